@@ -1,0 +1,35 @@
+AC_INIT([rdmabench], [0.1.0])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_SRCDIR([src/main.c])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+AC_PROG_RANLIB
+AC_PROG_LN_S
+
+PKG_CHECK_MODULES([DEPS], [libibverbs librdmacm hwloc >= 2.0 numa json-c])
+AC_CHECK_LIB([ibverbs], [ibv_reg_dmabuf_mr], [:], [AC_MSG_ERROR([rdma-core 34 or later is needed])])
+AC_CHECK_LIB([csv], [csv_parse], [], [AC_MSG_ERROR([libcsv is needed: install libcsv-dev or libcsv-devel])])
+AC_SEARCH_LIBS([dlopen], [dl])
+AC_SEARCH_LIBS([getaddrinfo_a], [anl])
+
+AC_ARG_WITH([pmix], [AS_HELP_STRING([--without-pmix], [build without the mesh command])], [], [with_pmix=check])
+AS_IF([test "$with_pmix" != no],
+  [PKG_CHECK_MODULES([PMIX], [pmix],
+    [AC_DEFINE([HAVE_PMIX], [1], [Define if PMIx is available.])],
+    [AS_IF([test "$with_pmix" = yes], [AC_MSG_ERROR([PMIx was asked for but not found])])])])
+
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+
+# A newer compiler's new warning must not stop a user's build, so -Werror is for the project's own tests.
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+WARNING_CFLAGS="-Wall -Wextra -Wconversion -Wshadow"
+AS_IF([test "$enable_werror" = yes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
+AC_SUBST([WARNING_CFLAGS])
+
+AC_CONFIG_HEADERS([config.h])
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
