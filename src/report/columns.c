@@ -92,6 +92,7 @@ const struct column columns[] = {
     {WHOLE("congestion", congestion)},
     {WHOLE("link_errors", link_errors)},
     {WHOLE("out_of_buffer", out_of_buffer)},
+    {WHOLE("transmit_wait", transmit_wait)},
     {DECIMAL("line_gbit_per_s", line_gbit_per_s, 1)},
     {TEXT("sweep", sweep)},
     {TEXT("gpu", gpu)},

@@ -19,7 +19,7 @@ struct row {
     double seconds, gbit_per_s, msg_per_s;
     int64_t messages;
     struct latency latency;
-    int64_t lost, rnr_naks, retransmits, congestion, link_errors, out_of_buffer;
+    int64_t lost, rnr_naks, retransmits, congestion, link_errors, out_of_buffer, transmit_wait;
     double client_cpu_pct, server_cpu_pct, line_gbit_per_s;
     char client_cpus[CPU_LIST_SIZE], server_cpus[CPU_LIST_SIZE];
     int64_t numa_node, server_numa_node, knee;

@@ -41,6 +41,7 @@ static inline bool error_result(void)
 #define fail_as(error, status, ...) (error_set(error, status, __VA_ARGS__), error_result())
 #define fail(error, ...) fail_as(error, STATUS_FAILED, __VA_ARGS__)
 #define unsupported(error, ...) fail_as(error, STATUS_UNSUPPORTED, __VA_ARGS__)
+#define interrupted(error) fail_as(error, STATUS_INTERRUPTED, "interrupted")
 #define out_of_memory(error) fail(error, "out of memory")
 
 #endif

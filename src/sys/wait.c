@@ -13,6 +13,13 @@
 static atomic_int_least64_t stop_time;
 static int stop_waker = -1;
 
+bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument, struct error *error)
+{
+    const int cause = pthread_create(thread, NULL, run, argument);
+
+    return !cause || fail(error, "cannot start a thread: %s; raise ulimit -u", strerror(cause));
+}
+
 bool waker_open(int *waker, struct error *error)
 {
     *waker = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);

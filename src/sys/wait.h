@@ -4,8 +4,11 @@
 #include "sys/error.h"
 
 #include <poll.h>
+#include <pthread.h>
 
 #define NEVER INT64_MAX
+
+bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument, struct error *error);
 
 /* A waker is a descriptor that one thread makes readable to end another's sleep. */
 bool waker_open(int *waker, struct error *error);

@@ -1,0 +1,13 @@
+#ifndef CREW_PHASES_H
+#define CREW_PHASES_H
+
+#include "crew/worker.h"
+
+/* Each leaves the number of messages sent in worker->totals. */
+bool worker_warm_up(struct worker *worker);
+bool worker_measure(struct worker *worker);
+
+/* Takes in the rest of what the peer sent. */
+bool worker_settle(struct worker *worker);
+
+#endif

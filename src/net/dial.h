@@ -1,0 +1,20 @@
+#ifndef NET_DIAL_H
+#define NET_DIAL_H
+
+#include "net/connection.h"
+#include "net/hello.h"
+
+struct destination {
+    const char *host;
+    uint16_t port;
+    bool tcp;
+    const char *source; /* an address to bind, or empty */
+    const char *device; /* NAME[:PORT] that rdma_cm must go through, or empty */
+    int64_t timeout;
+};
+
+/* Keeps trying until the timeout while nobody listens, since the server may be starting. */
+bool dial(const struct destination *destination, enum hello_kind kind, struct connection *connection,
+          struct error *error);
+
+#endif

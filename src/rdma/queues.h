@@ -1,0 +1,42 @@
+#ifndef RDMA_QUEUES_H
+#define RDMA_QUEUES_H
+
+#include "plan/layout.h"
+#include "rdma/route.h"
+
+/* One thread's view of a protection domain. */
+struct domain {
+    struct ibv_pd *pd; /* a parent domain where the device has thread domains: its QPs then take no locks */
+    struct ibv_td *td;
+    struct ibv_comp_channel *channel;
+};
+
+/* QPs that share a pair of CQs, and an SRQ if there is one. */
+struct queues {
+    struct ibv_cq *send_cq, *recv_cq;
+    struct ibv_srq *srq;
+    struct ibv_qp **qps;
+    size_t count;
+};
+
+struct queue_spec {
+    const struct port *port;
+    const struct route *route;
+    const struct point *point;
+    const struct layout *layout;
+    struct ibv_pd *pd;
+    struct alarm *alarm;
+};
+
+bool domain_open(struct domain *domain, const struct queue_spec *spec, struct error *error);
+void domain_close(struct domain *domain);
+
+/* The QPs are left in INIT, ready for receives. Close the queues even on failure. */
+bool queues_open(struct queues *queues, const struct queue_spec *spec, const struct domain *domain, size_t count,
+                 struct error *error);
+void queues_close(struct queues *queues);
+
+/* What the peer may do to this end's working set. */
+unsigned target_access(const struct point *point, const struct layout *layout);
+
+#endif

@@ -1,0 +1,44 @@
+#ifndef SESSION_SESSION_H
+#define SESSION_SESSION_H
+
+#include "net/connection.h"
+#include "net/link.h"
+#include "rdma/route.h"
+
+struct gpu;
+
+/* What a user may choose for one end. Empty text means no preference. */
+struct placement {
+    const char *device, *cpus, *gpu;
+    int64_t gid_index;
+    bool prefer_ipv6;
+};
+
+/* One end of a control connection, over any number of points. */
+struct session {
+    enum side side;
+    struct link *link;
+    union address local, peer;
+    bool over_cm;
+    bool ignores_signals; /* a server inside the client's process leaves Ctrl-C to the client */
+    int64_t timeout;
+    char peer_name[2 * NAME_SIZE], cpus[CPUS_TEXT_SIZE];
+
+    struct port port;
+    struct route route;
+    int64_t counters_fresh_at;
+    struct gpu *gpu;
+    struct capabilities ends[2];
+    struct greeting heard;
+};
+
+/* Both take the connection, and exchange greetings. Close the session even on failure. */
+bool session_begin_client(struct session *session, const struct connection *connection, int64_t timeout,
+                          const struct placement places[2], bool wants_rails, struct error *error);
+bool session_begin_server(struct session *session, const struct connection *connection, int64_t timeout,
+                          const struct placement *place, struct error *error);
+
+/* The refusal, if any, is for the peer. */
+void session_close(struct session *session, const char *refusal);
+
+#endif

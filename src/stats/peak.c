@@ -1,0 +1,21 @@
+#include "stats/peak.h"
+
+#include <math.h>
+
+void peak_start(struct peak *peak, uint64_t now, uint64_t shortest_window, int64_t most_in_flight)
+{
+    *peak = (struct peak){.shortest = shortest_window, .in_flight = most_in_flight};
+    for (size_t i = 0; i < PEAK_SCALES; i++)
+        peak->starts[i].at = now;
+}
+
+void peak_observe(struct peak *peak, uint64_t completed_at, int64_t completed)
+{
+    for (size_t i = 0; i < PEAK_SCALES && completed_at > peak->starts[i].at + (peak->shortest << 2 * i); i++) {
+        const double rate = (double)(completed - peak->starts[i].posted) / (double)(completed_at - peak->starts[i].at);
+
+        peak->per_tick = fmax(peak->per_tick, rate);
+        peak->starts[i].at = completed_at;
+        peak->starts[i].posted = completed + peak->in_flight;
+    }
+}
