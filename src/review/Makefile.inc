@@ -1,6 +1,9 @@
 librdmabench_a_SOURCES += \
 	src/review/axes.c \
 	src/review/axes.h \
+	src/review/change.c \
+	src/review/change.h \
+	src/review/compare.c \
 	src/review/date.c \
 	src/review/date.h \
 	src/review/figure.c \
@@ -15,12 +18,15 @@ librdmabench_a_SOURCES += \
 	src/review/number.h \
 	src/review/outcome.c \
 	src/review/outcome.h \
+	src/review/pairs.c \
+	src/review/pairs.h \
 	src/review/pool.c \
 	src/review/pool.h \
 	src/review/reader.c \
 	src/review/reader.h \
 	src/review/results.c \
 	src/review/results.h \
+	src/review/review.h \
 	src/review/sheet.c \
 	src/review/sheet.h \
 	src/review/swept.c \
