@@ -10,6 +10,10 @@ librdmabench_a_SOURCES += \
 	src/review/figure.h \
 	src/review/header.c \
 	src/review/header.h \
+	src/review/heat.c \
+	src/review/heat.h \
+	src/review/html.c \
+	src/review/html.h \
 	src/review/keys.c \
 	src/review/keys.h \
 	src/review/list.c \
@@ -20,6 +24,8 @@ librdmabench_a_SOURCES += \
 	src/review/outcome.h \
 	src/review/pairs.c \
 	src/review/pairs.h \
+	src/review/plot.c \
+	src/review/plot.h \
 	src/review/pool.c \
 	src/review/pool.h \
 	src/review/reader.c \
@@ -27,7 +33,11 @@ librdmabench_a_SOURCES += \
 	src/review/results.c \
 	src/review/results.h \
 	src/review/review.h \
+	src/review/scale.c \
+	src/review/scale.h \
 	src/review/sheet.c \
 	src/review/sheet.h \
+	src/review/style.c \
+	src/review/style.h \
 	src/review/swept.c \
 	src/review/swept.h
