@@ -1,11 +1,16 @@
 librdmabench_a_SOURCES += \
 	src/review/axes.c \
 	src/review/axes.h \
+	src/review/bars.c \
 	src/review/change.c \
 	src/review/change.h \
+	src/review/charts.h \
 	src/review/compare.c \
+	src/review/curves.c \
 	src/review/date.c \
 	src/review/date.h \
+	src/review/facts.c \
+	src/review/facts.h \
 	src/review/figure.c \
 	src/review/figure.h \
 	src/review/header.c \
@@ -16,8 +21,10 @@ librdmabench_a_SOURCES += \
 	src/review/html.h \
 	src/review/keys.c \
 	src/review/keys.h \
+	src/review/latency.c \
 	src/review/list.c \
 	src/review/list.h \
+	src/review/maps.c \
 	src/review/number.c \
 	src/review/number.h \
 	src/review/outcome.c \
@@ -30,14 +37,22 @@ librdmabench_a_SOURCES += \
 	src/review/pool.h \
 	src/review/reader.c \
 	src/review/reader.h \
+	src/review/report.c \
 	src/review/results.c \
 	src/review/results.h \
 	src/review/review.h \
+	src/review/save.c \
+	src/review/save.h \
 	src/review/scale.c \
 	src/review/scale.h \
+	src/review/section.c \
+	src/review/section.h \
 	src/review/sheet.c \
 	src/review/sheet.h \
 	src/review/style.c \
 	src/review/style.h \
 	src/review/swept.c \
-	src/review/swept.h
+	src/review/swept.h \
+	src/review/tables.c \
+	src/review/tables.h \
+	src/review/timeline.c
