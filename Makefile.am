@@ -15,3 +15,4 @@ EXTRA_DIST =
 CLEANFILES =
 
 include src/Makefile.inc
+include tests/sim/Makefile.inc

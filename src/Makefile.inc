@@ -1,29 +1,195 @@
 librdmabench_a_SOURCES += \
+	src/crew/build.c \
+	src/crew/build.h \
+	src/crew/crew.c \
+	src/crew/crew.h \
+	src/crew/phases.c \
+	src/crew/phases.h \
+	src/crew/requests.c \
+	src/crew/requests.h \
+	src/crew/turn.c \
+	src/crew/turn.h \
+	src/crew/worker.c \
+	src/crew/worker.h \
+	src/gpu/cuda.c \
+	src/gpu/cuda.h \
+	src/gpu/distance.c \
+	src/gpu/distance.h \
+	src/gpu/gpu.c \
+	src/gpu/gpu.h \
+	src/net/carrier.h \
+	src/net/cm.c \
+	src/net/cm.h \
+	src/net/connection.h \
+	src/net/control_qp.c \
+	src/net/control_qp.h \
+	src/net/data_cm.c \
+	src/net/data_cm.h \
+	src/net/dial.c \
+	src/net/dial.h \
+	src/net/frame.c \
+	src/net/frame.h \
+	src/net/hello.c \
+	src/net/hello.h \
+	src/net/link.c \
+	src/net/link.h \
+	src/net/listener.c \
+	src/net/listener.h \
+	src/net/messages.c \
+	src/net/messages.h \
+	src/net/tcp.c \
+	src/net/tcp.h \
+	src/net/wire.c \
+	src/net/wire.h \
+	src/plan/agree.c \
+	src/plan/agree.h \
+	src/plan/capabilities.c \
+	src/plan/capabilities.h \
+	src/plan/layout.c \
+	src/plan/layout.h \
 	src/plan/point.c \
 	src/plan/point.h \
 	src/plan/rnr_timer.c \
 	src/plan/rnr_timer.h \
+	src/plan/rules.c \
+	src/plan/rules.h \
 	src/plan/settings.c \
 	src/plan/settings.h \
 	src/plan/sweep.c \
 	src/plan/sweep.h \
+	src/plan/tuning.c \
+	src/plan/tuning.h \
+	src/rdma/counters.c \
+	src/rdma/counters.h \
+	src/rdma/device.c \
+	src/rdma/device.h \
+	src/rdma/inventory.c \
+	src/rdma/inventory.h \
+	src/rdma/limits.c \
+	src/rdma/limits.h \
+	src/rdma/multicast.c \
+	src/rdma/multicast.h \
+	src/rdma/port.c \
+	src/rdma/port.h \
+	src/rdma/probe.c \
+	src/rdma/probe.h \
+	src/rdma/queues.c \
+	src/rdma/queues.h \
+	src/rdma/region.c \
+	src/rdma/region.h \
+	src/rdma/route.c \
+	src/rdma/route.h \
 	src/report/columns.c \
 	src/report/columns.h \
 	src/report/row.c \
 	src/report/row.h \
+	src/review/axes.c \
+	src/review/axes.h \
+	src/review/bars.c \
+	src/review/change.c \
+	src/review/change.h \
+	src/review/charts.h \
+	src/review/compare.c \
+	src/review/curves.c \
+	src/review/date.c \
+	src/review/date.h \
+	src/review/facts.c \
+	src/review/facts.h \
+	src/review/figure.c \
+	src/review/figure.h \
+	src/review/header.c \
+	src/review/header.h \
+	src/review/heat.c \
+	src/review/heat.h \
+	src/review/html.c \
+	src/review/html.h \
+	src/review/keys.c \
+	src/review/keys.h \
+	src/review/latency.c \
+	src/review/list.c \
+	src/review/list.h \
+	src/review/maps.c \
+	src/review/number.c \
+	src/review/number.h \
+	src/review/outcome.c \
+	src/review/outcome.h \
+	src/review/pairs.c \
+	src/review/pairs.h \
+	src/review/plot.c \
+	src/review/plot.h \
+	src/review/pool.c \
+	src/review/pool.h \
+	src/review/reader.c \
+	src/review/reader.h \
+	src/review/report.c \
+	src/review/results.c \
+	src/review/results.h \
+	src/review/review.h \
+	src/review/save.c \
+	src/review/save.h \
+	src/review/scale.c \
+	src/review/scale.h \
+	src/review/section.c \
+	src/review/section.h \
+	src/review/sheet.c \
+	src/review/sheet.h \
+	src/review/style.c \
+	src/review/style.h \
+	src/review/swept.c \
+	src/review/swept.h \
+	src/review/tables.c \
+	src/review/tables.h \
+	src/review/timeline.c \
+	src/run/bank.h \
+	src/run/credits.c \
+	src/run/credits.h \
+	src/run/faults.c \
+	src/run/faults.h \
+	src/run/general.c \
+	src/run/general.h \
+	src/run/loops.c \
+	src/run/loops.h \
+	src/run/pacer.c \
+	src/run/pacer.h \
+	src/run/pattern.c \
+	src/run/pattern.h \
+	src/run/payload.c \
+	src/run/payload.h \
+	src/run/round.c \
+	src/run/round.h \
+	src/run/verbs.h \
+	src/session/connect.c \
+	src/session/connect.h \
+	src/session/session.c \
+	src/session/session.h \
+	src/session/trial.c \
+	src/session/trial.h \
+	src/session/watch.c \
+	src/session/watch.h \
 	src/stats/histogram.c \
 	src/stats/histogram.h \
+	src/stats/peak.c \
+	src/stats/peak.h \
 	src/stats/spread.c \
 	src/stats/spread.h \
+	src/stats/tally.c \
+	src/stats/tally.h \
+	src/sys/address.c \
+	src/sys/address.h \
 	src/sys/base.h \
+	src/sys/buffer.c \
+	src/sys/buffer.h \
 	src/sys/clock.c \
 	src/sys/clock.h \
+	src/sys/entropy.h \
 	src/sys/error.c \
 	src/sys/error.h \
 	src/sys/sysfs.c \
 	src/sys/sysfs.h \
 	src/sys/text.c \
 	src/sys/text.h \
+	src/sys/topology.c \
+	src/sys/topology.h \
 	src/sys/units.c \
 	src/sys/units.h \
 	src/sys/wait.c \

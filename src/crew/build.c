@@ -4,7 +4,7 @@
 #include "run/loops.h"
 #include "run/payload.h"
 #include "run/verbs.h"
-#include "sys/random.h"
+#include "sys/entropy.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -6,7 +6,7 @@
 #include "run/round.h"
 #include "stats/peak.h"
 #include "sys/clock.h"
-#include "sys/random.h"
+#include "sys/entropy.h"
 #include "sys/units.h"
 
 #include <inttypes.h>

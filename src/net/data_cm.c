@@ -1,7 +1,7 @@
 #include "net/data_cm.h"
 
 #include "sys/clock.h"
-#include "sys/random.h"
+#include "sys/entropy.h"
 
 #include <errno.h>
 #include <stdlib.h>

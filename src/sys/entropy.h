@@ -1,5 +1,5 @@
-#ifndef SYS_RANDOM_H
-#define SYS_RANDOM_H
+#ifndef SYS_ENTROPY_H
+#define SYS_ENTROPY_H
 
 #include <stdint.h>
 #include <sys/random.h>
