@@ -24,7 +24,8 @@ static int64_t memory_node(const struct worker *w)
 
     if (job->side == SIDE_CLIENT && job->point.numa != UNSET)
         return job->point.numa;
-    return memory_policy_inherited() ? UNSET : or_default(job->queues.port->capabilities.numa_node, w->seat.node);
+    return memory_policy_inherited() ? UNSET
+                                     : or_default(job->queues.port->capabilities.numa_node, w->seat.node);
 }
 
 static bool open_mailbox(struct worker *w, struct region_spec spec)
@@ -45,19 +46,23 @@ static bool open_memory(struct worker *w)
 {
     const struct point *p = &w->job->point;
     const struct layout *l = &w->job->layout;
-    const struct region_spec spec = {w->job->queues.pd, memory_node(w), is_on(p->hugepages), w->job->gpu, l->footprint};
+    const struct region_spec spec = {w->job->queues.pd, memory_node(w), is_on(p->hugepages), w->job->gpu,
+                                     l->footprint};
     const bool iwarp = w->job->queues.port->capabilities.fabric == FABRIC_IWARP;
-    /* Relaxed ordering lets writes pass each other, which memory that is watched or read back cannot allow. */
+    /* Relaxed ordering lets writes pass each other, which memory that is watched or read back cannot allow.
+     */
     const bool relaxed = !l->watches && !is_on(p->verify) && !is_on(p->strict_order);
-    const unsigned common = (relaxed ? IBV_ACCESS_RELAXED_ORDERING : 0U) | (is_on(p->on_demand) ? IBV_ACCESS_ON_DEMAND : 0U) |
-                            IBV_ACCESS_LOCAL_WRITE;
-    const unsigned as_read_sink = iwarp && l->initiates && p->read_depth != UNSET ? IBV_ACCESS_REMOTE_WRITE : 0;
+    const unsigned common = (relaxed ? IBV_ACCESS_RELAXED_ORDERING : 0U) |
+                            (is_on(p->on_demand) ? IBV_ACCESS_ON_DEMAND : 0U) | IBV_ACCESS_LOCAL_WRITE;
+    const unsigned as_read_sink =
+        iwarp && l->initiates && p->read_depth != UNSET ? IBV_ACCESS_REMOTE_WRITE : 0;
 
     if (w->job->gpu && !(w->memory.scratch = allocate(l->stride, 1)))
         return out_of_memory(&w->error);
     if (!region_open(&w->memory.local, &spec, (size_t)(p->qps * (l->source_bytes + l->receive_bytes)),
                      common | as_read_sink, &w->error) ||
-        !region_open(&w->memory.target, &spec, (size_t)(p->qps * l->target_bytes), common | target_access(p, l), &w->error))
+        !region_open(&w->memory.target, &spec, (size_t)(p->qps * l->target_bytes),
+                     common | target_access(p, l), &w->error))
         return false;
     return !iwarp || open_mailbox(w, spec);
 }
@@ -86,8 +91,12 @@ static bool build_lane(struct worker *w, struct bank *bank, size_t place)
         .target = part_of(&memory->target, number * l->target_bytes),
         .mailbox = (struct mailbox *)part_of(&memory->mailbox, MAILBOX_VALUES + number * CACHE_LINE),
     };
-    lane->own = (struct endpoint){lane->qp->qp_num,         (uint32_t)random_bits() & 0xffffff, region_rkey(&memory->target),
-                                  region_rkey(&memory->mailbox), (uintptr_t)lane->target,       (uintptr_t)lane->mailbox};
+    lane->own = (struct endpoint){lane->qp->qp_num,
+                                  (uint32_t)random_bits() & 0xffffff,
+                                  region_rkey(&memory->target),
+                                  region_rkey(&memory->mailbox),
+                                  (uintptr_t)lane->target,
+                                  (uintptr_t)lane->mailbox};
     bank->by_number[place] = lane;
     payload_prepare_target(bank, lane);
     return (lane->ring && (lane->read_backs || !point_reads_back(bank->point))) || out_of_memory(&w->error);
@@ -106,9 +115,11 @@ static void post_receives(struct bank *bank, struct lane *lane)
         if (l->receive_slots && bank->expected_length) {
             /* A datagram's header goes at the end of the line before, which keeps the payload aligned. */
             const int64_t start = bank->point->transport == TRANSPORT_UD ? CACHE_LINE - GRH_BYTES : 0;
-            const uint8_t *buffer = lane->source + l->source_bytes + i % l->receive_slots * l->receive_stride + start;
+            const uint8_t *buffer =
+                lane->source + l->source_bytes + i % l->receive_slots * l->receive_stride + start;
 
-            receive->sge = (struct ibv_sge){(uintptr_t)buffer, bank->expected_length, region_lkey(&bank->memory->local)};
+            receive->sge =
+                (struct ibv_sge){(uintptr_t)buffer, bank->expected_length, region_lkey(&bank->memory->local)};
             receive->wr.num_sge = 1;
         }
         repost(bank, receive);

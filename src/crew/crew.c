@@ -31,7 +31,8 @@ bool crew_start(struct crew *crew, const struct job *job, const struct seat *sea
     while (crew->count < count) {
         struct worker *w = &crew->workers[crew->count];
 
-        *w = (struct worker){.job = job, .orders = &crew->orders, .index = crew->count, .seat = seats[crew->count]};
+        *w = (struct worker){
+            .job = job, .orders = &crew->orders, .index = crew->count, .seat = seats[crew->count]};
         crew->count++;
         if (!waker_open(&w->waker, error) || !thread_start(&w->thread, worker_run, w, error))
             return false;
@@ -157,7 +158,8 @@ static int64_t span_ns(const struct crew *crew, uint64_t from, uint64_t to)
     return to > from ? llround((double)(to - from) * crew->job->ns_per_tick) : 0;
 }
 
-static void add_change(const struct crew *crew, const struct snapshot *from, const struct snapshot *to, struct tally *tally)
+static void add_change(const struct crew *crew, const struct snapshot *from, const struct snapshot *to,
+                       struct tally *tally)
 {
     tally->completed += to->completed - from->completed;
     tally->unanswered += to->unanswered - from->unanswered;
@@ -225,5 +227,6 @@ void crew_total(const struct crew *crew, struct tally *tally)
     tally->window = span_ns(crew, started, ended);
     tally->receive_window = receive_window(crew, tally->received);
     if (crew->count == 1)
-        tally->peak_per_s = llround(crew->workers->peak_per_tick / crew->job->ns_per_tick * (double)(SECOND * RATE_UNIT));
+        tally->peak_per_s =
+            llround(crew->workers->peak_per_tick / crew->job->ns_per_tick * (double)(SECOND * RATE_UNIT));
 }

@@ -86,8 +86,10 @@ static bool is_moving(struct worker *w, uint64_t now)
         last = bank->alive_at > last ? bank->alive_at : last;
     if (now < last + job_ticks(w->job, patience))
         return true;
-    fail(&w->error, "nothing has come back from %s for %s: the path drops this test's packets; check the MTU, --sl and --tos "
-                    "along it, or wait longer with --timeout",
+    fail(&w->error,
+         "nothing has come back from %s for %s: the path drops this test's packets; check the MTU, --sl and "
+         "--tos "
+         "along it, or wait longer with --timeout",
          w->job->peer, show_time((double)patience).text);
     w->error.symptom = true;
     return false;
@@ -148,7 +150,8 @@ bool worker_warm_up(struct worker *w)
         if (!ok)
             return false;
         const uint64_t now = clock_ticks();
-        const double fitting = now < end ? (double)count * (double)(end - now) / (double)(now - start + 1) : 0;
+        const double fitting =
+            now < end ? (double)count * (double)(end - now) / (double)(now - start + 1) : 0;
         allowed -= count;
         count = min64(allowed, (int64_t)fmin(2.0 * (double)count, fitting));
     }
@@ -167,8 +170,9 @@ static int64_t messages_to_measure(const struct job *job)
 }
 
 /*
- * A timed run stops posting on time and waits for what is in flight. Where completions prove arrival it need not
- * wait long: behind an RNR timer that could take minutes. A paced run gets time to catch up with its schedule.
+ * A timed run stops posting on time and waits for what is in flight. Where completions prove arrival it need
+ * not wait long: behind an RNR timer that could take minutes. A paced run gets time to catch up with its
+ * schedule.
  */
 static struct limits limits_for(const struct job *job, uint64_t start)
 {
@@ -181,7 +185,8 @@ static struct limits limits_for(const struct job *job, uint64_t start)
     return (struct limits){stop, point_is_reliable(p) && !job->layout.fenced ? stop + grace : UINT64_MAX};
 }
 
-/* The last message of a paced run leaves before its schedule ends. The window must not, or the rate would read high. */
+/* The last message of a paced run leaves before its schedule ends. The window must not, or the rate would
+ * read high. */
 static bool see_out_schedule(struct worker *w, int64_t messages_each)
 {
     const uint64_t end = w->started + (uint64_t)fmin((double)messages_each * lane_gap(w->job), 0x1p62);
@@ -233,8 +238,9 @@ static bool await_closing_marks(struct worker *w)
 
     while (!has_closing_marks(w)) {
         if (now_ns() > deadline)
-            return fail(&w->error, "the last UC write never arrived, so no delivery can be claimed: the path loses "
-                                   "packets; --op write-imm counts how many");
+            return fail(&w->error,
+                        "the last UC write never arrived, so no delivery can be claimed: the path loses "
+                        "packets; --op write-imm counts how many");
         if (!worker_turn(w, clock_ticks() + job_ticks(w->job, MILLISECOND)))
             return false;
     }
@@ -248,7 +254,8 @@ bool worker_settle(struct worker *w)
 {
     const struct point *p = &w->job->point;
     const struct layout *layout = &w->job->layout;
-    const uint64_t quiet = job_ticks(w->job, point_is_reliable(p) ? w->job->timeout : LINGER + min64(layout->patience, SECOND));
+    const uint64_t quiet =
+        job_ticks(w->job, point_is_reliable(p) ? w->job->timeout : LINGER + min64(layout->patience, SECOND));
     uint64_t deadline = clock_ticks() + quiet;
 
     if (closes_with_a_mark(p) && layout->is_target && w->measuring)
@@ -262,7 +269,8 @@ bool worker_settle(struct worker *w)
             deadline = clock_ticks() + quiet;
         else if (clock_ticks() > deadline)
             return !point_is_reliable(p) ||
-                   fail(&w->error, "protocol error: %s reports %" PRId64 " messages delivered, but %" PRId64 " arrived",
+                   fail(&w->error,
+                        "protocol error: %s reports %" PRId64 " messages delivered, but %" PRId64 " arrived",
                         w->job->peer, w->expected, seen);
         seen = worker_received(w);
     }

@@ -2,7 +2,8 @@
 
 #include "run/payload.h"
 
-static void set_operation(const struct bank *bank, const struct lane *lane, struct request *request, struct ibv_ah *ah)
+static void set_operation(const struct bank *bank, const struct lane *lane, struct request *request,
+                          struct ibv_ah *ah)
 {
     static const enum ibv_wr_opcode opcodes[] = {
         [OP_SEND] = IBV_WR_SEND,
@@ -52,7 +53,8 @@ static void set_grouping(const struct bank *bank, struct lane *lane, int64_t ind
     const int64_t batch = bank->point->batch, every = bank->point->signal_every;
     const int64_t first = index - index % batch, end = first + batch;
     struct request *request = &lane->ring[index];
-    struct ibv_send_wr *last = lane->read_backs ? follow_with_read(request, &lane->read_backs[index]) : &request->wr;
+    struct ibv_send_wr *last =
+        lane->read_backs ? follow_with_read(request, &lane->read_backs[index]) : &request->wr;
 
     request->lane = lane;
     request->bell = &lane->ring[first];

@@ -13,7 +13,8 @@ enum { SPINS_ALONE = 1024, SPINS_SHARING = 16 };
 #define SLICE MILLISECOND
 #define LONGEST_SLEEP (100 * MILLISECOND)
 
-/* Software devices work on the CPUs that spin for them. A yield this late adds under 1% to what is waited for. */
+/* Software devices work on the CPUs that spin for them. A yield this late adds under 1% to what is waited
+ * for. */
 #define YIELD_AFTER (50 * MICROSECOND)
 
 int64_t worker_completed(const struct worker *w)
@@ -45,7 +46,8 @@ uint64_t worker_completed_at(const struct worker *w)
 
 struct snapshot worker_snapshot(const struct worker *w)
 {
-    struct snapshot now = {worker_completed(w), w->totals.unanswered, worker_received(w), clock_ticks(), 0, 0};
+    struct snapshot now = {
+        worker_completed(w), w->totals.unanswered, worker_received(w), clock_ticks(), 0, 0};
     struct timespec cpu;
 
     FOR_EACH_BANK (bank, w)
@@ -75,7 +77,8 @@ static void cut_if_asked(struct worker *w)
 
 static bool has_work(const struct worker *w)
 {
-    return w->in_round || (atomic_load_explicit(&w->done, memory_order_relaxed) >= ORDER_SERVE && w->banks->receive_loop);
+    return w->in_round ||
+           (atomic_load_explicit(&w->done, memory_order_relaxed) >= ORDER_SERVE && w->banks->receive_loop);
 }
 
 static void sleep_until(struct worker *w, uint64_t now, uint64_t due)
@@ -109,7 +112,8 @@ static void rest(struct worker *w, uint64_t now, uint64_t due)
     } else if (w->armed) {
         sleep_until(w, now, due);
     } else {
-        /* What completed before the CQs were armed raises no event, so there is one more turn before any sleep. */
+        /* What completed before the CQs were armed raises no event, so there is one more turn before any
+         * sleep. */
         FOR_EACH_BANK (bank, w) {
             ibv_req_notify_cq(bank->queues.send_cq, 0);
             ibv_req_notify_cq(bank->queues.recv_cq, 0);
@@ -160,7 +164,8 @@ bool worker_turn(struct worker *w, uint64_t limit)
 bool worker_await(struct worker *w, enum order order)
 {
     /* Threads that are about to send spin, so that they start together and on a warm core. */
-    const bool spins = w->job->layout.initiates && !w->domain.channel && order > ORDER_SERVE && order <= ORDER_MEASURE;
+    const bool spins =
+        w->job->layout.initiates && !w->domain.channel && order > ORDER_SERVE && order <= ORDER_MEASURE;
 
     while (may_go_on(w) && atomic_load(&w->orders->order) < (int)order) {
         cut_if_asked(w);

@@ -3,7 +3,8 @@
 
 #include "crew/worker.h"
 
-/* All that happens between runs of the hot loops: orders, intervals, and resting when there is nothing to do. */
+/* All that happens between runs of the hot loops: orders, intervals, and resting when there is nothing to do.
+ */
 
 /* Runs each loop for a moment, and not past the limit. False once the worker must stop. */
 bool worker_turn(struct worker *worker, uint64_t limit);

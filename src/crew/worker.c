@@ -58,12 +58,14 @@ static bool settle(struct worker *w)
 void *worker_run(void *argument)
 {
     static bool (*const tasks[])(struct worker *) = {
-        [ORDER_BUILD] = build,     [ORDER_SERVE] = serve,   [ORDER_WARM_UP] = warm_up, [ORDER_SETTLE_WARM_UP] = settle_and_forget,
+        [ORDER_BUILD] = build,     [ORDER_SERVE] = serve,
+        [ORDER_WARM_UP] = warm_up, [ORDER_SETTLE_WARM_UP] = settle_and_forget,
         [ORDER_MEASURE] = measure, [ORDER_SETTLE] = settle,
     };
     struct worker *w = argument;
 
-    for (enum order order = ORDER_BUILD; worker_await(w, order) && order <= ORDER_SETTLE && tasks[order](w); order++) {
+    for (enum order order = ORDER_BUILD; worker_await(w, order) && order <= ORDER_SETTLE && tasks[order](w);
+         order++) {
         atomic_store(&w->done, (int)order);
         waker_ring(w->job->waker);
     }

@@ -41,7 +41,8 @@ bool cuda_did(int result, const char *what, struct error *error)
     if (!result)
         return true;
     cuda.error_string(result, &text);
-    return fail(error, "NVIDIA's driver cannot %s: %s (%d); see nvidia-smi", what, text ? text : "unknown error", result);
+    return fail(error, "NVIDIA's driver cannot %s: %s (%d); see nvidia-smi", what,
+                text ? text : "unknown error", result);
 }
 
 static void load(void)

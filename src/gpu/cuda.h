@@ -3,7 +3,8 @@
 
 #include "sys/error.h"
 
-/* The part of NVIDIA's driver API that is used, declared here so that the build needs no CUDA. Each returns 0 or a CUresult. */
+/* The part of NVIDIA's driver API that is used, declared here so that the build needs no CUDA. Each returns 0
+ * or a CUresult. */
 struct cuda {
     int (*init)(unsigned flags);
     int (*error_string)(int result, const char **text);
@@ -23,7 +24,8 @@ struct cuda {
     int (*copy_in)(unsigned long long to, const void *from, size_t size);
     int (*copy_out)(void *to, unsigned long long from, size_t size);
     int (*set_pointer_attribute)(const void *value, int attribute, unsigned long long address);
-    int (*export_range)(void *handle, unsigned long long address, size_t size, int type, unsigned long long flags);
+    int (*export_range)(void *handle, unsigned long long address, size_t size, int type,
+                        unsigned long long flags);
 };
 
 enum {

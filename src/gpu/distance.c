@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-const char *const distance_names[] = {"same PCIe switch", "same host bridge", "same NUMA node", "other NUMA node",
-                                      "distance unknown"};
+const char *const distance_names[] = {"same PCIe switch", "same host bridge", "same NUMA node",
+                                      "other NUMA node", "distance unknown"};
 
 /* Apart from the topology that pins threads, since reading the PCI tree is slow and few runs need it. */
 static hwloc_topology_t tree;
@@ -44,7 +44,8 @@ enum distance pci_distance(const char *a, const char *b)
     if (!common)
         return DISTANCE_UNKNOWN;
     if (common->type == HWLOC_OBJ_BRIDGE)
-        return common->attr->bridge.upstream_type == HWLOC_OBJ_BRIDGE_HOST ? DISTANCE_HOST_BRIDGE : DISTANCE_SWITCH;
+        return common->attr->bridge.upstream_type == HWLOC_OBJ_BRIDGE_HOST ? DISTANCE_HOST_BRIDGE
+                                                                           : DISTANCE_SWITCH;
     return common->nodeset && hwloc_bitmap_weight(common->nodeset) > 1 ? DISTANCE_SYSTEM : DISTANCE_NODE;
 }
 

@@ -9,7 +9,8 @@
 #include <strings.h>
 #include <unistd.h>
 
-/* The driver pins and exports whole pages of this size; smaller allocations share one, and start off a host page. */
+/* The driver pins and exports whole pages of this size; smaller allocations share one, and start off a host
+ * page. */
 #define GPU_PAGE (2 * MIB)
 
 struct gpu {
@@ -29,8 +30,10 @@ static bool has(const struct cuda *cuda, int device, int attribute)
 static bool read_facts(const struct cuda *cuda, struct gpu_facts *facts, struct error *error)
 {
     if (!cuda_did(cuda->device_get(&facts->device, facts->index), "list the GPUs", error) ||
-        !cuda_did(cuda->device_name(facts->name, sizeof facts->name - 1, facts->device), "name a GPU", error) ||
-        !cuda_did(cuda->device_bus_id(facts->address, sizeof facts->address - 1, facts->device), "locate a GPU", error))
+        !cuda_did(cuda->device_name(facts->name, sizeof facts->name - 1, facts->device), "name a GPU",
+                  error) ||
+        !cuda_did(cuda->device_bus_id(facts->address, sizeof facts->address - 1, facts->device),
+                  "locate a GPU", error))
         return false;
     facts->gpudirect = has(cuda, facts->device, CUDA_HAS_GPUDIRECT);
     facts->dma_buf = cuda->export_range && has(cuda, facts->device, CUDA_HAS_DMA_BUF);
@@ -79,7 +82,8 @@ static const struct gpu_facts *nearest(const struct gpu_facts *list, size_t coun
     return best;
 }
 
-static const struct gpu_facts *named(const struct cuda *cuda, const struct gpu_facts *list, size_t count, const char *spec)
+static const struct gpu_facts *named(const struct cuda *cuda, const struct gpu_facts *list, size_t count,
+                                     const char *spec)
 {
     int device = -1;
 
@@ -101,15 +105,20 @@ static bool choose(struct gpu *gpu, const char *spec, const struct ibv_device *n
     if (!count)
         return false;
     gpu->cuda = cuda_load(error);
-    const struct gpu_facts *found = near ? nearest(list, count, nic_address.text) : named(gpu->cuda, list, count, spec);
+    const struct gpu_facts *found =
+        near ? nearest(list, count, nic_address.text) : named(gpu->cuda, list, count, spec);
     if (!found)
-        return fail(error, "there is no GPU %s: this host has %zu, and 'rdmabench devices' lists them", spec, count);
+        return fail(error, "there is no GPU %s: this host has %zu, and 'rdmabench devices' lists them", spec,
+                    count);
     gpu->facts = *found;
     gpu->distance = pci_distance(found->address, nic_address.text);
     if (near && count > 1 && gpu->distance == DISTANCE_UNKNOWN)
-        return fail(error, "%s has no known place on the PCI bus, so no GPU is near it; name one by its index", nic->name);
+        return fail(error,
+                    "%s has no known place on the PCI bus, so no GPU is near it; name one by its index",
+                    nic->name);
     return found->gpudirect ||
-           fail(error, "GPU %d (%s) has no GPUDirect RDMA; use a data-centre GPU, or host memory", found->index, found->name);
+           fail(error, "GPU %d (%s) has no GPUDirect RDMA; use a data-centre GPU, or host memory",
+                found->index, found->name);
 }
 
 struct gpu *gpu_open(const char *spec, const struct ibv_device *nic, struct error *error)
@@ -150,13 +159,14 @@ bool gpu_allocate(const struct gpu *gpu, size_t wanted, uint8_t **base, size_t *
     const unsigned on = 1;
 
     *size = (size_t)round_up((int64_t)wanted, GPU_PAGE);
-    if (!enter(gpu, error) ||
-        !cuda_did(cuda->allocate(&address, *size), phrase("allocate %s", show_bytes((double)*size).text).text, error))
+    if (!enter(gpu, error) || !cuda_did(cuda->allocate(&address, *size),
+                                        phrase("allocate %s", show_bytes((double)*size).text).text, error))
         return false;
     *base = (uint8_t *)(uintptr_t)address;
     /* Without this attribute a copy may return before its bytes are where the NIC can see them. */
     return cuda_did(cuda->set_pointer_attribute(&on, CUDA_SYNC_MEMOPS, address), "order its copies", error) &&
-           cuda_did(cuda->fill(address, 0, *size), "clear memory", error) && cuda_did(cuda->synchronize(), "clear memory", error);
+           cuda_did(cuda->fill(address, 0, *size), "clear memory", error) &&
+           cuda_did(cuda->synchronize(), "clear memory", error);
 }
 
 void gpu_free(const struct gpu *gpu, const uint8_t *base)
@@ -165,8 +175,8 @@ void gpu_free(const struct gpu *gpu, const uint8_t *base)
     gpu->cuda->release((uintptr_t)base);
 }
 
-static struct ibv_mr *register_dma_buf(const struct gpu *gpu, struct ibv_pd *pd, const uint8_t *base, size_t size,
-                                       unsigned access, struct phrase *why_not)
+static struct ibv_mr *register_dma_buf(const struct gpu *gpu, struct ibv_pd *pd, const uint8_t *base,
+                                       size_t size, unsigned access, struct phrase *why_not)
 {
     int fd = -1;
 
@@ -180,26 +190,31 @@ static struct ibv_mr *register_dma_buf(const struct gpu *gpu, struct ibv_pd *pd,
     return mr;
 }
 
-struct ibv_mr *gpu_register(const struct gpu *gpu, struct ibv_pd *pd, uint8_t *base, size_t size, unsigned access,
-                            const char **registration, struct error *error)
+struct ibv_mr *gpu_register(const struct gpu *gpu, struct ibv_pd *pd, uint8_t *base, size_t size,
+                            unsigned access, const char **registration, struct error *error)
 {
     struct phrase why_not;
     struct ibv_mr *mr = register_dma_buf(gpu, pd, base, size, access, &why_not);
 
     *registration = mr ? "dma-buf" : "peer-memory";
     if (!mr && !(mr = ibv_reg_mr(pd, base, size, access)))
-        fail(error, "%s cannot register GPU memory as a dma-buf (%s) or as peer memory (%s); it takes a NIC with "
-                    "GPUDirect, and NVIDIA's open kernel modules on Linux 5.12 or later, or 'modprobe nvidia-peermem'",
+        fail(error,
+             "%s cannot register GPU memory as a dma-buf (%s) or as peer memory (%s); it takes a NIC with "
+             "GPUDirect, and NVIDIA's open kernel modules on Linux 5.12 or later, or 'modprobe "
+             "nvidia-peermem'",
              pd->context->device->name, why_not.text, strerror(errno));
     return mr;
 }
 
 bool gpu_read(const struct gpu *gpu, uint8_t *to, const uint8_t *from, size_t size, struct error *error)
 {
-    return enter(gpu, error) && cuda_did(gpu->cuda->copy_out(to, (uintptr_t)from, size), "copy from the GPU", error);
+    return enter(gpu, error) &&
+           cuda_did(gpu->cuda->copy_out(to, (uintptr_t)from, size), "copy from the GPU", error);
 }
 
-bool gpu_write(const struct gpu *gpu, const uint8_t *to, const uint8_t *from, size_t size, struct error *error)
+bool gpu_write(const struct gpu *gpu, const uint8_t *to, const uint8_t *from, size_t size,
+               struct error *error)
 {
-    return enter(gpu, error) && cuda_did(gpu->cuda->copy_in((uintptr_t)to, from, size), "copy to the GPU", error);
+    return enter(gpu, error) &&
+           cuda_did(gpu->cuda->copy_in((uintptr_t)to, from, size), "copy to the GPU", error);
 }

@@ -28,10 +28,11 @@ bool gpu_allocate(const struct gpu *gpu, size_t wanted, uint8_t **base, size_t *
 void gpu_free(const struct gpu *gpu, const uint8_t *base);
 
 /* Through dma-buf, else through the peer-memory module; says which. */
-struct ibv_mr *gpu_register(const struct gpu *gpu, struct ibv_pd *pd, uint8_t *base, size_t size, unsigned access,
-                            const char **registration, struct error *error);
+struct ibv_mr *gpu_register(const struct gpu *gpu, struct ibv_pd *pd, uint8_t *base, size_t size,
+                            unsigned access, const char **registration, struct error *error);
 
 bool gpu_read(const struct gpu *gpu, uint8_t *to, const uint8_t *from, size_t size, struct error *error);
-bool gpu_write(const struct gpu *gpu, const uint8_t *to, const uint8_t *from, size_t size, struct error *error);
+bool gpu_write(const struct gpu *gpu, const uint8_t *to, const uint8_t *from, size_t size,
+               struct error *error);
 
 #endif

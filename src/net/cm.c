@@ -16,7 +16,8 @@ struct rdma_event_channel *cm_channel_open(struct error *error)
         set_nonblocking(channel->fd);
     else if (any_device(error))
         fail(error, "cannot open rdma_cm: %s; %s", strerror(cause),
-             cause == EMFILE ? "raise ulimit -n" : "run modprobe rdma_ucm, and check /dev/infiniband/rdma_cm");
+             cause == EMFILE ? "raise ulimit -n"
+                             : "run modprobe rdma_ucm, and check /dev/infiniband/rdma_cm");
     return channel;
 }
 
@@ -82,24 +83,27 @@ static int outcome_of(struct rdma_cm_id *id, int call, enum rdma_cm_event_type e
 
 static bool not_on_a_device(const char *what, const union address *address, struct error *error)
 {
-    return fail(error, "%s %s is not on an RDMA device; %s", what, address_host(address).text, address_advice().text);
+    return fail(error, "%s %s is not on an RDMA device; %s", what, address_host(address).text,
+                address_advice().text);
 }
 
-bool cm_resolve(struct rdma_cm_id *id, const union address *source, const union address *peer, int64_t deadline,
-                struct error *error)
+bool cm_resolve(struct rdma_cm_id *id, const union address *source, const union address *peer,
+                int64_t deadline, struct error *error)
 {
     const int ms = (int)max64((deadline - now_ns()) / MILLISECOND, 1);
     union address from = source ? *source : *peer, to = *peer;
 
     if (source && (rdma_bind_addr(id, &from.any) || !id->verbs))
         return not_on_a_device("the source address", source, error);
-    int cause = outcome_of(id, rdma_resolve_addr(id, NULL, &to.any, ms), RDMA_CM_EVENT_ADDR_RESOLVED, deadline);
+    int cause =
+        outcome_of(id, rdma_resolve_addr(id, NULL, &to.any, ms), RDMA_CM_EVENT_ADDR_RESOLVED, deadline);
     if (cause == ENODEV || cause == EADDRNOTAVAIL)
         return not_on_a_device("the route to", peer, error);
     if (!cause)
         cause = outcome_of(id, rdma_resolve_route(id, ms), RDMA_CM_EVENT_ROUTE_RESOLVED, deadline);
-    return !cause || fail(error, "cannot reach %s over RDMA: %s; check the address, and that ping reaches it; %s",
-                          address_host(peer).text, strerror(cause), address_advice().text);
+    return !cause ||
+           fail(error, "cannot reach %s over RDMA: %s; check the address, and that ping reaches it; %s",
+                address_host(peer).text, strerror(cause), address_advice().text);
 }
 
 bool cm_listen(struct rdma_cm_id *id, const union address *address, struct error *error)
@@ -137,10 +141,14 @@ static enum attempt judge_answer(const struct cm_event *event, const char *peer,
         return ATTEMPT_HOPELESS;
     }
     if (event->type == RDMA_CM_EVENT_REJECTED || event->status == -ECONNREFUSED)
-        fail(error, "no rdmabench server listens at %s; start 'rdmabench server' there (with --tcp on both ends or neither)",
+        fail(error,
+             "no rdmabench server listens at %s; start 'rdmabench server' there (with --tcp on both ends or "
+             "neither)",
              peer);
     else
-        fail(error, "no answer from %s over RDMA; check that its device is up and that no firewall is between", peer);
+        fail(error,
+             "no answer from %s over RDMA; check that its device is up and that no firewall is between",
+             peer);
     return ATTEMPT_AGAIN;
 }
 

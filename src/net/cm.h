@@ -30,8 +30,8 @@ bool cm_next_event(struct rdma_event_channel *channel, int64_t deadline, struct 
 struct bytes cm_private_data(const struct cm_event *event);
 
 /* The source may be NULL. */
-bool cm_resolve(struct rdma_cm_id *id, const union address *source, const union address *peer, int64_t deadline,
-                struct error *error);
+bool cm_resolve(struct rdma_cm_id *id, const union address *source, const union address *peer,
+                int64_t deadline, struct error *error);
 bool cm_listen(struct rdma_cm_id *id, const union address *address, struct error *error);
 
 /* These fill in the private data. */

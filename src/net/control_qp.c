@@ -10,10 +10,10 @@
 #include <string.h>
 
 /*
- * Each SEND is a packet: "rb", the receives reposted since the last one (2 bytes), its length (4), then bytes of the
- * stream. A sender spends a credit on each, because on iWARP a missing receive is fatal. The server starts with none,
- * which also keeps iWARP's rule that the connecting side sends first. It is all small, so that a process with a
- * memlock limit of 64 KiB can still connect and say what it lacks.
+ * Each SEND is a packet: "rb", the receives reposted since the last one (2 bytes), its length (4), then bytes
+ * of the stream. A sender spends a credit on each, because on iWARP a missing receive is fatal. The server
+ * starts with none, which also keeps iWARP's rule that the connecting side sends first. It is all small, so
+ * that a process with a memlock limit of 64 KiB can still connect and say what it lacks.
  */
 enum { SLOTS = 8, PACKET_SIZE = 1024, PACKET_HEADER = 8, PACKET_MAGIC = 0x7262, SEND_ID = SLOTS };
 
@@ -44,8 +44,11 @@ static bool send_packet(struct control_qp *c, struct buffer *out, struct error *
     const size_t size = out->size < PACKET_SIZE - PACKET_HEADER ? out->size : PACKET_SIZE - PACKET_HEADER;
     uint8_t *packet = c->packets.out[c->sent++ % SLOTS];
     struct ibv_sge sge = {(uintptr_t)packet, (uint32_t)(PACKET_HEADER + size), c->mr->lkey};
-    struct ibv_send_wr wr = {
-        .wr_id = SEND_ID, .sg_list = &sge, .num_sge = 1, .opcode = IBV_WR_SEND, .send_flags = IBV_SEND_SIGNALED};
+    struct ibv_send_wr wr = {.wr_id = SEND_ID,
+                             .sg_list = &sge,
+                             .num_sge = 1,
+                             .opcode = IBV_WR_SEND,
+                             .send_flags = IBV_SEND_SIGNALED};
     struct ibv_send_wr *bad;
 
     put_number(packet, PACKET_MAGIC, 2);
@@ -62,7 +65,8 @@ static bool send_packet(struct control_qp *c, struct buffer *out, struct error *
 /* The last credit is kept for a packet that returns some, so that both ends can never be out. */
 static bool should_send(const struct control_qp *c, const struct buffer *out)
 {
-    return c->sent - c->completed < SLOTS && c->credits > (c->owed ? 0U : 1U) && (out->size || c->owed >= SLOTS / 2);
+    return c->sent - c->completed < SLOTS && c->credits > (c->owed ? 0U : 1U) &&
+           (out->size || c->owed >= SLOTS / 2);
 }
 
 static bool take_packet(struct control_qp *c, const struct ibv_wc *wc, struct buffer *in, struct error *error)
@@ -221,8 +225,8 @@ struct carrier *control_qp_open(struct rdma_cm_id *id, enum side side, int64_t t
         release(c);
         return NULL;
     }
-    c->carrier =
-        (struct carrier){exchange, drained, close_carrier, {{c->channel->fd, POLLIN, 0}, {id->channel->fd, POLLIN, 0}}};
+    c->carrier = (struct carrier){
+        exchange, drained, close_carrier, {{c->channel->fd, POLLIN, 0}, {id->channel->fd, POLLIN, 0}}};
     return &c->carrier;
 }
 

@@ -7,8 +7,8 @@
 #include <rdma/rdma_cma.h>
 
 /*
- * A carrier of plain SENDs on an id that has its own channel and is about to connect or accept. Its receives are
- * posted. On success it owns the id.
+ * A carrier of plain SENDs on an id that has its own channel and is about to connect or accept. Its receives
+ * are posted. On success it owns the id.
  */
 struct carrier *control_qp_open(struct rdma_cm_id *id, enum side side, int64_t timeout, struct error *error);
 

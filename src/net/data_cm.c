@@ -55,7 +55,8 @@ static bool make_ready(struct rdma_cm_id *id, struct ibv_qp *qp, struct error *e
            fail(error, "cannot prepare a QP for its connection: %s", strerror(errno));
 }
 
-static bool answer(struct data_cm *cm, const struct data_qps *qps, const struct cm_event *event, struct error *error)
+static bool answer(struct data_cm *cm, const struct data_qps *qps, const struct cm_event *event,
+                   struct error *error)
 {
     struct error ignored;
     struct hello hello;
@@ -68,7 +69,8 @@ static bool answer(struct data_cm *cm, const struct data_qps *qps, const struct 
     }
     struct ibv_qp *qp = qps->qps[hello.index];
     cm->ids[hello.index] = event->id;
-    return make_ready(event->id, qp, error) && cm_accept(event->id, param_for(qp, qps->point, SIDE_SERVER), error);
+    return make_ready(event->id, qp, error) &&
+           cm_accept(event->id, param_for(qp, qps->point, SIDE_SERVER), error);
 }
 
 bool data_cm_accept(struct data_cm *cm, const struct data_qps *qps, struct error *error)
@@ -107,9 +109,11 @@ bool data_cm_connect(struct data_cm *cm, const struct data_qps *qps, const union
         if (!cm_id_open(cm->channel, &cm->ids[i], error) || !set_tos(cm->ids[i], qps->point->tos, error) ||
             !cm_resolve(cm->ids[i], source, server, deadline, error))
             return false;
-        if (cm_connect(cm->ids[i], param_for(qps->qps[i], qps->point, SIDE_CLIENT), &hello, deadline, error)) {
-            fail(error, "data QP %zu cannot connect to %s; iWARP needs every TCP port between the two hosts open", i + 1,
-                 address_show(server).text);
+        if (cm_connect(cm->ids[i], param_for(qps->qps[i], qps->point, SIDE_CLIENT), &hello, deadline,
+                       error)) {
+            fail(error,
+                 "data QP %zu cannot connect to %s; iWARP needs every TCP port between the two hosts open",
+                 i + 1, address_show(server).text);
             error->symptom = true;
             return false;
         }

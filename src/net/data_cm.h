@@ -4,7 +4,8 @@
 #include "net/cm.h"
 #include "plan/point.h"
 
-/* iWARP's data QPs, which only rdma_cm can connect. The server listens for them on a port of the point's own. */
+/* iWARP's data QPs, which only rdma_cm can connect. The server listens for them on a port of the point's own.
+ */
 struct data_cm {
     struct rdma_event_channel *channel;
     struct rdma_cm_id *listener, **ids;

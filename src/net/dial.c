@@ -29,16 +29,18 @@ static enum attempt try_tcp(const struct call *call, struct connection *connecti
         return (connection->carrier = tcp_carrier(socket, error)) ? ATTEMPT_DONE : ATTEMPT_HOPELESS;
     }
     if (cause == ECONNREFUSED)
-        fail(error, "no server listens at %s over TCP; start it there first (with --tcp or -R on both ends or neither)",
+        fail(error,
+             "no server listens at %s over TCP; start it there first (with --tcp or -R on both ends or "
+             "neither)",
              address_show(call->peer).text);
     else
-        fail(error, "cannot reach %s over TCP: %s; check the address and any firewall", address_show(call->peer).text,
-             strerror(cause));
+        fail(error, "cannot reach %s over TCP: %s; check the address and any firewall",
+             address_show(call->peer).text, strerror(cause));
     return cause == ECONNREFUSED || cause == ETIMEDOUT ? ATTEMPT_AGAIN : ATTEMPT_HOPELESS;
 }
 
-static enum attempt connect_resolved(const struct call *call, struct rdma_cm_id *id, struct connection *connection,
-                                     struct error *error)
+static enum attempt connect_resolved(const struct call *call, struct rdma_cm_id *id,
+                                     struct connection *connection, struct error *error)
 {
     struct carrier *carrier = control_qp_open(id, SIDE_CLIENT, call->to->timeout, error);
 
@@ -70,14 +72,16 @@ static struct rdma_cm_id *resolve(const struct call *call, const union address *
 }
 
 /* Several devices may share a subnet, so the routing table's choice is not the last word. */
-static enum attempt try_other_device(const struct call *call, const char *routed, struct connection *connection,
-                                     struct error *error)
+static enum attempt try_other_device(const struct call *call, const char *routed,
+                                     struct connection *connection, struct error *error)
 {
     struct subnet own;
 
     if (call->source || !address_on_device(call->to->device, call->peer, &own) ||
         !subnet_holds(&own, call->peer)) {
-        fail(error, "--device names %s, but %s is reached through %s; name that device, or give an address on %s's network",
+        fail(error,
+             "--device names %s, but %s is reached through %s; name that device, or give an address on %s's "
+             "network",
              call->to->device, address_host(call->peer).text, routed, call->to->device);
         return ATTEMPT_HOPELESS;
     }
@@ -124,7 +128,8 @@ static enum attempt try_each(struct call call, const struct candidates *peers, s
     return best;
 }
 
-bool dial(const struct destination *to, enum hello_kind kind, struct connection *connection, struct error *error)
+bool dial(const struct destination *to, enum hello_kind kind, struct connection *connection,
+          struct error *error)
 {
     struct candidates peers, sources;
     struct error failure;

@@ -22,7 +22,8 @@ bool hello_decode(struct bytes data, struct hello *hello, struct error *error)
         return fail(error, "it is not rdmabench; perftest and rping speak other protocols");
     const int version = (int)bytes_take_number(&data, 2);
     if (version != PROTOCOL_VERSION)
-        return fail(error, "protocol versions %d and %d met; upgrade the older rdmabench", version, PROTOCOL_VERSION);
+        return fail(error, "protocol versions %d and %d met; upgrade the older rdmabench", version,
+                    PROTOCOL_VERSION);
     hello->kind = (enum hello_kind)bytes_take_number(&data, 2);
     hello->index = (uint32_t)bytes_take_number(&data, 4);
     hello->cookie = bytes_take_number(&data, 8);

@@ -46,8 +46,9 @@ static bool accept_frame(struct link *link, const struct frame *frame, struct er
     if (frame->type == MESSAGE_HEARTBEAT || frame->type >= MESSAGE_SKIPPABLE)
         return true;
     if (frame->type == MESSAGE_GOODBYE || frame->type == MESSAGE_REFUSAL) {
-        error_set(&ended, STATUS_FAILED, "%s %s%.*s", link->peer, frame->type == MESSAGE_GOODBYE ? "left" : "refused: ",
-                  (int)frame->body.size, (const char *)frame->body.data);
+        error_set(&ended, STATUS_FAILED, "%s %s%.*s", link->peer,
+                  frame->type == MESSAGE_GOODBYE ? "left" : "refused: ", (int)frame->body.size,
+                  (const char *)frame->body.data);
         end_link(link, LINK_ENDED, &ended);
         return true;
     }
@@ -75,7 +76,8 @@ static bool accept_frames(struct link *link, struct error *error)
 static void name_stranger(const struct link *link, struct error *error)
 {
     error_set(error, STATUS_FAILED,
-              "%s is not rdmabench; if it is perftest, run rdmabench's version of that test on both ends", link->peer);
+              "%s is not rdmabench; if it is perftest, run rdmabench's version of that test on both ends",
+              link->peer);
 }
 
 static void exchange(struct link *link)
@@ -112,7 +114,8 @@ static void check_silence(struct link *link)
         return;
     error_set(&silent, STATUS_FAILED, "%s has been silent for %s: %s; --timeout waits longer", link->peer,
               show_duration(link->timeout).text,
-              link->understood ? "it is stopped or the link is down" : "it is stopped, or it is not rdmabench");
+              link->understood ? "it is stopped or the link is down"
+                               : "it is stopped, or it is not rdmabench");
     end_link(link, LINK_SILENT, &silent);
 }
 
@@ -131,7 +134,9 @@ static int64_t tend(struct link *link)
     if (link->carrier_failed || link->state == LINK_SILENT)
         return 0;
     if (link->close_by)
-        return now >= link->close_by || (!link->out.size && link->carrier->drained(link->carrier)) ? 0 : link->close_by;
+        return now >= link->close_by || (!link->out.size && link->carrier->drained(link->carrier))
+                   ? 0
+                   : link->close_by;
     return link->state == LINK_OPEN ? min64(link->spoke_at + period, link->heard_at + link->timeout) : NEVER;
 }
 
@@ -264,7 +269,8 @@ bool link_await(struct link *link, enum message_type type, int64_t patience, str
         if (stop_requested())
             return interrupted(error);
         if (now_ns() >= deadline)
-            return fail(error, "%s sent nothing but heartbeats for %s", link->peer, show_duration(patience).text);
+            return fail(error, "%s sent nothing but heartbeats for %s", link->peer,
+                        show_duration(patience).text);
         sleep_on_one(link->owner_waker, POLLIN, deadline);
     }
     if (message->type == type)

@@ -79,7 +79,8 @@ static bool next_over_cm(struct listener *l, struct caller *caller, struct error
     } while (event.type != RDMA_CM_EVENT_CONNECT_REQUEST);
     *caller = (struct caller){event.id, -1, address_from(rdma_get_peer_addr(event.id)), {0}};
     if (hello_decode(cm_private_data(&event), &hello, &caller->objection) && hello.kind != HELLO_CONTROL)
-        fail(&caller->objection, hello.kind == HELLO_PROBE ? "a rejection was asked for" : "this port takes no data QPs");
+        fail(&caller->objection,
+             hello.kind == HELLO_PROBE ? "a rejection was asked for" : "this port takes no data QPs");
     return true;
 }
 

@@ -31,6 +31,7 @@ void caller_refuse(struct caller *caller, const char *reason);
 
 /* Moves the caller off the listener, so that another thread can answer it. Refuses it on failure. */
 bool caller_detach(struct caller *caller, struct error *error);
-bool caller_answer(struct caller *caller, int64_t timeout, struct connection *connection, struct error *error);
+bool caller_answer(struct caller *caller, int64_t timeout, struct connection *connection,
+                   struct error *error);
 
 #endif

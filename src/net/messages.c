@@ -43,7 +43,7 @@ static const struct wire_field greeting_fields[] = {
     {NUMBER("lid", lid, UINT16_MAX)},
     {NUMBER("wants-grh", wants_grh, 1)},
     {TEXT("gid", gid)},
-    {OPTIONAL("timeout", timeout, MAX_TIMEOUT_SECONDS * SECOND)},
+    {OPTIONAL("timeout", timeout, MAX_TIMEOUT_SECONDS *SECOND)},
     {TEXT("wanted-device", wanted_device)},
     {TEXT("wanted-cpus", wanted_cpus)},
     {TEXT("wanted-gpu", wanted_gpu)},
@@ -112,9 +112,11 @@ bool greeting_decode(struct bytes in, struct greeting *greeting, struct error *e
     const bool ok = wire_decode(in, greeting_fields, greeting, error);
 
     if (greeting->protocol != UNSET && greeting->protocol != PROTOCOL_VERSION)
-        return fail(error, "protocol versions differ: the peer speaks %d and this end %d; upgrade the older one",
+        return fail(error,
+                    "protocol versions differ: the peer speaks %d and this end %d; upgrade the older one",
                     (int)greeting->protocol, PROTOCOL_VERSION);
-    return ok && (greeting->capabilities.mtu >= 256 || protocol_error(error, "the peer claims an MTU below 256"));
+    return ok &&
+           (greeting->capabilities.mtu >= 256 || protocol_error(error, "the peer claims an MTU below 256"));
 }
 
 void plan_encode(struct buffer *out, const struct point *point)

@@ -6,7 +6,8 @@
 #include "plan/point.h"
 #include "stats/tally.h"
 
-/* Raised only by a change that an older peer could neither skip nor refuse by name. docs/protocol.md has the rest. */
+/* Raised only by a change that an older peer could neither skip nor refuse by name. docs/protocol.md has the
+ * rest. */
 enum { PROTOCOL_VERSION = 1 };
 
 enum message_type {

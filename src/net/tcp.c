@@ -67,7 +67,8 @@ union address tcp_local_address(int socket)
 
 static bool lost(struct error *error)
 {
-    return errno == ECONNRESET || errno == EPIPE ? carrier_closed_by_peer(error) : fail(error, "%s", strerror(errno));
+    return errno == ECONNRESET || errno == EPIPE ? carrier_closed_by_peer(error)
+                                                 : fail(error, "%s", strerror(errno));
 }
 
 static bool exchange(struct carrier *carrier, struct buffer *in, struct buffer *out, struct error *error)

@@ -72,7 +72,8 @@ void wire_encode(struct buffer *out, const struct wire_field *fields, const void
     }
 }
 
-static bool take_field(const struct wire_field *field, const struct wire_item *item, void *object, struct error *error)
+static bool take_field(const struct wire_field *field, const struct wire_item *item, void *object,
+                       struct error *error)
 {
     void *member = (char *)object + field->offset;
 
@@ -112,7 +113,8 @@ bool wire_decode(struct bytes in, const struct wire_field *fields, void *object,
             return false;
     }
     for (field = fields; field->name; field++)
-        if (field->type == WIRE_NUMBER && !field->optional && *(int64_t *)((char *)object + field->offset) == UNSET)
+        if (field->type == WIRE_NUMBER && !field->optional &&
+            *(int64_t *)((char *)object + field->offset) == UNSET)
             return protocol_error(error, "a control message lacks its field '%s'", field->name);
     return true;
 }

@@ -29,7 +29,8 @@ static bool features_fit(const struct point *p, const struct capabilities ends[2
     if ((ends[SIDE_CLIENT].fabric == FABRIC_IWARP) != (ends[SIDE_SERVER].fabric == FABRIC_IWARP))
         return unsupported(error, "an iWARP device can only reach another");
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
-        const char *missing = missing_feature(p, &ends[side], point_echoes(p) || point_initiates(p, other_side(side)));
+        const char *missing =
+            missing_feature(p, &ends[side], point_echoes(p) || point_initiates(p, other_side(side)));
 
         if (missing)
             return unsupported(error, "the %s's %s has no %s", side_names[side], ends[side].device, missing);
@@ -52,8 +53,9 @@ static bool path_fits(const struct point *p, int64_t fabric, struct error *error
     if (fabric != FABRIC_IWARP)
         return true;
     if (p->test == TEST_RNR || (op_takes_receive(p->op) && (p->rnr_timer != UNSET || p->rnr_retry != UNSET)))
-        return unsupported(error, "iWARP has no RNR: a send that finds no receive ends the connection, so senders "
-                                  "wait for credits; bw --op send --recv-delay measures a slow receiver");
+        return unsupported(error,
+                           "iWARP has no RNR: a send that finds no receive ends the connection, so senders "
+                           "wait for credits; bw --op send --recv-delay measures a slow receiver");
     if (p->mtu != UNSET || p->sl != UNSET || p->qp_timeout != UNSET)
         return unsupported(error, "iWARP runs over TCP, which has no --mtu, --sl or --qp-timeout to set");
     if (point_echoes(p) && p->recv_delay > 0)
@@ -66,7 +68,8 @@ struct limit {
     int64_t wanted, most;
 };
 
-static bool sizes_fit(const struct point *p, const struct capabilities *end, enum side side, struct error *error)
+static bool sizes_fit(const struct point *p, const struct capabilities *end, enum side side,
+                      struct error *error)
 {
     const struct layout l = layout_of(p, end, side);
     const int64_t deepest = min64(end->max_depth, end->max_cqe);
@@ -86,7 +89,8 @@ static bool sizes_fit(const struct point *p, const struct capabilities *end, enu
     for (size_t i = 0; i < COUNT_OF(limits); i++)
         if (limits[i].wanted > max64(limits[i].most, 0))
             return unsupported(error, "%s %" PRId64 " is above the limit of %" PRId64 " on the %s's %s",
-                               limits[i].what, limits[i].wanted, limits[i].most, side_names[side], end->device);
+                               limits[i].what, limits[i].wanted, limits[i].most, side_names[side],
+                               end->device);
     if (l.watches && (l.ring > LONGEST_WATCHED_RING || (!point_is_reliable(p) && l.slots > 1)))
         return unsupported(error, "--working-set is too large for write latency; use --op write-imm");
     return true;
@@ -100,14 +104,15 @@ static bool flow_fits(const struct point *p, int64_t fabric, struct error *error
         return unsupported(error, "this point needs a buffer for each request: a --working-set of %s",
                            show_size(slots_needed(p) * slot_stride(p->size)).text);
     if (op_takes_receive(p->op) && p->recv_batch > p->rx_depth)
-        return unsupported(error, "a list of %" PRId64 " receives is longer than the receive depth", p->recv_batch);
+        return unsupported(error, "a list of %" PRId64 " receives is longer than the receive depth",
+                           p->recv_batch);
     if (fabric != FABRIC_IWARP || !op_takes_receive(p->op))
         return true;
     if (point_echoes(p) && p->depth > p->rx_depth)
         return unsupported(error, "on iWARP, --rx-depth must be at least --depth for round trips");
     if (!point_echoes(p) && p->batch > largest_credited_batch(p->rx_depth))
-        return unsupported(error, "on iWARP, --batch %" PRId64 " needs a larger --rx-depth than %" PRId64, p->batch,
-                           p->rx_depth);
+        return unsupported(error, "on iWARP, --batch %" PRId64 " needs a larger --rx-depth than %" PRId64,
+                           p->batch, p->rx_depth);
     return true;
 }
 
@@ -116,7 +121,8 @@ bool point_agree(struct point *point, const struct capabilities ends[2], struct 
     const int64_t fabric = ends[SIDE_CLIENT].fabric;
 
     point_fill_defaults(point);
-    if (!point_is_possible(point, error) || !features_fit(point, ends, error) || !path_fits(point, fabric, error))
+    if (!point_is_possible(point, error) || !features_fit(point, ends, error) ||
+        !path_fits(point, fabric, error))
         return false;
     point_tune(point, ends);
     return point_is_possible(point, error) && sizes_fit(point, &ends[SIDE_CLIENT], SIDE_CLIENT, error) &&

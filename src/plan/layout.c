@@ -25,7 +25,8 @@ int64_t slots_needed(const struct point *p)
 {
     if (!is_on(p->verify) && !watches(p) && (point_is_reliable(p) || !point_echoes(p)))
         return 1;
-    /* The payload of a write-imm lands before it looks for a receive, so one more can arrive than are posted. */
+    /* The payload of a write-imm lands before it looks for a receive, so one more can arrive than are posted.
+     */
     if (p->op == OP_WRITE_IMM && point_is_reliable(p) && !point_echoes(p))
         return max64(p->depth, p->rx_depth * (is_on(p->srq) ? p->qps : 1) + 1);
     return p->depth;
@@ -52,7 +53,8 @@ static void lay_out_sending(struct layout *l, const struct point *p)
     l->ring = l->roams ? round_up(p->depth, group) : whole_laps;
     l->inlined = p->size > 0 && p->size <= p->inline_bytes;
     l->source_bytes = p->working_set * (point_reads_back(p) ? 2 : 1);
-    /* An answer can overtake the completion of what it answers, so an echo's queue holds more than its depth. */
+    /* An answer can overtake the completion of what it answers, so an echo's queue holds more than its depth.
+     */
     l->send_queue = point_echoes(p) ? 2 * p->depth + 4 * p->signal_every + MAX_POLL
                                     : p->depth * (point_reads_back(p) ? 2 : 1);
 }
@@ -115,7 +117,8 @@ struct layout layout_of(const struct point *p, const struct capabilities *own, e
         .stride = slot_stride(p->size),
         .slots = p->working_set / slot_stride(p->size),
         .credit_unit = credit_unit_for(p->rx_depth),
-        .poll_batch = or_default(p->poll_batch, point_times_round_trips(p) ? min64(p->depth * p->qps, 32) : 32),
+        .poll_batch =
+            or_default(p->poll_batch, point_times_round_trips(p) ? min64(p->depth * p->qps, 32) : 32),
         .patience = patience_for(p),
     };
 

@@ -6,7 +6,8 @@
 
 void point_fill_defaults(struct point *p)
 {
-    int64_t *const switches[] = {&p->reverse, &p->bidirectional, &p->srq, &p->events, &p->verify, &p->hugepages};
+    int64_t *const switches[] = {&p->reverse, &p->bidirectional, &p->srq,
+                                 &p->events,  &p->verify,        &p->hugepages};
 
     for (size_t i = 0; i < COUNT_OF(switches); i++)
         *switches[i] = or_default(*switches[i], 0);
@@ -69,9 +70,12 @@ static bool grouping_fits(const struct point *p, struct error *error)
         return unsupported(error, "--signal-every %" PRId64 " is more than --depth %" PRId64, p->signal_every,
                            p->depth);
     if (p->depth != UNSET && p->batch != UNSET && p->depth % p->batch)
-        return unsupported(error, "--depth %" PRId64 " is not a multiple of --batch %" PRId64, p->depth, p->batch);
-    if (p->batch != UNSET && p->signal_every != UNSET && p->batch % p->signal_every && p->signal_every % p->batch)
-        return unsupported(error, "one of --batch %" PRId64 " and --signal-every %" PRId64 " must divide the other",
+        return unsupported(error, "--depth %" PRId64 " is not a multiple of --batch %" PRId64, p->depth,
+                           p->batch);
+    if (p->batch != UNSET && p->signal_every != UNSET && p->batch % p->signal_every &&
+        p->signal_every % p->batch)
+        return unsupported(error,
+                           "one of --batch %" PRId64 " and --signal-every %" PRId64 " must divide the other",
                            p->batch, p->signal_every);
     return true;
 }
@@ -88,7 +92,8 @@ static bool modes_fit(const struct point *p, struct error *error)
     if (p->arrivals != UNSET && !point_is_paced(p) && p->test != TEST_LOAD)
         return unsupported(error, "--arrivals needs --rate");
     if (p->qps * p->threads > MAX_QPS)
-        return unsupported(error, "%" PRId64 " QPs in all is above the limit of %d", p->qps * p->threads, MAX_QPS);
+        return unsupported(error, "%" PRId64 " QPs in all is above the limit of %d", p->qps * p->threads,
+                           MAX_QPS);
     if (p->working_set != UNSET && p->working_set < p->size)
         return unsupported(error, "--working-set %s is smaller than one message of %s",
                            show_size(p->working_set).text, show_size(p->size).text);

@@ -4,10 +4,10 @@
 #include "plan/rnr_timer.h"
 
 /*
- * The defaults follow hardware. A doorbell costs a barrier and a write across PCIe, and a completion a write back,
- * so small messages share them; a group stays within a quarter of the depth so that the queue never runs dry.
- * Inline data saves the device a read, which is most of a small round trip; in a stream it pays only while the
- * request stays within two cache lines.
+ * The defaults follow hardware. A doorbell costs a barrier and a write across PCIe, and a completion a write
+ * back, so small messages share them; a group stays within a quarter of the depth so that the queue never
+ * runs dry. Inline data saves the device a read, which is most of a small round trip; in a stream it pays
+ * only while the request stays within two cache lines.
  */
 enum {
     DEFAULT_SIZE = 64 * 1024,
@@ -64,7 +64,8 @@ static int64_t default_depth(const struct point *p, const struct capabilities en
 static int64_t default_rx_depth(const struct point *p, const struct capabilities ends[2])
 {
     const bool buffer_each = is_on(p->verify) || (point_echoes(p) && !point_is_reliable(p));
-    const int64_t affordable = buffer_each ? CHECKED_RECEIVE_BYTES / slot_stride(p->size) / p->qps : INT64_MAX;
+    const int64_t affordable =
+        buffer_each ? CHECKED_RECEIVE_BYTES / slot_stride(p->size) / p->qps : INT64_MAX;
     const int64_t least = point_echoes(p) ? 4 * p->depth : 2 * max64(p->batch, 8);
 
     return max64(min64(max64(min64(DEFAULT_RX_DEPTH, affordable), least), BOTH(max_depth)), 1);
@@ -85,8 +86,9 @@ static void tune_queues(struct point *p, const struct capabilities ends[2])
     p->depth = or_default(p->depth, default_depth(p, ends));
     p->rx_depth = op_takes_receive(p->op) ? or_default(p->rx_depth, default_rx_depth(p, ends)) : UNSET;
     p->recv_delay = op_takes_receive(p->op) ? or_default(p->recv_delay, 0) : UNSET;
-    p->read_depth =
-        op_fetches(p->op) || point_reads_back(p) ? or_default(p->read_depth, default_read_depth(p, ends)) : UNSET;
+    p->read_depth = op_fetches(p->op) || point_reads_back(p)
+                        ? or_default(p->read_depth, default_read_depth(p, ends))
+                        : UNSET;
 }
 
 static void tune_grouping(struct point *p, bool credited)
@@ -101,14 +103,15 @@ static void tune_grouping(struct point *p, bool credited)
         while (p->signal_every != UNSET && p->batch % p->signal_every && p->signal_every % p->batch)
             p->batch = largest_divisor(p->depth, p->batch - 1);
     }
-    p->signal_every =
-        or_default(p->signal_every, point_echoes(p) ? ECHO_SIGNAL_EVERY : max64(group / p->batch, 1) * p->batch);
+    p->signal_every = or_default(p->signal_every,
+                                 point_echoes(p) ? ECHO_SIGNAL_EVERY : max64(group / p->batch, 1) * p->batch);
 }
 
 static void tune_memory(struct point *p, const struct capabilities ends[2])
 {
     const bool on_gpu = is_on(ends[SIDE_CLIENT].gpu_memory) || is_on(ends[SIDE_SERVER].gpu_memory);
-    const int64_t worthwhile = point_times_round_trips(p) || p->batch == 1 ? INLINE_IN_A_ROUND_TRIP : INLINE_IN_A_STREAM;
+    const int64_t worthwhile =
+        point_times_round_trips(p) || p->batch == 1 ? INLINE_IN_A_ROUND_TRIP : INLINE_IN_A_STREAM;
     const bool inlines = !on_gpu && p->size <= min64(worthwhile, BOTH(max_inline));
     const int64_t stride = slot_stride(p->size);
     const int64_t ring = round_up(p->depth, point_echoes(p) ? 1 : max64(p->batch, p->signal_every));

@@ -40,7 +40,8 @@ void counters_read(struct counter_reading *reading, const char *device_path, uin
 
         *total = add_known(*total, sysfs_number("%s/ports/%u/%s", device_path, port, sources[i].file));
     }
-    /* The lifespan is kept in scheduler ticks of up to 10 ms, and may be set to seconds: that is not waited for. */
+    /* The lifespan is kept in scheduler ticks of up to 10 ms, and may be set to seconds: that is not waited
+     * for. */
     reading->fresh_at = lifespan_ms > 0 ? now_ns() + (min64(lifespan_ms, 100) + 10) * MILLISECOND : 0;
 }
 

@@ -122,7 +122,9 @@ bool alarm_is_quiet(const struct alarm *alarm, struct error *error)
 
     if (!event)
         return true;
-    fail(error, "the device reports '%s': the peer broke the rules of the connection, or the device is at fault; see dmesg",
+    fail(error,
+         "the device reports '%s': the peer broke the rules of the connection, or the device is at fault; "
+         "see dmesg",
          ibv_event_type_str((enum ibv_event_type)(event - 1)));
     error->symptom = true;
     return false;

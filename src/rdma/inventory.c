@@ -51,8 +51,9 @@ bool device_exists(const char *text, struct error *error)
     if (list)
         ibv_free_device_list(list);
     if (!*names)
-        return fail(error, "this machine has no RDMA device; load the NIC's driver and ib_uverbs, or add a software "
-                           "one as root: rdma link add rxe0 type rxe netdev eth0");
+        return fail(error,
+                    "this machine has no RDMA device; load the NIC's driver and ib_uverbs, or add a software "
+                    "one as root: rdma link add rxe0 type rxe netdev eth0");
     return found || fail(error, "there is no RDMA device '%s'; this machine has %s%s", wanted.device, names,
                          count > 2 * NAMED_AT_MOST ? " and more: see 'rdmabench devices'" : "");
 }
@@ -71,7 +72,8 @@ struct phrase port_name_show(const struct port_name *name)
 }
 
 /* Asking rdma_cm to bind gives the right answer for RoCE, iWARP, IPoIB, VLANs and bonds alike. */
-static bool locate(struct rdma_event_channel *channel, const struct ifaddrs *entry, struct rdma_address *found)
+static bool locate(struct rdma_event_channel *channel, const struct ifaddrs *entry,
+                   struct rdma_address *found)
 {
     struct ibv_port_attr attr;
     struct rdma_cm_id *id;
@@ -95,8 +97,9 @@ static int preference(const struct rdma_address *entry)
 {
     const union address *address = &entry->subnet.address;
 
-    return 4 * !entry->active +
-           (address->any.sa_family == AF_INET ? 0 : IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr) ? 2 : 1);
+    return 4 * !entry->active + (address->any.sa_family == AF_INET               ? 0
+                                 : IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr) ? 2
+                                                                                 : 1);
 }
 
 static int best_first(const void *left, const void *right)
@@ -159,7 +162,9 @@ struct advice address_advice(void)
     if (shown == NAMED_AT_MOST && count > shown)
         text_append(advice.text, sizeof advice.text, " and more: see 'rdmabench devices'");
     free(list);
-    return count ? advice : (struct advice){"no RDMA port here has an IP address: give one to its netdev, or use --tcp"};
+    return count
+               ? advice
+               : (struct advice){"no RDMA port here has an IP address: give one to its netdev, or use --tcp"};
 }
 
 void forget_removed_devices(void)

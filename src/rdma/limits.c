@@ -48,8 +48,8 @@ void explain_resource(const char *what, int cause, double bytes_wanted, struct e
     const int64_t limit = memlock_limit();
 
     if ((cause == ENOMEM || cause == EPERM || cause == EAGAIN) && limit != UNSET)
-        fail(error, "cannot pin memory for %s: %s are wanted and the memlock limit is %s; " MEMLOCK_REMEDY, what,
-             show_bytes(bytes_wanted).text, show_bytes((double)limit).text);
+        fail(error, "cannot pin memory for %s: %s are wanted and the memlock limit is %s; " MEMLOCK_REMEDY,
+             what, show_bytes(bytes_wanted).text, show_bytes((double)limit).text);
     else if (cause == EOPNOTSUPP)
         unsupported(error, "the device does not support %s", what);
     else

@@ -10,7 +10,8 @@ void limits_raise(void);
 int64_t memlock_limit(void);
 double physical_memory(void);
 
-#define MEMLOCK_REMEDY "raise it with 'ulimit -l unlimited', in /etc/security/limits.conf, or by LimitMEMLOCK= in a service"
+#define MEMLOCK_REMEDY \
+    "raise it with 'ulimit -l unlimited', in /etc/security/limits.conf, or by LimitMEMLOCK= in a service"
 
 void explain_resource(const char *what, int cause, double bytes_wanted, struct error *error);
 

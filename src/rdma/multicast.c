@@ -35,8 +35,9 @@ static bool join(struct rdma_cm_id *id, union address group, int64_t timeout, st
     return ok || fail(error, "the fabric refused a multicast join; check the subnet manager");
 }
 
-bool multicast_join(struct multicast *m, const union address *own_address, struct ibv_qp *qp, const struct endpoint *own,
-                    struct endpoint *peer, struct ibv_ah_attr *ah, int64_t timeout, struct error *error)
+bool multicast_join(struct multicast *m, const union address *own_address, struct ibv_qp *qp,
+                    const struct endpoint *own, struct endpoint *peer, struct ibv_ah_attr *ah,
+                    int64_t timeout, struct error *error)
 {
     struct rdma_event_channel *channel = rdma_create_event_channel();
     union address address = *own_address;

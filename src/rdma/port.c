@@ -49,7 +49,8 @@ static bool inactive(const struct port *port, const struct ibv_port_attr *attr, 
 {
     return fail(error, "the link is down: port %u of %s is %s; %s", port->name.number, port->name.device,
                 ibv_port_state_str(attr->state),
-                attr->state == IBV_PORT_INIT ? "start a subnet manager" : "check the cable, the switch and 'ip link'");
+                attr->state == IBV_PORT_INIT ? "start a subnet manager"
+                                             : "check the cable, the switch and 'ip link'");
 }
 
 bool port_is_active(const struct port *port, struct error *error)
@@ -164,7 +165,8 @@ bool port_choose_gid(struct port *port, int64_t index, bool prefer_ipv6, struct 
     for (size_t i = 0; i < count; i++) {
         const int score = port->capabilities.fabric == FABRIC_ROCE ? gid_score(&list[i], prefer_ipv6) : 1;
 
-        if (list[i].port_num == port->name.number && (index == UNSET || index == list[i].gid_index) && score > best) {
+        if (list[i].port_num == port->name.number && (index == UNSET || index == list[i].gid_index) &&
+            score > best) {
             best = score;
             port->gid_index = (int)list[i].gid_index;
             port->gid = list[i].gid;

@@ -60,7 +60,8 @@ static int64_t largest_inline(const struct bench *bench)
 
 static bool has_extended(const struct bench *bench)
 {
-    struct ibv_cq_init_attr_ex cq_attr = {.cqe = 2, .wc_flags = IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_QP_NUM};
+    struct ibv_cq_init_attr_ex cq_attr = {.cqe = 2,
+                                          .wc_flags = IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_QP_NUM};
     struct ibv_qp_init_attr_ex attr = {
         .send_cq = bench->cq,
         .recv_cq = bench->cq,
@@ -127,14 +128,17 @@ static void fill_receive_queue(struct ibv_qp *qp, struct depth_probe *probe)
         probe->postable++;
 }
 
-bool probe_receive_depth(struct ibv_context *context, uint8_t port, struct depth_probe *probe, struct error *error)
+bool probe_receive_depth(struct ibv_context *context, uint8_t port, struct depth_probe *probe,
+                         struct error *error)
 {
     struct bench bench;
 
     if (!bench_open(&bench, context, (int)(4 * probe->asked), error))
         return false;
-    struct ibv_qp_init_attr attr = {
-        .send_cq = bench.cq, .recv_cq = bench.cq, .cap = {1, (uint32_t)probe->asked, 1, 1, 0}, .qp_type = IBV_QPT_RC};
+    struct ibv_qp_init_attr attr = {.send_cq = bench.cq,
+                                    .recv_cq = bench.cq,
+                                    .cap = {1, (uint32_t)probe->asked, 1, 1, 0},
+                                    .qp_type = IBV_QPT_RC};
     struct ibv_qp *qp = ibv_create_qp(bench.pd, &attr);
     const bool ok = qp ? qp_initialise(qp, port, 0, 0, error) : resource_failed("a QP", errno, 65536, error);
 

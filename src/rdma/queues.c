@@ -19,9 +19,11 @@ bool domain_open(struct domain *domain, const struct queue_spec *spec, struct er
             return resource_failed("a completion channel", errno, 0, error);
         set_nonblocking(domain->channel->fd);
     }
-    if (spec->point->verbs != VERBS_EXTENDED || !(domain->td = ibv_alloc_td(context, &(struct ibv_td_init_attr){0})))
+    if (spec->point->verbs != VERBS_EXTENDED ||
+        !(domain->td = ibv_alloc_td(context, &(struct ibv_td_init_attr){0})))
         return true;
-    domain->pd = ibv_alloc_parent_domain(context, &(struct ibv_parent_domain_init_attr){.pd = spec->pd, .td = domain->td});
+    domain->pd = ibv_alloc_parent_domain(
+        context, &(struct ibv_parent_domain_init_attr){.pd = spec->pd, .td = domain->td});
     return domain->pd || resource_failed("a thread domain", errno, spec->layout->footprint, error);
 }
 
@@ -77,7 +79,8 @@ static uint64_t send_ops(const struct point *point)
     };
 
     /* Read-backs, and iWARP's credits and fences. */
-    return flags[point->op] | (point_is_reliable(point) ? IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_RDMA_WRITE : 0);
+    return flags[point->op] |
+           (point_is_reliable(point) ? IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_RDMA_WRITE : 0);
 }
 
 static struct ibv_qp_init_attr_ex qp_attributes(const struct queues *queues, const struct queue_spec *spec,
@@ -92,7 +95,8 @@ static struct ibv_qp_init_attr_ex qp_attributes(const struct queues *queues, con
         .send_cq = queues->send_cq,
         .recv_cq = queues->recv_cq,
         .srq = queues->srq,
-        .cap = {.max_send_wr = (uint32_t)min64(layout->send_queue + SPARE_SENDS, spec->port->capabilities.max_depth),
+        .cap = {.max_send_wr =
+                    (uint32_t)min64(layout->send_queue + SPARE_SENDS, spec->port->capabilities.max_depth),
                 .max_recv_wr = queues->srq ? 0 : (uint32_t)max64(layout->receive_queue, 1),
                 .max_send_sge = 1,
                 .max_recv_sge = !queues->srq,
@@ -110,24 +114,28 @@ static bool add_qp(struct queues *queues, const struct queue_spec *spec, const s
     const struct ibv_qp_init_attr_ex asked = qp_attributes(queues, spec, domain);
     struct ibv_qp_init_attr_ex granted = asked;
     struct ibv_qp *qp = ibv_create_qp_ex(spec->pd->context, &granted);
-    const unsigned for_mailbox =
-        spec->port->capabilities.fabric == FABRIC_IWARP ? IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ : 0;
+    const unsigned for_mailbox = spec->port->capabilities.fabric == FABRIC_IWARP
+                                     ? IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ
+                                     : 0;
 
     if (!qp)
-        return resource_failed(phrase("a QP with %u sends, %u receives and %u bytes inline", asked.cap.max_send_wr,
-                                      asked.cap.max_recv_wr, asked.cap.max_inline_data).text,
+        return resource_failed(phrase("a QP with %u sends, %u receives and %u bytes inline",
+                                      asked.cap.max_send_wr, asked.cap.max_recv_wr, asked.cap.max_inline_data)
+                                   .text,
                                errno, spec->layout->footprint, error);
     queues->qps[queues->count++] = qp;
-    if (granted.cap.max_send_wr < spec->layout->send_queue || granted.cap.max_recv_wr < asked.cap.max_recv_wr ||
+    if (granted.cap.max_send_wr < spec->layout->send_queue ||
+        granted.cap.max_recv_wr < asked.cap.max_recv_wr ||
         granted.cap.max_inline_data < asked.cap.max_inline_data)
         return unsupported(error, "the device grants only %u sends, %u receives and %u bytes inline",
                            granted.cap.max_send_wr, granted.cap.max_recv_wr, granted.cap.max_inline_data);
-    return qp_initialise(qp, spec->port->name.number, (uint16_t)or_default(spec->point->pkey_index, spec->route->pkey_index),
+    return qp_initialise(qp, spec->port->name.number,
+                         (uint16_t)or_default(spec->point->pkey_index, spec->route->pkey_index),
                          target_access(spec->point, spec->layout) | for_mailbox, error);
 }
 
-bool queues_open(struct queues *queues, const struct queue_spec *spec, const struct domain *domain, size_t count,
-                 struct error *error)
+bool queues_open(struct queues *queues, const struct queue_spec *spec, const struct domain *domain,
+                 size_t count, struct error *error)
 {
     const int64_t receives = (int64_t)count * spec->layout->receive_queue;
     struct ibv_srq_init_attr shared = {spec->alarm, {.max_wr = (uint32_t)receives, .max_sge = 1}};

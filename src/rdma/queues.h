@@ -32,8 +32,8 @@ bool domain_open(struct domain *domain, const struct queue_spec *spec, struct er
 void domain_close(struct domain *domain);
 
 /* The QPs are left in INIT, ready for receives. Close the queues even on failure. */
-bool queues_open(struct queues *queues, const struct queue_spec *spec, const struct domain *domain, size_t count,
-                 struct error *error);
+bool queues_open(struct queues *queues, const struct queue_spec *spec, const struct domain *domain,
+                 size_t count, struct error *error);
 void queues_close(struct queues *queues);
 
 /* What the peer may do to this end's working set. */

@@ -40,7 +40,8 @@ bool memory_policy_inherited(void)
     return !get_mempolicy(&mode, NULL, 0, NULL, 0) && mode != MPOL_DEFAULT;
 }
 
-/* Only preferred: a strict policy would answer a full node with SIGBUS or the OOM killer. region_node tells. */
+/* Only preferred: a strict policy would answer a full node with SIGBUS or the OOM killer. region_node tells.
+ */
 static void prefer_node(const struct region *region, int64_t node)
 {
     struct bitmask *nodes = numa_allocate_nodemask();
@@ -58,8 +59,9 @@ static bool map_host(struct region *region, const struct region_spec *spec, size
                       MAP_PRIVATE | MAP_ANONYMOUS | (spec->huge_pages ? MAP_HUGETLB : 0), -1, 0);
 
     if (base == MAP_FAILED && spec->huge_pages)
-        return fail(error, "--hugepages needs up to %" PRId64 " free pages of %s on this end; reserve them in "
-                           "/proc/sys/vm/nr_hugepages",
+        return fail(error,
+                    "--hugepages needs up to %" PRId64 " free pages of %s on this end; reserve them in "
+                    "/proc/sys/vm/nr_hugepages",
                     round_up((int64_t)spec->footprint, page) / page, show_bytes((double)page).text);
     if (base == MAP_FAILED)
         return fail(error, "cannot allocate %s: %s", show_bytes((double)length).text, strerror(errno));
@@ -85,8 +87,9 @@ bool region_open(struct region *region, const struct region_spec *spec, size_t s
     if (!map_host(region, spec, size, error))
         return false;
     region->mr = ibv_reg_mr(spec->pd, region->base, region->size, access);
-    return region->mr || resource_failed(access & IBV_ACCESS_ON_DEMAND ? "buffers paged on demand" : "the buffers",
-                                         errno, spec->footprint, error);
+    return region->mr ||
+           resource_failed(access & IBV_ACCESS_ON_DEMAND ? "buffers paged on demand" : "the buffers", errno,
+                           spec->footprint, error);
 }
 
 void region_close(struct region *region)
@@ -117,7 +120,8 @@ const uint8_t *region_view(const struct region *region, const uint8_t *at, size_
     return !region->gpu ? at : gpu_read(region->gpu, scratch, at, size, error) ? scratch : NULL;
 }
 
-bool region_commit(const struct region *region, uint8_t *at, size_t size, const uint8_t *scratch, struct error *error)
+bool region_commit(const struct region *region, uint8_t *at, size_t size, const uint8_t *scratch,
+                   struct error *error)
 {
     return !region->gpu || gpu_write(region->gpu, at, scratch, size, error);
 }

@@ -35,7 +35,8 @@ int64_t region_node(const struct region *region);
 /* Host memory is used in place. GPU memory goes through the scratch buffer: edit that, then commit it. */
 const uint8_t *region_view(const struct region *region, const uint8_t *at, size_t size, uint8_t *scratch,
                            struct error *error);
-bool region_commit(const struct region *region, uint8_t *at, size_t size, const uint8_t *scratch, struct error *error);
+bool region_commit(const struct region *region, uint8_t *at, size_t size, const uint8_t *scratch,
+                   struct error *error);
 
 static inline uint8_t *region_edit(const struct region *region, uint8_t *at, uint8_t *scratch)
 {

@@ -29,7 +29,8 @@ bool route_from_cm(struct route *route, struct rdma_cm_id *id, struct error *err
 bool route_to(struct route *route, const struct port *port, uint16_t lid, const char *gid, bool use_grh,
               struct error *error)
 {
-    *route = (struct route){.ah = {.dlid = lid, .port_num = port->name.number}, .mtu = port->capabilities.mtu};
+    *route =
+        (struct route){.ah = {.dlid = lid, .port_num = port->name.number}, .mtu = port->capabilities.mtu};
     if (!use_grh)
         return true;
     route->ah.is_global = 1;
@@ -53,18 +54,25 @@ static bool modify(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask, struct
     const int cause = abs(ibv_modify_qp(qp, attr, mask | IBV_QP_STATE));
 
     if (cause && attr->qp_state == IBV_QPS_RTR)
-        return fail(error, "cannot connect a QP to the peer's port: %s; check that both GIDs are of one kind and "
-                           "network (--device, --gid-index), and that ping gets through", strerror(cause));
+        return fail(error,
+                    "cannot connect a QP to the peer's port: %s; check that both GIDs are of one kind and "
+                    "network (--device, --gid-index), and that ping gets through",
+                    strerror(cause));
     return !cause || fail(error, "the device refuses a QP's settings: %s", strerror(cause));
 }
 
 bool qp_initialise(struct ibv_qp *qp, uint8_t port, uint16_t pkey_index, unsigned access, struct error *error)
 {
-    struct ibv_qp_attr attr = {
-        .qp_state = IBV_QPS_INIT, .qkey = RDMA_UDP_QKEY, .qp_access_flags = access, .pkey_index = pkey_index, .port_num = port};
+    struct ibv_qp_attr attr = {.qp_state = IBV_QPS_INIT,
+                               .qkey = RDMA_UDP_QKEY,
+                               .qp_access_flags = access,
+                               .pkey_index = pkey_index,
+                               .port_num = port};
     const int pkey = qp->context->device->transport_type == IBV_TRANSPORT_IWARP ? 0 : IBV_QP_PKEY_INDEX;
 
-    return modify(qp, &attr, IBV_QP_PORT | pkey | (qp->qp_type == IBV_QPT_UD ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS), error);
+    return modify(qp, &attr,
+                  IBV_QP_PORT | pkey | (qp->qp_type == IBV_QPT_UD ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS),
+                  error);
 }
 
 bool qp_connect(struct ibv_qp *qp, const struct route *route, const struct point *point, enum side side,
@@ -86,7 +94,8 @@ bool qp_connect(struct ibv_qp *qp, const struct route *route, const struct point
         .retry_cnt = (uint8_t)or_default(point->retry_count, DEFAULT_RETRIES),
         .timeout = (uint8_t)or_default(point->qp_timeout, 0),
     };
-    const int path = qp->qp_type == IBV_QPT_UD ? 0 : IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
+    const int path =
+        qp->qp_type == IBV_QPT_UD ? 0 : IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
     const int retries = IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
 
     if (!modify(qp, &attr, path | (reliable ? IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER : 0), error))
@@ -109,7 +118,8 @@ void qp_read_back(struct ibv_qp *qp, enum side side, struct point *point)
     if (attr.ah_attr.port_num)
         point->sl = attr.ah_attr.sl;
     /* The two low bits are the device's to use, for ECN. */
-    if (attr.ah_attr.is_global && (point->tos == UNSET || attr.ah_attr.grh.traffic_class >> 2 != point->tos >> 2))
+    if (attr.ah_attr.is_global &&
+        (point->tos == UNSET || attr.ah_attr.grh.traffic_class >> 2 != point->tos >> 2))
         point->tos = attr.ah_attr.grh.traffic_class;
     if (point->qp_timeout != UNSET)
         point->qp_timeout = attr.timeout;

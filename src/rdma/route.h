@@ -7,8 +7,9 @@
 #include <rdma/rdma_cma.h>
 
 /*
- * The way to the peer's port on InfiniBand and RoCE. rdma_cm finds it once, for the control QP, and every data QP
- * is then connected along it: that is what lets a point set its own MTU, SL and RNR retries, and use UC.
+ * The way to the peer's port on InfiniBand and RoCE. rdma_cm finds it once, for the control QP, and every
+ * data QP is then connected along it: that is what lets a point set its own MTU, SL and RNR retries, and use
+ * UC.
  */
 struct route {
     struct ibv_ah_attr ah;
@@ -30,7 +31,8 @@ bool route_to(struct route *route, const struct port *port, uint16_t lid, const 
 /* The route with the point's SL, ToS and so on. */
 struct ibv_ah_attr route_address(const struct route *route, const struct point *point);
 
-bool qp_initialise(struct ibv_qp *qp, uint8_t port, uint16_t pkey_index, unsigned access, struct error *error);
+bool qp_initialise(struct ibv_qp *qp, uint8_t port, uint16_t pkey_index, unsigned access,
+                   struct error *error);
 bool qp_connect(struct ibv_qp *qp, const struct route *route, const struct point *point, enum side side,
                 uint32_t own_psn, const struct endpoint *peer, struct error *error);
 

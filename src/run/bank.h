@@ -7,8 +7,8 @@
 #include "stats/histogram.h"
 
 /*
- * A lane is one QP with a ring of requests that are built once and posted over and over. A bank is the lanes that
- * share a pair of CQs. One thread owns a bank, and nothing in it is written by any other while it runs.
+ * A lane is one QP with a ring of requests that are built once and posted over and over. A bank is the lanes
+ * that share a pair of CQs. One thread owns a bank, and nothing in it is written by any other while it runs.
  */
 
 struct lane;
@@ -76,10 +76,10 @@ struct lane {
 
 /* One thread's memory. */
 struct memory {
-    struct region local;    /* what it sends from, reads into and receives into */
-    struct region target;   /* what the peer may reach */
-    struct region mailbox;  /* the 256 byte values, as a source for credits, then a mailbox for each lane */
-    uint8_t *scratch;       /* one message on the host, for GPU memory */
+    struct region local;   /* what it sends from, reads into and receives into */
+    struct region target;  /* what the peer may reach */
+    struct region mailbox; /* the 256 byte values, as a source for credits, then a mailbox for each lane */
+    uint8_t *scratch;      /* one message on the host, for GPU memory */
 };
 
 enum { MAILBOX_VALUES = 256 };

@@ -4,8 +4,8 @@
 #include "run/bank.h"
 
 /*
- * On iWARP a sender holds a credit for each receive that the peer has posted. The receiver counts its reposts in
- * units of a quarter of the depth, and writes the count into the sender's mailbox.
+ * On iWARP a sender holds a credit for each receive that the peer has posted. The receiver counts its reposts
+ * in units of a quarter of the depth, and writes the count into the sender's mailbox.
  */
 bool credits_spend(const struct bank *bank, struct lane *lane, int64_t messages);
 void credits_earn(struct bank *bank, struct lane *lane);

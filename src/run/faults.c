@@ -15,10 +15,13 @@ static const struct {
      "nothing was acknowledged: the peer is gone, the link is down, or the path drops this MTU, SL or ToS"},
     {IBV_WC_WR_FLUSH_ERR, true, "the connection broke, for a reason that the other end or dmesg may give"},
     {IBV_WC_LOC_LEN_ERR, false, "protocol error: a data message is oversized"},
-    {IBV_WC_REM_INV_REQ_ERR, true, "the peer found the request too long or not allowed; check the MTU on both ends"},
-    {IBV_WC_REM_ACCESS_ERR, true, "the peer's memory key or address is wrong, or its IOMMU blocks the device"},
+    {IBV_WC_REM_INV_REQ_ERR, true,
+     "the peer found the request too long or not allowed; check the MTU on both ends"},
+    {IBV_WC_REM_ACCESS_ERR, true,
+     "the peer's memory key or address is wrong, or its IOMMU blocks the device"},
     {IBV_WC_REM_OP_ERR, true, "the peer's device could not finish the request; see dmesg there"},
-    {IBV_WC_LOC_PROT_ERR, false, "the device cannot reach its buffer; check the IOMMU, and PCIe ACS for GPU memory"},
+    {IBV_WC_LOC_PROT_ERR, false,
+     "the device cannot reach its buffer; check the IOMMU, and PCIe ACS for GPU memory"},
 };
 
 void bank_fail(struct bank *bank, const struct error *cause)

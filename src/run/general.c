@@ -56,7 +56,8 @@ static void post_what_is_due(struct bank *bank, uint64_t now)
 
         if (bank->pacer.due > now && bank->pacer.index == bank->planned - bank->awaited)
             bank->alive_at = now;
-        if (bank->pacer.due > now || lane->left <= 0 || lane->room <= 0 || !ring_doorbell(bank, lane, bank->pacer.due))
+        if (bank->pacer.due > now || lane->left <= 0 || lane->room <= 0 ||
+            !ring_doorbell(bank, lane, bank->pacer.due))
             return;
         pacer_advance(&bank->pacer);
         if (++bank->paced_lane == bank->lane_count)
@@ -226,7 +227,8 @@ void general_received(struct bank *bank, const struct ibv_wc *wc, uint64_t now)
     const bool echoes = point_echoes(bank->point), first = !echoes || reposts_first(bank->point);
 
     if (bank->queues.srq) {
-        struct lane **found = bsearch(&wc->qp_num, bank->by_number, bank->lane_count, sizeof(struct lane *), by_qp_number);
+        struct lane **found =
+            bsearch(&wc->qp_num, bank->by_number, bank->lane_count, sizeof(struct lane *), by_qp_number);
 
         receive->lane = found ? *found : bank->lanes;
     }
@@ -244,7 +246,8 @@ void general_received(struct bank *bank, const struct ibv_wc *wc, uint64_t now)
 
 void general_watched(struct bank *bank, struct lane *lane, uint64_t now)
 {
-    const uint64_t sequence = payload_accept_watched(bank, lane, bank->layout->initiates ? lane->oldest : lane->next);
+    const uint64_t sequence =
+        payload_accept_watched(bank, lane, bank->layout->initiates ? lane->oldest : lane->next);
 
     if (bank->layout->initiates)
         take_answer(bank, lane, 0, now);

@@ -85,7 +85,8 @@ ALWAYS_INLINE uint64_t stream_step(struct bank *bank, struct ibv_wc *wc, bool ea
         const struct request *request = pointer_in(wc->wr_id);
         struct lane *lane = request->lane;
         const uint64_t elapsed = now - (each ? request : request->bell)->stamp;
-        if (each ? --lane->left >= 0 && !post_next(bank, lane, style) : !refill(bank, lane, request->frees, style))
+        if (each ? --lane->left >= 0 && !post_next(bank, lane, style)
+                 : !refill(bank, lane, request->frees, style))
             return now;
         histogram_record(bank->histogram, elapsed);
     } while (++wc < end);
@@ -102,7 +103,8 @@ ALWAYS_INLINE uint64_t arrived(struct bank *bank, int count, uint64_t now)
 }
 
 /* The next request leaves first; the sample is recorded while it is on the wire. */
-ALWAYS_INLINE void ping_again(struct bank *bank, struct lane *lane, uint64_t now, bool watches, const struct style style)
+ALWAYS_INLINE void ping_again(struct bank *bank, struct lane *lane, uint64_t now, bool watches,
+                              const struct style style)
 {
     const uint64_t elapsed = now - lane->oldest->stamp;
 
@@ -129,7 +131,8 @@ ALWAYS_INLINE void pong(struct bank *bank, struct lane *lane, const struct style
     count_signal(bank, lane, request);
 }
 
-ALWAYS_INLINE uint64_t finish_round_trips(struct bank *bank, enum role role, int count, uint64_t now, const struct style style)
+ALWAYS_INLINE uint64_t finish_round_trips(struct bank *bank, enum role role, int count, uint64_t now,
+                                          const struct style style)
 {
     if (UNLIKELY(bank->unreaped))
         reap_signals(bank);
@@ -138,7 +141,8 @@ ALWAYS_INLINE uint64_t finish_round_trips(struct bank *bank, enum role role, int
     return style.general ? now : answered(bank, count, now);
 }
 
-ALWAYS_INLINE uint64_t receive_step(struct bank *bank, struct ibv_wc *wc, enum role role, const struct style style)
+ALWAYS_INLINE uint64_t receive_step(struct bank *bank, struct ibv_wc *wc, enum role role,
+                                    const struct style style)
 {
     const int count = poll_queue(bank, wc, true, style);
 
@@ -219,16 +223,18 @@ ALWAYS_INLINE bool loop(struct bank *bank, enum role role, const struct style st
     }
 }
 
-#define STAMP(name, role, style)         \
-    static bool name(struct bank *bank)  \
-    {                                    \
-        return loop(bank, role, style);  \
+#define STAMP(name, role, style)        \
+    static bool name(struct bank *bank) \
+    {                                   \
+        return loop(bank, role, style); \
     }
 
 #define EXTENDED(op, is_inline, is_datagram) \
-    ((struct style){.extended = true, .opcode = IBV_WR_##op, .inlined = (is_inline), .datagram = (is_datagram)})
+    ((struct style){                         \
+        .extended = true, .opcode = IBV_WR_##op, .inlined = (is_inline), .datagram = (is_datagram)})
 
-#define STAMP_STREAMS(name, style) STAMP(name##_stream, ROLE_STREAM, style) STAMP(name##_each, ROLE_STREAM_EACH, style)
+#define STAMP_STREAMS(name, style) \
+    STAMP(name##_stream, ROLE_STREAM, style) STAMP(name##_each, ROLE_STREAM_EACH, style)
 #define STAMP_ECHOES(name, style) STAMP(name##_ping, ROLE_PING, style) STAMP(name##_pong, ROLE_PONG, style)
 #define STAMP_WATCHES(name, style) \
     STAMP(name##_watch_ping, ROLE_WATCH_PING, style) STAMP(name##_watch_pong, ROLE_WATCH_PONG, style)
@@ -296,8 +302,8 @@ static bool needs_general(const struct point *p, const struct layout *layout, en
     if (role == ROLE_SINK)
         return p->recv_delay > 0;
     const bool starts = layout->initiates && (point_is_paced(p) || p->gap > 0 || is_on(p->keep_samples));
-    const bool unusual_echo = point_echoes(p) && (!point_is_reliable(p) || is_on(p->srq) || p->recv_delay > 0 ||
-                                                  reposts_first(p));
+    const bool unusual_echo =
+        point_echoes(p) && (!point_is_reliable(p) || is_on(p->srq) || p->recv_delay > 0 || reposts_first(p));
     return layout->roams || starts || unusual_echo;
 }
 
@@ -326,7 +332,8 @@ void loops_choose(struct bank *bank)
         return;
     }
     if (layout->initiates || layout->credited)
-        bank->send_loop = loop_for(bank, p->batch == 1 && p->signal_every == 1 ? ROLE_STREAM_EACH : ROLE_STREAM);
+        bank->send_loop =
+            loop_for(bank, p->batch == 1 && p->signal_every == 1 ? ROLE_STREAM_EACH : ROLE_STREAM);
     if (layout->receives)
         bank->receive_loop = loop_for(bank, ROLE_SINK);
 }

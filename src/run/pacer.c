@@ -22,15 +22,18 @@ static double poisson_offset(struct pacer *pacer)
         pacer->block_end = pacer->index + max64(min64(pacer->schedule.count - pacer->index, BLOCK), 1);
     }
     const double end = (double)pacer->block_end * pacer->schedule.gap;
-    return pacer->offset - (end - pacer->offset) * expm1(log(uniform(pacer)) / (double)(pacer->block_end - pacer->index));
+    return pacer->offset -
+           (end - pacer->offset) * expm1(log(uniform(pacer)) / (double)(pacer->block_end - pacer->index));
 }
 
 static void set_due(struct pacer *pacer)
 {
     const struct schedule *schedule = &pacer->schedule;
-    const int64_t burst_start = schedule->burst > 1 ? pacer->index - pacer->index % schedule->burst : pacer->index;
+    const int64_t burst_start =
+        schedule->burst > 1 ? pacer->index - pacer->index % schedule->burst : pacer->index;
 
-    pacer->offset = schedule->poisson ? poisson_offset(pacer) : ((double)burst_start + schedule->phase) * schedule->gap;
+    pacer->offset =
+        schedule->poisson ? poisson_offset(pacer) : ((double)burst_start + schedule->phase) * schedule->gap;
     pacer->due = pacer->origin + (uint64_t)(pacer->offset < 0x1p62 ? pacer->offset : 0x1p62);
 }
 

@@ -69,14 +69,15 @@ static void commit(struct bank *bank, const struct region *region, uint8_t *at, 
         bank_fail(bank, &error);
 }
 
-static void fill(struct bank *bank, const struct region *region, uint8_t *at, size_t size, uint32_t lane, uint64_t content)
+static void fill(struct bank *bank, const struct region *region, uint8_t *at, size_t size, uint32_t lane,
+                 uint64_t content)
 {
     pattern_fill(region_edit(region, at, bank->memory->scratch), size, lane, content);
     commit(bank, region, at, size);
 }
 
-static void check(struct bank *bank, const struct region *region, const uint8_t *at, size_t size, const struct lane *lane,
-                  uint64_t sequence)
+static void check(struct bank *bank, const struct region *region, const uint8_t *at, size_t size,
+                  const struct lane *lane, uint64_t sequence)
 {
     const uint8_t *data = view(bank, region, at, size);
     const size_t good = data ? pattern_match(data, size, lane->index, content_of(bank, sequence)) : size;
@@ -84,8 +85,10 @@ static void check(struct bank *bank, const struct region *region, const uint8_t 
 
     if (good == size)
         return;
-    fail(&error, "--verify found corrupt data: byte %zu of message %" PRIu64 " on QP %#x, exchanged with %s, is wrong; "
-                 "suspect the NIC, its driver or memory",
+    fail(&error,
+         "--verify found corrupt data: byte %zu of message %" PRIu64
+         " on QP %#x, exchanged with %s, is wrong; "
+         "suspect the NIC, its driver or memory",
          good, sequence, lane->own.qpn, bank->peer);
     bank_fail(bank, &error);
 }
@@ -138,7 +141,8 @@ void payload_prepare_target(struct bank *bank, const struct lane *lane)
     if (!is_on(bank->point->verify) || bank->point->op != OP_READ || !bank->layout->is_target)
         return;
     for (uint64_t slot = 0; slot < (uint64_t)bank->layout->slots; slot++)
-        fill(bank, &bank->memory->target, slot_in(bank, lane->target, slot), content_size(bank), lane->index, slot);
+        fill(bank, &bank->memory->target, slot_in(bank, lane->target, slot), content_size(bank), lane->index,
+             slot);
 }
 
 static void check_atomic(struct bank *bank, const struct lane *lane, const uint8_t *at, uint64_t sequence)
@@ -164,7 +168,8 @@ void payload_check_fetched(struct bank *bank, struct lane *lane, uint64_t sequen
     if (!is_on(p->verify) || (!op_fetches(p->op) && !lane->read_backs))
         return;
     for (; lane->checked <= sequence; lane->checked++) {
-        const uint8_t *at = slot_in(bank, lane->source, lane->checked) + (lane->read_backs ? p->working_set : 0);
+        const uint8_t *at =
+            slot_in(bank, lane->source, lane->checked) + (lane->read_backs ? p->working_set : 0);
 
         if (op_is_atomic(p->op))
             check_atomic(bank, lane, at, lane->checked);
@@ -178,7 +183,8 @@ static uint64_t nearest_with_tag(const struct lane *lane, uint32_t tag)
     return lane->expected + (uint64_t)(int32_t)(tag - (uint32_t)lane->expected);
 }
 
-static uint64_t tagged_sequence(struct bank *bank, const struct lane *lane, const struct region *region, const uint8_t *at)
+static uint64_t tagged_sequence(struct bank *bank, const struct lane *lane, const struct region *region,
+                                const uint8_t *at)
 {
     const uint8_t *data = tag_size(bank) ? view(bank, region, at, tag_size(bank)) : NULL;
     uint32_t tag = 0;
@@ -189,25 +195,28 @@ static uint64_t tagged_sequence(struct bank *bank, const struct lane *lane, cons
     return nearest_with_tag(lane, le32toh(tag));
 }
 
-uint64_t payload_accept(struct bank *bank, struct lane *lane, const struct receive *receive, const struct ibv_wc *wc)
+uint64_t payload_accept(struct bank *bank, struct lane *lane, const struct receive *receive,
+                        const struct ibv_wc *wc)
 {
     const struct point *p = bank->point;
     const bool sent = op_is_send(p->op), immediate = op_has_immediate(p->op);
     const struct region *region = sent ? &bank->memory->local : &bank->memory->target;
     const uint8_t *at = pointer_in(receive->sge.addr + (p->transport == TRANSPORT_UD ? GRH_BYTES : 0));
-    const uint64_t sequence = immediate && !point_is_reliable(p) ? nearest_with_tag(lane, be32toh(wc->imm_data))
-                                                                 : tagged_sequence(bank, lane, region, at);
+    const uint64_t sequence = immediate && !point_is_reliable(p)
+                                  ? nearest_with_tag(lane, be32toh(wc->imm_data))
+                                  : tagged_sequence(bank, lane, region, at);
     struct error error;
 
     lane->expected = sequence + 1;
     if (!is_on(p->verify))
         return sequence;
     if (immediate && be32toh(wc->imm_data) != (uint32_t)sequence) {
-        fail(&error, "--verify found a wrong immediate: message %" PRIu64 " from %s carries %u", sequence, bank->peer,
-             be32toh(wc->imm_data));
+        fail(&error, "--verify found a wrong immediate: message %" PRIu64 " from %s carries %u", sequence,
+             bank->peer, be32toh(wc->imm_data));
         bank_fail(bank, &error);
     }
-    check(bank, region, sent ? at : slot_in(bank, lane->target, sequence), content_size(bank), lane, sequence);
+    check(bank, region, sent ? at : slot_in(bank, lane->target, sequence), content_size(bank), lane,
+          sequence);
     return sequence;
 }
 
@@ -223,7 +232,8 @@ uint64_t payload_accept_watched(struct bank *bank, struct lane *lane, const stru
 
         do
             sequence = tagged_sequence(bank, lane, &bank->memory->target, at);
-        while (pattern_match(at, size, lane->index, content_of(bank, sequence)) < size && now_ns() < deadline);
+        while (pattern_match(at, size, lane->index, content_of(bank, sequence)) < size &&
+               now_ns() < deadline);
         check(bank, &bank->memory->target, at, size, lane, sequence);
     }
     lane->expected = sequence + 1;
@@ -265,7 +275,8 @@ static bool holds_only(struct bank *bank, const uint8_t *at, size_t size, uint8_
 
 bool payload_has_closing(struct bank *bank, const struct lane *lane)
 {
-    return holds_only(bank, lane->target + content_size(bank) - closing_size(bank), closing_size(bank), CLOSING_VALUE);
+    return holds_only(bank, lane->target + content_size(bank) - closing_size(bank), closing_size(bank),
+                      CLOSING_VALUE);
 }
 
 void payload_check_written(struct bank *bank, const struct lane *lane)

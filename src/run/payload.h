@@ -15,13 +15,15 @@ void payload_prepare_target(struct bank *bank, const struct lane *lane);
 void payload_check_fetched(struct bank *bank, struct lane *lane, uint64_t sequence);
 
 /* Both check a message that has arrived, and return its sequence number. */
-uint64_t payload_accept(struct bank *bank, struct lane *lane, const struct receive *receive, const struct ibv_wc *wc);
+uint64_t payload_accept(struct bank *bank, struct lane *lane, const struct receive *receive,
+                        const struct ibv_wc *wc);
 uint64_t payload_accept_watched(struct bank *bank, struct lane *lane, const struct request *request);
 
 /* How many requests lie between the oldest and the one that an answer belongs to. */
 uint64_t payload_skipped(const struct bank *bank, uint64_t answer, uint64_t oldest);
 
-/* Nothing tells of a plain UC write's arrival, so the last one is marked, in the first slot, and looked for. */
+/* Nothing tells of a plain UC write's arrival, so the last one is marked, in the first slot, and looked for.
+ */
 void payload_mark_closing(struct bank *bank, const struct lane *lane);
 bool payload_has_closing(struct bank *bank, const struct lane *lane);
 void payload_check_written(struct bank *bank, const struct lane *lane);

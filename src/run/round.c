@@ -70,7 +70,8 @@ void round_cut(struct bank *bank)
 
 int64_t round_completed(const struct bank *bank)
 {
-    return max64((bank->planned - bank->awaited - bank->unanswered) * unit_of(bank->point) - bank->phantoms, 0);
+    return max64((bank->planned - bank->awaited - bank->unanswered) * unit_of(bank->point) - bank->phantoms,
+                 0);
 }
 
 int64_t round_in_flight(const struct bank *bank)
@@ -91,11 +92,12 @@ static void post_extra(struct bank *bank, struct lane *lane, struct ibv_send_wr 
 void round_fence(struct bank *bank)
 {
     for (struct lane *lane = bank->lanes; lane < bank->lanes + bank->lane_count; lane++)
-        post_extra(bank, lane,
-                   (struct ibv_send_wr){.opcode = IBV_WR_RDMA_READ,
-                                        .send_flags = IBV_SEND_SIGNALED,
-                                        .wr.rdma = {lane->peer.mailbox, lane->peer.mailbox_key}},
-                   (struct ibv_sge){(uintptr_t)&lane->mailbox->fence, 1, region_lkey(&bank->memory->mailbox)});
+        post_extra(
+            bank, lane,
+            (struct ibv_send_wr){.opcode = IBV_WR_RDMA_READ,
+                                 .send_flags = IBV_SEND_SIGNALED,
+                                 .wr.rdma = {lane->peer.mailbox, lane->peer.mailbox_key}},
+            (struct ibv_sge){(uintptr_t)&lane->mailbox->fence, 1, region_lkey(&bank->memory->mailbox)});
 }
 
 void round_close_uc(struct bank *bank)
@@ -106,7 +108,8 @@ void round_close_uc(struct bank *bank)
                    (struct ibv_send_wr){.opcode = IBV_WR_RDMA_WRITE,
                                         .send_flags = IBV_SEND_SIGNALED,
                                         .wr.rdma = {lane->peer.target, lane->peer.target_key}},
-                   (struct ibv_sge){(uintptr_t)lane->source, (uint32_t)bank->point->size, region_lkey(&bank->memory->local)});
+                   (struct ibv_sge){(uintptr_t)lane->source, (uint32_t)bank->point->size,
+                                    region_lkey(&bank->memory->local)});
     }
 }
 
@@ -114,7 +117,8 @@ void round_open_iwarp(struct bank *bank)
 {
     for (struct lane *lane = bank->lanes; lane < bank->lanes + bank->lane_count; lane++)
         post_extra(bank, lane,
-                   (struct ibv_send_wr){.opcode = IBV_WR_RDMA_WRITE, .wr.rdma = {lane->peer.mailbox, lane->peer.mailbox_key}},
+                   (struct ibv_send_wr){.opcode = IBV_WR_RDMA_WRITE,
+                                        .wr.rdma = {lane->peer.mailbox, lane->peer.mailbox_key}},
                    (struct ibv_sge){0});
 }
 

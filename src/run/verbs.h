@@ -15,11 +15,13 @@ struct style {
 
 static inline struct style general_style(const struct bank *bank)
 {
-    return (struct style){
-        .general = true, .extended = bank->point->verbs == VERBS_EXTENDED, .datagram = bank->point->transport == TRANSPORT_UD};
+    return (struct style){.general = true,
+                          .extended = bank->point->verbs == VERBS_EXTENDED,
+                          .datagram = bank->point->transport == TRANSPORT_UD};
 }
 
-ALWAYS_INLINE void build_operation(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr, enum ibv_wr_opcode opcode)
+ALWAYS_INLINE void build_operation(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr,
+                                   enum ibv_wr_opcode opcode)
 {
     switch (opcode) {
     case IBV_WR_SEND:
@@ -65,10 +67,12 @@ ALWAYS_INLINE int post_extended(struct ibv_qp_ex *qp, const struct ibv_send_wr *
 }
 
 /* One doorbell for the whole list. */
-ALWAYS_INLINE bool post(struct bank *bank, const struct lane *lane, struct ibv_send_wr *wr, const struct style style)
+ALWAYS_INLINE bool post(struct bank *bank, const struct lane *lane, struct ibv_send_wr *wr,
+                        const struct style style)
 {
     struct ibv_send_wr *bad;
-    const int status = style.extended ? post_extended(lane->qp_ex, wr, style) : ibv_post_send(lane->qp, wr, &bad);
+    const int status =
+        style.extended ? post_extended(lane->qp_ex, wr, style) : ibv_post_send(lane->qp, wr, &bad);
 
     if (UNLIKELY(status))
         post_failed(bank, status);
@@ -76,10 +80,12 @@ ALWAYS_INLINE bool post(struct bank *bank, const struct lane *lane, struct ibv_s
 }
 
 /*
- * One completion to each start and end. ibv_next_poll would save a little, but when it finds nothing, rxe's in
- * rdma-core 44 ends the poll itself, and the ibv_end_poll that the specification then demands corrupts the CQ.
+ * One completion to each start and end. ibv_next_poll would save a little, but when it finds nothing, rxe's
+ * in rdma-core 44 ends the poll itself, and the ibv_end_poll that the specification then demands corrupts the
+ * CQ.
  */
-ALWAYS_INLINE int poll_extended(struct ibv_cq_ex *cq, int most, struct ibv_wc *wc, bool receives, bool details)
+ALWAYS_INLINE int poll_extended(struct ibv_cq_ex *cq, int most, struct ibv_wc *wc, bool receives,
+                                bool details)
 {
     struct ibv_poll_cq_attr attr = {0};
     int count = 0;
@@ -106,13 +112,16 @@ ALWAYS_INLINE int poll_extended(struct ibv_cq_ex *cq, int most, struct ibv_wc *w
     return count;
 }
 
-/* The list holds MAX_POLL. Returns how many completed, or below zero for the caller to pass to poll_failed. */
-ALWAYS_INLINE int poll_queue(const struct bank *bank, struct ibv_wc *wc, bool receives, const struct style style)
+/* The list holds MAX_POLL. Returns how many completed, or below zero for the caller to pass to poll_failed.
+ */
+ALWAYS_INLINE int poll_queue(const struct bank *bank, struct ibv_wc *wc, bool receives,
+                             const struct style style)
 {
     struct ibv_cq *cq = receives ? bank->queues.recv_cq : bank->queues.send_cq;
 
-    return style.extended ? poll_extended((struct ibv_cq_ex *)cq, bank->poll_batch, wc, receives, style.general)
-                          : ibv_poll_cq(cq, bank->poll_batch, wc);
+    return style.extended
+               ? poll_extended((struct ibv_cq_ex *)cq, bank->poll_batch, wc, receives, style.general)
+               : ibv_poll_cq(cq, bank->poll_batch, wc);
 }
 
 ALWAYS_INLINE void repost(struct bank *bank, struct receive *receive)
@@ -124,8 +133,8 @@ ALWAYS_INLINE void repost(struct bank *bank, struct receive *receive)
     intake->used = &receive->wr;
     if (LIKELY(--intake->until_repost))
         return;
-    const int status =
-        intake->srq ? ibv_post_srq_recv(intake->srq, intake->used, &bad) : ibv_post_recv(intake->qp, intake->used, &bad);
+    const int status = intake->srq ? ibv_post_srq_recv(intake->srq, intake->used, &bad)
+                                   : ibv_post_recv(intake->qp, intake->used, &bad);
     intake->used = NULL;
     intake->until_repost = bank->repost_batch;
     if (UNLIKELY(status))

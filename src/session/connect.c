@@ -7,11 +7,13 @@
 #include <stdlib.h>
 
 /* Over TCP, the control link may run on another network altogether. */
-static bool own_data_address(const struct session *s, const union address *like, union address *address, struct error *error)
+static bool own_data_address(const struct session *s, const union address *like, union address *address,
+                             struct error *error)
 {
     struct subnet found = {s->local, 0};
 
-    if (!s->over_cm && !address_on_device(phrase("%s:%u", s->port.name.device, s->port.name.number).text, like, &found))
+    if (!s->over_cm &&
+        !address_on_device(phrase("%s:%u", s->port.name.device, s->port.name.number).text, like, &found))
         return fail(error, "%s needs an IP address on its netdev for this test", s->port.capabilities.device);
     *address = found.address;
     address_set_port(address, 0);
@@ -54,7 +56,8 @@ static bool connect_iwarp(struct trial *t, const struct step *step)
         return out_of_memory(&t->error);
     for (size_t i = 0; i < count; i++)
         list[i] = crew_lane(&t->crew, i)->qp;
-    const bool ok = t->session->side == SIDE_SERVER ? data_cm_accept(&t->data_cm, &qps, &t->error) : call_server(t, step, &qps);
+    const bool ok = t->session->side == SIDE_SERVER ? data_cm_accept(&t->data_cm, &qps, &t->error)
+                                                    : call_server(t, step, &qps);
     free(list);
     return ok;
 }
@@ -69,7 +72,8 @@ static bool address_datagrams(struct trial *t)
         struct lane *lane = crew_lane(&t->crew, 0);
 
         if (!own_data_address(s, &s->local, &own, &t->error) ||
-            !multicast_join(&t->multicast, &own, lane->qp, &lane->own, &lane->peer, &ah, s->timeout, &t->error))
+            !multicast_join(&t->multicast, &own, lane->qp, &lane->own, &lane->peer, &ah, s->timeout,
+                            &t->error))
             return false;
     }
     for (size_t i = 0; i < t->crew.count; i++)
@@ -80,17 +84,20 @@ static bool address_datagrams(struct trial *t)
 
 static bool read_back(struct trial *t)
 {
-    const struct setting *const checked[] = {SETTING_OF(mtu), SETTING_OF(sl), SETTING_OF(tos), SETTING_OF(rnr_timer),
-                                             SETTING_OF(rnr_retry)};
+    const struct setting *const checked[] = {SETTING_OF(mtu), SETTING_OF(sl), SETTING_OF(tos),
+                                             SETTING_OF(rnr_timer), SETTING_OF(rnr_retry)};
 
     qp_read_back(crew_lane(&t->crew, 0)->qp, t->session->side, &t->result->point);
-    for (size_t i = 0; i < COUNT_OF(checked) && t->session->side == SIDE_CLIENT && !t->hooks->accepts_read_back; i++) {
-        const int64_t asked = setting_get(checked[i], &t->job.point), got = setting_get(checked[i], &t->result->point);
+    for (size_t i = 0;
+         i < COUNT_OF(checked) && t->session->side == SIDE_CLIENT && !t->hooks->accepts_read_back; i++) {
+        const int64_t asked = setting_get(checked[i], &t->job.point),
+                      got = setting_get(checked[i], &t->result->point);
 
         if (asked != UNSET && asked != got) {
             t->result->point = t->job.point;
-            return unsupported(&t->error, "%s does not apply --%s %s: the QP reports %s", t->session->port.capabilities.device,
-                               checked[i]->name, setting_show(checked[i], asked).text, setting_show(checked[i], got).text);
+            return unsupported(&t->error, "%s does not apply --%s %s: the QP reports %s",
+                               t->session->port.capabilities.device, checked[i]->name,
+                               setting_show(checked[i], asked).text, setting_show(checked[i], got).text);
         }
     }
     return true;
@@ -101,7 +108,8 @@ static bool connect_along_route(struct trial *t)
     for (size_t i = 0; i < crew_lane_count(&t->crew); i++) {
         const struct lane *lane = crew_lane(&t->crew, i);
 
-        if (!qp_connect(lane->qp, &t->session->route, &t->job.point, t->session->side, lane->own.psn, &lane->peer, &t->error))
+        if (!qp_connect(lane->qp, &t->session->route, &t->job.point, t->session->side, lane->own.psn,
+                        &lane->peer, &t->error))
             return false;
     }
     return t->job.point.transport == TRANSPORT_UD ? address_datagrams(t) : read_back(t);

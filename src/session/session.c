@@ -21,15 +21,20 @@ static bool attach_over_cm(struct session *s, struct rdma_cm_id *id, struct erro
     return true;
 }
 
-/* The link's thread takes over the id, so rdma_cm is asked for the path first. A failure is told over the link. */
+/* The link's thread takes over the id, so rdma_cm is asked for the path first. A failure is told over the
+ * link. */
 static bool start(struct session *s, enum side side, const struct connection *connection, int64_t timeout,
                   struct error *error)
 {
     struct error unattached;
 
-    *s = (struct session){
-        .side = side, .local = connection->local, .peer = connection->peer, .over_cm = connection->id, .timeout = timeout};
-    text_append(s->peer_name, sizeof s->peer_name, "the %s at %s", side_names[other_side(side)], address_host(&s->peer).text);
+    *s = (struct session){.side = side,
+                          .local = connection->local,
+                          .peer = connection->peer,
+                          .over_cm = connection->id,
+                          .timeout = timeout};
+    text_append(s->peer_name, sizeof s->peer_name, "the %s at %s", side_names[other_side(side)],
+                address_host(&s->peer).text);
     const bool attached = !s->over_cm || attach_over_cm(s, connection->id, &unattached);
     if (!(s->link = link_open(connection->carrier, s->peer_name, timeout, error)))
         return false;
@@ -42,9 +47,11 @@ static bool check_choices(const struct session *s, const struct placement *place
 {
     if (!port_name_matches(&s->port.name, place->device))
         return fail(error, "the %s's address %s is on %s, not %s; use an address of that device, or --tcp",
-                    side_names[s->side], address_host(&s->local).text, s->port.capabilities.device, place->device);
+                    side_names[s->side], address_host(&s->local).text, s->port.capabilities.device,
+                    place->device);
     if (place->gid_index != UNSET && place->gid_index != s->port.gid_index)
-        return fail(error, "rdma_cm takes the GID from the address, here index %d; --gid-index %d needs --tcp",
+        return fail(error,
+                    "rdma_cm takes the GID from the address, here index %d; --gid-index %d needs --tcp",
                     s->port.gid_index, (int)place->gid_index);
     return true;
 }
@@ -61,7 +68,8 @@ static bool open_port(struct session *s, const struct placement *place, struct e
             port_name_matches(&list[i].port, place->device))
             name = phrase("%s:%u", list[i].port.device, list[i].port.number);
     free(list);
-    return port_open(&s->port, name.text, error) && port_choose_gid(&s->port, place->gid_index, place->prefer_ipv6, error);
+    return port_open(&s->port, name.text, error) &&
+           port_choose_gid(&s->port, place->gid_index, place->prefer_ipv6, error);
 }
 
 static bool take_place(struct session *s, const struct placement *place, struct error *error)
@@ -116,11 +124,12 @@ static bool find_route(struct session *s, const struct greeting *own, struct err
     const int64_t here = s->port.capabilities.fabric, there = s->heard.capabilities.fabric;
 
     if (here != there)
-        return fail(error, "the %s's %s is %s and the %s's %s is %s; name matching devices on both ends", side_names[s->side],
-                    s->port.capabilities.device, fabric_titles[here], side_names[other_side(s->side)],
-                    s->heard.capabilities.device, fabric_titles[there]);
+        return fail(error, "the %s's %s is %s and the %s's %s is %s; name matching devices on both ends",
+                    side_names[s->side], s->port.capabilities.device, fabric_titles[here],
+                    side_names[other_side(s->side)], s->heard.capabilities.device, fabric_titles[there]);
     return s->over_cm || here == FABRIC_IWARP ||
-           route_to(&s->route, &s->port, (uint16_t)s->heard.lid, s->heard.gid, own->wants_grh || s->heard.wants_grh, error);
+           route_to(&s->route, &s->port, (uint16_t)s->heard.lid, s->heard.gid,
+                    own->wants_grh || s->heard.wants_grh, error);
 }
 
 bool session_begin_client(struct session *s, const struct connection *connection, int64_t timeout,
@@ -162,8 +171,11 @@ bool session_begin_server(struct session *s, const struct connection *connection
     if (!start(s, SIDE_SERVER, connection, timeout, error) || !hear_greeting(s, timeout, error))
         return false;
     const struct placement place = {
-        first_given(given->device, s->heard.wanted_device), first_given(s->heard.wanted_cpus, given->cpus),
-        first_given(s->heard.wanted_gpu, given->gpu), given->gid_index, given->prefer_ipv6,
+        first_given(given->device, s->heard.wanted_device),
+        first_given(s->heard.wanted_cpus, given->cpus),
+        first_given(s->heard.wanted_gpu, given->gpu),
+        given->gid_index,
+        given->prefer_ipv6,
     };
     if (!take_place(s, &place, error))
         return false;

@@ -20,14 +20,18 @@ static bool take_seats(struct trial *t)
 {
     const struct session *s = t->session;
     const struct point *p = &t->job.point;
-    const struct seating seating = {s->cpus, s->port.near_cpus, s->side == SIDE_CLIENT ? "--cpus" : "--server-cpus",
+    const struct seating seating = {s->cpus, s->port.near_cpus,
+                                    s->side == SIDE_CLIENT ? "--cpus" : "--server-cpus",
                                     t->job.layout.posts || t->job.layout.receives};
 
     if (!s->gpu && t->job.layout.footprint > physical_memory())
-        return fail(&t->error, "this point needs %s, and the %s has %s of memory", show_bytes(t->job.layout.footprint).text,
-                    side_names[s->side], show_bytes(physical_memory()).text);
+        return fail(&t->error, "this point needs %s, and the %s has %s of memory",
+                    show_bytes(t->job.layout.footprint).text, side_names[s->side],
+                    show_bytes(physical_memory()).text);
     if (s->side == SIDE_CLIENT && p->numa != UNSET && !node_exists(p->numa))
-        return unsupported(&t->error, "--numa %d is not a node that this process may use; numactl -H lists them", (int)p->numa);
+        return unsupported(&t->error,
+                           "--numa %d is not a node that this process may use; numactl -H lists them",
+                           (int)p->numa);
     if (!(t->seats = calloc((size_t)p->threads, sizeof *t->seats)))
         return out_of_memory(&t->error);
     if (!seats_take(t->seats, (size_t)p->threads, &seating, &t->error))
@@ -53,7 +57,9 @@ static bool build(struct trial *t)
     if (!crew_start(&t->crew, &t->job, t->seats, &t->error) || !trial_await_crew(t, ORDER_BUILD))
         return false;
     return node == UNSET || buffer_node(t) == node ||
-           fail(&t->error, "the buffers could not be put on node %d, which is full or forbidden; see numactl -H", (int)node);
+           fail(&t->error,
+                "the buffers could not be put on node %d, which is full or forbidden; see numactl -H",
+                (int)node);
 }
 
 static bool carry_out(struct trial *t, enum order order)
@@ -76,7 +82,8 @@ static bool meet_with_counts(struct trial *t, enum stage stage, int64_t patience
     struct step peer;
 
     crew_list_sent(&t->crew, &list);
-    const bool met = trial_exchange(t, &(struct step){stage, buffer_bytes(&list), UNSET, UNSET, ""}, &peer, patience);
+    const bool met =
+        trial_exchange(t, &(struct step){stage, buffer_bytes(&list), UNSET, UNSET, ""}, &peer, patience);
     buffer_free(&list);
     return met && (crew_take_sent(&t->crew, peer.list) ||
                    protocol_error(&t->error, "%s listed the wrong number of threads", t->session->peer_name));
@@ -100,12 +107,15 @@ static bool get_ready(struct trial *t, int64_t patience)
     return true;
 }
 
-/* How long a peer that shows signs of life may take over a step: registering goes at 20 MB/s at the very least. */
+/* How long a peer that shows signs of life may take over a step: registering goes at 20 MB/s at the very
+ * least. */
 static int64_t step_patience(const struct trial *t)
 {
     const struct point *p = &t->job.point;
-    const struct layout peer = layout_of(p, &t->session->ends[other_side(t->session->side)], other_side(t->session->side));
-    const double ns = 50 * peer.footprint + (double)peer.patience * (double)p->depth + 3.0 * (double)max64(p->warmup, 0);
+    const struct layout peer =
+        layout_of(p, &t->session->ends[other_side(t->session->side)], other_side(t->session->side));
+    const double ns =
+        50 * peer.footprint + (double)peer.patience * (double)p->depth + 3.0 * (double)max64(p->warmup, 0);
 
     return 120 * SECOND + t->session->timeout + (int64_t)(ns < 1e15 ? ns : 1e15);
 }
@@ -114,11 +124,12 @@ static bool walk_steps(struct trial *t)
 {
     const int64_t patience = step_patience(t), duration = t->job.point.duration;
 
-    return build(t) && trial_connect(t, patience) && carry_out(t, ORDER_SERVE) && meet(t, STAGE_CONNECTED, patience) &&
-           carry_out(t, ORDER_WARM_UP) && meet_with_counts(t, STAGE_WARMED, patience) &&
-           carry_out(t, ORDER_SETTLE_WARM_UP) && get_ready(t, patience) && carry_out(t, ORDER_MEASURE) &&
-           meet_with_counts(t, STAGE_MEASURED, duration > 0 ? duration + patience : NEVER) && carry_out(t, ORDER_SETTLE) &&
-           (!t->hooks->interval || trial_last_interval(t));
+    return build(t) && trial_connect(t, patience) && carry_out(t, ORDER_SERVE) &&
+           meet(t, STAGE_CONNECTED, patience) && carry_out(t, ORDER_WARM_UP) &&
+           meet_with_counts(t, STAGE_WARMED, patience) && carry_out(t, ORDER_SETTLE_WARM_UP) &&
+           get_ready(t, patience) && carry_out(t, ORDER_MEASURE) &&
+           meet_with_counts(t, STAGE_MEASURED, duration > 0 ? duration + patience : NEVER) &&
+           carry_out(t, ORDER_SETTLE) && (!t->hooks->interval || trial_last_interval(t));
 }
 
 static void describe_placement(const struct trial *t, struct outcome *own)
@@ -132,9 +143,11 @@ static void describe_placement(const struct trial *t, struct outcome *own)
     }
     seats_describe(t->seats, t->crew.count, own->cpus, sizeof own->cpus);
     own->numa_node = buffer_node(t);
-    own->order_unknown = t->job.layout.watches && !ibv_query_qp_data_in_order(first->lanes->qp, IBV_WR_RDMA_WRITE, 0);
+    own->order_unknown =
+        t->job.layout.watches && !ibv_query_qp_data_in_order(first->lanes->qp, IBV_WR_RDMA_WRITE, 0);
     if (t->session->gpu)
-        gpu_describe(t->session->gpu, (first->memory.local.base ? &first->memory.local : &first->memory.target)->registration,
+        gpu_describe(t->session->gpu,
+                     (first->memory.local.base ? &first->memory.local : &first->memory.target)->registration,
                      own->gpu, sizeof own->gpu);
 }
 
@@ -158,7 +171,8 @@ static void send_outcome(struct trial *t)
     link_send(t->session->link, MESSAGE_END, &body);
 }
 
-/* One fault shows in many ways. The deepest cause is told: a dead port, then a lost peer, then either end's own. */
+/* One fault shows in many ways. The deepest cause is told: a dead port, then a lost peer, then either end's
+ * own. */
 static struct error verdict(const struct trial *t, bool finished)
 {
     const struct session *s = t->session;
@@ -216,7 +230,8 @@ static bool prepare(struct trial *t, const struct point *point)
     return take_seats(t);
 }
 
-/* Whatever happens, each end sends one outcome and waits for the other's, so the link is fit for the next point. */
+/* Whatever happens, each end sends one outcome and waits for the other's, so the link is fit for the next
+ * point. */
 static void run_and_end(struct trial *t, bool prepared)
 {
     bool finished = prepared && walk_steps(t);
@@ -240,8 +255,12 @@ void trial_run(struct session *s, const struct point *point, const struct error 
         .hooks = hooks,
         .result = result,
         .error = objection ? *objection : (struct error){0},
-        .job = {.side = s->side, .gpu = s->gpu, .peer = s->peer_name, .timeout = s->timeout,
-                .ns_per_tick = clock_ns_per_tick(), .waker = waker},
+        .job = {.side = s->side,
+                .gpu = s->gpu,
+                .peer = s->peer_name,
+                .timeout = s->timeout,
+                .ns_per_tick = clock_ns_per_tick(),
+                .waker = waker},
         .alarm = {.waker = waker},
         .port_changes = atomic_load(&s->port.device->port_changes),
         .next_cut = NEVER,

@@ -7,7 +7,7 @@
 struct trial_result {
     struct point point; /* as read back */
     struct error error;
-    struct outcome outcomes[2]; /* by side */
+    struct outcome outcomes[2];   /* by side */
     struct endpoint endpoints[2]; /* of the first QP */
 };
 

@@ -126,7 +126,8 @@ static bool obeys_stop(const struct trial *t)
 static bool is_sound(struct trial *t)
 {
     if (obeys_stop(t) && stop_requested())
-        return t->session->side == SIDE_CLIENT ? interrupted(&t->error) : fail(&t->error, "it was told to shut down");
+        return t->session->side == SIDE_CLIENT ? interrupted(&t->error)
+                                               : fail(&t->error, "it was told to shut down");
     if (t->hooks->tick && !t->hooks->tick(t->hooks->context)) {
         t->ended_early = true;
         return interrupted(&t->error);

@@ -7,7 +7,8 @@
 #include "rdma/multicast.h"
 #include "session/trial.h"
 
-/* A trial in progress, and the waits that watch everything that can end it: peer, link, device, threads, Ctrl-C. */
+/* A trial in progress, and the waits that watch everything that can end it: peer, link, device, threads,
+ * Ctrl-C. */
 struct trial {
     struct crew crew;
     struct session *session;

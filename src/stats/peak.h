@@ -6,8 +6,8 @@
 enum { PEAK_SCALES = 8 };
 
 /*
- * The best rate over windows of several lengths, in constant memory. A window counts only messages that were both
- * posted and completed inside it, so completions that arrive in a bunch cannot lift it above the truth.
+ * The best rate over windows of several lengths, in constant memory. A window counts only messages that were
+ * both posted and completed inside it, so completions that arrive in a bunch cannot lift it above the truth.
  */
 struct peak {
     double per_tick;

@@ -52,7 +52,8 @@ bool address_lookup(const char *host, uint16_t port, struct candidates *found, s
         return fail(error, "cannot find the host '%s': %s%s", host, gai_strerror(status),
                     strchr(host, ':') ? "; a port is given with --port" : "");
     found->count = 0;
-    for (const struct addrinfo *entry = list; entry && found->count < MAX_CANDIDATES; entry = entry->ai_next) {
+    for (const struct addrinfo *entry = list; entry && found->count < MAX_CANDIDATES;
+         entry = entry->ai_next) {
         found->addresses[found->count] = address_from(entry->ai_addr);
         address_set_port(&found->addresses[found->count++], port);
     }
@@ -75,7 +76,8 @@ struct phrase address_show(const union address *address)
 
 static const uint8_t *bytes_of(const union address *address)
 {
-    return address->any.sa_family == AF_INET ? (const uint8_t *)&address->v4.sin_addr : address->v6.sin6_addr.s6_addr;
+    return address->any.sa_family == AF_INET ? (const uint8_t *)&address->v4.sin_addr
+                                             : address->v6.sin6_addr.s6_addr;
 }
 
 static int bits_of(const union address *address)
@@ -96,7 +98,8 @@ bool subnet_parse(const char *text, struct subnet *subnet)
     if (length && (!parse_count(length, &bits) || bits > bits_of(address)))
         return false;
     subnet->bits = (int)bits;
-    return inet_pton(address->any.sa_family, host, v6 ? (void *)&address->v6.sin6_addr : &address->v4.sin_addr) == 1;
+    return inet_pton(address->any.sa_family, host,
+                     v6 ? (void *)&address->v6.sin6_addr : &address->v4.sin_addr) == 1;
 }
 
 struct subnet subnet_from(const struct sockaddr *address, const struct sockaddr *mask)

@@ -3,7 +3,8 @@
 
 #include "sys/base.h"
 
-/* Bytes that grow as they are added to. Running out of memory is remembered, to be checked once at the end. */
+/* Bytes that grow as they are added to. Running out of memory is remembered, to be checked once at the end.
+ */
 struct buffer {
     uint8_t *data;
     size_t size, capacity;

@@ -84,10 +84,12 @@ static int touch_claim(int core, int rank, bool take)
 {
     struct sockaddr_un name = {.sun_family = AF_UNIX};
     const int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    const int length = snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "rdmabench/core%d/%d", core, rank);
+    const int length =
+        snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "rdmabench/core%d/%d", core, rank);
     const socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
 
-    if (fd < 0 || !(take ? bind(fd, (struct sockaddr *)&name, size) : connect(fd, (struct sockaddr *)&name, size)))
+    if (fd < 0 ||
+        !(take ? bind(fd, (struct sockaddr *)&name, size) : connect(fd, (struct sockaddr *)&name, size)))
         return fd;
     const int cause = errno;
     close_if_open(fd);
@@ -104,7 +106,8 @@ bool seat_is_shared(const struct seat *seat)
 }
 
 /* CPUs that the user names each count as a core of their own; otherwise siblings are left idle. */
-static size_t list_candidates(struct seat *list, hwloc_const_bitmap_t usable, hwloc_const_bitmap_t near, bool named)
+static size_t list_candidates(struct seat *list, hwloc_const_bitmap_t usable, hwloc_const_bitmap_t near,
+                              bool named)
 {
     size_t count = 0;
 
@@ -125,7 +128,8 @@ static size_t list_candidates(struct seat *list, hwloc_const_bitmap_t usable, hw
     return count;
 }
 
-static bool claim_seats(struct seat *seats, size_t count, const struct seat *list, size_t choices, struct error *error)
+static bool claim_seats(struct seat *seats, size_t count, const struct seat *list, size_t choices,
+                        struct error *error)
 {
     size_t taken = 0;
 
