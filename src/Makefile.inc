@@ -1,4 +1,23 @@
 librdmabench_a_SOURCES += \
+	src/cli/arguments.c \
+	src/cli/arguments.h \
+	src/cli/commands.c \
+	src/cli/commands.h \
+	src/cli/dry_run.c \
+	src/cli/dry_run.h \
+	src/cli/form.c \
+	src/cli/form.h \
+	src/cli/help.c \
+	src/cli/help.h \
+	src/cli/lines.c \
+	src/cli/lines.h \
+	src/cli/options.c \
+	src/cli/options.h \
+	src/cli/plan_file.c \
+	src/cli/plan_file.h \
+	src/cli/table.c \
+	src/cli/table.h \
+	src/cli/values.c \
 	src/crew/build.c \
 	src/crew/build.h \
 	src/crew/crew.c \
@@ -17,6 +36,22 @@ librdmabench_a_SOURCES += \
 	src/gpu/distance.h \
 	src/gpu/gpu.c \
 	src/gpu/gpu.h \
+	src/inspect/check.c \
+	src/inspect/check.h \
+	src/inspect/check_host.c \
+	src/inspect/check_parts.h \
+	src/inspect/check_path.c \
+	src/inspect/check_ports.c \
+	src/inspect/devices.c \
+	src/inspect/devices.h \
+	src/inspect/devices_json.c \
+	src/inspect/devices_json.h \
+	src/inspect/gpus.c \
+	src/inspect/gpus.h \
+	src/inspect/survey.c \
+	src/inspect/survey.h \
+	src/inspect/verdict.c \
+	src/inspect/verdict.h \
 	src/net/carrier.h \
 	src/net/cm.c \
 	src/net/cm.h \
@@ -79,10 +114,26 @@ librdmabench_a_SOURCES += \
 	src/rdma/region.h \
 	src/rdma/route.c \
 	src/rdma/route.h \
+	src/rdma/scatter.c \
+	src/rdma/scatter.h \
+	src/report/chart.c \
+	src/report/chart.h \
 	src/report/columns.c \
 	src/report/columns.h \
+	src/report/csv_file.c \
+	src/report/csv_file.h \
+	src/report/digest.c \
+	src/report/digest.h \
+	src/report/files.c \
+	src/report/files.h \
+	src/report/json_file.c \
+	src/report/json_file.h \
+	src/report/prom.c \
+	src/report/prom.h \
 	src/report/row.c \
 	src/report/row.h \
+	src/report/sink.c \
+	src/report/sink.h \
 	src/review/axes.c \
 	src/review/axes.h \
 	src/review/bars.c \
@@ -125,8 +176,6 @@ librdmabench_a_SOURCES += \
 	src/review/results.c \
 	src/review/results.h \
 	src/review/review.h \
-	src/review/save.c \
-	src/review/save.h \
 	src/review/scale.c \
 	src/review/scale.h \
 	src/review/section.c \
@@ -158,8 +207,22 @@ librdmabench_a_SOURCES += \
 	src/run/round.c \
 	src/run/round.h \
 	src/run/verbs.h \
+	src/server/embedded.c \
+	src/server/embedded.h \
+	src/server/log.c \
+	src/server/log.h \
+	src/server/server.c \
+	src/server/server.h \
+	src/server/state.h \
+	src/server/visit.c \
+	src/session/client.c \
+	src/session/client.h \
 	src/session/connect.c \
 	src/session/connect.h \
+	src/session/notes.c \
+	src/session/notes.h \
+	src/session/result.c \
+	src/session/result.h \
 	src/session/session.c \
 	src/session/session.h \
 	src/session/trial.c \
@@ -174,6 +237,32 @@ librdmabench_a_SOURCES += \
 	src/stats/spread.h \
 	src/stats/tally.c \
 	src/stats/tally.h \
+	src/study/analysis.c \
+	src/study/analysis.h \
+	src/study/background.c \
+	src/study/background.h \
+	src/study/conclude.h \
+	src/study/finding.c \
+	src/study/finding.h \
+	src/study/gate.h \
+	src/study/knee.c \
+	src/study/load.c \
+	src/study/pairing.c \
+	src/study/pairing.h \
+	src/study/rails.c \
+	src/study/rails.h \
+	src/study/rnr.c \
+	src/study/run.c \
+	src/study/run.h \
+	src/study/score.c \
+	src/study/score.h \
+	src/study/screen.h \
+	src/study/study.c \
+	src/study/study.h \
+	src/study/summary.c \
+	src/study/summary.h \
+	src/study/team.c \
+	src/study/team.h \
 	src/sys/address.c \
 	src/sys/address.h \
 	src/sys/base.h \
@@ -184,6 +273,8 @@ librdmabench_a_SOURCES += \
 	src/sys/entropy.h \
 	src/sys/error.c \
 	src/sys/error.h \
+	src/sys/save.c \
+	src/sys/save.h \
 	src/sys/sysfs.c \
 	src/sys/sysfs.h \
 	src/sys/text.c \

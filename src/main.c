@@ -1,4 +1,58 @@
-int main(void)
+#include "cli/commands.h"
+#include "cli/help.h"
+#include "config.h"
+#include "rdma/limits.h"
+#include "rdma/scatter.h"
+#include "sys/clock.h"
+#include "sys/topology.h"
+
+#include <errno.h>
+#include <string.h>
+
+static enum exit_code help(const char *topic)
 {
-    return 0;
+    if (topic && command_named(topic) != UNSET)
+        help_command(stdout, (enum command)command_named(topic));
+    else
+        help_overview(stdout);
+    return EXIT_DONE;
+}
+
+static enum exit_code dispatch(int count, char **words)
+{
+    const char *first = count > 1 ? words[1] : "";
+
+    if (command_named(first) != UNSET)
+        return command_run((enum command)command_named(first), count - 1, words + 1);
+    if (!strncmp(first, "--plan", strlen("--plan")))
+        return command_run(COMMAND_BW, count, words);
+    if (!strcmp(first, "--help") || !strcmp(first, "-h") || !strcmp(first, "help"))
+        return help(words[2]);
+    if (!strcmp(first, "--version") || !strcmp(first, "-V")) {
+        puts(PACKAGE_STRING);
+        return EXIT_DONE;
+    }
+    if (!strcmp(first, "--completions")) {
+        help_completions(stdout, words[2], count > 3 ? words[3] : NULL);
+        return EXIT_DONE;
+    }
+    if (count > 1)
+        complain("there is no command '%.80s'; 'rdmabench --help' lists them", first);
+    else
+        help_overview(stderr);
+    return EXIT_USAGE;
+}
+
+int main(int count, char **words)
+{
+    clock_init();
+    limits_raise();
+    scatter_init();
+    const enum exit_code code = dispatch(count, words);
+    topology_unload();
+    if ((fflush(stdout) || ferror(stdout)) && code == EXIT_DONE) {
+        complain("cannot write to standard output%s", errno == ENOSPC ? ": the disk is full" : "");
+        return EXIT_FAILED;
+    }
+    return (int)code;
 }

@@ -12,7 +12,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-#define DEFAULT_WARM_UP (100 * MILLISECOND)
 #define LINGER (100 * MILLISECOND)
 
 enum { SHORTEST_WARM_UP = 1000 };

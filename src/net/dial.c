@@ -138,7 +138,8 @@ bool dial(const struct destination *to, enum hello_kind kind, struct connection 
         (*to->source && !address_lookup(to->source, 0, &sources, error)) ||
         (*to->device && !device_exists(to->device, error)))
         return false;
-    const struct call call = {to, kind, *to->source ? sources.addresses : NULL, NULL, now_ns() + to->timeout};
+    const struct call call = {to, kind, *to->source ? sources.addresses : NULL, NULL,
+                              now_ns() + to->patience};
     for (;;) {
         const enum attempt result = try_each(call, &peers, connection, &failure);
 

@@ -13,6 +13,8 @@ enum hello_kind {
     HELLO_PROBE, /* asks to be rejected, with a reason */
 };
 
+#define PROBE_REASON "a rejection was asked for"
+
 struct hello {
     enum hello_kind kind;
     uint32_t index;

@@ -96,7 +96,7 @@ static void exchange(struct link *link)
         error_prefix(&garbled, "from %s: ", link->peer);
         if (!link->understood)
             name_stranger(link, &garbled);
-        end_link(link, LINK_BROKEN, &garbled);
+        end_link(link, link->understood ? LINK_BROKEN : LINK_STRANGER, &garbled);
     }
     if (link->carrier_failed) {
         error_prefix(&lost, "lost %s: ", link->peer);

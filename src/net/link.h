@@ -19,8 +19,9 @@ struct message {
 
 enum link_state {
     LINK_OPEN,
-    LINK_ENDED,  /* the peer said goodbye, or refused */
-    LINK_SILENT, /* nothing came in time */
+    LINK_ENDED,    /* the peer said goodbye, or refused */
+    LINK_SILENT,   /* nothing came in time */
+    LINK_STRANGER, /* the peer speaks some other protocol */
     LINK_BROKEN,
 };
 

@@ -77,10 +77,12 @@ static bool next_over_cm(struct listener *l, struct caller *caller, struct error
         if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL)
             return fail(error, "the device that it listened on was removed");
     } while (event.type != RDMA_CM_EVENT_CONNECT_REQUEST);
-    *caller = (struct caller){event.id, -1, address_from(rdma_get_peer_addr(event.id)), {0}};
-    if (hello_decode(cm_private_data(&event), &hello, &caller->objection) && hello.kind != HELLO_CONTROL)
-        fail(&caller->objection,
-             hello.kind == HELLO_PROBE ? "a rejection was asked for" : "this port takes no data QPs");
+    *caller = (struct caller){event.id, -1, address_from(rdma_get_peer_addr(event.id)), false, {0}};
+    if (!hello_decode(cm_private_data(&event), &hello, &caller->objection))
+        return true;
+    caller->is_probe = hello.kind == HELLO_PROBE;
+    if (hello.kind != HELLO_CONTROL)
+        fail(&caller->objection, caller->is_probe ? PROBE_REASON : "this port takes no data QPs");
     return true;
 }
 
@@ -92,7 +94,7 @@ static bool next_over_tcp(const struct listener *l, struct caller *caller)
         const int socket = accept4(l->fds[i].fd, &peer.any, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
         if (socket >= 0) {
-            *caller = (struct caller){NULL, socket, address_from(&peer.any), {0}};
+            *caller = (struct caller){NULL, socket, address_from(&peer.any), false, {0}};
             return true;
         }
         if (errno == EMFILE || errno == ENFILE) /* the socket stays readable: do not spin on it */

@@ -17,6 +17,7 @@ struct caller {
     struct rdma_cm_id *id;
     int socket;
     union address peer;
+    bool is_probe;
     struct error objection; /* set if its hello already rules it out */
 };
 

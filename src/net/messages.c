@@ -40,6 +40,7 @@ static const struct wire_field greeting_fields[] = {
     {OPTIONAL("pcie-mbit", capabilities.pcie_mbit, INT32_MAX)},
     {OPTIONAL("numa-node", capabilities.numa_node, INT32_MAX)},
     {OPTIONAL("gpu-memory", capabilities.gpu_memory, 1)},
+    {OPTIONAL("software", capabilities.is_software, 1)},
     {NUMBER("lid", lid, UINT16_MAX)},
     {NUMBER("wants-grh", wants_grh, 1)},
     {TEXT("gid", gid)},

@@ -19,6 +19,7 @@ extern const char *const test_names[], *const op_names[], *const transport_names
 enum { MAX_THREADS = 1024, MAX_QPS = 65536 };
 
 #define FOREVER INT64_C(0) /* as a duration */
+#define DEFAULT_WARM_UP (100 * MILLISECOND)
 
 /*
  * The settings of one measurement; plan/settings.c describes each. As asked for, UNSET means "choose".

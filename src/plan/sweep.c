@@ -156,3 +156,12 @@ void sweep_free(struct sweep *sweep)
     for (size_t i = 0; i < SETTING_COUNT; i++)
         emptied_axis(sweep, &settings[i]);
 }
+
+size_t sweep_stride(const struct sweep *sweep, const struct setting *setting)
+{
+    size_t stride = 1;
+
+    for (size_t i = (size_t)(setting - settings) + 1; i < SETTING_COUNT; i++)
+        stride *= sweep->axes[i].count ? sweep->axes[i].count : 1;
+    return stride;
+}

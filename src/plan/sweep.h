@@ -32,4 +32,7 @@ size_t sweep_count(const struct sweep *sweep);
 struct point sweep_point(const struct sweep *sweep, size_t index);
 void sweep_free(struct sweep *sweep);
 
+/* How many points lie between one value of a setting and its next. */
+size_t sweep_stride(const struct sweep *sweep, const struct setting *setting);
+
 #endif

@@ -82,6 +82,8 @@ static bool has_extended(const struct bench *bench)
     return has;
 }
 
+enum { SOFT_ROCE_VENDOR = 0xffffff, SOFT_IWARP_VENDOR = 0x626d74 };
+
 static void describe(const struct ibv_device_attr *attr, struct capabilities *c)
 {
     *c = (struct capabilities){
@@ -93,6 +95,7 @@ static void describe(const struct ibv_device_attr *attr, struct capabilities *c)
         .max_reads_out = attr->max_qp_init_rd_atom,
         .max_reads_in = attr->max_qp_rd_atom,
         .has_atomics = attr->atomic_cap != IBV_ATOMIC_NONE,
+        .is_software = attr->vendor_id == SOFT_ROCE_VENDOR || attr->vendor_id == SOFT_IWARP_VENDOR,
     };
     text_copy(c->firmware, sizeof c->firmware, attr->fw_ver);
     gethostname(c->host, sizeof c->host - 1);

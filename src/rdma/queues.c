@@ -1,6 +1,7 @@
 #include "rdma/queues.h"
 
 #include "rdma/limits.h"
+#include "rdma/scatter.h"
 #include "sys/wait.h"
 
 #include <errno.h>
@@ -113,7 +114,8 @@ static bool add_qp(struct queues *queues, const struct queue_spec *spec, const s
 {
     const struct ibv_qp_init_attr_ex asked = qp_attributes(queues, spec, domain);
     struct ibv_qp_init_attr_ex granted = asked;
-    struct ibv_qp *qp = ibv_create_qp_ex(spec->pd->context, &granted);
+    struct ibv_qp *qp =
+        create_qp_for(is_on(spec->port->capabilities.gpu_memory), spec->pd->context, &granted);
     const unsigned for_mailbox = spec->port->capabilities.fabric == FABRIC_IWARP
                                      ? IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ
                                      : 0;

@@ -3,10 +3,13 @@
 #include "review/charts.h"
 #include "review/facts.h"
 #include "review/html.h"
-#include "review/save.h"
 #include "review/tables.h"
+#include "sys/save.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
 
 static void put_title(const struct section *section, FILE *out)
 {
@@ -121,7 +124,7 @@ static bool write_report(struct results *results, const char *path, struct error
     if (!out)
         return out_of_memory(error);
     const bool whole = put_page(results, out);
-    const bool saved = fclose(out) == 0 && whole ? save_page(path, page, size, error) : out_of_memory(error);
+    const bool saved = fclose(out) == 0 && whole ? save_file(path, page, size, error) : out_of_memory(error);
     free(page);
     return saved;
 }
@@ -132,6 +135,22 @@ static bool check_has_rows(const struct results *results, struct error *error)
         return fail(error, results->buckets.count
                                ? "histograms alone make no report; give the --csv file of the same run too"
                                : "no results: no file has a whole row under its header");
+    return true;
+}
+
+/* Refuses a place that would cost the user results: one of the inputs, or any CSV file. */
+static bool check_destination(const char *path, const char *const *inputs, size_t count, struct error *error)
+{
+    const char *extension = strrchr(path, '.');
+    struct stat output, input;
+
+    if (!strcmp(path, "-") || stat(path, &output) != 0 || !S_ISREG(output.st_mode))
+        return true;
+    for (size_t i = 0; i < count; i++)
+        if (stat(inputs[i], &input) == 0 && input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+            return fail(error, "%s is also an input; give --html another name", path);
+    if (extension && !strcasecmp(extension, ".csv"))
+        return fail(error, "%s is a CSV file that the page would replace; give --html another name", path);
     return true;
 }
 

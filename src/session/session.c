@@ -165,13 +165,26 @@ static const char *first_given(const char *a, const char *b)
     return *a ? a : b;
 }
 
+/* Each is NAME, NAME:PORT, :PORT or empty. Where they conflict, the first holds. */
+static struct phrase narrowest(const char *given, const char *wanted)
+{
+    struct port_name a, b;
+
+    port_name_parse(given, &a);
+    port_name_parse(wanted, &b);
+    const char *device = first_given(a.device, b.device);
+    return a.number || b.number ? phrase("%s:%u", device, a.number ? a.number : b.number)
+                                : phrase("%s", device);
+}
+
 bool session_begin_server(struct session *s, const struct connection *connection, int64_t timeout,
                           const struct placement *given, struct error *error)
 {
     if (!start(s, SIDE_SERVER, connection, timeout, error) || !hear_greeting(s, timeout, error))
         return false;
+    const struct phrase device = narrowest(given->device, s->heard.wanted_device);
     const struct placement place = {
-        first_given(given->device, s->heard.wanted_device),
+        device.text,
         first_given(s->heard.wanted_cpus, given->cpus),
         first_given(s->heard.wanted_gpu, given->gpu),
         given->gid_index,

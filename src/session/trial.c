@@ -246,6 +246,16 @@ static void run_and_end(struct trial *t, bool prepared)
         hand_over_samples(t);
 }
 
+void trial_result_clear(struct trial_result *result, const struct point *point)
+{
+    result->point = *point;
+    result->error = (struct error){0};
+    for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
+        outcome_clear(&result->outcomes[side]);
+        result->endpoints[side] = (struct endpoint){0};
+    }
+}
+
 void trial_run(struct session *s, const struct point *point, const struct error *objection,
                const struct trial_hooks *hooks, struct trial_result *result)
 {
@@ -267,9 +277,7 @@ void trial_run(struct session *s, const struct point *point, const struct error 
     };
     struct buffer plan = {0};
 
-    result->point = *point;
-    outcome_clear(&result->outcomes[SIDE_CLIENT]);
-    outcome_clear(&result->outcomes[SIDE_SERVER]);
+    trial_result_clear(result, point);
     /* The client takes its cores before the server hears of the point, in case they share a host. */
     const bool prepared = !objection && prepare(&t, point);
     if (prepared && s->side == SIDE_CLIENT) {

@@ -25,6 +25,9 @@ struct trial_hooks {
     bool accepts_read_back; /* a setting that the device reports differently is no reason to refuse */
 };
 
+/* As for a point that has not run. */
+void trial_result_clear(struct trial_result *result, const struct point *point);
+
 /* The client sends the plan. A server that will not run the one it was sent passes its objection. */
 void trial_run(struct session *session, const struct point *point, const struct error *objection,
                const struct trial_hooks *hooks, struct trial_result *result);

@@ -28,6 +28,11 @@ void put_number(uint8_t *to, uint64_t number, size_t width)
         to[i] = (uint8_t)number;
 }
 
+void buffer_add_text(struct buffer *buffer, const char *text)
+{
+    buffer_add(buffer, text, strlen(text));
+}
+
 void buffer_add_number(struct buffer *buffer, uint64_t number, size_t width)
 {
     uint8_t bytes[sizeof number];

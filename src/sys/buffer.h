@@ -19,6 +19,7 @@ struct bytes {
 };
 
 void buffer_add(struct buffer *buffer, const void *data, size_t size);
+void buffer_add_text(struct buffer *buffer, const char *text);                /* without its NUL */
 void buffer_add_number(struct buffer *buffer, uint64_t number, size_t width); /* big-endian */
 void buffer_drop(struct buffer *buffer, size_t size);                         /* from the front */
 void buffer_free(struct buffer *buffer);

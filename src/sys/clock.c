@@ -94,3 +94,13 @@ int64_t now_ns(void)
 {
     return read_ns(CLOCK_MONOTONIC);
 }
+
+struct phrase utc_now(void)
+{
+    const time_t now = time(NULL);
+    struct phrase text;
+    struct tm utc;
+
+    strftime(text.text, sizeof text.text, "%FT%TZ", gmtime_r(&now, &utc));
+    return text;
+}

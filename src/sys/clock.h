@@ -1,7 +1,7 @@
 #ifndef SYS_CLOCK_H
 #define SYS_CLOCK_H
 
-#include "sys/base.h"
+#include "sys/text.h"
 
 #if defined(__x86_64__)
 ALWAYS_INLINE uint64_t cycle_counter(void)
@@ -34,5 +34,8 @@ double clock_ns_per_tick(void);
 
 /* For deadlines. */
 int64_t now_ns(void);
+
+/* RFC 3339. */
+struct phrase utc_now(void);
 
 #endif

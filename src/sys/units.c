@@ -149,3 +149,13 @@ struct phrase show_amount(double amount)
         amount /= 1000;
     return phrase("%s%s", show_figure(amount).text, suffixes[i]);
 }
+
+struct phrase show_wait(double ns)
+{
+    const int64_t seconds = llround(ceil(fmin(ns / SECOND, 1e15)));
+
+    if (seconds < 100)
+        return phrase("%" PRId64 " s", seconds);
+    return seconds < 3600 ? phrase("%" PRId64 " min %" PRId64 " s", seconds / 60, seconds % 60)
+                          : phrase("%" PRId64 " h %" PRId64 " min", seconds / 3600, seconds / 60 % 60);
+}

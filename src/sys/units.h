@@ -20,6 +20,7 @@ struct phrase show_duration(int64_t ns);
 /* Rounded for reading. */
 struct phrase show_bytes(double bytes);
 struct phrase show_time(double ns);
+struct phrase show_wait(double ns); /* in whole seconds or minutes */
 struct phrase show_amount(double amount);
 struct phrase show_figure(double value);
 

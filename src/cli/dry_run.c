@@ -1,0 +1,67 @@
+#include "cli/dry_run.h"
+
+#include "plan/rules.h"
+#include "sys/units.h"
+
+#include <inttypes.h>
+
+struct totals {
+    size_t points, untimed;
+    double time;
+};
+
+static void list_settings(FILE *out, const struct study *study, size_t index, const struct point *point)
+{
+    fputs(test_names[study->test], out);
+    for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++) {
+        const int64_t value = setting_get(setting, point);
+
+        if (setting == SETTING_OF(rate) && study_seeks_peak(study))
+            fputs(point_is_paced(point)
+                      ? phrase(" at %zu%% of the peak", index % (LOAD_STEPS + 1) * 100 / LOAD_STEPS).text
+                      : " unpaced, to find the peak",
+                  out);
+        else if (setting->help && value != UNSET)
+            fprintf(out, " --%s%c%s", setting->name, setting->kind == VALUE_SWITCH ? '=' : ' ',
+                    setting_show(setting, value).text);
+    }
+}
+
+static void list_point(FILE *out, const struct study *study, size_t index, struct totals *totals)
+{
+    struct point point = study_point(study, index, 0);
+    const int64_t time = point_planned_time(&point);
+    struct error error;
+
+    fprintf(out, "%6zu  ", ++totals->points);
+    list_settings(out, study, index, &point);
+    if (study->repeat > 1)
+        fprintf(out, " --repeat %" PRId64, study->repeat);
+    point_fill_defaults(&point);
+    if (!point_is_possible(&point, &error))
+        fprintf(out, "  (unsupported: %s)", error.text);
+    else if (time == UNSET)
+        totals->untimed++;
+    else
+        totals->time += (double)time * (double)study->repeat;
+    fputc('\n', out);
+}
+
+void dry_run(FILE *out, const struct study *studies, size_t count)
+{
+    struct totals totals = {0};
+
+    for (const struct study *study = studies; study < studies + count; study++) {
+        if (*study->name)
+            fprintf(out, "[%s]\n", study->name);
+        for (size_t i = 0; i < study_size(study); i++)
+            list_point(out, study, i, &totals);
+    }
+    fprintf(out, "%zu point%s", totals.points, plural((int64_t)totals.points));
+    if (totals.untimed < totals.points)
+        fprintf(out, ", about %s", show_wait(totals.time).text);
+    if (totals.untimed)
+        fprintf(out, "; no time can be given for the %zu that %s counted or endless", totals.untimed,
+                totals.untimed == 1 ? "is" : "are");
+    fputc('\n', out);
+}

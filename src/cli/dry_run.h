@@ -1,0 +1,11 @@
+#ifndef CLI_DRY_RUN_H
+#define CLI_DRY_RUN_H
+
+#include "study/study.h"
+
+#include <stdio.h>
+
+/* Lists the points and their time. It asks no device, so what only a device could refuse is not shown. */
+void dry_run(FILE *out, const struct study *studies, size_t count);
+
+#endif

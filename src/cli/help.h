@@ -1,0 +1,15 @@
+#ifndef CLI_HELP_H
+#define CLI_HELP_H
+
+#include "cli/options.h"
+
+#include <stdio.h>
+
+void help_overview(FILE *out);
+void help_command(FILE *out, enum command command);
+
+/* For a shell, a word on each line: the commands, a command's options, or an option's words. Either may be
+ * NULL. */
+void help_completions(FILE *out, const char *command, const char *option);
+
+#endif

@@ -1,0 +1,151 @@
+#include "cli/options.h"
+
+#include "sys/units.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define ON(command) (1U << COMMAND_##command)
+#define PATHS (ON(BW) | ON(LAT) | ON(DEPTH) | ON(RNR) | ON(LOAD))
+#define TESTS (PATHS | ON(MESH))
+#define CLIENTS (PATHS | ON(CHECK))
+#define ENDS (TESTS | ON(CHECK) | ON(SERVER))
+#define EVERY ((1U << COMMAND_COUNT) - 1)
+
+#define AT(member) offsetof(struct choices, member)
+#define FLAG(member) OPTION_FLAG, AT(member), 0, 1
+#define TEXT(member) OPTION_TEXT, AT(member), 0, 0
+#define SPECIAL(kind, member) OPTION_##kind, AT(member), 0, 0
+
+/* clang-format off */
+static const struct option_spec others[] = {
+    {"all", 'a', NULL, TESTS, SPECIAL(ALL_SIZES, study), "the same as --size 2..8M", NULL},
+    {"repeat", 0, "N", TESTS, OPTION_COUNT, AT(study.repeat), 1, MAX_REPEATS, "runs of each point (1; 3 for depth)", NULL},
+    {"interval", 0, "TIME", PATHS, OPTION_DURATION, AT(study.interval), 10 * MILLISECOND, 86400 * SECOND, "also give a row this often", NULL},
+    {"label", 0, "TEXT", TESTS, SPECIAL(LABEL, study.label), "goes into every row", NULL},
+    {"min-gbit", 0, "N|N%", TESTS, SPECIAL(MIN_GBIT, study.thresholds), "exit 3 below this many Gbit/s, or percent of the line rate", NULL},
+    {"max-p99", 0, "TIME", TESTS, OPTION_DURATION, AT(study.thresholds.max_p99), 1, 3600 * SECOND, "exit 3 if the 99th percentile is above this", NULL},
+
+    {"device", 'd', "NAME[:PORT]", ENDS | ON(DEVICES), TEXT(reach.devices), "RDMA device of this end", NULL},
+    {"ib-port", 'i', "N", ENDS, OPTION_COUNT, AT(ib_port), 1, 255, "port of that device", NULL},
+    {"server-device", 0, "NAME[:PORT]", CLIENTS, TEXT(reach.server_devices), "RDMA device of the server", NULL},
+    {"gid-index", 'x', "N", CLIENTS | ON(SERVER), OPTION_COUNT, AT(reach.gid_index), 0, 255, "GID of this end, with --tcp (the RoCE v2 one)", NULL},
+    {"bind", 0, "ADDRESS", CLIENTS | ON(SERVER), TEXT(reach.sources), "address of this end", NULL},
+    {"port", 'p', "N", CLIENTS | ON(SERVER), OPTION_COUNT, AT(reach.port), 1, 65535, "the server's port (18615)", NULL},
+    {"tcp", 0, NULL, CLIENTS | ON(SERVER), FLAG(reach.tcp), "negotiate over TCP, not rdma_cm; on both ends", NULL},
+    {"all-rails", 0, NULL, PATHS, FLAG(reach.all_rails), "run on every pair of ports that share a subnet", NULL},
+    {"cpus", 0, "LIST", TESTS | ON(SERVER), TEXT(reach.cpus), "CPUs of this end, such as 0-3,8 (cores near the device)", NULL},
+    {"server-cpus", 0, "LIST", PATHS, TEXT(reach.server_cpus), "CPUs of the server", NULL},
+    {"gpu", 0, "GPU", ENDS, TEXT(reach.gpus), "this end's buffers in GPU memory: an index, a PCI address or near", NULL},
+    {"server-gpu", 0, "GPU", CLIENTS, TEXT(reach.server_gpus), "the server's buffers in GPU memory", NULL},
+    {"timeout", 0, "TIME", ENDS, OPTION_DURATION, AT(reach.timeout), 100 * MILLISECOND, MAX_TIMEOUT_SECONDS * SECOND, "how long a silent peer is waited for (3s)", NULL},
+
+    {"once", 0, NULL, ON(SERVER), FLAG(server.once), "exit after one client", NULL},
+    {"max-memory", 0, "SIZE", ON(SERVER), OPTION_SIZE, AT(server.max_memory), 1, KIB * KIB * GIB, "what all clients may pin together (a quarter of the memory)", NULL},
+    {"max-clients", 0, "N", ON(SERVER), OPTION_COUNT, AT(server.max_clients), 1, 65536, "clients at once (64)", NULL},
+    {"allow", 0, "CIDR,...", ON(SERVER), SPECIAL(SUBNETS, server), "serve only these subnets (any)", NULL},
+
+    {"csv", 0, "FILE", TESTS, TEXT(files.csv), "a row for each point and repeat; - is standard output", NULL},
+    {"json", 0, "FILE", TESTS, TEXT(files.json), "the same rows as JSON", NULL},
+    {"histogram", 0, "FILE", TESTS, TEXT(files.histogram), "the latency buckets, as CSV", NULL},
+    {"prom", 0, "FILE", TESTS, TEXT(files.prom), "a textfile for node_exporter", NULL},
+    {"append", 0, NULL, TESTS, FLAG(files.append), "add to the CSV, JSON and histogram files", NULL},
+    {"plan", 0, "FILE", PATHS, TEXT(plan), "run the named sweeps of a file", NULL},
+    {"dry-run", 0, NULL, PATHS, FLAG(dry_run), "list the points and their time, and run nothing", NULL},
+
+    {"json", 0, NULL, ON(DEVICES), FLAG(as_json), "as JSON, to standard output or FILE", NULL},
+    {"html", 0, "FILE", ON(REPORT), TEXT(html), "the page to write; - is standard output", NULL},
+    {"tolerance", 0, "PERCENT", ON(COMPARE), SPECIAL(PERCENT, tolerance), "a change up to this is no regression (5)", NULL},
+    {"help", 'h', NULL, EVERY, SPECIAL(HELP, study), "show this help", NULL},
+};
+/* clang-format on */
+
+static struct option_spec option_for(const struct setting *setting)
+{
+    static const char *const arguments[] = {
+        [VALUE_WORD] = "WORD",     [VALUE_COUNT] = "N", [VALUE_SIZE] = "SIZE",
+        [VALUE_DURATION] = "TIME", [VALUE_RATE] = "N",  [VALUE_RNR_TIMER] = "TIME",
+    };
+
+    return (struct option_spec){
+        setting->name, setting->letter, arguments[setting->kind], TESTS, OPTION_SETTING, AT(study), 0, 0,
+        setting->help, setting};
+}
+
+size_t options_of(enum command command, struct option_spec list[MAX_OPTIONS])
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < SETTING_COUNT; i++)
+        if (settings[i].help && (TESTS & 1U << command))
+            list[count++] = option_for(&settings[i]);
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (others[i].commands & 1U << command)
+            list[count++] = others[i];
+    return count;
+}
+
+static bool find_exactly(enum command command, const char *name, struct option_spec *found)
+{
+    struct option_spec list[MAX_OPTIONS];
+
+    for (size_t i = options_of(command, list); i--;)
+        if (!strcmp(list[i].name, name)) {
+            *found = list[i];
+            return true;
+        }
+    return false;
+}
+
+/* How many pairs of neighbouring letters two names have in common, as a share of them all. */
+static double likeness(const char *a, const char *b)
+{
+    size_t shared = 0;
+
+    for (size_t i = 0; a[i] && a[i + 1]; i++)
+        shared += strstr(b, (char[]){a[i], a[i + 1], '\0'}) != NULL;
+    return 2.0 * (double)(shared + (*a == *b)) / (double)(strlen(a) + strlen(b));
+}
+
+bool option_find(enum command command, const char *name, struct option_spec *found, struct error *error)
+{
+    struct option_spec list[MAX_OPTIONS];
+    const char *nearest = NULL;
+    double best = 0.45;
+
+    if (find_exactly(command, name, found))
+        return true;
+    if (command == COMMAND_SERVER && find_exactly(COMMAND_BW, name, found))
+        return fail(error, "a server takes no test options; give --%s to the client", name);
+    for (enum command other = COMMAND_BW; other < COMMAND_COUNT; other++)
+        if (find_exactly(other, name, found))
+            return fail(error, "--%s does not apply to this command; see --help", name);
+    for (size_t i = options_of(command, list); i--;)
+        if (likeness(name, list[i].name) > best) {
+            best = likeness(name, list[i].name);
+            nearest = list[i].name;
+        }
+    return nearest ? fail(error, "there is no option --%.60s; did you mean --%s?", name, nearest)
+                   : fail(error, "there is no option --%.60s; see --help", name);
+}
+
+bool option_is_per_sweep(const struct option_spec *option)
+{
+    return option->offset < AT(study) + sizeof(struct study);
+}
+
+bool option_is_a_switch(const struct option_spec *option)
+{
+    return !option->argument && option->kind != OPTION_HELP;
+}
+
+struct choices choices_defaults(void)
+{
+    return (struct choices){
+        .study = {.repeat = UNSET, .interval = UNSET},
+        .reach = reach_defaults(),
+        .server = server_defaults(),
+        .ib_port = UNSET,
+        .tolerance = 5,
+    };
+}

@@ -1,0 +1,82 @@
+#ifndef CLI_OPTIONS_H
+#define CLI_OPTIONS_H
+
+#include "report/files.h"
+#include "study/rails.h"
+#include "study/study.h"
+
+/* The tests come first, in the order of enum test. */
+enum command {
+    COMMAND_BW,
+    COMMAND_LAT,
+    COMMAND_DEPTH,
+    COMMAND_RNR,
+    COMMAND_LOAD,
+    COMMAND_MESH,
+    COMMAND_SERVER,
+    COMMAND_DEVICES,
+    COMMAND_CHECK,
+    COMMAND_REPORT,
+    COMMAND_COMPARE,
+    COMMAND_COUNT
+};
+
+/* All that options can say. Text points into the command line or the plan file. */
+struct choices {
+    struct study study;
+    struct reach reach;
+    struct file_names files;
+    struct server_options server;
+    const char *plan, *html;
+    int64_t ib_port;
+    double tolerance;
+    bool dry_run, as_json;
+};
+
+enum option_kind {
+    OPTION_SETTING,
+    OPTION_FLAG,
+    OPTION_TEXT,
+    OPTION_COUNT,
+    OPTION_SIZE,
+    OPTION_DURATION,
+    OPTION_PERCENT,
+    OPTION_LABEL,
+    OPTION_MIN_GBIT,
+    OPTION_SUBNETS,
+    OPTION_ALL_SIZES,
+    OPTION_HELP,
+};
+
+/* One row drives an option's parsing, help and completion. Each setting of a point is an option too. */
+struct option_spec {
+    const char *name;
+    char letter;
+    const char *argument; /* as --help shows it; NULL for none */
+    unsigned commands;
+    enum option_kind kind;
+    size_t offset;
+    int64_t min, max;
+    const char *help;
+    const struct setting *setting;
+};
+
+enum { MAX_OPTIONS = 128 };
+
+/* Those of a command, the settings first. Returns how many. */
+size_t options_of(enum command command, struct option_spec list[MAX_OPTIONS]);
+
+/* False, with the likeliest intent, if the command has no such option. */
+bool option_find(enum command command, const char *name, struct option_spec *found, struct error *error);
+
+/* In a plan file, may it differ from one sweep to the next? */
+bool option_is_per_sweep(const struct option_spec *option);
+bool option_is_a_switch(const struct option_spec *option);
+
+struct choices choices_defaults(void);
+
+/* The value is NULL if none was given. */
+bool option_apply(const struct option_spec *option, const char *value, struct choices *choices,
+                  struct error *error);
+
+#endif

@@ -1,0 +1,223 @@
+#include "cli/plan_file.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+enum { MAX_WORDS = 256 };
+
+static struct plan_section *current(const struct plan_file *plan)
+{
+    return &sections_of(plan)[section_count(plan) - 1];
+}
+
+static bool add_section(struct plan_file *plan, const char *name, int line, struct error *error)
+{
+    const struct plan_section section = {name, line, UNSET, assignment_count(&plan->arguments), 0};
+
+    if (section_count(plan) > MAX_PLAN_SWEEPS)
+        return fail(error, "a plan holds up to %d sweeps", MAX_PLAN_SWEEPS);
+    for (size_t i = 1; i < section_count(plan); i++)
+        if (!strcmp(sections_of(plan)[i].name, name))
+            return fail(error, "[%s] is already on line %d; give each sweep its own name", name,
+                        sections_of(plan)[i].line);
+    buffer_add(&plan->sections, &section, sizeof section);
+    return !plan->sections.failed || out_of_memory(error);
+}
+
+static bool read_heading(struct plan_file *plan, char *text, int line, struct error *error)
+{
+    char *end = strchr(text, ']');
+
+    if (!end || end[1])
+        return fail(error, "a sweep's name stands alone on its line, as [name]");
+    *end = '\0';
+    char *name = text_trim(text + 1);
+    text_clean(name);
+    return (*name && strlen(name) < NAME_SIZE)
+               ? add_section(plan, name, line, error)
+               : fail(error, "a sweep's name takes 1 to %d bytes", NAME_SIZE - 1);
+}
+
+/* A quote counts only where a word or a value starts, so that an apostrophe is just text. */
+static bool opens_quote(const char *start, const char *at)
+{
+    return (*at == '"' || *at == '\'') && (at == start || isspace((unsigned char)at[-1]) || at[-1] == '=');
+}
+
+static bool cut_comment(char *text, struct error *error)
+{
+    for (char *at = text; *at; at++) {
+        if (opens_quote(text, at) && !(at = strchr(at + 1, *at)))
+            return fail(error, "a quote is not closed");
+        if ((*at == '#' || *at == ';') && (at == text || isspace((unsigned char)at[-1]))) {
+            *at = '\0';
+            break;
+        }
+    }
+    return true;
+}
+
+/* Ends the next word in place, without its quotes. A list may have spaces after its commas. */
+static char *take_word(char **rest)
+{
+    char *word = *rest + strspn(*rest, " \t"), *from = word, *to = word;
+
+    for (char quote = 0, before = ' '; *from && (quote || !isspace((unsigned char)*from) || before == ',');
+         from++) {
+        const char now = *from;
+
+        if (quote ? now == quote : (now == '"' || now == '\'') && (before == ' ' || before == '='))
+            quote = quote ? '\0' : now;
+        else if (quote || !isspace((unsigned char)now))
+            *to++ = now;
+        before = !quote && isspace((unsigned char)now) ? before : now;
+    }
+    *rest = from + (*from != '\0');
+    *to = '\0';
+    return from == word ? NULL : word;
+}
+
+static bool name_test(const struct plan_file *plan, const char *word, struct error *error)
+{
+    if (current(plan)->test != UNSET)
+        return fail(error, "this sweep already has its test; start another with a line such as [name]");
+    return (current(plan)->test = word_index(test_names, word)) != UNSET ||
+           fail(error, "a test is bw, lat, depth, rnr or load, not '%.60s'", word);
+}
+
+/* A line as it would be typed: [rdmabench] [TEST] OPTION... */
+static bool read_words(struct plan_file *plan, char *text, int line, struct error *error)
+{
+    char *words[MAX_WORDS + 1] = {"rdmabench"};
+    int count = 1;
+
+    for (char *word; (word = take_word(&text));) {
+        if (count == MAX_WORDS)
+            return fail(error, "a line holds up to %d words", MAX_WORDS - 1);
+        if (strcmp(word, "\\") != 0 && (count > 1 || strcasecmp(word, "rdmabench") != 0))
+            words[count++] = word;
+        for (char *letter = word; !strncmp(word, "--", 2) && *letter && *letter != '='; letter++)
+            *letter = (char)tolower((unsigned char)*letter);
+    }
+    const int skipped = count > 1 && *words[1] != '-';
+    if ((skipped && !name_test(plan, words[1], error)) ||
+        !arguments_read(&plan->arguments, COMMAND_BW, count - skipped, words + skipped, line, error))
+        return false;
+    return !operand_count(&plan->arguments) || fail(error,
+                                                    "'%.60s' is not an option; the host goes on the command "
+                                                    "line, and a value with spaces in quotes",
+                                                    *operands_of(&plan->arguments));
+}
+
+static char *unquoted(char *value)
+{
+    const size_t length = strlen(value);
+
+    if (length < 2 || !opens_quote(value, value) || value[length - 1] != *value)
+        return value;
+    value[length - 1] = '\0';
+    return value + 1;
+}
+
+/* NAME = VALUE, NAME: VALUE, NAME VALUE or NAME. */
+static bool read_pair(struct plan_file *plan, char *text, int line, struct error *error)
+{
+    const size_t length = strcspn(text, " \t=:");
+    char *value = text + length + strspn(text + length, " \t");
+    const bool has_sign = *value == '=' || *value == ':';
+    struct assignment assignment = {.value = *value ? unquoted(text_trim(value + has_sign)) : NULL,
+                                    .line = line};
+
+    text[length] = '\0';
+    for (char *letter = text; *letter; letter++)
+        *letter = (char)(*letter == '_' ? '-' : tolower((unsigned char)*letter));
+    if (!strcmp(text, "test") || !strcmp(text, "command"))
+        return name_test(plan, assignment.value ? assignment.value : "", error);
+    if (!option_find(COMMAND_BW, text, &assignment.option, error)) {
+        text_append(error->text, sizeof error->text, "%s",
+                    has_sign ? "" : " (a title or a remark starts with #)");
+        return false;
+    }
+    buffer_add(&plan->arguments.assignments, &assignment, sizeof assignment);
+    return !plan->arguments.assignments.failed || out_of_memory(error);
+}
+
+static bool is_a_command_line(const char *text)
+{
+    const size_t length = strcspn(text, " \t");
+    const char next = text[length + strspn(text + length, " \t")];
+    const struct phrase first = phrase("%.*s", (int)length, text);
+
+    if (*text == '-')
+        return next != '=';
+    return !strcasecmp(first.text, "rdmabench") ||
+           (word_index(test_names, first.text) != UNSET && (!next || next == '-' || next == '\\'));
+}
+
+static bool read_line(struct plan_file *plan, char *text, int line, struct error *error)
+{
+    if (!cut_comment(text, error))
+        return false;
+    if (!*(text = text_trim(text)))
+        return true;
+    if (*text == '[')
+        return read_heading(plan, text, line, error);
+    if (!(is_a_command_line(text) ? read_words(plan, text, line, error)
+                                  : read_pair(plan, text + strspn(text, "-"), line, error)))
+        return false;
+    current(plan)->count = assignment_count(&plan->arguments) - current(plan)->first;
+    return true;
+}
+
+bool plan_file_parse(struct plan_file *plan, struct error *error)
+{
+    if (plan->text.size && memchr(plan->text.data, '\0', plan->text.size))
+        return fail(error, "it is UTF-16 or not text at all; save it as UTF-8");
+    buffer_add(&plan->text, "", 1);
+    if (plan->text.failed || !add_section(plan, "", 0, error))
+        return out_of_memory(error);
+    char *rest = (char *)plan->text.data;
+    rest += strncmp(rest, "\xef\xbb\xbf", 3) ? 0 : 3;
+    for (int line = 1; *rest; line++) {
+        char *text = rest, *end = rest + strcspn(rest, "\r\n");
+
+        rest = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
+        *end = '\0';
+        if (!read_line(plan, text, line, error)) {
+            error_prefix(error, "line %d: ", line);
+            return false;
+        }
+    }
+    return section_count(plan) > 1 || current(plan)->count || current(plan)->test != UNSET ||
+           fail(error, "it holds no sweep");
+}
+
+bool plan_file_read(struct plan_file *plan, const char *path, struct error *error)
+{
+    FILE *file = strcmp(path, "-") ? fopen(path, "re") : stdin;
+    char block[4096];
+
+    for (size_t size;
+         file && plan->text.size <= MAX_PLAN_BYTES && (size = fread(block, 1, sizeof block, file));)
+        buffer_add(&plan->text, block, size);
+    const bool was_read = (file && !ferror(file)) || fail(error, "%s", strerror(errno));
+    if (file && file != stdin)
+        fclose(file);
+    if (was_read &&
+        (plan->text.size <= MAX_PLAN_BYTES ||
+         fail(error, "a plan holds up to %d MiB", MAX_PLAN_BYTES >> 20)) &&
+        plan_file_parse(plan, error))
+        return true;
+    error_prefix(error, "%s: ", path);
+    return false;
+}
+
+void plan_file_free(struct plan_file *plan)
+{
+    buffer_free(&plan->text);
+    buffer_free(&plan->sections);
+    arguments_free(&plan->arguments);
+}

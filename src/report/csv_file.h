@@ -1,0 +1,16 @@
+#ifndef REPORT_CSV_FILE_H
+#define REPORT_CSV_FILE_H
+
+#include "report/row.h"
+#include "report/sink.h"
+
+/* Whether rows can be added to what the file holds. */
+bool csv_takes_rows(const struct sink *sink, struct error *error);
+bool csv_takes_buckets(const struct sink *sink, struct error *error);
+
+/* Gives the place of the knee's cell, or UNSET. */
+bool csv_add_row(struct sink *sink, const struct row *row, int64_t *knee_at, struct error *error);
+bool csv_add_buckets(struct sink *sink, const struct row *row, const struct histogram *histogram,
+                     struct error *error);
+
+#endif

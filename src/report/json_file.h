@@ -1,0 +1,12 @@
+#ifndef REPORT_JSON_FILE_H
+#define REPORT_JSON_FILE_H
+
+#include "report/row.h"
+#include "report/sink.h"
+
+/* An array with an object on each line. A file is whole after every row, and a stream once it is finished. */
+bool json_takes_rows(const struct sink *sink, struct error *error);
+bool json_add_row(struct sink *sink, const struct row *row, int64_t *knee_at, struct error *error);
+bool json_finish(struct sink *sink, struct error *error);
+
+#endif

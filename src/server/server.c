@@ -1,0 +1,214 @@
+#include "server/state.h"
+
+#include "rdma/limits.h"
+#include "sys/clock.h"
+#include "sys/wait.h"
+
+#include <inttypes.h>
+#include <malloc.h>
+#include <stdlib.h>
+
+/* Callers that have not greeted yet hold no client's place. Each has a thread for up to the timeout. */
+enum { MAX_UNGREETED = 64 };
+
+#define DEVICE_CHECK (2 * SECOND)
+
+struct server_options server_defaults(void)
+{
+    return (struct server_options){
+        .bind = "",
+        .port = DEFAULT_PORT,
+        .max_memory = (int64_t)(physical_memory() / 4),
+        .max_clients = DEFAULT_MAX_CLIENTS,
+        .timeout = DEFAULT_TIMEOUT,
+        .place = {"", "", "", UNSET, false},
+    };
+}
+
+struct server *server_open(const struct server_options *options, struct error *error)
+{
+    struct server *server = calloc(1, sizeof *server);
+
+    if (!server) {
+        out_of_memory(error);
+        return NULL;
+    }
+    server->options = *options;
+    server->log.hides_events = options->embedded || options->quiet;
+    server->log.hides_faults = options->embedded;
+    server->waker = -1;
+    pthread_mutex_init(&server->lock, NULL);
+    pthread_mutex_init(&server->log.lock, NULL);
+    if (device_exists(options->place.device, error) && waker_open(&server->waker, error) &&
+        listener_open(&server->listener, options->bind, options->port, options->tcp, error))
+        return server;
+    close_if_open(server->waker);
+    free(server);
+    return NULL;
+}
+
+uint16_t server_port(const struct server *server)
+{
+    return server->listener.port;
+}
+
+bool server_has_room(const struct server *server, int64_t clients, struct error *error)
+{
+    return clients < server->options.max_clients ||
+           fail(error, "the server is full, with --max-clients %" PRId64 "; try again later",
+                server->options.max_clients);
+}
+
+static bool is_allowed(const struct server_options *options, const union address *peer)
+{
+    for (size_t i = 0; i < options->allowed_count; i++)
+        if (subnet_holds(&options->allowed[i], peer))
+            return true;
+    return !options->allowed_count;
+}
+
+static bool is_welcome(struct server *server, const struct caller *caller, struct error *error)
+{
+    if (!is_allowed(&server->options, &caller->peer))
+        return fail(error, "%s is not in the server's --allow list", address_host(&caller->peer).text);
+    if (caller->objection.status != STATUS_OK) {
+        *error = caller->objection;
+        if (!caller->is_probe) {
+            atomic_store(&server->has_failed, true);
+            atomic_store(&server->has_served, true);
+        }
+        return false;
+    }
+    pthread_mutex_lock(&server->lock);
+    const int64_t clients = server->clients;
+    pthread_mutex_unlock(&server->lock);
+    return server_has_room(server, clients, error) &&
+           (server->visit_count < server->options.max_clients + MAX_UNGREETED ||
+            fail(error, "too many are connecting at once; try again later"));
+}
+
+static bool start_visit(struct server *server, struct caller *caller, struct error *error)
+{
+    if (!caller_detach(caller, error))
+        return false;
+    struct visit *visit = malloc(sizeof *visit);
+    if (visit)
+        *visit = (struct visit){.server = server, .caller = *caller, .next = server->visits};
+    if (!(visit || out_of_memory(error)) || !thread_start(&visit->thread, visit_run, visit, error)) {
+        caller_refuse(caller, error->text);
+        free(visit);
+        return false;
+    }
+    server->visits = visit;
+    server->visit_count++;
+    return true;
+}
+
+static void receive(struct server *server, struct caller *caller)
+{
+    struct error error;
+
+    if (!is_welcome(server, caller, &error))
+        caller_refuse(caller, error.text);
+    else if (start_visit(server, caller, &error))
+        return;
+    if (!caller->is_probe)
+        log_fault(&server->log, "%s: refused: %s", address_host(&caller->peer).text, error.text);
+}
+
+static void reap_visits(struct server *server)
+{
+    const int64_t before = server->visit_count;
+
+    for (struct visit **link = &server->visits, *visit; (visit = *link);) {
+        if (!atomic_load(&visit->over)) {
+            link = &visit->next;
+            continue;
+        }
+        pthread_join(visit->thread, NULL);
+        *link = visit->next;
+        server->visit_count--;
+        free(visit);
+    }
+    if (before && !server->visit_count && !server->options.embedded)
+        malloc_trim(0);
+}
+
+/* A device's removal waits for librdmacm to close it, and nothing tells an idle listener of one. */
+static void release_removed_devices(struct server *server)
+{
+    int count = 0;
+    struct ibv_device **list = ibv_get_device_list(&count);
+
+    if (list)
+        ibv_free_device_list(list);
+    if (count < server->devices_seen)
+        forget_removed_devices();
+    if (count > server->devices_seen || !server->visit_count)
+        server->devices_seen = count;
+}
+
+static bool takes_callers(const struct server *server)
+{
+    if (atomic_load(&server->stopping) || (stop_requested() && !server->options.embedded))
+        return false;
+    return !server->options.once || !atomic_load(&server->has_served) || server->visit_count;
+}
+
+static bool listen_until_stopped(struct server *server)
+{
+    struct error lost = {0};
+    struct caller caller;
+
+    for (int64_t next_check = 0; takes_callers(server); reap_visits(server)) {
+        struct pollfd fds[] = {server->listener.fds[0],
+                               server->listener.fds[1],
+                               {server->waker, POLLIN, 0},
+                               {server->options.embedded ? -1 : stop_fd(), POLLIN, 0}};
+
+        if (now_ns() >= next_check) {
+            release_removed_devices(server);
+            next_check = now_ns() + DEVICE_CHECK;
+        }
+        sleep_on(fds, COUNT_OF(fds), min64(next_check, log_flush(&server->log, now_ns())));
+        waker_clear(server->waker);
+        if (listener_next(&server->listener, &caller, &lost))
+            receive(server, &caller);
+        if (lost.status != STATUS_OK) {
+            log_fault(&server->log, "the server must stop: %s", lost.text);
+            return false;
+        }
+    }
+    return true;
+}
+
+bool server_run(struct server *server)
+{
+    const struct server_options *options = &server->options;
+
+    log_event(&server->log, "listening on %s port %u over %s",
+              *options->bind ? options->bind : "every address,", server_port(server),
+              options->tcp ? "TCP" : "rdma_cm");
+    const bool listened = listen_until_stopped(server);
+    for (reap_visits(server); server->visits; reap_visits(server)) {
+        sleep_on(&(struct pollfd){server->waker, POLLIN, 0}, 1, NEVER);
+        waker_clear(server->waker);
+    }
+    log_flush(&server->log, NEVER);
+    return listened && !(options->once && atomic_load(&server->has_failed));
+}
+
+void server_stop(struct server *server)
+{
+    atomic_store(&server->stopping, true);
+    waker_ring(server->waker);
+}
+
+void server_close(struct server *server)
+{
+    listener_close(&server->listener);
+    close_if_open(server->waker);
+    pthread_mutex_destroy(&server->lock);
+    pthread_mutex_destroy(&server->log.lock);
+    free(server);
+}

@@ -1,0 +1,39 @@
+#ifndef SERVER_SERVER_H
+#define SERVER_SERVER_H
+
+#include "session/trial.h"
+
+enum { DEFAULT_PORT = 18615, DEFAULT_MAX_CLIENTS = 64, MAX_ALLOWED = 64 };
+
+#define DEFAULT_TIMEOUT (3 * SECOND)
+
+struct server_options {
+    const char *bind; /* empty: every address */
+    uint16_t port;
+    bool tcp;
+    bool once;     /* stop when the first client has left, with any that came beside it */
+    bool embedded; /* in a client's process: it logs nothing, and leaves Ctrl-C to the client */
+    bool quiet;    /* logs only faults */
+    int64_t max_memory, max_clients, timeout;
+    struct subnet allowed[MAX_ALLOWED];
+    size_t allowed_count;
+    struct placement place;
+
+    /* Called on the client's thread after each point, or NULL. */
+    void (*on_point)(void *context, const struct session *session, const struct trial_result *result);
+    void *context;
+};
+
+struct server_options server_defaults(void);
+
+struct server *server_open(const struct server_options *options, struct error *error);
+uint16_t server_port(const struct server *server);
+
+/* Until it is stopped. False, with the cause logged, if it lost its listener or its one client failed. */
+bool server_run(struct server *server);
+
+/* From any thread: it takes no more clients, and server_run returns when those that it has are gone. */
+void server_stop(struct server *server);
+void server_close(struct server *server);
+
+#endif

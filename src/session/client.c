@@ -1,0 +1,51 @@
+#include "session/client.h"
+
+#include "plan/agree.h"
+#include "sys/wait.h"
+
+bool client_connect(struct client *c, struct error *error)
+{
+    struct connection connection;
+
+    /* A server that has answered once is not still starting. */
+    c->to.patience = c->has_met ? min64(c->to.timeout, SECOND) : c->to.timeout;
+    c->gone = true;
+    if (!dial(&c->to, HELLO_CONTROL, &connection, error))
+        return false;
+    c->has_met = c->connected =
+        session_begin_client(&c->session, &connection, c->to.timeout, c->places, c->wants_rails, error);
+    if (!c->connected)
+        session_close(&c->session, error->text);
+    c->gone = !c->connected;
+    return c->connected;
+}
+
+void client_close(struct client *c)
+{
+    if (c->connected)
+        session_close(&c->session, NULL);
+    c->connected = false;
+}
+
+static bool has_link(struct client *c, struct error *error)
+{
+    if (c->connected && link_state(c->session.link, NULL) == LINK_OPEN)
+        return true;
+    client_close(c);
+    return client_connect(c, error);
+}
+
+void client_measure(struct client *c, const struct point *asked, const struct trial_hooks *hooks,
+                    struct trial_result *result)
+{
+    struct point agreed = *asked;
+
+    trial_result_clear(result, asked);
+    if (has_link(c, &result->error) && point_agree(&agreed, c->session.ends, &result->error)) {
+        trial_run(&c->session, &agreed, NULL, hooks, result);
+        c->gone = link_state(c->session.link, NULL) == LINK_SILENT;
+    }
+    /* A launcher's signal reaches both ends, and the other may be the quicker. */
+    if (stop_requested() && result->error.status == STATUS_FAILED)
+        interrupted(&result->error);
+}

@@ -1,0 +1,218 @@
+#include "session/result.h"
+
+#include "config.h"
+#include "plan/rules.h"
+#include "session/notes.h"
+#include "sys/clock.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+static void describe_host(struct row *row)
+{
+    struct utsname system;
+
+    text_copy(row->time, sizeof row->time, utc_now().text);
+    text_copy(row->version, sizeof row->version, PACKAGE_VERSION);
+    uname(&system);
+    text_copy(row->kernel, sizeof row->kernel, system.release);
+    text_copy(row->client, sizeof row->client, system.nodename);
+    text_clean(row->client);
+}
+
+static void describe_ends(struct row *row, const struct capabilities ends[2])
+{
+    const struct capabilities *client = &ends[SIDE_CLIENT], *server = &ends[SIDE_SERVER];
+    const int64_t line_mbit = min64(client->line_mbit, server->line_mbit);
+
+    text_copy(row->client, sizeof row->client, client->host);
+    text_copy(row->server, sizeof row->server, server->host);
+    text_copy(row->device, sizeof row->device, client->device);
+    text_copy(row->server_device, sizeof row->server_device, server->device);
+    text_copy(row->firmware, sizeof row->firmware, client->firmware);
+    text_copy(row->link, sizeof row->link, fabric_names[client->fabric]);
+    if (line_mbit > 0)
+        row->line_gbit_per_s = (double)line_mbit / 1000;
+}
+
+static void describe_placement(struct row *row, const struct outcome outcomes[2])
+{
+    const struct outcome *client = &outcomes[SIDE_CLIENT], *server = &outcomes[SIDE_SERVER];
+
+    text_copy(row->client_cpus, sizeof row->client_cpus, client->cpus);
+    text_copy(row->server_cpus, sizeof row->server_cpus, server->cpus);
+    text_copy(row->gpu, sizeof row->gpu, client->gpu);
+    text_copy(row->server_gpu, sizeof row->server_gpu, server->gpu);
+    row->numa_node = client->numa_node;
+    row->server_numa_node = server->numa_node;
+}
+
+static void add_counters(struct row *row, const struct counters *c)
+{
+    row->rnr_naks = add_known(row->rnr_naks, c->rnr_naks);
+    row->out_of_buffer = add_known(row->out_of_buffer, c->out_of_buffer);
+    row->retransmits = add_known(row->retransmits, c->retransmits);
+    row->congestion = add_known(row->congestion, c->congestion);
+    row->link_errors = add_known(row->link_errors, c->link_errors);
+    row->transmit_wait = add_known(row->transmit_wait, c->transmit_wait);
+}
+
+static double cpu_percent(const struct tally *tally)
+{
+    return tally->cpu_window > 0 ? 100.0 * (double)tally->cpu_time / (double)tally->cpu_window : NAN;
+}
+
+struct flow flow_from(const struct trial_result *trial, enum side side)
+{
+    const struct point *p = &trial->point;
+    const struct tally *own = &trial->outcomes[side].tally, *peer = &trial->outcomes[other_side(side)].tally;
+
+    if (!point_initiates(p, side))
+        return (struct flow){0, 0, UNSET};
+    if (point_is_reliable(p) || point_echoes(p))
+        return (struct flow){own->completed, own->window, own->unanswered};
+    if (!op_takes_receive(p->op))
+        return (struct flow){own->completed, own->window, UNSET};
+    return (struct flow){peer->received, max64(own->window, peer->receive_window),
+                         max64(own->completed - peer->received, 0)};
+}
+
+static void measure_traffic(struct result *result, const struct trial_result *trial)
+{
+    struct row *row = &result->row;
+    const struct flow there = flow_from(trial, SIDE_CLIENT), back = flow_from(trial, SIDE_SERVER);
+    const int64_t messages = there.messages + back.messages;
+
+    /* In a part of a run, what is missing may just be on its way. */
+    if (row->kind == KIND_POINT && row->status == STATUS_OK)
+        row->lost = add_known(there.lost, back.lost);
+    if (!messages && row->kind == KIND_POINT && row->status == STATUS_OK) {
+        row->status = STATUS_FAILED;
+        text_copy(
+            row->error, sizeof row->error,
+            "no message arrived: the path drops this test's packets; check the MTU, --sl and --tos along it");
+        return;
+    }
+    row_set_traffic(row, messages, max64(there.window, back.window));
+    for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++)
+        if (point_initiates(&trial->point, side))
+            histogram_merge(&result->histogram, &trial->outcomes[side].tally.histogram);
+    if (histogram_count(&result->histogram))
+        row->latency = histogram_summary(&result->histogram);
+    row->client_cpu_pct = cpu_percent(&trial->outcomes[SIDE_CLIENT].tally);
+    row->server_cpu_pct = cpu_percent(&trial->outcomes[SIDE_SERVER].tally);
+}
+
+void result_make(struct result *result, const struct session *session, const struct trial_result *trial,
+                 enum row_kind kind)
+{
+    struct row *row = &result->row;
+    const enum side sender = point_initiates(&trial->point, SIDE_CLIENT) ? SIDE_CLIENT : SIDE_SERVER;
+
+    result->session = session;
+    result->trial = trial;
+    histogram_clear(&result->histogram, trial->outcomes[sender].tally.histogram.ns_per_tick);
+    row_clear(row);
+    row->kind = kind;
+    row->point = trial->point;
+    row->status = trial->error.status;
+    point_fill_defaults(&row->point);
+    text_copy(row->error, sizeof row->error, trial->error.text);
+    describe_host(row);
+    if (!session)
+        return;
+    describe_ends(row, session->ends);
+    describe_placement(row, trial->outcomes);
+    add_counters(row, &trial->outcomes[SIDE_CLIENT].counters);
+    if (!ends_share_a_port(session->ends))
+        add_counters(row, &trial->outcomes[SIDE_SERVER].counters);
+    if (row->status == STATUS_OK || row->status == STATUS_INTERRUPTED)
+        measure_traffic(result, trial);
+    if (kind == KIND_POINT && row_has_traffic(row))
+        notes_add(row, session->ends, trial->outcomes);
+}
+
+static double add_measured(double a, double b)
+{
+    return isnan(a) ? b : isnan(b) ? a : a + b;
+}
+
+/* A port's counters cover all its rails, and its line rate is shared among them. */
+static bool is_first_on_its_port(const struct result *const *rails, size_t index)
+{
+    const struct row *row = &rails[index]->row;
+
+    for (size_t i = 0; i < index; i++)
+        if (row_has_traffic(&rails[i]->row) && !strcmp(rails[i]->row.device, row->device) &&
+            !strcmp(rails[i]->row.client, row->client))
+            return false;
+    return true;
+}
+
+static void add_rail(struct result *total, const struct result *rail, bool new_port)
+{
+    struct row *sum = &total->row;
+    const struct row *row = &rail->row;
+
+    sum->messages = add_known(sum->messages, row->messages);
+    sum->msg_per_s = add_measured(sum->msg_per_s, row->msg_per_s);
+    sum->lost = add_known(sum->lost, row->lost);
+    sum->client_cpu_pct = add_measured(sum->client_cpu_pct, row->client_cpu_pct);
+    sum->server_cpu_pct = add_measured(sum->server_cpu_pct, row->server_cpu_pct);
+    histogram_merge(&total->histogram, &rail->histogram);
+    if (!new_port)
+        return;
+    sum->line_gbit_per_s = add_measured(sum->line_gbit_per_s, row->line_gbit_per_s);
+    add_counters(sum, &(struct counters){row->rnr_naks, row->out_of_buffer, row->retransmits, row->congestion,
+                                         row->link_errors, row->transmit_wait});
+}
+
+static void start_total(struct result *total, const struct result *like)
+{
+    struct row *row = &total->row;
+
+    total->session = NULL;
+    total->trial = NULL;
+    histogram_clear(&total->histogram, like->histogram.ns_per_tick);
+    row_clear(row);
+    describe_host(row);
+    row->kind = KIND_TOTAL;
+    row->point = like->row.point;
+    row->status = like->row.status;
+    text_copy(row->error, sizeof row->error, like->row.error);
+    text_copy(row->link, sizeof row->link, like->row.link);
+}
+
+void result_total(struct result *total, const struct result *const *rails, size_t count)
+{
+    struct row *row = &total->row;
+    const struct result *like = rails[0];
+    double shortest = INFINITY, longest = 0;
+    size_t measured = 0;
+
+    for (size_t i = 0; i < count && !row_has_traffic(&like->row); i++)
+        like = rails[i];
+    start_total(total, like);
+    for (size_t i = 0; i < count; i++)
+        if (row_has_traffic(&rails[i]->row)) {
+            add_rail(total, rails[i], is_first_on_its_port(rails, i));
+            shortest = fmin(shortest, rails[i]->row.seconds);
+            longest = fmax(longest, rails[i]->row.seconds);
+            measured++;
+        }
+    if (!measured)
+        return;
+    /* The window that makes the total's rate the sum of the rails'. */
+    row_set_traffic(row, row->messages,
+                    llround((row->messages ? (double)row->messages / row->msg_per_s : longest) * SECOND));
+    if (histogram_count(&total->histogram))
+        row->latency = histogram_summary(&total->histogram);
+    if (measured < count)
+        row_add_note(row, "only %zu of %zu rails are in the total", measured, count);
+    if (shortest < 0.8 * longest)
+        row_add_note(row,
+                     "one rail ran only %.0f%% as long as another, so the total may overstate what they "
+                     "carry together",
+                     100 * shortest / longest);
+}
