@@ -23,11 +23,15 @@ bool topology_load(struct error *error)
         return true;
     /* Its I/O plugins load graphics and compute runtimes, which takes longer than a short test. */
     setenv("HWLOC_PLUGINS_PATH", "", 0);
-    setenv("HWLOC_COMPONENTS", "-x86", 0);
     if (!(allowed = hwloc_bitmap_alloc()) || hwloc_topology_init(&topology))
         return out_of_memory(error);
+    hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
+    /* Otherwise a site's HWLOC_XMLFILE would turn pinning into a call that succeeds and does nothing. */
+    hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM);
     hwloc_topology_set_all_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
     hwloc_topology_set_type_filter(topology, HWLOC_OBJ_CORE, HWLOC_TYPE_FILTER_KEEP_ALL);
+    /* Without groups to hang from, every NUMA node would belong to every core. */
+    hwloc_topology_set_type_filter(topology, HWLOC_OBJ_GROUP, HWLOC_TYPE_FILTER_KEEP_STRUCTURE);
     if (hwloc_topology_load(topology) || hwloc_get_cpubind(topology, allowed, HWLOC_CPUBIND_THREAD))
         return fail(error, "hwloc cannot read this machine's topology: %s", strerror(errno));
     hwloc_bitmap_and(allowed, allowed, hwloc_topology_get_allowed_cpuset(topology));
