@@ -58,12 +58,8 @@ static uint128 rescale_sum(uint128 sum, long double ratio)
     return ratio == 1 ? sum : (uint128)fminl((long double)sum * ratio, 0x1p127L);
 }
 
-void histogram_merge(struct histogram *into, const struct histogram *from)
+static void add_samples(struct histogram *into, const struct histogram *from)
 {
-    if (from->min > from->max)
-        return;
-    if (into->min > into->max)
-        into->ns_per_tick = from->ns_per_tick;
     const double ratio = from->ns_per_tick / into->ns_per_tick;
     const uint64_t min = rescale((double)from->min, ratio), max = rescale((double)from->max, ratio);
 
@@ -74,6 +70,22 @@ void histogram_merge(struct histogram *into, const struct histogram *from)
     into->max = max > into->max ? max : into->max;
     into->sum += rescale_sum(from->sum, ratio);
     into->sum_of_squares += rescale_sum(from->sum_of_squares, (long double)ratio * ratio);
+}
+
+void histogram_merge(struct histogram *into, const struct histogram *from)
+{
+    if (from->min > from->max)
+        return;
+    if (into->min > into->max) {
+        *into = *from;
+    } else if (into->ns_per_tick <= from->ns_per_tick) {
+        add_samples(into, from);
+    } else {
+        const struct histogram coarse = *into;
+
+        *into = *from;
+        add_samples(into, &coarse);
+    }
 }
 
 /* Nearest rank, in whole numbers so that 99% of 1,000 samples is the 990th. */

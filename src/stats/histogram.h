@@ -47,7 +47,7 @@ ALWAYS_INLINE void histogram_record(struct histogram *histogram, uint64_t ticks)
 void histogram_clear(struct histogram *histogram, double ns_per_tick);
 uint64_t histogram_count(const struct histogram *histogram);
 
-/* The two may come from different clocks. */
+/* The two may come from different clocks; the result has the finer. */
 void histogram_merge(struct histogram *into, const struct histogram *from);
 
 /* A bucket holds low <= sample < high. */
