@@ -53,7 +53,7 @@ static bool parse_with(const struct unit *units, const char *text, int64_t *valu
     while (units->suffix && strcasecmp(units->suffix, suffix) != 0)
         units++;
     const long double exact = number * (long double)units->factor;
-    if (!units->suffix || exact > 0x1p62L || fabsl(exact - roundl(exact)) > 1e-3L)
+    if (!units->suffix || exact > 0x1p62L || fabsl(exact - roundl(exact)) > fminl(1e-3L, exact / 2))
         return false;
     *value = llroundl(exact);
     return true;
@@ -118,7 +118,7 @@ struct phrase show_figure(double value)
 {
     int decimals = 0;
 
-    for (double size = fabs(value); size && size < 99.95 && decimals < 9; size *= 10)
+    for (double size = fabs(value); size > 0 && size < 99.95 && decimals < 9; size *= 10)
         decimals++;
     return phrase("%.*f", decimals, value);
 }
