@@ -26,7 +26,7 @@ static void take_text(char *to, size_t size, struct bytes from)
 {
     const size_t length = from.size < size ? from.size : size - 1;
 
-    if (length)
+    if (from.size)
         memcpy(to, from.data, length);
     to[length] = '\0';
     text_clean(to);
