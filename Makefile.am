@@ -1,7 +1,8 @@
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src $(DEPS_CFLAGS)
+# Not -I: src/sys/wait.h would hide <sys/wait.h>.
+AM_CPPFLAGS = -D_GNU_SOURCE -iquote $(srcdir)/src $(DEPS_CFLAGS) $(PMIX_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread $(WARNING_CFLAGS)
 ARFLAGS = cr
-PRODUCT_LIBS = librdmabench.a $(DEPS_LIBS) -lm
+PRODUCT_LIBS = librdmabench.a $(DEPS_LIBS) $(PMIX_LIBS) -lm
 
 bin_PROGRAMS = rdmabench
 rdmabench_SOURCES = src/main.c
@@ -9,10 +10,32 @@ rdmabench_LDADD = $(PRODUCT_LIBS)
 
 noinst_LIBRARIES = librdmabench.a
 librdmabench_a_SOURCES =
-check_PROGRAMS =
+check_PROGRAMS = tests/gpu/libcuda.so.1
 TESTS =
-EXTRA_DIST =
-CLEANFILES =
+EXTRA_DIST = .clang-format .clang-tidy docs scripts tests/run.py
+CLEANFILES = tests/fuzz/*.fuzz
+
+# A unit test is one file with the name of its program.
+AM_DEFAULT_SOURCE_EXT = .c
+LDADD = $(PRODUCT_LIBS) $(CMOCKA_LIBS)
+tests_sim_libsimnic_so_LDADD =
+
+tests_gpu_libcuda_so_1_SOURCES = tests/gpu/driver.c
+tests_gpu_libcuda_so_1_CFLAGS = $(AM_CFLAGS) -fPIC
+tests_gpu_libcuda_so_1_LDFLAGS = -shared -Wl,-soname,libcuda.so.1
+tests_gpu_libcuda_so_1_LDADD =
+
+# With CC=clang, once librdmabench.a is built: make tests/fuzz/NAME.fuzz
+SUFFIXES = .fuzz
+.c.fuzz:
+	@$(MKDIR_P) $(@D)
+	$(AM_V_CCLD)$(COMPILE) -fsanitize=fuzzer $(LDFLAGS) -o $@ $< $(PRODUCT_LIBS) $(LIBS)
+
+# These tests are found by their names, so they are listed nowhere.
+dist-hook:
+	cd $(srcdir) && find tests -name '*.[ch]' -o -name '*.py' -o -name '*.dict' | \
+		xargs cp -pn --parents -t $(abs_builddir)/$(distdir)
 
 include src/Makefile.inc
 include tests/sim/Makefile.inc
+include tests/unit/Makefile.inc

@@ -1,0 +1,214 @@
+#include "points.h"
+
+static struct buffer out;
+static struct error error;
+static struct greeting greeting;
+static struct point plan;
+static struct step step;
+static struct outcome outcome;
+
+static void encode(enum message_type type)
+{
+    buffer_free(&out);
+    greeting = sample_greeting();
+    plan = point_of("test=lat op=read size=4k");
+    step = sample_step();
+    sample_outcome(&outcome);
+    if (type == MESSAGE_GREETING)
+        greeting_encode(&out, &greeting);
+    else if (type == MESSAGE_PLAN)
+        plan_encode(&out, &plan);
+    else if (type == MESSAGE_STEP)
+        step_encode(&out, &step);
+    else
+        outcome_encode(&out, &outcome);
+}
+
+static bool decode(enum message_type type, size_t size)
+{
+    const struct bytes in = {out.data, size, false};
+
+    return type == MESSAGE_GREETING ? greeting_decode(in, &greeting, &error)
+           : type == MESSAGE_PLAN   ? plan_decode(in, &plan, &error)
+           : type == MESSAGE_STEP   ? step_decode(in, &step, &error)
+                                    : outcome_decode(in, &outcome, &error);
+}
+
+static const enum message_type types[] = {MESSAGE_GREETING, MESSAGE_PLAN, MESSAGE_STEP, MESSAGE_END};
+
+TEST(a_greeting_round_trips)
+{
+    const struct greeting sent = sample_greeting();
+
+    encode(MESSAGE_GREETING);
+    memset(&greeting, 0, sizeof greeting);
+    expect_ok(decode(MESSAGE_GREETING, out.size), error);
+    assert_memory_equal(&greeting, &sent, sizeof sent);
+}
+
+TEST(a_step_round_trips)
+{
+    encode(MESSAGE_STEP);
+    memset(&step, 0, sizeof step);
+    expect_ok(decode(MESSAGE_STEP, out.size), error);
+    assert_true(step.stage == STAGE_BUILT && step.port == 18616 && step.cookie == INT64_MAX);
+    assert_true(step.list.size == 3 && !memcmp(step.list.data, "\0\1\2", 3));
+    assert_string_equal(step.address, "192.0.2.1");
+}
+
+TEST(an_outcome_round_trips)
+{
+    static struct outcome sent;
+
+    sample_outcome(&sent);
+    encode(MESSAGE_END);
+    outcome_clear(&outcome);
+    expect_ok(decode(MESSAGE_END, out.size), error);
+    assert_true(outcome.error.status == STATUS_RNR_EXCEEDED && outcome.error.symptom);
+    assert_string_equal(outcome.error.text, sent.error.text);
+    assert_memory_equal(&outcome.tally, &sent.tally, offsetof(struct tally, cpu_window) + sizeof(int64_t));
+    assert_memory_equal(&outcome.tally.histogram, &sent.tally.histogram,
+                        offsetof(struct histogram, buckets) + sizeof sent.tally.histogram.buckets);
+    assert_memory_equal(&outcome.counters, &sent.counters, sizeof sent.counters);
+    assert_true(!strcmp(outcome.cpus, sent.cpus) && !strcmp(outcome.gpu, sent.gpu));
+    assert_true(outcome.numa_node == 1 && outcome.shares_cores && !outcome.far_from_device &&
+                outcome.order_unknown);
+}
+
+TEST(an_outcome_without_samples_round_trips)
+{
+    buffer_free(&out);
+    outcome_clear(&outcome);
+    outcome_encode(&out, &outcome);
+    sample_outcome(&outcome);
+    expect_ok(decode(MESSAGE_END, out.size), error);
+    assert_int_equal(histogram_summary(&outcome.tally.histogram).samples, UNSET);
+    assert_int_equal(outcome.counters.rnr_naks, UNSET);
+}
+
+/* Between two fields only the frame's length shows a cut. */
+TEST(a_cut_inside_a_field_is_always_noticed)
+{
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        struct wire_item item;
+
+        encode(types[i]);
+        assert_false(decode(types[i], 0));
+        struct bytes rest = buffer_bytes(&out);
+        for (size_t size = 0; size < out.size; size++)
+            if (size == out.size - rest.size)
+                assert_true(wire_next(&rest, &item, &error));
+            else
+                expect(!decode(types[i], size), "type %d cut to %zu bytes passed", types[i], size);
+    }
+}
+
+TEST(every_message_skips_or_refuses_a_later_field)
+{
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        encode(types[i]);
+        wire_put_number(&out, "hint", false, 1);
+        expect_ok(decode(types[i], out.size), error);
+        wire_put_number(&out, "encrypt", true, 1);
+        assert_false(decode(types[i], out.size));
+        expect_part(error.text, "does not know 'encrypt'");
+    }
+}
+
+TEST(impossible_values_are_named)
+{
+    static const struct {
+        enum message_type type;
+        const char *field;
+        int64_t value;
+        const char *reason;
+    } rows[] = {
+        {MESSAGE_GREETING, "protocol", 2, "the peer speaks 2 and this end 1"},
+        {MESSAGE_GREETING, "mtu", 0, "an MTU below 256"},
+        {MESSAGE_GREETING, "fabric", 3, "'fabric'"},
+        {MESSAGE_PLAN, "op", 99, "--op takes"},
+        {MESSAGE_PLAN, "depth", 0, "--depth takes"},
+        {MESSAGE_PLAN, "size", -2, "'size'"},
+        {MESSAGE_STEP, "stage", 99, "'stage'"},
+        {MESSAGE_END, "status", 99, "'status'"},
+        {MESSAGE_END, "completed", INT64_MAX, "'completed'"},
+        {MESSAGE_END, "histogram", 1, "histogram is garbled"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        encode(rows[i].type);
+        wire_put_number(&out, rows[i].field, false, rows[i].value);
+        assert_false(decode(rows[i].type, out.size));
+        expect_part(error.text, rows[i].reason);
+    }
+}
+
+TEST(a_plan_is_these_bytes_in_protocol_1)
+{
+    static const char golden[] = "\1\4test\0\0\0\10\0\0\0\0\0\0\0\1"
+                                 "\1\2op\0\0\0\10\0\0\0\0\0\0\0\4"
+                                 "\1\4size\0\0\0\10\0\0\0\0\0\0\20\0";
+
+    assert_int_equal(PROTOCOL_VERSION, 1);
+    encode(MESSAGE_PLAN);
+    assert_int_equal(out.size, sizeof golden - 1);
+    assert_memory_equal(out.data, golden, out.size);
+}
+
+/* Each field as NAME=VALUE, in hexadecimal and without leading zero bytes. */
+static void spell_fields(char *text, size_t size)
+{
+    struct wire_item item;
+
+    text_copy(text, size, " ");
+    for (struct bytes rest = buffer_bytes(&out); rest.size && wire_next(&rest, &item, &error);) {
+        text_append(text, size, "%s=", item.name);
+        for (size_t i = 0, seen = 0; i < item.value.size; i++)
+            if ((seen |= item.value.data[i]))
+                text_append(text, size, "%02x", item.value.data[i]);
+        text_append(text, size, " ");
+    }
+}
+
+static void expect_fields(const char *golden)
+{
+    char text[4096], field[512];
+
+    spell_fields(text, sizeof text);
+    for (int length; *golden; golden += length + 1) {
+        length = (int)strcspn(golden, " ");
+        snprintf(field, sizeof field, " %.*s ", length, golden);
+        expect_part(text, field);
+    }
+}
+
+/* A later version may add fields, but these keep their names and meanings. */
+TEST(the_fields_of_protocol_1_stay)
+{
+    encode(MESSAGE_GREETING);
+    expect_fields("protocol=01 host=6e6f646531 version=302e312e30 device=6e696330 firmware=32382e31 "
+                  "boot-id=62303037 fabric=01 mtu=0800 port-mtu=1000 max-message=40000000 max-qps=0fa0 "
+                  "max-depth=4000 max-cqe=7fff max-srq-depth=1fff max-inline=0200 max-reads-out=10 "
+                  "max-reads-in=20 atomics=01 uc=01 ud=01 extended=01 line-mbit=0186a0 numa-node=01 "
+                  "gpu-memory= lid=07 wants-grh=01 gid=666538303a3a31 timeout=b2d05e00 "
+                  "wanted-device=6e6963313a32 wanted-cpus=302d33 wanted-gpu=6e656172 wants-rails=01 "
+                  "rails=6e696330203139322e302e322e312075703b ");
+    encode(MESSAGE_STEP);
+    expect_fields("stage=01 list=0102 port=48b8 cookie=7fffffffffffffff address=3139322e302e322e31 ");
+    encode(MESSAGE_END);
+    expect_fields("status=02 symptom=01 error=6e6f2072656365697665 completed=01 window=02 unanswered=03 "
+                  "abandoned=04 received=05 receive-window=06 peak=07 cpu-time=08 cpu-window=09 rnr-naks=0a "
+                  "out-of-buffer=0b retransmits=0c congestion=0d link-errors=0e cpus=322c34 gpu=302048323030 "
+                  "numa-node=01 shares-cores=01 far-from-device= order-unknown=01 "
+                  "histogram=6000000000"             /* the tick */
+                  "00000000000000640000010000000000" /* the least and the most */
+                  "000000000000000000000100000013ec" /* the sum */
+                  "000000000001000000000000017d9f50" /* of squares */
+                  "00640000000000000001031c000000000000000111000000000000000001 ");
+    buffer_free(&out);
+}
+
+RUN_CASES(CASE(a_greeting_round_trips), CASE(a_step_round_trips), CASE(an_outcome_round_trips),
+          CASE(an_outcome_without_samples_round_trips), CASE(a_cut_inside_a_field_is_always_noticed),
+          CASE(every_message_skips_or_refuses_a_later_field), CASE(impossible_values_are_named),
+          CASE(a_plan_is_these_bytes_in_protocol_1), CASE(the_fields_of_protocol_1_stay))
