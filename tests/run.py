@@ -63,7 +63,7 @@ def main(arguments: list[str]) -> int:
         return 2
     folder, *names = arguments
     sys.dont_write_bytecode = True
-    sys.path.insert(0, os.path.abspath(folder))
+    sys.path[:0] = os.path.abspath(folder), os.path.join(os.path.dirname(os.path.abspath(__file__)), "common")
     modules = [file[:-3] for file in os.listdir(folder) if file.startswith("test_") and file.endswith(".py")]
     result = Lines()
     unittest.TestSuite(load(name, result) for name in names or sorted(modules)).run(result)

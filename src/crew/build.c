@@ -112,14 +112,15 @@ static void post_receives(struct bank *bank, struct lane *lane)
     for (int64_t i = 0; i < l->receive_queue; i++, receive++) {
         *receive = (struct receive){
             .wr = {.wr_id = (uintptr_t)receive, .sg_list = &receive->sge}, .intake = intake, .lane = lane};
-        if (l->receive_slots && bank->expected_length) {
+        if (l->receive_slots) {
             /* A datagram's header goes at the end of the line before, which keeps the payload aligned. */
             const int64_t start = bank->point->transport == TRANSPORT_UD ? CACHE_LINE - GRH_BYTES : 0;
             const uint8_t *buffer =
                 lane->source + l->source_bytes + i % l->receive_slots * l->receive_stride + start;
 
-            receive->sge =
-                (struct ibv_sge){(uintptr_t)buffer, bank->expected_length, region_lkey(&bank->memory->local)};
+            /* siw takes no receive without a buffer, and some devices read a length of 0 as 2 GiB. */
+            receive->sge = (struct ibv_sge){(uintptr_t)buffer, (uint32_t)max64(bank->expected_length, 1),
+                                            region_lkey(&bank->memory->local)};
             receive->wr.num_sge = 1;
         }
         repost(bank, receive);

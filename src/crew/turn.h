@@ -17,7 +17,9 @@ int64_t worker_completed(const struct worker *worker);
 int64_t worker_received(const struct worker *worker);
 uint64_t worker_completed_at(const struct worker *worker);
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): a declarator takes none. */
 #define FOR_EACH_BANK(bank, worker) \
     for (struct bank *bank = (worker)->banks; (bank) < (worker)->banks + (worker)->bank_count; (bank)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

@@ -73,6 +73,6 @@ static inline uint64_t job_ticks(const struct job *job, int64_t ns)
     return (uint64_t)((double)ns / job->ns_per_tick);
 }
 
-void *worker_run(void *worker);
+void *worker_run(void *argument);
 
 #endif

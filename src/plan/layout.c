@@ -47,7 +47,7 @@ static int64_t least_common_multiple(int64_t a, int64_t b)
 static void lay_out_sending(struct layout *l, const struct point *p)
 {
     const int64_t group = max64(p->batch, p->signal_every);
-    const int64_t whole_laps = round_up(p->depth, least_common_multiple(group, l->slots));
+    const int64_t whole_laps = round_up(p->depth, max64(least_common_multiple(group, l->slots), 1));
 
     l->roams = !l->watches && (is_on(p->verify) || whole_laps > max64(LONGEST_RING, 2 * p->depth));
     l->ring = l->roams ? round_up(p->depth, group) : whole_laps;

@@ -67,8 +67,12 @@ static int64_t default_rx_depth(const struct point *p, const struct capabilities
     const int64_t affordable =
         buffer_each ? CHECKED_RECEIVE_BYTES / slot_stride(p->size) / p->qps : INT64_MAX;
     const int64_t least = point_echoes(p) ? 4 * p->depth : 2 * max64(p->batch, 8);
+    int64_t most = min64(BOTH(max_depth), BOTH(max_cqe));
 
-    return max64(min64(max64(min64(DEFAULT_RX_DEPTH, affordable), least), BOTH(max_depth)), 1);
+    for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++)
+        if (is_on(p->srq) && ends[side].max_srq_depth > 0)
+            most = min64(most, ends[side].max_srq_depth);
+    return max64(min64(max64(min64(DEFAULT_RX_DEPTH, affordable), least), most), 1);
 }
 
 static int64_t default_read_depth(const struct point *p, const struct capabilities ends[2])

@@ -140,7 +140,7 @@ void port_close(struct port *port)
 
 size_t gids_list(struct ibv_context *context, struct ibv_gid_entry **list)
 {
-    enum { MOST_GIDS = 4096 };
+    enum { MOST_GIDS = UINT16_MAX / sizeof **list }; /* what one answer from the kernel holds */
 
     *list = malloc(MOST_GIDS * sizeof **list);
     const ssize_t count = *list ? ibv_query_gid_table(context, *list, MOST_GIDS, 0) : 0;

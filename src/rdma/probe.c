@@ -122,13 +122,20 @@ bool probe_device(struct ibv_context *context, struct ibv_device_attr *attr, str
     return true;
 }
 
-static void fill_receive_queue(struct ibv_qp *qp, struct depth_probe *probe)
+static bool fill_receive_queue(struct ibv_qp *qp, struct depth_probe *probe, struct error *error)
 {
-    struct ibv_recv_wr wr = {0}, *bad;
+    static uint8_t byte;
+    struct ibv_mr *mr = ibv_reg_mr(qp->pd, &byte, sizeof byte, IBV_ACCESS_LOCAL_WRITE);
 
-    probe->postable = 0;
-    while (probe->postable < probe->granted && !ibv_post_recv(qp, &wr, &bad))
+    if (!mr)
+        return resource_failed("a buffer", errno, 4096, error);
+    struct ibv_sge sge = {(uintptr_t)&byte, sizeof byte, mr->lkey};
+    struct ibv_recv_wr wr = {.sg_list = &sge, .num_sge = 1}, *bad;
+    for (probe->postable = 0; probe->postable < 4 * probe->granted && !ibv_post_recv(qp, &wr, &bad);)
         probe->postable++;
+    ibv_modify_qp(qp, &(struct ibv_qp_attr){.qp_state = IBV_QPS_RESET}, IBV_QP_STATE);
+    ibv_dereg_mr(mr);
+    return true;
 }
 
 bool probe_receive_depth(struct ibv_context *context, uint8_t port, struct depth_probe *probe,
@@ -143,11 +150,10 @@ bool probe_receive_depth(struct ibv_context *context, uint8_t port, struct depth
                                     .cap = {1, (uint32_t)probe->asked, 1, 1, 0},
                                     .qp_type = IBV_QPT_RC};
     struct ibv_qp *qp = ibv_create_qp(bench.pd, &attr);
-    const bool ok = qp ? qp_initialise(qp, port, 0, 0, error) : resource_failed("a QP", errno, 65536, error);
+    bool ok = qp ? qp_initialise(qp, port, 0, 0, error) : resource_failed("a QP", errno, 65536, error);
 
     probe->granted = attr.cap.max_recv_wr;
-    if (ok)
-        fill_receive_queue(qp, probe);
+    ok = ok && fill_receive_queue(qp, probe, error);
     if (qp)
         ibv_destroy_qp(qp);
     bench_close(&bench);

@@ -14,7 +14,7 @@ struct depth_probe {
     int64_t asked, granted, postable;
 };
 
-/* How many receives a queue of the asked depth really takes, up to what it was granted. */
+/* How many receives a queue of the asked depth really takes. */
 bool probe_receive_depth(struct ibv_context *context, uint8_t port, struct depth_probe *probe,
                          struct error *error);
 

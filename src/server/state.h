@@ -31,7 +31,7 @@ struct server {
     double pinned;
 };
 
-void *visit_run(void *visit);
+void *visit_run(void *argument);
 bool server_has_room(const struct server *server, int64_t clients, struct error *error);
 
 #endif
