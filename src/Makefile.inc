@@ -52,6 +52,34 @@ librdmabench_a_SOURCES += \
 	src/inspect/survey.h \
 	src/inspect/verdict.c \
 	src/inspect/verdict.h \
+	src/mesh/account.c \
+	src/mesh/account.h \
+	src/mesh/courier.c \
+	src/mesh/courier.h \
+	src/mesh/job.c \
+	src/mesh/job.h \
+	src/mesh/launcher.c \
+	src/mesh/launcher.h \
+	src/mesh/ledger.c \
+	src/mesh/ledger.h \
+	src/mesh/measure.c \
+	src/mesh/meeting.c \
+	src/mesh/meeting.h \
+	src/mesh/mesh.c \
+	src/mesh/mesh.h \
+	src/mesh/outliers.c \
+	src/mesh/outliers.h \
+	src/mesh/parcel.c \
+	src/mesh/parcel.h \
+	src/mesh/roster.c \
+	src/mesh/roster.h \
+	src/mesh/schedule.c \
+	src/mesh/schedule.h \
+	src/mesh/state.h \
+	src/mesh/station.c \
+	src/mesh/station.h \
+	src/mesh/turn.c \
+	src/mesh/turn.h \
 	src/net/carrier.h \
 	src/net/cm.c \
 	src/net/cm.h \

@@ -5,6 +5,7 @@
 #include "cli/table.h"
 #include "inspect/check.h"
 #include "inspect/devices.h"
+#include "mesh/job.h"
 #include "review/review.h"
 #include "study/run.h"
 #include "sys/topology.h"
@@ -58,9 +59,9 @@ static enum exit_code run_test(struct form *form)
 
 static enum exit_code run_mesh(struct form *form)
 {
-    (void)form;
-    complain("this build has no PMIx, which mesh needs");
-    return EXIT_FAILED;
+    const struct choices *choices = &form->choices;
+
+    return mesh_run(&(struct mesh_request){form->studies, choices->mesh, choices->reach, choices->files});
 }
 
 static enum exit_code run_server(struct form *form)
@@ -148,8 +149,10 @@ const struct command_spec commands[COMMAND_COUNT] = {
     {"load", "[HOST]", "latency against offered load", 0, 1,
      "  rdmabench load node2 --size 4k --arrivals poisson\n"
      "  rdmabench load node2 --op read --rate 100k..1M+100k\n", run_test},
-    {"mesh", "", "many hosts at once, under mpirun or srun", 0, 0,
-     "  srun --mpi=pmix --ntasks-per-node=1 rdmabench mesh --csv mesh.csv\n", run_mesh},
+    {"mesh", "[bw|lat]", "many hosts at once, under mpirun or srun", 0, 1,
+     "  srun --mpi=pmix --ntasks-per-node=1 rdmabench mesh --csv mesh.csv\n"
+     "  mpirun --map-by ppr:2:node --bind-to none rdmabench mesh lat --device mlx5_0,mlx5_1\n"
+     "  srun --mpi=pmix rdmabench mesh --pattern incast --size 4k,1M\n", run_mesh},
     {"server", "", "serve clients until stopped", 0, 0,
      "  rdmabench server\n"
      "  rdmabench server --allow 10.1.0.0/16 --max-memory 4G\n", run_server},
@@ -197,11 +200,11 @@ enum exit_code command_run(enum command command, int count, char *const *words)
 
     if (!form_read(&form, command, count, words, &error) ||
         (!form.arguments.wants_help && !has_its_operands(&form, &error)))
-        code = refuse(&error);
-    else if (form.arguments.wants_help)
-        help_command(stdout, command);
-    else
+        code = command == COMMAND_MESH ? mesh_refuse(&error) : refuse(&error);
+    else if (!form.arguments.wants_help)
         code = commands[command].run(&form);
+    else if (command != COMMAND_MESH || job_rank_is_first())
+        help_command(stdout, command);
     form_free(&form);
     return code;
 }

@@ -70,9 +70,11 @@ static bool make_study(const struct form *form, const struct plan_section *top,
 {
     const struct layer typed = {assignments_of(&form->arguments), assignment_count(&form->arguments)};
     const char *plan = form->choices.plan;
+    const int64_t own_test =
+        form->command == COMMAND_MESH ? or_default(form->choices.mesh.test, TEST_BW) : form->command;
     struct choices choices = choices_defaults();
 
-    choices.study.test = (enum test)or_default(section->test, or_default(top->test, form->command));
+    choices.study.test = (enum test)or_default(section->test, or_default(top->test, own_test));
     text_copy(choices.study.name, sizeof choices.study.name, section->name);
     bool ok = keeps_its_place(form, section, error) &&
               apply(layer_of(form, top), true, plan, &choices, error) &&
@@ -116,6 +118,20 @@ static bool join_device_and_port(struct form *form, struct error *error)
     return true;
 }
 
+static bool take_mesh_test(struct form *form, struct error *error)
+{
+    int64_t *test = &form->choices.mesh.test;
+
+    if (form->command != COMMAND_MESH || !operand_count(&form->arguments))
+        return true;
+    const char *word = *operands_of(&form->arguments);
+    const int64_t named = word_index(mesh_test_names, word);
+    if (named == UNSET)
+        return fail(error, "mesh takes bw or lat, not '%.80s'; the hosts come from the launcher", word);
+    *test = or_default(*test, named);
+    return *test == named || fail(error, "'mesh %s' and --test %s disagree", word, mesh_test_names[*test]);
+}
+
 bool form_settle(struct form *form, struct error *error)
 {
     static const struct plan_section none = {"", 0, UNSET, 0, 0};
@@ -125,7 +141,7 @@ bool form_settle(struct form *form, struct error *error)
     return keeps_its_place(form, top, error) &&
            apply(layer_of(form, top), false, form->choices.plan, &form->choices, error) &&
            apply(typed, false, "", &form->choices, error) && join_device_and_port(form, error) &&
-           (form->command > COMMAND_LOAD || make_studies(form, top, error));
+           take_mesh_test(form, error) && (form->command > COMMAND_MESH || make_studies(form, top, error));
 }
 
 bool form_read(struct form *form, enum command command, int count, char *const *words, struct error *error)

@@ -41,7 +41,7 @@ void help_command(FILE *out, enum command command)
               "stepped one (0..100+10), and every combination is run. A switch is swept as --srq=0,1.\n",
               out);
     for (size_t i = 0; i < count; i++) {
-        if (!options[i].setting && (!i || options[i - 1].setting))
+        if (options[i].kind != OPTION_SETTING && (!i || options[i - 1].kind == OPTION_SETTING))
             fputs("\nOptions:\n", out);
         describe(out, &options[i]);
     }

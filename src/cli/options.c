@@ -1,7 +1,9 @@
 #include "cli/options.h"
 
+#include "mesh/schedule.h"
 #include "sys/units.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,6 +20,9 @@
 #define SPECIAL(kind, member) OPTION_##kind, AT(member), 0, 0
 
 /* clang-format off */
+static const struct setting mesh_pattern = {"pattern", 0, VALUE_WORD, SIZE_MAX, 0, MESH_ALL_TO_ALL, NULL, mesh_pattern_names};
+static const struct setting mesh_test = {"test", 0, VALUE_WORD, SIZE_MAX, 0, TEST_LAT, NULL, mesh_test_names};
+
 static const struct option_spec others[] = {
     {"all", 'a', NULL, TESTS, SPECIAL(ALL_SIZES, study), "the same as --size 2..8M", NULL},
     {"repeat", 0, "N", TESTS, OPTION_COUNT, AT(study.repeat), 1, MAX_REPEATS, "runs of each point (1; 3 for depth)", NULL},
@@ -39,6 +44,12 @@ static const struct option_spec others[] = {
     {"gpu", 0, "GPU", ENDS, TEXT(reach.gpus), "this end's buffers in GPU memory: an index, a PCI address or near", NULL},
     {"server-gpu", 0, "GPU", CLIENTS, TEXT(reach.server_gpus), "the server's buffers in GPU memory", NULL},
     {"timeout", 0, "TIME", ENDS, OPTION_DURATION, AT(reach.timeout), 100 * MILLISECOND, MAX_TIMEOUT_SECONDS * SECOND, "how long a silent peer is waited for (3s)", NULL},
+
+    {"pattern", 0, "WORD", ON(MESH), SPECIAL(WORD, mesh.pattern), "who sends to whom (pairs)", &mesh_pattern},
+    {"test", 0, "WORD", ON(MESH), SPECIAL(WORD, mesh.test), "what to measure on each path (bw)", &mesh_test},
+    {"receiver", 0, "RANK", ON(MESH), OPTION_COUNT, AT(mesh.receiver), 0, MAX_RANKS - 1, "the rank that an incast goes to (0)", NULL},
+    {"tolerance", 0, "PERCENT", ON(MESH), SPECIAL(PERCENT, mesh.tolerance), "a path worse by more is slow (20; 100 for lat); if given, exit 3", NULL},
+    {"barrier-timeout", 0, "TIME", ON(MESH), OPTION_DURATION, AT(mesh.barrier_timeout), SECOND, 86400 * SECOND, "how long a late rank is waited for (90s)", NULL},
 
     {"once", 0, NULL, ON(SERVER), FLAG(server.once), "exit after one client", NULL},
     {"max-memory", 0, "SIZE", ON(SERVER), OPTION_SIZE, AT(server.max_memory), 1, KIB * KIB * GIB, "what all clients may pin together (a quarter of the memory)", NULL},
@@ -145,6 +156,7 @@ struct choices choices_defaults(void)
         .study = {.repeat = UNSET, .interval = UNSET},
         .reach = reach_defaults(),
         .server = server_defaults(),
+        .mesh = {UNSET, UNSET, UNSET, UNSET, NAN},
         .ib_port = UNSET,
         .tolerance = 5,
     };

@@ -1,6 +1,7 @@
 #ifndef CLI_OPTIONS_H
 #define CLI_OPTIONS_H
 
+#include "mesh/mesh.h"
 #include "report/files.h"
 #include "study/rails.h"
 #include "study/study.h"
@@ -27,6 +28,7 @@ struct choices {
     struct reach reach;
     struct file_names files;
     struct server_options server;
+    struct mesh_choices mesh;
     const char *plan, *html;
     int64_t ib_port;
     double tolerance;
@@ -37,6 +39,7 @@ enum option_kind {
     OPTION_SETTING,
     OPTION_FLAG,
     OPTION_TEXT,
+    OPTION_WORD,
     OPTION_COUNT,
     OPTION_SIZE,
     OPTION_DURATION,
@@ -58,7 +61,7 @@ struct option_spec {
     size_t offset;
     int64_t min, max;
     const char *help;
-    const struct setting *setting;
+    const struct setting *setting; /* for OPTION_WORD, it only lists the words */
 };
 
 enum { MAX_OPTIONS = 128 };

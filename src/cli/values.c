@@ -102,6 +102,8 @@ bool option_apply(const struct option_spec *option, const char *value, struct ch
         *(const char **)field = value;
         return strncmp(value, "--", 2) != 0 ||
                fail(error, "--%s needs a value before '%.80s'", option->name, value);
+    case OPTION_WORD:
+        return setting_parse(option->setting, value, field, error);
     case OPTION_COUNT:
         return read_number(option, VALUE_COUNT, value, field, error);
     case OPTION_SIZE:

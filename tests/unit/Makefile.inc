@@ -9,6 +9,10 @@ UNIT_TESTS = \
 	tests/unit/hello \
 	tests/unit/histogram \
 	tests/unit/layout \
+	tests/unit/mesh_outliers \
+	tests/unit/mesh_rows \
+	tests/unit/mesh_schedule \
+	tests/unit/mesh_setup \
 	tests/unit/messages \
 	tests/unit/pacer \
 	tests/unit/pattern \

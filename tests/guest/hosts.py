@@ -1,0 +1,33 @@
+"""Several hosts in one guest: a Soft-RoCE device for each, on a bridge."""
+
+import functools
+
+from network import load_modules, sh
+
+COUNT = 4
+DEVICES = ",".join(f"rxe_host{number}" for number in range(COUNT))
+
+
+@functools.cache
+def make():
+    load_modules("veth", "sch_netem", "bridge")
+    commands = ["ip link add switch mtu 9000 up type bridge"]
+    for number in range(COUNT):
+        netdev = f"host{number}"
+        commands += [
+            f"ip link add {netdev} mtu 9000 type veth peer name cable{number} mtu 9000",
+            f"ip link set cable{number} master switch up",
+            *(f"echo 1 >/proc/sys/net/ipv4/conf/{netdev}/{name}" for name in ("accept_local", "arp_ignore")),
+            f"ip address add 10.200.0.{number + 1}/24 dev {netdev}",
+            f"ip link set {netdev} up",
+            f"tc qdisc add dev {netdev} root netem limit 10000",
+            f"rdma link add rxe_{netdev} type rxe netdev {netdev}",
+        ]
+    sh(" && ".join(commands))
+
+
+def shape(case, number, netem):
+    """What leaves one host, until the test ends."""
+    change = f"tc qdisc change dev host{number} root netem limit 10000"
+    sh(f"{change} {netem}")
+    case.addCleanup(sh, change)

@@ -1,0 +1,75 @@
+"""rdmabench mesh under Open MPI, with a rank on each of four Soft-RoCE hosts."""
+
+import signal
+
+import hosts
+import launch
+import network
+
+# Sleeping threads leave the guest's two CPUs to the devices.
+QUICK = "--size 4k --depth 4 --iters 40 --warmup 0 --events"
+PATIENT = f"{QUICK} --timeout 20s"
+
+
+class Mesh(launch.Launching, network.GuestCase):
+    @classmethod
+    def setUpClass(cls):
+        hosts.make()
+
+    def start_mesh(self, ranks, arguments):
+        return super().start_mesh(ranks, f"{arguments} --device {hosts.DEVICES}", under="unshare --uts",
+                                  prelude="echo node$PMIX_RANK >/proc/sys/kernel/hostname")
+
+    def assertAllMeasured(self, job, paths):
+        self.assertEqual(launch.paths_of(job.rows), paths)
+        for row in job.rows:
+            [(sender, receiver)] = launch.paths_of([row])
+            self.assertEqual([row[name] for name in ("rail", "status", "messages", "device", "server_device")],
+                             [f"node{sender}/{sender}>node{receiver}/{receiver}", "ok", "40", f"rxe_host{sender}",
+                              f"rxe_host{receiver}"])
+
+    def test_pairs_single_out_a_slow_host(self):
+        hosts.shape(self, 2, "delay 50ms")
+        job = self.mesh(4, f"lat {PATIENT} --depth 1 --iters 5 --tolerance 400", code=3)
+        self.assertEqual(launch.paths_of(job.rows), launch.every_path(4))
+        self.assertSays(job.out, "4 ranks on 4 hosts: pairs, in 3 rounds", "software device", "12 of 12 paths measured",
+                        r"suspect node2/2 \(rxe_host2\): of its 6 paths 6 are slow")
+        self.assertEqual(job.out.count("suspect"), 1, job)
+
+    def test_ring(self):
+        self.assertAllMeasured(self.mesh(4, f"{PATIENT} --pattern ring"), [(0, 1), (1, 2), (2, 3), (3, 0)])
+
+    def test_all_to_all(self):
+        self.assertAllMeasured(self.mesh(4, f"{PATIENT} --pattern all-to-all"), launch.every_path(4))
+
+    def test_incast_gives_shares_fairness_and_counters(self):
+        hosts.shape(self, 3, "delay 50ms")
+        job = self.mesh(4, f"{PATIENT} --pattern incast")
+        self.assertAllMeasured(job, [(1, 0), (2, 0), (3, 0)])
+        rates = {row["rail"].partition(">")[0]: float(row["msg_per_s"]) for row in job.rows}
+        lines = [line.split() for line in job.out.splitlines() if line.startswith("  node")]
+        self.assertEqual([words[0] for words in lines], sorted(rates, key=rates.get))
+        for sender, _, _, share, _, _, _, retransmits, _ in lines:
+            self.assertAlmostEqual(float(share[:-1]), 100 * rates[sender] / sum(rates.values()), delta=0.1)
+            self.assertRegex(retransmits, r"^\d+$")
+        fairness = sum(rates.values()) ** 2 / (3 * sum(rate ** 2 for rate in rates.values()))
+        self.assertIn(f"fairness is {fairness:.3f}", job.out)
+
+    def test_paths_that_cannot_connect_fail_and_the_rest_go_on(self):
+        hosts.shape(self, 1, "loss 100%")
+        job = self.mesh(4, f"{QUICK} --pattern all-to-all --timeout 5s", code=1)
+        self.assertEqual(launch.paths_of(job.rows), launch.every_path(4))
+        for row in job.rows:
+            self.assertEqual(row["status"], "failed" if "node1" in row["rail"] else "ok", row)
+        self.assertSays(job.out, r"suspect node1/1 \(rxe_host1\): of its 6 paths 6 failed")
+
+    def test_a_rank_that_dies_ends_the_job_with_its_rows_saved(self):
+        job = self.start_mesh(4, f"{PATIENT} --repeat 1000")
+        job.until(lambda: len(job.rows) > 2)
+        finished = job.rows[:2]
+        self.signal_rank(3, signal.SIGKILL)
+        self.assertNotEqual(job.wait().code, 0)
+        self.assertEqual(job.rows[:2], finished)
+        self.assertEqual([row["status"] for row in finished], ["ok", "ok"])
+        for row in job.rows:
+            self.check_figures(row)

@@ -1,0 +1,91 @@
+"""rdmabench mesh under Open MPI, on the simulated device."""
+
+import json
+import signal
+
+import launch
+import product
+
+QUICK = "--iters 20 --warmup 0 --events --timeout 20s"
+
+
+class Mesh(launch.Launching, product.SimulatedCase):
+    def start_mesh(self, ranks, arguments, prelude=":"):
+        # The launcher itself must not get the simulated device.
+        preload = f"export LD_PRELOAD={product.BUILD}/tests/sim/libsimnic.so SIMNIC_LOG=simnic.log"
+        self.env.pop("LD_PRELOAD", None)
+        return super().start_mesh(ranks, arguments, f"{preload}; {prelude}", options="--mca odls_base_sigkill_timeout 0")
+
+    def test_without_a_launcher_it_says_how_to_start(self):
+        self.assertSays(self.run_it("mesh", 2).err, "mpirun .*rdmabench mesh", "srun --mpi=pmix")
+
+    def test_what_cannot_be_applied_is_refused(self):
+        for arguments, reason in {
+            "node2": "bw or lat", "lat --test bw": "disagree", "--pattern star": "pairs ring incast all-to-all",
+            "--receiver 1": "--pattern incast", "-D forever": "no endless run", "--port 1": "does not apply",
+            "--interval 1": "does not apply", "--device a,,b": "empty item", "--device a,b:0": "NAME:PORT",
+            "--tolerance 100": "below 100",
+        }.items():
+            self.assertIn(reason, self.run_it(f"mesh {arguments}", 2).err)
+
+    def test_wrong_usage_is_said_once(self):
+        for arguments, reason in {
+            "--siez 1": "there is no option --siez",
+            "--pattern incast --receiver 3": "0 to 2",
+            "--size 1$PMIX_RANK": "/1 has other options than rank 0",
+        }.items():
+            job = self.mesh(3, arguments, code=2)
+            self.assertEqual((job.err.count("rdmabench: "), job.rows), (1, []), job)
+            self.assertIn(reason, job.err)
+
+    def test_an_odd_job_sweeps_and_repeats_into_every_file(self):
+        job = self.mesh(3, f"lat {QUICK} --size 8,64 --repeat 2 --label x --json m.json --histogram h.csv --prom m.prom")
+        for point, size in ("1", "8"), ("2", "64"):
+            for repeat in "12":
+                rows = [row for row in job.rows if (row["point"], row["repeat"]) == (point, repeat)]
+                self.assertEqual(launch.paths_of(rows), launch.every_path(3))
+                self.assertEqual({(row["test"], row["size_bytes"], row["label"], row["messages"]) for row in rows},
+                                 {("lat", size, "x", "20")})
+        self.assertEqual(len(json.loads(self.read("m.json"))), 24)
+        self.assertEqual(sum(int(row["count"]) for row in product.read_rows(self.path("h.csv"))), 24 * 20)
+        self.assertEqual(self.read("m.prom").count("rdmabench_success{"), 12)
+        self.assertEqual(job.out.count("6 of 6 paths measured"), 2, job)
+        self.assertEqual(self.read("simnic.log").count("violations=0 leaked=0"), 3)
+        self.run_it("report mesh.csv --html mesh.html")
+        self.assertSays(self.read("mesh.html"), "sender", "receiver")
+
+    def test_both_ways_at_once_needs_one_path_for_a_pair(self):
+        job = self.mesh(4, f"{QUICK} --bidirectional")
+        self.assertEqual(sorted(map(sorted, launch.paths_of(job.rows))), [[a, b] for a, b in launch.every_path(4) if a < b])
+
+    def test_a_path_is_named_by_who_sends(self):
+        job = self.mesh(3, f"{QUICK} --pattern incast --receiver 1 --reverse")
+        self.assertEqual(launch.paths_of(job.rows), [(1, 0), (1, 2)])
+
+    def test_a_missed_threshold_takes_one_line(self):
+        job = self.mesh(3, f"{QUICK} --pattern all-to-all --min-gbit 1000000", code=3)
+        self.assertSays(job.err, r"missed: .* is below --min-gbit .*\(and 5 more like it\)")
+
+    def test_a_rank_without_its_device_fails_only_its_own_paths(self):
+        job = self.mesh(4, f"{QUICK} --device absent,simnic0,simnic0,simnic0", code=1)
+        self.assertEqual(launch.paths_of(job.rows), launch.every_path(4))
+        for row in job.rows:
+            self.assertEqual("rank 0: there is no RDMA device 'absent'" in row["error"], 0 in launch.paths_of([row])[0], row)
+        self.assertSays(job.out, r"suspect \S+/0 \(absent\): of its 6 paths 6 failed")
+
+    def test_a_count_that_would_outlast_the_barrier_is_cut_short(self):
+        job = self.mesh(2, "--pattern ring --iters 1e12 --size 8 --events --warmup 0 --barrier-timeout 6")
+        self.assertEqual(["ended before --iters" in row["notes"] for row in job.rows], [True, True])
+
+    def test_a_rank_that_hangs_is_named(self):
+        job = self.start_mesh(3, "--duration 50ms --events --repeat 1000 --timeout 1s --barrier-timeout 4")
+        job.until(lambda: job.rows)
+        self.signal_rank(2, signal.SIGSTOP)
+        self.assertSays(job.wait(1).err, "with the finished rows saved: .*(/2 hangs|not every rank reached)")
+
+    def test_an_interrupted_job_closes_its_files(self):
+        job = self.start_mesh(2, "--duration 50ms --events --repeat 1000 --timeout 20s --json m.json")
+        job.until(lambda: job.rows)
+        self.signal_rank(0, signal.SIGINT)
+        self.assertIn("it was interrupted", job.wait(130).err)
+        self.assertEqual(len(json.loads(self.read("m.json"))), len(job.rows))

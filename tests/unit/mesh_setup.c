@@ -1,0 +1,90 @@
+#include "check.h"
+
+#include "mesh/roster.h"
+#include "mesh/station.h"
+
+static struct rdma_address address_on(const char *port, const char *address, bool active)
+{
+    struct rdma_address entry = {.active = active};
+
+    assert_true(port_name_parse(port, &entry.port) && subnet_parse(address, &entry.subnet));
+    return entry;
+}
+
+TEST(ranks_take_one_usable_port_after_another)
+{
+    const struct rdma_address list[] = {
+        address_on("a:1", "192.0.2.1", true), address_on("b:1", "192.0.2.2", true),
+        address_on("b:2", "192.0.2.3", true), address_on("a:1", "2001:db8::1", true),
+        address_on("c:1", "fe80::1", true),   address_on("d:1", "192.0.2.4", false),
+    };
+
+    for (uint32_t rank = 0; rank < 7; rank++) {
+        assert_ptr_equal(station_port(list, COUNT_OF(list), "", rank), &list[rank % 3]);
+        assert_ptr_equal(station_port(list, COUNT_OF(list), "b", rank), &list[1 + rank % 2]);
+        assert_ptr_equal(station_port(list, COUNT_OF(list), ":2", rank), &list[2]);
+    }
+    assert_null(station_port(list, COUNT_OF(list), "c", 0));
+    assert_null(station_port(list, COUNT_OF(list), "d", 0));
+}
+
+static struct roster made_up(uint32_t ranks)
+{
+    struct roster roster;
+    struct error error;
+
+    expect_ok(roster_open(&roster, ranks, &error), error);
+    for (uint32_t rank = 0; rank < ranks; rank++) {
+        text_append(roster.cards[rank].host, NAME_SIZE, "node%u", rank % 512);
+        text_append(roster.cards[rank].address, NAME_SIZE, "10.%u.%u.%u", rank / 512, rank % 512 / 128,
+                    rank % 128);
+    }
+    return roster;
+}
+
+static bool is_allowed(const char *subnets, const char *address)
+{
+    struct subnet caller, subnet;
+
+    assert_true(subnet_parse(address, &caller));
+    for (const char *item = subnets; *item; item += strspn(item, ",")) {
+        const size_t length = strcspn(item, ",");
+
+        assert_true(subnet_parse(phrase("%.*s", (int)length, item).text, &subnet));
+        if (subnet_holds(&subnet, &caller.address))
+            return true;
+        item += length;
+    }
+    return false;
+}
+
+TEST(servers_accept_the_ranks_and_little_else)
+{
+    for (uint32_t ranks = 4; ranks <= 4096; ranks *= 32) {
+        struct roster roster = made_up(ranks);
+        struct terms terms;
+
+        roster_subnets(&roster, terms.subnets, sizeof terms.subnets);
+        for (uint32_t rank = 0; rank < ranks; rank++)
+            assert_true(is_allowed(terms.subnets, roster.cards[rank].address));
+        assert_false(is_allowed(terms.subnets, ranks == 4 ? "10.0.0.4" : "10.0.0.200"));
+        roster_close(&roster);
+    }
+}
+
+TEST(ranks_are_grouped_by_host_and_must_agree)
+{
+    struct roster roster = made_up(4096);
+    struct error error;
+
+    expect_ok(roster_settle(&roster, &error), error);
+    assert_int_equal(roster.host_count, 512);
+    assert_int_equal(roster.hosts[4095], 511);
+    roster.cards[600].fingerprint = 1;
+    assert_false(roster_settle(&roster, &error));
+    expect_part(error.text, "node88/600 has other options");
+    roster_close(&roster);
+}
+
+RUN_CASES(CASE(ranks_take_one_usable_port_after_another), CASE(servers_accept_the_ranks_and_little_else),
+          CASE(ranks_are_grouped_by_host_and_must_agree))
