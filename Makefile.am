@@ -10,7 +10,7 @@ rdmabench_LDADD = $(PRODUCT_LIBS)
 
 noinst_LIBRARIES = librdmabench.a
 librdmabench_a_SOURCES =
-check_PROGRAMS = tests/gpu/libcuda.so.1
+check_PROGRAMS = tests/gpu/libcuda.so.1 tests/rogue/rogue
 TESTS =
 EXTRA_DIST = .clang-format .clang-tidy docs scripts tests/run.py
 CLEANFILES = tests/fuzz/*.fuzz

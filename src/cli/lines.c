@@ -1,6 +1,5 @@
 #include "cli/lines.h"
 
-#include "plan/rnr_timer.h"
 #include "sys/units.h"
 
 #include <inttypes.h>
@@ -113,13 +112,9 @@ static struct phrase show_setting(const struct setting *setting, const struct po
 {
     const int64_t value = setting_get(setting, point);
 
-    if (setting == SETTING_OF(rnr_retry) && value == RNR_RETRY_FOREVER)
-        return phrase("unlimited");
-    if (setting == SETTING_OF(duration) && value == FOREVER)
-        return phrase("forever");
     if (setting == SETTING_OF(rate))
         return value == UNSET ? phrase("peak") : show_amount((double)value / RATE_UNIT);
-    return setting_show(setting, value);
+    return setting_tell(setting, value);
 }
 
 void line_header(FILE *out, const struct study *study, size_t rails)

@@ -21,7 +21,9 @@ struct carrier {
 
 static inline bool carrier_closed_by_peer(struct error *error)
 {
-    return fail(error, "it closed the connection without a word; it has crashed or was killed");
+    fail(error, "it closed the connection without a word; it has crashed or was killed");
+    error->symptom = true;
+    return false;
 }
 
 #endif

@@ -97,13 +97,26 @@ bool cm_resolve(struct rdma_cm_id *id, const union address *source, const union 
         return not_on_a_device("the source address", source, error);
     int cause =
         outcome_of(id, rdma_resolve_addr(id, NULL, &to.any, ms), RDMA_CM_EVENT_ADDR_RESOLVED, deadline);
-    if (cause == ENODEV || cause == EADDRNOTAVAIL)
-        return not_on_a_device("the route to", peer, error);
     if (!cause)
         cause = outcome_of(id, rdma_resolve_route(id, ms), RDMA_CM_EVENT_ROUTE_RESOLVED, deadline);
+    if (cause == ENODEV || cause == EADDRNOTAVAIL)
+        return not_on_a_device("the route to", peer, error);
     return !cause ||
            fail(error, "cannot reach %s over RDMA: %s; check the address, and that ping reaches it; %s",
                 address_host(peer).text, strerror(cause), address_advice().text);
+}
+
+/* rdma_cm says the same of a port that is taken as of an address that it cannot use. */
+static bool has_a_free_port(struct rdma_event_channel *channel, union address address)
+{
+    struct rdma_cm_id *id;
+
+    address_set_port(&address, 0);
+    if (rdma_create_id(channel, &id, NULL, RDMA_PS_TCP))
+        return false;
+    const bool bound = !rdma_bind_addr(id, &address.any);
+    rdma_destroy_id(id);
+    return bound;
 }
 
 bool cm_listen(struct rdma_cm_id *id, const union address *address, struct error *error)
@@ -115,6 +128,8 @@ bool cm_listen(struct rdma_cm_id *id, const union address *address, struct error
     if (address->any.sa_family == AF_INET6)
         rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &only, sizeof only);
     int cause = rdma_bind_addr(id, &copy.any) ? errno : 0;
+    if (cause == EADDRNOTAVAIL && has_a_free_port(id->channel, *address))
+        cause = EADDRINUSE;
     if (!cause && !id->verbs && memcmp(address, &wildcard, address_size(address)) != 0)
         cause = ENODEV;
     if (!cause && rdma_listen(id, 1024))

@@ -3,6 +3,7 @@
 #include "net/cm.h"
 #include "net/wire.h"
 #include "rdma/limits.h"
+#include "rdma/queues.h"
 #include "sys/wait.h"
 
 #include <errno.h>
@@ -89,7 +90,7 @@ static bool take_packet(struct control_qp *c, const struct ibv_wc *wc, struct bu
 
 static bool completion_failed(const struct ibv_wc *wc, struct error *error)
 {
-    if (wc->status == IBV_WC_LOC_LEN_ERR)
+    if (wc->wr_id != SEND_ID && receive_overflowed(wc))
         return protocol_error(error, "a control message is oversized");
     if (wc->status == IBV_WC_WR_FLUSH_ERR)
         return carrier_closed_by_peer(error);

@@ -25,6 +25,7 @@ struct link {
     size_t waiting;
     bool understood, carrier_failed;
     int64_t timeout, heard_at, spoke_at, close_by;
+    int64_t delivered_at; /* when all that was sent had last arrived */
     enum link_state state;
     struct error error;
 };
@@ -80,6 +81,22 @@ static void name_stranger(const struct link *link, struct error *error)
               link->peer);
 }
 
+/* A peer that hangs up after a long time without word from here has not crashed: it has given up. */
+static void name_loss(const struct link *link, struct error *lost)
+{
+    const int64_t unheard = now_ns() - link->delivered_at;
+
+    if (lost->symptom && link->understood && unheard > link->timeout / 2)
+        fail(lost,
+             "it hung up, as nothing from here had reached it for %s: the link is down, or this process was "
+             "stopped",
+             show_time((double)unheard).text);
+    lost->symptom = false;
+    error_prefix(lost, "lost %s: ", link->peer);
+    if (!link->understood)
+        text_append(lost->text, sizeof lost->text, ", or it is not rdmabench");
+}
+
 static void exchange(struct link *link)
 {
     const size_t had = link->in.size;
@@ -99,10 +116,10 @@ static void exchange(struct link *link)
         end_link(link, link->understood ? LINK_BROKEN : LINK_STRANGER, &garbled);
     }
     if (link->carrier_failed) {
-        error_prefix(&lost, "lost %s: ", link->peer);
-        if (!link->understood)
-            text_append(lost.text, sizeof lost.text, ", or it is not rdmabench");
+        name_loss(link, &lost);
         end_link(link, LINK_BROKEN, &lost);
+    } else if (!link->out.size && link->carrier->drained(link->carrier)) {
+        link->delivered_at = now_ns();
     }
 }
 
@@ -178,8 +195,12 @@ struct link *link_open(struct carrier *carrier, const char *peer, int64_t timeou
         out_of_memory(error);
         return NULL;
     }
-    *link = (struct link){
-        .carrier = carrier, .thread_waker = -1, .owner_waker = -1, .timeout = timeout, .heard_at = now_ns()};
+    *link = (struct link){.carrier = carrier,
+                          .thread_waker = -1,
+                          .owner_waker = -1,
+                          .timeout = timeout,
+                          .heard_at = now_ns(),
+                          .delivered_at = now_ns()};
     pthread_mutex_init(&link->lock, NULL);
     text_copy(link->peer, sizeof link->peer, peer);
     /* A perftest waits for a whole version string before it answers or hangs up: give it enough bytes. */

@@ -118,6 +118,14 @@ struct phrase setting_show(const struct setting *setting, int64_t value)
     }
 }
 
+struct phrase setting_tell(const struct setting *setting, int64_t value)
+{
+    if (setting->offset == AT(rnr_retry) && value == RNR_RETRY_FOREVER)
+        return phrase("unlimited");
+    return setting->offset == AT(duration) && value == FOREVER ? phrase("forever")
+                                                               : setting_show(setting, value);
+}
+
 static bool not_a_timer(int64_t ns, struct error *error)
 {
     int64_t above = 2;

@@ -57,7 +57,9 @@ bool port_is_active(const struct port *port, struct error *error)
 {
     struct ibv_port_attr attr;
 
-    if (ibv_query_port(port->device->context, port->name.number, &attr))
+    /* A device that is being removed still answers, but is no longer listed. */
+    if (!device_exists(port->name.device, error) ||
+        ibv_query_port(port->device->context, port->name.number, &attr))
         return fail(error, "the device %s was removed or has failed; see dmesg", port->name.device);
     return attr.state == IBV_PORT_ACTIVE || inactive(port, &attr, error);
 }

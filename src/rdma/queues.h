@@ -36,6 +36,12 @@ bool queues_open(struct queues *queues, const struct queue_spec *spec, const str
                  size_t count, struct error *error);
 void queues_close(struct queues *queues);
 
+/* Of a receive. The second status is rxe's way to say it. */
+static inline bool receive_overflowed(const struct ibv_wc *wc)
+{
+    return wc->status == IBV_WC_LOC_LEN_ERR || wc->status == IBV_WC_LOC_QP_OP_ERR;
+}
+
 /* What the peer may do to this end's working set. */
 unsigned target_access(const struct point *point, const struct layout *layout);
 

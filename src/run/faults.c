@@ -14,7 +14,6 @@ static const struct {
     {IBV_WC_RETRY_EXC_ERR, true,
      "nothing was acknowledged: the peer is gone, the link is down, or the path drops this MTU, SL or ToS"},
     {IBV_WC_WR_FLUSH_ERR, true, "the connection broke, for a reason that the other end or dmesg may give"},
-    {IBV_WC_LOC_LEN_ERR, false, "protocol error: a data message is oversized"},
     {IBV_WC_REM_INV_REQ_ERR, true,
      "the peer found the request too long or not allowed; check the MTU on both ends"},
     {IBV_WC_REM_ACCESS_ERR, true,
@@ -80,6 +79,13 @@ void receive_failed(struct bank *bank, const struct ibv_wc *wc)
     const int64_t header = bank->expected_length - bank->point->size;
     struct error error;
 
+    if (receive_overflowed(wc)) {
+        fail(&error,
+             "protocol error: a data message from %s is oversized: its receive on QP %#x ended with '%s'",
+             bank->peer, wc->qp_num, ibv_wc_status_str(wc->status));
+        bank_fail(bank, &error);
+        return;
+    }
     if (wc->status != IBV_WC_SUCCESS) {
         completion_failed(bank, wc);
         return;

@@ -51,8 +51,10 @@ static bool take_message(struct trial *t, struct message *message, struct error 
         return true;
     }
     if (message->type == MESSAGE_INTERVAL && t->awaits_peer_cut) {
-        t->awaits_peer_cut = false;
-        return outcome_decode(body, &t->interval->outcomes[SIDE_SERVER], error);
+        const bool was_late = t->peer_cut_is_late;
+
+        t->awaits_peer_cut = t->peer_cut_is_late = false;
+        return was_late || outcome_decode(body, &t->interval->outcomes[SIDE_SERVER], error);
     }
     return protocol_error(error, "a message came out of turn");
 }
@@ -76,9 +78,23 @@ static void take_messages(struct trial *t)
 
 static void begin_cut(struct trial *t)
 {
-    t->cutting = t->awaits_peer_cut = true;
+    t->cutting = true;
     crew_ask_cut(&t->crew);
-    link_send(t->session->link, MESSAGE_SAMPLE, NULL);
+    outcome_clear(&t->interval->outcomes[SIDE_SERVER]);
+    if (!t->awaits_peer_cut)
+        link_send(t->session->link, MESSAGE_SAMPLE, NULL);
+    t->awaits_peer_cut = true;
+}
+
+/* A link that pauses holds up the server's answer too. Where the client has the figures itself, its rows go
+ * on. */
+static bool must_wait_for_peer_cut(struct trial *t, int64_t now)
+{
+    const struct point *p = &t->job.point;
+    const bool has_figures = !point_initiates(p, SIDE_SERVER) && (point_is_reliable(p) || point_echoes(p));
+
+    t->peer_cut_is_late |= t->awaits_peer_cut && has_figures && now >= t->next_cut;
+    return t->awaits_peer_cut && !t->peer_cut_is_late;
 }
 
 static void tend_intervals(struct trial *t)
@@ -86,7 +102,7 @@ static void tend_intervals(struct trial *t)
     struct outcome *own = &t->interval->outcomes[t->session->side];
     const int64_t now = now_ns();
 
-    if (t->cutting && !t->awaits_peer_cut && crew_take_cut(&t->crew, &own->tally)) {
+    if (t->cutting && !must_wait_for_peer_cut(t, now) && crew_take_cut(&t->crew, &own->tally)) {
         t->cutting = false;
         own->counters = trial_counters(t, &t->at_cut);
         if (t->session->side == SIDE_SERVER) {
@@ -156,6 +172,16 @@ static bool give_up_on_peer(struct trial *t, int64_t patience)
     return false;
 }
 
+/* A peer with nothing more to take in ends first, and this end must still see what arrives. */
+static bool peer_has_given_up(const struct trial *t)
+{
+    const bool is_settling =
+        atomic_load(&t->crew.orders.order) == ORDER_SETTLE && !crew_has_done(&t->crew, ORDER_SETTLE);
+    const struct outcome *peer = &t->result->outcomes[other_side(t->session->side)];
+
+    return t->peer_ended && !(is_settling && peer->error.status == STATUS_OK);
+}
+
 typedef bool condition(const struct trial *t, int value);
 
 /* A false return with no error of this end's own means that the link or the peer has the cause. */
@@ -169,13 +195,15 @@ static bool await(struct trial *t, condition *met, int value, int64_t patience)
             return false;
         if (t->measuring)
             tend_intervals(t);
+        const bool is_over = peer_has_given_up(t);
         if (met(t, value))
             return true;
-        if (t->peer_ended || link_state(t->session->link, NULL) != LINK_OPEN)
+        if (is_over || link_state(t->session->link, NULL) != LINK_OPEN)
             return false;
         if (now_ns() > deadline)
             return give_up_on_peer(t, patience);
-        sleep_a_tick(t, false, t->cutting ? deadline : min64(deadline, t->next_cut));
+        sleep_a_tick(t, false,
+                     t->cutting && t->next_cut <= now_ns() ? deadline : min64(deadline, t->next_cut));
     }
 }
 

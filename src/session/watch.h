@@ -30,6 +30,7 @@ struct trial {
 
     struct trial_result *interval;
     bool cutting, awaits_peer_cut;
+    bool peer_cut_is_late; /* its interval has been shown without it */
     int64_t next_cut, last_cut_by;
 };
 

@@ -143,7 +143,7 @@ struct description study_describe(const struct study *study, const struct point 
          setting++)
         if (study_varies(study, setting) && setting_get(setting, point) != UNSET)
             text_append(words.text, sizeof words.text, "%s%s %s", *words.text ? ", " : "", setting->name,
-                        setting_show(setting, setting_get(setting, point)).text);
+                        setting_tell(setting, setting_get(setting, point)).text);
     return words;
 }
 

@@ -46,6 +46,8 @@ class Wire:
             sh(f"echo 1 >/proc/sys/net/ipv4/conf/{netdev}/accept_local && ip address add {address}/24 dev {netdev} &&"
                f"ip link set {netdev} up && tc qdisc add dev {netdev} root netem limit 10000 &&"
                f"rdma link add rxe_{netdev} type rxe netdev {netdev}")
+        for netdev, address, peer in (self.netdev, self.far, self.far_netdev), (self.far_netdev, self.near, self.netdev):
+            sh(f"ip neighbour replace {address} dev {netdev} lladdr $(cat /sys/class/net/{peer}/address)")
 
     def shape(self, netem=""):
         """What leaves the near end."""

@@ -1,0 +1,229 @@
+/*
+ * A peer that breaks the protocol once.
+ *
+ *     rogue server ADDRESS FAULT    misbehaves in the first point, then serves well until it is stopped
+ *     rogue client ADDRESS FAULT    misbehaves, and prints what became of it
+ *
+ * FAULT is control-KIND or data-KIND, where KIND is empty, short, oversized or garbled; stream, for nonsense
+ * in well-formed packets; version; for a server, rights, which registers too little; or, for a client,
+ * silent, idle or open-plan.
+ */
+#include "net/cm.h"
+#include "net/control_qp.h"
+#include "net/dial.h"
+#include "net/listener.h"
+#include "plan/agree.h"
+#include "server/server.h"
+#include "sys/clock.h"
+#include "sys/topology.h"
+#include "sys/wait.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { SIZE = 64, CONTROL_SEND_ID = 8 };
+
+static const char *fault;
+static struct error error;
+static const struct placement places[2] = {{"", "", "", UNSET, false}, {"", "", "", UNSET, false}};
+
+static bool is(const char *prefix)
+{
+    return !strncmp(fault, prefix, strlen(prefix));
+}
+
+static void must(bool ok)
+{
+    if (ok)
+        return;
+    fprintf(stderr, "rogue: %s\n", error.text);
+    exit(1);
+}
+
+static void send_raw_packet(const struct rdma_cm_id *id)
+{
+    static uint8_t packet[2048];
+    const uint32_t length = is("control-empty")     ? 0
+                            : is("control-short")   ? 3
+                            : is("control-garbled") ? 40
+                                                    : sizeof packet;
+    const struct ibv_mr *mr = ibv_reg_mr(id->qp->pd, memset(packet, 0xa5, sizeof packet), sizeof packet, 0);
+    struct ibv_sge sge = {(uintptr_t)packet, length, mr->lkey};
+    struct ibv_send_wr wr = {.wr_id = CONTROL_SEND_ID,
+                             .sg_list = &sge,
+                             .num_sge = length > 0,
+                             .opcode = IBV_WR_SEND},
+                       *bad;
+
+    must(!ibv_post_send(id->qp, &wr, &bad) || fail(&error, "cannot post"));
+}
+
+static void await_the_end(struct link *link)
+{
+    struct message message;
+
+    while (link_state(link, &error) == LINK_OPEN) {
+        waker_clear(link_waker(link));
+        if (link_take(link, &message))
+            buffer_free(&message.body);
+        else
+            sleep_on_one(link_waker(link), POLLIN, now_ns() + 50 * MILLISECOND);
+    }
+}
+
+/* True if the fault is one of the control link, which is then lost. */
+static bool spoil_link(struct session *session, const struct rdma_cm_id *id)
+{
+    struct buffer nonsense = {0};
+
+    if (is("control")) {
+        send_raw_packet(id);
+    } else if (is("stream")) {
+        buffer_add_text(&nonsense, "these bytes are no step");
+        link_send(session->link, MESSAGE_STEP, &nonsense);
+    } else if (!is("idle")) {
+        return false;
+    }
+    await_the_end(session->link);
+    return true;
+}
+
+/* What this end really sends, where the agreed point says otherwise. */
+static struct point spoil_point(struct point point)
+{
+    point.verify = is("data") ? 0 : point.verify;
+    point.inline_bytes = 0;
+    point.size = is("data-empty") ? 0 : point.size + is("data-oversized") - is("data-short");
+    point.working_set *= 2;
+    return point;
+}
+
+static void serve(struct caller *caller, struct trial_result *result)
+{
+    static struct session session;
+    struct connection connection;
+    struct message plan;
+    struct point point;
+
+    must(caller_detach(caller, &error) && caller_answer(caller, DEFAULT_TIMEOUT, &connection, &error) &&
+         session_begin_server(&session, &connection, DEFAULT_TIMEOUT, places, &error));
+    while (link_await(session.link, MESSAGE_PLAN, 60 * SECOND, &plan, &error)) {
+        must(plan_decode(buffer_bytes(&plan.body), &point, &error));
+        buffer_free(&plan.body);
+        point = is("data") ? spoil_point(point) : point;
+        point.working_set /= is("rights") ? 2 : 1;
+        if (!spoil_link(&session, connection.id))
+            trial_run(&session, &point, NULL, &(struct trial_hooks){0}, result);
+        fault = "";
+    }
+    session_close(&session, NULL);
+}
+
+static struct rdma_conn_param later_version(uint8_t hello[HELLO_SIZE])
+{
+    hello_encode(hello, &(struct hello){HELLO_CONTROL, 0, 0});
+    put_number(hello + 4, PROTOCOL_VERSION + 1, 2);
+    return (struct rdma_conn_param){.private_data = hello, .private_data_len = HELLO_SIZE};
+}
+
+static void be_server(const char *address, struct trial_result *result)
+{
+    uint8_t hello[HELLO_SIZE];
+    struct rdma_conn_param param = later_version(hello);
+    struct listener listener;
+    struct caller caller;
+
+    must(listener_open(&listener, address, DEFAULT_PORT, false, &error));
+    puts("listening");
+    for (fflush(stdout);; sleep_on(listener.fds, 1, NEVER))
+        while (listener_next(&listener, &caller, &error))
+            if (is("version"))
+                must(caller_detach(&caller, &error) &&
+                     control_qp_open(caller.id, SIDE_SERVER, SECOND, &error) &&
+                     !rdma_accept(caller.id, &param));
+            else
+                serve(&caller, result);
+}
+
+static void call_as_later_version(const char *address)
+{
+    uint8_t hello[HELLO_SIZE];
+    struct rdma_conn_param param = later_version(hello);
+    struct candidates peers;
+    struct cm_event event;
+    struct rdma_cm_id *id;
+
+    must(address_lookup(address, DEFAULT_PORT, &peers, &error) && cm_open_alone(&id, &error) &&
+         cm_resolve(id, NULL, peers.addresses, now_ns() + 10 * SECOND, &error) &&
+         control_qp_open(id, SIDE_CLIENT, SECOND, &error) && !rdma_connect(id, &param) &&
+         cm_next_event(id->channel, now_ns() + 10 * SECOND, &event) &&
+         rejection_decode(cm_private_data(&event), error.text));
+}
+
+static bool (*honest_exchange)(struct carrier *, struct buffer *, struct buffer *, struct error *);
+static struct point claimed, real;
+
+/* Swaps the plan on its way out for another of the same length. */
+static bool lying_exchange(struct carrier *carrier, struct buffer *in, struct buffer *out,
+                           struct error *cause)
+{
+    struct buffer truth = {0}, lie = {0};
+
+    plan_encode(&truth, &real);
+    plan_encode(&lie, &claimed);
+    uint8_t *place = out->size ? memmem(out->data, out->size, truth.data, truth.size) : NULL;
+    if (place)
+        memcpy(place, lie.data, lie.size);
+    buffer_free(&truth);
+    buffer_free(&lie);
+    return honest_exchange(carrier, in, out, cause);
+}
+
+static void be_client(const char *address, struct trial_result *result)
+{
+    const struct destination to = {address, DEFAULT_PORT, false, "", "", DEFAULT_TIMEOUT, DEFAULT_TIMEOUT};
+    static struct session session;
+    struct connection connection;
+
+    must(dial(&to, HELLO_CONTROL, &connection, &error));
+    puts("connected");
+    fflush(stdout);
+    if (is("silent"))
+        sleep_on(NULL, 0, NEVER);
+    honest_exchange = connection.carrier->exchange;
+    connection.carrier->exchange = lying_exchange;
+    claimed = real = point_unset();
+    must(session_begin_client(&session, &connection, DEFAULT_TIMEOUT, places, false, &error));
+    if (spoil_link(&session, connection.id))
+        return;
+    struct point point = claimed;
+    point.op = OP_SEND;
+    point.size = SIZE;
+    point.iters = point.verify = 1;
+    must(point_agree(&point, session.ends, &error));
+    claimed = point;
+    claimed.batch = is("open-plan") ? UNSET : claimed.batch;
+    real = is("data") ? spoil_point(point) : claimed;
+    trial_run(&session, &real, NULL, &(struct trial_hooks){0}, result);
+    error = result->error;
+    session_close(&session, NULL);
+}
+
+int main(int count, char **words)
+{
+    static struct trial_result result;
+
+    must(count == 4 || fail(&error, "usage: rogue server|client ADDRESS FAULT"));
+    fault = words[3];
+    clock_init();
+    must(topology_load(&error));
+    if (!strcmp(words[1], "server"))
+        be_server(words[2], &result);
+    else if (is("version"))
+        call_as_later_version(words[2]);
+    else
+        be_client(words[2], &result);
+    puts(error.text);
+    return 0;
+}
