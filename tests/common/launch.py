@@ -4,7 +4,9 @@ import os
 
 import product
 
-MPIRUN = "mpirun --allow-run-as-root --oversubscribe --bind-to none --mca oob_tcp_if_include lo"
+# Looking for other launchers, and for graphics cards, would take most of a short job's time.
+MPIRUN = ("env HWLOC_PLUGINS_PATH= mpirun --allow-run-as-root --oversubscribe --bind-to none"
+          " --mca oob_tcp_if_include lo --mca plm isolated --mca ras ^slurm,simulator,gridengine")
 
 
 def paths_of(rows):

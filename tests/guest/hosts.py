@@ -6,6 +6,7 @@ from network import load_modules, sh
 
 COUNT = 4
 DEVICES = ",".join(f"rxe_host{number}" for number in range(COUNT))
+TO_FIND_THE_SLOW = "lat --size 16k --iters 3 --warmup 0 --events --qp-timeout 20 --timeout 20s --tolerance 400"
 
 
 @functools.cache
@@ -31,3 +32,9 @@ def shape(case, number, netem):
     change = f"tc qdisc change dev host{number} root netem limit 10000"
     sh(f"{change} {netem}")
     case.addCleanup(sh, change)
+
+
+def slow_down(case, slow):
+    """A rate spares the small messages that set a test up. The delay evens out the guest's own noise."""
+    for number in range(COUNT):
+        shape(case, number, "delay 5ms" + " rate 300kbit" * (number == slow))

@@ -29,8 +29,8 @@ class Mesh(launch.Launching, network.GuestCase):
                               f"rxe_host{receiver}"])
 
     def test_pairs_single_out_a_slow_host(self):
-        hosts.shape(self, 2, "delay 50ms")
-        job = self.mesh(4, f"lat {PATIENT} --depth 1 --iters 5 --tolerance 400", code=3)
+        hosts.slow_down(self, 2)
+        job = self.mesh(4, hosts.TO_FIND_THE_SLOW, code=3)
         self.assertEqual(launch.paths_of(job.rows), launch.every_path(4))
         self.assertSays(job.out, "4 ranks on 4 hosts: pairs, in 3 rounds", "software device", "12 of 12 paths measured",
                         r"suspect node2/2 \(rxe_host2\): of its 6 paths 6 are slow")
@@ -39,12 +39,9 @@ class Mesh(launch.Launching, network.GuestCase):
     def test_ring(self):
         self.assertAllMeasured(self.mesh(4, f"{PATIENT} --pattern ring"), [(0, 1), (1, 2), (2, 3), (3, 0)])
 
-    def test_all_to_all(self):
-        self.assertAllMeasured(self.mesh(4, f"{PATIENT} --pattern all-to-all"), launch.every_path(4))
-
     def test_incast_gives_shares_fairness_and_counters(self):
-        hosts.shape(self, 3, "delay 50ms")
-        job = self.mesh(4, f"{PATIENT} --pattern incast")
+        hosts.shape(self, 3, "rate 1mbit")
+        job = self.mesh(4, f"{PATIENT} --pattern incast --qp-timeout 20")
         self.assertAllMeasured(job, [(1, 0), (2, 0), (3, 0)])
         rates = {row["rail"].partition(">")[0]: float(row["msg_per_s"]) for row in job.rows}
         lines = [line.split() for line in job.out.splitlines() if line.startswith("  node")]
@@ -55,7 +52,7 @@ class Mesh(launch.Launching, network.GuestCase):
         fairness = sum(rates.values()) ** 2 / (3 * sum(rate ** 2 for rate in rates.values()))
         self.assertIn(f"fairness is {fairness:.3f}", job.out)
 
-    def test_paths_that_cannot_connect_fail_and_the_rest_go_on(self):
+    def test_all_to_all_goes_on_without_paths_that_cannot_connect(self):
         hosts.shape(self, 1, "loss 100%")
         job = self.mesh(4, f"{QUICK} --pattern all-to-all --timeout 5s", code=1)
         self.assertEqual(launch.paths_of(job.rows), launch.every_path(4))

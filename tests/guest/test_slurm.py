@@ -29,7 +29,6 @@ SlurmdParameters=config_overrides
 NodeName=guest NodeAddr=127.0.0.1 CPUs={hosts.COUNT}
 PartitionName=all Nodes=guest Default=YES
 """
-OPTIONS = f"lat --iters 5 --warmup 0 --events --timeout 20s --device {hosts.DEVICES}"
 
 
 def install():
@@ -63,7 +62,7 @@ class Slurm(network.GuestCase):
 
     def submit(self, arguments):
         job = self.spawn(f"sbatch --parsable --wait --ntasks-per-node {hosts.COUNT} {product.ROOT}/scripts/mesh.sbatch"
-                         f" {OPTIONS} {arguments}")
+                         f" {arguments} --device {hosts.DEVICES}")
         job.until(lambda: any(name.endswith(".log") for name in os.listdir(self.folder)))
         [log] = [name for name in os.listdir(self.folder) if name.endswith(".log")]
         self.name = log.removesuffix(".log")
@@ -71,8 +70,8 @@ class Slurm(network.GuestCase):
         return job
 
     def test_the_batch_script_singles_out_a_slow_rank(self):
-        hosts.shape(self, 2, "delay 50ms")
-        job = self.submit("--tolerance 400").wait()
+        hosts.slow_down(self, 2)
+        job = self.submit(hosts.TO_FIND_THE_SLOW).wait()
         log = self.read(f"{self.name}.log")
         self.assertEqual(job.code, 3, log)
         self.assertSays(log, "12 of 12 paths measured", r"suspect guest/2 \(rxe_host2\): of its 6 paths 6 are slow")
@@ -80,7 +79,7 @@ class Slurm(network.GuestCase):
         self.assertIn("guest/2", self.read(f"{self.name}.html"))
 
     def test_a_rank_that_dies_ends_the_job_though_srun_would_wait(self):
-        job = self.submit("--repeat 1000")
+        job = self.submit("lat --iters 5 --warmup 0 --events --timeout 20s --repeat 1000")
         job.until(lambda: len(job.rows) > 2)
         tasks = [line.split() for line in self.spawn("scontrol listpids").wait(0).out.splitlines()]
         [victim] = [words[0] for words in tasks if words[2:3] == ["0"] and words[4] == "3"]
