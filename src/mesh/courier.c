@@ -100,7 +100,7 @@ static void list_addresses(char *text, size_t size, bool takes_v6, const char *t
     if (getifaddrs(&all))
         all = NULL;
     for (const struct ifaddrs *entry = all; entry; entry = entry->ifa_next) {
-        if (!is_reachable(entry, takes_v6) || strlen(text) + 3 * NAME_SIZE > size)
+        if (!is_reachable(entry, takes_v6) || strlen(text) + 3 * (size_t)NAME_SIZE > size)
             continue;
         const union address address = address_from(entry->ifa_addr);
         if (strcmp(address_host(&address).text, tested) != 0)

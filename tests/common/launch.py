@@ -23,7 +23,9 @@ class Launching:
 
     def start_mesh(self, ranks, arguments, prelude=":", under="", options=""):
         script = f'echo $$ >pid$PMIX_RANK; {prelude}; exec {self.program} mesh {arguments} --csv mesh.csv'
-        job = self.spawn([*product.words(f"{MPIRUN} {options} -n {ranks} {under}"), "sh", "-c", script])
+        self.write("leaks", "leak:pmix_rte_init\nleak:pmix_bfrops_base_value_load\n")  # libpmix's own
+        job = self.spawn([*product.words(f"{MPIRUN} {options} -n {ranks} {under}"), "sh", "-c", script],
+                         {"LSAN_OPTIONS": f"suppressions={self.path('leaks')}:print_suppressions=0"})
         job.csv = self.path("mesh.csv")
         return job
 

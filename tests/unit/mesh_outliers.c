@@ -50,7 +50,7 @@ static float cluster(uint32_t from, uint32_t to)
         return NAN;
     if (from / 8 == 100 || to / 8 == 100)
         return 100;
-    return from == 77 ? 200 : from == 5 && to == 4000 ? 50 : 390;
+    return from == 77 ? 200.0F : from == 5 && to == 4000 ? 50.0F : 390.0F;
 }
 
 TEST(a_host_two_ports_and_one_path_are_found_among_4096_ranks)
