@@ -43,6 +43,9 @@ def install():
     sh(f"mungekey --create --keyfile {STATE}/munge.key")
     with open(f"{STATE}/slurm.conf", "w") as file:
         file.write(CONFIGURATION)
+    # No cgroup is used, but slurmd loads a plugin for them, and the other one needs systemd.
+    with open(f"{STATE}/cgroup.conf", "w") as file:
+        file.write("CgroupPlugin=cgroup/v1\n")
 
 
 class Slurm(network.GuestCase):
