@@ -85,6 +85,10 @@ static void sum_up(const struct ledger *ledger, const struct outliers *found)
         fprintf(ledger->out, "; together %s",
                 show_rate(ledger, ledger->total_gbit_per_s, ledger->total_msg_per_s).text);
     fputc('\n', ledger->out);
+    if (ledger->schedule.pattern != MESH_PAIRS && ledger->shortest < 0.8 * ledger->longest)
+        fprintf(ledger->out,
+                "  One path ran only %s%% as long as another, so they did not compete throughout.\n",
+                show_figure(100 * ledger->shortest / ledger->longest).text);
 }
 
 static double usual_for(const struct outliers *found, bool within_a_host)

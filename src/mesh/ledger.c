@@ -66,6 +66,7 @@ bool ledger_begin_point(struct ledger *ledger, const struct schedule *schedule, 
     ledger->point_number++;
     ledger->map.count = ledger->share_count = 0;
     ledger->total_msg_per_s = ledger->total_gbit_per_s = 0;
+    ledger->shortest = ledger->longest = NAN;
     ledger->at_receiver = counters_unknown();
     memset(ledger->statuses, 0, sizeof ledger->statuses);
     row_clear(&ledger->sample);
@@ -149,6 +150,8 @@ static float take_figure(struct ledger *ledger, uint32_t rank, const struct entr
         ledger->sample = *row;
     ledger->total_msg_per_s += row->msg_per_s;
     ledger->total_gbit_per_s += row->gbit_per_s;
+    ledger->shortest = fmin(ledger->shortest, row->seconds);
+    ledger->longest = fmax(ledger->longest, row->seconds);
     if (ledger->shares)
         keep_share(ledger, rank, entry);
     return (float)(ledger->map.lower_is_better  ? row->latency.p50

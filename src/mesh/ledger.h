@@ -30,7 +30,7 @@ struct ledger {
     struct fabric_map map;
     size_t statuses[STATUS_FAILED + 1];
     struct row sample; /* the first with figures */
-    double total_msg_per_s, total_gbit_per_s;
+    double total_msg_per_s, total_gbit_per_s, shortest, longest;
     struct share *shares;
     size_t share_count;
     struct counters at_receiver;

@@ -169,15 +169,22 @@ static enum exit_code conclude(struct mesh *mesh)
     return mesh->job.rank ? EXIT_DONE : EXIT_USAGE;
 }
 
+static bool files_hold_rows(const struct files *files)
+{
+    return (files->csv.path || files->json.path) && files->error.status == STATUS_OK;
+}
+
 static void say_why(struct mesh *mesh, const struct error *cause)
 {
     const bool was_stopped = cause->status == STATUS_INTERRUPTED;
+    const bool has_saved = mesh->ledger && files_hold_rows(&mesh->ledger->files);
 
     if (mesh->ledger)
         ledger_close(mesh->ledger);
     if (mesh->run)
-        complain("the job ended in run %.0f of %.0f, with the finished rows saved: %s", (double)mesh->run,
-                 mesh->runs, was_stopped ? "it was interrupted" : cause->text);
+        complain("the job ended in run %.0f of %.0f%s: %s", (double)mesh->run, mesh->runs,
+                 has_saved ? ", with the finished rows saved" : "",
+                 was_stopped ? "it was interrupted" : cause->text);
     else if (!was_stopped)
         complain("%s", cause->text);
 }
