@@ -157,8 +157,21 @@ static bool is_a_command_line(const char *text)
            (word_index(test_names, first.text) != UNSET && (!next || next == '-' || next == '\\'));
 }
 
+/* Text copied from a web page brings no-break spaces. */
+static void make_spaces_plain(char *text)
+{
+    for (const char *from = text; *from; text++) {
+        const bool is_unbreakable = !strncmp(from, "\xc2\xa0", 2);
+
+        *text = (char)(is_unbreakable ? ' ' : *from);
+        from += 1 + is_unbreakable;
+    }
+    *text = '\0';
+}
+
 static bool read_line(struct plan_file *plan, char *text, int line, struct error *error)
 {
+    make_spaces_plain(text);
     if (!cut_comment(text, error))
         return false;
     if (!*(text = text_trim(text)))

@@ -13,7 +13,7 @@ struct plan_section {
     size_t first, count;
 };
 
-/* The first section is what stands above the first name, and holds for all. docs/sweeps.md has the format. */
+/* The first section is what stands above the first name, and holds for all. rdmabench(1) has the format. */
 struct plan_file {
     struct buffer text, sections;
     struct arguments arguments;

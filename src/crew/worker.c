@@ -71,6 +71,10 @@ void *worker_run(void *argument)
     }
     if (w->measuring && !w->last.at)
         w->last = worker_snapshot(w);
+    /* The session may have seen only the symptom of something that a receive can name. */
+    if (w->error.status == STATUS_OK && atomic_load(&w->done) >= ORDER_SERVE &&
+        atomic_load(&w->done) < ORDER_SETTLE)
+        worker_turn(w, 0);
     if (w->error.status != STATUS_OK) {
         if (atomic_load(&w->done) >= ORDER_SERVE)
             FOR_EACH_BANK (bank, w)

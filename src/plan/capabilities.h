@@ -18,7 +18,7 @@ struct capabilities {
     int64_t has_atomics, has_uc, has_ud, has_extended;
     int64_t line_mbit, pcie_mbit, numa_node; /* UNSET where unknown */
     int64_t gpu_memory;
-    int64_t is_software; /* only to label results */
+    int64_t is_software;
 };
 
 bool ends_share_a_port(const struct capabilities ends[2]);

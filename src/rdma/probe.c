@@ -2,7 +2,7 @@
 
 #include "config.h"
 #include "rdma/limits.h"
-#include "rdma/route.h"
+#include "rdma/queues.h"
 #include "sys/sysfs.h"
 #include "sys/text.h"
 
@@ -60,8 +60,7 @@ static int64_t largest_inline(const struct bench *bench)
 
 static bool has_extended(const struct bench *bench)
 {
-    struct ibv_cq_init_attr_ex cq_attr = {.cqe = 2,
-                                          .wc_flags = IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_QP_NUM};
+    struct ibv_cq_init_attr_ex cq_attr = extended_cq_of(2);
     struct ibv_qp_init_attr_ex attr = {
         .send_cq = bench->cq,
         .recv_cq = bench->cq,

@@ -52,16 +52,11 @@ unsigned target_access(const struct point *point, const struct layout *layout)
 static struct ibv_cq *create_cq(const struct queue_spec *spec, const struct domain *domain, int64_t entries)
 {
     struct ibv_context *context = spec->pd->context;
-    struct ibv_cq_init_attr_ex attr = {
-        .cqe = (uint32_t)max64(entries, 1),
-        .cq_context = spec->alarm,
-        .channel = domain->channel,
-        .comp_vector = (uint32_t)or_default(spec->point->comp_vector, 0),
-        .wc_flags = IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_IMM | IBV_WC_EX_WITH_QP_NUM,
-        .comp_mask = IBV_CQ_INIT_ATTR_MASK_FLAGS,
-        .flags = IBV_CREATE_CQ_ATTR_SINGLE_THREADED,
-    };
+    struct ibv_cq_init_attr_ex attr = extended_cq_of((uint32_t)max64(entries, 1));
 
+    attr.cq_context = spec->alarm;
+    attr.channel = domain->channel;
+    attr.comp_vector = (uint32_t)or_default(spec->point->comp_vector, 0);
     if (spec->point->verbs == VERBS_CLASSIC)
         return ibv_create_cq(context, (int)attr.cqe, attr.cq_context, attr.channel, (int)attr.comp_vector);
     return ibv_cq_ex_to_cq(ibv_create_cq_ex(context, &attr));

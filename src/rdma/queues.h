@@ -28,6 +28,16 @@ struct queue_spec {
     struct alarm *alarm;
 };
 
+static inline struct ibv_cq_init_attr_ex extended_cq_of(uint32_t entries)
+{
+    return (struct ibv_cq_init_attr_ex){
+        .cqe = entries,
+        .wc_flags = IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_IMM | IBV_WC_EX_WITH_QP_NUM,
+        .comp_mask = IBV_CQ_INIT_ATTR_MASK_FLAGS,
+        .flags = IBV_CREATE_CQ_ATTR_SINGLE_THREADED,
+    };
+}
+
 bool domain_open(struct domain *domain, const struct queue_spec *spec, struct error *error);
 void domain_close(struct domain *domain);
 

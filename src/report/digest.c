@@ -15,7 +15,7 @@ static const char *past_number(const char *text)
     return text;
 }
 
-/* A plural is no difference either. */
+/* Nor is a plural a difference, or an aside at the end. */
 static bool are_alike(const char *a, const char *b)
 {
     for (;; a++, b++) {
@@ -26,7 +26,7 @@ static bool are_alike(const char *a, const char *b)
         else if (*b == 's' && *a != 's')
             b++;
         if (*a != *b || !*a)
-            return *a == *b;
+            return *a == *b || (!*a && !strncmp(b, " (", 2)) || (!*b && !strncmp(a, " (", 2));
     }
 }
 

@@ -82,12 +82,27 @@ static bool address_datagrams(struct trial *t)
     return true;
 }
 
+/* On RoCE, mlx5 keeps the SL as an Ethernet priority and the ToS as a DSCP, and may report neither. */
+static void trust_what_is_unreported(const struct trial *t, const struct setting *setting)
+{
+    const struct capabilities *own = &t->session->port.capabilities;
+    const int64_t asked = setting_get(setting, &t->job.point);
+
+    if (own->fabric == FABRIC_ROCE && !is_on(own->is_software) && asked > 0 &&
+        !setting_get(setting, &t->result->point)) {
+        setting_put(setting, &t->result->point, asked);
+        t->result->outcomes[t->session->side].path_unconfirmed = true;
+    }
+}
+
 static bool read_back(struct trial *t)
 {
     const struct setting *const checked[] = {SETTING_OF(mtu), SETTING_OF(sl), SETTING_OF(tos),
                                              SETTING_OF(rnr_timer), SETTING_OF(rnr_retry)};
 
     qp_read_back(crew_lane(&t->crew, 0)->qp, t->session->side, &t->result->point);
+    trust_what_is_unreported(t, SETTING_OF(sl));
+    trust_what_is_unreported(t, SETTING_OF(tos));
     for (size_t i = 0;
          i < COUNT_OF(checked) && t->session->side == SIDE_CLIENT && !t->hooks->accepts_read_back; i++) {
         const int64_t asked = setting_get(checked[i], &t->job.point),

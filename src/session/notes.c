@@ -126,6 +126,8 @@ static void note_meaning(struct row *row, int64_t fabric, const struct outcome o
     if (is_on(outcomes[SIDE_CLIENT].order_unknown) || is_on(outcomes[SIDE_SERVER].order_unknown))
         row_add_note(row, "the device does not promise that a write's last byte lands last; --op write-imm "
                           "needs no such promise");
+    if (outcomes[SIDE_CLIENT].path_unconfirmed)
+        row_add_note(row, "the device accepted --sl or --tos but does not report it back");
     if (is_on(p->verify) && p->test != TEST_BW)
         row_add_note(row, "the figures include the time to verify every byte");
     if (abandoned)

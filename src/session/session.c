@@ -180,7 +180,7 @@ static struct phrase narrowest(const char *given, const char *wanted)
 bool session_begin_server(struct session *s, const struct connection *connection, int64_t timeout,
                           const struct placement *given, struct error *error)
 {
-    if (!start(s, SIDE_SERVER, connection, timeout, error) || !hear_greeting(s, timeout, error))
+    if (!start(s, SIDE_SERVER, connection, timeout, error) || !hear_greeting(s, timeout + timeout / 4, error))
         return false;
     const struct phrase device = narrowest(given->device, s->heard.wanted_device);
     const struct placement place = {

@@ -43,8 +43,9 @@ class Connecting(FaultCase):
 
     def test_the_port_is_taken(self):
         for carrier in "", "--tcp":
-            self.server(carrier)
+            first = self.server(carrier)
             self.assertSays(self.run_it(f"server {carrier}", 1).err, "port 18615.*in use.*--port")
+            first.end()
 
     def test_the_address_is_on_no_rdma_device(self):
         advice = f"not on an RDMA device.*{RXE} \\(rxe0\\).*{SIW} \\(siw0\\)"

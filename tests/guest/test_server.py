@@ -22,7 +22,7 @@ class Serving(test_faults.FaultCase):
     def test_several_clients_at_once_each_in_its_own_domain(self):
         server = self.server()
         clients = [self.hold(host) for host in (RXE, RXE, SIW)]
-        regions = [line.split() for line in sh("rdma resource show mr").splitlines() if f"pid {server.pid} " in line]
+        regions = [line.split() for line in sh("rdma resource show qp").splitlines() if f"pid {server.pid} " in line]
         self.assertEqual(len({(words[1], words[words.index("pdn") + 1]) for words in regions}), 6, regions)
         for client in clients:
             client.signal(signal.SIGINT)

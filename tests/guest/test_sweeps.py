@@ -1,5 +1,6 @@
 """depth, rnr, load, rails and the sweeps that ship in scripts/."""
 
+import os
 import statistics
 
 from network import OTHER_RXE, RXE, SIW, GuestCase
@@ -106,7 +107,7 @@ class Rails(GuestCase):
     def test_all_rails_pairs_each_port_once(self):
         server = self.server("--once")
         for host in RXE, "":
-            self.check_total(self.measure(f"bw {host} --all-rails -s 4k -n 20 --verify").rows, ["rxe0", "rxe1", "siw0"])
+            self.check_total(self.measure(f"bw {host} --all-rails -s 4k -n 20 --verify").rows, sorted(os.listdir("/sys/class/infiniband")))
         server.wait(0)
 
     def test_rails_by_device_over_tcp(self):

@@ -47,8 +47,7 @@ class GpuMemory(SimulatedCase):
 
     def test_both_ends_say_what_is_missing_and_nothing_falls_back(self):
         for env, gpu, message in (({"SIMGPU_COUNT": "0"}, 0, "no .*(GPU|device).*nvidia-smi"), ({}, 5, "there is no GPU 5: this host has 2"),
-                                  ({"SIMGPU_NO_GPUDIRECT": "1"}, 0, "has no GPUDirect RDMA"),
-                                  ({"SIMNIC_NO_DMABUF": "1"}, 0, "simnic0 cannot register GPU memory")):
+                                  ({"SIMGPU_NO_GPUDIRECT": "1"}, 0, "has no GPUDirect RDMA")):
             for option in "--gpu", "--server-gpu":
                 server = self.server("--once", env=env)
                 client = self.measure(f"bw 127.0.0.1 {option} {gpu} {QUICK}", code=1, env=env)

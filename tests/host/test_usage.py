@@ -107,7 +107,7 @@ class PlanFiles(Case):
 
     def test_other_ways_to_type_and_save_it(self):
         for plan in ("\ufeff" + PLAN.replace("\n", "\r\n"), PLAN.replace("\n", "\r"), PLAN.rstrip(), PLAN.replace(" = ", ":\t"),
-                     PLAN.replace(" = ", " "), PLAN.replace("\n", "  # why\n\n  "), re.sub(r"\w+ =", lambda key: key[0].upper(), PLAN),
+                     PLAN.replace(" = ", " "), PLAN.replace(" ", "\u00a0"), PLAN.replace("\n", "  # why\n\n  "), re.sub(r"\w+ =", lambda key: key[0].upper(), PLAN),
                      "-D 2\n[ sizes ]\nrdmabench bw --op write, read \\\n  --size=4k..16k --label 'rack 7'\n[ping]\nLAT -n 1000 -e"):
             with self.subTest(plan):
                 self.assertEqual(self.listing(plan), self.listing(PLAN))
