@@ -6,7 +6,7 @@ from network import load_modules, sh
 
 COUNT = 4
 DEVICES = ",".join(f"rxe_host{number}" for number in range(COUNT))
-TO_FIND_THE_SLOW = "lat --size 16k --iters 3 --warmup 0 --events --qp-timeout 20 --timeout 20s --tolerance 400"
+TO_FIND_THE_SLOW = "lat --size 16k --iters 3 --warmup 0 --events --qp-timeout 20 --timeout 20s --tolerance 100"
 
 
 @functools.cache
@@ -37,4 +37,4 @@ def shape(case, number, netem):
 def slow_down(case, slow):
     """A rate spares the small messages that set a test up. The delay evens out the guest's own noise."""
     for number in range(COUNT):
-        shape(case, number, "delay 5ms" + " rate 300kbit" * (number == slow))
+        shape(case, number, "delay 5ms" + " rate 200kbit" * (number == slow))

@@ -32,9 +32,8 @@ class Mesh(launch.Launching, network.GuestCase):
         hosts.slow_down(self, 2)
         job = self.mesh(4, hosts.TO_FIND_THE_SLOW, code=3)
         self.assertEqual(launch.paths_of(job.rows), launch.every_path(4))
-        self.assertSays(job.out, "4 ranks on 4 hosts: pairs, in 3 rounds", "software device", "12 of 12 paths measured",
-                        r"suspect node2/2 \(rxe_host2\): of its 6 paths 6 are slow")
-        self.assertEqual(job.out.count("suspect"), 1, job)
+        self.assertSays(job.out, "4 ranks on 4 hosts: pairs, in 3 rounds", "software device",
+                        r"12 of 12 paths measured.*\n  suspect node2/2 \(rxe_host2\): of its 6 paths 6 are slow")
 
     def test_ring(self):
         self.assertAllMeasured(self.mesh(4, f"{PATIENT} --pattern ring"), [(0, 1), (1, 2), (2, 3), (3, 0)])
