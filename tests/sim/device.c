@@ -59,7 +59,7 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device
                                             .max_pkeys = 1,
                                             .device_cap_flags = IBV_DEVICE_RC_RNR_NAK_GEN,
                                             .page_size_cap = 4096,
-                                            .phys_port_cnt = 1};
+                                            .phys_port_cnt = (uint8_t)settings.ports};
     return 0;
 }
 
@@ -67,7 +67,7 @@ static int query_port(struct ibv_context *context, uint8_t port, struct ibv_port
 {
     enum { WIDTH_4X = 2, SPEED_EDR = 32, LINK_UP = 5 };
     (void)context;
-    if (port != 1)
+    if (!has_port(port))
         return errno = EINVAL;
     const struct ibv_port_attr all = {.state = IBV_PORT_ACTIVE,
                                       .max_mtu = IBV_MTU_4096,
@@ -88,11 +88,11 @@ static int query_port(struct ibv_context *context, uint8_t port, struct ibv_port
 int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port_num, uint32_t gid_index,
                       struct ibv_gid_entry *entry, uint32_t flags, size_t entry_size)
 {
-    if (port_num != 1 || gid_index || flags || entry_size < sizeof *entry)
+    if (!has_port(port_num) || gid_index || flags || entry_size < sizeof *entry)
         return EINVAL;
     *entry =
         (struct ibv_gid_entry){.gid.global = {htobe64(0xfe80UL << 48), ibv_get_device_guid(context->device)},
-                               .port_num = 1,
+                               .port_num = port_num,
                                .gid_type = IBV_GID_TYPE_IB};
     return 0;
 }
@@ -100,7 +100,10 @@ int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port_num, uint32_t g
 ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *entries, size_t max_entries,
                              uint32_t flags, size_t entry_size)
 {
-    return !max_entries || _ibv_query_gid_ex(context, 1, 0, entries, flags, entry_size) ? -EINVAL : 1;
+    for (uint32_t port = 1; has_port(port); port++)
+        if (max_entries < port || _ibv_query_gid_ex(context, port, 0, &entries[port - 1], flags, entry_size))
+            return -EINVAL;
+    return (ssize_t)settings.ports;
 }
 
 int ibv_query_gid(struct ibv_context *context, uint8_t port_num, int index, union ibv_gid *gid)
@@ -118,7 +121,7 @@ int ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int index, __b
 {
     (void)context;
     *pkey = 0xffff;
-    return port_num == 1 && !index ? 0 : -1;
+    return has_port(port_num) && !index ? 0 : -1;
 }
 
 struct ibv_context *ibv_open_device(struct ibv_device *device)

@@ -158,7 +158,7 @@ void *translate(const struct node *node, uint32_t pd, uint32_t lkey, uint64_t io
 struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 {
     LOCK_DEVICE_UNTIL_RETURN;
-    if (attr->port_num != 1 || !attr->dlid)
+    if (!has_port(attr->port_num) || !attr->dlid)
         return fail_with(violation(EINVAL, "ibv_create_ah: port %u, LID %u", attr->port_num, attr->dlid));
     struct ah *ah = new_object(sizeof *ah);
     *ah = (struct ah){.ibv = {.context = pd->context, .pd = pd}, .peer = find_peer(attr->dlid)};

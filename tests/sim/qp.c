@@ -197,10 +197,10 @@ static bool merge(struct ibv_qp_attr *into, const struct ibv_qp_attr *from, int 
     MERGE(MAX_DEST_RD_ATOMIC, max_dest_rd_atomic);
     MERGE(MIN_RNR_TIMER, min_rnr_timer);
     MERGE(DEST_QPN, dest_qp_num);
-    return (!(mask & IBV_QP_PORT) || into->port_num == 1) && !into->pkey_index && into->timeout < 32 &&
+    return (!(mask & IBV_QP_PORT) || has_port(into->port_num)) && !into->pkey_index && into->timeout < 32 &&
            into->retry_cnt < 8 && into->rnr_retry < 8 && into->min_rnr_timer < 32 &&
            into->max_rd_atomic <= MAX_READS && into->max_dest_rd_atomic <= MAX_READS &&
-           (!(mask & IBV_QP_AV) || (into->ah_attr.port_num == 1 && into->ah_attr.sl < 16 &&
+           (!(mask & IBV_QP_AV) || (has_port(into->ah_attr.port_num) && into->ah_attr.sl < 16 &&
                                     into->path_mtu >= IBV_MTU_256 && into->path_mtu <= IBV_MTU_4096));
 }
 

@@ -196,9 +196,15 @@ extern struct settings {
     const char *net;
     bool moves_data, timed, nap, test_cm_qps, no_dmabuf;
     double delay_us, gbps, stall_us;
-    uint64_t stall_every, copy_below, nap_after, drop_every, part_id;
+    uint64_t stall_every, copy_below, nap_after, drop_every, part_id, ports;
     struct fault flip;
 } settings;
+
+static inline bool has_port(uint32_t number)
+{
+    return number >= 1 && number <= settings.ports;
+}
+
 extern struct counts {
     _Atomic uint64_t wrs, doorbells, signalled, inlined, extended_wrs, bytes, recvs, rnr, dropped, faults,
         thread_domains, violations, objects;
