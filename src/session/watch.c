@@ -158,6 +158,16 @@ static bool give_up_on_peer(struct trial *t, int64_t patience)
 
 typedef bool condition(const struct trial *t, int value);
 
+/* A sender may end well while its last messages are still being taken in here. */
+static bool peer_has_given_up(const struct trial *t)
+{
+    const bool settling =
+        atomic_load(&t->crew.orders.order) == ORDER_SETTLE && !crew_has_done(&t->crew, ORDER_SETTLE);
+
+    return t->peer_ended &&
+           (!settling || t->result->outcomes[other_side(t->session->side)].error.status != STATUS_OK);
+}
+
 /* A false return with no error of this end's own means that the link or the peer has the cause. */
 static bool await(struct trial *t, condition *met, int value, int64_t patience)
 {
@@ -169,9 +179,10 @@ static bool await(struct trial *t, condition *met, int value, int64_t patience)
             return false;
         if (t->measuring)
             tend_intervals(t);
+        const bool abandoned = peer_has_given_up(t);
         if (met(t, value))
             return true;
-        if (t->peer_ended || link_state(t->session->link, NULL) != LINK_OPEN)
+        if (abandoned || link_state(t->session->link, NULL) != LINK_OPEN)
             return false;
         if (now_ns() > deadline)
             return give_up_on_peer(t, patience);
