@@ -162,5 +162,6 @@ static void end(void *context, const char *conclusions)
 struct screen table_screen(struct table *table, FILE *out)
 {
     *table = (struct table){.out = out, .on_terminal = isatty(STDERR_FILENO)};
-    return (struct screen){table, begin, show_progress, clear_progress, NULL, take_result, take_summary, end};
+    return (struct screen){table,        begin, show_progress, clear_progress, NULL, take_result,
+                           take_summary, end,   NULL};
 }

@@ -36,7 +36,7 @@ struct point {
 
     /* Set only under perftest's names. */
     int64_t strict_order, retry_count, pkey_index, hop_limit, recv_batch, poll_batch, comp_vector;
-    int64_t gap, burst, multicast, on_demand, keep_samples;
+    int64_t gap, burst, multicast, on_demand, keep_samples, cool_down;
 };
 
 struct point point_unset(void);
@@ -91,6 +91,12 @@ static inline bool point_is_reliable(const struct point *point)
 static inline bool point_is_paced(const struct point *point)
 {
     return point->rate > 0;
+}
+
+/* The unreported run that follows a point with a cool-down. */
+static inline bool point_is_cooling_down(const struct point *point)
+{
+    return point->cool_down > 0 && point->warmup == 0;
 }
 
 /* Verified writes on RC are each followed by a read of the same bytes. */

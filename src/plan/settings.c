@@ -60,6 +60,7 @@ const struct setting settings[SETTING_COUNT] = {
     {"multicast", 0, VALUE_SWITCH, AT(multicast), 0, 1, NULL, NULL},
     {"on-demand", 0, VALUE_SWITCH, AT(on_demand), 0, 1, NULL, NULL},
     {"keep-samples", 0, VALUE_SWITCH, AT(keep_samples), 0, 1, NULL, NULL},
+    {"cool-down", 0, VALUE_DURATION, AT(cool_down), 0, 3600 * SECOND, NULL, NULL},
 };
 /* clang-format on */
 

@@ -19,7 +19,11 @@ struct server_options {
     size_t allowed_count;
     struct placement place;
 
-    /* Called on the client's thread after each point, or NULL. */
+    struct terms terms;
+
+    /* Each is called on the client's thread, or is NULL. An interval holds only the server's outcome. */
+    void (*on_connected)(void *context, const struct wiring *wiring);
+    void (*on_interval)(void *context, const struct session *session, const struct trial_result *result);
     void (*on_point)(void *context, const struct session *session, const struct trial_result *result);
     void *context;
 };

@@ -80,9 +80,28 @@ static void tell(struct stay *stay)
         options->on_point(options->context, &stay->session, &stay->result);
 }
 
+static void pass_wiring(void *context, const struct wiring *wiring)
+{
+    const struct server_options *options = &((struct stay *)context)->server->options;
+
+    if (options->on_connected)
+        options->on_connected(options->context, wiring);
+}
+
+static void pass_interval(void *context, const struct trial_result *interval)
+{
+    const struct stay *stay = context;
+    const struct server_options *options = &stay->server->options;
+
+    if (options->on_interval)
+        options->on_interval(options->context, &stay->session, interval);
+}
+
 static void serve_point(struct stay *stay, struct bytes body)
 {
     struct session *s = &stay->session;
+    const struct trial_hooks hooks = {
+        .context = stay, .on_interval = pass_interval, .on_connected = pass_wiring};
     struct error objection;
     struct point plan;
 
@@ -93,7 +112,7 @@ static void serve_point(struct stay *stay, struct bytes body)
         s->timeout = max64(s->heard.timeout, 100 * MILLISECOND);
         link_set_timeout(s->link, s->timeout);
     }
-    trial_run(s, &plan, runs ? NULL : &objection, &(struct trial_hooks){0}, &stay->result);
+    trial_run(s, &plan, runs ? NULL : &objection, &hooks, &stay->result);
     if (runs)
         reserve(stay->server, -bytes, &objection);
     tell(stay);
@@ -144,8 +163,8 @@ static void host(struct stay *stay, const struct connection *connection)
     const struct server_options *options = &stay->server->options;
     struct error error = {0};
 
-    const bool begun =
-        session_begin_server(&stay->session, connection, options->timeout, &options->place, &error);
+    const bool begun = session_begin_server(&stay->session, connection, options->timeout, &options->place,
+                                            &options->terms, &error);
     stay->session.ignores_signals = options->embedded;
     const bool clean = begun && admit(stay, &error) && serve_points(stay, &error);
     dismiss(stay);

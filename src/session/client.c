@@ -3,6 +3,8 @@
 #include "plan/agree.h"
 #include "sys/wait.h"
 
+#include <stdlib.h>
+
 bool client_connect(struct client *c, struct error *error)
 {
     struct connection connection;
@@ -12,8 +14,8 @@ bool client_connect(struct client *c, struct error *error)
     c->gone = true;
     if (!dial(&c->to, HELLO_CONTROL, &connection, error))
         return false;
-    c->has_met = c->connected =
-        session_begin_client(&c->session, &connection, c->to.timeout, c->places, c->wants_rails, error);
+    c->has_met = c->connected = session_begin_client(&c->session, &connection, c->to.timeout, c->places,
+                                                     c->terms, c->wants_rails, error);
     if (!c->connected)
         session_close(&c->session, error->text);
     c->gone = !c->connected;
@@ -35,14 +37,34 @@ static bool has_link(struct client *c, struct error *error)
     return client_connect(c, error);
 }
 
+/* Keeps the path loaded for others that are still measuring. It is the same point again, with no warm-up. */
+static void cool_down(struct client *c, struct point point, struct error *error)
+{
+    struct trial_result *unused = malloc(sizeof *unused);
+
+    point.duration = point.cool_down;
+    point.warmup = 0;
+    if (!unused) {
+        out_of_memory(error);
+        return;
+    }
+    trial_run(&c->session, &point, NULL, &(struct trial_hooks){0}, unused);
+    *error = unused->error;
+    free(unused);
+}
+
 void client_measure(struct client *c, const struct point *asked, const struct trial_hooks *hooks,
                     struct trial_result *result)
 {
     struct point agreed = *asked;
 
     trial_result_clear(result, asked);
-    if (has_link(c, &result->error) && point_agree(&agreed, c->session.ends, &result->error)) {
+    if (has_link(c, &result->error) &&
+        (!hooks->adapt || hooks->adapt(hooks->context, &c->session, &agreed, &result->error)) &&
+        point_agree(&agreed, c->session.ends, &result->error)) {
         trial_run(&c->session, &agreed, NULL, hooks, result);
+        if (agreed.cool_down > 0 && result->error.status == STATUS_OK)
+            cool_down(c, agreed, &result->error);
         c->gone = link_state(c->session.link, NULL) == LINK_SILENT;
     }
     /* A launcher's signal reaches both ends, and the other may be the quicker. */

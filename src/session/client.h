@@ -8,6 +8,7 @@
 struct client {
     struct destination to;
     struct placement places[2];
+    const char *terms; /* or NULL */
     bool wants_rails;
 
     struct session session;

@@ -84,7 +84,7 @@ static bool take_place(struct session *s, const struct placement *place, struct 
     return true;
 }
 
-static struct greeting own_greeting(const struct session *s, const struct placement *place)
+static struct greeting own_greeting(const struct session *s, const struct placement *place, const char *terms)
 {
     struct greeting greeting = {
         .protocol = PROTOCOL_VERSION,
@@ -96,6 +96,7 @@ static struct greeting own_greeting(const struct session *s, const struct placem
     };
 
     inet_ntop(AF_INET6, s->port.gid.raw, greeting.gid, sizeof greeting.gid);
+    text_copy(greeting.terms, sizeof greeting.terms, terms ? terms : "");
     return greeting;
 }
 
@@ -133,13 +134,14 @@ static bool find_route(struct session *s, const struct greeting *own, struct err
 }
 
 bool session_begin_client(struct session *s, const struct connection *connection, int64_t timeout,
-                          const struct placement places[2], bool wants_rails, struct error *error)
+                          const struct placement places[2], const char *terms, bool wants_rails,
+                          struct error *error)
 {
     const struct placement *server = &places[SIDE_SERVER];
 
     if (!start(s, SIDE_CLIENT, connection, timeout, error) || !take_place(s, &places[SIDE_CLIENT], error))
         return false;
-    struct greeting own = own_greeting(s, &places[SIDE_CLIENT]);
+    struct greeting own = own_greeting(s, &places[SIDE_CLIENT], terms);
     text_copy(own.wanted_device, sizeof own.wanted_device, server->device);
     text_copy(own.wanted_cpus, sizeof own.wanted_cpus, server->cpus);
     text_copy(own.wanted_gpu, sizeof own.wanted_gpu, server->gpu);
@@ -178,9 +180,10 @@ static struct phrase narrowest(const char *given, const char *wanted)
 }
 
 bool session_begin_server(struct session *s, const struct connection *connection, int64_t timeout,
-                          const struct placement *given, struct error *error)
+                          const struct placement *given, const struct terms *terms, struct error *error)
 {
-    if (!start(s, SIDE_SERVER, connection, timeout, error) || !hear_greeting(s, timeout, error))
+    if (!start(s, SIDE_SERVER, connection, timeout, error) || !hear_greeting(s, timeout, error) ||
+        (terms->accepts && !terms->accepts(terms->context, s->heard.terms, error)))
         return false;
     const struct phrase device = narrowest(given->device, s->heard.wanted_device);
     const struct placement place = {
@@ -194,10 +197,10 @@ bool session_begin_server(struct session *s, const struct connection *connection
         return false;
     if (!port_name_matches(&s->port.name, s->heard.wanted_device))
         return fail(error, "this server is kept to %s, not %s", given->device, s->heard.wanted_device);
-    struct greeting own = own_greeting(s, &place);
+    struct greeting own = own_greeting(s, &place, terms->text);
     if (is_on(s->heard.wants_rails))
         list_rails(own.rails, sizeof own.rails);
-    if (!find_route(s, &own, error))
+    if (!find_route(s, &own, error) || (terms->is_ready && !terms->is_ready(terms->context, s, error)))
         return false;
     greet(s, &own);
     return true;

@@ -120,12 +120,20 @@ static int64_t step_patience(const struct trial *t)
     return 120 * SECOND + t->session->timeout + (int64_t)(ns < 1e15 ? ns : 1e15);
 }
 
+static bool connect_qps(struct trial *t, int64_t patience)
+{
+    if (!trial_connect(t, patience) || !carry_out(t, ORDER_SERVE) || !meet(t, STAGE_CONNECTED, patience))
+        return false;
+    if (t->hooks->on_connected)
+        t->hooks->on_connected(t->hooks->context, &(struct wiring){t->session, &t->result->point, &t->crew});
+    return true;
+}
+
 static bool walk_steps(struct trial *t)
 {
     const int64_t patience = step_patience(t), duration = t->job.point.duration;
 
-    return build(t) && trial_connect(t, patience) && carry_out(t, ORDER_SERVE) &&
-           meet(t, STAGE_CONNECTED, patience) && carry_out(t, ORDER_WARM_UP) &&
+    return build(t) && connect_qps(t, patience) && carry_out(t, ORDER_WARM_UP) &&
            meet_with_counts(t, STAGE_WARMED, patience) && carry_out(t, ORDER_SETTLE_WARM_UP) &&
            get_ready(t, patience) && carry_out(t, ORDER_MEASURE) &&
            meet_with_counts(t, STAGE_MEASURED, duration > 0 ? duration + patience : NEVER) &&

@@ -11,6 +11,15 @@ struct trial_result {
     struct endpoint endpoints[2]; /* of the first QP */
 };
 
+struct crew;
+
+/* One end of a point whose QPs are connected. */
+struct wiring {
+    const struct session *session;
+    const struct point *point; /* as read back */
+    const struct crew *crew;
+};
+
 /* Each may be NULL. */
 struct trial_hooks {
     void *context;
@@ -19,10 +28,14 @@ struct trial_hooks {
     /* A few times a second. False ends the point early, as a success. */
     bool (*tick)(void *context);
     int64_t interval;
+    /* On the server the result holds only its own outcome. */
     void (*on_interval)(void *context, const struct trial_result *result);
     /* Every sample in nanoseconds, for a point that keeps them. */
     void (*on_sample)(void *context, double ns);
     bool accepts_read_back; /* a setting that the device reports differently is no reason to refuse */
+    /* On the client: completes the point, now that the other end is known. */
+    bool (*adapt)(void *context, const struct session *session, struct point *point, struct error *error);
+    void (*on_connected)(void *context, const struct wiring *wiring);
 };
 
 /* As for a point that has not run. */

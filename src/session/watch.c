@@ -94,10 +94,10 @@ static void tend_intervals(struct trial *t)
 
             outcome_encode(&body, own);
             link_send(t->session->link, MESSAGE_INTERVAL, &body);
-        } else {
-            t->interval->point = t->result->point;
-            t->hooks->on_interval(t->hooks->context, t->interval);
         }
+        t->interval->point = t->result->point;
+        if (t->hooks->on_interval)
+            t->hooks->on_interval(t->hooks->context, t->interval);
     }
     if (!t->cutting && now >= t->next_cut) {
         begin_cut(t);

@@ -10,7 +10,7 @@
 
 struct reach reach_defaults(void)
 {
-    return (struct reach){"", "", "", "", "", "", "", "", UNSET, UNSET, UNSET, false, false, false};
+    return (struct reach){"", "", "", "", "", "", "", "", UNSET, UNSET, UNSET, false, false, false, ""};
 }
 
 static size_t items_in(const char *list)
@@ -100,6 +100,7 @@ static void lay_rail(struct rail *rail, const struct reach *r, size_t index)
         .places = {{rail->devices[SIDE_CLIENT], r->cpus, rail->gpus[SIDE_CLIENT], r->gid_index,
                     r->prefer_ipv6},
                    {rail->devices[SIDE_SERVER], r->server_cpus, rail->gpus[SIDE_SERVER], UNSET, false}},
+        .terms = r->terms,
     };
 }
 

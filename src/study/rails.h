@@ -17,6 +17,7 @@ struct reach {
     const char *cpus, *server_cpus;
     int64_t port, gid_index, timeout; /* UNSET: the default */
     bool tcp, all_rails, prefer_ipv6;
+    const char *terms; /* see struct terms */
 };
 
 /* One path from a port of this host to a server. */

@@ -76,6 +76,18 @@ static void show_sample(void *context, double ns)
     SHOW((struct run *)context, sample, ns);
 }
 
+static void show_wiring(void *context, const struct wiring *wiring)
+{
+    SHOW((struct run *)context, connected, wiring);
+}
+
+static bool adapt(void *context, const struct session *session, struct point *point, struct error *error)
+{
+    const struct study *study = ((struct run *)context)->study;
+
+    return !study->adapt || study->adapt(study->context, session, point, error);
+}
+
 static void keep(struct run *run, struct summary *summary, const char *rail, struct result *result)
 {
     struct description where = study_describe(run->study, &result->row.point, NULL);
@@ -94,7 +106,8 @@ static bool may_go_on(const struct run *run)
 static void run_repeat(struct run *run, const struct point *point)
 {
     const struct team_hooks hooks = {run,           show_progress, max64(run->study->interval, 0),
-                                     save_interval, show_sample,   run->study->accepts_read_back};
+                                     save_interval, show_sample,   run->study->accepts_read_back,
+                                     adapt,         show_wiring};
 
     team_measure(run->team, point, &hooks);
     run->progress.done++;

@@ -24,6 +24,8 @@ struct screen {
     /* After a point's last repeat: each rail, then any total. */
     void (*summary)(void *context, const struct summary *summary);
     void (*end)(void *context, const char *conclusions);
+    /* For each rail of each run, before its warm-up. */
+    void (*connected)(void *context, const struct wiring *wiring);
 };
 
 #endif

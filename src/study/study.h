@@ -13,6 +13,8 @@ struct thresholds {
     int64_t max_p99;
 };
 
+struct session;
+
 /* One sweep of one test. */
 struct study {
     enum test test;
@@ -20,7 +22,11 @@ struct study {
     struct sweep sweep;
     int64_t repeat, interval; /* UNSET: the test's own, and none */
     struct thresholds thresholds;
-    bool accepts_read_back; /* see struct trial_hooks */
+
+    /* See struct trial_hooks. */
+    bool accepts_read_back;
+    bool (*adapt)(void *context, const struct session *session, struct point *point, struct error *error);
+    void *context;
 };
 
 /* Adds the test's presets, and refuses a study that is too large or could run on no device. */

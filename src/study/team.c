@@ -76,6 +76,26 @@ static void pass_sample(void *context, double ns)
     pthread_mutex_unlock(&team->lock);
 }
 
+static bool adapt(void *context, const struct session *session, struct point *point, struct error *error)
+{
+    struct team *team = ((struct member *)context)->team;
+
+    pthread_mutex_lock(&team->lock);
+    const bool ok = !team->hooks->adapt || team->hooks->adapt(team->hooks->context, session, point, error);
+    pthread_mutex_unlock(&team->lock);
+    return ok;
+}
+
+static void pass_wiring(void *context, const struct wiring *wiring)
+{
+    struct team *team = ((struct member *)context)->team;
+
+    pthread_mutex_lock(&team->lock);
+    if (team->hooks->on_connected)
+        team->hooks->on_connected(team->hooks->context, wiring);
+    pthread_mutex_unlock(&team->lock);
+}
+
 static void *run_member(void *context)
 {
     struct member *member = context;
@@ -87,7 +107,9 @@ static void *run_member(void *context)
                                       team->hooks->interval,
                                       pass_interval,
                                       pass_sample,
-                                      team->hooks->accepts_read_back};
+                                      team->hooks->accepts_read_back,
+                                      adapt,
+                                      pass_wiring};
 
     if (rail->fault.status == STATUS_OK) {
         measure_point(&rail->client, team->point, &hooks, &member->trial, &member->result);

@@ -24,6 +24,8 @@ struct team_hooks {
     void (*on_interval)(void *context, const struct rail *rail, struct result *result);
     void (*on_sample)(void *context, double ns);
     bool accepts_read_back;
+    bool (*adapt)(void *context, const struct session *session, struct point *point, struct error *error);
+    void (*on_connected)(void *context, const struct wiring *wiring);
 };
 
 /* Runs one point on every rail that is not out, from a common start. */
