@@ -37,5 +37,6 @@ dist-hook:
 		xargs cp -pn --parents -t $(abs_builddir)/$(distdir)
 
 include src/Makefile.inc
+include src/perftest/Makefile.inc
 include tests/sim/Makefile.inc
 include tests/unit/Makefile.inc

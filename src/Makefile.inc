@@ -76,6 +76,33 @@ librdmabench_a_SOURCES += \
 	src/net/tcp.h \
 	src/net/wire.c \
 	src/net/wire.h \
+	src/perftest/banner.c \
+	src/perftest/banner.h \
+	src/perftest/call.c \
+	src/perftest/deal.c \
+	src/perftest/deal.h \
+	src/perftest/figures.c \
+	src/perftest/figures.h \
+	src/perftest/flags.c \
+	src/perftest/flags.h \
+	src/perftest/invocation.c \
+	src/perftest/invocation.h \
+	src/perftest/out_json.c \
+	src/perftest/out_json.h \
+	src/perftest/perftest.c \
+	src/perftest/perftest.h \
+	src/perftest/printer.c \
+	src/perftest/printer.h \
+	src/perftest/roles.h \
+	src/perftest/rows.c \
+	src/perftest/rows.h \
+	src/perftest/serve.c \
+	src/perftest/translate.c \
+	src/perftest/translate.h \
+	src/perftest/usage.c \
+	src/perftest/usage.h \
+	src/perftest/watched.c \
+	src/perftest/watched.h \
 	src/plan/agree.c \
 	src/plan/agree.h \
 	src/plan/capabilities.c \

@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "cli/help.h"
 #include "config.h"
+#include "perftest/perftest.h"
 #include "rdma/limits.h"
 #include "rdma/scatter.h"
 #include "sys/clock.h"
@@ -11,7 +12,9 @@
 
 static enum exit_code help(const char *topic)
 {
-    if (topic && command_named(topic) != UNSET)
+    if (topic && perftest_has(topic))
+        perftest_help(topic);
+    else if (topic && command_named(topic) != UNSET)
         help_command(stdout, (enum command)command_named(topic));
     else
         help_overview(stdout);
@@ -22,6 +25,10 @@ static enum exit_code dispatch(int count, char **words)
 {
     const char *first = count > 1 ? words[1] : "";
 
+    if (count && perftest_has(words[0]))
+        return perftest_run(count, words);
+    if (perftest_has(first))
+        return perftest_run(count - 1, words + 1);
     if (command_named(first) != UNSET)
         return command_run((enum command)command_named(first), count - 1, words + 1);
     if (!strncmp(first, "--plan", strlen("--plan")))

@@ -1,0 +1,36 @@
+#ifndef PERFTEST_BANNER_H
+#define PERFTEST_BANNER_H
+
+#include "perftest/invocation.h"
+#include "session/trial.h"
+
+#include <stdio.h>
+
+enum { MAX_FACTS = 32 };
+
+/* One entry of the block above the table, which is also one of the JSON's test_info. */
+struct fact {
+    const char *label; /* with all that goes before it; NULL: only in the JSON */
+    const char *key;   /* NULL: not in the JSON */
+    struct phrase value;
+    const char *unit; /* NULL: the value is not a number */
+};
+
+/* What an end says of a test before it begins. */
+struct banner {
+    struct phrase title;
+    struct fact facts[MAX_FACTS];
+    size_t fact_count, ports;
+    struct buffer addresses[2]; /* local, then remote */
+};
+
+/* The facts are those of the first port. */
+void banner_add_port(struct banner *banner, const struct invocation *invocation, const struct wiring *wiring);
+void banner_print(const struct banner *banner, FILE *out);
+void banner_free(struct banner *banner);
+
+void print_rule(FILE *out, int length);
+
+enum { RULE = 87, LONG_RULE = 163 };
+
+#endif

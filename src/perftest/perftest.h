@@ -1,0 +1,13 @@
+#ifndef PERFTEST_PERFTEST_H
+#define PERFTEST_PERFTEST_H
+
+#include "sys/base.h"
+
+/* Whether a name, with or without a path, is that of one of perftest's programs. */
+bool perftest_has(const char *name);
+void perftest_help(const char *name);
+
+/* The first word is such a name. */
+enum exit_code perftest_run(int count, char *const *words);
+
+#endif

@@ -1,0 +1,263 @@
+#include "perftest/translate.h"
+
+#include "plan/settings.h"
+#include "plan/tuning.h"
+#include "sys/units.h"
+
+#include <math.h>
+
+/* perftest's defaults. */
+enum {
+    USUAL_RX_DEPTH = 512,
+    DEEPEST_UNRELIABLE_RX = 16000,
+    USUAL_CQ_MOD = 100,
+    LARGEST_MODERATED = 8192,
+    USUAL_POLL_BATCH = 16,
+    INLINE_SEND = 236,
+    INLINE_DATAGRAM = 188,
+    INLINE_WRITE = 220,
+};
+
+#define BOTH(member) min64(ends[SIDE_CLIENT].member, ends[SIDE_SERVER].member)
+#define AT(member) offsetof(struct point, member)
+
+/* Options that are a setting under another name. */
+static const struct {
+    enum flag_id id;
+    size_t offset;
+} plain[] = {
+    {FLAG_CONNECTION, AT(transport)},
+    {FLAG_QPS, AT(qps)},
+    {FLAG_REVERSED, AT(reverse)},
+    {FLAG_BIDIRECTIONAL, AT(bidirectional)},
+    {FLAG_MULTICAST, AT(multicast)},
+    {FLAG_VALIDATE, AT(verify)},
+    {FLAG_SRQ, AT(srq)},
+    {FLAG_EVENTS, AT(events)},
+    {FLAG_VECTOR, AT(comp_vector)},
+    {FLAG_QP_TIMEOUT, AT(qp_timeout)},
+    {FLAG_SL, AT(sl)},
+    {FLAG_HOP_LIMIT, AT(hop_limit)},
+    {FLAG_RETRIES, AT(retry_count)},
+    {FLAG_PKEY, AT(pkey_index)},
+    {FLAG_ODP, AT(on_demand)},
+    {FLAG_STRICT_ORDER, AT(strict_order)},
+    {FLAG_HUGEPAGES, AT(hugepages)},
+};
+
+static void drop_all(struct deal *deal, bool condition, const enum flag_id *ids, const char *reason)
+{
+    for (; condition && *ids != FLAG_COUNT; ids++)
+        deal_drop(deal, *ids, reason);
+}
+
+#define DROP(condition, reason, ...) \
+    drop_all(deal, condition, (const enum flag_id[]){__VA_ARGS__, FLAG_COUNT}, reason)
+
+static void fit_to_each_other(struct deal *deal)
+{
+    const struct invocation *in = &deal->joint;
+
+    DROP(!op_takes_receive(op_of(in)), "has no meaning without --write_with_imm", FLAG_RX_DEPTH,
+         FLAG_RECV_LIST, FLAG_SRQ);
+    DROP(!is_given(in, FLAG_DURATION) || is_given(in, FLAG_ENDLESS),
+         "has a meaning only in a run of fixed time", FLAG_MARGIN);
+    DROP(!is_timed(in), "has no meaning without --duration", FLAG_CPU);
+    DROP(is_timed(in), "has no meaning in a timed run; see --histogram", FLAG_SORTED, FLAG_UNSORTED,
+         FLAG_CYCLES);
+    DROP(is_given(in, FLAG_REVERSED) || side_of(in) == SIDE_SERVER,
+         "lists samples only on a client that sends first", FLAG_SORTED, FLAG_UNSORTED);
+    DROP(!is_given(in, FLAG_BIDIRECTIONAL), "has no meaning without --bidirectional", FLAG_BOTH);
+    DROP(!is_given(in, FLAG_DUAL_PORT), "has no meaning without --dualport", FLAG_PER_PORT);
+    DROP(is_given(in, FLAG_OUTPUT), "has no meaning beside --output", FLAG_BOTH, FLAG_PER_PORT, FLAG_CPU);
+    DROP(is_given(in, FLAG_ENDLESS), "has no meaning in an endless run", FLAG_BOTH);
+    DROP(!is_given(in, FLAG_EVENTS), "has no meaning without --events", FLAG_VECTOR);
+    DROP(in->values[FLAG_RATE].decimal <= 0, "has no meaning without a rate to keep to", FLAG_RATE,
+         FLAG_RATE_UNITS, FLAG_RATE_TYPE, FLAG_BURST);
+    DROP(is_given(in, FLAG_RATE), "gives way to --rate_limit, which posts and signals singly", FLAG_POST_LIST,
+         FLAG_CQ_MOD);
+    DROP(number_of(in, FLAG_CONNECTION) != TRANSPORT_RC, "has a meaning only on RC", FLAG_QP_TIMEOUT,
+         FLAG_RETRIES);
+    if (is_given(in, FLAG_TOS) && is_given(in, FLAG_TCLASS) &&
+        number_of(in, FLAG_TOS) != number_of(in, FLAG_TCLASS))
+        deal_drop(deal, uses_rdma_cm(in) ? FLAG_TCLASS : FLAG_TOS,
+                  "gives way: --tos holds with rdma_cm, and --tclass without");
+}
+
+static bool device_has(const struct invocation *in, const struct port *port, enum flag_id id, int count,
+                       struct error *error)
+{
+    return number_of(in, id) < count ||
+           unsupported(error, "--%s=%s is not on %s, which has %d, numbered from 0", flag_of(id)->name,
+                       text_of(in, id), port->capabilities.device, count);
+}
+
+bool deal_fit(struct deal *deal, const struct session *s, struct error *error)
+{
+    const struct invocation *in = &deal->joint;
+    const int64_t fabric = s->port.capabilities.fabric;
+
+    if (is_given(in, FLAG_LINK) && (number_of(in, FLAG_LINK) == LAYER_IB) != (fabric == FABRIC_IB))
+        return unsupported(error, "%s is %s, and --force-link=%s cannot change that",
+                           s->port.capabilities.device, fabric_titles[fabric], text_of(in, FLAG_LINK));
+    fit_to_each_other(deal);
+    DROP(fabric == FABRIC_IB, "has no meaning on InfiniBand; see --sl", FLAG_TOS, FLAG_TCLASS);
+    DROP(fabric == FABRIC_IWARP, "has no meaning on iWARP, which runs over TCP", FLAG_MTU, FLAG_SL,
+         FLAG_QP_TIMEOUT, FLAG_RETRIES, FLAG_HOP_LIMIT, FLAG_PKEY);
+    DROP(s->over_cm && number_of(in, FLAG_GID_INDEX) != s->port.gid_index,
+         "gives way to rdma_cm, which takes the GID from the address", FLAG_GID_INDEX);
+    return device_has(in, &s->port, FLAG_PKEY, s->port.attr.pkey_tbl_len, error) &&
+           device_has(in, &s->port, FLAG_VECTOR, s->port.device->context->num_comp_vectors, error);
+}
+
+/* As given or by default, but within a limit. */
+static int64_t at_most(struct deal *deal, enum flag_id id, int64_t usual, int64_t most, const char *limit)
+{
+    const int64_t wanted = is_given(&deal->joint, id) ? number_of(&deal->joint, id) : usual;
+
+    if (wanted > most)
+        deal_notice(deal, id, phrase("is lowered to %s", limit).text);
+    return min64(wanted, most);
+}
+
+static void set_length(const struct invocation *in, struct point *p)
+{
+    const int64_t margin = number_of(in, FLAG_MARGIN);
+
+    if (is_given(in, FLAG_ENDLESS)) {
+        p->duration = FOREVER;
+    } else if (is_given(in, FLAG_DURATION)) {
+        p->duration = number_of(in, FLAG_DURATION) - 2 * margin;
+        p->warmup = p->cool_down = margin ? margin : UNSET;
+    } else {
+        p->iters = number_of(in, FLAG_ITERS);
+    }
+}
+
+static void set_path(struct deal *deal, const struct capabilities ends[2], struct point *p)
+{
+    const struct invocation *in = &deal->joint;
+
+    if (is_given(in, FLAG_MTU))
+        p->mtu = INT64_C(256) << number_of(in, FLAG_MTU);
+    if (p->mtu > BOTH(mtu)) {
+        deal_notice(deal, FLAG_MTU, "is lowered to what the ports allow");
+        p->mtu = BOTH(mtu);
+    }
+    p->tos = or_default(number_of(in, FLAG_TOS), number_of(in, FLAG_TCLASS));
+    if (uses_rdma_cm(in))
+        p->rnr_retry = p->retry_count;
+}
+
+static int64_t usual_cq_mod(const struct invocation *in, const struct point *p)
+{
+    const bool large = p->size > LARGEST_MODERATED && p->transport != TRANSPORT_UD &&
+                       !is_given(in, FLAG_ALL) && !is_on(p->events);
+
+    return p->batch > 1 ? p->batch : large || is_given(in, FLAG_RATE) ? 1 : USUAL_CQ_MOD;
+}
+
+static void set_sending(struct deal *deal, struct point *p)
+{
+    const struct invocation *in = &deal->joint;
+    const int64_t count = or_default(p->iters, INT64_MAX), depth = min64(number_of(in, FLAG_TX_DEPTH), count);
+    const bool polls_freely = is_timed(in) && !is_given(in, FLAG_POLL) && !is_given(in, FLAG_FIXED_POLL);
+
+    p->batch = at_most(deal, FLAG_POST_LIST, 1, count, "the number of iterations");
+    /* Lists are posted whole, so this is as many as are ever in flight. */
+    p->depth = max64(depth / p->batch, 1) * p->batch;
+    if (p->depth != depth)
+        deal_notice(deal, FLAG_TX_DEPTH, "is rounded to whole lists of --post_list");
+    p->signal_every = at_most(deal, FLAG_CQ_MOD, usual_cq_mod(in, p), p->depth, "the depth");
+    if (p->batch % p->signal_every && p->signal_every % p->batch) {
+        deal_notice(deal, FLAG_CQ_MOD, "gives way to --post_list, which it does not divide");
+        p->signal_every = p->batch;
+    }
+    if (!polls_freely)
+        p->poll_batch =
+            at_most(deal, FLAG_POLL, USUAL_POLL_BATCH, SETTING_OF(poll_batch)->max, "the largest batch");
+}
+
+static int64_t usual_rx_depth(const struct capabilities ends[2], const struct point *p)
+{
+    const int64_t most = min64(BOTH(max_depth), BOTH(max_cqe));
+    const bool holds_the_run = !point_is_reliable(p) && p->iters != UNSET && p->test == TEST_BW;
+
+    return min64(holds_the_run ? DEEPEST_UNRELIABLE_RX : USUAL_RX_DEPTH,
+                 is_on(p->srq) ? min64(most, max64(BOTH(max_srq_depth), 1)) : most);
+}
+
+static void set_receiving(struct deal *deal, const struct capabilities ends[2], struct point *p)
+{
+    const struct invocation *in = &deal->joint;
+    const bool buffer_each = is_on(p->verify) || (p->test == TEST_LAT && !point_is_reliable(p));
+
+    /* With a buffer for each receive, perftest's depth could take gigabytes. */
+    if (buffer_each && !is_given(in, FLAG_RX_DEPTH) && !is_given(in, FLAG_RECV_LIST))
+        return;
+    p->rx_depth = min64(or_default(number_of(in, FLAG_RX_DEPTH), usual_rx_depth(ends, p)),
+                        or_default(p->iters, INT64_MAX));
+    for (; ends[SIDE_CLIENT].fabric == FABRIC_IWARP && p->batch > largest_credited_batch(p->rx_depth);
+         p->rx_depth++)
+        deal_notice(deal, FLAG_RX_DEPTH, "is raised to take a whole --post_list, as iWARP needs");
+    p->recv_batch = at_most(deal, FLAG_RECV_LIST, 1, p->rx_depth, "the receive depth");
+}
+
+static void set_inline(struct deal *deal, const struct capabilities ends[2], struct point *p)
+{
+    const bool on_gpu = is_on(ends[SIDE_CLIENT].gpu_memory) || is_on(ends[SIDE_SERVER].gpu_memory);
+    const int64_t for_latency = p->transport == TRANSPORT_UD ? INLINE_DATAGRAM
+                                : op_is_send(p->op)          ? INLINE_SEND
+                                                             : INLINE_WRITE;
+
+    p->inline_bytes =
+        at_most(deal, FLAG_INLINE, p->test == TEST_LAT ? for_latency : 0, on_gpu ? 0 : BOTH(max_inline),
+                on_gpu ? "nothing, since GPU memory cannot go inline" : "what the devices allow");
+}
+
+/* perftest's limit is for one direction of the whole test, and a point's is for both directions of one port.
+ */
+static void set_rate(const struct invocation *in, struct point *p)
+{
+    const double limit = in->values[FLAG_RATE].decimal, size = (double)max64(p->size, 1);
+    const int64_t units = number_of(in, FLAG_RATE_UNITS);
+    const double per_s = units == UNITS_PACKETS ? limit
+                         : units == UNITS_MIB   ? limit * MIB / size
+                                                : limit * 1e9 / 8 / size;
+    const double rate = per_s * RATE_UNIT * (is_on(p->bidirectional) ? 2 : 1) / (double)ports_of(in);
+
+    p->rate = llround(fmin(fmax(rate, 1), (double)SETTING_OF(rate)->max));
+    p->burst = or_default(number_of(in, FLAG_BURST), number_of(in, FLAG_RATE_TYPE) == RATE_SW ? p->depth : 1);
+}
+
+struct point deal_point(struct deal *deal, const struct capabilities ends[2], int64_t size)
+{
+    const struct invocation *in = &deal->joint;
+    struct point p = point_unset();
+
+    for (size_t i = 0; i < COUNT_OF(plain); i++)
+        setting_put(setting_at(plain[i].offset), &p, number_of(in, plain[i].id));
+    p.test = in->tool->test;
+    p.op = op_of(in);
+    p.verbs = is_given(in, FLAG_OLD_POST) ? VERBS_CLASSIC : UNSET;
+    p.gap = is_given(in, FLAG_GAP) ? number_of(in, FLAG_GAP) * MICROSECOND : UNSET;
+    p.keep_samples = is_given(in, FLAG_SORTED) || is_given(in, FLAG_UNSORTED);
+    set_length(in, &p);
+    set_path(deal, ends, &p);
+    p.size = or_default(size, min64(number_of(in, FLAG_SIZE),
+                                    p.transport == TRANSPORT_UD ? or_default(p.mtu, BOTH(mtu)) : INT64_MAX));
+    if (p.test == TEST_BW)
+        set_sending(deal, &p);
+    if (op_takes_receive(p.op))
+        set_receiving(deal, ends, &p);
+    if (!op_fetches(p.op))
+        set_inline(deal, ends, &p);
+    if (is_given(in, FLAG_OUTS))
+        p.read_depth =
+            at_most(deal, FLAG_OUTS, 1,
+                    min64(min64(BOTH(max_reads_out), BOTH(max_reads_in)), SETTING_OF(read_depth)->max),
+                    "what the devices allow");
+    if (is_given(in, FLAG_RATE))
+        set_rate(in, &p);
+    return p;
+}

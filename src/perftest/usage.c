@@ -1,0 +1,48 @@
+#include "perftest/usage.h"
+
+#include "config.h"
+
+static const char *argument_in(const struct flag *flag, const struct tool *tool)
+{
+    if (flag->id == FLAG_CONNECTION && tool->op != OP_SEND)
+        return tool->op == OP_WRITE ? "RC/UC" : "RC";
+    if (flag->id == FLAG_OUTPUT)
+        return tool->test == TEST_BW ? "bandwidth/message_rate" : "latency";
+    return flag->argument;
+}
+
+void usage_print(const struct tool *tool, FILE *out)
+{
+    fprintf(out,
+            "Usage:\n  %s [OPTION...]         be the server for one run\n  %s [OPTION...] <host>  run "
+            "against that server\n\nOptions:\n",
+            tool->name, tool->name);
+    for (const struct flag *flag = flags; flag->name; flag++) {
+        if (flag->id == FLAG_REFUSED || !flag->help || !flag_suits(flag, tool))
+            continue;
+        if (flag->letter)
+            fprintf(out, "  -%c, --%s", flag->letter, flag->name);
+        else
+            fprintf(out, "      --%s", flag->name);
+        if (flag->argument)
+            fprintf(out, "=<%s>", argument_in(flag, tool));
+        fprintf(out, "  %s\n", flag->help);
+    }
+    fputs("\nThis is " PACKAGE_STRING
+          ", and the other end must be rdmabench too. See rdmabench-perftest(7).\n",
+          out);
+}
+
+void usage_list(FILE *out)
+{
+    for (const struct flag *flag = flags; flag->name; flag++) {
+        fprintf(out, "%-8s --%s",
+                flag->id == FLAG_REFUSED    ? "refused"
+                : flag->id == FLAG_ACCEPTED ? "accepted"
+                                            : "applied",
+                flag->name);
+        if (flag->letter)
+            fprintf(out, " -%c", flag->letter);
+        fputc('\n', out);
+    }
+}
