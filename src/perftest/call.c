@@ -5,7 +5,7 @@
 
 struct caller_state {
     struct printer *printer;
-    struct error unsupported; /* the first size that could not run */
+    struct error shortfall; /* of the first size that gave no row */
 };
 
 static bool adapt(void *context, const struct session *session, struct point *point, struct error *error)
@@ -38,8 +38,9 @@ static void take_result(void *context, const struct result *result)
         is_given(in, FLAG_ALL) && row->point.transport == TRANSPORT_UD && state->printer->has_printed;
 
     /* The engine takes these for rows like any other, but perftest's table has no way to show them. */
-    if ((row->status == STATUS_UNSUPPORTED && !is_past_the_mtu) || row->status == STATUS_RNR_EXCEEDED)
-        error_merge(&state->unsupported, result->trial ? &result->trial->error : &(struct error){0});
+    if (row->kind == KIND_POINT &&
+        ((row->status == STATUS_UNSUPPORTED && !is_past_the_mtu) || row->status == STATUS_RNR_EXCEEDED))
+        error_merge(&state->shortfall, &result->trial->error);
     printer_result(state->printer, result);
 }
 
@@ -95,7 +96,7 @@ enum exit_code perftest_call(struct printer *printer, const struct station *stat
     else
         complain("%s", error.text);
     if (code == EXIT_DONE)
-        error_merge(&printer->error, &state.unsupported);
+        error_merge(&printer->error, &state.shortfall);
     sweep_free(&study.sweep);
     return code;
 }

@@ -153,7 +153,7 @@ bool invocation_read(struct invocation *in, int count, char *const *words, struc
     for (int at = 1, code;
          ok && (code = getopt_long(count, words, grammar.shorts, grammar.longs, NULL)) != -1; at = optind)
         if (code == OPERAND)
-            ok = take_host(in, optarg, error);
+            ok = take_host(in, words[at], error);
         else if (flag_with_code(code))
             ok = invocation_set(in, flag_with_code(code), optarg ? optarg : "", error);
         else

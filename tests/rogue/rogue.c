@@ -107,7 +107,7 @@ static void serve(struct caller *caller, struct trial_result *result)
     struct point point;
 
     must(caller_detach(caller, &error) && caller_answer(caller, DEFAULT_TIMEOUT, &connection, &error) &&
-         session_begin_server(&session, &connection, DEFAULT_TIMEOUT, places, &error));
+         session_begin_server(&session, &connection, DEFAULT_TIMEOUT, places, &(struct terms){0}, &error));
     while (link_await(session.link, MESSAGE_PLAN, 60 * SECOND, &plan, &error)) {
         must(plan_decode(buffer_bytes(&plan.body), &point, &error));
         buffer_free(&plan.body);
@@ -194,7 +194,7 @@ static void be_client(const char *address, struct trial_result *result)
     honest_exchange = connection.carrier->exchange;
     connection.carrier->exchange = lying_exchange;
     claimed = real = point_unset();
-    must(session_begin_client(&session, &connection, DEFAULT_TIMEOUT, places, false, &error));
+    must(session_begin_client(&session, &connection, DEFAULT_TIMEOUT, places, NULL, false, &error));
     if (spoil_link(&session, connection.id))
         return;
     struct point point = claimed;
