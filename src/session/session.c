@@ -182,7 +182,8 @@ static struct phrase narrowest(const char *given, const char *wanted)
 bool session_begin_server(struct session *s, const struct connection *connection, int64_t timeout,
                           const struct placement *given, const struct terms *terms, struct error *error)
 {
-    if (!start(s, SIDE_SERVER, connection, timeout, error) || !hear_greeting(s, timeout, error) ||
+    if (!start(s, SIDE_SERVER, connection, timeout, error) ||
+        !hear_greeting(s, timeout + timeout / 4, error) ||
         (terms->accepts && !terms->accepts(terms->context, s->heard.terms, error)))
         return false;
     const struct phrase device = narrowest(given->device, s->heard.wanted_device);
