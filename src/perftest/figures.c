@@ -97,7 +97,7 @@ double latency_shown(const struct invocation *in, double ns)
     /* Taken once, so that one sample reads the same wherever it is shown. */
     static double ns_per_cycle;
 
-    if (!ns_per_cycle)
+    if (ns_per_cycle <= 0)
         ns_per_cycle = clock_ns_per_tick();
     return ns / (op_fetches(in->tool->op) ? 1 : 2) / (is_given(in, FLAG_CYCLES) ? ns_per_cycle : MICROSECOND);
 }

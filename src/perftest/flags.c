@@ -153,6 +153,7 @@ const struct flag flags[] = {
     REFUSED("connectionless", 0, SWITCH, "a server always has one client"),
     REFUSED("unsolicited_write", 0, SWITCH, "there is no SRD transport"),
     REFUSED("typical_pkt_size", 0, VALUE, raw),
+    REFUSED("inline_recv", 0, VALUE, "the device's library chooses what it receives inline"),
     REFUSED("mr_per_qp", 0, SWITCH, "the QPs always share their memory regions"),
     REFUSED("use-null-mr", 0, SWITCH, "payloads always go to real memory"),
     REFUSED("mmap", 0, VALUE, file), REFUSED("mmap-offset", 0, VALUE, file), REFUSED("payload_file_path", 0, VALUE, file),

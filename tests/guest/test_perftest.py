@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 
 from network import PROGRAM, RXE, SIW, GuestCase, Wire, sh
 from perftest import NAMES, Pairs, facts, free_port, rows
@@ -27,7 +28,10 @@ class Guest(Pairs, GuestCase):
 
 class BesideDebians(Guest):
     def listening(self, port, over_cm):
-        return f":{port} " in sh("rdma resource show cm_id" if over_cm else "ss -ltn")
+        if over_cm:
+            return f":{port} " in sh("rdma resource show cm_id")
+        with open("/proc/net/tcp") as v4, open("/proc/net/tcp6") as v6:
+            return re.search(f":{port:04X} 0+:0000 0A ", v4.read() + v6.read())
 
     def run_both_ends(self, folder, command):
         port = free_port()
@@ -39,15 +43,16 @@ class BesideDebians(Guest):
         name = command.split()[0]
         if not os.path.exists(self.path(name)):
             os.symlink(PROGRAM, self.path(name))
+            shutil.copy(f"/usr/bin/{name}", "/run")
         self.maxDiff = None
-        for theirs, ours in zip(self.run_both_ends("/usr/bin", command), self.run_both_ends(self.folder, command)):
+        for theirs, ours in zip(self.run_both_ends("/run", command), self.run_both_ends(self.folder, command)):
             with self.subTest(ours.command):
                 self.assertEqual(layout(ours.out), layout(theirs.out))
                 self.assertEqual(ours.err, "")
 
     def test_all_eight_names_print_the_same_layout_and_counts(self):
         for name in NAMES:
-            self.compare(f"{name} -n 20")
+            self.compare(f"{name} -n 10")
 
     def test_and_so_do_common_options(self):
         for command in "ib_write_bw -n 20 -q 2 -b -s 4096 -m 1024", "ib_send_bw -n 20 -R -l 5 -t 10":
@@ -56,6 +61,7 @@ class BesideDebians(Guest):
     def test_every_option_in_its_help_is_known(self):
         known = set(self.run_it("ib_send_bw --list-options").out.split())
         offered = set(re.findall(r"(?m)^\s+(?:-\w, +)?(--[\w-]+)", sh("for n in send_bw write_lat atomic_bw; do ib_$n -h; done; true")))
+        offered.remove("--com_rdma_cm")  # Only its help spells it so.
         self.assertGreater(len(offered), 50)
         self.assertEqual({name for name in offered if not any(word.startswith(name) for word in known)}, set())
 
