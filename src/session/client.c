@@ -1,9 +1,19 @@
 #include "session/client.h"
 
+#include "gpu/gpu.h"
 #include "plan/agree.h"
 #include "sys/wait.h"
 
 #include <stdlib.h>
+
+/* It can take longer to start than a server waits for a greeting. The session tells any failure. */
+static void start_gpu_driver(void)
+{
+    struct gpu_facts unused[MAX_GPUS];
+    struct error ignored;
+
+    gpus_list(unused, &ignored);
+}
 
 bool client_connect(struct client *c, struct error *error)
 {
@@ -12,6 +22,8 @@ bool client_connect(struct client *c, struct error *error)
     /* A server that has answered once is not still starting. */
     c->to.patience = c->has_met ? min64(c->to.timeout, SECOND) : c->to.timeout;
     c->gone = true;
+    if (*c->places[SIDE_CLIENT].gpu)
+        start_gpu_driver();
     if (!dial(&c->to, HELLO_CONTROL, &connection, error))
         return false;
     c->has_met = c->connected = session_begin_client(&c->session, &connection, c->to.timeout, c->places,

@@ -76,15 +76,12 @@ static bool take_place(struct session *s, const struct placement *place, struct 
 {
     if (!(s->over_cm ? check_choices(s, place, error) : open_port(s, place, error)))
         return false;
-    s->port.capabilities.gpu_memory = *place->gpu != '\0';
+    if (*place->gpu && !(s->gpu = gpu_open(place->gpu, s->port.device->context->device, error)))
+        return false;
+    s->port.capabilities.gpu_memory = s->gpu != NULL;
     s->ends[s->side] = s->port.capabilities;
     text_copy(s->cpus, sizeof s->cpus, place->cpus);
     return true;
-}
-
-static bool open_gpu(struct session *s, const struct placement *place, struct error *error)
-{
-    return !*place->gpu || (s->gpu = gpu_open(place->gpu, s->port.device->context->device, error));
 }
 
 static struct greeting own_greeting(const struct session *s, const struct placement *place, const char *terms)
@@ -150,10 +147,8 @@ bool session_begin_client(struct session *s, const struct connection *connection
     text_copy(own.wanted_gpu, sizeof own.wanted_gpu, server->gpu);
     own.wants_rails = wants_rails;
     greet(s, &own);
-    /* Starting a GPU's driver can take many seconds on either end, more than a server waits for a greeting.
-     */
-    return open_gpu(s, &places[SIDE_CLIENT], error) && hear_greeting(s, 60 * SECOND + timeout, error) &&
-           find_route(s, &own, error);
+    /* Starting a GPU's driver can take many seconds. Heartbeats show meanwhile that the server lives. */
+    return hear_greeting(s, 60 * SECOND + timeout, error) && find_route(s, &own, error);
 }
 
 static void list_rails(char *text, size_t size)
@@ -199,7 +194,7 @@ bool session_begin_server(struct session *s, const struct connection *connection
         given->gid_index,
         given->prefer_ipv6,
     };
-    if (!take_place(s, &place, error) || !open_gpu(s, &place, error))
+    if (!take_place(s, &place, error))
         return false;
     if (!port_name_matches(&s->port.name, s->heard.wanted_device))
         return fail(error, "this server is kept to %s, not %s", given->device, s->heard.wanted_device);
