@@ -229,7 +229,7 @@ void outcome_encode(struct buffer *out, const struct outcome *outcome)
 
 bool outcome_decode(struct bytes in, struct outcome *outcome, struct error *error)
 {
-    struct packed_outcome packed;
+    struct packed_outcome packed = {0};
 
     if (!wire_decode(in, outcome_fields, &packed, error))
         return false;
