@@ -27,6 +27,15 @@ static const char *bucket_column(size_t index)
     return names[index];
 }
 
+/* No version stopped before these columns, and rows cut off there would hold no result. */
+static bool has_the_figures(name_at *name, size_t cells)
+{
+    for (size_t i = 0; i < cells; i++)
+        if (!strcmp(name(i), "msg_per_s") || !strcmp(name(i), "count"))
+            return true;
+    return false;
+}
+
 /* An older version's header is a prefix of ours, and its file gets only the columns that it has. */
 static bool read_shape(const struct sink *sink, name_at *name, struct shape *shape, struct error *error)
 {
@@ -56,7 +65,9 @@ static bool read_shape(const struct sink *sink, name_at *name, struct shape *sha
                         "give another file, or leave out --append to replace it",
                         sink->path, cell, name(shape->cells));
     }
-    return true;
+    return has_the_figures(name, shape->cells) ||
+           fail(error, "cannot append to %s: its header ends before the figures; give another file",
+                sink->path);
 }
 
 bool csv_takes_rows(const struct sink *sink, struct error *error)
@@ -69,8 +80,7 @@ bool csv_takes_buckets(const struct sink *sink, struct error *error)
     return read_shape(sink, bucket_column, &(struct shape){0}, error);
 }
 
-/* A run that was killed may have left half a line, perhaps inside quotes. No cell of ours holds a line end.
- */
+/* A killed run may have left half a line, perhaps inside quotes. No cell of ours holds a line end. */
 static void finish_torn_line(const struct sink *sink, const struct shape *shape, struct buffer *out)
 {
     char tail[LONGEST_LINE];
@@ -112,14 +122,19 @@ static bool end(struct sink *sink, struct buffer *out, struct error *error)
     return ok;
 }
 
-/* A spreadsheet would run a cell that starts like a formula. The apostrophe is its own mark for text. */
+bool looks_like_a_formula(const char *text)
+{
+    const char first = text[strspn(text, " ")];
+
+    return first && strchr("=+-@'", first);
+}
+
 static void add_cell(struct buffer *out, const struct column *column, const char *text)
 {
     char plain[NOTES_SIZE + 1] = "", quoted[2 * sizeof plain + 2];
-    const char first = text[strspn(text, " ")];
 
     text_append(plain, sizeof plain, "%s%s",
-                column->type == COLUMN_TEXT && first && strchr("=+-@'", first) ? "'" : "", text);
+                column->type == COLUMN_TEXT && looks_like_a_formula(text) ? "'" : "", text);
     if (strpbrk(plain, ",\";"))
         buffer_add(out, quoted, csv_write(quoted, sizeof quoted, plain, strlen(plain)));
     else

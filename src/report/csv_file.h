@@ -13,4 +13,7 @@ bool csv_add_row(struct sink *sink, const struct row *row, int64_t *knee_at, str
 bool csv_add_buckets(struct sink *sink, const struct row *row, const struct histogram *histogram,
                      struct error *error);
 
+/* A spreadsheet would run such a cell, so it is written behind an apostrophe, their mark for text. */
+bool looks_like_a_formula(const char *text);
+
 #endif

@@ -108,6 +108,24 @@ static bool write_all(const struct sink *sink, int64_t at, struct bytes text)
     return true;
 }
 
+/* In one write, so that a kill leaves the old end or the new one. */
+static bool write_over_end(struct sink *sink, size_t replaced, struct bytes text, struct error *error)
+{
+    const int64_t at = sink->end - (int64_t)replaced;
+    char old_end[MAX_REPLACED + 1];
+
+    sink_read(sink, at, old_end, replaced + 1);
+    if (write_all(sink, at, text)) {
+        sink->end = at + (int64_t)text.size;
+        return true;
+    }
+    cannot_write(sink, error);
+    if (ftruncate(sink->fd, sink->end) ||
+        !write_all(sink, at, (struct bytes){(const uint8_t *)old_end, strlen(old_end), false}))
+        error_prefix(error, "a row is left half written: ");
+    return false;
+}
+
 bool sink_write(struct sink *sink, size_t replaced, struct bytes text, struct error *error)
 {
     if (!sink->is_file) {
@@ -115,14 +133,7 @@ bool sink_write(struct sink *sink, size_t replaced, struct bytes text, struct er
         sink->end += (int64_t)text.size;
         return sink->holds || sink_release(sink, error);
     }
-    /* The new part goes first, so that a full disk leaves the old end as it was. */
-    const struct bytes front = bytes_take(&text, replaced);
-    const bool ok = write_all(sink, sink->end, text) && write_all(sink, sink->end - (int64_t)replaced, front);
-    if (!ok)
-        cannot_write(sink, error);
-    if (!ok && ftruncate(sink->fd, sink->end))
-        error_prefix(error, "a row is left half written: ");
-    sink->end += ok ? (int64_t)text.size : 0;
+    const bool ok = write_over_end(sink, replaced, text, error);
     sink_unlock(sink);
     return ok;
 }

@@ -34,6 +34,8 @@ bool sink_would_replace(const struct sink *sink);
 bool sink_lock(struct sink *sink, struct error *error);
 void sink_unlock(const struct sink *sink);
 
+enum { MAX_REPLACED = 7 };
+
 /* The text replaces the last few bytes of a file. */
 bool sink_write(struct sink *sink, size_t replaced, struct bytes text, struct error *error);
 

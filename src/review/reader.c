@@ -1,5 +1,6 @@
 #include "review/reader.h"
 
+#include "report/csv_file.h"
 #include "review/number.h"
 
 #include <inttypes.h>
@@ -147,7 +148,7 @@ static size_t text_size(const struct header *header, const struct column *column
 static void read_text(const char *cell, char *to, size_t size)
 {
     /* The writer puts a ' before whatever a spreadsheet would take for a formula. */
-    cell += cell[0] == '\'' && cell[1] && strchr("=+-@'", cell[1]);
+    cell += cell[0] == '\'' && looks_like_a_formula(cell + 1);
     if (!strcmp(to, cell))
         return;
     text_copy(to, size, cell);
