@@ -149,5 +149,7 @@ void name_add_settings(struct name *name, const struct axes *axes, const struct 
         if (*value.text)
             name_add(name, column_is_number(axis) ? phrase("%s %s", axis_title(axis).text, value.text).text
                                                   : value.text);
+        else if (point->test == TEST_LOAD && axis == AXIS(rate))
+            name_add(name, "unpaced");
     }
 }

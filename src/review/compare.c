@@ -10,12 +10,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { COMPARED = 3, MAX_UNCHANGED_SHOWN = 1000, MAX_NAME_WIDTH = 60 };
+enum { COMPARED = 3, MAX_UNCHANGED_SHOWN = 1000, MAX_NAME_WIDTH = 60, RATE_WIDTH = 15, TIME_WIDTH = 8 };
 
 struct comparison {
     struct results results;
     pair_list pairs;
-    struct axes naming;
+    struct axes naming[TEST_LOAD + 1]; /* by test, since each sweeps other settings */
     double tolerance_pct;
     size_t matched, verdicts[VERDICT_COUNT], unrepeated;
     int name_width;
@@ -29,9 +29,15 @@ struct judgement {
     struct name reason;
 };
 
-static bool choose_naming(struct comparison *comparison)
+static int64_t test_of(const struct comparison *comparison, const struct pair *pair)
+{
+    return or_default(outcome_point(&comparison->results, pair_either(pair))->test, TEST_BW);
+}
+
+static bool choose_naming_of(struct comparison *comparison, int64_t test)
 {
     const struct axes keep = {0};
+    struct axes *naming = &comparison->naming[test];
     outcome_list outcomes = {0};
 
     if (!list_reserve(&outcomes, comparison->pairs.count)) {
@@ -39,14 +45,23 @@ static bool choose_naming(struct comparison *comparison)
         return false;
     }
     for (size_t i = 0; i < comparison->pairs.count; i++)
-        outcomes.items[outcomes.count++] = *pair_either(&comparison->pairs.items[i]);
+        if (test_of(comparison, &comparison->pairs.items[i]) == test)
+            outcomes.items[outcomes.count++] = *pair_either(&comparison->pairs.items[i]);
     struct axes swept = varying_axes(&comparison->results, &outcomes);
     const bool enough = keep_swept(&comparison->results, &outcomes, &keep, &swept);
-    comparison->naming = (struct axes){{AXIS(test), AXIS(op), AXIS(size)}, 3};
+    *naming = (struct axes){{AXIS(test), AXIS(op), AXIS(size)}, 3};
     for (size_t i = 0; i < swept.count; i++)
-        axes_add(&comparison->naming, swept.at[i]);
+        axes_add(naming, swept.at[i]);
     free(outcomes.items);
     return enough;
+}
+
+static bool choose_naming(struct comparison *comparison)
+{
+    for (int64_t test = TEST_BW; test <= TEST_LOAD; test++)
+        if (!choose_naming_of(comparison, test))
+            return false;
+    return true;
 }
 
 static struct name name_of(const struct comparison *comparison, const struct pair *pair)
@@ -54,7 +69,8 @@ static struct name name_of(const struct comparison *comparison, const struct pai
     const struct outcome *outcome = pair_either(pair);
     struct name name = {""};
 
-    name_add_settings(&name, &comparison->naming, outcome_point(&comparison->results, outcome));
+    name_add_settings(&name, &comparison->naming[test_of(comparison, pair)],
+                      outcome_point(&comparison->results, outcome));
     name_add_rail(&name, &comparison->results, outcome->samples);
     return name;
 }
@@ -126,7 +142,7 @@ static void print_matched(struct comparison *comparison)
 {
     FILE *out = comparison->out;
 
-    fprintf(out, "\n%-*s  %13s %13s %7s  %8s %8s %7s  %8s %8s %7s  verdict\n", comparison->name_width,
+    fprintf(out, "\n%-*s  %15s %15s %7s  %8s %8s %7s  %8s %8s %7s  verdict\n", comparison->name_width,
             "point", "old rate", "new rate", "change", "old p50", "new p50", "change", "old p99", "new p99",
             "change");
     for (size_t i = 0; i < comparison->pairs.count; i++) {
@@ -142,7 +158,7 @@ static void print_matched(struct comparison *comparison)
             continue;
         fprintf(out, "%-*s", comparison->name_width, name_of(comparison, pair).text);
         for (size_t f = 0; f < COMPARED; f++)
-            print_change(out, judgement.figures[f], &judgement.changes[f], f ? 8 : 13);
+            print_change(out, judgement.figures[f], &judgement.changes[f], f ? TIME_WIDTH : RATE_WIDTH);
         fprintf(out, "  %s\n", judgement.reason.text);
     }
     if (comparison->matched > MAX_UNCHANGED_SHOWN)
@@ -182,6 +198,15 @@ static void print_file(const struct comparison *comparison, int side)
     fprintf(comparison->out, "%s\n", file->software ? " (software device)" : "");
 }
 
+static bool has_unmatched_load(const struct comparison *comparison, int side)
+{
+    for (const struct pair *pair = comparison->pairs.items;
+         pair < comparison->pairs.items + comparison->pairs.count; pair++)
+        if (!pair->sides[!side].count && test_of(comparison, pair) == TEST_LOAD)
+            return true;
+    return false;
+}
+
 static void print_summary(const struct comparison *comparison)
 {
     const size_t *verdicts = comparison->verdicts;
@@ -196,6 +221,9 @@ static void print_summary(const struct comparison *comparison)
     if (verdicts[VERDICT_UNKNOWN])
         fprintf(out, ", %zu not measured", verdicts[VERDICT_UNKNOWN]);
     fprintf(out, ".\n");
+    if (has_unmatched_load(comparison, OLD) && has_unmatched_load(comparison, NEW))
+        fprintf(out, "Each load run offers shares of its own peak. Give both the same --rate, so that their "
+                     "points match.\n");
     if (comparison->unrepeated)
         fprintf(out,
                 "%zu of them ran only once on each side, so the tolerance alone decides. Use --repeat 5 to "

@@ -1,12 +1,14 @@
 #include "review/facts.h"
 
+#include "report/digest.h"
 #include "review/figure.h"
 #include "review/html.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
-enum { MAX_LISTED = 4, MAX_NOTES = 12 };
+enum { MAX_LISTED = 4 };
 
 struct name file_name(const struct results *results, const struct file *file)
 {
@@ -117,38 +119,44 @@ void put_settings(const struct section *section, FILE *out)
     fputs("</p>\n", out);
 }
 
-struct sentences {
-    char texts[MAX_NOTES + 1][NOTES_SIZE];
-    size_t count;
-};
-
-static void add_sentences(struct sentences *sentences, const char *notes)
+static void add_notes(struct digest *digest, const char *where, const char *notes)
 {
-    while (*notes && sentences->count <= MAX_NOTES) {
+    while (*notes) {
         const char *end = strstr(notes, NOTE_SEPARATOR);
         const size_t length = end ? (size_t)(end - notes) : strlen(notes);
-        char *sentence = sentences->texts[sentences->count];
-        bool fresh = true;
+        char note[ERROR_SIZE];
 
-        text_copy(sentence, at_most(length + 1, NOTES_SIZE), notes);
-        for (size_t i = 0; fresh && i < sentences->count; i++)
-            fresh = strcmp(sentences->texts[i], sentence) != 0;
-        sentences->count += fresh;
+        text_copy(note, at_most(length + 1, sizeof note), notes);
+        digest_add(digest, where, note);
         notes += length + (end ? strlen(NOTE_SEPARATOR) : 0);
     }
 }
 
+static void put_note(const struct digest_entry *entry, FILE *out)
+{
+    char text[sizeof *entry + NAME_SIZE] = "";
+
+    text_append(text, sizeof text, "%s%s%s", entry->where, *entry->where ? ": " : "", entry->text);
+    if (entry->count > 1)
+        text_append(text, sizeof text, " (and %" PRId64 " more like it)", entry->count - 1);
+    text_clean(text);
+    html_element(out, "p", "class=\"note\"", text);
+}
+
 void put_notes(const struct section *section, FILE *out)
 {
-    struct sentences sentences = {.count = 0};
+    struct digest digest = {.count = 0};
 
     for (const struct outcome *outcome = section->latest.items;
          outcome && outcome < section->latest.items + section->latest.count; outcome++)
         for (uint32_t i = 0; i < outcome->count; i++)
-            add_sentences(&sentences, text_of(section->results, outcome->samples[i].notes));
-    for (size_t i = 0; i < sentences.count; i++)
-        html_element(out, "p", "class=\"note\"",
-                     i < MAX_NOTES ? sentences.texts[i] : "The notes column has more.");
+            if (outcome->samples[i].notes != NO_TEXT)
+                add_notes(&digest, section_name(section, &section->swept, outcome).text,
+                          text_of(section->results, outcome->samples[i].notes));
+    for (size_t i = 0; i < digest.count; i++)
+        put_note(&digest.entries[i], out);
+    if (digest.count == DIGEST_KINDS)
+        html_element(out, "p", "class=\"note\"", "The notes column may have more.");
 }
 
 static void put_fact(const struct results *results, const struct fact *fact, FILE *out)

@@ -164,11 +164,8 @@ static void draw_dot(const struct frame *frame, const struct curve *curve, const
     if (visible && dot->y.count > 1)
         svg_line(frame->out, "range", x, scale_place(&frame->y, dot->y.low), x,
                  scale_place(&frame->y, dot->y.high));
-    if (dot->knee) {
+    if (dot->knee)
         fprintf(frame->out, "<circle class=\"knee\" cx=\"%.1f\" cy=\"%.1f\" r=\"7.5\"/>", x, y);
-        if (plot->count <= 4)
-            svg_text(frame->out, "ink end", x - 8, y - 9, "knee");
-    }
     fprintf(frame->out, "<circle class=\"dot\" cx=\"%.1f\" cy=\"%.1f\" r=\"%s\">", x, y, visible ? "3" : "1");
     put_tip(frame->out, plot->results, name.text, plot->y_unit, dot);
     fputs("</circle>\n", frame->out);
@@ -193,14 +190,16 @@ static void draw_curve(const struct frame *frame, size_t index)
 
 static void put_legend(const struct plot *plot, FILE *out)
 {
-    bool trouble = false, peak = false;
+    bool trouble = false, knee = false, peak = false;
 
     fputs("<div class=\"legend\">", out);
     for (size_t c = 0; c < plot->count; c++) {
         const struct curve *curve = &plot->curves[c];
 
-        for (size_t i = 0; i < curve->count; i++)
+        for (size_t i = 0; i < curve->count; i++) {
             trouble |= curve->dots[i].trouble != NULL;
+            knee |= curve->dots[i].knee;
+        }
         peak |= curve->peak > 0;
         if (!*curve->name.text)
             continue;
@@ -208,7 +207,8 @@ static void put_legend(const struct plot *plot, FILE *out)
         html_text(out, curve->name.text);
         fputs("</span>", out);
     }
-    fprintf(out, "%s%s</div>", peak ? "<span>&#9478; unpaced peak</span>" : "",
+    fprintf(out, "%s%s%s</div>", knee ? "<span>&#9711; knee</span>" : "",
+            peak ? "<span>&#9478; unpaced peak</span>" : "",
             trouble ? "<span class=\"bad\">&#10005; failed or not measured</span>" : "");
 }
 

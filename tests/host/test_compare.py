@@ -30,6 +30,17 @@ class Verdicts(Case):
         self.assertIn("the tolerance alone decides", done.stdout)
         self.assertEqual(done.stderr, "")
 
+    def test_a_point_is_named_by_what_its_own_test_sweeps(self):
+        rows = [row(), *(row(test="depth", depth=depth) for depth in (1, 2))]
+        done = self.compare(rows, rows)
+        for name in "bw, write, size 64k", "depth, write, size 64k, depth 2":
+            self.assertEqual(self.cells(done, name)[-1], "same")
+
+    def test_load_runs_with_different_peaks_get_advice(self):
+        old, new = ([row(test="load"), row(test="load", offered_per_s=rate)] for rate in ("500.0", "510.0"))
+        self.assertIn("the same --rate", self.compare(old, new).stdout)
+        self.assertNotIn("--rate", self.compare(old, old).stdout)
+
     def test_tolerance(self):
         self.assertEqual(self.verdict([row(90)], [row(85.5)]), "same")
         self.assertEqual(self.verdict([row(90)], [row(85.4)], status=3), "REGRESSION: bandwidth")

@@ -96,6 +96,7 @@ class Charts(Case):
         self.assertEqual((chart.title, chart.legend), ("Median latency against offered load", ["size 64", "size 4k"]))
         self.assertEqual(chart.tip("size 64, 900k msg/s"), ["20.0 us"])
         self.assertEqual(chart.tip("unpaced peak"), ["1.00M msg/s"])
+        self.assertIn("size 64, unpaced<", self.page)
 
     def test_percentiles_and_histogram_join_on_run_point_and_repeat(self):
         def bucket(low, count, **cells):
@@ -148,7 +149,12 @@ class Charts(Case):
         for text in ("nightly: Bandwidth", "software device", "rxe0", "roce", "node1", "6.1.0-28-amd64", "0.1.0",
                      "mtu <b>4k</b>", "size <b>8, 64k</b>", "duration <b>1s</b>"):
             self.assertIn(text, self.page)
-        self.assertEqual(texts(r'"note">(.*?)<', self.page), ["No huge pages.", "Cores are shared."])
+        self.assertEqual(texts(r'"note">(.*?)<', self.page),
+                         ["size 64k: No huge pages. (and 1 more like it)", "size 64k: Cores are shared."])
+
+    def test_notes_that_differ_in_their_numbers_are_one(self):
+        self.report([row(size_bytes=size, notes=f"{size} RNR NAKs") for size in range(1, 41)])
+        self.assertEqual(texts(r'"note">(.*?)<', self.page), ["size 40: 40 RNR NAKs (and 39 more like it)"])
 
 
 class Output(Case):
