@@ -12,7 +12,7 @@ noinst_LIBRARIES = librdmabench.a
 librdmabench_a_SOURCES =
 check_PROGRAMS = tests/gpu/libcuda.so.1
 TESTS =
-EXTRA_DIST = .clang-format .clang-tidy docs scripts tests/run.py
+EXTRA_DIST = .clang-format .clang-tidy docs man scripts
 CLEANFILES = tests/fuzz/*.fuzz
 
 # A unit test is one file with the name of its program.
@@ -31,11 +31,12 @@ SUFFIXES = .fuzz
 	@$(MKDIR_P) $(@D)
 	$(AM_V_CCLD)$(COMPILE) -fsanitize=fuzzer $(LDFLAGS) -o $@ $< $(PRODUCT_LIBS) $(LIBS)
 
-# These tests are found by their names, so they are listed nowhere.
+# Most tests are found by their names, so they are listed nowhere: take every text file that no build made.
 dist-hook:
-	cd $(srcdir) && find tests -name '*.[ch]' -o -name '*.py' -o -name '*.dict' | \
+	cd $(srcdir) && grep -rIl --exclude-dir=.deps --exclude='*.log' --exclude='*.trs' '' tests | \
 		xargs cp -pn --parents -t $(abs_builddir)/$(distdir)
 
+include packaging/Makefile.inc
 include src/Makefile.inc
 include tests/sim/Makefile.inc
 include tests/unit/Makefile.inc

@@ -1,0 +1,33 @@
+unitdir = $(prefix)/lib/systemd/system
+completiondir = $(datadir)/bash-completion/completions
+
+unit_DATA = packaging/rdmabench-server.service packaging/rdmabench-link@.service
+dist_unit_DATA = packaging/rdmabench-link@.timer
+dist_completion_DATA = packaging/completion/rdmabench
+dist_pkgdata_DATA = packaging/grafana.json packaging/link.conf
+pkglibexec_SCRIPTS = packaging/link-check
+
+TEMPLATES = packaging/rdmabench-server.service.in packaging/rdmabench-link@.service.in packaging/link-check.in
+EXTRA_DIST += $(TEMPLATES) packaging/rdmabench.spec debian/changelog debian/control debian/copyright debian/rules \
+	debian/source/format
+CLEANFILES += $(TEMPLATES:.in=)
+
+# Not by configure, which leaves ${prefix} in these paths.
+$(TEMPLATES:.in=): $(TEMPLATES) Makefile
+	@$(MKDIR_P) $(@D)
+	$(AM_V_GEN)sed -e 's|@bindir[@]|$(bindir)|' -e 's|@pkglibexecdir[@]|$(pkglibexecdir)|' $(srcdir)/$@.in >$@
+
+# The pages in man/ and docs/ are found by their names.
+install-data-local:
+	for page in $(srcdir)/man/*.[1-9]; do \
+		folder="$(DESTDIR)$(mandir)/man$${page##*.}"; \
+		$(MKDIR_P) "$$folder" && $(INSTALL_DATA) "$$page" "$$folder" || exit; \
+	done
+	$(MKDIR_P) "$(DESTDIR)$(docdir)"
+	$(INSTALL_DATA) $(srcdir)/docs/*.* "$(DESTDIR)$(docdir)"
+
+uninstall-local: uninstall-pages
+.PHONY: uninstall-pages
+uninstall-pages:
+	for page in $(srcdir)/man/*.[1-9]; do rm -f "$(DESTDIR)$(mandir)/man$${page##*.}/$${page##*/}"; done
+	for page in $(srcdir)/docs/*.*; do rm -f "$(DESTDIR)$(docdir)/$${page##*/}"; done
