@@ -62,7 +62,7 @@ static bool read_shape(const struct sink *sink, name_at *name, struct shape *sha
         if (strcasecmp(text_trim(cell), name(shape->cells)) != 0)
             return fail(error,
                         "cannot append to %s: its first line has '%.40s' where rdmabench's header has '%s'; "
-                        "give another file, or leave out --append to replace it",
+                        "give another file (report reads several, also as a spreadsheet saved them)",
                         sink->path, cell, name(shape->cells));
     }
     return has_the_figures(name, shape->cells) ||
@@ -170,12 +170,13 @@ bool csv_add_buckets(struct sink *sink, const struct row *row, const struct hist
     for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++) {
         if (!histogram->buckets[i])
             continue;
+        /* Not three decimals: 850.125 could be read as thousands. */
         const struct phrase cells[] = {
             phrase("%s", row->run_id),
             phrase("%" PRId64, row->point_number),
             phrase("%" PRId64, row->repeat),
-            phrase("%.3f", histogram_low_ns(histogram, i)),
-            phrase("%.3f", histogram_high_ns(histogram, i)),
+            phrase("%.2f", histogram_low_ns(histogram, i)),
+            phrase("%.2f", histogram_high_ns(histogram, i)),
             phrase("%" PRIu64, histogram->buckets[i]),
         };
         for (size_t cell = 0; cell < shape.cells && cell < COUNT_OF(cells); cell++) {

@@ -44,8 +44,13 @@ static char mark_in_record(const struct reader *reader)
 
 static char decimal_mark(struct reader *reader, const struct column *column, const char *cell, char separator)
 {
+    /* The row's own mark comes first: it may have been appended after a spreadsheet saved the rest. */
+    const char own = (char)(reader->mark == separator ? separator : mark_in_record(reader));
+
     if (!reader->mark)
-        reader->mark = mark_in_record(reader);
+        reader->mark = own;
+    if (own)
+        return own;
     if (reader->mark)
         return reader->mark;
     if (reader->guess.mark)

@@ -11,6 +11,7 @@ import signal
 
 import metrics
 import product
+import samples
 
 QUICK = "--iters 20 --size 64"
 LABELS = ["=1+1", " @SUM(A1)", "'kept", "<script>alert(1)</script>", 'a "b", c; d', 'back\\slash\\n\\"', "größe 测试 %s"]
@@ -74,6 +75,13 @@ class Appending(Case):
                     done = self.run_it(f"lat {QUICK} {option} other --append", code=2)
                     self.assertIn("cannot append to other", done.err)
                     self.assertEqual((self.read("other"), done.out), (content, ""))
+
+    def test_rows_under_saved_ones_with_decimal_commas_keep_their_values(self):
+        row, = self.measure(f"lat {QUICK}").rows
+        saved = {name: re.sub(r"^(\d+)\.(\d+)$", r"\1,\2", cell) for name, cell in row.items()}
+        samples.write(self.path("a.csv"), [saved], list(row))
+        self.run_it(f"lat {QUICK} --csv a.csv --append")
+        self.assertSays(self.run_it("report a.csv --html -").out, "rnr-timer <b>640us</b>", "2 rows, 2 runs")
 
     def test_a_half_written_line_harms_no_later_row(self):
         self.run_it(["bw", *QUICK.split(), "--repeat", 2, "--csv", "a.csv", "--label", 'one, "two"'])
