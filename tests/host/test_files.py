@@ -14,7 +14,8 @@ import product
 import samples
 
 QUICK = "--iters 20 --size 64"
-LABELS = ["=1+1", " @SUM(A1)", "'kept", "<script>alert(1)</script>", 'a "b", c; d', 'back\\slash\\n\\"', "größe 测试 %s"]
+LABELS = ["=1+1", " @SUM(A1)", "'kept", "<script>alert(1)</script>", 'a "b", c; d',
+          'back\\slash\\n\\"', "größe 测试 %s"]
 
 
 class Case(product.SimulatedCase):
@@ -37,7 +38,8 @@ class Appending(Case):
         rows = self.rows("a.csv")
         self.assertEqual(list(collections.Counter(row["run_id"] for row in rows).values()), [20] * 4)
         self.assertEqual({len(line) for line in self.lines("a.csv")}, {len(rows[0])})
-        self.assertCountEqual([row["run_id"] for row in json.loads(self.read("a.json"))], [row["run_id"] for row in rows])
+        self.assertCountEqual([row["run_id"] for row in json.loads(self.read("a.json"))],
+                              [row["run_id"] for row in rows])
         self.assertEqual(sum(int(bucket["count"]) for bucket in self.rows("h.csv")), 4 * 20 * 5)
 
     def test_without_append_the_file_is_replaced(self):
@@ -64,7 +66,8 @@ class Appending(Case):
         rows, buckets, objects = self.read("a.csv"), self.read("h.csv"), self.read("a.json")
         others = {
             "--csv": [buckets, objects, "name,age\n", "schema\n", "schema,time\n1,2\n", "\n" + rows, "\0" * 20000,
-                      rows.replace(",", ";"), rows.replace("\n", ",newer\n", 1), rows.replace("point,repeat", "repeat,point")],
+                      rows.replace(",", ";"), rows.replace("\n", ",newer\n", 1),
+                      rows.replace("point,repeat", "repeat,point")],
             "--histogram": [rows, "run_id,point\n"],
             "--json": [rows, "{}\n", '[\n{"name":1}\n]\n', objects[:-20]],
         }
@@ -92,7 +95,8 @@ class Appending(Case):
                 self.write("a.csv", whole[:cut])
                 self.run_it(f"lat {QUICK} --csv a.csv --append --label later")
                 header, first, torn, later = self.lines("a.csv")
-                self.assertEqual((len(first), len(later), later[header.index("label")]), (len(header), len(header), "later"))
+                self.assertEqual((len(first), len(later), later[header.index("label")]),
+                                 (len(header), len(header), "later"))
                 done = self.run_it("report a.csv --html -")
                 self.assertSays(done.err, "line 3: skipped a half-written row")
                 self.assertSays(done.out, "2 rows, 2 runs", "Round-trip latency")
@@ -104,7 +108,8 @@ class Json(Case):
         rows, objects = self.rows("a.csv"), json.loads(self.read("a.json"), parse_float=str, parse_int=str)
         self.assertEqual([[(key, value or "") for key, value in row.items()] for row in objects],
                          [list(row.items()) for row in rows])
-        self.assertEqual({(row["op"], row["transport"], row["status"], row["messages"]) for row in json.loads(self.read("a.json"))},
+        self.assertEqual({(row["op"], row["transport"], row["status"], row["messages"])
+                          for row in json.loads(self.read("a.json"))},
                          {("write", "rc", "ok", 20), ("read", "rc", "ok", 20),
                           ("write", "ud", "unsupported", None), ("read", "ud", "unsupported", None)})
 
@@ -168,14 +173,15 @@ class Histograms(Case):
                     own = buckets[row["run_id"], row["point"], row["repeat"]]
                     self.assertEqual(sum(int(bucket["count"]) for bucket in own), int(row["lat_samples"]))
                     for bucket, figure in (own[0], "lat_min_ns"), (own[-1], "lat_max_ns"):
-                        self.assertTrue(float(bucket["low_ns"]) - 0.1 <= float(row[figure]) <= float(bucket["high_ns"]) + 0.1)
+                        self.assertLessEqual(float(bucket["low_ns"]) - 0.1, float(row[figure]))
+                        self.assertLessEqual(float(row[figure]), float(bucket["high_ns"]) + 0.1)
 
 
 class Labels(Case):
     def test_stay_text_everywhere(self):
         for label in LABELS:
             with self.subTest(label):
-                self.run_it(["lat", *QUICK.split(), "--label", label, "--csv", "a.csv", "--json", "a.json", "--prom", "a.prom"])
+                self.run_it([*f"lat {QUICK} --csv a.csv --json a.json --prom a.prom --label".split(), label])
                 self.assertEqual(self.rows("a.csv")[0]["label"], "'" * (label.strip()[0] in "=@'") + label)
                 self.assertEqual(json.loads(self.read("a.json"))[0]["label"], label)
                 self.assertEqual({sample.labels["label"] for sample in metrics.parse(self.read("a.prom"))}, {label})
@@ -189,7 +195,8 @@ class Labels(Case):
 class Metrics(Case):
     def test_promtool_accepts_them(self):
         self.write("all.plan", "".join(f"[{name}]\n{line} --iters 20\n" for name, line in (
-            ("sizes", "bw --size 0,64 --op write,send --transport rc,ud"), ("twice", "bw --size 64,64"), ("round trip", "lat"))))
+            ("sizes", "bw --size 0,64 --op write,send --transport rc,ud"), ("twice", "bw --size 64,64"),
+            ("round trip", "lat"))))
         self.run_it(["bw", "--plan", "all.plan", "--label", " ".join(LABELS), "--prom", "a.prom"])
         self.assertEqual(metrics.lint(self.read("a.prom")), "")
         series = [(sample.name, *sample.labels.items()) for sample in metrics.parse(self.read("a.prom"))]
@@ -199,9 +206,12 @@ class Metrics(Case):
         row, = self.measure("lat --iters 300 --prom a.prom").rows
         samples = metrics.parse(self.read("a.prom"))
         values = {sample.name.removeprefix("rdmabench_"): sample.value for sample in samples}
-        for name, column, factor in (("bandwidth_bytes_per_second", "gbit_per_s", 1e9 / 8), ("messages_per_second", "msg_per_s", 1),
-                                     ("latency_p50_seconds", "lat_p50_ns", 1e-9), ("latency_p99_seconds", "lat_p99_ns", 1e-9),
-                                     ("latency_seconds_sum", "lat_mean_ns", 300e-9), ("latency_seconds_count", "lat_samples", 1)):
+        for name, column, factor in (("bandwidth_bytes_per_second", "gbit_per_s", 1e9 / 8),
+                                     ("messages_per_second", "msg_per_s", 1),
+                                     ("latency_p50_seconds", "lat_p50_ns", 1e-9),
+                                     ("latency_p99_seconds", "lat_p99_ns", 1e-9),
+                                     ("latency_seconds_sum", "lat_mean_ns", 300e-9),
+                                     ("latency_seconds_count", "lat_samples", 1)):
             self.assertAlmostEqual(values[name] / (float(row[column]) * factor), 1, delta=1e-3, msg=name)
         buckets = [(float(sample.labels["le"]), sample.value) for sample in samples if "le" in sample.labels]
         self.assertEqual([count for _, count in sorted(buckets)], sorted(count for _, count in buckets))
@@ -215,7 +225,8 @@ class Metrics(Case):
             self.run_it("bw 127.0.0.1 --prom a.prom", code=1)
             self.assertIn("rdmabench_bandwidth", scrape.read())
         success, when = metrics.parse(self.read("a.prom"))
-        self.assertEqual((success.name, success.value, when.name), ("rdmabench_success", 0, "rdmabench_last_run_timestamp_seconds"))
+        self.assertEqual((success.name, success.value, when.name),
+                         ("rdmabench_success", 0, "rdmabench_last_run_timestamp_seconds"))
         self.assertEqual(list(self.files()), ["a.prom"])
 
 
@@ -244,7 +255,8 @@ class Trouble(Case):
     def test_a_full_disk_is_named(self):
         for option in self.OPTIONS:
             with self.subTest(option):
-                self.assertIn("cannot write /dev/full: No space left", self.run_it(f"lat {QUICK} {option} /dev/full", code=1).err)
+                done = self.run_it(f"lat {QUICK} {option} /dev/full", code=1)
+                self.assertIn("cannot write /dev/full: No space left", done.err)
                 done = self.run_it(f"lat {QUICK} {option} -", code=1, under="""sh -c 'exec "$@" >/dev/full' -""")
                 self.assertIn("cannot write to standard output: No space left", done.err)
 

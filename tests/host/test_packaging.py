@@ -23,14 +23,16 @@ def text_of(path):
 
 def unused_addresses(count):
     with contextlib.ExitStack() as stack:
-        return [f"127.0.0.1:{stack.enter_context(socket.create_server(('127.0.0.1', 0))).getsockname()[1]}" for _ in range(count)]
+        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [f"127.0.0.1:{listener.getsockname()[1]}" for listener in held]
 
 
 class Case(product.SimulatedCase):
     def install(self, path):
         """As make install would, but for the program under test."""
         name = os.path.basename(path).removesuffix(".in")
-        self.write(name, text_of(path).replace("@bindir@", os.path.dirname(RDMABENCH)).replace("@pkglibexecdir@", self.folder))
+        text = text_of(path).replace("@bindir@", os.path.dirname(RDMABENCH))
+        self.write(name, text.replace("@pkglibexecdir@", self.folder))
         os.chmod(self.path(name), 0o755 if name == "link-check" else 0o644)
         return self.path(name)
 
@@ -63,10 +65,11 @@ class Dashboard(Case):
         self.write("prometheus.yml", json.dumps({
             "global": {"scrape_interval": "300ms"},
             "scrape_configs": [{"job_name": "node", "static_configs": [{"targets": [exporter]}]}]}))
-        self.spawn([metrics.program("prometheus-node-exporter"), f"--web.listen-address={exporter}", "--collector.disable-defaults",
-                    "--collector.textfile", f"--collector.textfile.directory={self.folder}"], {"LD_PRELOAD": ""})
-        return self.spawn([metrics.program("prometheus"), f"--web.listen-address={self.address}", "--config.file=prometheus.yml",
-                           "--storage.tsdb.path=data"], {"LD_PRELOAD": ""})
+        self.spawn([metrics.program("prometheus-node-exporter"), f"--web.listen-address={exporter}",
+                    "--collector.disable-defaults", "--collector.textfile",
+                    f"--collector.textfile.directory={self.folder}"], {"LD_PRELOAD": ""})
+        return self.spawn([metrics.program("prometheus"), f"--web.listen-address={self.address}",
+                           "--config.file=prometheus.yml", "--storage.tsdb.path=data"], {"LD_PRELOAD": ""})
 
     def query(self, expression):
         url = f"http://{self.address}/api/v1/query?{urllib.parse.urlencode({'query': expression})}"

@@ -20,7 +20,8 @@ def section(name):
 
 def entries(name):
     """Each entry's type, and whether it is a key."""
-    return {name: (kind, bool(key)) for name, kind, key in re.findall(r"^\.It Va (\w+) Pq (\w+)( , key)?$", section(name), re.M)}
+    found = re.findall(r"^\.It Va (\w+) Pq (\w+)( , key)?$", section(name), re.M)
+    return {entry: (kind, bool(key)) for entry, kind, key in found}
 
 
 def documented_words():
@@ -34,7 +35,8 @@ class Page(product.SimulatedCase):
     def setUp(self):
         super().setUp()
         self.write("a.plan", "[paced]\nlat --rate 50k --numa 0\n[reads]\ndepth --op read --depth 1,2 --repeat 1\n")
-        self.run_it("bw --plan a.plan --size 8 --iters 20 --label L --csv a.csv --json a.json --histogram h.csv --prom a.prom")
+        self.run_it("bw --plan a.plan --size 8 --iters 20 --label L "
+                    "--csv a.csv --json a.json --histogram h.csv --prom a.prom")
 
     def check_file(self, name, documented):
         for row in product.read_rows(self.path(name)):

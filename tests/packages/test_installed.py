@@ -61,7 +61,8 @@ class Units(product.Case):
            "SYSTEMD_ENVIRONMENT_GENERATOR_PATH": "/run/none"}
 
     def boot(self):
-        sh("mkdir -p /run/units/service.d /run/metrics /etc/rdmabench && cp /lib/systemd/system/rdmabench-* /run/units &&"
+        sh("mkdir -p /run/units/service.d /run/metrics /etc/rdmabench &&"
+           "cp /lib/systemd/system/rdmabench-* /run/units &&"
            "echo '[Unit]' | tee /run/units/sysinit.target /run/units/basic.target &&"
            "printf '[Service]\nStandardOutput=append:/run/units.log\n' >/run/units/service.d/log.conf")
         init = self.spawn(["unshare", "--pid", "--kill-child", "--mount-proc", "--propagation=private", "sh", "-c",
