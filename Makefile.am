@@ -12,7 +12,7 @@ noinst_LIBRARIES = librdmabench.a
 librdmabench_a_SOURCES =
 check_PROGRAMS = tests/gpu/libcuda.so.1 tests/rogue/rogue
 TESTS =
-EXTRA_DIST = .clang-format .clang-tidy docs man scripts
+EXTRA_DIST = .clang-format .clang-tidy docs man results scripts
 CLEANFILES = tests/fuzz/*.fuzz
 
 # A unit test is one file with the name of its program.
