@@ -1,5 +1,6 @@
 #include "review/reader.h"
 
+#include "report/csv_file.h"
 #include "review/number.h"
 
 #include <inttypes.h>
@@ -43,8 +44,13 @@ static char mark_in_record(const struct reader *reader)
 
 static char decimal_mark(struct reader *reader, const struct column *column, const char *cell, char separator)
 {
+    /* The row's own mark comes first: it may have been appended after a spreadsheet saved the rest. */
+    const char own = (char)(reader->mark == separator ? separator : mark_in_record(reader));
+
     if (!reader->mark)
-        reader->mark = mark_in_record(reader);
+        reader->mark = own;
+    if (own)
+        return own;
     if (reader->mark)
         return reader->mark;
     if (reader->guess.mark)
@@ -147,7 +153,7 @@ static size_t text_size(const struct header *header, const struct column *column
 static void read_text(const char *cell, char *to, size_t size)
 {
     /* The writer puts a ' before whatever a spreadsheet would take for a formula. */
-    cell += cell[0] == '\'' && cell[1] && strchr("=+-@'", cell[1]);
+    cell += cell[0] == '\'' && looks_like_a_formula(cell + 1);
     if (!strcmp(to, cell))
         return;
     text_copy(to, size, cell);
