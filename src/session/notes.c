@@ -98,7 +98,7 @@ static void note_counters(struct row *row)
         row_add_note(row, "%" PRId64 " RNR NAK%s, each a stall of %s; raise --rx-depth or lower --rnr-timer",
                      row->rnr_naks, plural(row->rnr_naks), show_duration(row->point.rnr_timer).text);
     /* What was sent behind an RNR NAK is sent again too. */
-    if (row->retransmits > max64(row->rnr_naks, 0))
+    if (row->retransmits > 0 && row->rnr_naks <= 0)
         row_add_note(row, "%" PRId64 " retransmission%s: packets are lost or late", row->retransmits,
                      plural(row->retransmits));
     if (row->congestion > 0)

@@ -201,7 +201,7 @@ static void *connect_rail(void *argument)
 {
     struct rail *rail = argument;
 
-    if (rail->fault.status == STATUS_OK)
+    if (rail->fault.status == STATUS_OK && any_device(&rail->fault))
         client_connect(&rail->client, &rail->fault);
     if (rail->client.connected)
         rail->fault = (struct error){0};
@@ -241,8 +241,11 @@ bool rails_open(struct rails *rails, const struct reach *r, struct error *error)
 
     *rails = (struct rails){calloc(r->all_rails ? MAX_RAILS : listed, sizeof *rails->list), 0};
     bool ok = (rails->list && pairing.used && scout) || out_of_memory(error);
-    if (ok && r->all_rails)
-        ok = lay_all_rails(rails, r, &pairing, scout, error);
+    /* A failure becomes a rail's, so that it gets a row and a metric like any other. */
+    if (ok && r->all_rails && !lay_all_rails(rails, r, &pairing, scout, &scout->fault)) {
+        lay_rail(&rails->list[rails->count++], r, 0);
+        rails->list->fault = scout->fault;
+    }
     for (; ok && !r->all_rails && rails->count < listed; rails->count++)
         lay_rail(&rails->list[rails->count], r, rails->count);
     if (ok && listed > 1)

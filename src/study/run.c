@@ -202,7 +202,7 @@ static void fit_to_rails(struct run *run, struct study *studies, size_t count)
 static bool run_all(struct run *run, struct study *studies, size_t count, const struct reach *reach,
                     struct error *error)
 {
-    bool ok = topology_load(error) && any_device(error) && rails_open(&run->rails, reach, error) &&
+    bool ok = topology_load(error) && rails_open(&run->rails, reach, error) &&
               (run->team = team_open(&run->rails, error));
 
     if (ok)
