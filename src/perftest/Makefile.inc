@@ -2,8 +2,6 @@
 perftest_folder = $(pkglibexecdir)/perftest
 perftest_names = ib_send_bw ib_write_bw ib_read_bw ib_atomic_bw ib_send_lat ib_write_lat ib_read_lat ib_atomic_lat
 
-dist_man7_MANS = man/rdmabench-perftest.7
-
 # The links are relative, so that they work in a staged or moved tree.
 install-exec-hook:
 	$(MKDIR_P) '$(DESTDIR)$(perftest_folder)'
