@@ -10,6 +10,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#define PORT_STATE_LAG (200 * MILLISECOND)
+
 static void avoid_seats(const struct trial *t, size_t count)
 {
     thread_avoid(pthread_self(), t->seats, count);
@@ -187,6 +189,9 @@ static struct error verdict(const struct trial *t, bool finished)
         error_merge(&error, &other);
     if (error.status == STATUS_OK && !finished)
         protocol_error(&error, "%s ended the point early", s->peer_name);
+    /* Traffic fails a moment before a port says that it is down. */
+    if (error.status == STATUS_FAILED && link_state(s->link, NULL) == LINK_BROKEN)
+        sleep_on(NULL, 0, now_ns() + PORT_STATE_LAG);
     if (error.status == STATUS_FAILED && !port_is_active(&s->port, &other))
         return other;
     return t->ended_early && error.status == STATUS_INTERRUPTED ? (struct error){0} : error;

@@ -10,7 +10,7 @@ class ManyDevices(GuestCase):
         names = ["rxe0", "rxe1"] + [f"rxe{number}" for number in range(2, 64)]
         self.write("links", "".join(f"link add v{n} up type dummy\naddress add 10.{n}.0.1/24 dev v{n}\n" for n in range(2, 64)))
         self.write("devices", "".join(f"link add rxe{n} type rxe netdev v{n}\n" for n in range(2, 64)))
-        sh(f"ip -batch {self.path('links')} && rdma -batch {self.path('devices')}")
+        sh(f"ip -batch {self.path('links')} && rdma -b {self.path('devices')}")
         lines = self.run_it("devices").out.splitlines()
         self.assertEqual([line.split()[0] for line in lines if line.startswith("rxe")], names)
         self.assertLess(len(lines), 72)
