@@ -10,7 +10,7 @@
 
 struct reach reach_defaults(void)
 {
-    return (struct reach){"", "", "", "", "", "", "", "", UNSET, UNSET, UNSET, false, false, false};
+    return (struct reach){"", "", "", "", "", "", "", "", UNSET, UNSET, UNSET, false, false, false, ""};
 }
 
 static size_t items_in(const char *list)
@@ -100,6 +100,7 @@ static void lay_rail(struct rail *rail, const struct reach *r, size_t index)
         .places = {{rail->devices[SIDE_CLIENT], r->cpus, rail->gpus[SIDE_CLIENT], r->gid_index,
                     r->prefer_ipv6},
                    {rail->devices[SIDE_SERVER], r->server_cpus, rail->gpus[SIDE_SERVER], UNSET, false}},
+        .terms = r->terms,
     };
 }
 
@@ -201,7 +202,7 @@ static void *connect_rail(void *argument)
 {
     struct rail *rail = argument;
 
-    if (rail->fault.status == STATUS_OK)
+    if (rail->fault.status == STATUS_OK && any_device(&rail->fault))
         client_connect(&rail->client, &rail->fault);
     if (rail->client.connected)
         rail->fault = (struct error){0};
@@ -241,8 +242,11 @@ bool rails_open(struct rails *rails, const struct reach *r, struct error *error)
 
     *rails = (struct rails){calloc(r->all_rails ? MAX_RAILS : listed, sizeof *rails->list), 0};
     bool ok = (rails->list && pairing.used && scout) || out_of_memory(error);
-    if (ok && r->all_rails)
-        ok = lay_all_rails(rails, r, &pairing, scout, error);
+    /* A failure becomes a rail's, so that it gets a row and a metric like any other. */
+    if (ok && r->all_rails && !lay_all_rails(rails, r, &pairing, scout, &scout->fault)) {
+        lay_rail(&rails->list[rails->count++], r, 0);
+        rails->list->fault = scout->fault;
+    }
     for (; ok && !r->all_rails && rails->count < listed; rails->count++)
         lay_rail(&rails->list[rails->count], r, rails->count);
     if (ok && listed > 1)
