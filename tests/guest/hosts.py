@@ -21,17 +21,15 @@ def make():
             *(f"echo 1 >/proc/sys/net/ipv4/conf/{netdev}/{name}" for name in ("accept_local", "arp_ignore")),
             f"ip address add 10.200.0.{number + 1}/24 dev {netdev}",
             f"ip link set {netdev} up",
-            f"tc qdisc add dev {netdev} root netem limit 10000",
             f"rdma link add rxe_{netdev} type rxe netdev {netdev}",
         ]
     sh(" && ".join(commands))
 
 
 def shape(case, number, netem):
-    """What leaves one host, until the test ends."""
-    change = f"tc qdisc change dev host{number} root netem limit 10000"
-    sh(f"{change} {netem}")
-    case.addCleanup(sh, change)
+    """What leaves one host, until the test ends. Changing the qdisc back would leave its rate in force."""
+    sh(f"tc qdisc add dev host{number} root netem limit 10000 {netem}")
+    case.addCleanup(sh, f"tc qdisc del dev host{number} root")
 
 
 def slow_down(case, slow):
