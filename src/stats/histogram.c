@@ -6,7 +6,7 @@
 void histogram_clear(struct histogram *histogram, double ns_per_tick)
 {
     memset(histogram, 0, sizeof *histogram);
-    histogram->min = UINT64_MAX;
+    histogram->min = histogram->usual_min = UINT64_MAX;
     histogram->ns_per_tick = ns_per_tick;
 }
 

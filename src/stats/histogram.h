@@ -3,6 +3,8 @@
 
 #include "sys/base.h"
 
+#include <float.h>
+
 /* 128 buckets to each doubling: a bucket's middle is within 0.4% of anything in it. */
 enum {
     HISTOGRAM_BITS = 7,
@@ -18,6 +20,7 @@ struct histogram {
     uint128 sum, sum_of_squares;
     double ns_per_tick;
     uint64_t buckets[HISTOGRAM_BUCKETS];
+    uint64_t usual_min, usual_max; /* a sample between them sets no record, and takes the short way */
 };
 
 /* In nanoseconds; NAN without samples. */
@@ -33,13 +36,36 @@ ALWAYS_INLINE size_t histogram_bucket(uint64_t ticks)
     return (shift << HISTOGRAM_BITS) + (ticks >> shift);
 }
 
+/* The same in a third of the instructions, for the usual range: a double is log-linear already. */
+ALWAYS_INLINE size_t histogram_usual_bucket(uint64_t ticks)
+{
+    const uint64_t bias = (DBL_MAX_EXP - 1 + HISTOGRAM_BITS - 1) << HISTOGRAM_BITS;
+    const union {
+        double value;
+        uint64_t bits;
+    } number = {(double)(int64_t)ticks};
+
+    return (number.bits >> (DBL_MANT_DIG - 1 - HISTOGRAM_BITS)) - bias;
+}
+
+ALWAYS_INLINE void histogram_widen(struct histogram *histogram, uint64_t ticks)
+{
+    const uint64_t exact_in_a_double = UINT64_C(1) << DBL_MANT_DIG;
+
+    histogram->min = ticks < histogram->min ? ticks : histogram->min;
+    histogram->max = ticks > histogram->max ? ticks : histogram->max;
+    histogram->usual_min = histogram->min > HISTOGRAM_STEPS ? histogram->min : HISTOGRAM_STEPS;
+    histogram->usual_max = histogram->max < exact_in_a_double ? histogram->max : exact_in_a_double;
+}
+
 ALWAYS_INLINE void histogram_record(struct histogram *histogram, uint64_t ticks)
 {
-    histogram->buckets[histogram_bucket(ticks)]++;
-    if (UNLIKELY(ticks < histogram->min))
-        histogram->min = ticks;
-    if (UNLIKELY(ticks > histogram->max))
-        histogram->max = ticks;
+    if (UNLIKELY(ticks < histogram->usual_min) || UNLIKELY(ticks > histogram->usual_max)) {
+        histogram->buckets[histogram_bucket(ticks)]++;
+        histogram_widen(histogram, ticks);
+    } else {
+        histogram->buckets[histogram_usual_bucket(ticks)]++;
+    }
     histogram->sum += ticks;
     histogram->sum_of_squares += (uint128)ticks * ticks;
 }
