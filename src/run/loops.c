@@ -4,13 +4,13 @@
 #include "run/verbs.h"
 #include "sys/clock.h"
 
-/*
- * The hot loops. Each is written once here, and stamped out at the end of the file for every way of posting.
- * A step returns the time at which it saw something complete, or 0.
+/* The hot loops. Each is written once here, and stamped out at the end of the file for every way of posting.
  */
 enum role {
-    ROLE_STREAM,      /* keeps the depth full */
-    ROLE_STREAM_EACH, /* the same with a doorbell and a completion for each request */
+    ROLE_STREAM,        /* keeps the depth full */
+    ROLE_STREAM_SINGLY, /* the same with a doorbell for each request */
+    ROLE_STREAM_EACH,   /* the same with one completion for each doorbell */
+    ROLE_SOLO,          /* the same with one request in all, which is how reads and atomics are timed */
     ROLE_PING,
     ROLE_PONG,
     ROLE_WATCH_PING,
@@ -19,29 +19,36 @@ enum role {
     ROLE_COUNT,
 };
 
+/* What a step came to. It is over when the time is up, the round has ended or something has failed. */
+enum step { STEP_IDLE, STEP_BUSY, STEP_OVER };
+
 ALWAYS_INLINE uint64_t ticks(const struct style style)
 {
     return style.general ? clock_ticks() : cycle_counter();
 }
 
-ALWAYS_INLINE uint64_t nothing_polled(struct bank *bank, int count)
+ALWAYS_INLINE enum step nothing_polled(struct bank *bank, int count)
 {
     if (LIKELY(!count))
-        return 0;
+        return STEP_IDLE;
     poll_failed(bank);
-    return 1;
+    return STEP_OVER;
 }
 
-ALWAYS_INLINE uint64_t answered(struct bank *bank, int count, uint64_t now)
+ALWAYS_INLINE enum step busy_at(const struct bank *bank, uint64_t now)
+{
+    return LIKELY(now < bank->until) ? STEP_BUSY : STEP_OVER;
+}
+
+ALWAYS_INLINE enum step answered(struct bank *bank, int count, uint64_t now)
 {
     bank->completed_at = now;
-    if (UNLIKELY(!(bank->awaited -= count)))
-        bank->until = 0;
-    return now;
+    return LIKELY(bank->awaited -= count) ? busy_at(bank, now) : STEP_OVER;
 }
 
 ALWAYS_INLINE bool refill(struct bank *bank, struct lane *lane, int64_t doorbells, const struct style style)
 {
+    struct ibv_qp *const qp = qp_of(lane, style);
     struct request *bell = lane->next;
 
     if (UNLIKELY((lane->left -= doorbells) < 0))
@@ -49,7 +56,7 @@ ALWAYS_INLINE bool refill(struct bank *bank, struct lane *lane, int64_t doorbell
     for (; doorbells > 0; doorbells--, bell = bell->next_bell) {
         if (bell->stamped)
             bell->stamp = cycle_counter();
-        if (!post(bank, lane, &bell->wr, style))
+        if (!post_to(bank, qp, &bell->wr, style))
             return false;
     }
     lane->next = bell;
@@ -65,7 +72,7 @@ ALWAYS_INLINE bool post_next(struct bank *bank, struct lane *lane, const struct 
     return post(bank, lane, &request->wr, style);
 }
 
-ALWAYS_INLINE uint64_t stream_step(struct bank *bank, struct ibv_wc *wc, bool each, const struct style style)
+ALWAYS_INLINE enum step stream_step(struct bank *bank, struct ibv_wc *wc, bool each, const struct style style)
 {
     const int count = poll_queue(bank, wc, false, style);
 
@@ -74,32 +81,52 @@ ALWAYS_INLINE uint64_t stream_step(struct bank *bank, struct ibv_wc *wc, bool ea
     const uint64_t now = ticks(style);
     const struct ibv_wc *const end = wc + count;
     do {
-        if (UNLIKELY(wc->status)) {
-            completion_failed(bank, wc);
-            return now;
-        }
+        if (!send_is_good(bank, wc))
+            return STEP_OVER;
         if (style.general) {
             general_completed(bank, wc->wr_id, now);
             continue;
         }
         const struct request *request = pointer_in(wc->wr_id);
         struct lane *lane = request->lane;
-        const uint64_t elapsed = now - (each ? request : request->bell)->stamp;
-        if (each ? --lane->left >= 0 && !post_next(bank, lane, style)
+        histogram_record(bank->histogram, now - request->bell->stamp);
+        if (each ? LIKELY(--lane->left >= 0) && !post_next(bank, lane, style)
                  : !refill(bank, lane, request->frees, style))
-            return now;
-        histogram_record(bank->histogram, elapsed);
+            return STEP_OVER;
     } while (++wc < end);
-    return style.general ? now : answered(bank, count, now);
+    return style.general ? busy_at(bank, now) : answered(bank, count, now);
 }
 
-ALWAYS_INLINE uint64_t arrived(struct bank *bank, int count, uint64_t now)
+/* One reading of the clock ends a sample and starts the next, which is on the wire while the first is
+ * recorded. */
+ALWAYS_INLINE enum step solo_step(struct bank *bank, const struct style style)
+{
+    struct ibv_wc wc;
+    const int count = poll_up_to(bank->queues.send_cq, 1, &wc, false, style);
+
+    if (count <= 0)
+        return nothing_polled(bank, count);
+    if (!send_is_good(bank, &wc))
+        return STEP_OVER;
+    struct lane *lane = bank->lanes;
+    struct request *request = lane->ring;
+    const uint64_t now = cycle_counter(), elapsed = now - request->stamp;
+    request->stamp = bank->completed_at = now;
+    if (UNLIKELY(!--bank->awaited))
+        bank->until = 0;
+    else
+        post(bank, lane, &request->wr, style);
+    histogram_record(bank->histogram, elapsed);
+    return busy_at(bank, request->stamp);
+}
+
+ALWAYS_INLINE enum step arrived(struct bank *bank, int count, uint64_t now)
 {
     if (UNLIKELY(!bank->received))
         bank->first_arrival = now;
     bank->received += count;
     bank->last_arrival = now;
-    return now;
+    return busy_at(bank, now);
 }
 
 /* The next request leaves first; the sample is recorded while it is on the wire. */
@@ -131,28 +158,28 @@ ALWAYS_INLINE void pong(struct bank *bank, struct lane *lane, const struct style
     count_signal(bank, lane, request);
 }
 
-ALWAYS_INLINE uint64_t finish_round_trips(struct bank *bank, enum role role, int count, uint64_t now,
-                                          const struct style style)
+ALWAYS_INLINE enum step finish_round_trips(struct bank *bank, enum role role, int count, uint64_t now,
+                                           const struct style style)
 {
     if (UNLIKELY(bank->unreaped))
         reap_signals(bank);
     if (role == ROLE_PONG || role == ROLE_WATCH_PONG)
         return arrived(bank, count, ticks(style));
-    return style.general ? now : answered(bank, count, now);
+    return style.general ? busy_at(bank, now) : answered(bank, count, now);
 }
 
-ALWAYS_INLINE uint64_t receive_step(struct bank *bank, struct ibv_wc *wc, enum role role,
-                                    const struct style style)
+ALWAYS_INLINE enum step receive_step(struct bank *bank, struct ibv_wc *wc, enum role role,
+                                     const struct style style)
 {
     const int count = poll_queue(bank, wc, true, style);
 
     if (count <= 0)
         return nothing_polled(bank, count);
-    const uint64_t now = role == ROLE_PONG ? 1 : ticks(style);
+    const uint64_t now = role == ROLE_PONG ? 0 : ticks(style);
     const struct ibv_wc *const end = wc + count;
     do {
         if (!receive_is_good(bank, wc))
-            return now;
+            return STEP_OVER;
         struct receive *receive = pointer_in(wc->wr_id);
         if (style.general) {
             general_received(bank, wc, now);
@@ -168,7 +195,7 @@ ALWAYS_INLINE uint64_t receive_step(struct bank *bank, struct ibv_wc *wc, enum r
 }
 
 /* An answer has come when the two bytes are equal, and a request when they differ. */
-ALWAYS_INLINE uint64_t watch_step(struct bank *bank, enum role role, const struct style style)
+ALWAYS_INLINE enum step watch_step(struct bank *bank, enum role role, const struct style style)
 {
     struct lane *const end = bank->lanes + bank->lane_count;
     uint64_t now = 0;
@@ -192,15 +219,18 @@ ALWAYS_INLINE uint64_t watch_step(struct bank *bank, enum role role, const struc
         else
             pong(bank, lane, style);
     }
-    return count ? finish_round_trips(bank, role, count, now, style) : 0;
+    return count ? finish_round_trips(bank, role, count, now, style) : STEP_IDLE;
 }
 
-ALWAYS_INLINE uint64_t step(struct bank *bank, struct ibv_wc *wc, enum role role, const struct style style)
+ALWAYS_INLINE enum step step(struct bank *bank, struct ibv_wc *wc, enum role role, struct style style)
 {
     if (style.general)
         general_tend(bank);
-    if (role == ROLE_STREAM || role == ROLE_STREAM_EACH)
+    style.singly = role != ROLE_STREAM && role != ROLE_STREAM_EACH;
+    if (role == ROLE_STREAM || role == ROLE_STREAM_SINGLY || role == ROLE_STREAM_EACH)
         return stream_step(bank, wc, role == ROLE_STREAM_EACH, style);
+    if (role == ROLE_SOLO)
+        return solo_step(bank, style);
     if (role == ROLE_WATCH_PING || role == ROLE_WATCH_PONG)
         return watch_step(bank, role, style);
     return receive_step(bank, wc, role, style);
@@ -209,17 +239,19 @@ ALWAYS_INLINE uint64_t step(struct bank *bank, struct ibv_wc *wc, enum role role
 ALWAYS_INLINE bool loop(struct bank *bank, enum role role, const struct style style)
 {
     struct ibv_wc wc[MAX_POLL];
+    uint32_t idle = 0;
 
-    for (bool progress = false;; progress = true) {
-        uint64_t now = step(bank, wc, role, style);
+    for (bool progress = false;;) {
+        const enum step came_to = step(bank, wc, role, style);
 
-        for (uint32_t spins = 1; !now; spins++) {
-            if (spins >= bank->spins)
-                return progress;
-            now = step(bank, wc, role, style);
+        if (LIKELY(came_to == STEP_BUSY)) {
+            progress = true;
+            idle = 0;
+        } else if (came_to == STEP_OVER || ++idle >= bank->spins) {
+            if (role == ROLE_SOLO)
+                bank->lanes->left = bank->awaited - 1;
+            return progress || came_to == STEP_OVER;
         }
-        if (now >= bank->until)
-            return true;
     }
 }
 
@@ -233,13 +265,17 @@ ALWAYS_INLINE bool loop(struct bank *bank, enum role role, const struct style st
     ((struct style){                         \
         .extended = true, .opcode = IBV_WR_##op, .inlined = (is_inline), .datagram = (is_datagram)})
 
-#define STAMP_STREAMS(name, style) \
-    STAMP(name##_stream, ROLE_STREAM, style) STAMP(name##_each, ROLE_STREAM_EACH, style)
+#define STAMP_STREAMS(name, style)           \
+    STAMP(name##_stream, ROLE_STREAM, style) \
+    STAMP(name##_singly, ROLE_STREAM_SINGLY, style) STAMP(name##_each, ROLE_STREAM_EACH, style)
+#define STAMP_FETCHES(name, style) STAMP(name##_solo, ROLE_SOLO, style)
 #define STAMP_ECHOES(name, style) STAMP(name##_ping, ROLE_PING, style) STAMP(name##_pong, ROLE_PONG, style)
 #define STAMP_WATCHES(name, style) \
     STAMP(name##_watch_ping, ROLE_WATCH_PING, style) STAMP(name##_watch_pong, ROLE_WATCH_PONG, style)
 
-#define STREAMS(name) [ROLE_STREAM] = name##_stream, [ROLE_STREAM_EACH] = name##_each
+#define STREAMS(name) \
+    [ROLE_STREAM] = name##_stream, [ROLE_STREAM_SINGLY] = name##_singly, [ROLE_STREAM_EACH] = name##_each
+#define FETCHES(name) [ROLE_SOLO] = name##_solo
 #define ECHOES(name) [ROLE_PING] = name##_ping, [ROLE_PONG] = name##_pong
 #define WATCHES(name) [ROLE_WATCH_PING] = name##_watch_ping, [ROLE_WATCH_PONG] = name##_watch_pong
 
@@ -248,12 +284,12 @@ ALWAYS_INLINE bool loop(struct bank *bank, enum role role, const struct style st
 #define EXTENDED_WAYS(WAY) \
     WAY(send, OP_SEND, SEND, false, false, ECHOES) \
     WAY(send_inline, OP_SEND, SEND, true, false, ECHOES) \
-    WAY(send_ud, OP_SEND, SEND, false, true, FETCHES) \
-    WAY(send_ud_inline, OP_SEND, SEND, true, true, FETCHES) \
+    WAY(send_ud, OP_SEND, SEND, false, true, DATAGRAMS) \
+    WAY(send_ud_inline, OP_SEND, SEND, true, true, DATAGRAMS) \
     WAY(send_imm, OP_SEND_IMM, SEND_WITH_IMM, false, false, ECHOES) \
     WAY(send_imm_inline, OP_SEND_IMM, SEND_WITH_IMM, true, false, ECHOES) \
-    WAY(send_imm_ud, OP_SEND_IMM, SEND_WITH_IMM, false, true, FETCHES) \
-    WAY(send_imm_ud_inline, OP_SEND_IMM, SEND_WITH_IMM, true, true, FETCHES) \
+    WAY(send_imm_ud, OP_SEND_IMM, SEND_WITH_IMM, false, true, DATAGRAMS) \
+    WAY(send_imm_ud_inline, OP_SEND_IMM, SEND_WITH_IMM, true, true, DATAGRAMS) \
     WAY(write, OP_WRITE, RDMA_WRITE, false, false, WATCHES) \
     WAY(write_inline, OP_WRITE, RDMA_WRITE, true, false, WATCHES) \
     WAY(write_imm, OP_WRITE_IMM, RDMA_WRITE_WITH_IMM, false, false, ECHOES) \
@@ -262,9 +298,9 @@ ALWAYS_INLINE bool loop(struct bank *bank, enum role role, const struct style st
     WAY(fetch_add, OP_FETCH_ADD, ATOMIC_FETCH_AND_ADD, false, false, FETCHES) \
     WAY(cmp_swap, OP_CMP_SWAP, ATOMIC_CMP_AND_SWP, false, false, FETCHES)
 
-/* No loops of its own: a fetch's round trip is a stream, and one that can be lost is general. */
-#define STAMP_FETCHES(name, style)
-#define FETCHES(name) [ROLE_PING] = NULL
+/* A round trip that can be lost is general. */
+#define STAMP_DATAGRAMS(name, style)
+#define DATAGRAMS(name) [ROLE_PING] = NULL
 
 #define STAMP_WAY(name, op, opcode, inlined, datagram, ROUND_TRIPS) \
     STAMP_STREAMS(name, EXTENDED(opcode, inlined, datagram)) \
@@ -278,16 +314,18 @@ static loop_function *const extended_loops[OP_CMP_SWAP + 1][2][2][ROLE_COUNT] = 
 
 STAMP(classic_sink, ROLE_SINK, (struct style){0})
 STAMP_STREAMS(classic, (struct style){0})
+STAMP_FETCHES(classic, (struct style){0})
 STAMP_ECHOES(classic, (struct style){0})
 STAMP_WATCHES(classic, (struct style){0})
 static loop_function *const classic_loops[ROLE_COUNT] = {
-    STREAMS(classic), ECHOES(classic), WATCHES(classic), [ROLE_SINK] = classic_sink};
+    STREAMS(classic), FETCHES(classic), ECHOES(classic), WATCHES(classic), [ROLE_SINK] = classic_sink};
 
 STAMP(general_sink, ROLE_SINK, general_style(bank))
 STAMP_ECHOES(general, general_style(bank))
 STAMP_WATCHES(general, general_style(bank))
 static loop_function *const general_loops[ROLE_COUNT] = {
-    general_stream_loop, general_stream_loop, ECHOES(general), WATCHES(general), [ROLE_SINK] = general_sink};
+    general_stream_loop, general_stream_loop, general_stream_loop, general_stream_loop,
+    ECHOES(general), WATCHES(general), [ROLE_SINK] = general_sink};
 /* clang-format on */
 
 bool general_stream_loop(struct bank *bank)
@@ -318,6 +356,15 @@ static loop_function *loop_for(const struct bank *bank, enum role role)
     return extended_loops[p->op][bank->layout->inlined][p->transport == TRANSPORT_UD][role];
 }
 
+static enum role stream_role(const struct bank *bank)
+{
+    if (op_fetches(bank->point->op) && bank->lane_count == 1 && bank->layout->ring == 1)
+        return ROLE_SOLO;
+    if (bank->point->batch == bank->point->signal_every)
+        return ROLE_STREAM_EACH;
+    return bank->point->batch == 1 ? ROLE_STREAM_SINGLY : ROLE_STREAM;
+}
+
 void loops_choose(struct bank *bank)
 {
     const struct point *p = bank->point;
@@ -332,8 +379,7 @@ void loops_choose(struct bank *bank)
         return;
     }
     if (layout->initiates || layout->credited)
-        bank->send_loop =
-            loop_for(bank, p->batch == 1 && p->signal_every == 1 ? ROLE_STREAM_EACH : ROLE_STREAM);
+        bank->send_loop = loop_for(bank, stream_role(bank));
     if (layout->receives)
         bank->receive_loop = loop_for(bank, ROLE_SINK);
 }

@@ -11,6 +11,7 @@ struct style {
     bool general, extended;
     enum ibv_wr_opcode opcode;
     bool inlined, datagram;
+    bool singly; /* no request has another behind it */
 };
 
 static inline struct style general_style(const struct bank *bank)
@@ -48,6 +49,11 @@ ALWAYS_INLINE void build_operation(struct ibv_qp_ex *qp, const struct ibv_send_w
     }
 }
 
+ALWAYS_INLINE const struct request *request_of(const struct ibv_send_wr *wr)
+{
+    return (const struct request *)((const char *)wr - offsetof(struct request, wr));
+}
+
 ALWAYS_INLINE int post_extended(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr, const struct style style)
 {
     ibv_wr_start(qp);
@@ -57,26 +63,37 @@ ALWAYS_INLINE int post_extended(struct ibv_qp_ex *qp, const struct ibv_send_wr *
         build_operation(qp, wr, style.general ? wr->opcode : style.opcode);
         if (style.datagram)
             ibv_wr_set_ud_addr(qp, wr->wr.ud.ah, wr->wr.ud.remote_qpn, wr->wr.ud.remote_qkey);
-        const struct ibv_sge *sge = wr->sg_list;
+        const struct ibv_sge *sge = style.general ? wr->sg_list : &request_of(wr)->sge;
         if (style.general ? (wr->send_flags & IBV_SEND_INLINE) != 0 : style.inlined)
             ibv_wr_set_inline_data(qp, pointer_in(sge->addr), sge->length);
         else
             ibv_wr_set_sge(qp, sge->lkey, sge->addr, sge->length);
-    } while ((wr = wr->next));
+    } while (!style.singly && (wr = wr->next));
     return ibv_wr_complete(qp);
 }
 
+ALWAYS_INLINE struct ibv_qp *qp_of(const struct lane *lane, const struct style style)
+{
+    return style.extended ? &lane->qp_ex->qp_base : lane->qp;
+}
+
 /* One doorbell for the whole list. */
-ALWAYS_INLINE bool post(struct bank *bank, const struct lane *lane, struct ibv_send_wr *wr,
-                        const struct style style)
+ALWAYS_INLINE bool post_to(struct bank *bank, struct ibv_qp *qp, struct ibv_send_wr *wr,
+                           const struct style style)
 {
     struct ibv_send_wr *bad;
     const int status =
-        style.extended ? post_extended(lane->qp_ex, wr, style) : ibv_post_send(lane->qp, wr, &bad);
+        style.extended ? post_extended((struct ibv_qp_ex *)qp, wr, style) : ibv_post_send(qp, wr, &bad);
 
     if (UNLIKELY(status))
         post_failed(bank, status);
     return !status;
+}
+
+ALWAYS_INLINE bool post(struct bank *bank, const struct lane *lane, struct ibv_send_wr *wr,
+                        const struct style style)
+{
+    return post_to(bank, qp_of(lane, style), wr, style);
 }
 
 /*
@@ -87,7 +104,7 @@ ALWAYS_INLINE bool post(struct bank *bank, const struct lane *lane, struct ibv_s
 ALWAYS_INLINE int poll_extended(struct ibv_cq_ex *cq, int most, struct ibv_wc *wc, bool receives,
                                 bool details)
 {
-    struct ibv_poll_cq_attr attr = {0};
+    static struct ibv_poll_cq_attr attr; /* only ever read */
     int count = 0;
 
     do {
@@ -112,16 +129,21 @@ ALWAYS_INLINE int poll_extended(struct ibv_cq_ex *cq, int most, struct ibv_wc *w
     return count;
 }
 
-/* The list holds MAX_POLL. Returns how many completed, or below zero for the caller to pass to poll_failed.
- */
+/* Returns how many completed, or below zero for the caller to pass to poll_failed. */
+ALWAYS_INLINE int poll_up_to(struct ibv_cq *cq, int most, struct ibv_wc *wc, bool receives,
+                             const struct style style)
+{
+    return style.extended ? poll_extended((struct ibv_cq_ex *)cq, most, wc, receives, style.general)
+                          : ibv_poll_cq(cq, most, wc);
+}
+
+/* The list holds MAX_POLL. */
 ALWAYS_INLINE int poll_queue(const struct bank *bank, struct ibv_wc *wc, bool receives,
                              const struct style style)
 {
     struct ibv_cq *cq = receives ? bank->queues.recv_cq : bank->queues.send_cq;
 
-    return style.extended
-               ? poll_extended((struct ibv_cq_ex *)cq, bank->poll_batch, wc, receives, style.general)
-               : ibv_poll_cq(cq, bank->poll_batch, wc);
+    return poll_up_to(cq, bank->poll_batch, wc, receives, style);
 }
 
 ALWAYS_INLINE void repost(struct bank *bank, struct receive *receive)
@@ -139,6 +161,16 @@ ALWAYS_INLINE void repost(struct bank *bank, struct receive *receive)
     intake->until_repost = bank->repost_batch;
     if (UNLIKELY(status))
         post_failed(bank, status);
+}
+
+ALWAYS_INLINE bool send_is_good(struct bank *bank, const struct ibv_wc *wc)
+{
+    if (LIKELY(wc->status == IBV_WC_SUCCESS))
+        return true;
+    /* A copy, so that the original can live in registers. */
+    completion_failed(
+        bank, &(struct ibv_wc){.status = wc->status, .vendor_err = wc->vendor_err, .qp_num = wc->qp_num});
+    return false;
 }
 
 ALWAYS_INLINE bool receive_is_good(struct bank *bank, const struct ibv_wc *wc)
