@@ -45,6 +45,8 @@ ALWAYS_INLINE size_t histogram_usual_bucket(uint64_t ticks)
         uint64_t bits;
     } number = {(double)(int64_t)ticks};
 
+    if (ticks < HISTOGRAM_STEPS)
+        __builtin_unreachable();
     return (number.bits >> (DBL_MANT_DIG - 1 - HISTOGRAM_BITS)) - bias;
 }
 
