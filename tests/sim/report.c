@@ -113,6 +113,19 @@ static uint64_t faults_fired(void)
     return fired;
 }
 
+/* getrusage would also count what the process held before its exec. */
+static uint64_t peak_kib(void)
+{
+    FILE *status = fopen("/proc/self/status", "re");
+    uint64_t peak = 0;
+    for (char line[256]; status && fgets(line, sizeof line, status);)
+        if (!strncmp(line, "VmHWM:", 6))
+            peak = strtoul(line + 6, NULL, 10);
+    if (status)
+        fclose(status);
+    return peak;
+}
+
 __attribute__((destructor)) static void print_exit_line(void)
 {
     if (!self.arena || self.arena->pid != getpid())
@@ -126,9 +139,9 @@ __attribute__((destructor)) static void print_exit_line(void)
     FILE *log = path ? fopen(path, "ae") : NULL;
     fprintf(log ? log : stderr,
             "simnic: wrs=%lu doorbells=%lu signalled=%lu inlined=%lu extended_wrs=%lu bytes=%lu recvs=%lu "
-            "rnr=%lu dropped=%lu faults=%lu thread_domains=%lu violations=%lu leaked=%lu%s\n",
+            "rnr=%lu dropped=%lu faults=%lu peak_kib=%lu thread_domains=%lu violations=%lu leaked=%lu%s\n",
             counts.wrs, counts.doorbells, counts.signalled, counts.inlined, counts.extended_wrs, counts.bytes,
-            counts.recvs, counts.rnr, counts.dropped, faults_fired(), counts.thread_domains,
+            counts.recvs, counts.rnr, counts.dropped, faults_fired(), peak_kib(), counts.thread_domains,
             counts.violations, counts.objects, link);
     if (log)
         fclose(log);
