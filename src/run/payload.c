@@ -228,7 +228,8 @@ uint64_t payload_accept_watched(struct bank *bank, struct lane *lane, const stru
     uint64_t sequence = lane->expected;
 
     if (is_on(bank->point->verify)) {
-        const int64_t deadline = now_ns() + 100 * MILLISECOND;
+        /* On UC it must give up before the sender does, whose next write would cover the damage. */
+        const int64_t deadline = now_ns() + (point_is_reliable(bank->point) ? 100 : 25) * MILLISECOND;
 
         do
             sequence = tagged_sequence(bank, lane, &bank->memory->target, at);
