@@ -6,6 +6,9 @@ struct channel {
     struct events events;
 };
 
+/* A program may poll a thousand times before it looks at anything else. */
+enum { NAP_EVERY = 32 };
+
 static struct slots cqs;
 
 static struct completion *entry_at(struct ring *ring, uint64_t index)
@@ -134,7 +137,9 @@ static bool take_first(struct ring *ring, struct ibv_wc *wc)
     bool taken = take(ring, wc);
     if (!settings.nap)
         return taken;
-    for (int naps = 0; !taken && empty_polls >= settings.nap_after && naps < 10; naps++) {
+    const bool naps_now =
+        empty_polls >= settings.nap_after && (empty_polls - settings.nap_after) % NAP_EVERY == 0;
+    for (int naps = 0; !taken && naps_now && naps < 10; naps++) {
         usleep(50);
         taken = take(ring, wc);
     }

@@ -94,6 +94,8 @@ static bool run_atomic(const struct job *job)
     if (done && (work->opcode == IBV_WR_ATOMIC_FETCH_AND_ADD || old == work->compare_add))
         done = copy(SYS_process_vm_writev, arena->pid, &after, &job->remote, 8);
     pthread_mutex_unlock(&arena->atomics);
+    if (job->qp->end->under_test && fault_fires(&settings.flip))
+        ((uint8_t *)&old)[sizeof old / 2] ^= 0xff;
     return done && copy(SYS_process_vm_writev, self.arena->pid, &before, &job->local, 8);
 }
 
