@@ -10,7 +10,9 @@
 
 enum { SPINS_ALONE = 1024, SPINS_SHARING = 16 };
 
-#define SLICE MILLISECOND
+/* How long a busy loop runs before it looks for orders: less once interval rows are being asked for. */
+#define SLICE (10 * MILLISECOND)
+#define SLICE_WITH_CUTS MILLISECOND
 #define LONGEST_SLEEP (100 * MILLISECOND)
 
 /* Software devices work on the CPUs that spin for them. A yield this late adds under 1% to what is waited
@@ -148,7 +150,8 @@ static bool may_go_on(const struct worker *w)
 
 bool worker_turn(struct worker *w, uint64_t limit)
 {
-    const uint64_t now = clock_ticks(), slice_end = now + job_ticks(w->job, SLICE);
+    const int64_t slice = atomic_load_explicit(&w->cuts, memory_order_relaxed) ? SLICE_WITH_CUTS : SLICE;
+    const uint64_t now = clock_ticks(), slice_end = now + job_ticks(w->job, slice);
     bool progress = false;
 
     FOR_EACH_BANK (bank, w)

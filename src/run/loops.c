@@ -4,8 +4,7 @@
 #include "run/verbs.h"
 #include "sys/clock.h"
 
-/* The hot loops. Each is written once here, and stamped out at the end of the file for every way of posting.
- */
+/* The hot loops. Each is written once here, and stamped out at the end for every way of posting. */
 enum role {
     ROLE_STREAM,        /* keeps the depth full */
     ROLE_STREAM_SINGLY, /* the same with a doorbell for each request */
@@ -97,8 +96,10 @@ ALWAYS_INLINE enum step stream_step(struct bank *bank, struct ibv_wc *wc, bool e
     return style.general ? busy_at(bank, now) : answered(bank, count, now);
 }
 
-/* One reading of the clock ends a sample and starts the next, which is on the wire while the first is
- * recorded. */
+/*
+ * One reading of the clock ends a sample and starts the next, which is on the wire while the first is
+ * recorded. It counts down only bank->awaited; the loop brings the lane's count up to date as it returns.
+ */
 ALWAYS_INLINE enum step solo_step(struct bank *bank, const struct style style)
 {
     struct ibv_wc wc;

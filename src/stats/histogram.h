@@ -36,7 +36,7 @@ ALWAYS_INLINE size_t histogram_bucket(uint64_t ticks)
     return (shift << HISTOGRAM_BITS) + (ticks >> shift);
 }
 
-/* The same in a third of the instructions, for the usual range: a double is log-linear already. */
+/* The same in fewer instructions, for the usual range: a double is log-linear already. */
 ALWAYS_INLINE size_t histogram_usual_bucket(uint64_t ticks)
 {
     const uint64_t bias = (DBL_MAX_EXP - 1 + HISTOGRAM_BITS - 1) << HISTOGRAM_BITS;
