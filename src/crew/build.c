@@ -182,10 +182,12 @@ bool worker_build(struct worker *w)
     w->banks = allocate(round_up(qps, each) / each, sizeof *w->banks);
     w->histogram = allocate(1, sizeof *w->histogram);
     w->spare = allocate(1, sizeof *w->spare);
-    if (!w->lanes || !w->banks || !w->histogram || !w->spare)
+    w->discarded = allocate(1, sizeof *w->discarded);
+    if (!w->lanes || !w->banks || !w->histogram || !w->spare || !w->discarded)
         return out_of_memory(&w->error);
     histogram_clear(w->histogram, w->job->ns_per_tick);
     histogram_clear(w->spare, w->job->ns_per_tick);
+    histogram_clear(w->discarded, w->job->ns_per_tick);
     if (!open_memory(w) || !domain_open(&w->domain, &w->job->queues, &w->error))
         return false;
     for (int64_t first = 0; first < qps; first += each)
@@ -224,4 +226,5 @@ void worker_take_apart(struct worker *w)
     free(w->banks);
     free(w->histogram);
     free(w->spare);
+    free(w->discarded);
 }

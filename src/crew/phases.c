@@ -14,7 +14,7 @@
 
 #define LINGER (100 * MILLISECOND)
 
-enum { SHORTEST_WARM_UP = 1000 };
+enum { SHORTEST_WARM_UP = 1000, LEAD_IN = 2, LARGEST_LEAD_IN = 64 * 1024 };
 
 struct limits {
     uint64_t stop_posting, abandon;
@@ -155,6 +155,23 @@ bool worker_warm_up(struct worker *w)
         count = min64(allowed, (int64_t)fmin(2.0 * (double)count, fitting));
     }
     return true;
+}
+
+/* Only round trips: the peer does not count them, and only there would one cold sample stand out. */
+bool worker_lead_in(struct worker *w)
+{
+    const struct point *p = &w->job->point;
+
+    if (p->warmup == 0 || !point_times_round_trips(p) || point_is_paced(p) || p->size > LARGEST_LEAD_IN ||
+        p->recv_delay > 0 || p->gap > 0)
+        return true;
+    FOR_EACH_BANK (bank, w)
+        bank->histogram = w->discarded;
+    const bool ok = run_round(w, LEAD_IN, no_limits, NULL);
+    FOR_EACH_BANK (bank, w)
+        bank->histogram = w->histogram;
+    w->in_round = false;
+    return ok;
 }
 
 static int64_t messages_to_measure(const struct job *job)

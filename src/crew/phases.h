@@ -7,6 +7,9 @@
 bool worker_warm_up(struct worker *worker);
 bool worker_measure(struct worker *worker);
 
+/* Caches go cold while the ends meet after the warm-up. This warms them again, and counts nothing. */
+bool worker_lead_in(struct worker *worker);
+
 /* Takes in the rest of what the peer sent. */
 bool worker_settle(struct worker *worker);
 

@@ -43,6 +43,8 @@ static bool settle_and_forget(struct worker *w)
 
 static bool measure(struct worker *w)
 {
+    if (w->job->layout.initiates && !worker_lead_in(w))
+        return false;
     w->first = worker_snapshot(w);
     w->first.received = 0; /* the peer may have had its order first */
     w->measuring = true;

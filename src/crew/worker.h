@@ -50,7 +50,7 @@ struct worker {
     struct lane *lanes;
     struct bank *banks;
     size_t bank_count;
-    struct histogram *histogram, *spare;
+    struct histogram *histogram, *spare, *discarded;
 
     /* Its own, while it runs. */
     bool in_round, measuring, armed, shares_core;

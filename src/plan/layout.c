@@ -97,7 +97,7 @@ static double footprint_of(const struct layout *l, const struct point *p)
     const double queues = 192.0 * (double)(l->ring + l->receive_queue) +
                           (double)(l->send_queue * (192 + max64(p->inline_bytes, 0))) + 8.0 * KIB;
     const double samples = is_on(p->keep_samples) && l->initiates ? 8.0 * (double)p->iters : 0;
-    const double thread = (double)(is_on(p->hugepages) ? 4 * MIB : 0) + 192.0 * KIB + samples;
+    const double thread = (double)(is_on(p->hugepages) ? 4 * MIB : 0) + 256.0 * KIB + samples;
 
     return (double)p->threads * (thread + (double)p->qps * (buffers + queues));
 }
