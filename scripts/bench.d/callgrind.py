@@ -1,0 +1,51 @@
+"""Counts the instructions that a program spends on a message, outside the simulated device."""
+
+import collections
+import tempfile
+from collections.abc import Callable, Iterable
+
+from runs import Commands, simulate
+
+Function = tuple[str, str]  # its object and its name
+
+CALLGRIND = "valgrind -q --tool=callgrind --fair-sched=yes --compress-strings=no --compress-pos=no".split()
+
+
+def read_profile(lines: Iterable[str]) -> tuple[collections.Counter[Function],
+                                                collections.Counter[tuple[Function, Function]]]:
+    """Each function's own cost, and the inclusive cost from each caller to each callee."""
+    own: collections.Counter[Function] = collections.Counter()
+    calls: collections.Counter[tuple[Function, Function]] = collections.Counter()
+    state: dict[str, str] = {}
+    for line in lines:
+        if not line[0].isdigit():
+            key, _, state[key] = line.strip().partition("=")
+            continue
+        function, cost = (state["ob"], state["fn"]), sum(map(int, line.split()[1:]))
+        if state.pop("calls", None):
+            calls[function, (state.pop("cob", state["ob"]), state["cfn"])] += cost
+        else:
+            own[function] += cost
+    return own, calls
+
+
+def outside_the_device(lines: Iterable[str]) -> int:
+    """Also leaves out the loops in which perftest times the CPU: they last a fixed time, not a fixed count."""
+    own, calls = read_profile(lines)
+    device = sum(cost for (caller, callee), cost in calls.items()
+                 if "libsimnic" in callee[0] and "libsimnic" not in caller[0])
+    timing = sum(cost + own[caller] for (caller, callee), cost in calls.items() if "gettimeofday" in callee[1])
+    return own.total() - device - timing
+
+
+def per_message(commands: Callable[[int], Commands], counts: tuple[int, int], settings: str = "",
+                receiver: bool = False) -> float:
+    """The difference between two runs, so that start-up cancels and a final sort does not."""
+    totals = []
+    for count in counts:
+        with tempfile.NamedTemporaryFile() as profile:
+            output = simulate(commands(count), f"MODE=null NAP=1 NAP_AFTER=0 {settings}",
+                              [*CALLGRIND, f"--callgrind-out-file={profile.name}"], of_server=receiver)
+            with open(profile.name, errors="replace") as lines:
+                totals.append((outside_the_device(lines), output.value("recvs" if receiver else "wrs")))
+    return (totals[1][0] - totals[0][0]) / (totals[1][1] - totals[0][1])
