@@ -19,7 +19,8 @@ class Work:
     theirs: str
     bare: str = ""
     goal: float | None = None
-    counts: tuple[int, int] = (6400, 198400)
+    counts: tuple[int, int] = (6400, 134400)
+    longer: int = 1  # rdmabench's run, where sending its histogram would otherwise show
     extended: bool = False
     receiver: bool = False
 
@@ -31,9 +32,9 @@ WORKS = [
     Work("Write, every one signalled and timed (perftest times none)", "bw --batch 1 --signal-every 1",
          "ib_write_bw -N -Q 1", "write {} 128 1 1 8", 55),
     Work("The same through `ibv_wr_*`", "bw --batch 1 --signal-every 1", "ib_write_bw -N -Q 1", extended=True),
-    Work("Write, 32 to a doorbell", "bw --batch 32", "ib_write_bw -N -l 32", "write {} 128 32 32 8", 2, (6400, 1030400)),
-    Work("Send, posted singly", f"bw --op send {SINGLY}", "ib_send_bw -N -Q 64", goal=25, counts=(6400, 134400)),
-    Work("Receiving those sends", f"bw --op send {SINGLY}", "ib_send_bw -N -Q 64", counts=(6400, 134400), receiver=True),
+    Work("Write, 32 to a doorbell", "bw --batch 32", "ib_write_bw -N -l 32", "write {} 128 32 32 8", 2, longer=16),
+    Work("Send, posted singly", f"bw --op send {SINGLY}", "ib_send_bw -N -Q 64", goal=25),
+    Work("Receiving those sends", f"bw --op send {SINGLY}", "ib_send_bw -N -Q 64", receiver=True),
     Work("Read latency, statistics included", "lat --op read", "ib_read_lat", "read {} 8", 70),
     Work("The same through `ibv_wr_*`", "lat --op read", "ib_read_lat", goal=70, extended=True),
     Work("Send ping-pong, the side that times it", "lat --op send", "ib_send_lat", counts=(1000, 9000)),
@@ -42,7 +43,8 @@ WORKS = [
 
 def our_instructions(work: Work, qps: int = 1) -> float:
     arguments = f"{work.ours} -s 8 -q {qps} --verbs {'extended' if work.extended else 'classic'} --warmup 0"
-    return per_message(lambda n: rdmabench(f"{arguments} -n {n}"), work.counts, receiver=work.receiver)
+    counts = work.counts[0], work.counts[1] * work.longer
+    return per_message(lambda n: rdmabench(f"{arguments} -n {n}"), counts, receiver=work.receiver)
 
 
 def instructions() -> Iterator[Figure]:

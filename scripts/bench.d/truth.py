@@ -1,10 +1,11 @@
 """What each tool reports of a simulated link whose delay, rate and stalls are known.
 
-A busy machine only ever adds delay, so each figure is the best of a few runs.
+A busy machine only ever adds delay, so most figures are the best of a few runs.
 """
 
 import math
 from collections.abc import Iterator
+from statistics import median
 
 from figures import Figure
 from runs import Commands, Output, floor, perftest, rdmabench, simulate
@@ -32,10 +33,13 @@ def near(name: str, unit: str, ours: float, truth: float, percent: float, theirs
 
 
 def medians() -> Iterator[Figure]:
-    bare = min(output.value("median_ns") for output in timed(floor("read 20000 8"))) / 1000
+    """The device's own cost wanders by nearly 1%, so the tools take turns, and the middle run counts."""
+    tools = floor("read 20000 8"), rdmabench("lat --op read -n 20000 --verbs classic"), perftest("ib_read_lat -s 8 -n 20000")
+    turns = [[timed(tool, tries=1)[0] for tool in tools] for _ in range(7)]
+    bare = median(turn[0].value("median_ns") for turn in turns) / 1000
     yield near(f"Median read latency at a delay of {DELAY_US} µs", "µs",
-               least_us(timed(rdmabench("lat --op read -n 20000")), "p50"), bare, 1,
-               least(timed(perftest("ib_read_lat -s 8 -n 20000"), tries=2), THEIR_MEDIAN), bare, "the bare loop")
+               median(turn[1].cell("lat_p50_ns") for turn in turns) / 1000, bare, 1,
+               median(turn[2].column(THEIR_MEDIAN) for turn in turns), bare, "the bare loop")
     yield Figure("Median send round trip (perftest's half, doubled)", "µs",
                  least_us(timed(rdmabench("lat --op send -n 20000")), "p50"),
                  2 * least(timed(perftest("ib_send_lat -s 8 -n 20000"), tries=2), THEIR_MEDIAN))
@@ -46,7 +50,7 @@ def bandwidth() -> Iterator[Figure]:
     theirs = timed(perftest("ib_write_bw -N -s 65536 -n 40000 --report_gbits"), tries=2)
     yield near("Bandwidth of 64 KiB writes", "Gbit/s", alone, GBPS, 0.5, max(each.column(THEIR_RATE) for each in theirs),
                max(output.value("gbps") for output in timed(floor("write 40000 128 1 1 65536"))))
-    swept = max(output.cell("gbit_per_s") for output in timed(rdmabench("bw -s 1k..64k -n 40000"), tries=2))
+    swept = max(output.cell("gbit_per_s") for output in timed(rdmabench("bw -s 1k..64k -n 40000")))
     yield near("The same at the end of a sweep", "Gbit/s", swept, alone, 0.5, of="the row above")
 
 
