@@ -32,7 +32,7 @@ WORKS = [
     Work("Write, every one signalled and timed (perftest times none)", "bw --batch 1 --signal-every 1",
          "ib_write_bw -N -Q 1", "write {} 128 1 1 8", 55),
     Work("The same through `ibv_wr_*`", "bw --batch 1 --signal-every 1", "ib_write_bw -N -Q 1", extended=True),
-    Work("Write, 32 to a doorbell", "bw --batch 32", "ib_write_bw -N -l 32", "write {} 128 32 32 8", 2, longer=16),
+    Work("Write, 32 to a doorbell", "bw --batch 32", "ib_write_bw -N -l 32", "write {} 128 32 32 8", 2, longer=12),
     Work("Send, posted singly", f"bw --op send {SINGLY}", "ib_send_bw -N -Q 64", goal=25),
     Work("Receiving those sends", f"bw --op send {SINGLY}", "ib_send_bw -N -Q 64", receiver=True),
     Work("Read latency, statistics included", "lat --op read", "ib_read_lat", "read {} 8", 70),

@@ -8,11 +8,10 @@
 #include <sched.h>
 #include <time.h>
 
-enum { SPINS_ALONE = 1024, SPINS_SHARING = 16 };
+enum { SPINS_ALONE = 1024, SPINS_SHARING = 16, SLICES_IN_A_RUN = 32 };
 
-/* How long a busy loop runs before it looks for orders: less once interval rows are being asked for. */
-#define SLICE (10 * MILLISECOND)
-#define SLICE_WITH_CUTS MILLISECOND
+#define SHORTEST_SLICE MILLISECOND
+#define LONGEST_SLICE (100 * MILLISECOND)
 #define LONGEST_SLEEP (100 * MILLISECOND)
 
 /* Software devices work on the CPUs that spin for them. A yield this late adds under 1% to what is waited
@@ -148,10 +147,18 @@ static bool may_go_on(const struct worker *w)
     return w->error.status == STATUS_OK && !atomic_load_explicit(&w->orders->quit, memory_order_relaxed);
 }
 
+/* How long a busy loop runs before it looks for orders. That grows with the run, unless it has intervals. */
+static uint64_t slice_at(const struct worker *w, uint64_t now)
+{
+    const bool grows = w->measuring && !atomic_load_explicit(&w->cuts, memory_order_relaxed);
+    const int64_t age = grows ? (int64_t)((double)(now - w->first.at) * w->job->ns_per_tick) : 0;
+
+    return job_ticks(w->job, min64(max64(age / SLICES_IN_A_RUN, SHORTEST_SLICE), LONGEST_SLICE));
+}
+
 bool worker_turn(struct worker *w, uint64_t limit)
 {
-    const int64_t slice = atomic_load_explicit(&w->cuts, memory_order_relaxed) ? SLICE_WITH_CUTS : SLICE;
-    const uint64_t now = clock_ticks(), slice_end = now + job_ticks(w->job, slice);
+    const uint64_t now = clock_ticks(), slice_end = now + slice_at(w, now);
     bool progress = false;
 
     FOR_EACH_BANK (bank, w)
