@@ -38,5 +38,6 @@ dist-hook:
 
 include packaging/Makefile.inc
 include src/Makefile.inc
+include src/perftest/Makefile.inc
 include tests/sim/Makefile.inc
 include tests/unit/Makefile.inc

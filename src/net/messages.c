@@ -44,6 +44,7 @@ static const struct wire_field greeting_fields[] = {
     {NUMBER("lid", lid, UINT16_MAX)},
     {NUMBER("wants-grh", wants_grh, 1)},
     {TEXT("gid", gid)},
+    {TEXT("terms", terms)},
     {OPTIONAL("timeout", timeout, MAX_TIMEOUT_SECONDS *SECOND)},
     {TEXT("wanted-device", wanted_device)},
     {TEXT("wanted-cpus", wanted_cpus)},
@@ -228,7 +229,7 @@ void outcome_encode(struct buffer *out, const struct outcome *outcome)
 
 bool outcome_decode(struct bytes in, struct outcome *outcome, struct error *error)
 {
-    struct packed_outcome packed;
+    struct packed_outcome packed = {0};
 
     if (!wire_decode(in, outcome_fields, &packed, error))
         return false;

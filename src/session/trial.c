@@ -10,6 +10,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#define PORT_STATE_LAG (200 * MILLISECOND)
+
 static void avoid_seats(const struct trial *t, size_t count)
 {
     thread_avoid(pthread_self(), t->seats, count);
@@ -120,12 +122,20 @@ static int64_t step_patience(const struct trial *t)
     return 120 * SECOND + t->session->timeout + (int64_t)(ns < 1e15 ? ns : 1e15);
 }
 
+static bool connect_qps(struct trial *t, int64_t patience)
+{
+    if (!trial_connect(t, patience) || !carry_out(t, ORDER_SERVE) || !meet(t, STAGE_CONNECTED, patience))
+        return false;
+    if (t->hooks->on_connected)
+        t->hooks->on_connected(t->hooks->context, &(struct wiring){t->session, &t->result->point, &t->crew});
+    return true;
+}
+
 static bool walk_steps(struct trial *t)
 {
     const int64_t patience = step_patience(t), duration = t->job.point.duration;
 
-    return build(t) && trial_connect(t, patience) && carry_out(t, ORDER_SERVE) &&
-           meet(t, STAGE_CONNECTED, patience) && carry_out(t, ORDER_WARM_UP) &&
+    return build(t) && connect_qps(t, patience) && carry_out(t, ORDER_WARM_UP) &&
            meet_with_counts(t, STAGE_WARMED, patience) && carry_out(t, ORDER_SETTLE_WARM_UP) &&
            get_ready(t, patience) && carry_out(t, ORDER_MEASURE) &&
            meet_with_counts(t, STAGE_MEASURED, duration > 0 ? duration + patience : NEVER) &&
@@ -187,6 +197,9 @@ static struct error verdict(const struct trial *t, bool finished)
         error_merge(&error, &other);
     if (error.status == STATUS_OK && !finished)
         protocol_error(&error, "%s ended the point early", s->peer_name);
+    /* Traffic fails a moment before a port says that it is down. */
+    if (error.status == STATUS_FAILED && link_state(s->link, NULL) == LINK_BROKEN)
+        sleep_on(NULL, 0, now_ns() + PORT_STATE_LAG);
     if (error.status == STATUS_FAILED && !port_is_active(&s->port, &other))
         return other;
     return t->ended_early && error.status == STATUS_INTERRUPTED ? (struct error){0} : error;
