@@ -38,14 +38,21 @@ def outside_the_device(lines: Iterable[str]) -> int:
     return own.total() - device - timing
 
 
+def profile(commands: Commands, settings: str, receiver: bool) -> tuple[int, float]:
+    """Instructions and messages."""
+    with tempfile.NamedTemporaryFile() as file:
+        output = simulate(commands, f"MODE=null NAP=1 NAP_AFTER=0 {settings}",
+                          [*CALLGRIND, f"--callgrind-out-file={file.name}"], of_server=receiver)
+        with open(file.name, errors="replace") as lines:
+            return outside_the_device(lines), output.value("recvs" if receiver else "wrs")
+
+
 def per_message(commands: Callable[[int], Commands], counts: tuple[int, int], settings: str = "",
-                receiver: bool = False) -> float:
-    """The difference between two runs, so that start-up cancels and a final sort does not."""
-    totals = []
-    for count in counts:
-        with tempfile.NamedTemporaryFile() as profile:
-            output = simulate(commands(count), f"MODE=null NAP=1 NAP_AFTER=0 {settings}",
-                              [*CALLGRIND, f"--callgrind-out-file={profile.name}"], of_server=receiver)
-            with open(profile.name, errors="replace") as lines:
-                totals.append((outside_the_device(lines), output.value("recvs" if receiver else "wrs")))
-    return (totals[1][0] - totals[0][0]) / (totals[1][1] - totals[0][1])
+                receiver: bool = False, short_runs: int = 1) -> float:
+    """The difference between two runs, so that start-up cancels and a final sort does not.
+
+    Waiting for the peer in the short run would lower the result, so the cheapest of several counts.
+    """
+    short = min(profile(commands(counts[0]), settings, receiver) for _ in range(short_runs))
+    long = profile(commands(counts[1]), settings, receiver)
+    return (long[0] - short[0]) / (long[1] - short[1])

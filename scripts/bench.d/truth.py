@@ -46,11 +46,11 @@ def medians() -> Iterator[Figure]:
 
 
 def bandwidth() -> Iterator[Figure]:
-    alone = max(output.cell("gbit_per_s") for output in timed(rdmabench("bw -s 64k -n 40000")))
+    alone = max(output.cell("gbit_per_s") for output in timed(rdmabench("bw -s 64k -n 40000"), tries=6))
     theirs = timed(perftest("ib_write_bw -N -s 65536 -n 40000 --report_gbits"), tries=2)
     yield near("Bandwidth of 64 KiB writes", "Gbit/s", alone, GBPS, 0.5, max(each.column(THEIR_RATE) for each in theirs),
                max(output.value("gbps") for output in timed(floor("write 40000 128 1 1 65536"))))
-    swept = max(output.cell("gbit_per_s") for output in timed(rdmabench("bw -s 1k..64k -n 40000")))
+    swept = max(output.cell("gbit_per_s") for output in timed(rdmabench("bw -s 1k..64k -n 40000"), tries=6))
     yield near("The same at the end of a sweep", "Gbit/s", swept, alone, 0.5, of="the row above")
 
 
