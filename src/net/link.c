@@ -19,8 +19,10 @@ struct link {
     int thread_waker, owner_waker;
     char peer[2 * NAME_SIZE];
 
+    struct buffer in, out; /* the thread's own */
+
     pthread_mutex_t lock; /* over all below */
-    struct buffer in, out;
+    struct buffer queued;
     struct message inbox[INBOX_SLOTS];
     size_t waiting;
     bool understood, carrier_failed;
@@ -97,12 +99,25 @@ static void name_loss(const struct link *link, struct error *lost)
         text_append(lost->text, sizeof lost->text, ", or it is not rdmabench");
 }
 
+static bool has_delivered_all(const struct link *link)
+{
+    return !link->queued.size && !link->out.size && link->carrier->drained(link->carrier);
+}
+
 static void exchange(struct link *link)
 {
     const size_t had = link->in.size;
     struct error lost, garbled;
 
-    link->carrier_failed = !link->carrier->exchange(link->carrier, &link->in, &link->out, &lost);
+    buffer_add(&link->out, link->queued.data, link->queued.size);
+    /* A peer that asks for intervals and never reads them must not fill this host's memory. */
+    link->out.failed |= link->queued.failed || link->out.size > (size_t)4 * LARGEST_MESSAGE;
+    buffer_free(&link->queued);
+    /* A device that stalls must not hold up the owner too. */
+    pthread_mutex_unlock(&link->lock);
+    const bool exchanged = link->carrier->exchange(link->carrier, &link->in, &link->out, &lost);
+    pthread_mutex_lock(&link->lock);
+    link->carrier_failed = !exchanged;
     if (link->in.failed || link->out.failed)
         link->carrier_failed = !out_of_memory(&lost);
     if (link->in.size > had)
@@ -118,7 +133,7 @@ static void exchange(struct link *link)
     if (link->carrier_failed) {
         name_loss(link, &lost);
         end_link(link, LINK_BROKEN, &lost);
-    } else if (!link->out.size && link->carrier->drained(link->carrier)) {
+    } else if (has_delivered_all(link)) {
         link->delivered_at = now_ns();
     }
 }
@@ -151,9 +166,7 @@ static int64_t tend(struct link *link)
     if (link->carrier_failed || link->state == LINK_SILENT)
         return 0;
     if (link->close_by)
-        return now >= link->close_by || (!link->out.size && link->carrier->drained(link->carrier))
-                   ? 0
-                   : link->close_by;
+        return now >= link->close_by || has_delivered_all(link) ? 0 : link->close_by;
     return link->state == LINK_OPEN ? min64(link->spoke_at + period, link->heard_at + link->timeout) : NEVER;
 }
 
@@ -180,6 +193,7 @@ static void free_link(struct link *link)
         buffer_free(&link->inbox[--link->waiting].body);
     buffer_free(&link->in);
     buffer_free(&link->out);
+    buffer_free(&link->queued);
     close_if_open(link->thread_waker);
     close_if_open(link->owner_waker);
     pthread_mutex_destroy(&link->lock);
@@ -219,7 +233,7 @@ void link_close(struct link *link, const char *refusal)
         return;
     pthread_mutex_lock(&link->lock);
     if (link->state != LINK_ENDED)
-        frame_put(&link->out, refusal ? MESSAGE_REFUSAL : MESSAGE_GOODBYE,
+        frame_put(&link->queued, refusal ? MESSAGE_REFUSAL : MESSAGE_GOODBYE,
                   (struct bytes){(const uint8_t *)refusal, refusal ? strlen(refusal) : 0, false});
     link->close_by = now_ns() + GOODBYE_TIME;
     pthread_mutex_unlock(&link->lock);
@@ -239,9 +253,8 @@ void link_set_timeout(struct link *link, int64_t timeout)
 void link_send(struct link *link, enum message_type type, struct buffer *body)
 {
     pthread_mutex_lock(&link->lock);
-    frame_put(&link->out, type, body ? buffer_bytes(body) : (struct bytes){0});
-    /* A peer that asks for intervals and never reads them must not fill this host's memory. */
-    link->out.failed |= (body && body->failed) || link->out.size > (size_t)4 * LARGEST_MESSAGE;
+    frame_put(&link->queued, type, body ? buffer_bytes(body) : (struct bytes){0});
+    link->queued.failed |= body && body->failed;
     pthread_mutex_unlock(&link->lock);
     waker_ring(link->thread_waker);
     if (body)

@@ -27,6 +27,7 @@ static bool start(struct session *s, enum side side, const struct connection *co
                   struct error *error)
 {
     struct error unattached;
+    struct message greeting;
 
     *s = (struct session){.side = side,
                           .local = connection->local,
@@ -38,9 +39,14 @@ static bool start(struct session *s, enum side side, const struct connection *co
     const bool attached = !s->over_cm || attach_over_cm(s, connection->id, &unattached);
     if (!(s->link = link_open(connection->carrier, s->peer_name, timeout, error)))
         return false;
-    if (!attached)
+    if (attached)
+        return true;
+    /* A peer that has already left may have said why. */
+    if (link_await(s->link, MESSAGE_GREETING, 100 * MILLISECOND, &greeting, error))
+        buffer_free(&greeting.body);
+    if (link_state(s->link, error) != LINK_ENDED)
         *error = unattached;
-    return attached;
+    return false;
 }
 
 static bool check_choices(const struct session *s, const struct placement *place, struct error *error)

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import socket
 import time
@@ -22,8 +23,9 @@ class Serving(test_faults.FaultCase):
     def test_several_clients_at_once_each_in_its_own_domain(self):
         server = self.server()
         clients = [self.hold(host) for host in (RXE, RXE, SIW)]
-        regions = [line.split() for line in sh("rdma resource show qp").splitlines() if f"pid {server.pid} " in line]
-        self.assertEqual(len({(words[1], words[words.index("pdn") + 1]) for words in regions}), 6, regions)
+        threads = os.listdir(f"/proc/{server.pid}/task")
+        qps = re.findall(r"link (\S+) .* pdn (\d+) pid (\d+)", sh("rdma resource show qp"))
+        self.assertEqual(len({(link, domain) for link, domain, thread in qps if thread in threads}), 6, qps)
         for client in clients:
             client.signal(signal.SIGINT)
             client.wait(130)
