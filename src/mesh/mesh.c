@@ -115,21 +115,21 @@ static bool fits_the_job(const struct mesh *mesh, struct error *error)
                 MAX_PROM_POINTS, paths);
 }
 
-static bool set_terms(struct mesh *mesh, struct terms *terms, struct error *error)
+static bool make_ruling(struct mesh *mesh, struct ruling *ruling, struct error *error)
 {
     struct error usage;
 
     if (!read_cards(mesh, error))
         return false;
-    terms->go = roster_settle(&mesh->roster, &usage) && mesh->request && fits_the_job(mesh, &usage) &&
-                (mesh->ledger = ledger_open(mesh->request, &mesh->roster, &usage));
-    if (!terms->go)
+    ruling->go = roster_settle(&mesh->roster, &usage) && mesh->request && fits_the_job(mesh, &usage) &&
+                 (mesh->ledger = ledger_open(mesh->request, &mesh->roster, &usage));
+    if (!ruling->go)
         complain("%s", usage.text);
-    roster_subnets(&mesh->roster, terms->subnets, sizeof terms->subnets);
-    if (terms->go && !*terms->subnets)
+    roster_subnets(&mesh->roster, ruling->subnets, sizeof ruling->subnets);
+    if (ruling->go && !*ruling->subnets)
         files_spare_earlier_results(&mesh->ledger->files);
-    return !terms->go || courier_listen(&mesh->courier, mesh->job.ranks, mesh->roster.host_count == 1,
-                                        mesh->station.address, &terms->rows, error);
+    return !ruling->go || courier_listen(&mesh->courier, mesh->job.ranks, mesh->roster.host_count == 1,
+                                         mesh->station.address, &ruling->rows, error);
 }
 
 static bool link_up(struct mesh *mesh, const struct directions *directions, struct error *error)
@@ -148,13 +148,13 @@ static bool link_up(struct mesh *mesh, const struct directions *directions, stru
                             roster_name(&mesh->roster, missing).text);
 }
 
-static bool open_door(struct mesh *mesh, const struct terms *terms, struct error *error)
+static bool open_door(struct mesh *mesh, const struct ruling *ruling, struct error *error)
 {
     const struct schedule schedule = mesh_schedule(mesh, &(struct point){0});
     struct station *station = &mesh->station;
     struct door door = {0};
 
-    station_serve(station, terms->subnets, schedule_most_clients(&schedule));
+    station_serve(station, ruling->subnets, schedule_most_clients(&schedule));
     text_copy(door.address, sizeof door.address, station->address);
     text_copy(door.fault, sizeof door.fault, station->fault.text);
     door.port = station->server.server ? server_port(station->server.server) : 0;
@@ -215,7 +215,7 @@ static enum exit_code break_off(struct mesh *mesh, const struct error *cause)
 
 static enum exit_code take_part(struct mesh *mesh, const struct error *usage)
 {
-    struct terms terms = {0};
+    struct ruling ruling = {0};
     struct error error;
 
     if (!job_is_launched(&error)) {
@@ -227,10 +227,10 @@ static enum exit_code take_part(struct mesh *mesh, const struct error *usage)
     stop_signals_init();
     topology_load(&mesh->station.fault);
     const bool whole = job_join(&mesh->job, &error) && introduce(mesh, usage, &error) &&
-                       (mesh->job.rank || set_terms(mesh, &terms, &error)) &&
-                       terms_share(&mesh->job, &terms, &error) &&
-                       (!terms.go || usage ||
-                        (link_up(mesh, &terms.rows, &error) && open_door(mesh, &terms, &error) &&
+                       (mesh->job.rank || make_ruling(mesh, &ruling, &error)) &&
+                       ruling_share(&mesh->job, &ruling, &error) &&
+                       (!ruling.go || usage ||
+                        (link_up(mesh, &ruling.rows, &error) && open_door(mesh, &ruling, &error) &&
                          mesh_measure(mesh, &error)));
     const enum exit_code code = whole ? conclude(mesh) : break_off(mesh, &error);
     embedded_stop(&mesh->station.server);

@@ -18,12 +18,12 @@ static const struct wire_field card_fields[] = {
     {NUMBER(card, is_software, 1)},
     {0},
 };
-static const struct wire_field terms_fields[] = {{NUMBER(terms, go, 1)},
-                                                 {TEXT(terms, subnets)},
-                                                 {TEXT(terms, rows.addresses)},
-                                                 {NUMBER(terms, rows.port, UINT16_MAX)},
-                                                 {NUMBER(terms, rows.token, INT64_MAX)},
-                                                 {0}};
+static const struct wire_field ruling_fields[] = {{NUMBER(ruling, go, 1)},
+                                                  {TEXT(ruling, subnets)},
+                                                  {TEXT(ruling, rows.addresses)},
+                                                  {NUMBER(ruling, rows.port, UINT16_MAX)},
+                                                  {NUMBER(ruling, rows.token, INT64_MAX)},
+                                                  {0}};
 static const struct wire_field door_fields[] = {
     {TEXT(door, address)},
     {TEXT(door, fault)},
@@ -31,7 +31,7 @@ static const struct wire_field door_fields[] = {
     {0},
 };
 
-static const char card_key[] = "rdmabench.card", terms_key[] = "rdmabench.terms",
+static const char card_key[] = "rdmabench.card", ruling_key[] = "rdmabench.ruling",
                   door_key[] = "rdmabench.door";
 
 static bool share(const struct job_place *job, const char *key, const struct wire_field *fields,
@@ -61,11 +61,11 @@ bool card_share(const struct job_place *job, const struct card *card, struct err
     return share(job, card_key, card_fields, card, error);
 }
 
-bool terms_share(const struct job_place *job, struct terms *terms, struct error *error)
+bool ruling_share(const struct job_place *job, struct ruling *ruling, struct error *error)
 {
     if (!job->rank)
-        return share(job, terms_key, terms_fields, terms, error);
-    return job_barrier(job, true, 0, error) && fetch(job, 0, terms_key, terms_fields, terms, error);
+        return share(job, ruling_key, ruling_fields, ruling, error);
+    return job_barrier(job, true, 0, error) && fetch(job, 0, ruling_key, ruling_fields, ruling, error);
 }
 
 bool door_share(const struct job_place *job, const struct door *door, struct error *error)

@@ -14,7 +14,7 @@ struct card {
 };
 
 /* Rank 0's answer. */
-struct terms {
+struct ruling {
     int64_t go;
     char subnets[MAX_ALLOWED * NAME_SIZE]; /* that the servers accept, between commas */
     struct directions rows;
@@ -26,9 +26,9 @@ struct door {
     int64_t port;
 };
 
-/* Each puts its own, and waits for all. Only rank 0's terms count, and every rank gets them. */
+/* Each puts its own, and waits for all. Only rank 0's ruling counts, and every rank gets it. */
 bool card_share(const struct job_place *job, const struct card *card, struct error *error);
-bool terms_share(const struct job_place *job, struct terms *terms, struct error *error);
+bool ruling_share(const struct job_place *job, struct ruling *ruling, struct error *error);
 bool door_share(const struct job_place *job, const struct door *door, struct error *error);
 
 bool card_of(const struct job_place *job, uint32_t rank, struct card *card, struct error *error);

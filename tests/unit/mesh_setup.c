@@ -62,12 +62,12 @@ TEST(servers_accept_the_ranks_and_little_else)
 {
     for (uint32_t ranks = 4; ranks <= 4096; ranks *= 32) {
         struct roster roster = made_up(ranks);
-        struct terms terms;
+        struct ruling ruling;
 
-        roster_subnets(&roster, terms.subnets, sizeof terms.subnets);
+        roster_subnets(&roster, ruling.subnets, sizeof ruling.subnets);
         for (uint32_t rank = 0; rank < ranks; rank++)
-            assert_true(is_allowed(terms.subnets, roster.cards[rank].address));
-        assert_false(is_allowed(terms.subnets, ranks == 4 ? "10.0.0.4" : "10.0.0.200"));
+            assert_true(is_allowed(ruling.subnets, roster.cards[rank].address));
+        assert_false(is_allowed(ruling.subnets, ranks == 4 ? "10.0.0.4" : "10.0.0.200"));
         roster_close(&roster);
     }
 }
