@@ -16,6 +16,12 @@ class Mesh(launch.Launching, product.SimulatedCase):
         self.env.pop("LD_PRELOAD", None)
         return super().start_mesh(ranks, arguments, f"{preload}; {prelude}", options="--mca odls_base_sigkill_timeout 0")
 
+    def aborted(self, job, code):
+        """Open MPI 4.1's mpirun sometimes crashes as it cleans up after an aborted job."""
+        if "PMIx_server_finalize" not in job.wait().err:
+            self.assertEqual(job.code, code, job)
+        return job
+
     def test_without_a_launcher_it_says_how_to_start(self):
         self.assertSays(self.run_it("mesh", 2).err, "mpirun .*rdmabench mesh", "srun --mpi=pmix")
 
@@ -81,11 +87,11 @@ class Mesh(launch.Launching, product.SimulatedCase):
         job = self.start_mesh(3, "--duration 50ms --events --repeat 1000 --timeout 1s --barrier-timeout 4")
         job.until(lambda: job.rows)
         self.signal_rank(2, signal.SIGSTOP)
-        self.assertSays(job.wait(1).err, "with the finished rows saved: .*(/2 hangs|not every rank reached)")
+        self.assertSays(self.aborted(job, 1).err, "with the finished rows saved: .*(/2 hangs|not every rank reached)")
 
     def test_an_interrupted_job_closes_its_files(self):
         job = self.start_mesh(2, "--duration 50ms --events --repeat 1000 --timeout 20s --json m.json")
         job.until(lambda: job.rows)
         self.signal_rank(0, signal.SIGINT)
-        self.assertIn("it was interrupted", job.wait(130).err)
+        self.assertIn("it was interrupted", self.aborted(job, 130).err)
         self.assertEqual(len(json.loads(self.read("m.json"))), len(job.rows))
