@@ -96,7 +96,7 @@ static bool is_moving(struct worker *w, uint64_t now)
 
 static bool drain(struct worker *w, struct limits limits, struct peak *peak)
 {
-    while (is_waiting(w) && worker_completed_at(w) < limits.abandon) {
+    while (is_waiting(w)) {
         const uint64_t now = clock_ticks();
 
         if (now >= limits.stop_posting) {
@@ -105,6 +105,8 @@ static bool drain(struct worker *w, struct limits limits, struct peak *peak)
             limits.stop_posting = UINT64_MAX;
             continue;
         }
+        if (worker_completed_at(w) >= limits.abandon)
+            break;
         if (!is_moving(w, now) || !worker_turn(w, limits.stop_posting))
             return false;
         if (peak)
