@@ -70,10 +70,11 @@ static char *take_word(char **rest)
         const char now = *from;
 
         if (quote ? now == quote : (now == '"' || now == '\'') && (before == ' ' || before == '='))
-            quote = quote ? '\0' : now;
+            quote = (char)(quote ? '\0' : now);
         else if (quote || !isspace((unsigned char)now))
             *to++ = now;
-        before = !quote && isspace((unsigned char)now) ? before : now;
+        if (quote || !isspace((unsigned char)now))
+            before = now;
     }
     *rest = from + (*from != '\0');
     *to = '\0';

@@ -24,7 +24,7 @@ static struct point small_test(enum op op, enum transport transport, int64_t siz
     point.size = size;
     point.iters = MESSAGES;
     point.depth = 4;
-    point.rx_depth = op_takes_receive(op) ? 2 * MESSAGES : UNSET;
+    point.rx_depth = op_takes_receive(op) ? INT64_C(2) * MESSAGES : UNSET;
     point.warmup = 0;
     point.verify = 1;
     return point;

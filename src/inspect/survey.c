@@ -58,7 +58,7 @@ static void read_device(struct ibv_device *device, const char *only, struct buff
         port.name.number = (uint8_t)number;
         if (!port_name_matches(&port.name, only))
             continue;
-        if (port.fault.status == STATUS_OK)
+        if (context && port.fault.status == STATUS_OK)
             read_port(&port, context);
         buffer_add(ports, &port, sizeof port);
     }

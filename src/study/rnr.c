@@ -52,7 +52,7 @@ static double timer_score(const struct grid *grid, size_t timer)
             count++;
         }
     }
-    return count ? exp(logs / count) : 0;
+    return count > 0 ? exp(logs / count) : 0;
 }
 
 static void draw(FILE *out, const char *title, const struct grid *grid, size_t timer)

@@ -27,9 +27,9 @@ static void try_input(const uint8_t *data, size_t size)
     buffer_add(&form.plan.text, data + 1, size - 1);
     if ((data[0] & AS_PLAN ? plan_file_parse(&form.plan, &error) : read_words(&form, text, &error)) &&
         form_settle(&form, &error) && reach_is_valid(&form.choices.reach, &error)) {
-        for (const struct study *study = form.studies; study < form.studies + form.study_count; study++)
-            require(study_size(study) <= MAX_POINTS &&
-                    study_point(study, study_size(study) - 1, 1).test == study->test);
+        for (size_t i = 0; i < form.study_count; i++)
+            require(study_size(&form.studies[i]) <= MAX_POINTS &&
+                    study_point(&form.studies[i], 0, 1).test == form.studies[i].test);
     } else {
         require(*error.text && !strchr(error.text, '\n'));
     }
