@@ -94,8 +94,22 @@ static bool is_moving(struct worker *w, uint64_t now)
     return false;
 }
 
+/*
+ * Many QPs complete large messages in bunches, and a window that closed on the first of a bunch would read
+ * low. So it closes on the last before the limit, unless the silence may be an RNR stall, which belongs in
+ * the window.
+ */
+static bool may_abandon(const struct worker *w, uint64_t stopped, uint64_t limit, uint64_t now)
+{
+    const uint64_t last = worker_completed_at(w);
+
+    return last >= limit || (now >= limit && last >= stopped && !op_takes_receive(w->job->point.op));
+}
+
 static bool drain(struct worker *w, struct limits limits, struct peak *peak)
 {
+    const uint64_t stop = limits.stop_posting;
+
     while (is_waiting(w)) {
         const uint64_t now = clock_ticks();
 
@@ -105,7 +119,7 @@ static bool drain(struct worker *w, struct limits limits, struct peak *peak)
             limits.stop_posting = UINT64_MAX;
             continue;
         }
-        if (worker_completed_at(w) >= limits.abandon)
+        if (may_abandon(w, stop, limits.abandon, now))
             break;
         if (!is_moving(w, now) || !worker_turn(w, limits.stop_posting))
             return false;

@@ -58,7 +58,7 @@ struct outcome {
     struct counters counters;
     char cpus[CPUS_TEXT_SIZE], gpu[2 * NAME_SIZE];
     int64_t numa_node, shares_cores, far_from_device, order_unknown;
-    bool path_unconfirmed; /* stays at its own end */
+    char unconfirmed[2 * NAME_SIZE]; /* options that the QP did not report back; stays at its own end */
 };
 
 void greeting_encode(struct buffer *out, const struct greeting *greeting);

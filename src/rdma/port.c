@@ -149,23 +149,30 @@ size_t gids_list(struct ibv_context *context, struct ibv_gid_entry **list)
     return count > 0 ? (size_t)count : 0;
 }
 
-static int gid_score(const struct ibv_gid_entry *entry, bool prefer_ipv6)
+static int gid_score(const struct ibv_gid_entry *entry, const union address *own, bool prefer_ipv6)
 {
-    struct in6_addr address;
+    union address gid = address_wildcard(AF_INET6, 0);
 
-    memcpy(&address, entry->gid.raw, sizeof address);
-    return 1 + 4 * !IN6_IS_ADDR_LINKLOCAL(&address) + 2 * (IN6_IS_ADDR_V4MAPPED(&address) != prefer_ipv6) +
+    memcpy(&gid.v6.sin6_addr, entry->gid.raw, sizeof entry->gid.raw);
+    const bool is_local = IN6_IS_ADDR_LINKLOCAL(&gid.v6.sin6_addr);
+    gid = address_from(&gid.any);
+    const bool is_ipv6 = gid.any.sa_family == AF_INET6;
+    const bool is_own =
+        (is_ipv6 || !prefer_ipv6) && subnet_holds(&(struct subnet){gid, is_ipv6 ? 128 : 32}, own);
+    return 1 + 8 * is_own + 4 * !is_local + 2 * (is_ipv6 == prefer_ipv6) +
            (entry->gid_type == IBV_GID_TYPE_ROCE_V2);
 }
 
-bool port_choose_gid(struct port *port, int64_t index, bool prefer_ipv6, struct error *error)
+bool port_choose_gid(struct port *port, int64_t index, const union address *own, bool prefer_ipv6,
+                     struct error *error)
 {
     struct ibv_gid_entry *list;
     const size_t count = gids_list(port->device->context, &list);
     int best = 0;
 
     for (size_t i = 0; i < count; i++) {
-        const int score = port->capabilities.fabric == FABRIC_ROCE ? gid_score(&list[i], prefer_ipv6) : 1;
+        const int score =
+            port->capabilities.fabric == FABRIC_ROCE ? gid_score(&list[i], own, prefer_ipv6) : 1;
 
         if (list[i].port_num == port->name.number && (index == UNSET || index == list[i].gid_index) &&
             score > best) {

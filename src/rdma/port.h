@@ -4,12 +4,14 @@
 #include "rdma/device.h"
 #include "rdma/inventory.h"
 
+enum { NEAR_CPUS_SIZE = 4096 }; /* some machines number their CPUs 0,2,4,... */
+
 struct port {
     struct device *device;
     struct port_name name;
     struct ibv_port_attr attr;
     struct capabilities capabilities;
-    char near_cpus[256];
+    char near_cpus[NEAR_CPUS_SIZE];
     int gid_index;
     union ibv_gid gid;
 };
@@ -18,7 +20,7 @@ struct port {
 struct locality {
     int64_t numa_node, pcie_mbit, pcie_width;
     double pcie_gt_per_s;
-    char near_cpus[256];
+    char near_cpus[NEAR_CPUS_SIZE];
 };
 
 bool port_adopt(struct port *port, struct ibv_context *context, uint8_t number, struct error *error);
@@ -27,8 +29,10 @@ bool port_adopt(struct port *port, struct ibv_context *context, uint8_t number, 
 bool port_open(struct port *port, const char *name, struct error *error);
 void port_close(struct port *port);
 
-/* With no index: routable before link-local, the wanted family first, then RoCE v2. */
-bool port_choose_gid(struct port *port, int64_t index, bool prefer_ipv6, struct error *error);
+/* With no index: that of the given address, then routable before link-local, the wanted family first, then
+ * RoCE v2. */
+bool port_choose_gid(struct port *port, int64_t index, const union address *own, bool prefer_ipv6,
+                     struct error *error);
 
 bool port_is_active(const struct port *port, struct error *error);
 

@@ -104,13 +104,29 @@ static struct ibv_qp_init_attr_ex qp_attributes(const struct queues *queues, con
     };
 }
 
+/* A device's limit counts its smallest entries, so larger ones fit fewer. The attributes become what was
+ * granted. */
+static struct ibv_qp *create_deepest(const struct queue_spec *spec, struct ibv_qp_init_attr_ex *attr)
+{
+    const struct ibv_qp_init_attr_ex asked = *attr;
+    const uint32_t needed = (uint32_t)max64(spec->layout->send_queue, 1);
+
+    for (uint32_t sends = asked.cap.max_send_wr;; sends = sends > needed ? needed : sends / 2) {
+        *attr = asked;
+        attr->cap.max_send_wr = sends;
+        struct ibv_qp *qp =
+            create_qp_for(is_on(spec->port->capabilities.gpu_memory), spec->pd->context, attr);
+        if (qp || errno != EINVAL || sends == 1)
+            return qp;
+    }
+}
+
 static bool add_qp(struct queues *queues, const struct queue_spec *spec, const struct domain *domain,
                    struct error *error)
 {
     const struct ibv_qp_init_attr_ex asked = qp_attributes(queues, spec, domain);
     struct ibv_qp_init_attr_ex granted = asked;
-    struct ibv_qp *qp =
-        create_qp_for(is_on(spec->port->capabilities.gpu_memory), spec->pd->context, &granted);
+    struct ibv_qp *qp = create_deepest(spec, &granted);
     const unsigned for_mailbox = spec->port->capabilities.fabric == FABRIC_IWARP
                                      ? IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ
                                      : 0;
@@ -124,8 +140,12 @@ static bool add_qp(struct queues *queues, const struct queue_spec *spec, const s
     if (granted.cap.max_send_wr < spec->layout->send_queue ||
         granted.cap.max_recv_wr < asked.cap.max_recv_wr ||
         granted.cap.max_inline_data < asked.cap.max_inline_data)
-        return unsupported(error, "the device grants only %u sends, %u receives and %u bytes inline",
-                           granted.cap.max_send_wr, granted.cap.max_recv_wr, granted.cap.max_inline_data);
+        return unsupported(error,
+                           "the device grants only %u sends, %u receives and %u bytes inline, where this "
+                           "point needs %u, %u and %u",
+                           granted.cap.max_send_wr, granted.cap.max_recv_wr, granted.cap.max_inline_data,
+                           (unsigned)spec->layout->send_queue, asked.cap.max_recv_wr,
+                           asked.cap.max_inline_data);
     return qp_initialise(qp, spec->port->name.number,
                          (uint16_t)or_default(spec->point->pkey_index, spec->route->pkey_index),
                          target_access(spec->point, spec->layout) | for_mailbox, error);

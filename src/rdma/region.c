@@ -28,6 +28,13 @@ static int64_t huge_page_size(void)
     return size;
 }
 
+double huge_page_excess(const struct point *point)
+{
+    return is_on(point->hugepages)
+               ? 2.0 * (double)point->threads * (double)max64(huge_page_size() - 2 * MIB, 0)
+               : 0;
+}
+
 bool node_exists(int64_t node)
 {
     return numa_available() >= 0 && numa_bitmask_isbitset(numa_all_nodes_ptr, (unsigned)node);

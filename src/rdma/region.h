@@ -1,7 +1,7 @@
 #ifndef RDMA_REGION_H
 #define RDMA_REGION_H
 
-#include "sys/error.h"
+#include "plan/point.h"
 
 #include <infiniband/verbs.h>
 
@@ -52,6 +52,9 @@ static inline uint32_t region_rkey(const struct region *region)
 {
     return region->mr ? region->mr->rkey : 0;
 }
+
+/* What a point pins beyond its layout's footprint, which reckons with huge pages of 2 MiB. */
+double huge_page_excess(const struct point *point);
 
 bool node_exists(int64_t node);
 

@@ -12,8 +12,11 @@ static const struct {
     const char *causes;
 } explanations[] = {
     {IBV_WC_RETRY_EXC_ERR, true,
-     "nothing was acknowledged: the peer is gone, the link is down, or the path drops this MTU, SL or ToS"},
+     "nothing was acknowledged: the peer is gone, the link is down, or the path drops this MTU, SL or ToS; a "
+     "higher --qp-timeout rides out longer pauses"},
     {IBV_WC_WR_FLUSH_ERR, true, "the connection broke, for a reason that the other end or dmesg may give"},
+    {IBV_WC_LOC_QP_OP_ERR, true,
+     "the connection broke under this request, or the driver is at fault; see dmesg"},
     {IBV_WC_REM_INV_REQ_ERR, true,
      "the peer found the request too long or not allowed; check the MTU on both ends"},
     {IBV_WC_REM_ACCESS_ERR, true,

@@ -167,13 +167,16 @@ static bool listen_until_stopped(struct server *server)
                                {server->options.embedded ? -1 : stop_fd(), POLLIN, 0}};
 
         if (now_ns() >= next_check) {
-            release_removed_devices(server);
+            if (!server->options.embedded)
+                release_removed_devices(server);
             next_check = now_ns() + DEVICE_CHECK;
         }
         sleep_on(fds, COUNT_OF(fds), min64(next_check, log_flush(&server->log, now_ns())));
         waker_clear(server->waker);
-        if (listener_next(&server->listener, &caller, &lost))
+        if (listener_next(&server->listener, &caller, &lost)) {
             receive(server, &caller);
+            next_check = 0; /* it may have come through a new device */
+        }
         if (lost.status != STATUS_OK) {
             log_fault(&server->log, "the server must stop: %s", lost.text);
             return false;

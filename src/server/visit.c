@@ -2,6 +2,7 @@
 
 #include "plan/agree.h"
 #include "plan/layout.h"
+#include "rdma/region.h"
 #include "sys/clock.h"
 #include "sys/units.h"
 #include "sys/wait.h"
@@ -106,7 +107,8 @@ static void serve_point(struct stay *stay, struct bytes body)
     struct point plan;
 
     const bool sound = plan_decode(body, &plan, &objection) && check_plan(s, &plan, &objection);
-    const double bytes = sound ? layout_of(&plan, &s->ends[SIDE_SERVER], SIDE_SERVER).footprint : 0;
+    const double bytes =
+        sound ? layout_of(&plan, &s->ends[SIDE_SERVER], SIDE_SERVER).footprint + huge_page_excess(&plan) : 0;
     const bool runs = sound && reserve(stay->server, bytes, &objection);
     if (sound && s->heard.timeout > 0) {
         s->timeout = max64(s->heard.timeout, 100 * MILLISECOND);

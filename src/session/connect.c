@@ -1,10 +1,13 @@
 #include "session/connect.h"
 
+#include "plan/rnr_timer.h"
 #include "plan/settings.h"
 #include "rdma/limits.h"
 
 #include <errno.h>
 #include <stdlib.h>
+
+enum { QPS_BETWEEN_LOOKS = 256 };
 
 /* Over TCP, the control link may run on another network altogether. */
 static bool own_data_address(const struct session *s, const union address *like, union address *address,
@@ -82,16 +85,28 @@ static bool address_datagrams(struct trial *t)
     return true;
 }
 
-/* On RoCE, mlx5 keeps the SL as an Ethernet priority and the ToS as a DSCP, and may report neither. */
-static void trust_what_is_unreported(const struct trial *t, const struct setting *setting)
+/*
+ * RoCE drivers leave some settings at zero in their answer: mlx5 the SL, which it keeps as an Ethernet
+ * priority, and irdma the timers. The software devices report all that they apply.
+ */
+static void keep_what_is_unreported(const struct trial *t)
 {
+    const struct setting *const doubtful[] = {SETTING_OF(sl),         SETTING_OF(tos),
+                                              SETTING_OF(rnr_timer),  SETTING_OF(rnr_retry),
+                                              SETTING_OF(qp_timeout), SETTING_OF(read_depth)};
     const struct capabilities *own = &t->session->port.capabilities;
-    const int64_t asked = setting_get(setting, &t->job.point);
+    struct outcome *outcome = &t->result->outcomes[t->session->side];
 
-    if (own->fabric == FABRIC_ROCE && !is_on(own->is_software) && asked > 0 &&
-        !setting_get(setting, &t->result->point)) {
-        setting_put(setting, &t->result->point, asked);
-        t->result->outcomes[t->session->side].path_unconfirmed = true;
+    for (size_t i = 0; i < COUNT_OF(doubtful) && own->fabric == FABRIC_ROCE && !is_on(own->is_software);
+         i++) {
+        const int64_t asked = setting_get(doubtful[i], &t->job.point),
+                      got = setting_get(doubtful[i], &t->result->point);
+
+        if (asked == UNSET || asked == got ||
+            got != (doubtful[i] == SETTING_OF(rnr_timer) ? rnr_timer_ns(0) : 0))
+            continue;
+        setting_put(doubtful[i], &t->result->point, asked);
+        text_append(outcome->unconfirmed, sizeof outcome->unconfirmed, " --%s", doubtful[i]->name);
     }
 }
 
@@ -101,8 +116,7 @@ static bool read_back(struct trial *t)
                                              SETTING_OF(rnr_timer), SETTING_OF(rnr_retry)};
 
     qp_read_back(crew_lane(&t->crew, 0)->qp, t->session->side, &t->result->point);
-    trust_what_is_unreported(t, SETTING_OF(sl));
-    trust_what_is_unreported(t, SETTING_OF(tos));
+    keep_what_is_unreported(t);
     for (size_t i = 0;
          i < COUNT_OF(checked) && t->session->side == SIDE_CLIENT && !t->hooks->accepts_read_back; i++) {
         const int64_t asked = setting_get(checked[i], &t->job.point),
@@ -123,6 +137,9 @@ static bool connect_along_route(struct trial *t)
     for (size_t i = 0; i < crew_lane_count(&t->crew); i++) {
         const struct lane *lane = crew_lane(&t->crew, i);
 
+        /* Hardware takes seconds over many thousands. */
+        if (i % QPS_BETWEEN_LOOKS == QPS_BETWEEN_LOOKS - 1 && !trial_may_go_on(t))
+            return false;
         if (!qp_connect(lane->qp, &t->session->route, &t->job.point, t->session->side, lane->own.psn,
                         &lane->peer, &t->error))
             return false;

@@ -126,8 +126,9 @@ static void note_meaning(struct row *row, int64_t fabric, const struct outcome o
     if (is_on(outcomes[SIDE_CLIENT].order_unknown) || is_on(outcomes[SIDE_SERVER].order_unknown))
         row_add_note(row, "the device does not promise that a write's last byte lands last; --op write-imm "
                           "needs no such promise");
-    if (outcomes[SIDE_CLIENT].path_unconfirmed)
-        row_add_note(row, "the device accepted --sl or --tos but does not report it back");
+    if (*outcomes[SIDE_CLIENT].unconfirmed)
+        row_add_note(row, "the device accepted but does not report, so may not apply:%s",
+                     outcomes[SIDE_CLIENT].unconfirmed);
     if (is_on(p->verify) && p->test != TEST_BW)
         row_add_note(row, "the figures include the time to verify every byte");
     if (abandoned)
@@ -151,6 +152,10 @@ void notes_add(struct row *row, const struct capabilities ends[2], const struct 
 
 void notes_add_unused(struct row *row, const struct point *asked)
 {
+    if (asked->read_depth != UNSET && row->point.read_depth != UNSET &&
+        asked->read_depth != row->point.read_depth)
+        row_add_note(row, "the device rounds --read-depth %" PRId64 " to %" PRId64, asked->read_depth,
+                     row->point.read_depth);
     for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++)
         if (setting->help && setting_get(setting, asked) != UNSET &&
             setting_get(setting, &row->point) == UNSET)

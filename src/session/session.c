@@ -75,7 +75,7 @@ static bool open_port(struct session *s, const struct placement *place, struct e
             name = phrase("%s:%u", list[i].port.device, list[i].port.number);
     free(list);
     return port_open(&s->port, name.text, error) &&
-           port_choose_gid(&s->port, place->gid_index, place->prefer_ipv6, error);
+           port_choose_gid(&s->port, place->gid_index, &s->local, place->prefer_ipv6, error);
 }
 
 static bool take_place(struct session *s, const struct placement *place, struct error *error)

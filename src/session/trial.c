@@ -236,6 +236,7 @@ static bool prepare(struct trial *t, const struct point *point)
 
     t->job.point = *point;
     t->job.layout = layout_of(point, &s->port.capabilities, s->side);
+    t->job.layout.footprint += huge_page_excess(point);
     t->job.queues = (struct queue_spec){&s->port, &s->route, &t->job.point, &t->job.layout, NULL, &t->alarm};
     if (!(t->interval = calloc(1, sizeof *t->interval)))
         return out_of_memory(&t->error);

@@ -151,6 +151,12 @@ static bool is_sound(struct trial *t)
     return crew_is_sound(&t->crew, &t->error) && device_is_sound(t);
 }
 
+bool trial_may_go_on(struct trial *t)
+{
+    take_messages(t);
+    return is_sound(t) && !t->peer_ended && link_state(t->session->link, NULL) == LINK_OPEN;
+}
+
 static void sleep_a_tick(const struct trial *t, bool only_for_link, int64_t deadline)
 {
     struct pollfd fds[] = {

@@ -34,6 +34,9 @@ struct trial {
     int64_t next_cut, last_cut_by;
 };
 
+/* One look at all that can end it, for a long step on the session's own thread. */
+bool trial_may_go_on(struct trial *trial);
+
 bool trial_await_crew(struct trial *trial, enum order order);
 
 /* Sends this end's step and waits for the peer's, whose bytes stay valid until the trial ends. */

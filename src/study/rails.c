@@ -73,6 +73,9 @@ bool reach_is_valid(const struct reach *r, struct error *error)
     if (r->all_rails && (rails > 1 || *r->devices || *r->server_devices || *r->sources))
         return fail(error, "--all-rails chooses the ports itself: give one host, and no --device, "
                            "--server-device or --bind");
+    if (strlen(r->cpus) >= CPUS_TEXT_SIZE || strlen(r->server_cpus) >= CPUS_TEXT_SIZE)
+        return fail(error, "a list of CPUs takes up to %d characters; write ranges, or use taskset",
+                    CPUS_TEXT_SIZE - 1);
     if (*r->cpus && !cpu_list_is_valid(r->cpus))
         return fail(error, "--cpus takes %s, not '%.80s'", cpu_form, r->cpus);
     if (*r->server_cpus && !cpu_list_is_valid(r->server_cpus))

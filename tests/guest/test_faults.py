@@ -31,6 +31,16 @@ class FaultCase(GuestCase):
         self.assertLessEqual(len(client.err.splitlines()), 2, client)
         return client
 
+    def lose_server(self, arguments, number, message, carrier=""):
+        server = self.server(carrier)
+        client = self.in_second_point(f"{arguments} {carrier}")
+        server.signal(number)
+        client.wait(1, NO_HANG)
+        server.end()
+        self.assertSays(client.err, message)
+        self.assertEqual(points(client)[:2], ["ok", "failed"], client)
+        return server
+
     def still_serves(self, host):
         self.measure(f"bw {host} {QUICK}")
 
@@ -149,16 +159,6 @@ class BadMessages(FaultCase):
 
 
 class Peers(FaultCase):
-    def lose_server(self, arguments, number, message, carrier=""):
-        server = self.server(carrier)
-        client = self.in_second_point(f"{arguments} {carrier}")
-        server.signal(number)
-        client.wait(1, NO_HANG)
-        server.end()
-        self.assertSays(client.err, message)
-        self.assertEqual(points(client)[:2], ["ok", "failed"], client)
-        return server
-
     def test_the_server_is_killed(self):
         for host in RXE, SIW:
             for test in "bw", "lat --op write":
@@ -168,10 +168,6 @@ class Peers(FaultCase):
     def test_the_server_is_stopped(self):
         for host in RXE, SIW:
             self.lose_server(f"bw {host}", signal.SIGSTOP, f"server at {host} has been silent for 3s.*stopped")
-
-    def test_the_server_is_told_to_end(self):
-        for host in RXE, SIW:
-            self.assertEqual(self.lose_server(f"lat {host}", signal.SIGTERM, "on the server: it was told to shut down").code, 0)
 
     def test_the_client_is_killed_or_stopped(self):
         server = self.server("--max-clients 1")
@@ -183,6 +179,12 @@ class Peers(FaultCase):
                 self.assertEqual(points(client), ["ok"])
                 client.signal(signal.SIGKILL)
                 self.still_serves(host)
+
+
+class Signals(FaultCase):
+    def test_the_server_is_told_to_end(self):
+        for host in RXE, SIW:
+            self.assertEqual(self.lose_server(f"lat {host}", signal.SIGTERM, "on the server: it was told to shut down").code, 0)
 
     def test_ctrl_c(self):
         server = self.server()

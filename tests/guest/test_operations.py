@@ -18,7 +18,7 @@ def is_possible(row):
     return transport == "rc" or (op not in FETCHES if transport == "uc" else op.startswith("send"))
 
 
-class Operations(GuestCase):
+class OperationCase(GuestCase):
     def setUp(self):
         super().setUp()
         self.standing = self.server()
@@ -33,6 +33,8 @@ class Operations(GuestCase):
                 self.assertGreater(int(row["lat_samples"]), 0)
         return rows
 
+
+class EveryOperation(OperationCase):
     def test_every_operation_streams_verified(self):
         for host in RXE, SIW:
             self.expect(f"bw {host} --op all -c all --verbs all -s 8,3001 --verify {QUICK}", 40)
@@ -46,6 +48,8 @@ class Operations(GuestCase):
             for host in RXE, SIW:
                 self.expect(f"{test} {host} --op all -c all --verbs all -s 8 -I 0,8 -n 77 --warmup 2ms", 77)
 
+
+class Modes(OperationCase):
     def test_the_monotonic_clock_stands_in_for_an_untrusted_counter(self):
         self.write("sources", "hpet\n")
         sources = "/sys/devices/system/clocksource/clocksource0/available_clocksource"
