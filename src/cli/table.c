@@ -96,9 +96,8 @@ static void take_result(void *context, const struct result *result)
 
 static void keep_notes(struct table *table, const struct row *row)
 {
-    struct description where = study_describe(table->study, &row->point, NULL);
+    const struct description where = study_locate(table->study, &row->point, row->rail);
 
-    text_append(where.text, sizeof where.text, "%s%s", *where.text && *row->rail ? ", " : "", row->rail);
     for (const char *note = row->notes; *note;) {
         const char *end = strstr(note, NOTE_SEPARATOR);
         char text[ERROR_SIZE] = "";

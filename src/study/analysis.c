@@ -44,7 +44,7 @@ bool analysis_open(struct analysis *a, const struct study *study, struct files *
 static void judge(const struct analysis *a, const struct finding *finding, const char *rail)
 {
     struct thresholds thresholds = a->study->thresholds;
-    struct description where = study_describe(a->study, &finding->point, NULL);
+    const struct description where = study_locate(a->study, &finding->point, rail);
     struct error miss;
 
     /* Under load the rate is the offered one, and at the peak the latency is that of a full queue. */
@@ -52,7 +52,6 @@ static void judge(const struct analysis *a, const struct finding *finding, const
         thresholds.min_gbit = thresholds.min_line_percent = 0;
     else if (study_seeks_peak(a->study))
         thresholds.max_p99 = 0;
-    text_append(where.text, sizeof where.text, "%s%s", *where.text && *rail ? ", " : "", rail);
     if (!finding_meets(finding, &thresholds, &miss))
         digest_add(a->misses, where.text, miss.text);
 }

@@ -90,10 +90,9 @@ static bool adapt(void *context, const struct session *session, struct point *po
 
 static void keep(struct run *run, struct summary *summary, const char *rail, struct result *result)
 {
-    struct description where = study_describe(run->study, &result->row.point, NULL);
+    const struct description where = study_locate(run->study, &result->row.point, rail);
 
     summary_add(summary, &result->row, &result->histogram, save(run, rail, result));
-    text_append(where.text, sizeof where.text, "%s%s", *where.text && *rail ? ", " : "", rail);
     if (result->row.kind == KIND_POINT)
         score_row(&run->score, &result->row, result->session || *rail ? where.text : "");
 }

@@ -147,6 +147,17 @@ struct description study_describe(const struct study *study, const struct point 
     return words;
 }
 
+struct description study_locate(const struct study *study, const struct point *point, const char *rail)
+{
+    const struct description settings_text = study_describe(study, point, NULL);
+    const char *const parts[] = {study->name, settings_text.text, rail};
+    struct description place = {""};
+
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        text_append(place.text, sizeof place.text, "%s%s", *place.text && *parts[i] ? ", " : "", parts[i]);
+    return place;
+}
+
 int64_t point_planned_time(const struct point *point)
 {
     const int64_t duration = point->iters == UNSET ? or_default(point->duration, SECOND) : FOREVER;

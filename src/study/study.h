@@ -53,6 +53,9 @@ struct description {
 struct description study_describe(const struct study *study, const struct point *point,
                                   const struct setting *without);
 
+/* For a message: the study's name, those settings and the rail, or as much as there is of them. */
+struct description study_locate(const struct study *study, const struct point *point, const char *rail);
+
 /* One run of it, warm-up included, or UNSET if it is counted or endless. */
 int64_t point_planned_time(const struct point *point);
 
