@@ -192,6 +192,11 @@ bool server_run(struct server *server)
     log_event(&server->log, "listening on %s port %u over %s",
               *options->bind ? options->bind : "every address,", server_port(server),
               options->tcp ? "TCP" : "rdma_cm");
+    /* Left to adapt, malloc would keep a megabyte or more in each arena that a client's threads have used. */
+    if (!options->embedded) {
+        mallopt(M_TRIM_THRESHOLD, 0);
+        mallopt(M_TOP_PAD, 0);
+    }
     const bool listened = listen_until_stopped(server);
     for (reap_visits(server); server->visits; reap_visits(server)) {
         sleep_on(&(struct pollfd){server->waker, POLLIN, 0}, 1, NEVER);
