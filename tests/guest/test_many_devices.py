@@ -17,7 +17,7 @@ class ManyDevices(GuestCase):
         ports = json.loads(self.run_it("devices --json").out)["ports"]
         self.assertEqual([port["addresses"][0] for port in ports[2:64]], [f"10.{n}.0.1" for n in range(2, 64)])
         self.assertLess(len(self.run_it("check").out.splitlines()), 20)
-        self.server()
-        failing = self.measure("bw 10.2.0.1 --all-rails --hugepages -n 1", code=1)
+        self.server("--max-clients 100 --timeout 30")
+        failing = self.measure("bw 10.2.0.1 --all-rails --hugepages -n 1 --timeout 30", code=1)
         self.assertGreaterEqual(sum(row["kind"] == "point" and "--hugepages" in row["error"] for row in failing.rows), 64)
         self.assertLessEqual(len(failing.err.splitlines()), 4, failing)
