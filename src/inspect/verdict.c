@@ -12,9 +12,8 @@ void verdict(struct verdicts *verdicts, enum verdict verdict, const char *subjec
     va_list arguments;
 
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    text_format_clean(text, sizeof text, format, arguments);
     va_end(arguments);
-    text_clean(text);
     printf("%-4s  %-12s %s\n", words[verdict], subject, text);
     fflush(stdout);
     verdicts->counts[verdict]++;

@@ -25,9 +25,8 @@ void log_event(struct log *log, const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    text_format_clean(text, sizeof text, format, arguments);
     va_end(arguments);
-    text_clean(text);
     if (!log->hides_events)
         print(stdout, text, 0);
 }
@@ -64,9 +63,8 @@ void log_fault(struct log *log, const char *format, ...)
     if (log->hides_faults)
         return;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    text_format_clean(text, sizeof text, format, arguments);
     va_end(arguments);
-    text_clean(text);
     log_flush(log, now_ns());
     pthread_mutex_lock(&log->lock);
     remember(log, text);

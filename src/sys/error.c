@@ -13,9 +13,8 @@ void error_set(struct error *error, enum status status, const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    vsnprintf(fresh.text, sizeof fresh.text, format, arguments);
+    text_format_clean(fresh.text, sizeof fresh.text, format, arguments);
     va_end(arguments);
-    text_clean(fresh.text);
     *error = fresh;
 }
 
@@ -44,8 +43,7 @@ void complain(const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    text_format_clean(text, sizeof text, format, arguments);
     va_end(arguments);
-    text_clean(text);
     fprintf(stderr, "rdmabench: %s\n", text);
 }

@@ -64,6 +64,12 @@ void text_clean(char *text)
     }
 }
 
+void text_format_clean(char *to, size_t size, const char *format, va_list arguments)
+{
+    vsnprintf(to, size, format, arguments);
+    text_clean(to);
+}
+
 char *text_trim(char *text)
 {
     size_t length = strlen(text);

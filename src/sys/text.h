@@ -3,6 +3,8 @@
 
 #include "sys/base.h"
 
+#include <stdarg.h>
+
 /* A few words returned by value, for use within one expression: show_size(n).text */
 struct phrase {
     char text[80];
@@ -16,6 +18,7 @@ PRINTF_LIKE(3) void text_append(char *to, size_t size, const char *format, ...);
 
 /* Replaces control characters and bytes that are not UTF-8 with '?', so that any output can hold the text. */
 void text_clean(char *text);
+void text_format_clean(char *to, size_t size, const char *format, va_list arguments);
 
 /* Cuts white space off both ends, in place. */
 char *text_trim(char *text);
