@@ -145,11 +145,6 @@ bool option_is_per_sweep(const struct option_spec *option)
     return option->offset < AT(study) + sizeof(struct study);
 }
 
-bool option_is_a_switch(const struct option_spec *option)
-{
-    return !option->argument && option->kind != OPTION_HELP;
-}
-
 struct choices choices_defaults(void)
 {
     return (struct choices){

@@ -74,7 +74,6 @@ bool option_find(enum command command, const char *name, struct option_spec *fou
 
 /* In a plan file, may it differ from one sweep to the next? */
 bool option_is_per_sweep(const struct option_spec *option);
-bool option_is_a_switch(const struct option_spec *option);
 
 struct choices choices_defaults(void);
 
