@@ -1,4 +1,4 @@
-check_PROGRAMS += tests/sim/libsimnic.so tests/sim/floor
+check_PROGRAMS += tests/sim/libsimnic.so tests/sim/libsimclock.so tests/sim/floor
 EXTRA_DIST += tests/sim/README.md
 
 tests_sim_libsimnic_so_SOURCES = \
@@ -8,6 +8,12 @@ tests_sim_libsimnic_so_SOURCES = \
 	tests/sim/transfer.c
 tests_sim_libsimnic_so_CFLAGS = $(AM_CFLAGS) -fPIC -pthread
 tests_sim_libsimnic_so_LDFLAGS = -shared
+
+tests_sim_libsimclock_so_SOURCES = \
+	tests/sim/clock/clock.h tests/sim/clock/counter.c tests/sim/clock/hooks.h tests/sim/clock/read.c \
+	tests/sim/clock/schedule.c tests/sim/clock/settings.c tests/sim/clock/sleep.c tests/sim/clock/spin.c
+tests_sim_libsimclock_so_CFLAGS = $(AM_CFLAGS) -fPIC -pthread -ftls-model=initial-exec
+tests_sim_libsimclock_so_LDFLAGS = -shared
 
 tests_sim_floor_SOURCES = tests/sim/floor.c
 tests_sim_floor_LDADD = -libverbs

@@ -60,6 +60,8 @@ void complete(const struct node *node, struct endpoint *end, struct ring *cq, st
     pthread_mutex_unlock(&cq->lock);
     if (notify)
         wake(node);
+    if (clock_is_simulated() && cq->poller)
+        simclock.completion(cq->poller, entry.due);
     if (entry.wc.status && entry.wc.status != IBV_WC_WR_FLUSH_ERR)
         fail_endpoint(node, end);
 }
@@ -131,8 +133,23 @@ static bool take(struct ring *ring, struct ibv_wc *wc)
     return true;
 }
 
+static bool take_in_simulated_time(struct ring *ring, struct ibv_wc *wc)
+{
+    const uint32_t thread = simclock.thread();
+    if (ring->poller != thread)
+        ring->poller = thread;
+    if (take(ring, wc)) {
+        simclock.progress();
+        return true;
+    }
+    simclock.empty_poll(ring->head == ring->tail ? NEVER : entry_at(ring, ring->head)->due);
+    return false;
+}
+
 static bool take_first(struct ring *ring, struct ibv_wc *wc)
 {
+    if (clock_is_simulated())
+        return take_in_simulated_time(ring, wc);
     static _Thread_local uint64_t empty_polls;
     bool taken = take(ring, wc);
     if (!settings.nap)

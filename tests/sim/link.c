@@ -16,6 +16,8 @@ static struct {
 
 uint64_t now_ns(void)
 {
+    if (clock_is_simulated())
+        return simclock.now();
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
@@ -32,12 +34,15 @@ static void record(struct times *times, uint64_t ns)
 
 void cross_link(const struct qp *qp, const struct work *work, struct outcome *outcome)
 {
-    if (!settings.timed)
+    const bool under_test = qp->end->under_test;
+    /* Control messages would move the start of one end, and hold up the messages that are measured. */
+    if (!settings.timed || (clock_is_simulated() && !under_test))
         return;
     const uint64_t now = now_ns();
-    const bool under_test = qp->end->under_test;
     pthread_mutex_lock(&wire.lock);
     double busy_ns = wire.fraction_ns + (settings.gbps > 0 ? (double)work->length * 8 / settings.gbps : 0);
+    if (under_test && settings.stall_list_length)
+        busy_ns += (double)settings.stall_list_ns[wire.operations % settings.stall_list_length];
     wire.operations += under_test;
     if (under_test && settings.stall_every && wire.operations % settings.stall_every == 0) {
         busy_ns += settings.stall_us * 1000;

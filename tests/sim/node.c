@@ -161,6 +161,8 @@ void wake(const struct node *node)
     /* A full pipe means that a wake-up is due anyway. */
     const ssize_t written = write(node->wake_fd, "", 1);
     (void)written;
+    if (clock_is_simulated())
+        simclock.notify();
 }
 
 static unsigned size_class(uint32_t size, size_t entry_size)

@@ -40,6 +40,19 @@ static uint64_t whole(const char *name)
     return (uint64_t)number(name, "0");
 }
 
+static void read_stall_list(const char *path)
+{
+    FILE *file = fopen(path, "re");
+    require(file, path);
+    for (char line[32]; fgets(line, sizeof line, file);) {
+        settings.stall_list_ns =
+            reallocarray(settings.stall_list_ns, settings.stall_list_length + 1, sizeof(uint64_t));
+        require(settings.stall_list_ns, "reallocarray");
+        settings.stall_list_ns[settings.stall_list_length++] = strtoul(line, NULL, 10);
+    }
+    fclose(file);
+}
+
 void read_settings(struct arena *arena)
 {
     const char *mode = text("SIMNIC_MODE", "copy");
@@ -50,6 +63,10 @@ void read_settings(struct arena *arena)
     settings.gbps = number("SIMNIC_GBPS", "100");
     settings.stall_us = number("SIMNIC_STALL_US", "0");
     settings.stall_every = whole("SIMNIC_STALL_EVERY");
+    if (text("SIMNIC_STALL_LIST", NULL))
+        read_stall_list(text("SIMNIC_STALL_LIST", ""));
+    settings.pause_every = whole("SIMNIC_PAUSE_EVERY");
+    settings.pause_us = whole("SIMNIC_PAUSE_US");
     settings.copy_below = whole("SIMNIC_COPY_BELOW");
     settings.nap = whole("SIMNIC_NAP");
     settings.nap_after = (uint64_t)number("SIMNIC_NAP_AFTER", "100");

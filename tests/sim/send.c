@@ -90,8 +90,20 @@ static void make_wait(struct qp *qp, const struct work *work)
     qp->last_waiting = copy;
 }
 
+/* As if the kernel had given the posting thread's CPU to another. */
+static void pause_if_due(const struct qp *qp)
+{
+    static _Atomic uint64_t posts;
+    if (settings.pause_every && qp->end->under_test && ++posts % settings.pause_every == 0)
+        usleep((useconds_t)settings.pause_us);
+}
+
 void submit(struct qp *qp, struct work *work)
 {
+    pause_if_due(qp);
+    if (clock_is_simulated())
+        simclock.progress();
+    work->lands_at = 0;
     work->flags |= qp->signal_all ? IBV_SEND_SIGNALED : 0;
     work->number = ++qp->sends;
     work->rnr_tries = work->timeouts = 0;

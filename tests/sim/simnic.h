@@ -6,6 +6,8 @@
 #ifndef SIMNIC_H
 #define SIMNIC_H
 
+#include "clock/hooks.h"
+
 #include <errno.h>
 #include <infiniband/verbs.h>
 #include <pthread.h>
@@ -42,6 +44,7 @@ struct ring {
     atomic_bool overrun;
     uint64_t last_due;
     _Atomic uint64_t event_due;
+    _Atomic uint32_t poller; /* the simulated clock's number for the last thread to poll it */
 };
 
 struct completion {
@@ -159,6 +162,7 @@ struct ah {
 struct work {
     struct work *next;
     uint64_t wr_id, remote_addr, compare_add, swap, length;
+    uint64_t posted, lands_at; /* of a write that is on the link and not yet in memory */
     enum ibv_wr_opcode opcode;
     uint32_t flags, imm, rkey, qpn, qkey, number, rnr_tries, timeouts;
     struct ibv_ah *ah;
@@ -196,9 +200,16 @@ extern struct settings {
     const char *net;
     bool moves_data, timed, nap, test_cm_qps, no_dmabuf;
     double delay_us, gbps, stall_us;
-    uint64_t stall_every, copy_below, nap_after, drop_every, part_id, ports;
+    uint64_t stall_every, copy_below, nap_after, drop_every, part_id, ports, pause_every, pause_us;
+    uint64_t *stall_list_ns;
+    size_t stall_list_length;
     struct fault flip;
 } settings;
+
+static inline bool clock_is_simulated(void)
+{
+    return &simclock != NULL;
+}
 
 static inline bool has_port(uint32_t number)
 {

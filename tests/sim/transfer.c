@@ -134,7 +134,8 @@ static void not_ready(struct job *job)
     }
     counts.rnr += !job->work->rnr_tries++;
     if (retries == FOR_EVER)
-        job->outcome.wait_ns = wait < LONGEST_ENDLESS_RNR_NS ? wait : LONGEST_ENDLESS_RNR_NS;
+        job->outcome.wait_ns =
+            wait < LONGEST_ENDLESS_RNR_NS || clock_is_simulated() ? wait : LONGEST_ENDLESS_RNR_NS;
     else if (job->work->rnr_tries > retries)
         job->outcome.status = IBV_WC_RNR_RETRY_EXC_ERR;
     else
@@ -199,6 +200,21 @@ static bool move_data(const struct job *job)
     return is_atomic(work->opcode) ? run_atomic(job) : move_payload(job);
 }
 
+/* A program may time a write by polling memory, so on the simulated clock a second attempt moves the data. */
+static void cross_link_before_landing(struct job *job)
+{
+    struct work *work = job->work;
+    if (!work->lands_at) {
+        cross_link(job->qp, work, &job->outcome);
+        work->posted = job->outcome.posted;
+        work->lands_at = job->outcome.due;
+    }
+    const uint64_t now = now_ns();
+    job->outcome.posted = work->posted;
+    job->outcome.due = work->lands_at;
+    job->outcome.wait_ns = work->lands_at > now ? work->lands_at - now : 0;
+}
+
 static void deliver(struct job *job, const struct receive *receive)
 {
     enum ibv_wc_status status = IBV_WC_SUCCESS;
@@ -206,7 +222,13 @@ static void deliver(struct job *job, const struct receive *receive)
         status = gather(job->node, ring_at(job->node, job->target->receives)->pd, receive->sge,
                         (size_t)receive->num_sge, IBV_ACCESS_LOCAL_WRITE, header_bytes(job),
                         job->work->length, &job->remote);
-    cross_link(job->qp, job->work, &job->outcome);
+    if (clock_is_simulated() && job->work->opcode == IBV_WR_RDMA_WRITE &&
+        job->work->length < settings.copy_below)
+        cross_link_before_landing(job);
+    else
+        cross_link(job->qp, job->work, &job->outcome);
+    if (job->outcome.wait_ns)
+        return;
     if (!status && !move_data(job)) {
         no_answer(job);
         return;
