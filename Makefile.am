@@ -1,4 +1,4 @@
-# Not -I: src/sys/wait.h would hide <sys/wait.h>.
+# Not -I: only "quoted" includes may find the project's headers.
 AM_CPPFLAGS = -D_GNU_SOURCE -iquote $(srcdir)/src $(DEPS_CFLAGS) $(PMIX_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread $(WARNING_CFLAGS)
 ARFLAGS = cr
@@ -38,6 +38,5 @@ dist-hook:
 
 include packaging/Makefile.inc
 include src/Makefile.inc
-include src/perftest/Makefile.inc
 include tests/sim/Makefile.inc
 include tests/unit/Makefile.inc

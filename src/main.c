@@ -2,10 +2,10 @@
 #include "cli/help.h"
 #include "config.h"
 #include "perftest/perftest.h"
-#include "rdma/limits.h"
-#include "rdma/scatter.h"
-#include "sys/clock.h"
-#include "sys/topology.h"
+#include "util/clock.h"
+#include "util/topology.h"
+#include "verbs/rlimits.h"
+#include "verbs/scatter_to_cqe.h"
 
 #include <errno.h>
 #include <string.h>

@@ -2,14 +2,14 @@
 
 #include "cli/dry_run.h"
 #include "cli/help.h"
-#include "cli/table.h"
-#include "inspect/check.h"
-#include "inspect/devices.h"
-#include "mesh/job.h"
-#include "review/review.h"
-#include "study/run.h"
-#include "sys/topology.h"
-#include "sys/wait.h"
+#include "cli/terminal.h"
+#include "cmd/check/check.h"
+#include "cmd/devices/devices.h"
+#include "cmd/mesh/job.h"
+#include "cmd/report/review.h"
+#include "sweep/runner.h"
+#include "util/topology.h"
+#include "util/wait.h"
 
 #include <strings.h>
 

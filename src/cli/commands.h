@@ -1,7 +1,7 @@
 #ifndef CLI_COMMANDS_H
 #define CLI_COMMANDS_H
 
-#include "cli/form.h"
+#include "cli/cmdline.h"
 
 struct command_spec {
     const char *name, *operands, *purpose;

@@ -1,7 +1,7 @@
 #include "cli/dry_run.h"
 
-#include "plan/rules.h"
-#include "sys/units.h"
+#include "config/validate.h"
+#include "util/units.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 #ifndef CLI_DRY_RUN_H
 #define CLI_DRY_RUN_H
 
-#include "study/study.h"
+#include "sweep/test_sweep.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 #include "cli/options.h"
 
-#include "mesh/schedule.h"
-#include "sys/units.h"
+#include "cmd/mesh/schedule.h"
+#include "util/units.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,10 +1,10 @@
 #ifndef CLI_OPTIONS_H
 #define CLI_OPTIONS_H
 
-#include "mesh/mesh.h"
-#include "report/files.h"
-#include "study/rails.h"
-#include "study/study.h"
+#include "cmd/mesh/mesh.h"
+#include "output/files.h"
+#include "sweep/rails.h"
+#include "sweep/test_sweep.h"
 
 /* The tests come first, in the order of enum test. */
 enum command {

@@ -1,7 +1,7 @@
 #ifndef CLI_PLAN_FILE_H
 #define CLI_PLAN_FILE_H
 
-#include "cli/arguments.h"
+#include "cli/args.h"
 
 enum { MAX_PLAN_BYTES = 4 << 20, MAX_PLAN_SWEEPS = 10000 };
 

@@ -1,6 +1,6 @@
 #include "perftest/banner.h"
 
-#include "crew/crew.h"
+#include "worker/workers.h"
 
 #include <arpa/inet.h>
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 #ifndef PERFTEST_BANNER_H
 #define PERFTEST_BANNER_H
 
-#include "perftest/invocation.h"
-#include "session/trial.h"
+#include "perftest/args.h"
+#include "session/point_run.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 #include "perftest/figures.h"
 
-#include "sys/clock.h"
-#include "sys/units.h"
+#include "util/clock.h"
+#include "util/units.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 #ifndef PERFTEST_FIGURES_H
 #define PERFTEST_FIGURES_H
 
-#include "perftest/invocation.h"
+#include "perftest/args.h"
 #include "session/result.h"
 
 struct traffic {

@@ -1,7 +1,7 @@
 #include "perftest/flags.h"
 
-#include "gpu/gpu.h"
-#include "net/messages.h"
+#include "ctrl/messages.h"
+#include "mem/gpu.h"
 
 #include <string.h>
 

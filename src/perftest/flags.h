@@ -1,7 +1,7 @@
 #ifndef PERFTEST_FLAGS_H
 #define PERFTEST_FLAGS_H
 
-#include "plan/point.h"
+#include "config/point.h"
 
 /* One of perftest's programs. */
 struct tool {

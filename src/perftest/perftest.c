@@ -1,10 +1,10 @@
 #include "perftest/perftest.h"
 
-#include "perftest/out_json.h"
+#include "perftest/json.h"
 #include "perftest/roles.h"
 #include "perftest/usage.h"
-#include "sys/clock.h"
-#include "sys/wait.h"
+#include "util/clock.h"
+#include "util/wait.h"
 
 #include <numa.h>
 

@@ -1,7 +1,7 @@
 #ifndef PERFTEST_PERFTEST_H
 #define PERFTEST_PERFTEST_H
 
-#include "sys/base.h"
+#include "util/base.h"
 
 /* Whether a name, with or without a path, is that of one of perftest's programs. */
 bool perftest_has(const char *name);

@@ -1,6 +1,6 @@
 #include "perftest/printer.h"
 
-#include "perftest/out_json.h"
+#include "perftest/json.h"
 #include "perftest/rows.h"
 
 #include <inttypes.h>

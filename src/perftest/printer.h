@@ -2,9 +2,9 @@
 #define PERFTEST_PRINTER_H
 
 #include "perftest/banner.h"
-#include "perftest/deal.h"
+#include "perftest/counters.h"
 #include "perftest/figures.h"
-#include "perftest/watched.h"
+#include "perftest/merge.h"
 
 /* All that one end shows of a run, in perftest's order. Calls must not overlap. */
 struct printer {

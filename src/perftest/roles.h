@@ -1,8 +1,8 @@
 #ifndef PERFTEST_ROLES_H
 #define PERFTEST_ROLES_H
 
+#include "output/files.h"
 #include "perftest/printer.h"
-#include "report/files.h"
 
 enum { PERFTEST_PORT = 18515 };
 

@@ -1,8 +1,8 @@
 #include "perftest/translate.h"
 
-#include "plan/settings.h"
-#include "plan/tuning.h"
-#include "sys/units.h"
+#include "config/defaults.h"
+#include "config/settings.h"
+#include "util/units.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 #ifndef PERFTEST_TRANSLATE_H
 #define PERFTEST_TRANSLATE_H
 
-#include "perftest/deal.h"
-#include "session/session.h"
+#include "perftest/merge.h"
+#include "session/handshake.h"
 
 /* Sets aside the options that the others leave without a meaning, or that these devices cannot take. */
 bool deal_fit(struct deal *deal, const struct session *session, struct error *error);

@@ -1,6 +1,6 @@
 #include "server/embedded.h"
 
-#include "sys/wait.h"
+#include "util/wait.h"
 
 static void *serve(void *server)
 {

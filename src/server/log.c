@@ -1,8 +1,8 @@
 #include "server/log.h"
 
-#include "sys/clock.h"
-#include "sys/text.h"
-#include "sys/wait.h"
+#include "util/clock.h"
+#include "util/text.h"
+#include "util/wait.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

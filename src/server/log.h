@@ -1,7 +1,7 @@
 #ifndef SERVER_LOG_H
 #define SERVER_LOG_H
 
-#include "sys/error.h"
+#include "util/error.h"
 
 #include <pthread.h>
 

@@ -1,8 +1,8 @@
 #include "server/state.h"
 
-#include "rdma/limits.h"
-#include "sys/clock.h"
-#include "sys/wait.h"
+#include "util/clock.h"
+#include "util/wait.h"
+#include "verbs/rlimits.h"
 
 #include <inttypes.h>
 #include <malloc.h>

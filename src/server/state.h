@@ -1,7 +1,7 @@
 #ifndef SERVER_STATE_H
 #define SERVER_STATE_H
 
-#include "net/listener.h"
+#include "ctrl/listen.h"
 #include "server/log.h"
 #include "server/server.h"
 

@@ -1,8 +1,8 @@
 #include "session/client.h"
 
-#include "gpu/gpu.h"
-#include "plan/agree.h"
-#include "sys/wait.h"
+#include "config/negotiate.h"
+#include "mem/gpu.h"
+#include "util/wait.h"
 
 #include <stdlib.h>
 

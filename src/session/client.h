@@ -1,8 +1,8 @@
 #ifndef SESSION_CLIENT_H
 #define SESSION_CLIENT_H
 
-#include "net/dial.h"
-#include "session/trial.h"
+#include "ctrl/connect.h"
+#include "session/point_run.h"
 
 /* A session that is made again whenever its link has broken. */
 struct client {

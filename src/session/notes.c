@@ -1,7 +1,7 @@
 #include "session/notes.h"
 
-#include "plan/settings.h"
-#include "sys/units.h"
+#include "config/settings.h"
+#include "util/units.h"
 
 #include <inttypes.h>
 #include <math.h>

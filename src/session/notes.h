@@ -1,8 +1,8 @@
 #ifndef SESSION_NOTES_H
 #define SESSION_NOTES_H
 
-#include "net/messages.h"
-#include "report/row.h"
+#include "ctrl/messages.h"
+#include "output/row.h"
 
 /* What limited or qualifies a row that has figures. Each note rests on something measured. */
 void notes_add(struct row *row, const struct capabilities ends[2], const struct outcome outcomes[2]);

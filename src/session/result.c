@@ -1,9 +1,9 @@
 #include "session/result.h"
 
 #include "config.h"
-#include "plan/rules.h"
+#include "config/validate.h"
 #include "session/notes.h"
-#include "sys/clock.h"
+#include "util/clock.h"
 
 #include <math.h>
 #include <string.h>

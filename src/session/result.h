@@ -1,8 +1,8 @@
 #ifndef SESSION_RESULT_H
 #define SESSION_RESULT_H
 
-#include "report/row.h"
-#include "session/trial.h"
+#include "output/row.h"
+#include "session/point_run.h"
 
 /* A row, and what it was made from. */
 struct result {

@@ -1,7 +1,7 @@
 #ifndef STATS_HISTOGRAM_H
 #define STATS_HISTOGRAM_H
 
-#include "sys/base.h"
+#include "util/base.h"
 
 #include <float.h>
 

@@ -1,7 +1,7 @@
 #ifndef STATS_PEAK_H
 #define STATS_PEAK_H
 
-#include "sys/base.h"
+#include "util/base.h"
 
 enum { PEAK_SCALES = 8 };
 

@@ -1,7 +1,7 @@
 #ifndef STATS_SPREAD_H
 #define STATS_SPREAD_H
 
-#include "sys/base.h"
+#include "util/base.h"
 
 /* What repeats of one point say about a figure. */
 struct spread {

@@ -6,7 +6,7 @@
  * builds and runs every one, with the dictionary NAME.dict if there is one.
  */
 
-#include "sys/base.h"
+#include "util/base.h"
 
 #include <limits.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Command lines, a word on each line, and plan files. */
 #include "fuzz.h"
 
-#include "cli/form.h"
+#include "cli/cmdline.h"
 
 enum { MOST_WORDS = 32, AS_PLAN = 0x80 };
 

@@ -1,9 +1,9 @@
 /* perftest's command lines, a word on each line, and then after a tab the terms of the other end. */
 #include "fuzz.h"
 
+#include "config/negotiate.h"
+#include "config/settings.h"
 #include "perftest/translate.h"
-#include "plan/agree.h"
-#include "plan/settings.h"
 
 enum { MOST_WORDS = 32 };
 

@@ -1,7 +1,7 @@
 /* The values, lists and ranges of every setting. */
 #include "fuzz.h"
 
-#include "plan/sweep.h"
+#include "config/sweep.h"
 
 static void try_input(const uint8_t *data, size_t size)
 {

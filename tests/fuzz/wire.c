@@ -2,11 +2,11 @@
 #include "fuzz.h"
 
 #include "../unit/samples.h"
-#include "net/frame.h"
-#include "net/hello.h"
-#include "plan/agree.h"
-#include "plan/layout.h"
-#include "sys/text.h"
+#include "config/layout.h"
+#include "config/negotiate.h"
+#include "ctrl/frame.h"
+#include "ctrl/hello.h"
+#include "util/text.h"
 
 #include <math.h>
 

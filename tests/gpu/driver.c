@@ -12,7 +12,7 @@
  *
  * An allocation holds up to 16 GiB. Only a range from its start can be exported.
  */
-#include "sys/base.h"
+#include "util/base.h"
 
 #include <fcntl.h>
 #include <pthread.h>

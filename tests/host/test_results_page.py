@@ -56,7 +56,7 @@ class Page(product.SimulatedCase):
                 self.assertIn(type(row[column]), (types[kind], type(None)), column)
 
     def test_keys(self):
-        keys = re.findall(r'\{(?:KEY\w*\(|(?="\w+", \w+, ROLE_KEY))"(\w+)"', text_of("src/report/columns.c"))
+        keys = re.findall(r'\{(?:KEY\w*\(|(?="\w+", \w+, ROLE_KEY))"(\w+)"', text_of("src/output/columns.c"))
         self.assertEqual([name for name, (_, key) in entries("CSV").items() if key], keys)
 
     def test_words_are_those_that_the_reader_takes(self):
@@ -70,7 +70,7 @@ class Page(product.SimulatedCase):
 
     def test_metrics(self):
         # No one device has every counter, so the full list comes from the source.
-        names = re.findall(r'^    \[[A-Z_]+\] = \{"(\w+)",', text_of("src/report/prom.c"), re.M)
+        names = re.findall(r'^    \[[A-Z_]+\] = \{"(\w+)",', text_of("src/output/prometheus.c"), re.M)
         documented = {name: kind for name, (kind, _) in entries("METRICS").items()}
         self.assertEqual(list(documented), [f"rdmabench_{name}" for name in names])
         written = re.findall(r"^# TYPE (\w+) (\w+)$", self.read("a.prom"), re.M)

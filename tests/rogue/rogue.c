@@ -8,15 +8,15 @@
  * in well-formed packets; version; for a server, rights, which registers too little; or, for a client,
  * silent, idle or open-plan.
  */
-#include "net/cm.h"
-#include "net/control_qp.h"
-#include "net/dial.h"
-#include "net/listener.h"
-#include "plan/agree.h"
+#include "config/negotiate.h"
+#include "ctrl/cm.h"
+#include "ctrl/connect.h"
+#include "ctrl/listen.h"
+#include "ctrl/over_qp.h"
 #include "server/server.h"
-#include "sys/clock.h"
-#include "sys/topology.h"
-#include "sys/wait.h"
+#include "util/clock.h"
+#include "util/topology.h"
+#include "util/wait.h"
 
 #include <stdio.h>
 #include <stdlib.h>

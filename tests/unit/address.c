@@ -1,6 +1,6 @@
 #include "check.h"
 
-#include "sys/address.h"
+#include "util/address.h"
 
 #include <arpa/inet.h>
 

@@ -1,6 +1,6 @@
 #include "points.h"
 
-#include "plan/agree.h"
+#include "config/negotiate.h"
 
 #define AT(member) offsetof(struct capabilities, member)
 

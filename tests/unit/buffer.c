@@ -1,6 +1,6 @@
 #include "check.h"
 
-#include "sys/buffer.h"
+#include "util/buffer.h"
 
 TEST(numbers_are_big_endian)
 {

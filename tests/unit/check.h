@@ -7,9 +7,9 @@
 #include <stdint.h>
 
 #include <cmocka.h>
-#undef fail /* sys/error.h has its own */
+#undef fail /* util/error.h has its own */
 
-#include "sys/base.h"
+#include "util/base.h"
 
 #include <inttypes.h>
 #include <math.h>

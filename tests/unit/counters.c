@@ -1,7 +1,7 @@
 #include "scratch.h"
 
-#include "rdma/counters.h"
-#include "sys/text.h"
+#include "util/text.h"
+#include "verbs/counters.h"
 
 static void put(const char *name, const char *value)
 {

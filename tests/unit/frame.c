@@ -1,6 +1,6 @@
 #include "check.h"
 
-#include "net/frame.h"
+#include "ctrl/frame.h"
 
 static struct frame frame;
 static struct error error;

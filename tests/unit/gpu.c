@@ -1,6 +1,6 @@
 #include "pci_tree.h"
 
-#include "gpu/gpu.h"
+#include "mem/gpu.h"
 
 #include <dlfcn.h>
 #include <errno.h>

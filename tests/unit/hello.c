@@ -1,6 +1,6 @@
 #include "check.h"
 
-#include "net/hello.h"
+#include "ctrl/hello.h"
 
 /* What rdma_cm carries on InfiniBand, always padded to this size. */
 enum { CONNECT_DATA = 56, REJECT_DATA = 148 };

@@ -1,7 +1,7 @@
 #include "points.h"
 
-#include "plan/agree.h"
-#include "plan/layout.h"
+#include "config/layout.h"
+#include "config/negotiate.h"
 
 #define holds(condition) expect(condition, "%s fails for %s", #condition, point_text(p))
 

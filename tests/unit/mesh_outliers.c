@@ -1,6 +1,6 @@
 #include "check.h"
 
-#include "mesh/outliers.h"
+#include "cmd/mesh/outliers.h"
 
 /* A figure, or 0 for a path that the pattern lacks. */
 typedef float figure_of(uint32_t from, uint32_t to);

@@ -2,12 +2,12 @@
  * file. */
 #include "check.h"
 
-#include "mesh/ledger.h"
-#include "mesh/parcel.h"
-#include "rdma/limits.h"
-#include "report/columns.h"
-#include "sys/clock.h"
-#include "sys/wait.h"
+#include "cmd/mesh/ledger.h"
+#include "cmd/mesh/parcel.h"
+#include "output/columns.h"
+#include "util/clock.h"
+#include "util/wait.h"
+#include "verbs/rlimits.h"
 
 #include <sys/socket.h>
 

@@ -1,6 +1,6 @@
 #include "check.h"
 
-#include "mesh/schedule.h"
+#include "cmd/mesh/schedule.h"
 
 static uint8_t *walk(const struct schedule *s)
 {

@@ -1,7 +1,7 @@
 #include "check.h"
 
-#include "mesh/roster.h"
-#include "mesh/station.h"
+#include "cmd/mesh/roster.h"
+#include "cmd/mesh/station.h"
 
 static struct rdma_address address_on(const char *port, const char *address, bool active)
 {

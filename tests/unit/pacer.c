@@ -1,6 +1,6 @@
 #include "check.h"
 
-#include "run/pacer.h"
+#include "datapath/pacer.h"
 
 #define START (UINT64_C(1) << 60)
 

@@ -1,6 +1,6 @@
 #include "check.h"
 
-#include "run/pattern.h"
+#include "datapath/pattern.h"
 
 TEST(every_flipped_bit_is_located)
 {

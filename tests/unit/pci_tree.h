@@ -3,7 +3,7 @@
 
 #include "scratch.h"
 
-#include "gpu/distance.h"
+#include "mem/pci_distance.h"
 
 /*
  * A machine for hwloc, with the stand-in driver's first four GPUs ever nearer to a NIC:

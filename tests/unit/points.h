@@ -4,7 +4,7 @@
 #include "check.h"
 #include "samples.h"
 
-#include "plan/settings.h"
+#include "config/settings.h"
 
 /* Points written as "op=send depth=4". */
 static inline struct point point_of(const char *text)

@@ -1,6 +1,6 @@
 #include "points.h"
 
-#include "plan/rules.h"
+#include "config/validate.h"
 
 static bool is_possible(const char *text, struct error *error)
 {

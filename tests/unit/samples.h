@@ -1,7 +1,7 @@
 #ifndef UNIT_SAMPLES_H
 #define UNIT_SAMPLES_H
 
-#include "net/messages.h"
+#include "ctrl/messages.h"
 
 /* Made-up devices and messages, for the unit tests and as the fuzzers' seeds. */
 

@@ -1,6 +1,6 @@
 #include "check.h"
 
-#include "plan/settings.h"
+#include "config/settings.h"
 
 TEST(every_member_has_one_row_name_and_letter)
 {

@@ -1,6 +1,6 @@
 #include "check.h"
 
-#include "plan/sweep.h"
+#include "config/sweep.h"
 
 static struct sweep sweep;
 static struct error error;

@@ -1,7 +1,7 @@
 #include "check.h"
 
-#include "sys/error.h"
-#include "sys/text.h"
+#include "util/error.h"
+#include "util/text.h"
 
 TEST(long_text_is_cut_short)
 {

@@ -1,7 +1,7 @@
 #include "check.h"
 
-#include "sys/text.h"
-#include "sys/topology.h"
+#include "util/text.h"
+#include "util/topology.h"
 
 #include <sys/socket.h>
 #include <sys/syscall.h>

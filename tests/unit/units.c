@@ -1,6 +1,6 @@
 #include "check.h"
 
-#include "sys/units.h"
+#include "util/units.h"
 
 struct reading {
     bool (*parse)(const char *text, int64_t *value);

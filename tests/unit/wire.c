@@ -1,6 +1,6 @@
 #include "check.h"
 
-#include "net/wire.h"
+#include "ctrl/tlv.h"
 
 struct sample {
     int64_t count, spare;

@@ -1,0 +1,45 @@
+#ifndef CLI_ARGS_H
+#define CLI_ARGS_H
+
+#include "cli/options.h"
+#include "util/buffer.h"
+
+/* An option as it was given. The line is that of a plan file, or 0. */
+struct assignment {
+    struct option_spec option;
+    const char *value;
+    int line;
+};
+
+/* Words sorted into options and operands. Both lists point into the words. */
+struct arguments {
+    struct buffer assignments, operands;
+    bool wants_help;
+};
+
+static inline size_t assignment_count(const struct arguments *arguments)
+{
+    return arguments->assignments.size / sizeof(struct assignment);
+}
+
+static inline const struct assignment *assignments_of(const struct arguments *arguments)
+{
+    return (const struct assignment *)arguments->assignments.data;
+}
+
+static inline size_t operand_count(const struct arguments *arguments)
+{
+    return arguments->operands.size / sizeof(const char *);
+}
+
+static inline const char *const *operands_of(const struct arguments *arguments)
+{
+    return (const char *const *)arguments->operands.data;
+}
+
+/* Adds to the arguments. The first word is skipped, as a program's name is. */
+bool arguments_read(struct arguments *arguments, enum command command, int count, char *const *words,
+                    int line, struct error *error);
+void arguments_free(struct arguments *arguments);
+
+#endif

@@ -1,0 +1,28 @@
+#ifndef CLI_TERMINAL_H
+#define CLI_TERMINAL_H
+
+#include "output/message_counts.h"
+#include "sweep/observer.h"
+
+#include <stdio.h>
+
+/* The terminal's view of a test: a table that fills in as points end, then the notes and conclusions. */
+struct table {
+    FILE *out;
+    const struct study *study;
+    size_t rails;
+    bool has_title, has_header;
+    struct digest notes;
+    char last_reason[ERROR_SIZE];
+
+    struct row worst_interval;
+    struct histogram histogram; /* of a single latency point */
+    struct point drawn;
+
+    bool on_terminal, shows_progress;
+    int64_t progress_at;
+};
+
+struct screen table_screen(struct table *table, FILE *out);
+
+#endif

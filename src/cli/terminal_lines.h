@@ -1,0 +1,19 @@
+#ifndef CLI_TERMINAL_LINES_H
+#define CLI_TERMINAL_LINES_H
+
+#include "sweep/observer.h"
+
+#include <stdio.h>
+
+/* The lines of the terminal's table. */
+
+/* What is measured, between which ends, and the settings that all the study's points share. */
+void line_title(FILE *out, const struct study *study, const struct result *first, size_t rails);
+
+void line_header(FILE *out, const struct study *study, size_t rails);
+
+/* The summary is NULL for an interval. The line is not ended. */
+void line_row(FILE *out, const struct study *study, size_t rails, const struct row *row,
+              const struct summary *summary);
+
+#endif

@@ -1,0 +1,4 @@
+librdmabench_a_SOURCES += \
+	src/cmd/compare/change.c \
+	src/cmd/compare/change.h \
+	src/cmd/compare/compare.c

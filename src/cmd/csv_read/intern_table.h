@@ -1,0 +1,36 @@
+#ifndef CMD_CSV_READ_INTERN_TABLE_H
+#define CMD_CSV_READ_INTERN_TABLE_H
+
+#include "cmd/csv_read/list.h"
+
+struct pool_entry {
+    size_t start;
+    uint32_t size, hash;
+};
+
+/* Keeps one copy of each distinct value and numbers them from 0 as they come. It starts zeroed. */
+struct pool {
+    LIST(uint64_t) words;
+    LIST(struct pool_entry) entries;
+    uint32_t *slots; /* an id plus one, or 0 */
+    size_t slot_count;
+};
+
+/* False when memory runs out. Adding moves the values. */
+bool pool_add(struct pool *pool, const void *value, size_t size, uint32_t *id);
+bool pool_find(const struct pool *pool, const void *value, size_t size, uint32_t *id);
+void pool_free(struct pool *pool);
+
+/* A value is followed by a zero byte. */
+static inline const void *pool_value(const struct pool *pool, uint32_t id)
+{
+    return pool->words.items + pool->entries.items[id].start;
+}
+
+static inline uint64_t hash_step(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 29;
+}
+
+#endif

@@ -1,0 +1,102 @@
+#ifndef CMD_CSV_READ_RESULTS_H
+#define CMD_CSV_READ_RESULTS_H
+
+#include "cmd/csv_read/intern_table.h"
+#include "cmd/report/axes.h"
+#include "output/columns.h"
+
+enum figure {
+    FIGURE_GBIT,
+    FIGURE_RATE,
+    FIGURE_P50,
+    FIGURE_P90,
+    FIGURE_P99,
+    FIGURE_P999,
+    FIGURE_P9999,
+    FIGURE_MAX,
+    FIGURE_NAKS,
+    FIGURE_SECONDS,
+    FIGURE_SAMPLES,
+    FIGURE_COUNT,
+};
+
+enum { NO_TEXT = 0, MAX_FACTS = 32, MAX_FACT_VALUES = 6 };
+
+/* What is kept of a row. */
+struct sample {
+    uint32_t run;                        /* index into runs */
+    uint32_t key, length;                /* in points: what tells it from other points; how long it ran */
+    uint32_t rail, peer;                 /* in texts; a mesh has its sender in rail, its receiver in peer */
+    uint32_t label, sweep, error, notes; /* in texts */
+    uint32_t source;                     /* in texts: the name that a page gives its file and label */
+    uint32_t number, repeat, line;
+    float figures[FIGURE_COUNT];
+    uint8_t kind, status;
+    bool knee;
+};
+
+struct run {
+    uint32_t file, line;
+    uint32_t id, time_text; /* in texts */
+    double time;            /* NAN if unknown */
+};
+
+/* The first few values that a text column such as device takes in a file. */
+struct fact {
+    const struct column *column;
+    uint32_t values[MAX_FACT_VALUES], count;
+    bool more;
+};
+
+struct file {
+    const char *path;
+    struct fact facts[MAX_FACTS];
+    size_t fact_count, first_run, runs, rows, buckets;
+    bool software;
+};
+
+struct bucket {
+    uint32_t run_id, number, repeat;
+    float low, high, count;
+};
+
+/* Everything that was read. It starts zeroed. */
+struct results {
+    LIST(struct file) files;
+    LIST(struct run) runs;
+    LIST(struct sample) samples;
+    LIST(struct bucket) buckets;
+    struct pool texts, points;
+    struct axes absent; /* settings that some file has no column for */
+    double *scratch;    /* room for a value from every sample */
+};
+
+bool results_load(struct results *results, const char *const *paths, size_t count, struct error *error);
+void results_free(struct results *results);
+
+/* Negative if run a is the earlier. */
+int run_order(const struct results *results, uint32_t a, uint32_t b);
+
+static inline const char *text_of(const struct results *results, uint32_t id)
+{
+    return pool_value(&results->texts, id);
+}
+
+static inline const struct point *point_of(const struct results *results, uint32_t id)
+{
+    return pool_value(&results->points, id);
+}
+
+static inline uint32_t file_of(const struct results *results, const struct sample *sample)
+{
+    return results->runs.items[sample->run].file;
+}
+
+/* A run that only Ctrl-C ends has sound figures too. */
+static inline bool sample_is_measured(const struct sample *sample)
+{
+    return sample->status == STATUS_OK ||
+           (sample->status == STATUS_INTERRUPTED && sample->figures[FIGURE_RATE] > 0);
+}
+
+#endif

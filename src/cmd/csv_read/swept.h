@@ -1,0 +1,16 @@
+#ifndef CMD_CSV_READ_SWEPT_H
+#define CMD_CSV_READ_SWEPT_H
+
+#include "cmd/csv_read/repeat_set.h"
+
+/* The settings that are not the same in all of the outcomes. */
+struct axes varying_axes(const struct results *results, const outcome_list *outcomes);
+
+/* Removes the axes that only follow the others or the source, except those to keep. False without memory. */
+bool keep_swept(const struct results *results, const outcome_list *outcomes, const struct axes *keep,
+                struct axes *axes);
+
+/* How many values the axis takes, counted up to a limit. */
+size_t count_values(const struct results *results, const outcome_list *outcomes, const struct column *axis);
+
+#endif

@@ -1,0 +1,166 @@
+#include "cmd/devices/devices.h"
+
+#include "cmd/devices/json.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { CELLS = 10, PORTS_WITH_GIDS = 8 };
+
+struct line {
+    struct phrase cells[CELLS];
+};
+
+static const struct line header = {{{"device"},
+                                    {"port"},
+                                    {"state"},
+                                    {"link"},
+                                    {"Gbit/s"},
+                                    {"MTU"},
+                                    {"netdev"},
+                                    {"NUMA"},
+                                    {"PCIe"},
+                                    {"address"}}};
+
+static struct line line_of(const struct survey *survey, const struct port_facts *port)
+{
+    const struct rdma_address *address = survey_address(survey, port, 0);
+    const struct locality *place = &port->place;
+    const struct phrase none = {"-"};
+
+    if (port->fault.status != STATUS_OK)
+        return (struct line){{phrase("%s", port->name.device), none, none, none, none, none, none, none, none,
+                              phrase("%s", port->fault.text)}};
+    return (struct line){{
+        phrase("%s", port->name.device),
+        phrase("%u", port->name.number),
+        phrase("%s", port_state_name(port)),
+        phrase("%s", fabric_titles[port->fabric]),
+        port->line_mbit > 0 ? phrase("%g", (double)port->line_mbit / 1000) : none,
+        phrase("%d", (int)mtu_bytes(port->attr.active_mtu)),
+        *port->netdev ? phrase("%s", port->netdev) : none,
+        place->numa_node != UNSET ? phrase("%d", (int)place->numa_node) : none,
+        place->pcie_mbit != UNSET   ? phrase("%g GT/s x%d", place->pcie_gt_per_s, (int)place->pcie_width)
+        : port->is_virtual_function ? phrase("VF")
+                                    : none,
+        address                     ? address_host(&address->subnet.address)
+        : port->fabric == FABRIC_IB ? phrase("LID %u", port->attr.lid)
+                                    : none,
+    }};
+}
+
+static void print_line(const struct line *line, const int widths[CELLS])
+{
+    for (size_t i = 0; i + 1 < CELLS; i++)
+        printf("%-*s  ", widths[i], line->cells[i].text);
+    puts(line->cells[CELLS - 1].text);
+}
+
+static void print_details(const struct survey *survey, const struct port_facts *port)
+{
+    const struct rdma_address *address;
+
+    for (size_t i = 1; (address = survey_address(survey, port, i)); i++)
+        printf("    also %s\n", address_host(&address->subnet.address).text);
+    for (size_t i = 0; i < port->gid_count && port->fabric != FABRIC_IWARP; i++)
+        printf("    GID %u  %s  %s\n", port->gids[i].gid_index, gid_type_name(&port->gids[i]),
+               gid_show(&port->gids[i]).text);
+}
+
+static void print_ports(const struct survey *survey)
+{
+    int widths[CELLS] = {0};
+
+    for (size_t i = 0; i <= survey->count; i++) {
+        const struct line line = i ? line_of(survey, &survey->ports[i - 1]) : header;
+
+        for (size_t cell = 0; cell < CELLS; cell++)
+            widths[cell] = (int)max64(widths[cell], (int64_t)strlen(line.cells[cell].text));
+    }
+    print_line(&header, widths);
+    for (const struct port_facts *port = survey->ports; port < survey->ports + survey->count; port++) {
+        const struct line line = line_of(survey, port);
+
+        print_line(&line, widths);
+        if (survey->count <= PORTS_WITH_GIDS)
+            print_details(survey, port);
+    }
+    if (survey->count > PORTS_WITH_GIDS)
+        puts("--device NAME or --json shows the GIDs and the other addresses.");
+}
+
+struct limits_text {
+    char text[200];
+};
+
+static struct limits_text limits_of(const struct port_facts *port)
+{
+    const struct ibv_device_attr *d = &port->device;
+    struct limits_text limits = {""};
+
+    if (port->fault.status == STATUS_OK)
+        text_append(limits.text, sizeof limits.text,
+                    "%d QPs, depth %d, SRQ depth %d, %d CQ entries, read depth %d, %s", d->max_qp,
+                    d->max_qp_wr, d->max_srq_wr, d->max_cqe,
+                    (int)min64(d->max_qp_rd_atom, d->max_qp_init_rd_atom),
+                    d->atomic_cap == IBV_ATOMIC_NONE ? "no atomics" : "atomics");
+    return limits;
+}
+
+/* Once for all the ports that have the same. */
+static void print_limits(const struct survey *survey)
+{
+    putchar('\n');
+    for (size_t i = 0; i < survey->count; i++) {
+        const struct limits_text limits = limits_of(&survey->ports[i]);
+        size_t earlier = 0, alike = 0;
+
+        while (strcmp(limits_of(&survey->ports[earlier]).text, limits.text) != 0)
+            earlier++;
+        if (earlier < i || !*limits.text)
+            continue;
+        for (size_t later = i; later < survey->count; later++)
+            alike += !strcmp(limits_of(&survey->ports[later]).text, limits.text);
+        if (alike == survey->count)
+            printf("Limits: %s\n", limits.text);
+        else
+            printf("Limits of %s: %s\n",
+                   phrase(alike > 1 ? "%zu %s ports" : "%zu %s port", alike,
+                          fabric_titles[survey->ports[i].fabric])
+                       .text,
+                   limits.text);
+    }
+}
+
+static void print_gpus(const struct survey *survey, const struct gpu_facts *gpus, size_t count)
+{
+    for (const struct gpu_facts *gpu = gpus; gpu < gpus + count; gpu++) {
+        enum distance distance;
+        const struct port_facts *nearest = gpu_nearest_port(gpu, survey, &distance);
+
+        printf("%sGPU %d  %s  %s  %s%s", gpu == gpus ? "\n" : "", gpu->index, gpu->name, gpu->address,
+               gpu_way(gpu) ? "GPUDirect through " : "no GPUDirect: see 'rdmabench check'",
+               gpu_way(gpu) ? gpu_way(gpu) : "");
+        puts(nearest ? phrase("  nearest %s (%s)", nearest->name.device, distance_names[distance]).text : "");
+    }
+}
+
+bool devices_show(const char *only, const char *json_path, struct error *error)
+{
+    struct gpu_facts gpus[MAX_GPUS];
+    struct error no_gpus;
+    struct survey survey;
+    bool ok = survey_take(&survey, only, error);
+    const size_t gpu_count = gpus_list(gpus, &no_gpus);
+
+    if (ok && !json_path) {
+        print_ports(&survey);
+        print_limits(&survey);
+    }
+    if (json_path)
+        ok &= devices_save_json(json_path, &survey, gpus, gpu_count, error);
+    else
+        print_gpus(&survey, gpus, gpu_count);
+    survey_free(&survey);
+    return ok;
+}

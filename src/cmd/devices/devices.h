@@ -1,0 +1,9 @@
+#ifndef CMD_DEVICES_DEVICES_H
+#define CMD_DEVICES_DEVICES_H
+
+#include "util/error.h"
+
+/* Every port that matches NAME[:PORT], as a table, or as JSON if there is a path for that. */
+bool devices_show(const char *only, const char *json_path, struct error *error);
+
+#endif

@@ -1,0 +1,142 @@
+#include "cmd/devices/survey.h"
+
+#include "mem/pci_distance.h"
+#include "util/buffer.h"
+#include "util/sysfs.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void read_gids(struct port_facts *port, struct ibv_context *context)
+{
+    struct ibv_gid_entry *all;
+    const size_t count = gids_list(context, &all);
+    struct buffer own = {0};
+
+    for (size_t i = 0; i < count; i++) {
+        if (all[i].port_num != port->name.number)
+            continue;
+        buffer_add(&own, &all[i], sizeof all[i]);
+        if (!*port->netdev && all[i].ndev_ifindex)
+            if_indextoname(all[i].ndev_ifindex, port->netdev);
+    }
+    free(all);
+    port->gids = (struct ibv_gid_entry *)own.data;
+    port->gid_count = own.size / sizeof *port->gids;
+}
+
+static void read_port(struct port_facts *port, struct ibv_context *context)
+{
+    const int cause = ibv_query_port(context, port->name.number, &port->attr);
+
+    if (cause) {
+        fail(&port->fault, "cannot be queried: %s", strerror(cause));
+        return;
+    }
+    port->fabric = fabric_of(context->device, &port->attr);
+    port->line_mbit = line_mbit_of(context->device, port->name.number, &port->attr);
+    read_gids(port, context);
+}
+
+static void read_device(struct ibv_device *device, const char *only, struct buffer *ports)
+{
+    struct ibv_context *context = ibv_open_device(device);
+    struct port_facts common = {.line_mbit = UNSET, .device.phys_port_cnt = 1};
+
+    if (!context || ibv_query_device(context, &common.device))
+        fail(&common.fault, "cannot be opened: %s; check the rights to /dev/infiniband", strerror(errno));
+    common.place = locality_of(device);
+    common.is_virtual_function = sysfs_number("%s/device/physfn/sriov_numvfs", device->ibdev_path) != UNSET;
+    text_copy(common.name.device, sizeof common.name.device, device->name);
+    text_copy(common.pci_address, sizeof common.pci_address,
+              strchr(pci_address_of(device).text, ':') ? pci_address_of(device).text : "");
+    for (unsigned number = 1; number <= common.device.phys_port_cnt; number++) {
+        struct port_facts port = common;
+
+        port.name.number = (uint8_t)number;
+        if (!port_name_matches(&port.name, only))
+            continue;
+        if (context && port.fault.status == STATUS_OK)
+            read_port(&port, context);
+        buffer_add(ports, &port, sizeof port);
+    }
+    if (context)
+        ibv_close_device(context);
+}
+
+static int by_name(const void *left, const void *right)
+{
+    const struct port_facts *a = left, *b = right;
+    const int order = strverscmp(a->name.device, b->name.device);
+
+    return order ? order : a->name.number - b->name.number;
+}
+
+bool survey_take(struct survey *survey, const char *only, struct error *error)
+{
+    struct buffer ports = {0};
+
+    *survey = (struct survey){0};
+    if (!device_exists(only, error))
+        return false;
+    struct ibv_device **list = ibv_get_device_list(NULL);
+    for (size_t i = 0; list && list[i]; i++)
+        read_device(list[i], only, &ports);
+    if (list)
+        ibv_free_device_list(list);
+    survey->ports = (struct port_facts *)ports.data;
+    survey->count = ports.size / sizeof *survey->ports;
+    if (ports.failed || !survey->count)
+        return ports.failed ? out_of_memory(error) : fail(error, "there is no port '%s'", only);
+    qsort(survey->ports, survey->count, sizeof *survey->ports, by_name);
+    survey->address_count = addresses_list(&survey->addresses);
+    for (struct port_facts *port = survey->ports; port < survey->ports + survey->count; port++)
+        if (survey_address(survey, port, 0))
+            text_copy(port->netdev, sizeof port->netdev, survey_address(survey, port, 0)->netdev);
+    return true;
+}
+
+void survey_free(struct survey *survey)
+{
+    for (size_t i = 0; i < survey->count; i++)
+        free(survey->ports[i].gids);
+    free(survey->ports);
+    free(survey->addresses);
+}
+
+const struct rdma_address *survey_address(const struct survey *survey, const struct port_facts *port,
+                                          size_t index)
+{
+    for (size_t i = 0; i < survey->address_count; i++) {
+        const struct rdma_address *address = &survey->addresses[i];
+
+        if (address->port.number == port->name.number && !strcmp(address->port.device, port->name.device) &&
+            !index--)
+            return address;
+    }
+    return NULL;
+}
+
+const char *port_state_name(const struct port_facts *port)
+{
+    static const char *const names[] = {"unknown", "down", "init", "armed", "active", "active"};
+
+    return names[port->attr.state < COUNT_OF(names) ? port->attr.state : 0];
+}
+
+struct phrase gid_show(const struct ibv_gid_entry *entry)
+{
+    struct phrase text;
+
+    inet_ntop(AF_INET6, entry->gid.raw, text.text, sizeof text.text);
+    return text;
+}
+
+const char *gid_type_name(const struct ibv_gid_entry *entry)
+{
+    return entry->gid_type == IBV_GID_TYPE_ROCE_V2   ? "RoCE v2"
+           : entry->gid_type == IBV_GID_TYPE_ROCE_V1 ? "RoCE v1"
+                                                     : "IB";
+}

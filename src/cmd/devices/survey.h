@@ -1,0 +1,40 @@
+#ifndef CMD_DEVICES_SURVEY_H
+#define CMD_DEVICES_SURVEY_H
+
+#include "verbs/port.h"
+
+/* All that can be learnt of one port without making a QP. */
+struct port_facts {
+    struct port_name name;
+    struct error fault; /* why it cannot be queried */
+    struct ibv_device_attr device;
+    struct ibv_port_attr attr;
+    enum fabric fabric;
+    int64_t line_mbit;
+    struct locality place;
+    char netdev[IF_NAMESIZE], pci_address[16];
+    bool is_virtual_function;
+    struct ibv_gid_entry *gids;
+    size_t gid_count;
+};
+
+struct survey {
+    struct port_facts *ports; /* sorted by name */
+    size_t count;
+    struct rdma_address *addresses;
+    size_t address_count;
+};
+
+/* Of the ports that match NAME[:PORT]. Free it even on failure. */
+bool survey_take(struct survey *survey, const char *only, struct error *error);
+void survey_free(struct survey *survey);
+
+/* The port's addresses, the best first, and then NULL. */
+const struct rdma_address *survey_address(const struct survey *survey, const struct port_facts *port,
+                                          size_t index);
+
+const char *port_state_name(const struct port_facts *port);
+struct phrase gid_show(const struct ibv_gid_entry *entry);
+const char *gid_type_name(const struct ibv_gid_entry *entry);
+
+#endif

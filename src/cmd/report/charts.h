@@ -1,0 +1,28 @@
+#ifndef CMD_REPORT_CHARTS_H
+#define CMD_REPORT_CHARTS_H
+
+#include "cmd/report/section.h"
+
+#include <stdio.h>
+
+/* Each draws its kind of chart if the section has the data for it, and is false only when memory runs out. */
+bool draw_curves(const struct section *section, FILE *out);
+bool draw_bars(const struct section *section, FILE *out);
+bool draw_maps(const struct section *section, FILE *out);
+bool draw_latency(const struct section *section, FILE *out);
+bool draw_intervals(const struct section *section, FILE *out);
+bool draw_history(const struct section *section, FILE *out);
+
+/* The figures that a test's curves, bars and maps show, ending with FIGURE_COUNT. */
+const enum figure *charted_figures(const struct section *section);
+
+/* draw_latency needs this done once. */
+void sort_buckets(struct results *results);
+
+/* Says so when a chart shows only some of what there is. */
+static inline struct phrase some_of(size_t shown, size_t count)
+{
+    return shown < count ? phrase("%zu of %zu points", shown, count) : (struct phrase){""};
+}
+
+#endif

@@ -1,0 +1,153 @@
+#include "cmd/report/charts.h"
+
+#include "cmd/report/plot.h"
+#include "util/units.h"
+
+enum { MAX_PANELS = 16 };
+
+/* The series that share a chart. */
+struct panel {
+    const struct series *series;
+    size_t count;
+    struct axes shared, naming;
+};
+
+const enum figure *charted_figures(const struct section *section)
+{
+    static const enum figure bandwidth[] = {FIGURE_GBIT, FIGURE_RATE, FIGURE_COUNT};
+    static const enum figure depth[] = {FIGURE_GBIT, FIGURE_P50, FIGURE_COUNT};
+    static const enum figure no_payload[] = {FIGURE_RATE, FIGURE_P50, FIGURE_COUNT};
+    static const enum figure latency[] = {FIGURE_P50, FIGURE_P99, FIGURE_COUNT};
+    static const enum figure load[] = {FIGURE_P50, FIGURE_P99, FIGURE_RATE, FIGURE_COUNT};
+    static const enum figure rnr[] = {FIGURE_RATE, FIGURE_P99, FIGURE_NAKS, FIGURE_COUNT};
+
+    if (section->test == TEST_RNR)
+        return rnr;
+    if (section->x == AXIS(rate))
+        return load;
+    if (section_figure(section) == FIGURE_GBIT)
+        return section->x == AXIS(depth) ? depth : bandwidth;
+    return section_figure(section) == FIGURE_P50 ? latency : no_payload;
+}
+
+static enum unit axis_unit(const struct column *axis)
+{
+    return axis_is_size(axis)       ? UNIT_SIZE
+           : axis_is_duration(axis) ? UNIT_TIME
+           : axis == AXIS(rate)     ? UNIT_RATE
+                                    : UNIT_COUNT;
+}
+
+static struct phrase x_title(const struct column *axis)
+{
+    const enum unit unit = axis_unit(axis);
+
+    return phrase("%s%s", axis_title(axis).text,
+                  unit == UNIT_SIZE   ? " (bytes)"
+                  : unit == UNIT_RATE ? " (msg/s)"
+                                      : "");
+}
+
+/* Steps that grow call for a logarithmic axis: most of them then lie in the lowest part of the range. */
+static bool steps_grow(const struct plot *plot)
+{
+    const struct curve *longest = plot->curves;
+
+    for (size_t i = 1; i < plot->count; i++)
+        if (plot->curves[i].count > longest->count)
+            longest = &plot->curves[i];
+    if (longest->count < 3)
+        return plot->x_unit == UNIT_SIZE;
+    const double low = longest->dots[0].x, high = longest->dots[longest->count - 1].x;
+    return longest->dots[(longest->count - 1) / 2].x - low < 0.3 * (high - low);
+}
+
+static void add_series(struct plot *plot, const struct section *section, const struct panel *panel,
+                       const struct series *series, enum figure figure)
+{
+    const struct name name = section_name(section, &panel->naming, series->outcomes);
+    struct curve *curve = plot_add_curve(plot, &name, series->count);
+    const double divisor = plot->x_unit == UNIT_RATE ? RATE_UNIT : 1;
+
+    for (const struct outcome *outcome = series->outcomes; outcome < series->outcomes + series->count;
+         outcome++) {
+        const int64_t x = axis_value(section->x, outcome_point(section->results, outcome));
+
+        if (x != UNSET)
+            curve_add(curve, dot_of(section->results, outcome, figure, (double)x / divisor));
+        else if (plot->x_unit == UNIT_RATE)
+            curve->peak = outcome_estimate(section->results, outcome, FIGURE_RATE).median;
+    }
+}
+
+static bool draw_panel(const struct section *section, const struct panel *panel, FILE *out)
+{
+    struct name detail = {""};
+
+    name_add_settings(&detail, &panel->shared, outcome_point(section->results, panel->series->outcomes));
+    for (const enum figure *figure = charted_figures(section); *figure != FIGURE_COUNT; figure++) {
+        struct plot *plot = plot_new(section->results, x_title(section->x).text, axis_unit(section->x),
+                                     figures[*figure].unit);
+
+        if (!plot)
+            return false;
+        plot->title = phrase("%s against %s%s", figures[*figure].title, axis_title(section->x).text,
+                             plot->x_unit == UNIT_RATE ? " load" : "");
+        plot->detail = detail.text;
+        for (size_t i = 0; i < panel->count; i++)
+            add_series(plot, section, panel, &panel->series[i], *figure);
+        plot->log_x = steps_grow(plot);
+        plot_finish(plot, out);
+    }
+    return true;
+}
+
+/* How many series from that one on agree in the shared settings. */
+static size_t count_alike(const struct section *section, const struct axes *shared, size_t start)
+{
+    const struct series *series = section->series.items;
+    size_t end = start + 1;
+
+    while (end < section->series.count &&
+           !axes_order(shared, outcome_point(section->results, series[start].outcomes),
+                       outcome_point(section->results, series[end].outcomes)))
+        end++;
+    return end - start;
+}
+
+static bool all_fit(const struct section *section, const struct axes *shared)
+{
+    for (size_t start = 0, count; start < section->series.count; start += count) {
+        count = count_alike(section, shared, start);
+        if (count > MAX_CURVES)
+            return false;
+    }
+    return true;
+}
+
+bool draw_curves(const struct section *section, FILE *out)
+{
+    struct panel panel = {.naming = section->split};
+    size_t start = 0;
+
+    if (!section->x || section->y)
+        return true;
+    while (panel.naming.count > 1 && !all_fit(section, &panel.shared)) {
+        axes_add(&panel.shared, panel.naming.at[0]);
+        axes_remove(&panel.naming, panel.naming.at[0]);
+    }
+    for (size_t drawn = 0; start < section->series.count && drawn < MAX_PANELS;
+         drawn++, start += panel.count) {
+        const size_t alike = count_alike(section, &panel.shared, start),
+                     charts = (alike + MAX_CURVES - 1) / MAX_CURVES;
+
+        panel.series = &section->series.items[start];
+        panel.count = (alike + charts - 1) / charts;
+        if (!draw_panel(section, &panel, out))
+            return false;
+    }
+    if (start < section->series.count)
+        fprintf(out, "<p class=\"wide warning\">Only %zu of %zu curves are drawn.</p>\n", start,
+                section->series.count);
+    return true;
+}

@@ -1,0 +1,208 @@
+#include "cmd/report/facts.h"
+
+#include "cmd/csv_read/figure.h"
+#include "cmd/report/html.h"
+#include "output/message_counts.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+enum { MAX_LISTED = 4 };
+
+struct name file_name(const struct results *results, const struct file *file)
+{
+    const char *shown = basename(file->path);
+    struct name name;
+
+    for (size_t i = 0; i < results->files.count; i++)
+        if (&results->files.items[i] != file && !strcmp(basename(results->files.items[i].path), shown))
+            shown = file->path;
+    text_copy(name.text, sizeof name.text, shown);
+    text_clean(name.text);
+    return name;
+}
+
+/* A few labels name things to compare. Many, such as one for each commit, name steps of one history. */
+static bool labels_name_sources(const struct file *file)
+{
+    for (size_t i = 0; i < file->fact_count; i++)
+        if (file->facts[i].column->offset == offsetof(struct row, label))
+            return !file->facts[i].more;
+    return false;
+}
+
+bool name_sources(struct results *results)
+{
+    struct sample *sample = results->samples.items;
+
+    for (const struct file *file = results->files.items; file < results->files.items + results->files.count;
+         file++) {
+        const struct name name = file_name(results, file);
+        const bool labelled = labels_name_sources(file);
+
+        for (size_t i = 0; i < file->rows; i++, sample++) {
+            if (i && sample->label == sample[-1].label) {
+                sample->source = sample[-1].source;
+                continue;
+            }
+            struct name source = name;
+            if (labelled && sample->label != NO_TEXT && file->rows == results->samples.count)
+                text_copy(source.text, sizeof source.text, text_of(results, sample->label));
+            else if (labelled && sample->label != NO_TEXT)
+                text_append(source.text, sizeof source.text, ": %s", text_of(results, sample->label));
+            if (!pool_add(&results->texts, source.text, strlen(source.text), &sample->source))
+                return false;
+        }
+    }
+    return true;
+}
+
+static const struct point *holder(const struct section *section, const struct column *axis, size_t index)
+{
+    const struct sample *sample = section->latest.items[index].samples;
+
+    return point_of(section->results, axis->role == ROLE_LENGTH ? sample->length : sample->key);
+}
+
+/* The point with the least value above a bound, or NULL. */
+static const struct point *next_above(const struct section *section, const struct column *axis, int64_t bound)
+{
+    const struct point *least = NULL;
+
+    for (size_t i = 0; i < section->latest.count; i++) {
+        const struct point *point = holder(section, axis, i);
+
+        if (axis_value(axis, point) > bound && (!least || axis_value(axis, point) < axis_value(axis, least)))
+            least = point;
+        if (least && axis->role == ROLE_KEY && !axes_have(&section->varying, axis))
+            break;
+    }
+    return least;
+}
+
+static struct name list_values(const struct section *section, const struct column *axis)
+{
+    const struct point *const lowest = next_above(section, axis, UNSET), *point = lowest;
+    struct name values = {""};
+
+    for (size_t i = 0; point && (i < MAX_LISTED || !column_is_number(axis)); i++) {
+        name_add(&values, axis_show(axis, point).text);
+        point = axis->role == ROLE_KEY && !axes_have(&section->varying, axis)
+                    ? NULL
+                    : next_above(section, axis, axis_value(axis, point));
+    }
+    if (!point)
+        return values;
+    for (size_t i = 0; i < section->latest.count; i++)
+        if (axis_value(axis, holder(section, axis, i)) > axis_value(axis, point))
+            point = holder(section, axis, i);
+    text_copy(values.text, sizeof values.text,
+              phrase("%s to %s", axis_show(axis, lowest).text, axis_show(axis, point).text).text);
+    return values;
+}
+
+void put_settings(const struct section *section, FILE *out)
+{
+    const struct axes all = axes_of_settings();
+
+    fputs("<p class=\"settings\">", out);
+    for (size_t i = 0; i < all.count; i++) {
+        const struct name values = list_values(section, all.at[i]);
+
+        if (!*values.text)
+            continue;
+        fprintf(out, "<span>%s ", axis_title(all.at[i]).text);
+        html_element(out, "b", "", values.text);
+        fputs("</span>", out);
+    }
+    fputs("</p>\n", out);
+}
+
+static void add_notes(struct digest *digest, const char *where, const char *notes)
+{
+    while (*notes) {
+        const char *end = strstr(notes, NOTE_SEPARATOR);
+        const size_t length = end ? (size_t)(end - notes) : strlen(notes);
+        char note[ERROR_SIZE];
+
+        text_copy(note, at_most(length + 1, sizeof note), notes);
+        digest_add(digest, where, note);
+        notes += length + (end ? strlen(NOTE_SEPARATOR) : 0);
+    }
+}
+
+static void put_note(const struct digest_entry *entry, FILE *out)
+{
+    char text[sizeof *entry + NAME_SIZE] = "";
+
+    text_append(text, sizeof text, "%s%s%s", entry->where, *entry->where ? ": " : "", entry->text);
+    if (entry->count > 1)
+        text_append(text, sizeof text, " (and %" PRId64 " more like it)", entry->count - 1);
+    text_clean(text);
+    html_element(out, "p", "class=\"note\"", text);
+}
+
+void put_notes(const struct section *section, FILE *out)
+{
+    struct digest digest = {.count = 0};
+
+    for (const struct outcome *outcome = section->latest.items;
+         outcome && outcome < section->latest.items + section->latest.count; outcome++)
+        for (uint32_t i = 0; i < outcome->count; i++)
+            if (outcome->samples[i].notes != NO_TEXT)
+                add_notes(&digest, section_name(section, &section->swept, outcome).text,
+                          text_of(section->results, outcome->samples[i].notes));
+    for (size_t i = 0; i < digest.count; i++)
+        put_note(&digest.entries[i], out);
+    if (digest.count == DIGEST_KINDS)
+        html_element(out, "p", "class=\"note\"", "The notes column may have more.");
+}
+
+static void put_fact(const struct results *results, const struct fact *fact, FILE *out)
+{
+    if (!fact->count)
+        return;
+    fprintf(out, "<tr><th>%s</th><td>", axis_title(fact->column).text);
+    for (uint32_t i = 0; i < fact->count; i++) {
+        fputs(i ? "; " : "", out);
+        html_text(out, text_of(results, fact->values[i]));
+    }
+    fprintf(out, "%s</td></tr>\n", fact->more ? " and more" : "");
+}
+
+static void put_times(const struct results *results, const struct file *file, FILE *out)
+{
+    const struct run *runs = &results->runs.items[file->first_run];
+    double first = NAN, last = NAN;
+
+    for (size_t i = 0; i < file->runs; i++) {
+        first = fmin(first, runs[i].time);
+        last = fmax(last, runs[i].time);
+    }
+    fputs("<tr><th>time</th><td>", out);
+    html_text(out, isnan(first) ? text_of(results, runs->time_text) : show_value(UNIT_DATE, first).text);
+    if (last > first)
+        fprintf(out, " to %s", show_value(UNIT_DATE, last).text);
+    fputs("</td></tr>\n", out);
+}
+
+void put_setup(const struct results *results, FILE *out)
+{
+    fputs("<section><h2>Setup</h2><div class=\"cards\">\n", out);
+    for (const struct file *file = results->files.items; file < results->files.items + results->files.count;
+         file++) {
+        if (!file->rows)
+            continue;
+        fputs("<figure><figcaption>", out);
+        html_element(out, "b", "", file_name(results, file).text);
+        fprintf(out, "<span>%zu row%s, %zu run%s%s</span></figcaption><table class=\"facts\">\n", file->rows,
+                plural((int64_t)file->rows), file->runs, plural((int64_t)file->runs),
+                file->software ? ", software device" : "");
+        put_times(results, file, out);
+        for (size_t i = 0; i < file->fact_count; i++)
+            put_fact(results, &file->facts[i], out);
+        fputs("</table></figure>\n", out);
+    }
+    fputs("</div></section>\n", out);
+}

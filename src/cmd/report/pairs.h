@@ -1,0 +1,28 @@
+#ifndef CMD_REPORT_PAIRS_H
+#define CMD_REPORT_PAIRS_H
+
+#include "cmd/csv_read/repeat_set.h"
+
+enum { OLD, NEW };
+
+/* A point's latest run in each of two files. The count is 0 where a file lacks the point. */
+struct pair {
+    struct outcome sides[2];
+};
+
+typedef LIST(struct pair) pair_list;
+
+/* Sorts the samples, and lists the points in the order of the old file. False when memory runs out. */
+bool pair_up(struct results *results, pair_list *pairs);
+
+static inline bool pair_is_matched(const struct pair *pair)
+{
+    return pair->sides[OLD].count && pair->sides[NEW].count;
+}
+
+static inline const struct outcome *pair_either(const struct pair *pair)
+{
+    return &pair->sides[pair->sides[OLD].count ? OLD : NEW];
+}
+
+#endif

@@ -1,0 +1,168 @@
+#include "cmd/report/review.h"
+
+#include "cmd/report/charts.h"
+#include "cmd/report/facts.h"
+#include "cmd/report/html.h"
+#include "cmd/report/tables.h"
+#include "util/save.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+static void put_title(const struct section *section, FILE *out)
+{
+    static const char *const titles[] = {
+        [TEST_BW] = "Bandwidth",           [TEST_LAT] = "Round-trip latency",  [TEST_DEPTH] = "Queue depth",
+        [TEST_RNR] = "Receiver not ready", [TEST_LOAD] = "Latency under load",
+    };
+    struct axes fixed = {{AXIS(op), AXIS(transport), AXIS(size)}, 3};
+    struct name about = {""};
+
+    fputs("<h2>", out);
+    if (section->first->sweep != NO_TEXT) {
+        html_text(out, text_of(section->results, section->first->sweep));
+        fputs(": ", out);
+    }
+    fprintf(out, "%s%s</h2>\n", (size_t)section->test < COUNT_OF(titles) ? titles[section->test] : "Results",
+            section->mesh ? " across the mesh" : "");
+    for (size_t i = 0; i < section->varying.count; i++)
+        axes_remove(&fixed, section->varying.at[i]);
+    name_add_settings(&about, &fixed, point_of(section->results, section->first->key));
+    if (section->every_run.count > section->latest.count)
+        name_add(&about, "the latest run of each point");
+    html_element(out, "p", "", about.text);
+}
+
+static bool put_section(const struct section *section, FILE *out)
+{
+    fputs("<section>", out);
+    put_title(section, out);
+    put_highlights(section, out);
+    fputs("<div class=\"cards\">", out);
+    if (!draw_curves(section, out) || !draw_bars(section, out) || !draw_maps(section, out) ||
+        !draw_latency(section, out) || !draw_intervals(section, out) || !draw_history(section, out))
+        return false;
+    fputs("</div>\n", out);
+    put_troubles(section, out);
+    put_points(section, out);
+    put_settings(section, out);
+    put_notes(section, out);
+    fputs("</section>\n", out);
+    return true;
+}
+
+static void put_head(const struct results *results, FILE *out)
+{
+    struct name files = {""};
+    bool software = false;
+
+    for (size_t i = 0; i < results->files.count; i++) {
+        name_add(&files, file_name(results, &results->files.items[i]).text);
+        software |= results->files.items[i].software;
+    }
+    text_clean(files.text);
+    html_begin_page(out, "rdmabench report");
+    fputs("<h1>rdmabench report</h1>\n", out);
+    html_element(out, "p", "", files.text);
+    fputs("<p>A mark is the median of its repeats; a band runs from the lowest to the highest.</p>\n", out);
+    if (software)
+        fputs("<p class=\"warning\">Measured on a software device (rxe or siw): the figures show the CPU and "
+              "the "
+              "kernel, not RDMA hardware.</p>\n",
+              out);
+}
+
+static bool put_page(const struct results *results, FILE *out)
+{
+    bool enough = true;
+
+    put_head(results, out);
+    for (size_t next = 0; enough && next < results->samples.count && !html_is_full(out);) {
+        struct section section;
+
+        enough = section_build(&section, results, &next) && put_section(&section, out);
+        section_free(&section);
+    }
+    if (html_is_full(out)) {
+        complain("the page is full and leaves out further charts; report on fewer files or runs");
+        fputs("<p class=\"warning\">The page is full: further charts are left out.</p>\n", out);
+    }
+    put_setup(results, out);
+    html_end_page(out);
+    return enough && !ferror(out);
+}
+
+static void warn_of_stray_buckets(const struct results *results)
+{
+    for (size_t i = 0; i < results->buckets.count; i++) {
+        const uint32_t run_id = results->buckets.items[i].run_id;
+        bool known = i && results->buckets.items[i - 1].run_id == run_id;
+
+        for (size_t run = 0; !known && run < results->runs.count; run++)
+            known = results->runs.items[run].id == run_id;
+        if (!known) {
+            complain("no results for the histograms of run \"%s\"; give its --csv file too",
+                     text_of(results, run_id));
+            return;
+        }
+    }
+}
+
+static bool write_report(struct results *results, const char *path, struct error *error)
+{
+    char *page = NULL;
+    size_t size = 0;
+
+    if (!name_sources(results))
+        return out_of_memory(error);
+    sort_into_sections(results);
+    sort_buckets(results);
+    warn_of_stray_buckets(results);
+    FILE *out = open_memstream(&page, &size);
+    if (!out)
+        return out_of_memory(error);
+    const bool whole = put_page(results, out);
+    const bool saved = fclose(out) == 0 && whole ? save_file(path, page, size, error) : out_of_memory(error);
+    free(page);
+    return saved;
+}
+
+static bool check_has_rows(const struct results *results, struct error *error)
+{
+    if (!results->samples.count)
+        return fail(error, results->buckets.count
+                               ? "histograms alone make no report; give the --csv file of the same run too"
+                               : "no results: no file has a whole row under its header");
+    return true;
+}
+
+/* Refuses a place that would cost the user results: one of the inputs, or any CSV file. */
+static bool check_destination(const char *path, const char *const *inputs, size_t count, struct error *error)
+{
+    const char *extension = strrchr(path, '.');
+    struct stat output, input;
+
+    if (!strcmp(path, "-") || stat(path, &output) != 0 || !S_ISREG(output.st_mode))
+        return true;
+    for (size_t i = 0; i < count; i++)
+        if (stat(inputs[i], &input) == 0 && input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+            return fail(error, "%s is also an input; give --html another name", path);
+    if (extension && !strcasecmp(extension, ".csv"))
+        return fail(error, "%s is a CSV file that the page would replace; give --html another name", path);
+    return true;
+}
+
+enum exit_code review_report(const char *const *paths, size_t count, const char *html_path,
+                             struct error *error)
+{
+    struct results results = {0};
+    enum exit_code code = EXIT_USAGE;
+
+    if (check_destination(html_path, paths, count, error) && results_load(&results, paths, count, error) &&
+        check_has_rows(&results, error))
+        code = write_report(&results, html_path, error) ? EXIT_DONE : EXIT_FAILED;
+    results_free(&results);
+    return code;
+}

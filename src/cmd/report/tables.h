@@ -1,0 +1,13 @@
+#ifndef CMD_REPORT_TABLES_H
+#define CMD_REPORT_TABLES_H
+
+#include "cmd/report/section.h"
+
+#include <stdio.h>
+
+/* The parts of the page that are text. */
+void put_highlights(const struct section *section, FILE *out);
+void put_troubles(const struct section *section, FILE *out);
+void put_points(const struct section *section, FILE *out);
+
+#endif

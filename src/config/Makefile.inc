@@ -1,0 +1,19 @@
+librdmabench_a_SOURCES += \
+	src/config/capabilities.c \
+	src/config/capabilities.h \
+	src/config/defaults.c \
+	src/config/defaults.h \
+	src/config/layout.c \
+	src/config/layout.h \
+	src/config/negotiate.c \
+	src/config/negotiate.h \
+	src/config/point.c \
+	src/config/point.h \
+	src/config/rnr_timer.c \
+	src/config/rnr_timer.h \
+	src/config/settings.c \
+	src/config/settings.h \
+	src/config/sweep.c \
+	src/config/sweep.h \
+	src/config/validate.c \
+	src/config/validate.h

@@ -1,0 +1,12 @@
+#include "config/capabilities.h"
+
+#include <string.h>
+
+const char *const fabric_names[] = {"ib", "roce", "iwarp", NULL};
+const char *const fabric_titles[] = {"InfiniBand", "RoCE", "iWARP", NULL};
+
+bool ends_share_a_port(const struct capabilities ends[2])
+{
+    return *ends[0].boot_id && !strcmp(ends[0].boot_id, ends[1].boot_id) &&
+           !strcmp(ends[0].device, ends[1].device);
+}

@@ -1,0 +1,12 @@
+#ifndef CONFIG_DEFAULTS_H
+#define CONFIG_DEFAULTS_H
+
+#include "config/capabilities.h"
+#include "config/point.h"
+
+/* Chooses each setting that was left open, and unsets each that does not apply. */
+void point_tune(struct point *point, const struct capabilities ends[2]);
+
+int64_t largest_credited_batch(int64_t rx_depth);
+
+#endif

@@ -1,0 +1,42 @@
+#ifndef CONFIG_LAYOUT_H
+#define CONFIG_LAYOUT_H
+
+#include "config/capabilities.h"
+#include "config/point.h"
+
+enum {
+    GRH_BYTES = 40,        /* before the payload of every UD receive */
+    MAX_POLL = 64,         /* completions taken at once */
+    MAX_CREDIT_WRITES = 8, /* outstanding on one QP */
+};
+
+/* What one end builds for an agreed point. Counts and sizes are for one QP. */
+struct layout {
+    bool initiates; /* starts messages, and times them */
+    bool posts;     /* initiates, or answers */
+    bool receives;  /* posts receives */
+    bool is_target; /* the peer writes or reads its memory */
+    bool watches;   /* learns of writes by polling their last byte */
+    bool credited;  /* iWARP, where a send without a receive is fatal */
+    bool fenced;    /* iWARP, where a send or write completes before it arrives */
+    bool roams;     /* each request is aimed at its slot when posted, not once at set-up */
+    bool inlined;
+
+    int64_t stride, slots; /* the working set */
+    int64_t ring;          /* requests built ahead */
+    int64_t send_queue, receive_queue;
+    int64_t receive_stride, receive_slots, repost_batch, credit_unit, poll_batch;
+    int64_t source_bytes, receive_bytes, target_bytes;
+
+    int64_t bank_qps; /* QPs that can share a pair of CQs and an SRQ */
+    int64_t patience; /* how long a healthy QP may go without a completion */
+    double footprint; /* bytes for the whole point, queues included */
+};
+
+struct layout layout_of(const struct point *point, const struct capabilities *own, enum side side);
+
+int64_t slot_stride(int64_t size);
+int64_t slots_needed(const struct point *point);
+int64_t credit_unit_for(int64_t rx_depth);
+
+#endif

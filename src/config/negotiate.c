@@ -1,0 +1,130 @@
+#include "config/negotiate.h"
+
+#include "config/defaults.h"
+#include "config/layout.h"
+#include "config/validate.h"
+#include "util/units.h"
+
+#include <inttypes.h>
+
+enum { LONGEST_WATCHED_RING = 1 << 20 };
+
+static const char *missing_feature(const struct point *p, const struct capabilities *end, bool receives)
+{
+    if (p->transport == TRANSPORT_UC && !end->has_uc)
+        return "UC transport";
+    if (p->transport == TRANSPORT_UD && !end->has_ud)
+        return "UD transport";
+    if (op_is_atomic(p->op) && !end->has_atomics)
+        return "atomics";
+    if (p->verbs == VERBS_EXTENDED && !end->has_extended)
+        return "extended verbs";
+    if (is_on(p->srq) && receives && end->max_srq_depth <= 0)
+        return "shared receive queues";
+    return NULL;
+}
+
+static bool features_fit(const struct point *p, const struct capabilities ends[2], struct error *error)
+{
+    if ((ends[SIDE_CLIENT].fabric == FABRIC_IWARP) != (ends[SIDE_SERVER].fabric == FABRIC_IWARP))
+        return unsupported(error, "an iWARP device can only reach another");
+    for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
+        const char *missing =
+            missing_feature(p, &ends[side], point_echoes(p) || point_initiates(p, other_side(side)));
+
+        if (missing)
+            return unsupported(error, "the %s's %s has no %s", side_names[side], ends[side].device, missing);
+        if (is_on(ends[side].gpu_memory) && point_echoes(p) && p->op == OP_WRITE)
+            return unsupported(error, "the CPU cannot watch GPU memory for a write; use --op write-imm");
+        if (is_on(ends[side].gpu_memory) && p->inline_bytes > 0)
+            return unsupported(error, "the CPU cannot copy GPU memory inline; leave out --inline");
+        if (is_on(ends[side].gpu_memory) && (is_on(p->hugepages) || is_on(p->on_demand)))
+            return unsupported(error, "GPU memory has neither huge pages nor paging on demand");
+    }
+    return true;
+}
+
+static bool path_fits(const struct point *p, int64_t fabric, struct error *error)
+{
+    if (fabric == FABRIC_IB && p->tos > 0)
+        return unsupported(error, "InfiniBand has no type of service; use --sl");
+    if (fabric == FABRIC_ROCE && p->sl > 7)
+        return unsupported(error, "RoCE has service levels 0 to 7 only");
+    if (fabric != FABRIC_IWARP)
+        return true;
+    if (p->test == TEST_RNR || (op_takes_receive(p->op) && (p->rnr_timer != UNSET || p->rnr_retry != UNSET)))
+        return unsupported(error,
+                           "iWARP has no RNR: a send that finds no receive ends the connection, so senders "
+                           "wait for credits; bw --op send --recv-delay measures a slow receiver");
+    if (p->mtu != UNSET || p->sl != UNSET || p->qp_timeout != UNSET)
+        return unsupported(error, "iWARP runs over TCP, which has no --mtu, --sl or --qp-timeout to set");
+    if (point_echoes(p) && p->recv_delay > 0)
+        return unsupported(error, "--recv-delay would end an iWARP connection that carries round trips");
+    return true;
+}
+
+struct limit {
+    const char *what;
+    int64_t wanted, most;
+};
+
+static bool sizes_fit(const struct point *p, const struct capabilities *end, enum side side,
+                      struct error *error)
+{
+    const struct layout l = layout_of(p, end, side);
+    const int64_t deepest = min64(end->max_depth, end->max_cqe);
+    const bool fetched = point_initiates(p, other_side(side));
+    const struct limit limits[] = {
+        {"--mtu", p->mtu, end->mtu},
+        {"--size", p->size, end->max_message},
+        {"--depth", l.posts ? p->depth : 0, deepest},
+        {"the send queue for this --depth,", l.send_queue, deepest},
+        {"--rx-depth", l.receive_queue, is_on(p->srq) ? min64(end->max_srq_depth, end->max_cqe) : deepest},
+        {"--read-depth", l.initiates ? p->read_depth : 0, end->max_reads_out},
+        {"--read-depth", fetched ? p->read_depth : 0, end->max_reads_in},
+        {"--inline", l.posts ? p->inline_bytes : 0, end->max_inline},
+        {"--qps x --threads", p->qps * p->threads, end->max_qps},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(limits); i++)
+        if (limits[i].wanted > max64(limits[i].most, 0))
+            return unsupported(error, "%s %" PRId64 " is above the limit of %" PRId64 " on the %s's %s",
+                               limits[i].what, limits[i].wanted, limits[i].most, side_names[side],
+                               end->device);
+    if (l.watches && (l.ring > LONGEST_WATCHED_RING || (!point_is_reliable(p) && l.slots > 1)))
+        return unsupported(error, "--working-set is too large for write latency; use --op write-imm");
+    return true;
+}
+
+static bool flow_fits(const struct point *p, int64_t fabric, struct error *error)
+{
+    if (p->transport == TRANSPORT_UD && p->size > p->mtu)
+        return unsupported(error, "a UD message holds one MTU, %" PRId64 " bytes here", p->mtu);
+    if (p->working_set / slot_stride(p->size) < slots_needed(p))
+        return unsupported(error, "this point needs a buffer for each request: a --working-set of %s",
+                           show_size(slots_needed(p) * slot_stride(p->size)).text);
+    if (op_takes_receive(p->op) && p->recv_batch > p->rx_depth)
+        return unsupported(error, "a list of %" PRId64 " receives is longer than the receive depth",
+                           p->recv_batch);
+    if (fabric != FABRIC_IWARP || !op_takes_receive(p->op))
+        return true;
+    if (point_echoes(p) && p->depth > p->rx_depth)
+        return unsupported(error, "on iWARP, --rx-depth must be at least --depth for round trips");
+    if (!point_echoes(p) && p->batch > largest_credited_batch(p->rx_depth))
+        return unsupported(error, "on iWARP, --batch %" PRId64 " needs a larger --rx-depth than %" PRId64,
+                           p->batch, p->rx_depth);
+    return true;
+}
+
+bool point_agree(struct point *point, const struct capabilities ends[2], struct error *error)
+{
+    const int64_t fabric = ends[SIDE_CLIENT].fabric;
+
+    point_fill_defaults(point);
+    if (!point_is_possible(point, error) || !features_fit(point, ends, error) ||
+        !path_fits(point, fabric, error))
+        return false;
+    point_tune(point, ends);
+    return point_is_possible(point, error) && sizes_fit(point, &ends[SIDE_CLIENT], SIDE_CLIENT, error) &&
+           sizes_fit(point, &ends[SIDE_SERVER], SIDE_SERVER, error) && flow_fits(point, fabric, error);
+}

@@ -1,9 +1,0 @@
-#ifndef CREW_REQUESTS_H
-#define CREW_REQUESTS_H
-
-#include "run/bank.h"
-
-/* Fills a lane's ring with every request that it will ever post. The address handle is for UD. */
-void requests_build(const struct bank *bank, struct lane *lane, struct ibv_ah *ah);
-
-#endif

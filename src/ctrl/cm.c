@@ -1,0 +1,202 @@
+#include "ctrl/cm.h"
+
+#include "util/clock.h"
+#include "util/wait.h"
+#include "verbs/addresses.h"
+
+#include <errno.h>
+#include <string.h>
+
+struct rdma_event_channel *cm_channel_open(struct error *error)
+{
+    struct rdma_event_channel *channel = rdma_create_event_channel();
+    const int cause = errno;
+
+    if (channel)
+        set_nonblocking(channel->fd);
+    else if (any_device(error))
+        fail(error, "cannot open rdma_cm: %s; %s", strerror(cause),
+             cause == EMFILE ? "raise ulimit -n"
+                             : "run modprobe rdma_ucm, and check /dev/infiniband/rdma_cm");
+    return channel;
+}
+
+bool cm_id_open(struct rdma_event_channel *channel, struct rdma_cm_id **id, struct error *error)
+{
+    return !rdma_create_id(channel, id, NULL, RDMA_PS_TCP) ||
+           fail(error, "cannot create an rdma_cm id: %s", strerror(errno));
+}
+
+bool cm_open_alone(struct rdma_cm_id **id, struct error *error)
+{
+    struct rdma_event_channel *channel = cm_channel_open(error);
+
+    if (channel && cm_id_open(channel, id, error))
+        return true;
+    if (channel)
+        rdma_destroy_event_channel(channel);
+    return false;
+}
+
+void cm_close_alone(struct rdma_cm_id *id)
+{
+    struct rdma_event_channel *channel = id->channel;
+
+    rdma_destroy_id(id);
+    rdma_destroy_event_channel(channel);
+}
+
+bool cm_next_event(struct rdma_event_channel *channel, int64_t deadline, struct cm_event *event)
+{
+    struct rdma_cm_event *raw;
+
+    while (rdma_get_cm_event(channel, &raw)) {
+        if (stop_requested() || now_ns() >= deadline)
+            return false;
+        sleep_on_one(channel->fd, POLLIN, deadline);
+    }
+    *event = (struct cm_event){raw->event, raw->status, raw->id, raw->param.conn, raw->param.ud, {0}};
+    if (!event->param.private_data)
+        event->param.private_data_len = 0;
+    else
+        memcpy(event->data, event->param.private_data, event->param.private_data_len);
+    rdma_ack_cm_event(raw);
+    return true;
+}
+
+struct bytes cm_private_data(const struct cm_event *event)
+{
+    return (struct bytes){event->data, event->param.private_data_len, false};
+}
+
+/* 0, or why the expected event did not come. */
+static int outcome_of(struct rdma_cm_id *id, int call, enum rdma_cm_event_type expected, int64_t deadline)
+{
+    struct cm_event event;
+
+    if (call)
+        return errno;
+    if (!cm_next_event(id->channel, deadline, &event))
+        return ETIMEDOUT;
+    return event.type == expected ? 0 : event.status < 0 ? -event.status : ECONNABORTED;
+}
+
+static bool not_on_a_device(const char *what, const union address *address, struct error *error)
+{
+    return fail(error, "%s %s is not on an RDMA device; %s", what, address_host(address).text,
+                address_advice().text);
+}
+
+bool cm_resolve(struct rdma_cm_id *id, const union address *source, const union address *peer,
+                int64_t deadline, struct error *error)
+{
+    const int ms = (int)max64((deadline - now_ns()) / MILLISECOND, 1);
+    union address from = source ? *source : *peer, to = *peer;
+
+    if (source && (rdma_bind_addr(id, &from.any) || !id->verbs))
+        return not_on_a_device("the source address", source, error);
+    int cause =
+        outcome_of(id, rdma_resolve_addr(id, NULL, &to.any, ms), RDMA_CM_EVENT_ADDR_RESOLVED, deadline);
+    if (!cause)
+        cause = outcome_of(id, rdma_resolve_route(id, ms), RDMA_CM_EVENT_ROUTE_RESOLVED, deadline);
+    if (cause == ENODEV || cause == EADDRNOTAVAIL)
+        return not_on_a_device("the route to", peer, error);
+    return !cause ||
+           fail(error, "cannot reach %s over RDMA: %s; check the address, and that ping reaches it; %s",
+                address_host(peer).text, strerror(cause), address_advice().text);
+}
+
+/* rdma_cm says the same of a port that is taken as of an address that it cannot use. */
+static bool has_a_free_port(struct rdma_event_channel *channel, union address address)
+{
+    struct rdma_cm_id *id;
+
+    address_set_port(&address, 0);
+    if (rdma_create_id(channel, &id, NULL, RDMA_PS_TCP))
+        return false;
+    const bool bound = !rdma_bind_addr(id, &address.any);
+    rdma_destroy_id(id);
+    return bound;
+}
+
+bool cm_listen(struct rdma_cm_id *id, const union address *address, struct error *error)
+{
+    const union address wildcard = address_wildcard(address->any.sa_family, address_port(address));
+    union address copy = *address;
+    int only = 1;
+
+    if (address->any.sa_family == AF_INET6)
+        rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &only, sizeof only);
+    int cause = rdma_bind_addr(id, &copy.any) ? errno : 0;
+    if (cause == EADDRNOTAVAIL && has_a_free_port(id->channel, *address))
+        cause = EADDRINUSE;
+    if (!cause && !id->verbs && memcmp(address, &wildcard, address_size(address)) != 0)
+        cause = ENODEV;
+    if (!cause && rdma_listen(id, 1024))
+        cause = errno;
+    if (cause == ENODEV || cause == EADDRNOTAVAIL)
+        return not_on_a_device("the address", address, error);
+    return !cause || fail(error, "cannot listen on %s: %s%s", address_show(address).text, strerror(cause),
+                          cause == EADDRINUSE ? "; stop the other server or give another --port" : "");
+}
+
+static enum attempt judge_answer(const struct cm_event *event, const char *peer, struct error *error)
+{
+    char reason[LONGEST_REASON + 1];
+    struct hello hello;
+
+    if (event->type == RDMA_CM_EVENT_ESTABLISHED || event->type == RDMA_CM_EVENT_CONNECT_RESPONSE) {
+        if (hello_decode(cm_private_data(event), &hello, error))
+            return ATTEMPT_DONE;
+        error_prefix(error, "%s answered, but ", peer);
+        return ATTEMPT_HOPELESS;
+    }
+    if (rejection_decode(cm_private_data(event), reason)) {
+        fail(error, "the server at %s refused: %s", peer, reason);
+        return ATTEMPT_HOPELESS;
+    }
+    if (event->type == RDMA_CM_EVENT_REJECTED || event->status == -ECONNREFUSED)
+        fail(error,
+             "no rdmabench server listens at %s; start 'rdmabench server' there (with --tcp on both ends or "
+             "neither)",
+             peer);
+    else
+        fail(error,
+             "no answer from %s over RDMA; check that its device is up and that no firewall is between",
+             peer);
+    return ATTEMPT_AGAIN;
+}
+
+enum attempt cm_connect(struct rdma_cm_id *id, struct rdma_conn_param param, const struct hello *hello,
+                        int64_t deadline, struct error *error)
+{
+    const union address peer = address_from(rdma_get_peer_addr(id));
+    struct cm_event event = {.type = RDMA_CM_EVENT_UNREACHABLE};
+    uint8_t data[HELLO_SIZE];
+
+    hello_encode(data, hello);
+    param.private_data = data;
+    param.private_data_len = sizeof data;
+    if (rdma_connect(id, &param))
+        event.status = -errno;
+    else
+        cm_next_event(id->channel, deadline, &event);
+    return judge_answer(&event, address_show(&peer).text, error);
+}
+
+bool cm_accept(struct rdma_cm_id *id, struct rdma_conn_param param, struct error *error)
+{
+    uint8_t data[HELLO_SIZE];
+
+    hello_encode(data, &(struct hello){HELLO_CONTROL, 0, 0});
+    param.private_data = data;
+    param.private_data_len = sizeof data;
+    return !rdma_accept(id, &param) || fail(error, "cannot accept a connection: %s", strerror(errno));
+}
+
+void cm_reject(struct rdma_cm_id *id, const char *reason)
+{
+    uint8_t data[REJECTION_SIZE];
+
+    rdma_reject(id, data, rejection_encode(data, reason));
+}

@@ -1,0 +1,43 @@
+#ifndef CTRL_CM_H
+#define CTRL_CM_H
+
+#include "ctrl/hello.h"
+#include "util/address.h"
+
+#include <rdma/rdma_cma.h>
+
+/* A copy, since the library frees an event and its private data once it is acknowledged. */
+struct cm_event {
+    enum rdma_cm_event_type type;
+    int status;
+    struct rdma_cm_id *id;
+    struct rdma_conn_param param;
+    struct rdma_ud_param ud;
+    uint8_t data[UINT8_MAX];
+};
+
+enum attempt { ATTEMPT_DONE, ATTEMPT_AGAIN, ATTEMPT_HOPELESS };
+
+struct rdma_event_channel *cm_channel_open(struct error *error);
+bool cm_id_open(struct rdma_event_channel *channel, struct rdma_cm_id **id, struct error *error);
+
+/* An id with a channel to itself. */
+bool cm_open_alone(struct rdma_cm_id **id, struct error *error);
+void cm_close_alone(struct rdma_cm_id *id);
+
+/* False if none came by the deadline, or the process is asked to stop. */
+bool cm_next_event(struct rdma_event_channel *channel, int64_t deadline, struct cm_event *event);
+struct bytes cm_private_data(const struct cm_event *event);
+
+/* The source may be NULL. */
+bool cm_resolve(struct rdma_cm_id *id, const union address *source, const union address *peer,
+                int64_t deadline, struct error *error);
+bool cm_listen(struct rdma_cm_id *id, const union address *address, struct error *error);
+
+/* These fill in the private data. */
+enum attempt cm_connect(struct rdma_cm_id *id, struct rdma_conn_param param, const struct hello *hello,
+                        int64_t deadline, struct error *error);
+bool cm_accept(struct rdma_cm_id *id, struct rdma_conn_param param, struct error *error);
+void cm_reject(struct rdma_cm_id *id, const char *reason);
+
+#endif

@@ -1,0 +1,21 @@
+#ifndef CTRL_CONNECT_H
+#define CTRL_CONNECT_H
+
+#include "ctrl/connection.h"
+#include "ctrl/hello.h"
+
+struct destination {
+    const char *host;
+    uint16_t port;
+    bool tcp;
+    const char *source; /* an address to bind, or empty */
+    const char *device; /* NAME[:PORT] that rdma_cm must go through, or empty */
+    int64_t timeout;
+    int64_t patience; /* how long to keep calling */
+};
+
+/* Keeps trying while nobody listens, since the server may be starting. */
+bool dial(const struct destination *destination, enum hello_kind kind, struct connection *connection,
+          struct error *error);
+
+#endif

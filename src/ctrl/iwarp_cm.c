@@ -1,0 +1,137 @@
+#include "ctrl/iwarp_cm.h"
+
+#include "util/clock.h"
+#include "util/entropy.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool set_tos(struct rdma_cm_id *id, int64_t tos, struct error *error)
+{
+    uint8_t byte = (uint8_t)tos;
+
+    return tos == UNSET || !rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &byte, sizeof byte) ||
+           unsupported(error, "the kernel refuses --tos: %s", strerror(errno));
+}
+
+/* Each direction needs one read for the fence, even when none are measured. */
+static struct rdma_conn_param param_for(const struct ibv_qp *qp, const struct point *point, enum side side)
+{
+    const uint8_t reads = (uint8_t)or_default(point->read_depth, 1);
+
+    return (struct rdma_conn_param){
+        .initiator_depth = point_initiates(point, side) ? reads : 1,
+        .responder_resources = point_initiates(point, other_side(side)) ? reads : 1,
+        .srq = qp->srq != NULL,
+        .qp_num = qp->qp_num,
+    };
+}
+
+static bool make_room(struct data_cm *cm, size_t count, struct error *error)
+{
+    cm->ids = calloc(count, sizeof(struct rdma_cm_id *));
+    cm->count = cm->ids ? count : 0;
+    return cm->ids || out_of_memory(error);
+}
+
+bool data_cm_listen(struct data_cm *cm, union address *address, int64_t tos, struct error *error)
+{
+    address_set_port(address, 0);
+    cm->cookie = random_bits() >> 1;
+    if (!(cm->channel = cm_channel_open(error)) || !cm_id_open(cm->channel, &cm->listener, error) ||
+        !set_tos(cm->listener, tos, error) || !cm_listen(cm->listener, address, error))
+        return false;
+    address_set_port(address, ntohs(rdma_get_src_port(cm->listener)));
+    return true;
+}
+
+static bool make_ready(struct rdma_cm_id *id, struct ibv_qp *qp, struct error *error)
+{
+    struct ibv_qp_attr attr = {.qp_state = IBV_QPS_RTR};
+    int mask;
+
+    return (!rdma_init_qp_attr(id, &attr, &mask) && !ibv_modify_qp(qp, &attr, mask)) ||
+           fail(error, "cannot prepare a QP for its connection: %s", strerror(errno));
+}
+
+static bool answer(struct data_cm *cm, const struct data_qps *qps, const struct cm_event *event,
+                   struct error *error)
+{
+    struct error ignored;
+    struct hello hello;
+
+    if (!hello_decode(cm_private_data(event), &hello, &ignored) || hello.cookie != cm->cookie ||
+        hello.index >= qps->count || cm->ids[hello.index]) {
+        cm_reject(event->id, "this port belongs to another client's test");
+        rdma_destroy_id(event->id);
+        return true;
+    }
+    struct ibv_qp *qp = qps->qps[hello.index];
+    cm->ids[hello.index] = event->id;
+    return make_ready(event->id, qp, error) &&
+           cm_accept(event->id, param_for(qp, qps->point, SIDE_SERVER), error);
+}
+
+bool data_cm_accept(struct data_cm *cm, const struct data_qps *qps, struct error *error)
+{
+    int64_t deadline = now_ns() + qps->timeout;
+    struct cm_event event;
+
+    if (!make_room(cm, qps->count, error))
+        return false;
+    for (size_t connected = 0; connected < qps->count;) {
+        if (now_ns() > deadline || !cm_next_event(cm->channel, deadline, &event) ||
+            (event.type != RDMA_CM_EVENT_CONNECT_REQUEST && event.type != RDMA_CM_EVENT_ESTABLISHED)) {
+            fail(error, "only %zu of the client's %zu QPs connected", connected, qps->count);
+            error->symptom = true;
+            return false;
+        }
+        if (event.type == RDMA_CM_EVENT_ESTABLISHED) {
+            connected++;
+            deadline = now_ns() + qps->timeout;
+        } else if (!answer(cm, qps, &event, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool data_cm_connect(struct data_cm *cm, const struct data_qps *qps, const union address *source,
+                     const union address *server, struct error *error)
+{
+    if (!make_room(cm, qps->count, error) || !(cm->channel = cm_channel_open(error)))
+        return false;
+    for (size_t i = 0; i < qps->count; i++) {
+        const struct hello hello = {HELLO_DATA, (uint32_t)i, cm->cookie};
+        const int64_t deadline = now_ns() + qps->timeout;
+
+        if (!cm_id_open(cm->channel, &cm->ids[i], error) || !set_tos(cm->ids[i], qps->point->tos, error) ||
+            !cm_resolve(cm->ids[i], source, server, deadline, error))
+            return false;
+        if (cm_connect(cm->ids[i], param_for(qps->qps[i], qps->point, SIDE_CLIENT), &hello, deadline,
+                       error)) {
+            fail(error,
+                 "data QP %zu cannot connect to %s; iWARP needs every TCP port between the two hosts open",
+                 i + 1, address_show(server).text);
+            error->symptom = true;
+            return false;
+        }
+    }
+    return true;
+}
+
+void data_cm_close(struct data_cm *cm)
+{
+    for (size_t i = 0; i < cm->count; i++)
+        if (cm->ids[i]) {
+            rdma_disconnect(cm->ids[i]);
+            rdma_destroy_id(cm->ids[i]);
+        }
+    if (cm->listener)
+        rdma_destroy_id(cm->listener);
+    if (cm->channel)
+        rdma_destroy_event_channel(cm->channel);
+    free(cm->ids);
+    *cm = (struct data_cm){0};
+}

@@ -1,0 +1,32 @@
+#ifndef CTRL_IWARP_CM_H
+#define CTRL_IWARP_CM_H
+
+#include "config/point.h"
+#include "ctrl/cm.h"
+
+/* iWARP's data QPs, which only rdma_cm can connect. The server listens for them on a port of the point's own.
+ */
+struct data_cm {
+    struct rdma_event_channel *channel;
+    struct rdma_cm_id *listener, **ids;
+    size_t count;
+    uint64_t cookie;
+};
+
+struct data_qps {
+    struct ibv_qp *const *qps;
+    size_t count;
+    const struct point *point;
+    int64_t timeout; /* for each */
+};
+
+/* Sets the address's port, and the cookie that callers must show. */
+bool data_cm_listen(struct data_cm *cm, union address *address, int64_t tos, struct error *error);
+bool data_cm_accept(struct data_cm *cm, const struct data_qps *qps, struct error *error);
+bool data_cm_connect(struct data_cm *cm, const struct data_qps *qps, const union address *source,
+                     const union address *server, struct error *error);
+
+/* Before the QPs are destroyed. */
+void data_cm_close(struct data_cm *cm);
+
+#endif

@@ -1,0 +1,165 @@
+#include "ctrl/listen.h"
+
+#include "ctrl/cm.h"
+#include "ctrl/frame.h"
+#include "ctrl/over_qp.h"
+#include "ctrl/over_tcp.h"
+#include "util/clock.h"
+#include "util/wait.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool listen_on(struct listener *l, size_t index, const union address *address, struct error *error)
+{
+    if (l->channel) {
+        if (!cm_id_open(l->channel, &l->ids[index], error) || !cm_listen(l->ids[index], address, error))
+            return false;
+        l->port = ntohs(rdma_get_src_port(l->ids[index]));
+        return true;
+    }
+    if ((l->fds[index].fd = tcp_listen(address)) < 0)
+        return fail(error, "cannot listen on %s over TCP: %s%s", address_show(address).text, strerror(errno),
+                    errno == EADDRINUSE ? "; stop the other server or give another --port" : "");
+    const union address bound = tcp_local_address(l->fds[index].fd);
+    l->port = address_port(&bound);
+    return true;
+}
+
+static bool listen_everywhere(struct listener *l, uint16_t port, struct error *error)
+{
+    const union address v4 = address_wildcard(AF_INET, port);
+    struct error no_ipv6;
+
+    if (!listen_on(l, 0, &v4, error))
+        return false;
+    const union address v6 = address_wildcard(AF_INET6, l->port);
+    listen_on(l, 1, &v6, &no_ipv6); /* many clusters turn IPv6 off */
+    return true;
+}
+
+bool listener_open(struct listener *l, const char *host, uint16_t port, bool tcp, struct error *error)
+{
+    struct candidates named;
+
+    *l = (struct listener){.fds = {{-1, POLLIN, 0}, {-1, POLLIN, 0}}};
+    if (!tcp && !(l->channel = cm_channel_open(error)))
+        return false;
+    if (l->channel)
+        l->fds[0].fd = l->channel->fd;
+    if (*host ? address_lookup(host, port, &named, error) && listen_on(l, 0, named.addresses, error)
+              : listen_everywhere(l, port, error))
+        return true;
+    listener_close(l);
+    return false;
+}
+
+void listener_close(struct listener *l)
+{
+    for (size_t i = 0; i < LISTENER_FAMILIES; i++)
+        if (l->ids[i])
+            rdma_destroy_id(l->ids[i]);
+        else if (!l->channel)
+            close_if_open(l->fds[i].fd);
+    if (l->channel)
+        rdma_destroy_event_channel(l->channel);
+}
+
+static bool next_over_cm(struct listener *l, struct caller *caller, struct error *error)
+{
+    struct cm_event event;
+    struct hello hello;
+
+    do {
+        if (!cm_next_event(l->channel, 0, &event))
+            return false;
+        if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL)
+            return fail(error, "the device that it listened on was removed");
+    } while (event.type != RDMA_CM_EVENT_CONNECT_REQUEST);
+    *caller = (struct caller){event.id, -1, address_from(rdma_get_peer_addr(event.id)), false, {0}};
+    if (!hello_decode(cm_private_data(&event), &hello, &caller->objection))
+        return true;
+    caller->is_probe = hello.kind == HELLO_PROBE;
+    if (hello.kind != HELLO_CONTROL)
+        fail(&caller->objection, caller->is_probe ? PROBE_REASON : "this port takes no data QPs");
+    return true;
+}
+
+static bool next_over_tcp(const struct listener *l, struct caller *caller)
+{
+    for (size_t i = 0; i < LISTENER_FAMILIES && l->fds[i].fd >= 0; i++) {
+        union address peer = address_wildcard(AF_INET, 0);
+        socklen_t size = sizeof peer;
+        const int socket = accept4(l->fds[i].fd, &peer.any, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+        if (socket >= 0) {
+            *caller = (struct caller){NULL, socket, address_from(&peer.any), false, {0}};
+            return true;
+        }
+        if (errno == EMFILE || errno == ENFILE) /* the socket stays readable: do not spin on it */
+            sleep_on_one(-1, 0, now_ns() + 100 * MILLISECOND);
+    }
+    return false;
+}
+
+bool listener_next(struct listener *l, struct caller *caller, struct error *error)
+{
+    return l->channel ? next_over_cm(l, caller, error) : next_over_tcp(l, caller);
+}
+
+void caller_refuse(struct caller *caller, const char *reason)
+{
+    struct buffer out = {0};
+
+    if (caller->id) {
+        cm_reject(caller->id, reason);
+        if (caller->id->context)
+            cm_close_alone(caller->id);
+        else
+            rdma_destroy_id(caller->id);
+        return;
+    }
+    frame_put(&out, MESSAGE_REFUSAL, (struct bytes){(const uint8_t *)reason, strlen(reason), false});
+    send(caller->socket, out.data, out.size, MSG_NOSIGNAL);
+    buffer_free(&out);
+    close(caller->socket);
+}
+
+bool caller_detach(struct caller *caller, struct error *error)
+{
+    if (!caller->id)
+        return true;
+    struct rdma_event_channel *channel = cm_channel_open(error);
+    if (channel && !rdma_migrate_id(caller->id, channel)) {
+        caller->id->context = channel; /* marks that it has its own */
+        return true;
+    }
+    if (channel) {
+        fail(error, "cannot hand a connection over: %s", strerror(errno));
+        rdma_destroy_event_channel(channel);
+    }
+    caller_refuse(caller, error->text);
+    return false;
+}
+
+bool caller_answer(struct caller *caller, int64_t timeout, struct connection *connection, struct error *error)
+{
+    *connection = (struct connection){.id = caller->id, .peer = caller->peer};
+    if (!caller->id) {
+        connection->local = tcp_local_address(caller->socket);
+        return (connection->carrier = tcp_carrier(caller->socket, error)) != NULL;
+    }
+    connection->local = address_from(rdma_get_local_addr(caller->id));
+    if (!(connection->carrier = control_qp_open(caller->id, SIDE_SERVER, timeout, error))) {
+        caller_refuse(caller, error->text);
+        return false;
+    }
+    /* ESTABLISHED is not waited for: the QP is ready now, and the client's first message says more. */
+    if (!cm_accept(caller->id, control_qp_param(), error)) {
+        connection->carrier->close(connection->carrier);
+        return false;
+    }
+    control_qp_connected(connection->carrier);
+    return true;
+}

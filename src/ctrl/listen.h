@@ -1,0 +1,38 @@
+#ifndef CTRL_LISTEN_H
+#define CTRL_LISTEN_H
+
+#include "ctrl/connection.h"
+
+enum { LISTENER_FAMILIES = 2 };
+
+struct listener {
+    struct rdma_event_channel *channel; /* NULL over TCP */
+    struct rdma_cm_id *ids[LISTENER_FAMILIES];
+    struct pollfd fds[LISTENER_FAMILIES];
+    uint16_t port;
+};
+
+/* Someone who wants to connect. Refuse or answer each. */
+struct caller {
+    struct rdma_cm_id *id;
+    int socket;
+    union address peer;
+    bool is_probe;
+    struct error objection; /* set if its hello already rules it out */
+};
+
+/* With no host, on every IPv4 and IPv6 address. Port 0 takes a free one. */
+bool listener_open(struct listener *listener, const char *host, uint16_t port, bool tcp, struct error *error);
+void listener_close(struct listener *listener);
+
+/* False if nobody is waiting; then the error is set only if the listener itself is lost. */
+bool listener_next(struct listener *listener, struct caller *caller, struct error *error);
+
+void caller_refuse(struct caller *caller, const char *reason);
+
+/* Moves the caller off the listener, so that another thread can answer it. Refuses it on failure. */
+bool caller_detach(struct caller *caller, struct error *error);
+bool caller_answer(struct caller *caller, int64_t timeout, struct connection *connection,
+                   struct error *error);
+
+#endif

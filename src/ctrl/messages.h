@@ -1,0 +1,77 @@
+#ifndef CTRL_MESSAGES_H
+#define CTRL_MESSAGES_H
+
+#include "config/capabilities.h"
+#include "config/point.h"
+#include "ctrl/tlv.h"
+#include "stats/side_stats.h"
+
+/* Raised only by a change that an older peer could neither skip nor refuse by name. docs/protocol.md has the
+ * rest. */
+enum { PROTOCOL_VERSION = 1 };
+
+enum message_type {
+    MESSAGE_HEARTBEAT,
+    MESSAGE_GREETING,
+    MESSAGE_REFUSAL, /* the body is the reason, as text */
+    MESSAGE_PLAN,
+    MESSAGE_STEP,
+    MESSAGE_SAMPLE, /* asks for an interval */
+    MESSAGE_INTERVAL,
+    MESSAGE_END,
+    MESSAGE_GOODBYE,
+    MESSAGE_SKIPPABLE = 128, /* and above: for later versions */
+};
+
+enum { CPUS_TEXT_SIZE = 256, TERMS_SIZE = 2048, MAX_TIMEOUT_SECONDS = 600 };
+
+struct greeting {
+    int64_t protocol;
+    struct capabilities capabilities;
+    int64_t lid, wants_grh; /* with the GID: the port's address, for a link that rdma_cm did not route */
+    char gid[NAME_SIZE];
+    char terms[TERMS_SIZE]; /* under perftest's names: the test, and the options that concern both ends */
+
+    /* From the client. */
+    int64_t timeout;
+    char wanted_device[NAME_SIZE], wanted_cpus[CPUS_TEXT_SIZE], wanted_gpu[NAME_SIZE];
+    int64_t wants_rails;
+
+    /* From the server, if asked: "DEVICE ADDRESS up;" or "... down;" for each address. */
+    char rails[8192];
+};
+
+/* Both ends send each step of a point, and wait for the other's. */
+enum stage { STAGE_NONE, STAGE_BUILT, STAGE_CONNECTED, STAGE_WARMED, STAGE_READY, STAGE_MEASURED };
+
+struct step {
+    int64_t stage;
+    struct bytes list;    /* BUILT: the QPs. WARMED and MEASURED: messages sent by each thread */
+    int64_t port, cookie; /* BUILT, on iWARP: where the server listens for the data QPs */
+    char address[NAME_SIZE];
+};
+
+/* How a point, or an interval of it, went at one end. */
+struct outcome {
+    struct error error;
+    struct tally tally;
+    struct counters counters;
+    char cpus[CPUS_TEXT_SIZE], gpu[2 * NAME_SIZE];
+    int64_t numa_node, shares_cores, far_from_device, order_unknown;
+    char unconfirmed[2 * NAME_SIZE]; /* options that the QP did not report back; stays at its own end */
+};
+
+void greeting_encode(struct buffer *out, const struct greeting *greeting);
+bool greeting_decode(struct bytes in, struct greeting *greeting, struct error *error);
+
+void plan_encode(struct buffer *out, const struct point *point);
+bool plan_decode(struct bytes in, struct point *point, struct error *error);
+
+void step_encode(struct buffer *out, const struct step *step);
+bool step_decode(struct bytes in, struct step *step, struct error *error);
+
+void outcome_clear(struct outcome *outcome);
+void outcome_encode(struct buffer *out, const struct outcome *outcome);
+bool outcome_decode(struct bytes in, struct outcome *outcome, struct error *error);
+
+#endif

@@ -1,0 +1,20 @@
+#ifndef CTRL_OVER_QP_H
+#define CTRL_OVER_QP_H
+
+#include "config/point.h"
+#include "ctrl/transport.h"
+
+#include <rdma/rdma_cma.h>
+
+/*
+ * A carrier of plain SENDs on an id that has its own channel and is about to connect or accept. Its receives
+ * are posted. On success it owns the id.
+ */
+struct carrier *control_qp_open(struct rdma_cm_id *id, enum side side, int64_t timeout, struct error *error);
+
+/* Call once the QP is connected. */
+void control_qp_connected(struct carrier *carrier);
+
+struct rdma_conn_param control_qp_param(void);
+
+#endif

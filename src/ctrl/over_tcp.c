@@ -1,0 +1,118 @@
+#include "ctrl/over_tcp.h"
+
+#include "util/clock.h"
+#include "util/wait.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static int give_up(int fd, int cause)
+{
+    close_if_open(fd);
+    errno = cause;
+    return -1;
+}
+
+static void turn_on(int fd, int level, int option)
+{
+    const int on = 1;
+
+    setsockopt(fd, level, option, &on, sizeof on);
+}
+
+static int new_socket(const union address *address)
+{
+    return socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+}
+
+int tcp_listen(const union address *address)
+{
+    const int fd = new_socket(address);
+
+    if (fd < 0)
+        return -1;
+    turn_on(fd, SOL_SOCKET, SO_REUSEADDR);
+    if (address->any.sa_family == AF_INET6)
+        turn_on(fd, IPPROTO_IPV6, IPV6_V6ONLY);
+    return bind(fd, &address->any, address_size(address)) || listen(fd, SOMAXCONN) ? give_up(fd, errno) : fd;
+}
+
+int tcp_connect(const union address *source, const union address *peer, int64_t deadline)
+{
+    const int fd = new_socket(peer);
+    int cause = 0;
+    socklen_t size = sizeof cause;
+
+    if (fd < 0 || (source && bind(fd, &source->any, address_size(source))) ||
+        (connect(fd, &peer->any, address_size(peer)) && errno != EINPROGRESS))
+        return give_up(fd, errno);
+    while (!sleep_on_one(fd, POLLOUT, deadline))
+        if (stop_requested() || now_ns() >= deadline)
+            return give_up(fd, ETIMEDOUT);
+    getsockopt(fd, SOL_SOCKET, SO_ERROR, &cause, &size);
+    return cause ? give_up(fd, cause) : fd;
+}
+
+union address tcp_local_address(int socket)
+{
+    union address address = address_wildcard(AF_INET, 0);
+    socklen_t size = sizeof address;
+
+    getsockname(socket, &address.any, &size);
+    return address_from(&address.any);
+}
+
+static bool lost(struct error *error)
+{
+    return errno == ECONNRESET || errno == EPIPE ? carrier_closed_by_peer(error)
+                                                 : fail(error, "%s", strerror(errno));
+}
+
+static bool exchange(struct carrier *carrier, struct buffer *in, struct buffer *out, struct error *error)
+{
+    const int fd = carrier->fds[0].fd;
+    uint8_t chunk[64 * 1024];
+    const ssize_t got = recv(fd, chunk, sizeof chunk, 0);
+
+    if (got > 0)
+        buffer_add(in, chunk, (size_t)got);
+    else if (got == 0)
+        return carrier_closed_by_peer(error);
+    else if (errno != EAGAIN)
+        return lost(error);
+    const ssize_t put = out->size ? send(fd, out->data, out->size, MSG_NOSIGNAL) : 0;
+    if (put < 0 && errno != EAGAIN && got < 0)
+        return lost(error);
+    buffer_drop(out, put > 0 ? (size_t)put : 0);
+    carrier->fds[0].events = (short)(out->size ? POLLIN | POLLOUT : POLLIN);
+    return true;
+}
+
+static bool drained(const struct carrier *carrier)
+{
+    (void)carrier;
+    return true;
+}
+
+static void close_carrier(struct carrier *carrier)
+{
+    close(carrier->fds[0].fd);
+    free(carrier);
+}
+
+struct carrier *tcp_carrier(int socket, struct error *error)
+{
+    struct carrier *carrier = malloc(sizeof *carrier);
+
+    if (!carrier) {
+        close(socket);
+        out_of_memory(error);
+        return NULL;
+    }
+    turn_on(socket, IPPROTO_TCP, TCP_NODELAY);
+    *carrier = (struct carrier){exchange, drained, close_carrier, {{socket, POLLIN, 0}, {-1, 0, 0}}};
+    return carrier;
+}

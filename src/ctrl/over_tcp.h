@@ -1,0 +1,16 @@
+#ifndef CTRL_OVER_TCP_H
+#define CTRL_OVER_TCP_H
+
+#include "ctrl/transport.h"
+#include "util/address.h"
+
+/* Each returns a socket that does not block, or -1 with errno set. The source may be NULL. */
+int tcp_listen(const union address *address);
+int tcp_connect(const union address *source, const union address *peer, int64_t deadline);
+
+/* Takes the socket, even on failure. */
+struct carrier *tcp_carrier(int socket, struct error *error);
+
+union address tcp_local_address(int socket);
+
+#endif

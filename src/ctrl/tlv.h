@@ -1,0 +1,42 @@
+#ifndef CTRL_TLV_H
+#define CTRL_TLV_H
+
+#include "util/buffer.h"
+#include "util/error.h"
+
+/*
+ * A message body is a series of named fields, all big-endian:
+ *
+ *     needed (1 byte)  name length (1)  name  value length (4)  value
+ *
+ * A reader skips a field that it does not know, unless it is marked as needed: then it refuses it by name.
+ */
+enum wire_type { WIRE_NUMBER, WIRE_TEXT, WIRE_BYTES };
+
+struct wire_field {
+    const char *name;
+    enum wire_type type;
+    size_t offset;
+    int64_t most;  /* the largest number, or the size of the text's array */
+    bool optional; /* a number that may be absent, and is then UNSET */
+};
+
+struct wire_item {
+    bool needed;
+    char name[256];
+    struct bytes value;
+};
+
+void wire_put_bytes(struct buffer *out, const char *name, bool needed, const void *value, size_t size);
+void wire_put_number(struct buffer *out, const char *name, bool needed, int64_t value);
+bool wire_next(struct bytes *in, struct wire_item *item, struct error *error);
+bool wire_number(const struct wire_item *item, int64_t most, int64_t *value, struct error *error);
+bool wire_skip(const struct wire_item *item, struct error *error);
+
+/* The table ends with a NULL name. Decoded bytes point into the input, and decoded text is cleaned. */
+void wire_encode(struct buffer *out, const struct wire_field *fields, const void *object);
+bool wire_decode(struct bytes in, const struct wire_field *fields, void *object, struct error *error);
+
+#define protocol_error(error, ...) fail(error, "protocol error: " __VA_ARGS__)
+
+#endif

@@ -1,0 +1,12 @@
+#ifndef DATAPATH_FAST_LOOPS_H
+#define DATAPATH_FAST_LOOPS_H
+
+#include "datapath/qp_ctx.h"
+
+/* Picks the bank's loops: ones stamped out for its operation where it can, else the general ones. */
+void loops_choose(struct bank *bank);
+
+/* Also takes the completions of fences and closing writes. */
+loop_function general_stream_loop;
+
+#endif

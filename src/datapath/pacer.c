@@ -1,0 +1,50 @@
+#include "datapath/pacer.h"
+
+#include <math.h>
+
+enum { BLOCK = 1 << 20 };
+
+static double uniform(const struct pacer *pacer)
+{
+    const uint64_t bits = scramble(pacer->schedule.seed + (uint64_t)pacer->index * GOLDEN_STEP);
+
+    return ((double)(bits >> 12) + 0.5) * 0x1p-52;
+}
+
+/*
+ * Given their number, Poisson arrivals are sorted uniform times. Drawing them that way keeps the offered rate
+ * exact, where free-running exponential gaps would miss it by 3% in a run of a thousand.
+ */
+static double poisson_offset(struct pacer *pacer)
+{
+    if (pacer->index >= pacer->block_end) {
+        pacer->offset = (double)pacer->index * pacer->schedule.gap;
+        pacer->block_end = pacer->index + max64(min64(pacer->schedule.count - pacer->index, BLOCK), 1);
+    }
+    const double end = (double)pacer->block_end * pacer->schedule.gap;
+    return pacer->offset -
+           (end - pacer->offset) * expm1(log(uniform(pacer)) / (double)(pacer->block_end - pacer->index));
+}
+
+static void set_due(struct pacer *pacer)
+{
+    const struct schedule *schedule = &pacer->schedule;
+    const int64_t burst_start =
+        schedule->burst > 1 ? pacer->index - pacer->index % schedule->burst : pacer->index;
+
+    pacer->offset =
+        schedule->poisson ? poisson_offset(pacer) : ((double)burst_start + schedule->phase) * schedule->gap;
+    pacer->due = pacer->origin + (uint64_t)(pacer->offset < 0x1p62 ? pacer->offset : 0x1p62);
+}
+
+void pacer_start(struct pacer *pacer, const struct schedule *schedule, uint64_t now)
+{
+    *pacer = (struct pacer){.schedule = *schedule, .origin = now};
+    set_due(pacer);
+}
+
+void pacer_advance(struct pacer *pacer)
+{
+    pacer->index++;
+    set_due(pacer);
+}

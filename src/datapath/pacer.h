@@ -1,0 +1,35 @@
+#ifndef DATAPATH_PACER_H
+#define DATAPATH_PACER_H
+
+#include "util/base.h"
+
+/* When each message of an open-loop run is meant to leave. It reads no clock, so it cannot drift. */
+struct schedule {
+    double gap;   /* mean ticks between messages */
+    double phase; /* 0 to 1: even arrivals start this part of a gap late, to interleave with other threads' */
+    int64_t count, burst;
+    bool poisson;
+    uint64_t seed;
+};
+
+struct pacer {
+    struct schedule schedule;
+    uint64_t origin, due;
+    int64_t index, block_end;
+    double offset;
+};
+
+void pacer_start(struct pacer *pacer, const struct schedule *schedule, uint64_t now);
+void pacer_advance(struct pacer *pacer);
+
+/* SplitMix64's output function. */
+static inline uint64_t scramble(uint64_t x)
+{
+    x = (x ^ x >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    x = (x ^ x >> 27) * UINT64_C(0x94d049bb133111eb);
+    return x ^ x >> 31;
+}
+
+#define GOLDEN_STEP UINT64_C(0x9e3779b97f4a7c15)
+
+#endif

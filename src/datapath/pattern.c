@@ -1,0 +1,36 @@
+#include "datapath/pattern.h"
+
+#include "datapath/pacer.h"
+
+#include <endian.h>
+#include <string.h>
+
+static uint64_t first_word(uint32_t lane, uint64_t sequence)
+{
+    return (uint32_t)sequence | scramble(((uint64_t)lane << 32 | (uint32_t)sequence) + 1) << 32;
+}
+
+void pattern_fill(uint8_t *data, size_t size, uint32_t lane, uint64_t sequence)
+{
+    uint64_t word = first_word(lane, sequence), stored;
+    size_t at = 0;
+
+    for (; stored = htole64(word), at + sizeof stored <= size; at += sizeof stored, word += GOLDEN_STEP)
+        memcpy(data + at, &stored, sizeof stored);
+    memcpy(data + at, &stored, size - at);
+}
+
+size_t pattern_match(const uint8_t *data, size_t size, uint32_t lane, uint64_t sequence)
+{
+    uint64_t word = first_word(lane, sequence), stored;
+    size_t at = 0;
+
+    for (; at + sizeof stored <= size; at += sizeof stored, word += GOLDEN_STEP) {
+        memcpy(&stored, data + at, sizeof stored);
+        if (le64toh(stored) != word)
+            break;
+    }
+    for (; at < size && data[at] == (uint8_t)word; word >>= 8)
+        at++;
+    return at;
+}

@@ -1,0 +1,145 @@
+#ifndef DATAPATH_QP_CTX_H
+#define DATAPATH_QP_CTX_H
+
+#include "datapath/pacer.h"
+#include "stats/histogram.h"
+#include "verbs/mr.h"
+#include "verbs/queues.h"
+
+/*
+ * A lane is one QP with a ring of requests that are built once and posted over and over. A bank is the lanes
+ * that share a pair of CQs. One thread owns a bank, and nothing in it is written by any other while it runs.
+ */
+
+struct lane;
+
+struct request {
+    struct request *next_bell; /* the first request of the following doorbell */
+    struct request *bell;      /* the first of its own, which holds the stamp for all */
+    struct lane *lane;
+    uint64_t stamp;
+    int32_t frees; /* doorbells that its completion makes room for */
+    bool stamped;  /* its doorbell has a signalled request */
+    struct ibv_sge sge;
+    struct ibv_send_wr wr;
+
+    uint64_t sequence;
+    uint8_t *mark;        /* write round trips: the last byte that it sends */
+    const uint8_t *watch; /* and the byte where the other direction's arrives */
+};
+
+/* A receive queue or an SRQ, and the used receives that wait to go back to it as one list. */
+struct intake {
+    struct ibv_recv_wr *used;
+    int64_t until_repost;
+    struct ibv_qp *qp;
+    struct ibv_srq *srq;
+};
+
+struct receive {
+    struct ibv_recv_wr wr;
+    struct ibv_sge sge;
+    struct intake *intake;
+    struct lane *lane; /* from an SRQ: the one that last used it */
+    uint64_t due;      /* when a held one goes back */
+};
+
+/* Each QP's cache line of registered memory on iWARP. */
+struct mailbox {
+    uint8_t credit_count; /* written by the peer. One byte, because a longer write could be seen half done */
+    uint8_t fence;
+    uint8_t padding[CACHE_LINE - 2];
+};
+
+struct lane {
+    struct ibv_qp *qp;
+    struct ibv_qp_ex *qp_ex;
+    struct request *next;
+    int64_t left;           /* doorbells still to post in this round; may go below zero */
+    struct request *oldest; /* round trips: the one that is answered next */
+    int64_t in_flight;
+    int64_t unreaped; /* round trips: send completions not yet polled */
+
+    /* Only the general loops use these. */
+    int64_t room; /* doorbells that the depth allows now */
+    uint64_t sequence, checked, expected;
+    int64_t credits, reposted, credit_writes;
+    uint8_t credit_seen, credit_sent;
+
+    uint32_t index; /* among all of the point's */
+    struct request *ring, *read_backs;
+    struct intake intake;
+    uint8_t *source, *target;
+    struct mailbox *mailbox;
+    struct endpoint own, peer;
+};
+
+/* One thread's memory. */
+struct memory {
+    struct region local;   /* what it sends from, reads into and receives into */
+    struct region target;  /* what the peer may reach */
+    struct region mailbox; /* the 256 byte values, as a source for credits, then a mailbox for each lane */
+    uint8_t *scratch;      /* one message on the host, for GPU memory */
+};
+
+enum { MAILBOX_VALUES = 256 };
+
+struct bank;
+
+/* Runs until bank->until, or bank->spins empty polls in a row. True if anything completed. */
+typedef bool loop_function(struct bank *bank);
+
+struct bank {
+    struct queues queues;
+    struct histogram *histogram;
+    uint64_t until;
+    uint32_t spins, expected_length;
+    int poll_batch;
+    int64_t awaited; /* completions or answers until the round is over */
+    uint64_t completed_at;
+    int64_t received;
+    uint64_t first_arrival, last_arrival;
+    int64_t repost_batch;
+    int64_t unreaped, unreaped_limit, clogged; /* lanes at that limit must not post */
+    struct lane *lanes;
+    size_t lane_count;
+
+    const struct point *point;
+    const struct layout *layout;
+    const struct memory *memory;
+    struct error *error;
+    const char *peer; /* for messages */
+    double ticks_per_ns;
+    loop_function *send_loop, *receive_loop;
+
+    int64_t planned, unanswered, phantoms; /* of this round; see round.c */
+    int64_t extras;                        /* fences and closing writes in flight */
+    uint64_t alive_at;                     /* when it last had nothing to wait for */
+    bool has_completed;
+
+    /* Only the general loops use these. */
+    bool starved; /* a lane has room but must wait for something else */
+    uint64_t not_before, expiry_check;
+    struct pacer pacer;
+    size_t paced_lane;
+    struct receive *held, *last_held;
+    struct lane **by_number; /* sorted by QP number */
+    uint64_t *samples;       /* every one, in order, where that was asked for */
+    int64_t sample_count;
+
+    struct intake shared;
+    struct receive *receives;
+};
+
+static inline uint64_t bank_ticks(const struct bank *bank, int64_t ns)
+{
+    return (uint64_t)((double)ns * bank->ticks_per_ns);
+}
+
+/* A work request's id is the address of its request or receive. */
+ALWAYS_INLINE void *pointer_in(uint64_t id)
+{
+    return (void *)(uintptr_t)id; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+#endif

@@ -1,0 +1,30 @@
+#ifndef DATAPATH_ROUND_H
+#define DATAPATH_ROUND_H
+
+#include "datapath/qp_ctx.h"
+
+/* A round is so many messages on each lane of a bank, from an empty pipeline to an empty one. */
+
+/* More than could ever be sent. */
+int64_t round_endless(const struct bank *bank);
+
+/* The schedule is NULL unless the point is paced. */
+void round_start(struct bank *bank, int64_t messages_each, const struct schedule *schedule);
+
+/* Posts no more than it takes to end each lane on a signalled request. */
+void round_cut(struct bank *bank);
+
+int64_t round_completed(const struct bank *bank);
+int64_t round_in_flight(const struct bank *bank);
+
+/* One more request on each lane, counted in bank->extras. */
+void round_fence(struct bank *bank);
+void round_close_uc(struct bank *bank);
+
+/* iWARP lets the accepting side send only after it has heard from the other. */
+void round_open_iwarp(struct bank *bank);
+
+/* After a failure that may be a symptom, looks through the send CQ for its cause. */
+void round_find_cause(struct bank *bank);
+
+#endif

@@ -1,0 +1,102 @@
+#include "datapath/wc_errors.h"
+
+#include "util/units.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct {
+    enum ibv_wc_status status;
+    bool symptom;
+    const char *causes;
+} explanations[] = {
+    {IBV_WC_RETRY_EXC_ERR, true,
+     "nothing was acknowledged: the peer is gone, the link is down, or the path drops this MTU, SL or ToS; a "
+     "higher --qp-timeout rides out longer pauses"},
+    {IBV_WC_WR_FLUSH_ERR, true, "the connection broke, for a reason that the other end or dmesg may give"},
+    {IBV_WC_LOC_QP_OP_ERR, true,
+     "the connection broke under this request, or the driver is at fault; see dmesg"},
+    {IBV_WC_REM_INV_REQ_ERR, true,
+     "the peer found the request too long or not allowed; check the MTU on both ends"},
+    {IBV_WC_REM_ACCESS_ERR, true,
+     "the peer's memory key or address is wrong, or its IOMMU blocks the device"},
+    {IBV_WC_REM_OP_ERR, true, "the peer's device could not finish the request; see dmesg there"},
+    {IBV_WC_LOC_PROT_ERR, false,
+     "the device cannot reach its buffer; check the IOMMU, and PCIe ACS for GPU memory"},
+};
+
+void bank_fail(struct bank *bank, const struct error *cause)
+{
+    error_merge(bank->error, cause);
+    bank->until = 0;
+}
+
+void post_failed(struct bank *bank, int status)
+{
+    const int cause = abs(status);
+    struct error error;
+
+    /* Posting is the only way to ask a device whether it has an operation. */
+    if (!bank->has_completed && !bank->completed_at && (cause == EINVAL || cause == EOPNOTSUPP)) {
+        unsupported(&error, "%s does not take %s requests", bank->queues.send_cq->context->device->name,
+                    op_names[bank->point->op]);
+    } else {
+        fail(&error, "the device refused a work request: %s; see dmesg", strerror(cause));
+        error.symptom = true;
+    }
+    bank_fail(bank, &error);
+}
+
+void poll_failed(struct bank *bank)
+{
+    struct error error;
+
+    fail(&error, "a completion queue cannot be polled: it overran, or the device has failed; see dmesg");
+    bank_fail(bank, &error);
+}
+
+void completion_failed(struct bank *bank, const struct ibv_wc *wc)
+{
+    const char *causes = "the device or its driver is at fault; see dmesg";
+    bool symptom = false;
+    struct error error;
+
+    for (size_t i = 0; i < COUNT_OF(explanations); i++)
+        if (explanations[i].status == wc->status) {
+            causes = explanations[i].causes;
+            symptom = explanations[i].symptom;
+        }
+    if (wc->status == IBV_WC_RNR_RETRY_EXC_ERR)
+        fail_as(&error, STATUS_RNR_EXCEEDED, "no receive was posted after %d retries, %s apart",
+                (int)bank->point->rnr_retry, show_duration(bank->point->rnr_timer).text);
+    else
+        fail(&error, "'%s' on QP %#x to %s (vendor code %#x): %s", ibv_wc_status_str(wc->status), wc->qp_num,
+             bank->peer, wc->vendor_err, causes);
+    error.symptom = symptom;
+    bank_fail(bank, &error);
+}
+
+void receive_failed(struct bank *bank, const struct ibv_wc *wc)
+{
+    const int64_t header = bank->expected_length - bank->point->size;
+    struct error error;
+
+    if (receive_overflowed(wc)) {
+        fail(&error,
+             "protocol error: a data message from %s is oversized: its receive on QP %#x ended with '%s'",
+             bank->peer, wc->qp_num, ibv_wc_status_str(wc->status));
+        bank_fail(bank, &error);
+        return;
+    }
+    if (wc->status != IBV_WC_SUCCESS) {
+        completion_failed(bank, wc);
+        return;
+    }
+    fail(&error, "protocol error: a data message from %s is %s: %d bytes where %u were agreed", bank->peer,
+         wc->byte_len <= header                 ? "empty"
+         : wc->byte_len < bank->expected_length ? "short"
+                                                : "oversized",
+         (int)max64(wc->byte_len - header, 0), (unsigned)bank->point->size);
+    bank_fail(bank, &error);
+}

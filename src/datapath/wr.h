@@ -1,0 +1,9 @@
+#ifndef DATAPATH_WR_H
+#define DATAPATH_WR_H
+
+#include "datapath/qp_ctx.h"
+
+/* Fills a lane's ring with every request that it will ever post. The address handle is for UD. */
+void requests_build(const struct bank *bank, struct lane *lane, struct ibv_ah *ah);
+
+#endif

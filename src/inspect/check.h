@@ -1,9 +1,0 @@
-#ifndef INSPECT_CHECK_H
-#define INSPECT_CHECK_H
-
-#include "study/rails.h"
-
-/* Prints a verdict on this host and, if the reach names one, on the path to another. */
-enum exit_code check_run(const struct reach *reach);
-
-#endif

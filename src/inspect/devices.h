@@ -1,9 +1,0 @@
-#ifndef INSPECT_DEVICES_H
-#define INSPECT_DEVICES_H
-
-#include "sys/error.h"
-
-/* Every port that matches NAME[:PORT], as a table, or as JSON if there is a path for that. */
-bool devices_show(const char *only, const char *json_path, struct error *error);
-
-#endif

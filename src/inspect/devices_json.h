@@ -1,9 +1,0 @@
-#ifndef INSPECT_DEVICES_JSON_H
-#define INSPECT_DEVICES_JSON_H
-
-#include "inspect/gpus.h"
-
-bool devices_save_json(const char *path, const struct survey *survey, const struct gpu_facts *gpus,
-                       size_t gpu_count, struct error *error);
-
-#endif

@@ -1,0 +1,7 @@
+librdmabench_a_SOURCES += \
+	src/mem/cuda.c \
+	src/mem/cuda.h \
+	src/mem/gpu.c \
+	src/mem/gpu.h \
+	src/mem/pci_distance.c \
+	src/mem/pci_distance.h

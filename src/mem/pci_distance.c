@@ -1,0 +1,59 @@
+#include "mem/pci_distance.h"
+
+#include <hwloc.h>
+#include <limits.h>
+#include <pthread.h>
+#include <string.h>
+#include <unistd.h>
+
+const char *const distance_names[] = {"same PCIe switch", "same host bridge", "same NUMA node",
+                                      "other NUMA node", "distance unknown"};
+
+/* Apart from the topology that pins threads, since reading the PCI tree is slow and few runs need it. */
+static hwloc_topology_t tree;
+
+static void load_tree(void)
+{
+    if (hwloc_topology_init(&tree))
+        return;
+    hwloc_topology_set_type_filter(tree, HWLOC_OBJ_BRIDGE, HWLOC_TYPE_FILTER_KEEP_ALL);
+    hwloc_topology_set_type_filter(tree, HWLOC_OBJ_PCI_DEVICE, HWLOC_TYPE_FILTER_KEEP_ALL);
+    hwloc_topology_set_flags(tree, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
+    if (hwloc_topology_load(tree))
+        tree = NULL;
+}
+
+/* hwloc's own search compares depths, which I/O objects do not have. */
+static hwloc_obj_t common_ancestor(hwloc_obj_t a, hwloc_obj_t b)
+{
+    for (; a; a = a->parent)
+        for (hwloc_obj_t above = b; above; above = above->parent)
+            if (above == a)
+                return a;
+    return NULL;
+}
+
+enum distance pci_distance(const char *a, const char *b)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, load_tree);
+    const struct hwloc_obj *common = tree ? common_ancestor(hwloc_get_pcidev_by_busidstring(tree, a),
+                                                            hwloc_get_pcidev_by_busidstring(tree, b))
+                                          : NULL;
+    if (!common)
+        return DISTANCE_UNKNOWN;
+    if (common->type == HWLOC_OBJ_BRIDGE)
+        return common->attr->bridge.upstream_type == HWLOC_OBJ_BRIDGE_HOST ? DISTANCE_HOST_BRIDGE
+                                                                           : DISTANCE_SWITCH;
+    return common->nodeset && hwloc_bitmap_weight(common->nodeset) > 1 ? DISTANCE_SYSTEM : DISTANCE_NODE;
+}
+
+struct phrase pci_address_of(const struct ibv_device *device)
+{
+    char path[PATH_MAX] = "", target[PATH_MAX] = "";
+
+    text_append(path, sizeof path, "%s/device", device->ibdev_path);
+    const char *name = readlink(path, target, sizeof target - 1) > 0 ? strrchr(target, '/') : NULL;
+    return phrase("%s", name ? name + 1 : "");
+}

@@ -1,0 +1,18 @@
+#ifndef MEM_PCI_DISTANCE_H
+#define MEM_PCI_DISTANCE_H
+
+#include "util/text.h"
+
+#include <infiniband/verbs.h>
+
+/* What lies between two PCI devices, the nearest first. */
+enum distance { DISTANCE_SWITCH, DISTANCE_HOST_BRIDGE, DISTANCE_NODE, DISTANCE_SYSTEM, DISTANCE_UNKNOWN };
+
+extern const char *const distance_names[];
+
+/* Both are addresses such as 0000:3b:00.0. */
+enum distance pci_distance(const char *a, const char *b);
+
+struct phrase pci_address_of(const struct ibv_device *device);
+
+#endif

@@ -1,0 +1,12 @@
+#ifndef OUTPUT_JSON_H
+#define OUTPUT_JSON_H
+
+#include "output/out_file.h"
+#include "output/row.h"
+
+/* An array with an object on each line. A file is whole after every row, and a stream once it is finished. */
+bool json_takes_rows(const struct sink *sink, struct error *error);
+bool json_add_row(struct sink *sink, const struct row *row, int64_t *knee_at, struct error *error);
+bool json_finish(struct sink *sink, struct error *error);
+
+#endif

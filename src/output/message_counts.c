@@ -1,0 +1,59 @@
+#include "output/message_counts.h"
+
+#include "util/text.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+/* A number, with the unit that is written onto it. */
+static const char *past_number(const char *text)
+{
+    if (isdigit((unsigned char)*text))
+        while (isalnum((unsigned char)*text) || *text == '.')
+            text++;
+    return text;
+}
+
+/* Nor is a plural a difference, or an aside at the end. */
+static bool are_alike(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        a = past_number(a);
+        b = past_number(b);
+        if (*a == 's' && *b != 's')
+            a++;
+        else if (*b == 's' && *a != 's')
+            b++;
+        if (*a != *b || !*a)
+            return *a == *b || (!*a && !strncmp(b, " (", 2)) || (!*b && !strncmp(a, " (", 2));
+    }
+}
+
+bool digest_add(struct digest *digest, const char *where, const char *text)
+{
+    struct digest_entry *entry = digest->entries;
+
+    while (entry < digest->entries + digest->count && !are_alike(entry->text, text))
+        entry++;
+    if (entry == digest->entries + DIGEST_KINDS)
+        return true;
+    if (entry == digest->entries + digest->count)
+        digest->entries[digest->count++].count = 0;
+    text_copy(entry->text, sizeof entry->text, text);
+    text_copy(entry->where, sizeof entry->where, where);
+    return !entry->count++;
+}
+
+void digest_print(const struct digest *digest, FILE *out, const char *prefix, int64_t least)
+{
+    for (const struct digest_entry *entry = digest->entries; entry < digest->entries + digest->count;
+         entry++) {
+        if (entry->count < least)
+            continue;
+        fprintf(out, "%s%s%s%s", prefix, entry->where, *entry->where ? ": " : "", entry->text);
+        if (entry->count > 1)
+            fprintf(out, " (and %" PRId64 " more like it)", entry->count - 1);
+        fputc('\n', out);
+    }
+}

@@ -1,0 +1,18 @@
+#ifndef OUTPUT_PROMETHEUS_H
+#define OUTPUT_PROMETHEUS_H
+
+#include "output/row.h"
+
+/* Each point makes some sixty series. */
+enum { MAX_PROM_POINTS = 2000 };
+
+/* A textfile for node_exporter, gathered point by point and renamed into place at the end. */
+struct prom;
+
+struct prom *prom_open(const char *path, struct error *error);
+void prom_add(struct prom *prom, const struct row *row, const struct histogram *histogram);
+
+/* Saves it, unless it is empty. */
+bool prom_close(struct prom *prom, struct error *error);
+
+#endif

@@ -1,0 +1,46 @@
+#ifndef OUTPUT_ROW_H
+#define OUTPUT_ROW_H
+
+#include "config/point.h"
+#include "stats/histogram.h"
+
+enum { SCHEMA = 1, LABEL_SIZE = 256, CPU_LIST_SIZE = 256, NOTES_SIZE = 1024 };
+
+enum row_kind { KIND_POINT, KIND_INTERVAL, KIND_TOTAL };
+
+/* One line of results: what was in force and what was measured. output/columns.c names the columns. */
+struct row {
+    int64_t schema, point_number, repeat, kind, status;
+    char time[32], run_id[32], rail[2 * NAME_SIZE + 8], label[LABEL_SIZE], error[ERROR_SIZE];
+    char version[NAME_SIZE], kernel[NAME_SIZE], firmware[NAME_SIZE];
+    char client[NAME_SIZE], server[NAME_SIZE], device[NAME_SIZE], server_device[NAME_SIZE], link[8];
+    struct point point;
+
+    double seconds, gbit_per_s, msg_per_s;
+    int64_t messages;
+    struct latency latency;
+    int64_t lost, rnr_naks, retransmits, congestion, link_errors, out_of_buffer, transmit_wait;
+    double client_cpu_pct, server_cpu_pct, line_gbit_per_s;
+    char client_cpus[CPU_LIST_SIZE], server_cpus[CPU_LIST_SIZE];
+    int64_t numa_node, server_numa_node, knee;
+    char sweep[NAME_SIZE];
+    char gpu[2 * NAME_SIZE], server_gpu[2 * NAME_SIZE];
+    char notes[NOTES_SIZE]; /* separated by NOTE_SEPARATOR */
+};
+
+#define NOTE_SEPARATOR " | "
+
+/* Nothing is known yet. */
+void row_clear(struct row *row);
+
+/* Sets the window and the two rates that follow from it. */
+void row_set_traffic(struct row *row, int64_t messages, int64_t window_ns);
+
+PRINTF_LIKE(2) void row_add_note(struct row *row, const char *format, ...);
+
+static inline bool row_has_traffic(const struct row *row)
+{
+    return row->messages != UNSET;
+}
+
+#endif

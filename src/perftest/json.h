@@ -1,0 +1,14 @@
+#ifndef PERFTEST_JSON_H
+#define PERFTEST_JSON_H
+
+#include "perftest/banner.h"
+#include "perftest/figures.h"
+
+/* NULL if none is wanted. */
+const char *out_json_path(const struct invocation *invocation);
+
+/* The last row is "results", as in perftest's file. Where there are several, "sweep" lists them all. */
+bool out_json_save(const struct invocation *invocation, const struct banner *banner,
+                   const struct figures *rows, size_t count, struct error *error);
+
+#endif

@@ -1,9 +1,0 @@
-#ifndef REVIEW_STYLE_H
-#define REVIEW_STYLE_H
-
-/* The classes c0, c1 and so on. */
-enum { COLOURS = 10 };
-
-extern const char page_style[], page_script[];
-
-#endif

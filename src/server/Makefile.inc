@@ -1,0 +1,9 @@
+librdmabench_a_SOURCES += \
+	src/server/client_conn.c \
+	src/server/embedded.c \
+	src/server/embedded.h \
+	src/server/log.c \
+	src/server/log.h \
+	src/server/server.c \
+	src/server/server.h \
+	src/server/state.h

@@ -1,9 +1,0 @@
-#ifndef SESSION_CONNECT_H
-#define SESSION_CONNECT_H
-
-#include "session/watch.h"
-
-/* Exchanges the QPs that the crew has built, connects them, and reads back what is in force. */
-bool trial_connect(struct trial *trial, int64_t patience);
-
-#endif

@@ -1,0 +1,9 @@
+#ifndef SESSION_CONNECT_QPS_H
+#define SESSION_CONNECT_QPS_H
+
+#include "session/point_wait.h"
+
+/* Exchanges the QPs that the crew has built, connects them, and reads back what is in force. */
+bool trial_connect(struct trial *trial, int64_t patience);
+
+#endif

@@ -1,0 +1,224 @@
+#include "session/handshake.h"
+
+#include "mem/gpu.h"
+#include "util/sysfs.h"
+
+#include <arpa/inet.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool attach_over_cm(struct session *s, struct rdma_cm_id *id, struct error *error)
+{
+    if (!port_adopt(&s->port, id->verbs, id->port_num, error))
+        return false;
+    if (s->port.capabilities.fabric == FABRIC_IWARP)
+        return true;
+    if (!route_from_cm(&s->route, id, error))
+        return false;
+    s->port.capabilities.mtu = min64(s->port.capabilities.mtu, s->route.mtu);
+    s->port.gid_index = s->route.ah.grh.sgid_index;
+    ibv_query_gid(s->port.device->context, id->port_num, s->port.gid_index, &s->port.gid);
+    return true;
+}
+
+/* The link's thread takes over the id, so rdma_cm is asked for the path first. A failure is told over the
+ * link. */
+static bool start(struct session *s, enum side side, const struct connection *connection, int64_t timeout,
+                  struct error *error)
+{
+    struct error unattached;
+    struct message greeting;
+
+    *s = (struct session){.side = side,
+                          .local = connection->local,
+                          .peer = connection->peer,
+                          .over_cm = connection->id,
+                          .timeout = timeout};
+    text_append(s->peer_name, sizeof s->peer_name, "the %s at %s", side_names[other_side(side)],
+                address_host(&s->peer).text);
+    const bool attached = !s->over_cm || attach_over_cm(s, connection->id, &unattached);
+    if (!(s->link = link_open(connection->carrier, s->peer_name, timeout, error)))
+        return false;
+    if (attached)
+        return true;
+    /* A peer that has already left may have said why. */
+    if (link_await(s->link, MESSAGE_GREETING, 100 * MILLISECOND, &greeting, error))
+        buffer_free(&greeting.body);
+    if (link_state(s->link, error) != LINK_ENDED)
+        *error = unattached;
+    return false;
+}
+
+static bool check_choices(const struct session *s, const struct placement *place, struct error *error)
+{
+    if (!port_name_matches(&s->port.name, place->device))
+        return fail(error, "the %s's address %s is on %s, not %s; use an address of that device, or --tcp",
+                    side_names[s->side], address_host(&s->local).text, s->port.capabilities.device,
+                    place->device);
+    if (place->gid_index != UNSET && place->gid_index != s->port.gid_index)
+        return fail(error,
+                    "rdma_cm takes the GID from the address, here index %d; --gid-index %d needs --tcp",
+                    s->port.gid_index, (int)place->gid_index);
+    return true;
+}
+
+/* With no device named: the one that holds the connection's address, or else the first that is active. */
+static bool open_port(struct session *s, const struct placement *place, struct error *error)
+{
+    struct rdma_address *list = NULL;
+    const size_t count = *place->device && *place->device != ':' ? 0 : addresses_list(&list);
+    struct phrase name = phrase("%s", place->device);
+
+    for (size_t i = 0; i < count; i++)
+        if (!strcmp(address_host(&list[i].subnet.address).text, address_host(&s->local).text) &&
+            port_name_matches(&list[i].port, place->device))
+            name = phrase("%s:%u", list[i].port.device, list[i].port.number);
+    free(list);
+    return port_open(&s->port, name.text, error) &&
+           port_choose_gid(&s->port, place->gid_index, &s->local, place->prefer_ipv6, error);
+}
+
+static bool take_place(struct session *s, const struct placement *place, struct error *error)
+{
+    if (!(s->over_cm ? check_choices(s, place, error) : open_port(s, place, error)))
+        return false;
+    if (*place->gpu && !(s->gpu = gpu_open(place->gpu, s->port.device->context->device, error)))
+        return false;
+    s->port.capabilities.gpu_memory = s->gpu != NULL;
+    s->ends[s->side] = s->port.capabilities;
+    text_copy(s->cpus, sizeof s->cpus, place->cpus);
+    return true;
+}
+
+static struct greeting own_greeting(const struct session *s, const struct placement *place, const char *terms)
+{
+    struct greeting greeting = {
+        .protocol = PROTOCOL_VERSION,
+        .capabilities = s->port.capabilities,
+        .lid = s->port.attr.lid,
+        .wants_grh = s->port.capabilities.fabric == FABRIC_ROCE || place->gid_index != UNSET ||
+                     (s->port.attr.flags & IBV_QPF_GRH_REQUIRED),
+        .timeout = s->timeout,
+    };
+
+    inet_ntop(AF_INET6, s->port.gid.raw, greeting.gid, sizeof greeting.gid);
+    text_copy(greeting.terms, sizeof greeting.terms, terms ? terms : "");
+    return greeting;
+}
+
+static void greet(const struct session *s, const struct greeting *greeting)
+{
+    struct buffer body = {0};
+
+    greeting_encode(&body, greeting);
+    link_send(s->link, MESSAGE_GREETING, &body);
+}
+
+static bool hear_greeting(struct session *s, int64_t patience, struct error *error)
+{
+    struct message message;
+
+    if (!link_await(s->link, MESSAGE_GREETING, patience, &message, error))
+        return false;
+    const bool ok = greeting_decode(buffer_bytes(&message.body), &s->heard, error);
+    buffer_free(&message.body);
+    s->ends[other_side(s->side)] = s->heard.capabilities;
+    return ok;
+}
+
+static bool find_route(struct session *s, const struct greeting *own, struct error *error)
+{
+    const int64_t here = s->port.capabilities.fabric, there = s->heard.capabilities.fabric;
+
+    if (here != there)
+        return fail(error, "the %s's %s is %s and the %s's %s is %s; name matching devices on both ends",
+                    side_names[s->side], s->port.capabilities.device, fabric_titles[here],
+                    side_names[other_side(s->side)], s->heard.capabilities.device, fabric_titles[there]);
+    return s->over_cm || here == FABRIC_IWARP ||
+           route_to(&s->route, &s->port, (uint16_t)s->heard.lid, s->heard.gid,
+                    own->wants_grh || s->heard.wants_grh, error);
+}
+
+bool session_begin_client(struct session *s, const struct connection *connection, int64_t timeout,
+                          const struct placement places[2], const char *terms, bool wants_rails,
+                          struct error *error)
+{
+    const struct placement *server = &places[SIDE_SERVER];
+
+    if (!start(s, SIDE_CLIENT, connection, timeout, error) || !take_place(s, &places[SIDE_CLIENT], error))
+        return false;
+    struct greeting own = own_greeting(s, &places[SIDE_CLIENT], terms);
+    text_copy(own.wanted_device, sizeof own.wanted_device, server->device);
+    text_copy(own.wanted_cpus, sizeof own.wanted_cpus, server->cpus);
+    text_copy(own.wanted_gpu, sizeof own.wanted_gpu, server->gpu);
+    own.wants_rails = wants_rails;
+    greet(s, &own);
+    /* Starting a GPU's driver can take many seconds. Heartbeats show meanwhile that the server lives. */
+    return hear_greeting(s, 60 * SECOND + timeout, error) && find_route(s, &own, error);
+}
+
+static void list_rails(char *text, size_t size)
+{
+    struct rdma_address *list;
+    const size_t count = addresses_list(&list);
+
+    for (size_t i = 0; i < count && strlen(text) + 2 * sizeof(struct phrase) < size; i++)
+        text_append(text, size, "%s %s %s;", port_name_show(&list[i].port).text,
+                    address_host(&list[i].subnet.address).text, list[i].active ? "up" : "down");
+    free(list);
+}
+
+static const char *first_given(const char *a, const char *b)
+{
+    return *a ? a : b;
+}
+
+/* Each is NAME, NAME:PORT, :PORT or empty. Where they conflict, the first holds. */
+static struct phrase narrowest(const char *given, const char *wanted)
+{
+    struct port_name a, b;
+
+    port_name_parse(given, &a);
+    port_name_parse(wanted, &b);
+    const char *device = first_given(a.device, b.device);
+    return a.number || b.number ? phrase("%s:%u", device, a.number ? a.number : b.number)
+                                : phrase("%s", device);
+}
+
+bool session_begin_server(struct session *s, const struct connection *connection, int64_t timeout,
+                          const struct placement *given, const struct terms *terms, struct error *error)
+{
+    if (!start(s, SIDE_SERVER, connection, timeout, error) ||
+        !hear_greeting(s, timeout + timeout / 4, error) ||
+        (terms->accepts && !terms->accepts(terms->context, s->heard.terms, error)))
+        return false;
+    const struct phrase device = narrowest(given->device, s->heard.wanted_device);
+    const struct placement place = {
+        device.text,
+        first_given(s->heard.wanted_cpus, given->cpus),
+        first_given(s->heard.wanted_gpu, given->gpu),
+        given->gid_index,
+        given->prefer_ipv6,
+    };
+    if (!take_place(s, &place, error))
+        return false;
+    if (!port_name_matches(&s->port.name, s->heard.wanted_device))
+        return fail(error, "this server is kept to %s, not %s", given->device, s->heard.wanted_device);
+    struct greeting own = own_greeting(s, &place, terms->text);
+    if (is_on(s->heard.wants_rails))
+        list_rails(own.rails, sizeof own.rails);
+    if (!find_route(s, &own, error) || (terms->is_ready && !terms->is_ready(terms->context, s, error)))
+        return false;
+    greet(s, &own);
+    return true;
+}
+
+void session_close(struct session *s, const char *refusal)
+{
+    /* The device may be rdma_cm's, which lives only as long as the link's id. */
+    port_close(&s->port);
+    link_close(s->link, refusal);
+    gpu_close(s->gpu);
+    s->link = NULL;
+    s->gpu = NULL;
+}

@@ -1,0 +1,31 @@
+#ifndef STATS_SIDE_STATS_H
+#define STATS_SIDE_STATS_H
+
+#include "stats/histogram.h"
+
+/* What one end counted, over a point or an interval. Times are nanoseconds. */
+struct tally {
+    int64_t completed;  /* messages that it started and saw complete or answered */
+    int64_t window;     /* from its first post to the last of those */
+    int64_t unanswered; /* round trips given up as lost */
+    int64_t abandoned;  /* still in flight when a timed run had to close */
+    int64_t received;
+    int64_t receive_window;
+    int64_t peak_per_s; /* in thousandths */
+    int64_t cpu_time, cpu_window;
+    struct histogram histogram;
+};
+
+/* Changes in a port's counters; UNSET where the device has none. */
+struct counters {
+    int64_t rnr_naks, out_of_buffer, retransmits, congestion, link_errors, transmit_wait;
+};
+
+static inline struct counters counters_unknown(void)
+{
+    return (struct counters){UNSET, UNSET, UNSET, UNSET, UNSET, UNSET};
+}
+
+void tally_clear(struct tally *tally, double ns_per_tick);
+
+#endif

@@ -1,0 +1,106 @@
+#include "sweep/background.h"
+
+#include "session/notes.h"
+#include "util/latch.h"
+#include "util/units.h"
+#include "util/wait.h"
+
+#include <stdlib.h>
+
+struct stream {
+    struct client client;
+    struct point point;
+    struct trial_result trial;
+    struct gate running;
+    bool has_started;
+    atomic_bool wanted;
+};
+
+/* It sleeps on events, to leave the cores to the measurement. */
+static struct point bulk_beside(const struct point *p)
+{
+    struct point bulk = point_unset();
+
+    bulk.test = TEST_BW;
+    bulk.size = p->background;
+    bulk.reverse = p->reverse;
+    bulk.mtu = p->mtu;
+    bulk.tos = p->tos;
+    bulk.sl = p->sl;
+    bulk.events = 1;
+    bulk.duration = FOREVER;
+    bulk.warmup = 0;
+    return bulk;
+}
+
+static void announce(void *context)
+{
+    struct stream *stream = context;
+
+    stream->has_started = true;
+    gate_arrive(&stream->running);
+}
+
+static bool is_wanted(void *context)
+{
+    return atomic_load(&((struct stream *)context)->wanted);
+}
+
+static void *run_stream(void *context)
+{
+    struct stream *stream = context;
+
+    client_measure(&stream->client, &stream->point,
+                   &(struct trial_hooks){.context = stream, .ready = announce, .tick = is_wanted},
+                   &stream->trial);
+    client_close(&stream->client);
+    if (!stream->has_started)
+        gate_arrive(&stream->running);
+    return NULL;
+}
+
+/* Returns what the stream carried, in Gbit/s. */
+static double measure_beside(struct stream *stream, struct client *client, const struct point *asked,
+                             const struct trial_hooks *hooks, struct trial_result *trial)
+{
+    pthread_t thread;
+
+    stream->client = (struct client){.to = client->to, .places = {client->places[0], client->places[1]}};
+    stream->point = bulk_beside(asked);
+    stream->running = (struct gate)GATE_FOR(1);
+    atomic_store(&stream->wanted, true);
+    if (!thread_start(&thread, run_stream, stream, &trial->error))
+        return 0;
+    gate_wait(&stream->running);
+    if (stream->has_started)
+        client_measure(client, asked, hooks, trial);
+    atomic_store(&stream->wanted, false);
+    pthread_join(thread, NULL);
+    if (stream->trial.error.status != STATUS_OK && trial->error.status == STATUS_OK) {
+        trial->error = stream->trial.error;
+        error_prefix(&trial->error, "the --background stream: ");
+    }
+    client->gone |= stream->client.gone;
+    const struct flow flow = flow_from(&stream->trial, is_on(asked->reverse) ? SIDE_SERVER : SIDE_CLIENT);
+    return flow.window ? 8.0 * (double)flow.messages * (double)asked->background / (double)flow.window : 0;
+}
+
+void measure_point(struct client *client, const struct point *asked, const struct trial_hooks *hooks,
+                   struct trial_result *trial, struct result *result)
+{
+    struct stream *stream = asked->background > 0 ? calloc(1, sizeof *stream) : NULL;
+    double beside = 0;
+
+    trial_result_clear(trial, asked);
+    if (asked->background <= 0)
+        client_measure(client, asked, hooks, trial);
+    else if (stream || out_of_memory(&trial->error))
+        beside = measure_beside(stream, client, asked, hooks, trial);
+    free(stream);
+    result_make(result, client->has_met ? &client->session : NULL, trial, KIND_POINT);
+    if (!row_has_traffic(&result->row))
+        return;
+    notes_add_unused(&result->row, asked);
+    if (asked->background > 0)
+        row_add_note(&result->row, "the background stream carried %s Gbit/s", show_figure(beside).text);
+}

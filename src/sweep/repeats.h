@@ -1,0 +1,28 @@
+#ifndef SWEEP_REPEATS_H
+#define SWEEP_REPEATS_H
+
+#include "output/files.h"
+#include "stats/spread.h"
+
+/* The repeats of one point on one rail, taken together. */
+struct summary {
+    /* Medians of the rates and percentiles, extremes and sums of the rest, and the worst status. */
+    struct row row;
+    struct histogram histogram;
+    size_t runs, measured;
+    struct spread rate, p50;
+    struct bookmark typical; /* the repeat with the median rate */
+
+    struct repeat *repeats;
+    double *scratch;
+};
+
+bool summary_open(struct summary *summary, size_t most_repeats, struct error *error);
+void summary_close(struct summary *summary);
+
+void summary_restart(struct summary *summary);
+void summary_add(struct summary *summary, const struct row *row, const struct histogram *histogram,
+                 struct bookmark mark);
+void summary_finish(struct summary *summary);
+
+#endif

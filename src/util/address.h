@@ -1,0 +1,40 @@
+#ifndef UTIL_ADDRESS_H
+#define UTIL_ADDRESS_H
+
+#include "util/error.h"
+#include "util/text.h"
+
+#include <netinet/in.h>
+
+union address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+struct subnet {
+    union address address;
+    int bits;
+};
+
+enum { MAX_CANDIDATES = 8 };
+
+struct candidates {
+    union address addresses[MAX_CANDIDATES];
+    size_t count;
+};
+
+bool address_lookup(const char *host, uint16_t port, struct candidates *found, struct error *error);
+union address address_from(const struct sockaddr *address);
+union address address_wildcard(sa_family_t family, uint16_t port);
+socklen_t address_size(const union address *address);
+uint16_t address_port(const union address *address);
+void address_set_port(union address *address, uint16_t port);
+struct phrase address_host(const union address *address);
+struct phrase address_show(const union address *address); /* with its port */
+
+bool subnet_parse(const char *text, struct subnet *subnet);
+struct subnet subnet_from(const struct sockaddr *address, const struct sockaddr *mask);
+bool subnet_holds(const struct subnet *subnet, const union address *address);
+
+#endif

@@ -1,0 +1,47 @@
+#ifndef UTIL_ERROR_H
+#define UTIL_ERROR_H
+
+#include "util/base.h"
+
+/* These numbers cross the wire. */
+enum status {
+    STATUS_OK,
+    STATUS_UNSUPPORTED,
+    STATUS_RNR_EXCEEDED,
+    STATUS_INTERRUPTED,
+    STATUS_FAILED,
+};
+
+enum { ERROR_SIZE = 512 };
+
+/* A function that can fail returns false or NULL and leaves the cause, with its remedy, here. */
+struct error {
+    enum status status;
+    bool symptom; /* seen here, but probably caused elsewhere: a deeper cause replaces it */
+    char text[ERROR_SIZE];
+};
+
+extern const char *const status_names[];
+
+PRINTF_LIKE(3) void error_set(struct error *error, enum status status, const char *format, ...);
+PRINTF_LIKE(2) void error_prefix(struct error *error, const char *format, ...);
+
+/* Keeps the first error, unless it is a symptom and the other is a cause. */
+void error_merge(struct error *kept, const struct error *other);
+
+/* One line on standard error, with control characters made harmless. */
+PRINTF_LIKE(1) void complain(const char *format, ...);
+
+/* Inline, so that the compiler and the analyzer see that fail() is false. */
+static inline bool error_result(void)
+{
+    return false;
+}
+
+#define fail_as(error, status, ...) (error_set(error, status, __VA_ARGS__), error_result())
+#define fail(error, ...) fail_as(error, STATUS_FAILED, __VA_ARGS__)
+#define unsupported(error, ...) fail_as(error, STATUS_UNSUPPORTED, __VA_ARGS__)
+#define interrupted(error) fail_as(error, STATUS_INTERRUPTED, "interrupted")
+#define out_of_memory(error) fail(error, "out of memory")
+
+#endif

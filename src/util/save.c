@@ -1,0 +1,57 @@
+#include "util/save.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool write_all(FILE *file, const char *text, size_t size)
+{
+    return fwrite(text, 1, size, file) == size && fflush(file) == 0;
+}
+
+static bool write_in_place(const char *path, const char *text, size_t size)
+{
+    FILE *file = fopen(path, "we");
+
+    if (!file)
+        return false;
+    const bool written = write_all(file, text, size);
+    return fclose(file) == 0 && written;
+}
+
+static bool replace(const char *path, const struct stat *old, const char *text, size_t size)
+{
+    char resolved[PATH_MAX], draft[PATH_MAX + NAME_SIZE];
+    const char *target = realpath(path, resolved) ? resolved : path;
+
+    snprintf(draft, sizeof draft, "%s.%d.tmp", target, (int)getpid());
+    FILE *file = fopen(draft, "wxe");
+    if (!file)
+        return false;
+    if (old)
+        (void)fchmod(fileno(file), old->st_mode & 0777);
+    const bool written = write_all(file, text, size);
+    if (fclose(file) == 0 && written && rename(draft, target) == 0)
+        return true;
+    const int cause = errno;
+    unlink(draft);
+    errno = cause;
+    return false;
+}
+
+bool save_file(const char *path, const char *text, size_t size, struct error *error)
+{
+    struct stat old;
+
+    if (!strcmp(path, "-"))
+        return write_all(stdout, text, size) ||
+               fail(error, "cannot write to standard output: %s", strerror(errno));
+    const bool exists = stat(path, &old) == 0;
+    const bool saved = exists && !S_ISREG(old.st_mode) ? write_in_place(path, text, size)
+                                                       : replace(path, exists ? &old : NULL, text, size);
+    return saved || fail(error, "cannot write %s: %s", path, strerror(errno));
+}

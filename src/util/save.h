@@ -1,0 +1,9 @@
+#ifndef UTIL_SAVE_H
+#define UTIL_SAVE_H
+
+#include "util/error.h"
+
+/* "-" is standard output. A file is replaced whole or not at all. */
+bool save_file(const char *path, const char *text, size_t size, struct error *error);
+
+#endif

@@ -1,0 +1,48 @@
+#ifndef VERBS_ADDRESSES_H
+#define VERBS_ADDRESSES_H
+
+#include "util/address.h"
+
+#include <infiniband/verbs.h>
+#include <net/if.h>
+
+struct port_name {
+    char device[NAME_SIZE];
+    uint8_t number; /* 0: any */
+};
+
+/* An IP address that rdma_cm can use. */
+struct rdma_address {
+    struct port_name port;
+    struct subnet subnet;
+    char netdev[IF_NAMESIZE];
+    bool active;
+};
+
+struct advice {
+    char text[256];
+};
+
+/* False, with how to get one, if this machine has no RDMA device. */
+bool any_device(struct error *error);
+
+/* The text is NAME[:PORT]; empty matches every port. */
+bool port_name_parse(const char *text, struct port_name *name);
+bool port_name_matches(const struct port_name *name, const char *text);
+bool device_exists(const char *text, struct error *error);
+struct port_name port_name_of(const struct ibv_context *context, uint8_t number);
+struct phrase port_name_show(const struct port_name *name);
+
+/* The best first: active ports, IPv4, then routable IPv6. The caller frees the list. */
+size_t addresses_list(struct rdma_address **list);
+
+/* The device's address that is most like the given one, which may be NULL. */
+bool address_on_device(const char *device, const union address *like, struct subnet *found);
+
+/* Names the addresses that would work. */
+struct advice address_advice(void);
+
+/* librdmacm keeps a removed device open, which holds up its removal, until it next lists devices. */
+void forget_removed_devices(void);
+
+#endif

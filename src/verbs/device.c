@@ -1,0 +1,131 @@
+#include "verbs/device.h"
+
+#include "util/wait.h"
+#include "verbs/addresses.h"
+#include "verbs/probe.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct device *devices;
+
+static struct ibv_context *open_by_name(const char *name, struct error *error)
+{
+    struct ibv_context *context = NULL;
+
+    if (!device_exists(name, error))
+        return NULL;
+    struct ibv_device **list = ibv_get_device_list(NULL);
+    for (size_t i = 0; list && list[i] && !context; i++)
+        if (!strcmp(list[i]->name, name))
+            context = ibv_open_device(list[i]);
+    if (!context)
+        fail(error, "cannot open %s: %s; check the rights to /dev/infiniband", name, strerror(errno));
+    if (list)
+        ibv_free_device_list(list);
+    return context;
+}
+
+static void free_device(struct device *device)
+{
+    if (device->owned && device->context)
+        ibv_close_device(device->context);
+    free(device);
+}
+
+static struct device *open_device(const char *name, struct ibv_context *context, struct error *error)
+{
+    struct device *device = calloc(1, sizeof *device);
+
+    if (!device) {
+        out_of_memory(error);
+        return NULL;
+    }
+    device->owned = !context;
+    device->context = context ? context : open_by_name(name, error);
+    if (!device->context || !probe_device(device->context, &device->attr, &device->capabilities, error)) {
+        free_device(device);
+        return NULL;
+    }
+    set_nonblocking(device->context->async_fd);
+    device->next = devices;
+    return devices = device;
+}
+
+struct device *device_acquire(const char *name, struct ibv_context *context, struct error *error)
+{
+    pthread_mutex_lock(&lock);
+    struct device *device = devices;
+    while (device && strcmp(device->context->device->name, name) != 0)
+        device = device->next;
+    if (device || (device = open_device(name, context, error)))
+        device->users++;
+    pthread_mutex_unlock(&lock);
+    return device;
+}
+
+void device_release(struct device *device)
+{
+    pthread_mutex_lock(&lock);
+    if (device && !--device->users) {
+        struct device **link = &devices;
+
+        while (*link != device)
+            link = &(*link)->next;
+        *link = device->next;
+        free_device(device);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static struct alarm *alarm_for(const struct ibv_async_event *event)
+{
+    switch (event->event_type) {
+    case IBV_EVENT_QP_FATAL:
+    case IBV_EVENT_QP_REQ_ERR:
+    case IBV_EVENT_QP_ACCESS_ERR:
+        return event->element.qp->qp_context;
+    case IBV_EVENT_CQ_ERR:
+        return event->element.cq->cq_context;
+    case IBV_EVENT_SRQ_ERR:
+        return event->element.srq->srq_context;
+    default:
+        return NULL;
+    }
+}
+
+void device_deliver_events(struct device *device)
+{
+    struct ibv_async_event event;
+
+    /* Until its event is acknowledged an object cannot be destroyed, so its alarm is still there. */
+    while (!ibv_get_async_event(device->context, &event)) {
+        struct alarm *alarm = alarm_for(&event);
+
+        if (alarm) {
+            const int waker = alarm->waker;
+
+            atomic_store(&alarm->event, (int)event.event_type + 1);
+            waker_ring(waker);
+        } else if (event.event_type == IBV_EVENT_PORT_ERR || event.event_type == IBV_EVENT_DEVICE_FATAL) {
+            atomic_fetch_add(&device->port_changes, 1);
+        }
+        ibv_ack_async_event(&event);
+    }
+}
+
+bool alarm_is_quiet(const struct alarm *alarm, struct error *error)
+{
+    const int event = atomic_load(&alarm->event);
+
+    if (!event)
+        return true;
+    fail(error,
+         "the device reports '%s': the peer broke the rules of the connection, or the device is at fault; "
+         "see dmesg",
+         ibv_event_type_str((enum ibv_event_type)(event - 1)));
+    error->symptom = true;
+    return false;
+}

@@ -1,0 +1,36 @@
+#ifndef VERBS_DEVICE_H
+#define VERBS_DEVICE_H
+
+#include "config/capabilities.h"
+#include "util/error.h"
+
+#include <infiniband/verbs.h>
+#include <stdatomic.h>
+
+/* Open once in a process, however many sessions use it. */
+struct device {
+    struct ibv_context *context;
+    struct ibv_device_attr attr;
+    struct capabilities capabilities; /* those that all its ports share */
+    atomic_uint port_changes;
+
+    struct device *next;
+    size_t users;
+    bool owned;
+};
+
+/* Where the asynchronous events of one point's QPs, CQs and SRQs go: it is their context pointer. */
+struct alarm {
+    atomic_int event; /* an enum ibv_event_type plus one, or 0 */
+    int waker;
+};
+
+/* The context is rdma_cm's, or NULL to open the device by name. */
+struct device *device_acquire(const char *name, struct ibv_context *context, struct error *error);
+void device_release(struct device *device);
+
+/* Any session's thread may deliver every session's events. */
+void device_deliver_events(struct device *device);
+bool alarm_is_quiet(const struct alarm *alarm, struct error *error);
+
+#endif

@@ -1,0 +1,189 @@
+#include "verbs/port.h"
+
+#include "util/sysfs.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct locality locality_of(const struct ibv_device *device)
+{
+    struct locality place = {
+        .numa_node = sysfs_number("%s/device/numa_node", device->ibdev_path),
+        .pcie_width = sysfs_number("%s/device/current_link_width", device->ibdev_path),
+        .pcie_mbit = UNSET,
+    };
+    char speed[32];
+
+    sysfs_text(speed, sizeof speed, "%s/device/current_link_speed", device->ibdev_path);
+    place.pcie_gt_per_s = strtod(speed, NULL);
+    /* A virtual function reports a width of 0 or 255. Before 8 GT/s, a byte takes ten bits. */
+    if (place.pcie_gt_per_s > 0 && place.pcie_width >= 1 && place.pcie_width <= 32)
+        place.pcie_mbit = (int64_t)(place.pcie_gt_per_s * 1000 * (double)place.pcie_width *
+                                    (place.pcie_gt_per_s < 8 ? 0.8 : 128.0 / 130));
+    if (place.numa_node != UNSET)
+        sysfs_text(place.near_cpus, sizeof place.near_cpus, "%s/device/local_cpulist", device->ibdev_path);
+    return place;
+}
+
+enum fabric fabric_of(const struct ibv_device *device, const struct ibv_port_attr *attr)
+{
+    if (device->transport_type == IBV_TRANSPORT_IWARP)
+        return FABRIC_IWARP;
+    return attr->link_layer == IBV_LINK_LAYER_ETHERNET ? FABRIC_ROCE : FABRIC_IB;
+}
+
+int64_t line_mbit_of(const struct ibv_device *device, uint8_t number, const struct ibv_port_attr *attr)
+{
+    static const int64_t lanes[] = {1, 4, 8, 12, 2};
+    static const int64_t lane_mbit[] = {2500, 5000, 10000, 10000, 14000, 25000, 50000, 100000};
+    const size_t width = (size_t)__builtin_ctz(attr->active_width | 0x100U);
+    const size_t speed = (size_t)__builtin_ctz(attr->active_speed | 0x100U);
+    const int64_t by_verbs =
+        width < COUNT_OF(lanes) && speed < COUNT_OF(lane_mbit) ? lanes[width] * lane_mbit[speed] : UNSET;
+
+    /* Lanes above 100 Gb/s do not fit the byte that verbs has for them. */
+    return max64(by_verbs, 1000 * sysfs_number("%s/ports/%u/rate", device->ibdev_path, number));
+}
+
+static bool inactive(const struct port *port, const struct ibv_port_attr *attr, struct error *error)
+{
+    return fail(error, "the link is down: port %u of %s is %s; %s", port->name.number, port->name.device,
+                ibv_port_state_str(attr->state),
+                attr->state == IBV_PORT_INIT ? "start a subnet manager"
+                                             : "check the cable, the switch and 'ip link'");
+}
+
+bool port_is_active(const struct port *port, struct error *error)
+{
+    struct ibv_port_attr attr;
+
+    /* A device that is being removed still answers, but is no longer listed. */
+    if (!device_exists(port->name.device, error) ||
+        ibv_query_port(port->device->context, port->name.number, &attr))
+        return fail(error, "the device %s was removed or has failed; see dmesg", port->name.device);
+    return attr.state == IBV_PORT_ACTIVE || inactive(port, &attr, error);
+}
+
+static bool describe_port(struct port *port, struct error *error)
+{
+    const struct ibv_device *device = port->device->context->device;
+    const struct locality place = locality_of(device);
+    struct capabilities *c = &port->capabilities;
+
+    if (ibv_query_port(port->device->context, port->name.number, &port->attr))
+        return fail(error, "%s has no port %u", port->name.device, port->name.number);
+    *c = port->device->capabilities;
+    text_copy(c->device, sizeof c->device, port_name_show(&port->name).text);
+    c->fabric = fabric_of(device, &port->attr);
+    c->mtu = c->port_mtu = max64(mtu_bytes(port->attr.active_mtu), 256);
+    /* siw says that it has no limit by saying 0 or all ones. */
+    c->max_message = port->attr.max_msg_sz ? port->attr.max_msg_sz : INT32_MAX;
+    c->line_mbit = line_mbit_of(device, port->name.number, &port->attr);
+    c->pcie_mbit = place.pcie_mbit;
+    c->numa_node = place.numa_node;
+    text_copy(port->near_cpus, sizeof port->near_cpus, place.near_cpus);
+    return port->attr.state == IBV_PORT_ACTIVE || inactive(port, &port->attr, error);
+}
+
+static bool attach(struct port *port, struct port_name name, struct ibv_context *context, struct error *error)
+{
+    *port = (struct port){.device = device_acquire(name.device, context, error), .name = name};
+    if (!port->device)
+        return false;
+    const uint8_t last = name.number ? name.number : port->device->attr.phys_port_cnt;
+    for (unsigned number = name.number ? name.number : 1; number <= last; number++) {
+        struct error why;
+
+        port->name.number = (uint8_t)number;
+        if (describe_port(port, &why))
+            return true;
+        if (number == last)
+            *error = why;
+    }
+    port_close(port);
+    return false;
+}
+
+bool port_adopt(struct port *port, struct ibv_context *context, uint8_t number, struct error *error)
+{
+    return attach(port, port_name_of(context, number), context, error);
+}
+
+bool port_open(struct port *port, const char *text, struct error *error)
+{
+    struct port_name name;
+    struct error why;
+    bool found = false;
+
+    if (!port_name_parse(text, &name))
+        return fail(error, "a device is named as NAME or NAME:PORT, not '%s'", text);
+    if (*name.device)
+        return attach(port, name, NULL, error);
+    if (!any_device(error))
+        return false;
+    out_of_memory(&why);
+    struct ibv_device **list = ibv_get_device_list(NULL);
+    for (size_t i = 0; list && list[i] && !found; i++) {
+        text_copy(name.device, sizeof name.device, list[i]->name);
+        found = attach(port, name, NULL, &why);
+    }
+    if (list)
+        ibv_free_device_list(list);
+    if (!found)
+        *error = why;
+    return found;
+}
+
+void port_close(struct port *port)
+{
+    device_release(port->device);
+    port->device = NULL;
+}
+
+size_t gids_list(struct ibv_context *context, struct ibv_gid_entry **list)
+{
+    enum { MOST_GIDS = UINT16_MAX / sizeof **list }; /* what one answer from the kernel holds */
+
+    *list = malloc(MOST_GIDS * sizeof **list);
+    const ssize_t count = *list ? ibv_query_gid_table(context, *list, MOST_GIDS, 0) : 0;
+    return count > 0 ? (size_t)count : 0;
+}
+
+static int gid_score(const struct ibv_gid_entry *entry, const union address *own, bool prefer_ipv6)
+{
+    union address gid = address_wildcard(AF_INET6, 0);
+
+    memcpy(&gid.v6.sin6_addr, entry->gid.raw, sizeof entry->gid.raw);
+    const bool is_local = IN6_IS_ADDR_LINKLOCAL(&gid.v6.sin6_addr);
+    gid = address_from(&gid.any);
+    const bool is_ipv6 = gid.any.sa_family == AF_INET6;
+    const bool is_own =
+        (is_ipv6 || !prefer_ipv6) && subnet_holds(&(struct subnet){gid, is_ipv6 ? 128 : 32}, own);
+    return 1 + 8 * is_own + 4 * !is_local + 2 * (is_ipv6 == prefer_ipv6) +
+           (entry->gid_type == IBV_GID_TYPE_ROCE_V2);
+}
+
+bool port_choose_gid(struct port *port, int64_t index, const union address *own, bool prefer_ipv6,
+                     struct error *error)
+{
+    struct ibv_gid_entry *list;
+    const size_t count = gids_list(port->device->context, &list);
+    int best = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        const int score =
+            port->capabilities.fabric == FABRIC_ROCE ? gid_score(&list[i], own, prefer_ipv6) : 1;
+
+        if (list[i].port_num == port->name.number && (index == UNSET || index == list[i].gid_index) &&
+            score > best) {
+            best = score;
+            port->gid_index = (int)list[i].gid_index;
+            port->gid = list[i].gid;
+        }
+    }
+    free(list);
+    if (best || (index == UNSET && port->capabilities.fabric == FABRIC_IWARP))
+        return true;
+    return fail(error, "%s has no GID%s; 'rdmabench devices' lists them", port->capabilities.device,
+                index == UNSET ? "" : phrase(" at index %d", (int)index).text);
+}

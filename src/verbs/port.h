@@ -1,0 +1,51 @@
+#ifndef VERBS_PORT_H
+#define VERBS_PORT_H
+
+#include "verbs/addresses.h"
+#include "verbs/device.h"
+
+enum { NEAR_CPUS_SIZE = 4096 }; /* some machines number their CPUs 0,2,4,... */
+
+struct port {
+    struct device *device;
+    struct port_name name;
+    struct ibv_port_attr attr;
+    struct capabilities capabilities;
+    char near_cpus[NEAR_CPUS_SIZE];
+    int gid_index;
+    union ibv_gid gid;
+};
+
+/* What sysfs says of a device's place in the machine. UNSET or empty where it says nothing. */
+struct locality {
+    int64_t numa_node, pcie_mbit, pcie_width;
+    double pcie_gt_per_s;
+    char near_cpus[NEAR_CPUS_SIZE];
+};
+
+bool port_adopt(struct port *port, struct ibv_context *context, uint8_t number, struct error *error);
+
+/* NAME[:PORT]; what is left out is the first that is active. */
+bool port_open(struct port *port, const char *name, struct error *error);
+void port_close(struct port *port);
+
+/* With no index: that of the given address, then routable before link-local, the wanted family first, then
+ * RoCE v2. */
+bool port_choose_gid(struct port *port, int64_t index, const union address *own, bool prefer_ipv6,
+                     struct error *error);
+
+bool port_is_active(const struct port *port, struct error *error);
+
+struct locality locality_of(const struct ibv_device *device);
+enum fabric fabric_of(const struct ibv_device *device, const struct ibv_port_attr *attr);
+int64_t line_mbit_of(const struct ibv_device *device, uint8_t number, const struct ibv_port_attr *attr);
+
+/* Every GID of a device. The caller frees the list. */
+size_t gids_list(struct ibv_context *context, struct ibv_gid_entry **list);
+
+static inline int64_t mtu_bytes(enum ibv_mtu mtu)
+{
+    return INT64_C(128) << mtu;
+}
+
+#endif

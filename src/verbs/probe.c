@@ -1,0 +1,160 @@
+#include "verbs/probe.h"
+
+#include "config.h"
+#include "util/sysfs.h"
+#include "util/text.h"
+#include "verbs/queues.h"
+#include "verbs/rlimits.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+struct bench {
+    struct ibv_pd *pd;
+    struct ibv_cq *cq;
+};
+
+static bool bench_open(struct bench *bench, struct ibv_context *context, int entries, struct error *error)
+{
+    if (!(bench->pd = ibv_alloc_pd(context)))
+        return resource_failed("a protection domain", errno, 0, error);
+    if ((bench->cq = ibv_create_cq(context, entries, NULL, NULL, 0)))
+        return true;
+    explain_resource("a completion queue", errno, 4096, error);
+    ibv_dealloc_pd(bench->pd);
+    return false;
+}
+
+static void bench_close(const struct bench *bench)
+{
+    ibv_destroy_cq(bench->cq);
+    ibv_dealloc_pd(bench->pd);
+}
+
+/* The inline size granted, or UNSET if there is no such QP. */
+static int64_t try_qp(const struct bench *bench, enum ibv_qp_type type, uint32_t inline_bytes)
+{
+    struct ibv_qp_init_attr attr = {
+        .send_cq = bench->cq, .recv_cq = bench->cq, .cap = {1, 1, 1, 1, inline_bytes}, .qp_type = type};
+    struct ibv_qp *qp = ibv_create_qp(bench->pd, &attr);
+
+    if (!qp)
+        return UNSET;
+    ibv_destroy_qp(qp);
+    return min64(attr.cap.max_inline_data, inline_bytes);
+}
+
+static int64_t largest_inline(const struct bench *bench)
+{
+    static const uint32_t sizes[] = {1024, 828, 512, 256, 236, 220, 128, 101, 96, 80, 64, 48, 32, 16};
+
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        const int64_t granted = try_qp(bench, IBV_QPT_RC, sizes[i]);
+
+        if (granted != UNSET)
+            return granted;
+    }
+    return 0;
+}
+
+static bool has_extended(const struct bench *bench)
+{
+    struct ibv_cq_init_attr_ex cq_attr = extended_cq_of(2);
+    struct ibv_qp_init_attr_ex attr = {
+        .send_cq = bench->cq,
+        .recv_cq = bench->cq,
+        .cap = {1, 1, 1, 1, 0},
+        .qp_type = IBV_QPT_RC,
+        .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
+        .pd = bench->pd,
+        .send_ops_flags = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_READ,
+    };
+    struct ibv_qp *qp = ibv_create_qp_ex(bench->pd->context, &attr);
+    struct ibv_cq_ex *cq = ibv_create_cq_ex(bench->pd->context, &cq_attr);
+    const bool has = qp && cq && ibv_qp_to_qp_ex(qp);
+
+    if (qp)
+        ibv_destroy_qp(qp);
+    if (cq)
+        ibv_destroy_cq(ibv_cq_ex_to_cq(cq));
+    return has;
+}
+
+enum { SOFT_ROCE_VENDOR = 0xffffff, SOFT_IWARP_VENDOR = 0x626d74 };
+
+static void describe(const struct ibv_device_attr *attr, struct capabilities *c)
+{
+    *c = (struct capabilities){
+        .version = PACKAGE_VERSION,
+        .max_qps = attr->max_qp,
+        .max_depth = attr->max_qp_wr,
+        .max_cqe = attr->max_cqe,
+        .max_srq_depth = attr->max_srq ? attr->max_srq_wr : 0,
+        .max_reads_out = attr->max_qp_init_rd_atom,
+        .max_reads_in = attr->max_qp_rd_atom,
+        .has_atomics = attr->atomic_cap != IBV_ATOMIC_NONE,
+        .is_software = attr->vendor_id == SOFT_ROCE_VENDOR || attr->vendor_id == SOFT_IWARP_VENDOR,
+    };
+    text_copy(c->firmware, sizeof c->firmware, attr->fw_ver);
+    gethostname(c->host, sizeof c->host - 1);
+    text_clean(c->host);
+    sysfs_text(c->boot_id, sizeof c->boot_id, "/proc/sys/kernel/random/boot_id");
+}
+
+bool probe_device(struct ibv_context *context, struct ibv_device_attr *attr, struct capabilities *c,
+                  struct error *error)
+{
+    const int cause = ibv_query_device(context, attr);
+    struct bench bench;
+
+    if (cause)
+        return fail(error, "cannot query %s: %s", context->device->name, strerror(cause));
+    if (!bench_open(&bench, context, 2, error))
+        return false;
+    describe(attr, c);
+    c->has_uc = try_qp(&bench, IBV_QPT_UC, 0) != UNSET;
+    c->has_ud = try_qp(&bench, IBV_QPT_UD, 0) != UNSET;
+    c->max_inline = largest_inline(&bench);
+    c->has_extended = has_extended(&bench);
+    bench_close(&bench);
+    return true;
+}
+
+static bool fill_receive_queue(struct ibv_qp *qp, struct depth_probe *probe, struct error *error)
+{
+    static uint8_t byte;
+    struct ibv_mr *mr = ibv_reg_mr(qp->pd, &byte, sizeof byte, IBV_ACCESS_LOCAL_WRITE);
+
+    if (!mr)
+        return resource_failed("a buffer", errno, 4096, error);
+    struct ibv_sge sge = {(uintptr_t)&byte, sizeof byte, mr->lkey};
+    struct ibv_recv_wr wr = {.sg_list = &sge, .num_sge = 1}, *bad;
+    for (probe->postable = 0; probe->postable < 4 * probe->granted && !ibv_post_recv(qp, &wr, &bad);)
+        probe->postable++;
+    ibv_modify_qp(qp, &(struct ibv_qp_attr){.qp_state = IBV_QPS_RESET}, IBV_QP_STATE);
+    ibv_dereg_mr(mr);
+    return true;
+}
+
+bool probe_receive_depth(struct ibv_context *context, uint8_t port, struct depth_probe *probe,
+                         struct error *error)
+{
+    struct bench bench;
+
+    if (!bench_open(&bench, context, (int)(4 * probe->asked), error))
+        return false;
+    struct ibv_qp_init_attr attr = {.send_cq = bench.cq,
+                                    .recv_cq = bench.cq,
+                                    .cap = {1, (uint32_t)probe->asked, 1, 1, 0},
+                                    .qp_type = IBV_QPT_RC};
+    struct ibv_qp *qp = ibv_create_qp(bench.pd, &attr);
+    bool ok = qp ? qp_initialise(qp, port, 0, 0, error) : resource_failed("a QP", errno, 65536, error);
+
+    probe->granted = attr.cap.max_recv_wr;
+    ok = ok && fill_receive_queue(qp, probe, error);
+    if (qp)
+        ibv_destroy_qp(qp);
+    bench_close(&bench);
+    return ok;
+}

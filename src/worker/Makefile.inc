@@ -1,0 +1,11 @@
+librdmabench_a_SOURCES += \
+	src/worker/phases.c \
+	src/worker/phases.h \
+	src/worker/progress.c \
+	src/worker/progress.h \
+	src/worker/setup.c \
+	src/worker/setup.h \
+	src/worker/thread.c \
+	src/worker/thread.h \
+	src/worker/workers.c \
+	src/worker/workers.h

@@ -1,0 +1,16 @@
+#ifndef WORKER_PHASES_H
+#define WORKER_PHASES_H
+
+#include "worker/thread.h"
+
+/* Each leaves the number of messages sent in worker->totals. */
+bool worker_warm_up(struct worker *worker);
+bool worker_measure(struct worker *worker);
+
+/* Caches go cold while the ends meet after the warm-up. This warms them again, and counts nothing. */
+bool worker_lead_in(struct worker *worker);
+
+/* Takes in the rest of what the peer sent. */
+bool worker_settle(struct worker *worker);
+
+#endif

@@ -1,0 +1,14 @@
+#ifndef WORKER_SETUP_H
+#define WORKER_SETUP_H
+
+#include "worker/thread.h"
+
+/* On the worker's own thread, so that what the driver allocates is local too. Receives are posted. */
+bool worker_build(struct worker *worker);
+
+/* Once the peer's endpoints are known. */
+void worker_build_requests(struct worker *worker);
+
+void worker_take_apart(struct worker *worker);
+
+#endif
