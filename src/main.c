@@ -44,7 +44,7 @@ static enum exit_code dispatch(int count, char **words)
         return EXIT_DONE;
     }
     if (count > 1)
-        complain("there is no command '%.80s'; 'rdmabench --help' lists them", first);
+        print_error("there is no command '%.80s'; 'rdmabench --help' lists them", first);
     else
         help_overview(stderr);
     return EXIT_USAGE;
@@ -53,12 +53,12 @@ static enum exit_code dispatch(int count, char **words)
 int main(int count, char **words)
 {
     clock_init();
-    limits_raise();
-    scatter_init();
+    rlimits_raise();
+    scatter_to_cqe_init();
     const enum exit_code code = dispatch(count, words);
     topology_unload();
     if ((fflush(stdout) || ferror(stdout)) && code == EXIT_DONE) {
-        complain("cannot write to standard output%s", errno == ENOSPC ? ": the disk is full" : "");
+        print_error("cannot write to standard output%s", errno == ENOSPC ? ": the disk is full" : "");
         return EXIT_FAILED;
     }
     return (int)code;

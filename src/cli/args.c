@@ -5,40 +5,40 @@
 
 enum { OPERAND = 1, LONG_OPTION = 256 };
 
-struct grammar {
+struct getopt_tables {
     struct option_spec specs[MAX_OPTIONS];
     struct option longs[MAX_OPTIONS + 1];
     char shorts[3 * MAX_OPTIONS];
     size_t count;
 };
 
-static void learn(struct grammar *grammar, enum command command)
+static void build_getopt_tables(struct getopt_tables *getopt_tables, enum command command)
 {
-    grammar->count = options_of(command, grammar->specs);
-    text_copy(grammar->shorts, sizeof grammar->shorts, "-:");
-    for (size_t i = 0; i < grammar->count; i++) {
-        const struct option_spec *spec = &grammar->specs[i];
+    getopt_tables->count = options_of(command, getopt_tables->specs);
+    text_copy(getopt_tables->shorts, sizeof getopt_tables->shorts, "-:");
+    for (size_t i = 0; i < getopt_tables->count; i++) {
+        const struct option_spec *spec = &getopt_tables->specs[i];
 
-        grammar->longs[i] = (struct option){
+        getopt_tables->longs[i] = (struct option){
             spec->name, spec->argument ? required_argument : optional_argument, NULL, LONG_OPTION + (int)i};
         if (spec->letter)
-            text_append(grammar->shorts, sizeof grammar->shorts, "%c%s", spec->letter,
+            text_append(getopt_tables->shorts, sizeof getopt_tables->shorts, "%c%s", spec->letter,
                         spec->argument ? ":" : "");
     }
-    grammar->longs[grammar->count] = (struct option){0};
+    getopt_tables->longs[getopt_tables->count] = (struct option){0};
 }
 
 /* A long name must be whole: an abbreviation that works today would break when an option is added. */
-static bool identify(const struct grammar *grammar, enum command command, const char *word, int letter,
-                     struct option_spec *found, struct error *error)
+static bool identify(const struct getopt_tables *getopt_tables, enum command command, const char *word,
+                     int letter, struct option_spec *found, struct error *error)
 {
     if (!strncmp(word, "--", 2))
         return option_find(command, phrase("%.*s", (int)strcspn(word + 2, "="), word + 2).text, found, error);
     if (strlen(word) > 3 && option_find(command, word + 1, found, error))
         return fail(error, "write -%s, with two dashes", word);
-    for (size_t i = 0; i < grammar->count; i++)
-        if (grammar->specs[i].letter == letter) {
-            *found = grammar->specs[i];
+    for (size_t i = 0; i < getopt_tables->count; i++)
+        if (getopt_tables->specs[i].letter == letter) {
+            *found = getopt_tables->specs[i];
             return true;
         }
     return fail(error,
@@ -50,31 +50,32 @@ static bool identify(const struct grammar *grammar, enum command command, const 
 bool arguments_read(struct arguments *arguments, enum command command, int count, char *const *words,
                     int line, struct error *error)
 {
-    struct grammar grammar;
+    struct getopt_tables getopt_tables;
 
-    learn(&grammar, command);
+    build_getopt_tables(&getopt_tables, command);
     optind = 0;
-    for (int at = 1, code; (code = getopt_long(count, words, grammar.shorts, grammar.longs, NULL)) != -1;
+    for (int at = 1, code;
+         (code = getopt_long(count, words, getopt_tables.shorts, getopt_tables.longs, NULL)) != -1;
          at = optind) {
-        struct assignment assignment = {.value = code == ':' ? NULL : optarg, .line = line};
+        struct parsed_option parsed = {.value = code == ':' ? NULL : optarg, .line = line};
 
         if (code == OPERAND) {
             buffer_add(&arguments->operands, &optarg, sizeof optarg);
             continue;
         }
-        if (!identify(&grammar, command, words[at], code == '?' || code == ':' ? optopt : code,
-                      &assignment.option, error))
+        if (!identify(&getopt_tables, command, words[at], code == '?' || code == ':' ? optopt : code,
+                      &parsed.option, error))
             return false;
-        arguments->wants_help |= assignment.option.kind == OPTION_HELP;
-        buffer_add(&arguments->assignments, &assignment, sizeof assignment);
+        arguments->wants_help |= parsed.option.kind == OPTION_HELP;
+        buffer_add(&arguments->options, &parsed, sizeof parsed);
     }
     if (optind < count)
         buffer_add(&arguments->operands, words + optind, (size_t)(count - optind) * sizeof *words);
-    return (!arguments->assignments.failed && !arguments->operands.failed) || out_of_memory(error);
+    return (!arguments->options.failed && !arguments->operands.failed) || out_of_memory(error);
 }
 
 void arguments_free(struct arguments *arguments)
 {
-    buffer_free(&arguments->assignments);
+    buffer_free(&arguments->options);
     buffer_free(&arguments->operands);
 }

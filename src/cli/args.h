@@ -5,7 +5,7 @@
 #include "util/buffer.h"
 
 /* An option as it was given. The line is that of a plan file, or 0. */
-struct assignment {
+struct parsed_option {
     struct option_spec option;
     const char *value;
     int line;
@@ -13,18 +13,18 @@ struct assignment {
 
 /* Words sorted into options and operands. Both lists point into the words. */
 struct arguments {
-    struct buffer assignments, operands;
+    struct buffer options, operands;
     bool wants_help;
 };
 
-static inline size_t assignment_count(const struct arguments *arguments)
+static inline size_t option_count(const struct arguments *arguments)
 {
-    return arguments->assignments.size / sizeof(struct assignment);
+    return arguments->options.size / sizeof(struct parsed_option);
 }
 
-static inline const struct assignment *assignments_of(const struct arguments *arguments)
+static inline const struct parsed_option *parsed_options_of(const struct arguments *arguments)
 {
-    return (const struct assignment *)arguments->assignments.data;
+    return (const struct parsed_option *)arguments->options.data;
 }
 
 static inline size_t operand_count(const struct arguments *arguments)

@@ -5,14 +5,14 @@
 
 /* Later layers override earlier ones: the top of a plan, a sweep in it, the command line. */
 struct layer {
-    const struct assignment *assignments;
+    const struct parsed_option *options;
     size_t count;
 };
 
-static struct layer layer_of(const struct form *form, const struct plan_section *section)
+static struct layer layer_of(const struct cmdline *cmdline, const struct plan_section *section)
 {
     return section->count
-               ? (struct layer){assignments_of(&form->plan.arguments) + section->first, section->count}
+               ? (struct layer){parsed_options_of(&cmdline->plan.arguments) + section->first, section->count}
                : (struct layer){0};
 }
 
@@ -25,22 +25,22 @@ static bool is_a_length(const struct option_spec *option)
 static void forget_length(struct layer layer, struct sweep *sweep)
 {
     for (size_t i = 0; i < layer.count; i++)
-        if (is_a_length(&layer.assignments[i].option)) {
+        if (is_a_length(&layer.options[i].option)) {
             sweep->axes[SETTING_OF(iters) - settings].count = 0;
             sweep->axes[SETTING_OF(duration) - settings].count = 0;
         }
 }
 
-static bool apply(struct layer layer, bool per_sweep, const char *plan, struct choices *choices,
+static bool apply(struct layer layer, bool per_sweep, const char *plan, struct options *options,
                   struct error *error)
 {
     if (per_sweep)
-        forget_length(layer, &choices->study.sweep);
+        forget_length(layer, &options->test.sweep);
     for (size_t i = 0; i < layer.count; i++) {
-        const struct assignment *given = &layer.assignments[i];
+        const struct parsed_option *given = &layer.options[i];
 
         if (option_is_per_sweep(&given->option) == per_sweep &&
-            !option_apply(&given->option, given->value, choices, error)) {
+            !option_apply(&given->option, given->value, options, error)) {
             if (given->line)
                 error_prefix(error, "%s: line %d: ", plan, given->line);
             return false;
@@ -49,82 +49,84 @@ static bool apply(struct layer layer, bool per_sweep, const char *plan, struct c
     return true;
 }
 
-static bool keeps_its_place(const struct form *form, const struct plan_section *section, struct error *error)
+static bool keeps_its_place(const struct cmdline *cmdline, const struct plan_section *section,
+                            struct error *error)
 {
-    const struct layer layer = layer_of(form, section);
+    const struct layer layer = layer_of(cmdline, section);
 
     for (size_t i = 0; i < layer.count; i++) {
-        const struct assignment *given = &layer.assignments[i];
+        const struct parsed_option *given = &layer.options[i];
         const bool nests = !strcmp(given->option.name, "plan") || given->option.kind == OPTION_HELP;
 
         if (nests || (*section->name && !option_is_per_sweep(&given->option)))
-            return fail(error, "%s: line %d: --%s %s", form->choices.plan, given->line, given->option.name,
+            return fail(error, "%s: line %d: --%s %s", cmdline->options.plan, given->line, given->option.name,
                         nests ? "has no place in a plan"
                               : "holds for the whole run; move it above the first [name]");
     }
     return true;
 }
 
-static bool make_study(const struct form *form, const struct plan_section *top,
-                       const struct plan_section *section, struct study *study, struct error *error)
+static bool make_test_sweep(const struct cmdline *cmdline, const struct plan_section *top,
+                            const struct plan_section *section, struct test_sweep *test, struct error *error)
 {
-    const struct layer typed = {assignments_of(&form->arguments), assignment_count(&form->arguments)};
-    const char *plan = form->choices.plan;
+    const struct layer typed = {parsed_options_of(&cmdline->arguments), option_count(&cmdline->arguments)};
+    const char *plan = cmdline->options.plan;
     const int64_t own_test =
-        form->command == COMMAND_MESH ? or_default(form->choices.mesh.test, TEST_BW) : form->command;
-    struct choices choices = choices_defaults();
+        cmdline->command == COMMAND_MESH ? or_default(cmdline->options.mesh.test, TEST_BW) : cmdline->command;
+    struct options options = options_defaults();
 
-    choices.study.test = (enum test)or_default(section->test, or_default(top->test, own_test));
-    text_copy(choices.study.name, sizeof choices.study.name, section->name);
-    bool ok = keeps_its_place(form, section, error) &&
-              apply(layer_of(form, top), true, plan, &choices, error) &&
-              apply(layer_of(form, section), true, plan, &choices, error) &&
-              apply(typed, true, plan, &choices, error);
-    if (ok && !(ok = study_settle(&choices.study, error)) && *section->name)
+    options.test.kind = (enum test)or_default(section->test, or_default(top->test, own_test));
+    text_copy(options.test.name, sizeof options.test.name, section->name);
+    bool ok = keeps_its_place(cmdline, section, error) &&
+              apply(layer_of(cmdline, top), true, plan, &options, error) &&
+              apply(layer_of(cmdline, section), true, plan, &options, error) &&
+              apply(typed, true, plan, &options, error);
+    if (ok && !(ok = test_sweep_finalize(&options.test, error)) && *section->name)
         error_prefix(error, "%s: [%s]: ", plan, section->name);
-    *study = choices.study;
+    *test = options.test;
     return ok;
 }
 
-static bool make_studies(struct form *form, const struct plan_section *top, struct error *error)
+static bool make_test_sweeps(struct cmdline *cmdline, const struct plan_section *top, struct error *error)
 {
-    const size_t named = section_count(&form->plan) > 1 ? section_count(&form->plan) - 1 : 0;
+    const size_t named = section_count(&cmdline->plan) > 1 ? section_count(&cmdline->plan) - 1 : 0;
     size_t points = 0;
 
-    if (!(form->studies = calloc(named + 1, sizeof *form->studies)))
+    if (!(cmdline->tests = calloc(named + 1, sizeof *cmdline->tests)))
         return out_of_memory(error);
     do {
-        struct study *study = &form->studies[form->study_count++];
+        struct test_sweep *test = &cmdline->tests[cmdline->test_count++];
 
-        if (!make_study(form, top, named ? top + form->study_count : top, study, error))
+        if (!make_test_sweep(cmdline, top, named ? top + cmdline->test_count : top, test, error))
             return false;
-        if ((points += study_size(study)) > MAX_POINTS)
-            return fail(error, "%s has more than %d points in all, which is the limit", form->choices.plan,
+        if ((points += test_sweep_size(test)) > MAX_POINTS)
+            return fail(error, "%s has more than %d points in all, which is the limit", cmdline->options.plan,
                         MAX_POINTS);
-    } while (form->study_count < named);
+    } while (cmdline->test_count < named);
     return true;
 }
 
-static bool join_device_and_port(struct form *form, struct error *error)
+static bool join_device_and_port(struct cmdline *cmdline, struct error *error)
 {
-    struct reach *reach = &form->choices.reach;
+    struct net_options *net = &cmdline->options.net;
 
-    if (form->choices.ib_port == UNSET)
+    if (cmdline->options.ib_port == UNSET)
         return true;
-    if (strpbrk(reach->devices, ":,"))
+    if (strpbrk(net->devices, ":,"))
         return fail(error, "--ib-port goes with one --device NAME; otherwise write each as NAME:PORT");
-    text_append(form->device, sizeof form->device, "%s:%d", reach->devices, (int)form->choices.ib_port);
-    reach->devices = form->device;
+    text_append(cmdline->device, sizeof cmdline->device, "%s:%d", net->devices,
+                (int)cmdline->options.ib_port);
+    net->devices = cmdline->device;
     return true;
 }
 
-static bool take_mesh_test(struct form *form, struct error *error)
+static bool take_mesh_test(struct cmdline *cmdline, struct error *error)
 {
-    int64_t *test = &form->choices.mesh.test;
+    int64_t *test = &cmdline->options.mesh.test;
 
-    if (form->command != COMMAND_MESH || !operand_count(&form->arguments))
+    if (cmdline->command != COMMAND_MESH || !operand_count(&cmdline->arguments))
         return true;
-    const char *word = *operands_of(&form->arguments);
+    const char *word = *operands_of(&cmdline->arguments);
     const int64_t named = word_index(mesh_test_names, word);
     if (named == UNSET)
         return fail(error, "mesh takes bw or lat, not '%.80s'; the hosts come from the launcher", word);
@@ -132,37 +134,39 @@ static bool take_mesh_test(struct form *form, struct error *error)
     return *test == named || fail(error, "'mesh %s' and --test %s disagree", word, mesh_test_names[*test]);
 }
 
-bool form_settle(struct form *form, struct error *error)
+bool cmdline_settle(struct cmdline *cmdline, struct error *error)
 {
     static const struct plan_section none = {"", 0, UNSET, 0, 0};
-    const struct plan_section *top = section_count(&form->plan) ? sections_of(&form->plan) : &none;
-    const struct layer typed = {assignments_of(&form->arguments), assignment_count(&form->arguments)};
+    const struct plan_section *top = section_count(&cmdline->plan) ? sections_of(&cmdline->plan) : &none;
+    const struct layer typed = {parsed_options_of(&cmdline->arguments), option_count(&cmdline->arguments)};
 
-    return keeps_its_place(form, top, error) &&
-           apply(layer_of(form, top), false, form->choices.plan, &form->choices, error) &&
-           apply(typed, false, "", &form->choices, error) && join_device_and_port(form, error) &&
-           take_mesh_test(form, error) && (form->command > COMMAND_MESH || make_studies(form, top, error));
+    return keeps_its_place(cmdline, top, error) &&
+           apply(layer_of(cmdline, top), false, cmdline->options.plan, &cmdline->options, error) &&
+           apply(typed, false, "", &cmdline->options, error) && join_device_and_port(cmdline, error) &&
+           take_mesh_test(cmdline, error) &&
+           (cmdline->command > COMMAND_MESH || make_test_sweeps(cmdline, top, error));
 }
 
-bool form_read(struct form *form, enum command command, int count, char *const *words, struct error *error)
+bool cmdline_read(struct cmdline *cmdline, enum command command, int count, char *const *words,
+                  struct error *error)
 {
-    *form = (struct form){.command = command, .choices = choices_defaults()};
-    if (!arguments_read(&form->arguments, command, count, words, 0, error))
+    *cmdline = (struct cmdline){.command = command, .options = options_defaults()};
+    if (!arguments_read(&cmdline->arguments, command, count, words, 0, error))
         return false;
-    if (form->arguments.wants_help)
+    if (cmdline->arguments.wants_help)
         return true;
-    for (size_t i = 0; i < assignment_count(&form->arguments); i++)
-        if (!strcmp(assignments_of(&form->arguments)[i].option.name, "plan"))
-            form->choices.plan = assignments_of(&form->arguments)[i].value;
-    return (!form->choices.plan || plan_file_read(&form->plan, form->choices.plan, error)) &&
-           form_settle(form, error);
+    for (size_t i = 0; i < option_count(&cmdline->arguments); i++)
+        if (!strcmp(parsed_options_of(&cmdline->arguments)[i].option.name, "plan"))
+            cmdline->options.plan = parsed_options_of(&cmdline->arguments)[i].value;
+    return (!cmdline->options.plan || plan_file_read(&cmdline->plan, cmdline->options.plan, error)) &&
+           cmdline_settle(cmdline, error);
 }
 
-void form_free(struct form *form)
+void cmdline_free(struct cmdline *cmdline)
 {
-    for (size_t i = 0; i < form->study_count; i++)
-        sweep_free(&form->studies[i].sweep);
-    free(form->studies);
-    arguments_free(&form->arguments);
-    plan_file_free(&form->plan);
+    for (size_t i = 0; i < cmdline->test_count; i++)
+        sweep_free(&cmdline->tests[i].sweep);
+    free(cmdline->tests);
+    arguments_free(&cmdline->arguments);
+    plan_file_free(&cmdline->plan);
 }

@@ -4,21 +4,22 @@
 #include "cli/plan_file.h"
 
 /* A command line, with its plan file, turned into what is to be done. */
-struct form {
+struct cmdline {
     enum command command;
     struct arguments arguments;
     struct plan_file plan;
-    struct choices choices;
-    struct study *studies; /* of a test; settled */
-    size_t study_count;
+    struct options options;
+    struct test_sweep *tests; /* of a test; settled */
+    size_t test_count;
     char device[2 * NAME_SIZE]; /* --device with --ib-port */
 };
 
 /* Everything that is refused here is wrong usage. Free the form even on failure. */
-bool form_read(struct form *form, enum command command, int count, char *const *words, struct error *error);
+bool cmdline_read(struct cmdline *cmdline, enum command command, int count, char *const *words,
+                  struct error *error);
 
 /* The second half of that, once the arguments and any plan are in the form. */
-bool form_settle(struct form *form, struct error *error);
-void form_free(struct form *form);
+bool cmdline_settle(struct cmdline *cmdline, struct error *error);
+void cmdline_free(struct cmdline *cmdline);
 
 #endif

@@ -15,119 +15,120 @@
 
 static enum exit_code refuse(const struct error *error)
 {
-    complain("%s", error->text);
+    print_error("%s", error->text);
     return EXIT_USAGE;
 }
 
-static enum exit_code told(enum exit_code code, const struct error *error)
+static enum exit_code print_any_error(enum exit_code code, const struct error *error)
 {
     if (error->status != STATUS_OK)
-        complain("%s", error->text);
+        print_error("%s", error->text);
     return code;
 }
 
-static const char *first_operand(const struct form *form, const char *otherwise)
+static const char *first_operand(const struct cmdline *cmdline, const char *otherwise)
 {
-    return operand_count(&form->arguments) ? *operands_of(&form->arguments) : otherwise;
+    return operand_count(&cmdline->arguments) ? *operands_of(&cmdline->arguments) : otherwise;
 }
 
-static bool take_host(struct form *form, struct error *error)
+static bool take_host(struct cmdline *cmdline, struct error *error)
 {
-    form->choices.reach.hosts = first_operand(form, "");
-    if (operand_count(&form->arguments) && !*form->choices.reach.hosts)
+    cmdline->options.net.hosts = first_operand(cmdline, "");
+    if (operand_count(&cmdline->arguments) && !*cmdline->options.net.hosts)
         return fail(error, "HOST is empty; leave it out to test this machine's own device");
-    return reach_is_valid(&form->choices.reach, error);
+    return net_options_are_valid(&cmdline->options.net, error);
 }
 
-static enum exit_code run_test(struct form *form)
+static enum exit_code run_test(struct cmdline *cmdline)
 {
-    const struct choices *choices = &form->choices;
-    struct table table;
+    const struct options *options = &cmdline->options;
+    struct terminal terminal;
     struct error error;
 
-    if (!take_host(form, &error))
+    if (!take_host(cmdline, &error))
         return refuse(&error);
-    if (choices->dry_run) {
-        dry_run(stdout, form->studies, form->study_count);
+    if (options->dry_run) {
+        dry_run(stdout, cmdline->tests, cmdline->test_count);
         return EXIT_DONE;
     }
-    const struct screen screen =
-        table_screen(&table, files_take_standard_output(&choices->files) ? stderr : stdout);
+    const struct observer observer =
+        terminal_observer(&terminal, files_take_standard_output(&options->files) ? stderr : stdout);
     stop_signals_init();
-    return run_studies(form->studies, form->study_count, &choices->reach, &choices->files, &screen);
+    return run_test_sweeps(cmdline->tests, cmdline->test_count, &options->net, &options->files, &observer);
 }
 
-static enum exit_code run_mesh(struct form *form)
+static enum exit_code run_mesh(struct cmdline *cmdline)
 {
-    const struct choices *choices = &form->choices;
+    const struct options *options = &cmdline->options;
 
-    return mesh_run(&(struct mesh_request){form->studies, choices->mesh, choices->reach, choices->files});
+    return mesh_run(&(struct mesh_request){cmdline->tests, options->mesh, options->net, options->files});
 }
 
-static enum exit_code run_server(struct form *form)
+static enum exit_code run_server(struct cmdline *cmdline)
 {
-    const struct reach *reach = &form->choices.reach;
-    struct server_options *options = &form->choices.server;
+    const struct net_options *net = &cmdline->options.net;
+    struct server_options *options = &cmdline->options.server;
     struct error error = {0};
 
-    if (!reach_is_valid(reach, &error))
+    if (!net_options_are_valid(net, &error))
         return refuse(&error);
-    options->bind = reach->sources;
-    options->port = (uint16_t)or_default(reach->port, DEFAULT_PORT);
-    options->tcp = reach->tcp;
-    options->timeout = or_default(reach->timeout, DEFAULT_TIMEOUT);
-    options->place = (struct placement){reach->devices, reach->cpus, reach->gpus, reach->gid_index, false};
+    options->bind = net->sources;
+    options->port = (uint16_t)or_default(net->port, DEFAULT_PORT);
+    options->tcp = net->tcp;
+    options->timeout = or_default(net->timeout, DEFAULT_TIMEOUT);
+    options->place = (struct placement){net->devices, net->cpus, net->gpus, net->gid_index, false};
     stop_signals_init();
     struct server *server = topology_load(&error) ? server_open(options, &error) : NULL;
     if (!server)
-        return told(EXIT_FAILED, &error);
+        return print_any_error(EXIT_FAILED, &error);
     const bool ok = server_run(server);
     server_close(server);
     return ok ? EXIT_DONE : EXIT_FAILED;
 }
 
-static enum exit_code run_devices(struct form *form)
+static enum exit_code run_devices(struct cmdline *cmdline)
 {
     struct error error = {0};
 
-    if (operand_count(&form->arguments) && !form->choices.as_json) {
-        fail(&error, "devices takes no '%.80s'; name a device with --device", first_operand(form, ""));
+    if (operand_count(&cmdline->arguments) && !cmdline->options.as_json) {
+        fail(&error, "devices takes no '%.80s'; name a device with --device", first_operand(cmdline, ""));
         return refuse(&error);
     }
-    const bool ok = devices_show(form->choices.reach.devices,
-                                 form->choices.as_json ? first_operand(form, "-") : NULL, &error);
-    return told(ok ? EXIT_DONE : EXIT_FAILED, &error);
+    const bool ok = devices_show(cmdline->options.net.devices,
+                                 cmdline->options.as_json ? first_operand(cmdline, "-") : NULL, &error);
+    return print_any_error(ok ? EXIT_DONE : EXIT_FAILED, &error);
 }
 
-static enum exit_code run_check(struct form *form)
+static enum exit_code run_check(struct cmdline *cmdline)
 {
     struct error error;
 
-    if (!take_host(form, &error))
+    if (!take_host(cmdline, &error))
         return refuse(&error);
     stop_signals_init();
-    return check_run(&form->choices.reach);
+    return check_run(&cmdline->options.net);
 }
 
-static enum exit_code run_report(struct form *form)
+static enum exit_code run_report(struct cmdline *cmdline)
 {
     struct error error = {0};
 
-    if (!form->choices.html) {
+    if (!cmdline->options.html) {
         fail(&error, "report needs --html FILE, the page to write");
         return refuse(&error);
     }
-    return told(review_report(operands_of(&form->arguments), operand_count(&form->arguments),
-                              form->choices.html, &error),
-                &error);
+    return print_any_error(review_report(operands_of(&cmdline->arguments), operand_count(&cmdline->arguments),
+                                         cmdline->options.html, &error),
+                           &error);
 }
 
-static enum exit_code run_compare(struct form *form)
+static enum exit_code run_compare(struct cmdline *cmdline)
 {
-    const char *const *paths = operands_of(&form->arguments);
+    const char *const *paths = operands_of(&cmdline->arguments);
     struct error error = {0};
 
-    return told(review_compare(paths[0], paths[1], form->choices.tolerance, stdout, &error), &error);
+    return print_any_error(review_compare(paths[0], paths[1], cmdline->options.tolerance, stdout, &error),
+                           &error);
 }
 
 /* clang-format off */
@@ -178,17 +179,17 @@ int64_t command_named(const char *name)
     return UNSET;
 }
 
-static bool has_its_operands(const struct form *form, struct error *error)
+static bool has_its_operands(const struct cmdline *cmdline, struct error *error)
 {
-    const struct command_spec *spec = &commands[form->command];
-    const size_t count = operand_count(&form->arguments);
+    const struct command_spec *spec = &commands[cmdline->command];
+    const size_t count = operand_count(&cmdline->arguments);
 
     if (count < spec->least_operands)
         return fail(error, "%s needs %s", spec->name, spec->operands);
     return count <= spec->most_operands || fail(error,
                                                 "'%.80s' is one word too many for '%s %s'; a list has commas "
                                                 "and no spaces, and a switch is set as --srq=1",
-                                                operands_of(&form->arguments)[spec->most_operands],
+                                                operands_of(&cmdline->arguments)[spec->most_operands],
                                                 spec->name, *spec->operands ? spec->operands : "[OPTION...]");
 }
 
@@ -196,15 +197,15 @@ enum exit_code command_run(enum command command, int count, char *const *words)
 {
     enum exit_code code = EXIT_DONE;
     struct error error;
-    struct form form;
+    struct cmdline cmdline;
 
-    if (!form_read(&form, command, count, words, &error) ||
-        (!form.arguments.wants_help && !has_its_operands(&form, &error)))
+    if (!cmdline_read(&cmdline, command, count, words, &error) ||
+        (!cmdline.arguments.wants_help && !has_its_operands(&cmdline, &error)))
         code = command == COMMAND_MESH ? mesh_refuse(&error) : refuse(&error);
-    else if (!form.arguments.wants_help)
-        code = commands[command].run(&form);
+    else if (!cmdline.arguments.wants_help)
+        code = commands[command].run(&cmdline);
     else if (command != COMMAND_MESH || job_rank_is_first())
         help_command(stdout, command);
-    form_free(&form);
+    cmdline_free(&cmdline);
     return code;
 }

@@ -7,7 +7,7 @@ struct command_spec {
     const char *name, *operands, *purpose;
     size_t least_operands, most_operands;
     const char *examples;
-    enum exit_code (*run)(struct form *form);
+    enum exit_code (*run)(struct cmdline *cmdline);
 };
 
 extern const struct command_spec commands[COMMAND_COUNT];

@@ -10,13 +10,13 @@ struct totals {
     double time;
 };
 
-static void list_settings(FILE *out, const struct study *study, size_t index, const struct point *point)
+static void list_settings(FILE *out, const struct test_sweep *test, size_t index, const struct point *point)
 {
-    fputs(test_names[study->test], out);
+    fputs(test_names[test->kind], out);
     for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++) {
         const int64_t value = setting_get(setting, point);
 
-        if (setting == SETTING_OF(rate) && study_seeks_peak(study))
+        if (setting == SETTING_OF(rate) && test_sweep_seeks_peak(test))
             fputs(point_is_paced(point)
                       ? phrase(" at %zu%% of the peak", index % (LOAD_STEPS + 1) * 100 / LOAD_STEPS).text
                       : " unpaced, to find the peak",
@@ -27,35 +27,35 @@ static void list_settings(FILE *out, const struct study *study, size_t index, co
     }
 }
 
-static void list_point(FILE *out, const struct study *study, size_t index, struct totals *totals)
+static void list_point(FILE *out, const struct test_sweep *test, size_t index, struct totals *totals)
 {
-    struct point point = study_point(study, index, 0);
+    struct point point = test_sweep_point(test, index, 0);
     const int64_t time = point_planned_time(&point);
     struct error error;
 
     fprintf(out, "%6zu  ", ++totals->points);
-    list_settings(out, study, index, &point);
-    if (study->repeat > 1)
-        fprintf(out, " --repeat %" PRId64, study->repeat);
+    list_settings(out, test, index, &point);
+    if (test->repeat > 1)
+        fprintf(out, " --repeat %" PRId64, test->repeat);
     point_fill_defaults(&point);
     if (!point_is_possible(&point, &error))
         fprintf(out, "  (unsupported: %s)", error.text);
     else if (time == UNSET)
         totals->untimed++;
     else
-        totals->time += (double)time * (double)study->repeat;
+        totals->time += (double)time * (double)test->repeat;
     fputc('\n', out);
 }
 
-void dry_run(FILE *out, const struct study *studies, size_t count)
+void dry_run(FILE *out, const struct test_sweep *tests, size_t count)
 {
     struct totals totals = {0};
 
-    for (const struct study *study = studies; study < studies + count; study++) {
-        if (*study->name)
-            fprintf(out, "[%s]\n", study->name);
-        for (size_t i = 0; i < study_size(study); i++)
-            list_point(out, study, i, &totals);
+    for (const struct test_sweep *test = tests; test < tests + count; test++) {
+        if (*test->name)
+            fprintf(out, "[%s]\n", test->name);
+        for (size_t i = 0; i < test_sweep_size(test); i++)
+            list_point(out, test, i, &totals);
     }
     fprintf(out, "%zu point%s", totals.points, plural((int64_t)totals.points));
     if (totals.untimed < totals.points)

@@ -6,6 +6,6 @@
 #include <stdio.h>
 
 /* Lists the points and their time. It asks no device, so what only a device could refuse is not shown. */
-void dry_run(FILE *out, const struct study *studies, size_t count);
+void dry_run(FILE *out, const struct test_sweep *tests, size_t count);
 
 #endif

@@ -83,21 +83,21 @@ static bool sweep_all_sizes(const struct option_spec *option, const char *value,
     return true;
 }
 
-bool option_apply(const struct option_spec *option, const char *value, struct choices *choices,
+bool option_apply(const struct option_spec *option, const char *value, struct options *options,
                   struct error *error)
 {
-    void *field = (char *)choices + option->offset;
+    void *field = (char *)options + option->offset;
 
     if (option->argument && (!value || (!*value && option->kind != OPTION_LABEL)))
         return fail(error, "--%s needs a value", option->name);
     if (option->kind == OPTION_FLAG)
         return read_flag(option, value, field, error);
     if (option->kind == OPTION_ALL_SIZES)
-        return sweep_all_sizes(option, value, &choices->study.sweep, error);
+        return sweep_all_sizes(option, value, &options->test.sweep, error);
     value = value ? value : "1";
     switch (option->kind) {
     case OPTION_SETTING:
-        return sweep_parse(&choices->study.sweep, option->setting, value, error);
+        return sweep_parse(&options->test.sweep, option->setting, value, error);
     case OPTION_TEXT:
         *(const char **)field = value;
         return strncmp(value, "--", 2) != 0 ||

@@ -14,7 +14,7 @@
 #define ENDS (TESTS | ON(CHECK) | ON(SERVER))
 #define EVERY ((1U << COMMAND_COUNT) - 1)
 
-#define AT(member) offsetof(struct choices, member)
+#define AT(member) offsetof(struct options, member)
 #define FLAG(member) OPTION_FLAG, AT(member), 0, 1
 #define TEXT(member) OPTION_TEXT, AT(member), 0, 0
 #define SPECIAL(kind, member) OPTION_##kind, AT(member), 0, 0
@@ -24,26 +24,26 @@ static const struct setting mesh_pattern = {"pattern", 0, VALUE_WORD, SIZE_MAX, 
 static const struct setting mesh_test = {"test", 0, VALUE_WORD, SIZE_MAX, 0, TEST_LAT, NULL, mesh_test_names};
 
 static const struct option_spec others[] = {
-    {"all", 'a', NULL, TESTS, SPECIAL(ALL_SIZES, study), "the same as --size 2..8M", NULL},
-    {"repeat", 0, "N", TESTS, OPTION_COUNT, AT(study.repeat), 1, MAX_REPEATS, "runs of each point (1; 3 for depth)", NULL},
-    {"interval", 0, "TIME", PATHS, OPTION_DURATION, AT(study.interval), 10 * MILLISECOND, 86400 * SECOND, "also give a row this often", NULL},
-    {"label", 0, "TEXT", TESTS, SPECIAL(LABEL, study.label), "goes into every row", NULL},
-    {"min-gbit", 0, "N|N%", TESTS, SPECIAL(MIN_GBIT, study.thresholds), "exit 3 below this many Gbit/s, or percent of the line rate", NULL},
-    {"max-p99", 0, "TIME", TESTS, OPTION_DURATION, AT(study.thresholds.max_p99), 1, 3600 * SECOND, "exit 3 if the 99th percentile is above this", NULL},
+    {"all", 'a', NULL, TESTS, SPECIAL(ALL_SIZES, test), "the same as --size 2..8M", NULL},
+    {"repeat", 0, "N", TESTS, OPTION_COUNT, AT(test.repeat), 1, MAX_REPEATS, "runs of each point (1; 3 for depth)", NULL},
+    {"interval", 0, "TIME", PATHS, OPTION_DURATION, AT(test.interval), 10 * MILLISECOND, 86400 * SECOND, "also give a row this often", NULL},
+    {"label", 0, "TEXT", TESTS, SPECIAL(LABEL, test.label), "goes into every row", NULL},
+    {"min-gbit", 0, "N|N%", TESTS, SPECIAL(MIN_GBIT, test.thresholds), "exit 3 below this many Gbit/s, or percent of the line rate", NULL},
+    {"max-p99", 0, "TIME", TESTS, OPTION_DURATION, AT(test.thresholds.max_p99), 1, 3600 * SECOND, "exit 3 if the 99th percentile is above this", NULL},
 
-    {"device", 'd', "NAME[:PORT]", ENDS | ON(DEVICES), TEXT(reach.devices), "RDMA device of this end", NULL},
+    {"device", 'd', "NAME[:PORT]", ENDS | ON(DEVICES), TEXT(net.devices), "RDMA device of this end", NULL},
     {"ib-port", 'i', "N", ENDS, OPTION_COUNT, AT(ib_port), 1, 255, "port of that device", NULL},
-    {"server-device", 0, "NAME[:PORT]", CLIENTS, TEXT(reach.server_devices), "RDMA device of the server", NULL},
-    {"gid-index", 'x', "N", CLIENTS | ON(SERVER), OPTION_COUNT, AT(reach.gid_index), 0, 255, "GID of this end, with --tcp (the RoCE v2 one)", NULL},
-    {"bind", 0, "ADDRESS", CLIENTS | ON(SERVER), TEXT(reach.sources), "address of this end", NULL},
-    {"port", 'p', "N", CLIENTS | ON(SERVER), OPTION_COUNT, AT(reach.port), 1, 65535, "the server's port (18615)", NULL},
-    {"tcp", 0, NULL, CLIENTS | ON(SERVER), FLAG(reach.tcp), "negotiate over TCP, not rdma_cm; on both ends", NULL},
-    {"all-rails", 0, NULL, PATHS, FLAG(reach.all_rails), "run on every pair of ports that share a subnet", NULL},
-    {"cpus", 0, "LIST", TESTS | ON(SERVER), TEXT(reach.cpus), "CPUs of this end, such as 0-3,8 (cores near the device)", NULL},
-    {"server-cpus", 0, "LIST", PATHS, TEXT(reach.server_cpus), "CPUs of the server", NULL},
-    {"gpu", 0, "GPU", ENDS, TEXT(reach.gpus), "this end's buffers in GPU memory: an index, a PCI address or near", NULL},
-    {"server-gpu", 0, "GPU", CLIENTS, TEXT(reach.server_gpus), "the server's buffers in GPU memory", NULL},
-    {"timeout", 0, "TIME", ENDS, OPTION_DURATION, AT(reach.timeout), 100 * MILLISECOND, MAX_TIMEOUT_SECONDS * SECOND, "how long a silent peer is waited for (3s)", NULL},
+    {"server-device", 0, "NAME[:PORT]", CLIENTS, TEXT(net.server_devices), "RDMA device of the server", NULL},
+    {"gid-index", 'x', "N", CLIENTS | ON(SERVER), OPTION_COUNT, AT(net.gid_index), 0, 255, "GID of this end, with --tcp (the RoCE v2 one)", NULL},
+    {"bind", 0, "ADDRESS", CLIENTS | ON(SERVER), TEXT(net.sources), "address of this end", NULL},
+    {"port", 'p', "N", CLIENTS | ON(SERVER), OPTION_COUNT, AT(net.port), 1, 65535, "the server's port (18615)", NULL},
+    {"tcp", 0, NULL, CLIENTS | ON(SERVER), FLAG(net.tcp), "negotiate over TCP, not rdma_cm; on both ends", NULL},
+    {"all-rails", 0, NULL, PATHS, FLAG(net.all_rails), "run on every pair of ports that share a subnet", NULL},
+    {"cpus", 0, "LIST", TESTS | ON(SERVER), TEXT(net.cpus), "CPUs of this end, such as 0-3,8 (cores near the device)", NULL},
+    {"server-cpus", 0, "LIST", PATHS, TEXT(net.server_cpus), "CPUs of the server", NULL},
+    {"gpu", 0, "GPU", ENDS, TEXT(net.gpus), "this end's buffers in GPU memory: an index, a PCI address or near", NULL},
+    {"server-gpu", 0, "GPU", CLIENTS, TEXT(net.server_gpus), "the server's buffers in GPU memory", NULL},
+    {"timeout", 0, "TIME", ENDS, OPTION_DURATION, AT(net.timeout), 100 * MILLISECOND, MAX_TIMEOUT_SECONDS * SECOND, "how long a silent peer is waited for (3s)", NULL},
 
     {"pattern", 0, "WORD", ON(MESH), SPECIAL(WORD, mesh.pattern), "who sends to whom (pairs)", &mesh_pattern},
     {"test", 0, "WORD", ON(MESH), SPECIAL(WORD, mesh.test), "what to measure on each path (bw)", &mesh_test},
@@ -67,7 +67,7 @@ static const struct option_spec others[] = {
     {"json", 0, NULL, ON(DEVICES), FLAG(as_json), "as JSON, to standard output or FILE", NULL},
     {"html", 0, "FILE", ON(REPORT), TEXT(html), "the page to write; - is standard output", NULL},
     {"tolerance", 0, "PERCENT", ON(COMPARE), SPECIAL(PERCENT, tolerance), "a change up to this is no regression (5)", NULL},
-    {"help", 'h', NULL, EVERY, SPECIAL(HELP, study), "show this help", NULL},
+    {"help", 'h', NULL, EVERY, SPECIAL(HELP, test), "show this help", NULL},
 };
 /* clang-format on */
 
@@ -79,7 +79,7 @@ static struct option_spec option_for(const struct setting *setting)
     };
 
     return (struct option_spec){
-        setting->name, setting->letter, arguments[setting->kind], TESTS, OPTION_SETTING, AT(study), 0, 0,
+        setting->name, setting->letter, arguments[setting->kind], TESTS, OPTION_SETTING, AT(test), 0, 0,
         setting->help, setting};
 }
 
@@ -142,14 +142,14 @@ bool option_find(enum command command, const char *name, struct option_spec *fou
 
 bool option_is_per_sweep(const struct option_spec *option)
 {
-    return option->offset < AT(study) + sizeof(struct study);
+    return option->offset < AT(test) + sizeof(struct test_sweep);
 }
 
-struct choices choices_defaults(void)
+struct options options_defaults(void)
 {
-    return (struct choices){
-        .study = {.repeat = UNSET, .interval = UNSET},
-        .reach = reach_defaults(),
+    return (struct options){
+        .test = {.repeat = UNSET, .interval = UNSET},
+        .net = net_options_defaults(),
         .server = server_defaults(),
         .mesh = {UNSET, UNSET, UNSET, UNSET, NAN},
         .ib_port = UNSET,

@@ -23,9 +23,9 @@ enum command {
 };
 
 /* All that options can say. Text points into the command line or the plan file. */
-struct choices {
-    struct study study;
-    struct reach reach;
+struct options {
+    struct test_sweep test;
+    struct net_options net;
     struct file_names files;
     struct server_options server;
     struct mesh_choices mesh;
@@ -75,10 +75,10 @@ bool option_find(enum command command, const char *name, struct option_spec *fou
 /* In a plan file, may it differ from one sweep to the next? */
 bool option_is_per_sweep(const struct option_spec *option);
 
-struct choices choices_defaults(void);
+struct options options_defaults(void);
 
 /* The value is NULL if none was given. */
-bool option_apply(const struct option_spec *option, const char *value, struct choices *choices,
+bool option_apply(const struct option_spec *option, const char *value, struct options *options,
                   struct error *error);
 
 #endif

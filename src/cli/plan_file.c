@@ -15,7 +15,7 @@ static struct plan_section *current(const struct plan_file *plan)
 
 static bool add_section(struct plan_file *plan, const char *name, int line, struct error *error)
 {
-    const struct plan_section section = {name, line, UNSET, assignment_count(&plan->arguments), 0};
+    const struct plan_section section = {name, line, UNSET, option_count(&plan->arguments), 0};
 
     if (section_count(plan) > MAX_PLAN_SWEEPS)
         return fail(error, "a plan holds up to %d sweeps", MAX_PLAN_SWEEPS);
@@ -129,21 +129,21 @@ static bool read_pair(struct plan_file *plan, char *text, int line, struct error
     const size_t length = strcspn(text, " \t=:");
     char *value = text + length + strspn(text + length, " \t");
     const bool has_sign = *value == '=' || *value == ':';
-    struct assignment assignment = {.value = *value ? unquoted(text_trim(value + has_sign)) : NULL,
-                                    .line = line};
+    struct parsed_option parsed = {.value = *value ? unquoted(text_trim(value + has_sign)) : NULL,
+                                   .line = line};
 
     text[length] = '\0';
     for (char *letter = text; *letter; letter++)
         *letter = (char)(*letter == '_' ? '-' : tolower((unsigned char)*letter));
     if (!strcmp(text, "test") || !strcmp(text, "command"))
-        return name_test(plan, assignment.value ? assignment.value : "", error);
-    if (!option_find(COMMAND_BW, text, &assignment.option, error)) {
+        return name_test(plan, parsed.value ? parsed.value : "", error);
+    if (!option_find(COMMAND_BW, text, &parsed.option, error)) {
         text_append(error->text, sizeof error->text, "%s",
                     has_sign ? "" : " (a title or a remark starts with #)");
         return false;
     }
-    buffer_add(&plan->arguments.assignments, &assignment, sizeof assignment);
-    return !plan->arguments.assignments.failed || out_of_memory(error);
+    buffer_add(&plan->arguments.options, &parsed, sizeof parsed);
+    return !plan->arguments.options.failed || out_of_memory(error);
 }
 
 static bool is_a_command_line(const char *text)
@@ -182,7 +182,7 @@ static bool read_line(struct plan_file *plan, char *text, int line, struct error
     if (!(is_a_command_line(text) ? read_words(plan, text, line, error)
                                   : read_pair(plan, text + strspn(text, "-"), line, error)))
         return false;
-    current(plan)->count = assignment_count(&plan->arguments) - current(plan)->first;
+    current(plan)->count = option_count(&plan->arguments) - current(plan)->first;
     return true;
 }
 

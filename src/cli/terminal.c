@@ -11,61 +11,61 @@
 
 #define PROGRESS_PERIOD (200 * MILLISECOND)
 
-static void begin(void *context, const struct study *study, size_t rails)
+static void begin(void *context, const struct test_sweep *test, size_t rails)
 {
-    struct table *table = context;
+    struct terminal *terminal = context;
 
-    if (table->has_header)
-        fputc('\n', table->out);
-    table->study = study;
-    table->rails = rails;
-    table->has_title = table->has_header = false;
-    table->notes.count = 0;
-    *table->last_reason = '\0';
-    row_clear(&table->worst_interval);
-    histogram_clear(&table->histogram, 1);
+    if (terminal->has_header)
+        fputc('\n', terminal->out);
+    terminal->test = test;
+    terminal->rails = rails;
+    terminal->has_title = terminal->has_header = false;
+    terminal->notes.count = 0;
+    *terminal->last_reason = '\0';
+    row_clear(&terminal->worst_interval);
+    histogram_clear(&terminal->histogram, 1);
 }
 
 static void show_progress(void *context, const struct progress *progress)
 {
-    struct table *table = context;
+    struct terminal *terminal = context;
 
-    if (!table->on_terminal || now_ns() < table->progress_at + PROGRESS_PERIOD)
+    if (!terminal->on_terminal || now_ns() < terminal->progress_at + PROGRESS_PERIOD)
         return;
     fprintf(stderr, "\rrun %zu of %zu%s\033[K", progress->done + 1, progress->runs,
             progress->left == UNSET ? "; Ctrl-C ends it"
                                     : phrase(", %s left", show_wait((double)progress->left).text).text);
-    table->progress_at = now_ns();
-    table->shows_progress = true;
+    terminal->progress_at = now_ns();
+    terminal->shows_progress = true;
 }
 
 static void clear_progress(void *context)
 {
-    struct table *table = context;
+    struct terminal *terminal = context;
 
-    if (table->shows_progress)
+    if (terminal->shows_progress)
         fputs("\r\033[K", stderr);
-    table->shows_progress = false;
+    terminal->shows_progress = false;
 }
 
-static void print_row(struct table *table, const struct row *row, const struct summary *summary)
+static void print_row(struct terminal *terminal, const struct row *row, const struct summary *summary)
 {
     const bool has_reason = row->status == STATUS_UNSUPPORTED || row->status == STATUS_RNR_EXCEEDED;
 
-    if (!table->has_header)
-        line_header(table->out, table->study, table->rails);
-    table->has_header = true;
-    line_row(table->out, table->study, table->rails, row, summary);
+    if (!terminal->has_header)
+        line_header(terminal->out, terminal->test, terminal->rails);
+    terminal->has_header = true;
+    line_row(terminal->out, terminal->test, terminal->rails, row, summary);
     if (row->status != STATUS_OK)
-        fprintf(table->out, "  %s%s",
+        fprintf(terminal->out, "  %s%s",
                 summary && summary->measured && row->status != STATUS_INTERRUPTED ? "a repeat was " : "",
                 status_names[row->status]);
-    if (has_reason && strcmp(row->error, table->last_reason) != 0) {
-        fprintf(table->out, ": %s", row->error);
-        text_copy(table->last_reason, sizeof table->last_reason, row->error);
+    if (has_reason && strcmp(row->error, terminal->last_reason) != 0) {
+        fprintf(terminal->out, ": %s", row->error);
+        text_copy(terminal->last_reason, sizeof terminal->last_reason, row->error);
     }
-    fputc('\n', table->out);
-    fflush(table->out);
+    fputc('\n', terminal->out);
+    fflush(terminal->out);
 }
 
 /* A round trip that hangs ends in a later interval, so there the longest latency tells more than the rate. */
@@ -79,88 +79,89 @@ static bool is_worse(const struct row *row, const struct row *worst)
 
 static void take_result(void *context, const struct result *result)
 {
-    struct table *table = context;
+    struct terminal *terminal = context;
     const struct row *row = &result->row;
 
-    if (!table->has_title && result->session) {
-        line_title(table->out, table->study, result, table->rails);
-        table->has_title = true;
+    if (!terminal->has_title && result->session) {
+        line_title(terminal->out, terminal->test, result, terminal->rails);
+        terminal->has_title = true;
     }
     if (row->kind != KIND_INTERVAL)
         return;
-    print_row(table, row, NULL);
+    print_row(terminal, row, NULL);
     /* The last is only what was left over. */
-    if (row->seconds * SECOND * 2 > (double)table->study->interval && is_worse(row, &table->worst_interval))
-        table->worst_interval = *row;
+    if (row->seconds * SECOND * 2 > (double)terminal->test->interval &&
+        is_worse(row, &terminal->worst_interval))
+        terminal->worst_interval = *row;
 }
 
-static void keep_notes(struct table *table, const struct row *row)
+static void keep_notes(struct terminal *terminal, const struct row *row)
 {
-    const struct description where = study_locate(table->study, &row->point, row->rail);
+    const struct description where = test_sweep_locate(terminal->test, &row->point, row->rail);
 
     for (const char *note = row->notes; *note;) {
         const char *end = strstr(note, NOTE_SEPARATOR);
         char text[ERROR_SIZE] = "";
 
         text_append(text, sizeof text, "%.*s", (int)(end ? (size_t)(end - note) : strlen(note)), note);
-        digest_add(&table->notes, where.text, text);
+        message_counts_add(&terminal->notes, where.text, text);
         note = end ? end + strlen(NOTE_SEPARATOR) : "";
     }
 }
 
-static void name_worst_interval(struct table *table)
+static void name_worst_interval(struct terminal *terminal)
 {
-    const struct row *row = &table->worst_interval;
+    const struct row *row = &terminal->worst_interval;
 
     if (!row_has_traffic(row))
         return;
-    fprintf(table->out, "The worst interval ended at %s%s%s: %s Gbit/s, %s msg/s", row->time,
+    fprintf(terminal->out, "The worst interval ended at %s%s%s: %s Gbit/s, %s msg/s", row->time,
             *row->rail ? " on " : "", row->rail, show_figure(row->gbit_per_s).text,
             show_amount(row->msg_per_s).text);
     fputs(row->latency.samples > 0 ? phrase(", latency up to %s.\n", show_time(row->latency.max).text).text
                                    : ".\n",
-          table->out);
-    row_clear(&table->worst_interval);
+          terminal->out);
+    row_clear(&terminal->worst_interval);
 }
 
 static void take_summary(void *context, const struct summary *summary)
 {
-    struct table *table = context;
+    struct terminal *terminal = context;
 
     /* A run that never met its server has nothing to show but its message. */
-    if (!table->has_title && table->rails == 1)
+    if (!terminal->has_title && terminal->rails == 1)
         return;
-    print_row(table, &summary->row, summary);
-    keep_notes(table, &summary->row);
-    if (table->rails == 1 || summary->row.kind == KIND_TOTAL)
-        name_worst_interval(table);
-    if (table->study->test == TEST_LAT && study_size(table->study) == 1 && summary->measured) {
-        table->histogram = summary->histogram;
-        table->drawn = summary->row.point;
+    print_row(terminal, &summary->row, summary);
+    keep_notes(terminal, &summary->row);
+    if (terminal->rails == 1 || summary->row.kind == KIND_TOTAL)
+        name_worst_interval(terminal);
+    if (terminal->test->kind == TEST_LAT && test_sweep_size(terminal->test) == 1 && summary->measured) {
+        terminal->histogram = summary->histogram;
+        terminal->drawn = summary->row.point;
     }
 }
 
 static void end(void *context, const char *conclusions)
 {
-    struct table *table = context;
+    struct terminal *terminal = context;
 
-    if (histogram_count(&table->histogram)) {
-        fputc('\n', table->out);
-        chart_histogram(table->out, &table->histogram);
-        if (point_echoes(&table->drawn))
-            fprintf(table->out, "Half of the median round trip, as perftest would give it, is %s.\n",
-                    show_time(histogram_summary(&table->histogram).p50 / 2).text);
+    if (histogram_count(&terminal->histogram)) {
+        fputc('\n', terminal->out);
+        chart_histogram(terminal->out, &terminal->histogram);
+        if (point_is_pingpong(&terminal->drawn))
+            fprintf(terminal->out, "Half of the median round trip, as perftest would give it, is %s.\n",
+                    show_time(histogram_summary(&terminal->histogram).p50 / 2).text);
     }
-    if (table->notes.count)
-        fputc('\n', table->out);
-    digest_print(&table->notes, table->out, "note: ", 1);
-    fputs(conclusions, table->out);
-    fflush(table->out);
+    if (terminal->notes.count)
+        fputc('\n', terminal->out);
+    message_counts_print(&terminal->notes, terminal->out, "note: ", 1);
+    fputs(conclusions, terminal->out);
+    fflush(terminal->out);
 }
 
-struct screen table_screen(struct table *table, FILE *out)
+struct observer terminal_observer(struct terminal *terminal, FILE *out)
 {
-    *table = (struct table){.out = out, .on_terminal = isatty(STDERR_FILENO)};
-    return (struct screen){table,        begin, show_progress, clear_progress, NULL, take_result,
-                           take_summary, end,   NULL};
+    *terminal = (struct terminal){.out = out, .on_terminal = isatty(STDERR_FILENO)};
+    return (struct observer){terminal,     begin, show_progress, clear_progress, NULL, take_result,
+                             take_summary, end,   NULL};
 }

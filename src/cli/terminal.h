@@ -7,12 +7,12 @@
 #include <stdio.h>
 
 /* The terminal's view of a test: a table that fills in as points end, then the notes and conclusions. */
-struct table {
+struct terminal {
     FILE *out;
-    const struct study *study;
+    const struct test_sweep *test;
     size_t rails;
     bool has_title, has_header;
-    struct digest notes;
+    struct message_counts notes;
     char last_reason[ERROR_SIZE];
 
     struct row worst_interval;
@@ -23,6 +23,6 @@ struct table {
     int64_t progress_at;
 };
 
-struct screen table_screen(struct table *table, FILE *out);
+struct observer terminal_observer(struct terminal *terminal, FILE *out);
 
 #endif

@@ -33,7 +33,7 @@ static const struct {
     {"p99", 8},    {"p99.9", 8}, {"max", 8},     {"NAKs", 7}, {"CPU%", 8}, {"95% CI", 8},
 };
 
-static const enum figure *figures_of(const struct study *study)
+static const enum figure *figures_of(const struct test_sweep *test)
 {
     static const enum figure stream[] = {GBIT, RATE, P50, P99, MAXIMUM, CPU, SPREAD, END};
     static const enum figure trips[] = {SAMPLES, MINIMUM, P50,       P99,    P999,
@@ -41,10 +41,10 @@ static const enum figure *figures_of(const struct study *study)
     static const enum figure stalls[] = {RATE, P50, P99, MAXIMUM, NAKS, SPREAD, END};
     static const enum figure loaded[] = {RATE, GBIT, P50, P99, P999, MAXIMUM, SPREAD, END};
 
-    if (study->test == TEST_LOAD ||
-        (study->test == TEST_LAT && sweep_axis(&study->sweep, SETTING_OF(rate))->count))
+    if (test->kind == TEST_LOAD ||
+        (test->kind == TEST_LAT && sweep_axis(&test->sweep, SETTING_OF(rate))->count))
         return loaded;
-    return study->test == TEST_LAT ? trips : study->test == TEST_RNR ? stalls : stream;
+    return test->kind == TEST_LAT ? trips : test->kind == TEST_RNR ? stalls : stream;
 }
 
 static struct phrase show_latency(double ns)
@@ -92,10 +92,10 @@ static struct phrase show(enum figure figure, const struct row *row, const struc
     }
 }
 
-static bool has_column(const struct study *study, const struct setting *setting)
+static bool has_column(const struct test_sweep *test, const struct setting *setting)
 {
-    return study_varies(study, setting) || (setting == SETTING_OF(size) && study->test != TEST_RNR) ||
-           (setting == SETTING_OF(rate) && sweep_axis(&study->sweep, setting)->count);
+    return test_sweep_varies(test, setting) || (setting == SETTING_OF(size) && test->kind != TEST_RNR) ||
+           (setting == SETTING_OF(rate) && sweep_axis(&test->sweep, setting)->count);
 }
 
 static const char *column_title(const struct setting *setting)
@@ -117,36 +117,36 @@ static struct phrase show_setting(const struct setting *setting, const struct po
     return setting_tell(setting, value);
 }
 
-void line_header(FILE *out, const struct study *study, size_t rails)
+void line_header(FILE *out, const struct test_sweep *test, size_t rails)
 {
     fprintf(out, "\n%-*s", rails > 1 ? RAIL_WIDTH : 0, rails > 1 ? "rail" : "");
-    if (study->interval > 0)
+    if (test->interval > 0)
         fprintf(out, "%-9s", "UTC");
     for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++)
-        if (has_column(study, setting))
+        if (has_column(test, setting))
             fprintf(out, " %*s", column_width(setting), column_title(setting));
-    for (const enum figure *figure = figures_of(study); *figure != END; figure++)
-        if (*figure != SPREAD || study->repeat > 1)
+    for (const enum figure *figure = figures_of(test); *figure != END; figure++)
+        if (*figure != SPREAD || test->repeat > 1)
             fprintf(out, " %*s", figures[*figure].width, figures[*figure].title);
     fputc('\n', out);
 }
 
-void line_row(FILE *out, const struct study *study, size_t rails, const struct row *row,
+void line_row(FILE *out, const struct test_sweep *test, size_t rails, const struct row *row,
               const struct summary *summary)
 {
     fprintf(out, "%-*s", rails > 1 ? RAIL_WIDTH : 0, row->kind == KIND_TOTAL ? "total" : row->rail);
-    if (study->interval > 0)
+    if (test->interval > 0)
         fprintf(out, "%-9.8s", summary ? "overall" : row->time + strlen("YYYY-MM-DDT"));
     for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++)
-        if (has_column(study, setting))
+        if (has_column(test, setting))
             fprintf(out, " %*s", column_width(setting), show_setting(setting, &row->point).text);
-    for (const enum figure *figure = figures_of(study); *figure != END && row_has_traffic(row); figure++)
-        if (*figure != SPREAD || study->repeat > 1)
+    for (const enum figure *figure = figures_of(test); *figure != END && row_has_traffic(row); figure++)
+        if (*figure != SPREAD || test->repeat > 1)
             fprintf(out, " %*s", figures[*figure].width, show(*figure, row, summary).text);
 }
 
 /* One that is chosen for each point is shared only if there is just one point. */
-static bool is_worth_naming(const struct study *study, const struct setting *setting,
+static bool is_worth_naming(const struct test_sweep *test, const struct setting *setting,
                             const struct point *point)
 {
     const struct setting *const always[] = {SETTING_OF(op),       SETTING_OF(transport), SETTING_OF(size),
@@ -155,21 +155,21 @@ static bool is_worth_naming(const struct study *study, const struct setting *set
     const struct setting *const tuned[] = {SETTING_OF(batch), SETTING_OF(signal_every),
                                            SETTING_OF(inline_bytes), SETTING_OF(rx_depth),
                                            SETTING_OF(read_depth)};
-    bool worth = sweep_axis(&study->sweep, setting)->count && setting->help;
+    bool worth = sweep_axis(&test->sweep, setting)->count && setting->help;
 
     for (size_t i = 0; i < COUNT_OF(always); i++)
-        worth |= setting == always[i] && (setting != SETTING_OF(rnr_retry) || study->test == TEST_RNR);
+        worth |= setting == always[i] && (setting != SETTING_OF(rnr_retry) || test->kind == TEST_RNR);
     for (size_t i = 0; i < COUNT_OF(tuned); i++)
-        worth |= setting == tuned[i] && sweep_count(&study->sweep) == 1;
-    return worth && !has_column(study, setting) && setting_get(setting, point) != UNSET;
+        worth |= setting == tuned[i] && sweep_count(&test->sweep) == 1;
+    return worth && !has_column(test, setting) && setting_get(setting, point) != UNSET;
 }
 
-static void name_settings(FILE *out, const struct study *study, const struct point *point)
+static void name_settings(FILE *out, const struct test_sweep *test, const struct point *point)
 {
     const char *separator = "";
 
     for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++) {
-        if (!is_worth_naming(study, setting, point))
+        if (!is_worth_naming(test, setting, point))
             continue;
         if (setting->kind == VALUE_SWITCH)
             fprintf(out, "%s%s%s", separator, is_on(setting_get(setting, point)) ? "" : "no ", setting->name);
@@ -177,26 +177,26 @@ static void name_settings(FILE *out, const struct study *study, const struct poi
             fprintf(out, "%s%s %s", separator, setting->name, show_setting(setting, point).text);
         separator = ", ";
     }
-    fputs(study->repeat > 1 ? phrase("; medians of %" PRId64 " repeats\n", study->repeat).text : "\n", out);
+    fputs(test->repeat > 1 ? phrase("; medians of %" PRId64 " repeats\n", test->repeat).text : "\n", out);
 }
 
-void line_title(FILE *out, const struct study *study, const struct result *first, size_t rails)
+void line_title(FILE *out, const struct test_sweep *test, const struct result *first, size_t rails)
 {
     static const char *const titles[] = {"Bandwidth", "Round-trip latency", "Queue depth", "RNR",
                                          "Latency under load"};
     const struct capabilities *ends = first->session->ends;
     const struct row *row = &first->row;
 
-    if (*study->name)
-        fprintf(out, "[%s] ", study->name);
+    if (*test->name)
+        fprintf(out, "[%s] ", test->name);
     if (rails > 1)
-        fprintf(out, "%s from %s on %zu rails\n", titles[study->test], row->client, rails);
+        fprintf(out, "%s from %s on %zu rails\n", titles[test->kind], row->client, rails);
     else
-        fprintf(out, "%s from %s (%s%s%s) to %s (%s%s%s) over %s\n", titles[study->test], row->client,
+        fprintf(out, "%s from %s (%s%s%s) to %s (%s%s%s) over %s\n", titles[test->kind], row->client,
                 row->device, *row->client_cpus ? ", CPU " : "", row->client_cpus, row->server,
                 row->server_device, *row->server_cpus ? ", CPU " : "", row->server_cpus,
-                fabric_titles[ends->fabric]);
-    name_settings(out, study, &row->point);
+                link_layer_titles[ends->link_layer]);
+    name_settings(out, test, &row->point);
     if (*row->gpu)
         fprintf(out, "The client's buffers are on GPU %s\n", row->gpu);
     if (*row->server_gpu)

@@ -8,12 +8,12 @@
 /* The lines of the terminal's table. */
 
 /* What is measured, between which ends, and the settings that all the study's points share. */
-void line_title(FILE *out, const struct study *study, const struct result *first, size_t rails);
+void line_title(FILE *out, const struct test_sweep *test, const struct result *first, size_t rails);
 
-void line_header(FILE *out, const struct study *study, size_t rails);
+void line_header(FILE *out, const struct test_sweep *test, size_t rails);
 
 /* The summary is NULL for an interval. The line is not ended. */
-void line_row(FILE *out, const struct study *study, size_t rails, const struct row *row,
+void line_row(FILE *out, const struct test_sweep *test, size_t rails, const struct row *row,
               const struct summary *summary);
 
 #endif

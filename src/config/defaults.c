@@ -15,7 +15,7 @@ enum {
     DEFAULT_RX_DEPTH = 512,
     LARGEST_GROUP = 32,
     GROUP_BYTES = 64 * 1024,
-    ECHO_SIGNAL_EVERY = 16,
+    PINGPONG_SIGNAL_EVERY = 16,
     INLINE_IN_A_STREAM = 64,
     INLINE_IN_A_ROUND_TRIP = 220,
     PAGE_BYTES = 4096,
@@ -42,10 +42,10 @@ static int64_t largest_divisor(int64_t of, int64_t most)
 
 static void tune_path(struct point *p, const struct capabilities ends[2])
 {
-    const bool retries = point_is_reliable(p) && ends[SIDE_CLIENT].fabric != FABRIC_IWARP;
+    const bool retries = point_is_reliable(p) && ends[SIDE_CLIENT].link_layer != LINK_LAYER_IWARP;
     const bool meets_rnr = retries && op_takes_receive(p->op);
 
-    if (ends[SIDE_CLIENT].fabric != FABRIC_IWARP)
+    if (ends[SIDE_CLIENT].link_layer != LINK_LAYER_IWARP)
         p->mtu = or_default(p->mtu, BOTH(mtu));
     p->qp_timeout = retries ? or_default(p->qp_timeout, DEFAULT_QP_TIMEOUT) : UNSET;
     p->rnr_timer = meets_rnr ? or_default(p->rnr_timer, rnr_timer_ns(DEFAULT_RNR_CODE)) : UNSET;
@@ -55,23 +55,23 @@ static void tune_path(struct point *p, const struct capabilities ends[2])
 
 static int64_t default_depth(const struct point *p, const struct capabilities ends[2])
 {
-    if (point_echoes(p) && p->op == OP_WRITE && !point_is_reliable(p))
+    if (point_is_pingpong(p) && p->op == OP_WRITE && !point_is_reliable(p))
         return 1;
-    const int64_t depth = max64(min64(DEFAULT_DEPTH, BOTH(max_depth) / 4), 1);
+    const int64_t depth = max64(min64(DEFAULT_DEPTH, BOTH(max_qp_wr) / 4), 1);
     return p->batch > 1 && p->batch < depth ? round_up(depth, p->batch) : depth;
 }
 
 static int64_t default_rx_depth(const struct point *p, const struct capabilities ends[2])
 {
-    const bool buffer_each = is_on(p->verify) || (point_echoes(p) && !point_is_reliable(p));
+    const bool buffer_each = is_on(p->verify) || (point_is_pingpong(p) && !point_is_reliable(p));
     const int64_t affordable =
         buffer_each ? CHECKED_RECEIVE_BYTES / slot_stride(p->size) / p->qps : INT64_MAX;
-    const int64_t least = point_echoes(p) ? 4 * p->depth : 2 * max64(p->batch, 8);
-    int64_t most = min64(BOTH(max_depth), BOTH(max_cqe));
+    const int64_t least = point_is_pingpong(p) ? 4 * p->depth : 2 * max64(p->batch, 8);
+    int64_t most = min64(BOTH(max_qp_wr), BOTH(max_cqe));
 
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++)
-        if (is_on(p->srq) && ends[side].max_srq_depth > 0)
-            most = min64(most, ends[side].max_srq_depth);
+        if (is_on(p->srq) && ends[side].max_srq_wr > 0)
+            most = min64(most, ends[side].max_srq_wr);
     return max64(min64(max64(min64(DEFAULT_RX_DEPTH, affordable), least), most), 1);
 }
 
@@ -81,7 +81,7 @@ static int64_t default_read_depth(const struct point *p, const struct capabiliti
 
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++)
         if (point_initiates(p, side))
-            most = min64(most, min64(ends[side].max_reads_out, ends[other_side(side)].max_reads_in));
+            most = min64(most, min64(ends[side].max_qp_init_rd_atom, ends[other_side(side)].max_qp_rd_atom));
     return max64(most, 1);
 }
 
@@ -90,7 +90,7 @@ static void tune_queues(struct point *p, const struct capabilities ends[2])
     p->depth = or_default(p->depth, default_depth(p, ends));
     p->rx_depth = op_takes_receive(p->op) ? or_default(p->rx_depth, default_rx_depth(p, ends)) : UNSET;
     p->recv_delay = op_takes_receive(p->op) ? or_default(p->recv_delay, 0) : UNSET;
-    p->read_depth = op_fetches(p->op) || point_reads_back(p)
+    p->read_depth = op_is_rd_atomic(p->op) || point_reads_back(p)
                         ? or_default(p->read_depth, default_read_depth(p, ends))
                         : UNSET;
 }
@@ -107,8 +107,9 @@ static void tune_grouping(struct point *p, bool credited)
         while (p->signal_every != UNSET && p->batch % p->signal_every && p->signal_every % p->batch)
             p->batch = largest_divisor(p->depth, p->batch - 1);
     }
-    p->signal_every = or_default(p->signal_every,
-                                 point_echoes(p) ? ECHO_SIGNAL_EVERY : max64(group / p->batch, 1) * p->batch);
+    p->signal_every =
+        or_default(p->signal_every,
+                   point_is_pingpong(p) ? PINGPONG_SIGNAL_EVERY : max64(group / p->batch, 1) * p->batch);
 }
 
 static void tune_memory(struct point *p, const struct capabilities ends[2])
@@ -118,19 +119,19 @@ static void tune_memory(struct point *p, const struct capabilities ends[2])
         point_times_round_trips(p) || p->batch == 1 ? INLINE_IN_A_ROUND_TRIP : INLINE_IN_A_STREAM;
     const bool inlines = !on_gpu && p->size <= min64(worthwhile, BOTH(max_inline));
     const int64_t stride = slot_stride(p->size);
-    const int64_t ring = round_up(p->depth, point_echoes(p) ? 1 : max64(p->batch, p->signal_every));
+    const int64_t ring = round_up(p->depth, point_is_pingpong(p) ? 1 : max64(p->batch, p->signal_every));
     const int64_t slots = max64(slots_needed(p), largest_divisor(ring, PAGE_BYTES / stride));
 
-    p->inline_bytes = op_fetches(p->op) ? UNSET : or_default(p->inline_bytes, inlines ? p->size : 0);
+    p->inline_bytes = op_is_rd_atomic(p->op) ? UNSET : or_default(p->inline_bytes, inlines ? p->size : 0);
     p->working_set = stride * (p->working_set == UNSET ? slots : max64(p->working_set / stride, 1));
 }
 
-void point_tune(struct point *point, const struct capabilities ends[2])
+void point_choose_defaults(struct point *point, const struct capabilities ends[2])
 {
     tune_path(point, ends);
     point->size = or_default(point->size, point->transport == TRANSPORT_UD ? point->mtu : DEFAULT_SIZE);
     tune_queues(point, ends);
-    tune_grouping(point, ends[SIDE_CLIENT].fabric == FABRIC_IWARP && op_takes_receive(point->op));
+    tune_grouping(point, ends[SIDE_CLIENT].link_layer == LINK_LAYER_IWARP && op_takes_receive(point->op));
     tune_memory(point, ends);
     if (!point_is_paced(point))
         point->arrivals = UNSET;

@@ -5,7 +5,7 @@
 #include "config/point.h"
 
 /* Chooses each setting that was left open, and unsets each that does not apply. */
-void point_tune(struct point *point, const struct capabilities ends[2]);
+void point_choose_defaults(struct point *point, const struct capabilities ends[2]);
 
 int64_t largest_credited_batch(int64_t rx_depth);
 

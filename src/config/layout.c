@@ -16,18 +16,18 @@ int64_t credit_unit_for(int64_t rx_depth)
     return max64(rx_depth / 4, 1);
 }
 
-static bool watches(const struct point *p)
+static bool polls_memory(const struct point *p)
 {
-    return point_echoes(p) && p->op == OP_WRITE;
+    return point_is_pingpong(p) && p->op == OP_WRITE;
 }
 
 int64_t slots_needed(const struct point *p)
 {
-    if (!is_on(p->verify) && !watches(p) && (point_is_reliable(p) || !point_echoes(p)))
+    if (!is_on(p->verify) && !polls_memory(p) && (point_is_reliable(p) || !point_is_pingpong(p)))
         return 1;
     /* The payload of a write-imm lands before it looks for a receive, so one more can arrive than are posted.
      */
-    if (p->op == OP_WRITE_IMM && point_is_reliable(p) && !point_echoes(p))
+    if (p->op == OP_WRITE_IMM && point_is_reliable(p) && !point_is_pingpong(p))
         return max64(p->depth, p->rx_depth * (is_on(p->srq) ? p->qps : 1) + 1);
     return p->depth;
 }
@@ -49,20 +49,22 @@ static void lay_out_sending(struct layout *l, const struct point *p)
     const int64_t group = max64(p->batch, p->signal_every);
     const int64_t whole_laps = round_up(p->depth, max64(least_common_multiple(group, l->slots), 1));
 
-    l->roams = !l->watches && (is_on(p->verify) || whole_laps > max64(LONGEST_RING, 2 * p->depth));
-    l->ring = l->roams ? round_up(p->depth, group) : whole_laps;
+    l->addr_per_post =
+        !l->polls_memory && (is_on(p->verify) || whole_laps > max64(LONGEST_RING, 2 * p->depth));
+    l->ring = l->addr_per_post ? round_up(p->depth, group) : whole_laps;
     l->inlined = p->size > 0 && p->size <= p->inline_bytes;
     l->source_bytes = p->working_set * (point_reads_back(p) ? 2 : 1);
     /* An answer can overtake the completion of what it answers, so an echo's queue holds more than its depth.
      */
-    l->send_queue = point_echoes(p) ? 2 * p->depth + 4 * p->signal_every + MAX_POLL
-                                    : p->depth * (point_reads_back(p) ? 2 : 1);
+    l->send_queue = point_is_pingpong(p) ? 2 * p->depth + 4 * p->signal_every + MAX_POLL
+                                         : p->depth * (point_reads_back(p) ? 2 : 1);
 }
 
 static void lay_out_receiving(struct layout *l, const struct point *p)
 {
-    const bool reads_payload = is_on(p->verify) || (point_echoes(p) && !point_is_reliable(p));
-    const bool at_once = l->credited || p->recv_delay > 0 || (point_echoes(p) && p->rx_depth < 4 * p->depth);
+    const bool reads_payload = is_on(p->verify) || (point_is_pingpong(p) && !point_is_reliable(p));
+    const bool at_once =
+        l->credited || p->recv_delay > 0 || (point_is_pingpong(p) && p->rx_depth < 4 * p->depth);
 
     l->receive_queue = p->rx_depth;
     l->repost_batch = at_once ? 1 : or_default(p->recv_batch, max64(min64(p->rx_depth / 16, 32), 1));
@@ -73,17 +75,17 @@ static void lay_out_receiving(struct layout *l, const struct point *p)
     l->receive_bytes = l->receive_slots * l->receive_stride;
 }
 
-static int64_t qps_in_a_bank(const struct layout *l, const struct point *p, const struct capabilities *own)
+static int64_t qps_per_cq(const struct layout *l, const struct point *p, const struct capabilities *own)
 {
     const int64_t deepest = max64(max64(l->send_queue, l->receive_queue), 1);
-    const int64_t by_srq = is_on(p->srq) && l->receives ? own->max_srq_depth / l->receive_queue : p->qps;
+    const int64_t by_srq = is_on(p->srq) && l->receives ? own->max_srq_wr / l->receive_queue : p->qps;
 
     return min64(min64(own->max_cqe / deepest, by_srq), p->qps);
 }
 
-static int64_t patience_for(const struct point *p)
+static int64_t completion_timeout_for(const struct point *p)
 {
-    const double behind = (double)(point_echoes(p) ? 2 : p->signal_every);
+    const double behind = (double)(point_is_pingpong(p) ? 2 : p->signal_every);
     const double others = (double)(p->qps * p->threads) * (point_is_reliable(p) ? 1 : (double)p->depth);
     const double stall = (double)(max64(p->recv_delay, 0) + 2 * max64(p->rnr_timer, 0) + max64(p->gap, 0));
     const double ns = behind * (stall + others * (double)p->size * SLOWEST_NS_PER_BYTE);
@@ -104,22 +106,22 @@ static double footprint_of(const struct layout *l, const struct point *p)
 
 struct layout layout_of(const struct point *p, const struct capabilities *own, enum side side)
 {
-    const bool iwarp = own->fabric == FABRIC_IWARP;
-    const bool peer_posts = point_echoes(p) || point_initiates(p, other_side(side));
+    const bool iwarp = own->link_layer == LINK_LAYER_IWARP;
+    const bool peer_posts = point_is_pingpong(p) || point_initiates(p, other_side(side));
     struct layout l = {
         .initiates = point_initiates(p, side),
-        .posts = point_echoes(p) || point_initiates(p, side),
+        .posts = point_is_pingpong(p) || point_initiates(p, side),
         .receives = peer_posts && op_takes_receive(p->op),
         .is_target = peer_posts && !op_is_send(p->op),
-        .watches = watches(p),
-        .credited = iwarp && op_takes_receive(p->op) && !point_echoes(p),
-        .fenced = iwarp && !op_fetches(p->op) && !point_echoes(p) && !point_reads_back(p),
+        .polls_memory = polls_memory(p),
+        .credited = iwarp && op_takes_receive(p->op) && !point_is_pingpong(p),
+        .fenced = iwarp && !op_is_rd_atomic(p->op) && !point_is_pingpong(p) && !point_reads_back(p),
         .stride = slot_stride(p->size),
         .slots = p->working_set / slot_stride(p->size),
         .credit_unit = credit_unit_for(p->rx_depth),
         .poll_batch =
             or_default(p->poll_batch, point_times_round_trips(p) ? min64(p->depth * p->qps, 32) : 32),
-        .patience = patience_for(p),
+        .completion_timeout = completion_timeout_for(p),
     };
 
     if (l.posts)
@@ -128,7 +130,7 @@ struct layout layout_of(const struct point *p, const struct capabilities *own, e
         lay_out_receiving(&l, p);
     l.target_bytes = l.is_target ? p->working_set : 0;
     l.send_queue += iwarp ? MAX_CREDIT_WRITES + 2 : 0; /* and the opening write, and the fence */
-    l.bank_qps = qps_in_a_bank(&l, p, own);
+    l.qps_per_cq = qps_per_cq(&l, p, own);
     l.footprint = footprint_of(&l, p);
     return l;
 }

@@ -12,14 +12,14 @@ enum {
 
 /* What one end builds for an agreed point. Counts and sizes are for one QP. */
 struct layout {
-    bool initiates; /* starts messages, and times them */
-    bool posts;     /* initiates, or answers */
-    bool receives;  /* posts receives */
-    bool is_target; /* the peer writes or reads its memory */
-    bool watches;   /* learns of writes by polling their last byte */
-    bool credited;  /* iWARP, where a send without a receive is fatal */
-    bool fenced;    /* iWARP, where a send or write completes before it arrives */
-    bool roams;     /* each request is aimed at its slot when posted, not once at set-up */
+    bool initiates;     /* starts messages, and times them */
+    bool posts;         /* initiates, or answers */
+    bool receives;      /* posts receives */
+    bool is_target;     /* the peer writes or reads its memory */
+    bool polls_memory;  /* learns of writes by polling their last byte */
+    bool credited;      /* iWARP, where a send without a receive is fatal */
+    bool fenced;        /* iWARP, where a send or write completes before it arrives */
+    bool addr_per_post; /* each request is aimed at its slot when posted, not once at set-up */
     bool inlined;
 
     int64_t stride, slots; /* the working set */
@@ -28,9 +28,9 @@ struct layout {
     int64_t receive_stride, receive_slots, repost_batch, credit_unit, poll_batch;
     int64_t source_bytes, receive_bytes, target_bytes;
 
-    int64_t bank_qps; /* QPs that can share a pair of CQs and an SRQ */
-    int64_t patience; /* how long a healthy QP may go without a completion */
-    double footprint; /* bytes for the whole point, queues included */
+    int64_t qps_per_cq;         /* QPs that can share a pair of CQs and an SRQ */
+    int64_t completion_timeout; /* how long a healthy QP may go without a completion */
+    double footprint;           /* bytes for the whole point, queues included */
 };
 
 struct layout layout_of(const struct point *point, const struct capabilities *own, enum side side);

@@ -7,7 +7,7 @@
 
 #include <inttypes.h>
 
-enum { LONGEST_WATCHED_RING = 1 << 20 };
+enum { LONGEST_POLLED_RING = 1 << 20 };
 
 static const char *missing_feature(const struct point *p, const struct capabilities *end, bool receives)
 {
@@ -19,22 +19,23 @@ static const char *missing_feature(const struct point *p, const struct capabilit
         return "atomics";
     if (p->verbs == VERBS_EXTENDED && !end->has_extended)
         return "extended verbs";
-    if (is_on(p->srq) && receives && end->max_srq_depth <= 0)
+    if (is_on(p->srq) && receives && end->max_srq_wr <= 0)
         return "shared receive queues";
     return NULL;
 }
 
 static bool features_fit(const struct point *p, const struct capabilities ends[2], struct error *error)
 {
-    if ((ends[SIDE_CLIENT].fabric == FABRIC_IWARP) != (ends[SIDE_SERVER].fabric == FABRIC_IWARP))
+    if ((ends[SIDE_CLIENT].link_layer == LINK_LAYER_IWARP) !=
+        (ends[SIDE_SERVER].link_layer == LINK_LAYER_IWARP))
         return unsupported(error, "an iWARP device can only reach another");
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
         const char *missing =
-            missing_feature(p, &ends[side], point_echoes(p) || point_initiates(p, other_side(side)));
+            missing_feature(p, &ends[side], point_is_pingpong(p) || point_initiates(p, other_side(side)));
 
         if (missing)
             return unsupported(error, "the %s's %s has no %s", side_names[side], ends[side].device, missing);
-        if (is_on(ends[side].gpu_memory) && point_echoes(p) && p->op == OP_WRITE)
+        if (is_on(ends[side].gpu_memory) && point_is_pingpong(p) && p->op == OP_WRITE)
             return unsupported(error, "the CPU cannot watch GPU memory for a write; use --op write-imm");
         if (is_on(ends[side].gpu_memory) && p->inline_bytes > 0)
             return unsupported(error, "the CPU cannot copy GPU memory inline; leave out --inline");
@@ -44,13 +45,13 @@ static bool features_fit(const struct point *p, const struct capabilities ends[2
     return true;
 }
 
-static bool path_fits(const struct point *p, int64_t fabric, struct error *error)
+static bool path_fits(const struct point *p, int64_t link_layer, struct error *error)
 {
-    if (fabric == FABRIC_IB && p->tos > 0)
+    if (link_layer == LINK_LAYER_IB && p->tos > 0)
         return unsupported(error, "InfiniBand has no type of service; use --sl");
-    if (fabric == FABRIC_ROCE && p->sl > 7)
+    if (link_layer == LINK_LAYER_ROCE && p->sl > 7)
         return unsupported(error, "RoCE has service levels 0 to 7 only");
-    if (fabric != FABRIC_IWARP)
+    if (link_layer != LINK_LAYER_IWARP)
         return true;
     if (p->test == TEST_RNR || (op_takes_receive(p->op) && (p->rnr_timer != UNSET || p->rnr_retry != UNSET)))
         return unsupported(error,
@@ -58,7 +59,7 @@ static bool path_fits(const struct point *p, int64_t fabric, struct error *error
                            "wait for credits; bw --op send --recv-delay measures a slow receiver");
     if (p->mtu != UNSET || p->sl != UNSET || p->qp_timeout != UNSET)
         return unsupported(error, "iWARP runs over TCP, which has no --mtu, --sl or --qp-timeout to set");
-    if (point_echoes(p) && p->recv_delay > 0)
+    if (point_is_pingpong(p) && p->recv_delay > 0)
         return unsupported(error, "--recv-delay would end an iWARP connection that carries round trips");
     return true;
 }
@@ -72,18 +73,18 @@ static bool sizes_fit(const struct point *p, const struct capabilities *end, enu
                       struct error *error)
 {
     const struct layout l = layout_of(p, end, side);
-    const int64_t deepest = min64(end->max_depth, end->max_cqe);
+    const int64_t deepest = min64(end->max_qp_wr, end->max_cqe);
     const bool fetched = point_initiates(p, other_side(side));
     const struct limit limits[] = {
         {"--mtu", p->mtu, end->mtu},
         {"--size", p->size, end->max_message},
         {"--depth", l.posts ? p->depth : 0, deepest},
         {"the send queue for this --depth,", l.send_queue, deepest},
-        {"--rx-depth", l.receive_queue, is_on(p->srq) ? min64(end->max_srq_depth, end->max_cqe) : deepest},
-        {"--read-depth", l.initiates ? p->read_depth : 0, end->max_reads_out},
-        {"--read-depth", fetched ? p->read_depth : 0, end->max_reads_in},
+        {"--rx-depth", l.receive_queue, is_on(p->srq) ? min64(end->max_srq_wr, end->max_cqe) : deepest},
+        {"--read-depth", l.initiates ? p->read_depth : 0, end->max_qp_init_rd_atom},
+        {"--read-depth", fetched ? p->read_depth : 0, end->max_qp_rd_atom},
         {"--inline", l.posts ? p->inline_bytes : 0, end->max_inline},
-        {"--qps x --threads", p->qps * p->threads, end->max_qps},
+        {"--qps x --threads", p->qps * p->threads, end->max_qp},
     };
 
     for (size_t i = 0; i < COUNT_OF(limits); i++)
@@ -91,12 +92,12 @@ static bool sizes_fit(const struct point *p, const struct capabilities *end, enu
             return unsupported(error, "%s %" PRId64 " is above the limit of %" PRId64 " on the %s's %s",
                                limits[i].what, limits[i].wanted, limits[i].most, side_names[side],
                                end->device);
-    if (l.watches && (l.ring > LONGEST_WATCHED_RING || (!point_is_reliable(p) && l.slots > 1)))
+    if (l.polls_memory && (l.ring > LONGEST_POLLED_RING || (!point_is_reliable(p) && l.slots > 1)))
         return unsupported(error, "--working-set is too large for write latency; use --op write-imm");
     return true;
 }
 
-static bool flow_fits(const struct point *p, int64_t fabric, struct error *error)
+static bool flow_fits(const struct point *p, int64_t link_layer, struct error *error)
 {
     if (p->transport == TRANSPORT_UD && p->size > p->mtu)
         return unsupported(error, "a UD message holds one MTU, %" PRId64 " bytes here", p->mtu);
@@ -106,11 +107,11 @@ static bool flow_fits(const struct point *p, int64_t fabric, struct error *error
     if (op_takes_receive(p->op) && p->recv_batch > p->rx_depth)
         return unsupported(error, "a list of %" PRId64 " receives is longer than the receive depth",
                            p->recv_batch);
-    if (fabric != FABRIC_IWARP || !op_takes_receive(p->op))
+    if (link_layer != LINK_LAYER_IWARP || !op_takes_receive(p->op))
         return true;
-    if (point_echoes(p) && p->depth > p->rx_depth)
+    if (point_is_pingpong(p) && p->depth > p->rx_depth)
         return unsupported(error, "on iWARP, --rx-depth must be at least --depth for round trips");
-    if (!point_echoes(p) && p->batch > largest_credited_batch(p->rx_depth))
+    if (!point_is_pingpong(p) && p->batch > largest_credited_batch(p->rx_depth))
         return unsupported(error, "on iWARP, --batch %" PRId64 " needs a larger --rx-depth than %" PRId64,
                            p->batch, p->rx_depth);
     return true;
@@ -118,13 +119,13 @@ static bool flow_fits(const struct point *p, int64_t fabric, struct error *error
 
 bool point_agree(struct point *point, const struct capabilities ends[2], struct error *error)
 {
-    const int64_t fabric = ends[SIDE_CLIENT].fabric;
+    const int64_t link_layer = ends[SIDE_CLIENT].link_layer;
 
     point_fill_defaults(point);
     if (!point_is_possible(point, error) || !features_fit(point, ends, error) ||
-        !path_fits(point, fabric, error))
+        !path_fits(point, link_layer, error))
         return false;
-    point_tune(point, ends);
+    point_choose_defaults(point, ends);
     return point_is_possible(point, error) && sizes_fit(point, &ends[SIDE_CLIENT], SIDE_CLIENT, error) &&
-           sizes_fit(point, &ends[SIDE_SERVER], SIDE_SERVER, error) && flow_fits(point, fabric, error);
+           sizes_fit(point, &ends[SIDE_SERVER], SIDE_SERVER, error) && flow_fits(point, link_layer, error);
 }

@@ -67,7 +67,7 @@ static inline bool op_is_atomic(int64_t op)
 }
 
 /* Its completion brings data back, so it is a round trip by itself. */
-static inline bool op_fetches(int64_t op)
+static inline bool op_is_rd_atomic(int64_t op)
 {
     return op == OP_READ || op_is_atomic(op);
 }
@@ -78,9 +78,9 @@ static inline bool point_times_round_trips(const struct point *point)
 }
 
 /* Does the other end answer every message with one of its own? */
-static inline bool point_echoes(const struct point *point)
+static inline bool point_is_pingpong(const struct point *point)
 {
-    return point_times_round_trips(point) && !op_fetches(point->op);
+    return point_times_round_trips(point) && !op_is_rd_atomic(point->op);
 }
 
 static inline bool point_is_reliable(const struct point *point)
@@ -102,7 +102,8 @@ static inline bool point_is_cooling_down(const struct point *point)
 /* Verified writes on RC are each followed by a read of the same bytes. */
 static inline bool point_reads_back(const struct point *point)
 {
-    return is_on(point->verify) && point->op == OP_WRITE && point_is_reliable(point) && !point_echoes(point);
+    return is_on(point->verify) && point->op == OP_WRITE && point_is_reliable(point) &&
+           !point_is_pingpong(point);
 }
 
 static inline bool point_initiates(const struct point *point, enum side side)

@@ -32,7 +32,7 @@ static bool operation_fits(const struct point *p, struct error *error)
 
     if (p->transport == TRANSPORT_UD && !op_is_send(p->op))
         return unsupported(error, "UD carries only send and send-imm, not %s", op);
-    if (p->transport == TRANSPORT_UC && op_fetches(p->op))
+    if (p->transport == TRANSPORT_UC && op_is_rd_atomic(p->op))
         return unsupported(error, "UC has no %s; use --transport rc", op);
     if (op_is_atomic(p->op) && p->size != 8)
         return unsupported(error, "atomics are always 8 bytes");
@@ -46,7 +46,7 @@ static bool operation_fits(const struct point *p, struct error *error)
     return true;
 }
 
-static bool echo_fits(const struct point *p, struct error *error)
+static bool pingpong_fits(const struct point *p, struct error *error)
 {
     if (p->batch > 1)
         return unsupported(error, "round trips are posted singly, so --batch must be 1");
@@ -86,7 +86,7 @@ static bool modes_fit(const struct point *p, struct error *error)
         return unsupported(error, "give --iters or --duration, not both");
     if (is_on(p->bidirectional) && is_on(p->reverse))
         return unsupported(error, "give --bidirectional or --reverse, not both");
-    if (is_on(p->bidirectional) && point_echoes(p))
+    if (is_on(p->bidirectional) && point_is_pingpong(p))
         return unsupported(error, "a %s round trip already goes both ways; leave out --bidirectional",
                            op_names[p->op]);
     if (p->arrivals != UNSET && !point_is_paced(p) && p->test != TEST_LOAD)
@@ -107,5 +107,5 @@ static bool modes_fit(const struct point *p, struct error *error)
 bool point_is_possible(const struct point *point, struct error *error)
 {
     return operation_fits(point, error) && modes_fit(point, error) &&
-           (point_echoes(point) ? echo_fits(point, error) : grouping_fits(point, error));
+           (point_is_pingpong(point) ? pingpong_fits(point, error) : grouping_fits(point, error));
 }

@@ -26,7 +26,7 @@ static enum attempt try_tcp(const struct call *call, struct connection *connecti
 
     if (socket >= 0) {
         *connection = (struct connection){.local = tcp_local_address(socket), .peer = *call->peer};
-        return (connection->carrier = tcp_carrier(socket, error)) ? ATTEMPT_DONE : ATTEMPT_HOPELESS;
+        return (connection->transport = tcp_transport(socket, error)) ? ATTEMPT_DONE : ATTEMPT_HOPELESS;
     }
     if (cause == ECONNREFUSED)
         fail(error,
@@ -42,20 +42,20 @@ static enum attempt try_tcp(const struct call *call, struct connection *connecti
 static enum attempt connect_resolved(const struct call *call, struct rdma_cm_id *id,
                                      struct connection *connection, struct error *error)
 {
-    struct carrier *carrier = control_qp_open(id, SIDE_CLIENT, call->to->timeout, error);
+    struct ctrl_transport *transport = control_qp_open(id, SIDE_CLIENT, call->to->timeout, error);
 
-    if (!carrier) {
+    if (!transport) {
         cm_close_alone(id);
         return ATTEMPT_HOPELESS;
     }
     const enum attempt result =
         cm_connect(id, control_qp_param(), &(struct hello){call->kind, 0, 0}, call->deadline, error);
     if (result != ATTEMPT_DONE) {
-        carrier->close(carrier);
+        transport->close(transport);
         return result;
     }
-    control_qp_connected(carrier);
-    *connection = (struct connection){carrier, id, address_from(rdma_get_local_addr(id)), *call->peer};
+    control_qp_connected(transport);
+    *connection = (struct connection){transport, id, address_from(rdma_get_local_addr(id)), *call->peer};
     return ATTEMPT_DONE;
 }
 
@@ -105,8 +105,8 @@ static enum attempt try_cm(const struct call *call, struct connection *connectio
     return try_other_device(call, port_name_show(&routed).text, connection, error);
 }
 
-static enum attempt try_each(struct call call, const struct candidates *peers, struct connection *connection,
-                             struct error *error)
+static enum attempt try_each(struct call call, const struct address_list *peers,
+                             struct connection *connection, struct error *error)
 {
     enum attempt best = ATTEMPT_HOPELESS;
     const int64_t end = call.deadline;
@@ -128,10 +128,10 @@ static enum attempt try_each(struct call call, const struct candidates *peers, s
     return best;
 }
 
-bool dial(const struct destination *to, enum hello_kind kind, struct connection *connection,
-          struct error *error)
+bool ctrl_connect(const struct destination *to, enum hello_kind kind, struct connection *connection,
+                  struct error *error)
 {
-    struct candidates peers, sources;
+    struct address_list peers, sources;
     struct error failure;
 
     if (!address_lookup(to->host, to->port, &peers, error) ||
@@ -139,7 +139,7 @@ bool dial(const struct destination *to, enum hello_kind kind, struct connection 
         (*to->device && !device_exists(to->device, error)))
         return false;
     const struct call call = {to, kind, *to->source ? sources.addresses : NULL, NULL,
-                              now_ns() + to->patience};
+                              now_ns() + to->retry_for};
     for (;;) {
         const enum attempt result = try_each(call, &peers, connection, &failure);
 

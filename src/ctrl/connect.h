@@ -11,11 +11,11 @@ struct destination {
     const char *source; /* an address to bind, or empty */
     const char *device; /* NAME[:PORT] that rdma_cm must go through, or empty */
     int64_t timeout;
-    int64_t patience; /* how long to keep calling */
+    int64_t retry_for; /* how long to keep calling */
 };
 
 /* Keeps trying while nobody listens, since the server may be starting. */
-bool dial(const struct destination *destination, enum hello_kind kind, struct connection *connection,
-          struct error *error);
+bool ctrl_connect(const struct destination *destination, enum hello_kind kind, struct connection *connection,
+                  struct error *error);
 
 #endif

@@ -8,7 +8,7 @@
 
 /* A carrier that has just connected. */
 struct connection {
-    struct carrier *carrier;
+    struct ctrl_transport *transport;
     struct rdma_cm_id *id; /* the carrier's; NULL over TCP */
     union address local, peer;
 };

@@ -28,14 +28,14 @@ static struct rdma_conn_param param_for(const struct ibv_qp *qp, const struct po
     };
 }
 
-static bool make_room(struct data_cm *cm, size_t count, struct error *error)
+static bool make_room(struct iwarp_cm *cm, size_t count, struct error *error)
 {
     cm->ids = calloc(count, sizeof(struct rdma_cm_id *));
     cm->count = cm->ids ? count : 0;
     return cm->ids || out_of_memory(error);
 }
 
-bool data_cm_listen(struct data_cm *cm, union address *address, int64_t tos, struct error *error)
+bool iwarp_cm_listen(struct iwarp_cm *cm, union address *address, int64_t tos, struct error *error)
 {
     address_set_port(address, 0);
     cm->cookie = random_bits() >> 1;
@@ -55,7 +55,7 @@ static bool make_ready(struct rdma_cm_id *id, struct ibv_qp *qp, struct error *e
            fail(error, "cannot prepare a QP for its connection: %s", strerror(errno));
 }
 
-static bool answer(struct data_cm *cm, const struct data_qps *qps, const struct cm_event *event,
+static bool answer(struct iwarp_cm *cm, const struct data_qps *qps, const struct cm_event *event,
                    struct error *error)
 {
     struct error ignored;
@@ -73,7 +73,7 @@ static bool answer(struct data_cm *cm, const struct data_qps *qps, const struct 
            cm_accept(event->id, param_for(qp, qps->point, SIDE_SERVER), error);
 }
 
-bool data_cm_accept(struct data_cm *cm, const struct data_qps *qps, struct error *error)
+bool iwarp_cm_accept(struct iwarp_cm *cm, const struct data_qps *qps, struct error *error)
 {
     int64_t deadline = now_ns() + qps->timeout;
     struct cm_event event;
@@ -97,8 +97,8 @@ bool data_cm_accept(struct data_cm *cm, const struct data_qps *qps, struct error
     return true;
 }
 
-bool data_cm_connect(struct data_cm *cm, const struct data_qps *qps, const union address *source,
-                     const union address *server, struct error *error)
+bool iwarp_cm_connect(struct iwarp_cm *cm, const struct data_qps *qps, const union address *source,
+                      const union address *server, struct error *error)
 {
     if (!make_room(cm, qps->count, error) || !(cm->channel = cm_channel_open(error)))
         return false;
@@ -121,7 +121,7 @@ bool data_cm_connect(struct data_cm *cm, const struct data_qps *qps, const union
     return true;
 }
 
-void data_cm_close(struct data_cm *cm)
+void iwarp_cm_close(struct iwarp_cm *cm)
 {
     for (size_t i = 0; i < cm->count; i++)
         if (cm->ids[i]) {
@@ -133,5 +133,5 @@ void data_cm_close(struct data_cm *cm)
     if (cm->channel)
         rdma_destroy_event_channel(cm->channel);
     free(cm->ids);
-    *cm = (struct data_cm){0};
+    *cm = (struct iwarp_cm){0};
 }

@@ -6,7 +6,7 @@
 
 /* iWARP's data QPs, which only rdma_cm can connect. The server listens for them on a port of the point's own.
  */
-struct data_cm {
+struct iwarp_cm {
     struct rdma_event_channel *channel;
     struct rdma_cm_id *listener, **ids;
     size_t count;
@@ -21,12 +21,12 @@ struct data_qps {
 };
 
 /* Sets the address's port, and the cookie that callers must show. */
-bool data_cm_listen(struct data_cm *cm, union address *address, int64_t tos, struct error *error);
-bool data_cm_accept(struct data_cm *cm, const struct data_qps *qps, struct error *error);
-bool data_cm_connect(struct data_cm *cm, const struct data_qps *qps, const union address *source,
-                     const union address *server, struct error *error);
+bool iwarp_cm_listen(struct iwarp_cm *cm, union address *address, int64_t tos, struct error *error);
+bool iwarp_cm_accept(struct iwarp_cm *cm, const struct data_qps *qps, struct error *error);
+bool iwarp_cm_connect(struct iwarp_cm *cm, const struct data_qps *qps, const union address *source,
+                      const union address *server, struct error *error);
 
 /* Before the QPs are destroyed. */
-void data_cm_close(struct data_cm *cm);
+void iwarp_cm_close(struct iwarp_cm *cm);
 
 #endif

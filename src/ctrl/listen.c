@@ -41,7 +41,7 @@ static bool listen_everywhere(struct listener *l, uint16_t port, struct error *e
 
 bool listener_open(struct listener *l, const char *host, uint16_t port, bool tcp, struct error *error)
 {
-    struct candidates named;
+    struct address_list named;
 
     *l = (struct listener){.fds = {{-1, POLLIN, 0}, {-1, POLLIN, 0}}};
     if (!tcp && !(l->channel = cm_channel_open(error)))
@@ -66,7 +66,7 @@ void listener_close(struct listener *l)
         rdma_destroy_event_channel(l->channel);
 }
 
-static bool next_over_cm(struct listener *l, struct caller *caller, struct error *error)
+static bool next_over_cm(struct listener *l, struct conn_request *request, struct error *error)
 {
     struct cm_event event;
     struct hello hello;
@@ -77,16 +77,16 @@ static bool next_over_cm(struct listener *l, struct caller *caller, struct error
         if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL)
             return fail(error, "the device that it listened on was removed");
     } while (event.type != RDMA_CM_EVENT_CONNECT_REQUEST);
-    *caller = (struct caller){event.id, -1, address_from(rdma_get_peer_addr(event.id)), false, {0}};
-    if (!hello_decode(cm_private_data(&event), &hello, &caller->objection))
+    *request = (struct conn_request){event.id, -1, address_from(rdma_get_peer_addr(event.id)), false, {0}};
+    if (!hello_decode(cm_private_data(&event), &hello, &request->reject_reason))
         return true;
-    caller->is_probe = hello.kind == HELLO_PROBE;
+    request->is_probe = hello.kind == HELLO_PROBE;
     if (hello.kind != HELLO_CONTROL)
-        fail(&caller->objection, caller->is_probe ? PROBE_REASON : "this port takes no data QPs");
+        fail(&request->reject_reason, request->is_probe ? PROBE_REASON : "this port takes no data QPs");
     return true;
 }
 
-static bool next_over_tcp(const struct listener *l, struct caller *caller)
+static bool next_over_tcp(const struct listener *l, struct conn_request *request)
 {
     for (size_t i = 0; i < LISTENER_FAMILIES && l->fds[i].fd >= 0; i++) {
         union address peer = address_wildcard(AF_INET, 0);
@@ -94,7 +94,7 @@ static bool next_over_tcp(const struct listener *l, struct caller *caller)
         const int socket = accept4(l->fds[i].fd, &peer.any, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
         if (socket >= 0) {
-            *caller = (struct caller){NULL, socket, address_from(&peer.any), false, {0}};
+            *request = (struct conn_request){NULL, socket, address_from(&peer.any), false, {0}};
             return true;
         }
         if (errno == EMFILE || errno == ENFILE) /* the socket stays readable: do not spin on it */
@@ -103,63 +103,64 @@ static bool next_over_tcp(const struct listener *l, struct caller *caller)
     return false;
 }
 
-bool listener_next(struct listener *l, struct caller *caller, struct error *error)
+bool listener_next(struct listener *l, struct conn_request *request, struct error *error)
 {
-    return l->channel ? next_over_cm(l, caller, error) : next_over_tcp(l, caller);
+    return l->channel ? next_over_cm(l, request, error) : next_over_tcp(l, request);
 }
 
-void caller_refuse(struct caller *caller, const char *reason)
+void conn_request_reject(struct conn_request *request, const char *reason)
 {
     struct buffer out = {0};
 
-    if (caller->id) {
-        cm_reject(caller->id, reason);
-        if (caller->id->context)
-            cm_close_alone(caller->id);
+    if (request->id) {
+        cm_reject(request->id, reason);
+        if (request->id->context)
+            cm_close_alone(request->id);
         else
-            rdma_destroy_id(caller->id);
+            rdma_destroy_id(request->id);
         return;
     }
     frame_put(&out, MESSAGE_REFUSAL, (struct bytes){(const uint8_t *)reason, strlen(reason), false});
-    send(caller->socket, out.data, out.size, MSG_NOSIGNAL);
+    send(request->socket, out.data, out.size, MSG_NOSIGNAL);
     buffer_free(&out);
-    close(caller->socket);
+    close(request->socket);
 }
 
-bool caller_detach(struct caller *caller, struct error *error)
+bool conn_request_detach(struct conn_request *request, struct error *error)
 {
-    if (!caller->id)
+    if (!request->id)
         return true;
     struct rdma_event_channel *channel = cm_channel_open(error);
-    if (channel && !rdma_migrate_id(caller->id, channel)) {
-        caller->id->context = channel; /* marks that it has its own */
+    if (channel && !rdma_migrate_id(request->id, channel)) {
+        request->id->context = channel; /* marks that it has its own */
         return true;
     }
     if (channel) {
         fail(error, "cannot hand a connection over: %s", strerror(errno));
         rdma_destroy_event_channel(channel);
     }
-    caller_refuse(caller, error->text);
+    conn_request_reject(request, error->text);
     return false;
 }
 
-bool caller_answer(struct caller *caller, int64_t timeout, struct connection *connection, struct error *error)
+bool conn_request_accept(struct conn_request *request, int64_t timeout, struct connection *connection,
+                         struct error *error)
 {
-    *connection = (struct connection){.id = caller->id, .peer = caller->peer};
-    if (!caller->id) {
-        connection->local = tcp_local_address(caller->socket);
-        return (connection->carrier = tcp_carrier(caller->socket, error)) != NULL;
+    *connection = (struct connection){.id = request->id, .peer = request->peer};
+    if (!request->id) {
+        connection->local = tcp_local_address(request->socket);
+        return (connection->transport = tcp_transport(request->socket, error)) != NULL;
     }
-    connection->local = address_from(rdma_get_local_addr(caller->id));
-    if (!(connection->carrier = control_qp_open(caller->id, SIDE_SERVER, timeout, error))) {
-        caller_refuse(caller, error->text);
+    connection->local = address_from(rdma_get_local_addr(request->id));
+    if (!(connection->transport = control_qp_open(request->id, SIDE_SERVER, timeout, error))) {
+        conn_request_reject(request, error->text);
         return false;
     }
     /* ESTABLISHED is not waited for: the QP is ready now, and the client's first message says more. */
-    if (!cm_accept(caller->id, control_qp_param(), error)) {
-        connection->carrier->close(connection->carrier);
+    if (!cm_accept(request->id, control_qp_param(), error)) {
+        connection->transport->close(connection->transport);
         return false;
     }
-    control_qp_connected(connection->carrier);
+    control_qp_connected(connection->transport);
     return true;
 }

@@ -13,12 +13,12 @@ struct listener {
 };
 
 /* Someone who wants to connect. Refuse or answer each. */
-struct caller {
+struct conn_request {
     struct rdma_cm_id *id;
     int socket;
     union address peer;
     bool is_probe;
-    struct error objection; /* set if its hello already rules it out */
+    struct error reject_reason; /* set if its hello already rules it out */
 };
 
 /* With no host, on every IPv4 and IPv6 address. Port 0 takes a free one. */
@@ -26,13 +26,13 @@ bool listener_open(struct listener *listener, const char *host, uint16_t port, b
 void listener_close(struct listener *listener);
 
 /* False if nobody is waiting; then the error is set only if the listener itself is lost. */
-bool listener_next(struct listener *listener, struct caller *caller, struct error *error);
+bool listener_next(struct listener *listener, struct conn_request *request, struct error *error);
 
-void caller_refuse(struct caller *caller, const char *reason);
+void conn_request_reject(struct conn_request *request, const char *reason);
 
 /* Moves the caller off the listener, so that another thread can answer it. Refuses it on failure. */
-bool caller_detach(struct caller *caller, struct error *error);
-bool caller_answer(struct caller *caller, int64_t timeout, struct connection *connection,
-                   struct error *error);
+bool conn_request_detach(struct conn_request *request, struct error *error);
+bool conn_request_accept(struct conn_request *request, int64_t timeout, struct connection *connection,
+                         struct error *error);
 
 #endif

@@ -8,30 +8,30 @@
 /* Small enough that sums of a peer's numbers cannot overflow. */
 #define LARGE (INT64_C(1) << 60)
 
-#define NUMBER(name, member, most) name, WIRE_NUMBER, offsetof(MESSAGE, member), most, false
-#define OPTIONAL(name, member, most) name, WIRE_NUMBER, offsetof(MESSAGE, member), most, true
-#define TEXT(name, member) name, WIRE_TEXT, offsetof(MESSAGE, member), sizeof((MESSAGE *)0)->member, true
-#define BYTES(name, member) name, WIRE_BYTES, offsetof(MESSAGE, member), 0, true
+#define NUMBER(name, member, most) name, TLV_NUMBER, offsetof(MESSAGE, member), most, false
+#define OPTIONAL(name, member, most) name, TLV_NUMBER, offsetof(MESSAGE, member), most, true
+#define TEXT(name, member) name, TLV_TEXT, offsetof(MESSAGE, member), sizeof((MESSAGE *)0)->member, true
+#define BYTES(name, member) name, TLV_BYTES, offsetof(MESSAGE, member), 0, true
 
-#define MESSAGE struct greeting
-static const struct wire_field greeting_fields[] = {
+#define MESSAGE struct caps_msg
+static const struct tlv_field caps_msg_fields[] = {
     {NUMBER("protocol", protocol, INT32_MAX)},
     {TEXT("host", capabilities.host)},
     {TEXT("version", capabilities.version)},
     {TEXT("device", capabilities.device)},
     {TEXT("firmware", capabilities.firmware)},
     {TEXT("boot-id", capabilities.boot_id)},
-    {NUMBER("fabric", capabilities.fabric, FABRIC_IWARP)},
+    {NUMBER("fabric", capabilities.link_layer, LINK_LAYER_IWARP)},
     {NUMBER("mtu", capabilities.mtu, 4096)},
     {NUMBER("port-mtu", capabilities.port_mtu, 4096)},
     {NUMBER("max-message", capabilities.max_message, UINT32_MAX)},
-    {NUMBER("max-qps", capabilities.max_qps, INT32_MAX)},
-    {NUMBER("max-depth", capabilities.max_depth, INT32_MAX)},
+    {NUMBER("max-qps", capabilities.max_qp, INT32_MAX)},
+    {NUMBER("max-depth", capabilities.max_qp_wr, INT32_MAX)},
     {NUMBER("max-cqe", capabilities.max_cqe, INT32_MAX)},
-    {NUMBER("max-srq-depth", capabilities.max_srq_depth, INT32_MAX)},
+    {NUMBER("max-srq-depth", capabilities.max_srq_wr, INT32_MAX)},
     {NUMBER("max-inline", capabilities.max_inline, INT32_MAX)},
-    {NUMBER("max-reads-out", capabilities.max_reads_out, INT32_MAX)},
-    {NUMBER("max-reads-in", capabilities.max_reads_in, INT32_MAX)},
+    {NUMBER("max-reads-out", capabilities.max_qp_init_rd_atom, INT32_MAX)},
+    {NUMBER("max-reads-in", capabilities.max_qp_rd_atom, INT32_MAX)},
     {NUMBER("atomics", capabilities.has_atomics, 1)},
     {NUMBER("uc", capabilities.has_uc, 1)},
     {NUMBER("ud", capabilities.has_ud, 1)},
@@ -56,7 +56,7 @@ static const struct wire_field greeting_fields[] = {
 #undef MESSAGE
 
 #define MESSAGE struct step
-static const struct wire_field step_fields[] = {
+static const struct tlv_field step_fields[] = {
     {NUMBER("stage", stage, STAGE_MEASURED)},
     {BYTES("list", list)},
     {OPTIONAL("port", port, UINT16_MAX)},
@@ -67,81 +67,80 @@ static const struct wire_field step_fields[] = {
 #undef MESSAGE
 
 /* An outcome as it travels: the members that are not plain numbers or text stand beside it. */
-struct packed_outcome {
-    struct outcome outcome;
+struct packed_side_result {
+    struct side_result side_result;
     int64_t status, symptom;
     struct bytes histogram;
 };
 
-#define MESSAGE struct packed_outcome
-static const struct wire_field outcome_fields[] = {
+#define MESSAGE struct packed_side_result
+static const struct tlv_field side_result_fields[] = {
     {NUMBER("status", status, STATUS_FAILED)},
     {NUMBER("symptom", symptom, 1)},
-    {TEXT("error", outcome.error.text)},
-    {NUMBER("completed", outcome.tally.completed, LARGE)},
-    {NUMBER("window", outcome.tally.window, LARGE)},
-    {NUMBER("unanswered", outcome.tally.unanswered, LARGE)},
-    {NUMBER("abandoned", outcome.tally.abandoned, LARGE)},
-    {NUMBER("received", outcome.tally.received, LARGE)},
-    {NUMBER("receive-window", outcome.tally.receive_window, LARGE)},
-    {NUMBER("peak", outcome.tally.peak_per_s, LARGE)},
-    {NUMBER("cpu-time", outcome.tally.cpu_time, LARGE)},
-    {NUMBER("cpu-window", outcome.tally.cpu_window, LARGE)},
+    {TEXT("error", side_result.error.text)},
+    {NUMBER("completed", side_result.stats.completed, LARGE)},
+    {NUMBER("window", side_result.stats.window, LARGE)},
+    {NUMBER("unanswered", side_result.stats.unanswered, LARGE)},
+    {NUMBER("abandoned", side_result.stats.abandoned, LARGE)},
+    {NUMBER("received", side_result.stats.received, LARGE)},
+    {NUMBER("receive-window", side_result.stats.receive_window, LARGE)},
+    {NUMBER("peak", side_result.stats.peak_per_s, LARGE)},
+    {NUMBER("cpu-time", side_result.stats.cpu_time, LARGE)},
+    {NUMBER("cpu-window", side_result.stats.cpu_window, LARGE)},
     {BYTES("histogram", histogram)},
-    {OPTIONAL("rnr-naks", outcome.counters.rnr_naks, LARGE)},
-    {OPTIONAL("out-of-buffer", outcome.counters.out_of_buffer, LARGE)},
-    {OPTIONAL("retransmits", outcome.counters.retransmits, LARGE)},
-    {OPTIONAL("congestion", outcome.counters.congestion, LARGE)},
-    {OPTIONAL("link-errors", outcome.counters.link_errors, LARGE)},
-    {OPTIONAL("transmit-wait", outcome.counters.transmit_wait, LARGE)},
-    {TEXT("cpus", outcome.cpus)},
-    {TEXT("gpu", outcome.gpu)},
-    {OPTIONAL("numa-node", outcome.numa_node, INT32_MAX)},
-    {OPTIONAL("shares-cores", outcome.shares_cores, 1)},
-    {OPTIONAL("far-from-device", outcome.far_from_device, 1)},
-    {OPTIONAL("order-unknown", outcome.order_unknown, 1)},
+    {OPTIONAL("rnr-naks", side_result.counters.rnr_naks, LARGE)},
+    {OPTIONAL("out-of-buffer", side_result.counters.out_of_buffer, LARGE)},
+    {OPTIONAL("retransmits", side_result.counters.retransmits, LARGE)},
+    {OPTIONAL("congestion", side_result.counters.congestion, LARGE)},
+    {OPTIONAL("link-errors", side_result.counters.link_errors, LARGE)},
+    {OPTIONAL("transmit-wait", side_result.counters.transmit_wait, LARGE)},
+    {TEXT("cpus", side_result.cpus)},
+    {TEXT("gpu", side_result.gpu)},
+    {OPTIONAL("numa-node", side_result.numa_node, INT32_MAX)},
+    {OPTIONAL("shares-cores", side_result.shares_cores, 1)},
+    {OPTIONAL("far-from-device", side_result.far_from_device, 1)},
+    {OPTIONAL("order-unknown", side_result.order_unknown, 1)},
     {0},
 };
 #undef MESSAGE
 
-void greeting_encode(struct buffer *out, const struct greeting *greeting)
+void caps_msg_encode(struct buffer *out, const struct caps_msg *caps)
 {
-    wire_encode(out, greeting_fields, greeting);
+    tlv_encode(out, caps_msg_fields, caps);
 }
 
-bool greeting_decode(struct bytes in, struct greeting *greeting, struct error *error)
+bool caps_msg_decode(struct bytes in, struct caps_msg *caps, struct error *error)
 {
-    const bool ok = wire_decode(in, greeting_fields, greeting, error);
+    const bool ok = tlv_decode(in, caps_msg_fields, caps, error);
 
-    if (greeting->protocol != UNSET && greeting->protocol != PROTOCOL_VERSION)
+    if (caps->protocol != UNSET && caps->protocol != PROTOCOL_VERSION)
         return fail(error,
                     "protocol versions differ: the peer speaks %d and this end %d; upgrade the older one",
-                    (int)greeting->protocol, PROTOCOL_VERSION);
-    return ok &&
-           (greeting->capabilities.mtu >= 256 || protocol_error(error, "the peer claims an MTU below 256"));
+                    (int)caps->protocol, PROTOCOL_VERSION);
+    return ok && (caps->capabilities.mtu >= 256 || protocol_error(error, "the peer claims an MTU below 256"));
 }
 
 void plan_encode(struct buffer *out, const struct point *point)
 {
     for (size_t i = 0; i < SETTING_COUNT; i++)
-        wire_put_number(out, settings[i].name, true, setting_get(&settings[i], point));
+        tlv_put_number(out, settings[i].name, true, setting_get(&settings[i], point));
 }
 
 bool plan_decode(struct bytes in, struct point *point, struct error *error)
 {
-    struct wire_item item;
+    struct tlv_item item;
     int64_t value;
 
     *point = point_unset();
     while (in.size) {
-        if (!wire_next(&in, &item, error))
+        if (!tlv_next(&in, &item, error))
             return false;
         const struct setting *setting = setting_named(item.name);
-        if (!setting && !wire_skip(&item, error))
+        if (!setting && !tlv_skip(&item, error))
             return false;
         if (!setting)
             continue;
-        if (!wire_number(&item, INT64_MAX, &value, error) || !setting_allows(setting, value, error))
+        if (!tlv_number(&item, INT64_MAX, &value, error) || !setting_allows(setting, value, error))
             return false;
         setting_put(setting, point, value);
     }
@@ -150,12 +149,12 @@ bool plan_decode(struct bytes in, struct point *point, struct error *error)
 
 void step_encode(struct buffer *out, const struct step *step)
 {
-    wire_encode(out, step_fields, step);
+    tlv_encode(out, step_fields, step);
 }
 
 bool step_decode(struct bytes in, struct step *step, struct error *error)
 {
-    return wire_decode(in, step_fields, step, error);
+    return tlv_decode(in, step_fields, step, error);
 }
 
 static void put_wide(struct buffer *out, uint128 number)
@@ -207,36 +206,36 @@ static bool histogram_decode(struct bytes in, struct histogram *histogram)
     return !in.overrun && histogram->ns_per_tick > 0;
 }
 
-void outcome_clear(struct outcome *outcome)
+void side_result_clear(struct side_result *side_result)
 {
-    memset(outcome, 0, sizeof *outcome);
-    tally_clear(&outcome->tally, 1);
-    outcome->counters = counters_unknown();
-    outcome->numa_node = UNSET;
+    memset(side_result, 0, sizeof *side_result);
+    side_stats_clear(&side_result->stats, 1);
+    side_result->counters = counters_unknown();
+    side_result->numa_node = UNSET;
 }
 
-void outcome_encode(struct buffer *out, const struct outcome *outcome)
+void side_result_encode(struct buffer *out, const struct side_result *side_result)
 {
     struct buffer histogram = {0};
 
-    histogram_encode(&histogram, &outcome->tally.histogram);
-    const struct packed_outcome packed = {*outcome, outcome->error.status, outcome->error.symptom,
-                                          buffer_bytes(&histogram)};
-    wire_encode(out, outcome_fields, &packed);
+    histogram_encode(&histogram, &side_result->stats.histogram);
+    const struct packed_side_result packed = {*side_result, side_result->error.status,
+                                              side_result->error.symptom, buffer_bytes(&histogram)};
+    tlv_encode(out, side_result_fields, &packed);
     out->failed |= histogram.failed;
     buffer_free(&histogram);
 }
 
-bool outcome_decode(struct bytes in, struct outcome *outcome, struct error *error)
+bool side_result_decode(struct bytes in, struct side_result *side_result, struct error *error)
 {
-    struct packed_outcome packed = {0};
+    struct packed_side_result packed = {0};
 
-    if (!wire_decode(in, outcome_fields, &packed, error))
+    if (!tlv_decode(in, side_result_fields, &packed, error))
         return false;
-    if (!histogram_decode(packed.histogram, &packed.outcome.tally.histogram))
+    if (!histogram_decode(packed.histogram, &packed.side_result.stats.histogram))
         return protocol_error(error, "the peer's histogram is garbled");
-    packed.outcome.error.status = (enum status)packed.status;
-    packed.outcome.error.symptom = packed.symptom;
-    *outcome = packed.outcome;
+    packed.side_result.error.status = (enum status)packed.status;
+    packed.side_result.error.symptom = packed.symptom;
+    *side_result = packed.side_result;
     return true;
 }

@@ -12,7 +12,7 @@ enum { PROTOCOL_VERSION = 1 };
 
 enum message_type {
     MESSAGE_HEARTBEAT,
-    MESSAGE_GREETING,
+    MESSAGE_CAPS,
     MESSAGE_REFUSAL, /* the body is the reason, as text */
     MESSAGE_PLAN,
     MESSAGE_STEP,
@@ -25,7 +25,7 @@ enum message_type {
 
 enum { CPUS_TEXT_SIZE = 256, TERMS_SIZE = 2048, MAX_TIMEOUT_SECONDS = 600 };
 
-struct greeting {
+struct caps_msg {
     int64_t protocol;
     struct capabilities capabilities;
     int64_t lid, wants_grh; /* with the GID: the port's address, for a link that rdma_cm did not route */
@@ -52,17 +52,17 @@ struct step {
 };
 
 /* How a point, or an interval of it, went at one end. */
-struct outcome {
+struct side_result {
     struct error error;
-    struct tally tally;
+    struct side_stats stats;
     struct counters counters;
     char cpus[CPUS_TEXT_SIZE], gpu[2 * NAME_SIZE];
     int64_t numa_node, shares_cores, far_from_device, order_unknown;
     char unconfirmed[2 * NAME_SIZE]; /* options that the QP did not report back; stays at its own end */
 };
 
-void greeting_encode(struct buffer *out, const struct greeting *greeting);
-bool greeting_decode(struct bytes in, struct greeting *greeting, struct error *error);
+void caps_msg_encode(struct buffer *out, const struct caps_msg *caps);
+bool caps_msg_decode(struct bytes in, struct caps_msg *caps, struct error *error);
 
 void plan_encode(struct buffer *out, const struct point *point);
 bool plan_decode(struct bytes in, struct point *point, struct error *error);
@@ -70,8 +70,8 @@ bool plan_decode(struct bytes in, struct point *point, struct error *error);
 void step_encode(struct buffer *out, const struct step *step);
 bool step_decode(struct bytes in, struct step *step, struct error *error);
 
-void outcome_clear(struct outcome *outcome);
-void outcome_encode(struct buffer *out, const struct outcome *outcome);
-bool outcome_decode(struct bytes in, struct outcome *outcome, struct error *error);
+void side_result_clear(struct side_result *side_result);
+void side_result_encode(struct buffer *out, const struct side_result *side_result);
+bool side_result_decode(struct bytes in, struct side_result *side_result, struct error *error);
 
 #endif

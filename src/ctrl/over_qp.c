@@ -19,7 +19,7 @@
 enum { SLOTS = 8, PACKET_SIZE = 1024, PACKET_HEADER = 8, PACKET_MAGIC = 0x7262, SEND_ID = SLOTS };
 
 struct control_qp {
-    struct carrier carrier;
+    struct ctrl_transport transport;
     struct rdma_cm_id *id;
     struct ibv_pd *pd;
     struct ibv_comp_channel *channel;
@@ -60,7 +60,7 @@ static bool send_packet(struct control_qp *c, struct buffer *out, struct error *
     buffer_drop(out, size);
     c->owed = 0;
     c->credits--;
-    return !ibv_post_send(c->id->qp, &wr, &bad) || carrier_closed_by_peer(error);
+    return !ibv_post_send(c->id->qp, &wr, &bad) || ctrl_closed_by_peer(error);
 }
 
 /* The last credit is kept for a packet that returns some, so that both ends can never be out. */
@@ -93,7 +93,7 @@ static bool completion_failed(const struct ibv_wc *wc, struct error *error)
     if (wc->wr_id != SEND_ID && receive_overflowed(wc))
         return protocol_error(error, "a control message is oversized");
     if (wc->status == IBV_WC_WR_FLUSH_ERR)
-        return carrier_closed_by_peer(error);
+        return ctrl_closed_by_peer(error);
     return fail(error, "the control QP reports '%s': the peer is gone or the link is down",
                 ibv_wc_status_str(wc->status));
 }
@@ -127,14 +127,15 @@ static bool still_connected(struct control_qp *c, struct error *error)
         if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL)
             return fail(error, "the device %s was removed", ibv_get_device_name(c->id->verbs->device));
         if (event.type != RDMA_CM_EVENT_ESTABLISHED && event.type != RDMA_CM_EVENT_ADDR_CHANGE)
-            return carrier_closed_by_peer(error);
+            return ctrl_closed_by_peer(error);
     }
     return true;
 }
 
-static bool exchange(struct carrier *carrier, struct buffer *in, struct buffer *out, struct error *error)
+static bool exchange(struct ctrl_transport *transport, struct buffer *in, struct buffer *out,
+                     struct error *error)
 {
-    struct control_qp *c = (struct control_qp *)carrier;
+    struct control_qp *c = (struct control_qp *)transport;
     const bool connected = still_connected(c, error);
     struct error later;
 
@@ -150,9 +151,9 @@ static bool exchange(struct carrier *carrier, struct buffer *in, struct buffer *
     return connected;
 }
 
-static bool drained(const struct carrier *carrier)
+static bool drained(const struct ctrl_transport *transport)
 {
-    const struct control_qp *c = (const struct control_qp *)carrier;
+    const struct control_qp *c = (const struct control_qp *)transport;
 
     return c->sent == c->completed;
 }
@@ -172,9 +173,9 @@ static void release(struct control_qp *c)
     free(c);
 }
 
-static void close_carrier(struct carrier *carrier)
+static void close_transport(struct ctrl_transport *transport)
 {
-    struct control_qp *c = (struct control_qp *)carrier;
+    struct control_qp *c = (struct control_qp *)transport;
     struct rdma_cm_id *id = c->id;
 
     rdma_disconnect(id);
@@ -211,7 +212,8 @@ static void set_ack_timeout(struct rdma_cm_id *id, int64_t timeout)
     rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &exponent, sizeof exponent);
 }
 
-struct carrier *control_qp_open(struct rdma_cm_id *id, enum side side, int64_t timeout, struct error *error)
+struct ctrl_transport *control_qp_open(struct rdma_cm_id *id, enum side side, int64_t timeout,
+                                       struct error *error)
 {
     struct control_qp *c = calloc(1, sizeof *c);
 
@@ -226,14 +228,14 @@ struct carrier *control_qp_open(struct rdma_cm_id *id, enum side side, int64_t t
         release(c);
         return NULL;
     }
-    c->carrier = (struct carrier){
-        exchange, drained, close_carrier, {{c->channel->fd, POLLIN, 0}, {id->channel->fd, POLLIN, 0}}};
-    return &c->carrier;
+    c->transport = (struct ctrl_transport){
+        exchange, drained, close_transport, {{c->channel->fd, POLLIN, 0}, {id->channel->fd, POLLIN, 0}}};
+    return &c->transport;
 }
 
-void control_qp_connected(struct carrier *carrier)
+void control_qp_connected(struct ctrl_transport *transport)
 {
-    const struct rdma_cm_id *id = ((struct control_qp *)carrier)->id;
+    const struct rdma_cm_id *id = ((struct control_qp *)transport)->id;
     struct ibv_qp_attr attr = {.min_rnr_timer = 12};
 
     if (id->verbs->device->transport_type == IBV_TRANSPORT_IB)

@@ -10,10 +10,11 @@
  * A carrier of plain SENDs on an id that has its own channel and is about to connect or accept. Its receives
  * are posted. On success it owns the id.
  */
-struct carrier *control_qp_open(struct rdma_cm_id *id, enum side side, int64_t timeout, struct error *error);
+struct ctrl_transport *control_qp_open(struct rdma_cm_id *id, enum side side, int64_t timeout,
+                                       struct error *error);
 
 /* Call once the QP is connected. */
-void control_qp_connected(struct carrier *carrier);
+void control_qp_connected(struct ctrl_transport *transport);
 
 struct rdma_conn_param control_qp_param(void);
 

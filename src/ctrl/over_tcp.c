@@ -67,52 +67,54 @@ union address tcp_local_address(int socket)
 
 static bool lost(struct error *error)
 {
-    return errno == ECONNRESET || errno == EPIPE ? carrier_closed_by_peer(error)
+    return errno == ECONNRESET || errno == EPIPE ? ctrl_closed_by_peer(error)
                                                  : fail(error, "%s", strerror(errno));
 }
 
-static bool exchange(struct carrier *carrier, struct buffer *in, struct buffer *out, struct error *error)
+static bool exchange(struct ctrl_transport *transport, struct buffer *in, struct buffer *out,
+                     struct error *error)
 {
-    const int fd = carrier->fds[0].fd;
+    const int fd = transport->fds[0].fd;
     uint8_t chunk[64 * 1024];
     const ssize_t got = recv(fd, chunk, sizeof chunk, 0);
 
     if (got > 0)
         buffer_add(in, chunk, (size_t)got);
     else if (got == 0)
-        return carrier_closed_by_peer(error);
+        return ctrl_closed_by_peer(error);
     else if (errno != EAGAIN)
         return lost(error);
     const ssize_t put = out->size ? send(fd, out->data, out->size, MSG_NOSIGNAL) : 0;
     if (put < 0 && errno != EAGAIN && got < 0)
         return lost(error);
     buffer_drop(out, put > 0 ? (size_t)put : 0);
-    carrier->fds[0].events = (short)(out->size ? POLLIN | POLLOUT : POLLIN);
+    transport->fds[0].events = (short)(out->size ? POLLIN | POLLOUT : POLLIN);
     return true;
 }
 
-static bool drained(const struct carrier *carrier)
+static bool drained(const struct ctrl_transport *transport)
 {
-    (void)carrier;
+    (void)transport;
     return true;
 }
 
-static void close_carrier(struct carrier *carrier)
+static void close_transport(struct ctrl_transport *transport)
 {
-    close(carrier->fds[0].fd);
-    free(carrier);
+    close(transport->fds[0].fd);
+    free(transport);
 }
 
-struct carrier *tcp_carrier(int socket, struct error *error)
+struct ctrl_transport *tcp_transport(int socket, struct error *error)
 {
-    struct carrier *carrier = malloc(sizeof *carrier);
+    struct ctrl_transport *transport = malloc(sizeof *transport);
 
-    if (!carrier) {
+    if (!transport) {
         close(socket);
         out_of_memory(error);
         return NULL;
     }
     turn_on(socket, IPPROTO_TCP, TCP_NODELAY);
-    *carrier = (struct carrier){exchange, drained, close_carrier, {{socket, POLLIN, 0}, {-1, 0, 0}}};
-    return carrier;
+    *transport =
+        (struct ctrl_transport){exchange, drained, close_transport, {{socket, POLLIN, 0}, {-1, 0, 0}}};
+    return transport;
 }

@@ -9,7 +9,7 @@ int tcp_listen(const union address *address);
 int tcp_connect(const union address *source, const union address *peer, int64_t deadline);
 
 /* Takes the socket, even on failure. */
-struct carrier *tcp_carrier(int socket, struct error *error);
+struct ctrl_transport *tcp_transport(int socket, struct error *error);
 
 union address tcp_local_address(int socket);
 

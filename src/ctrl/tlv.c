@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-void wire_put_bytes(struct buffer *out, const char *name, bool needed, const void *value, size_t size)
+void tlv_put_bytes(struct buffer *out, const char *name, bool needed, const void *value, size_t size)
 {
     buffer_add_number(out, needed, 1);
     buffer_add_number(out, strlen(name), 1);
@@ -13,13 +13,13 @@ void wire_put_bytes(struct buffer *out, const char *name, bool needed, const voi
     buffer_add(out, value, size);
 }
 
-void wire_put_number(struct buffer *out, const char *name, bool needed, int64_t value)
+void tlv_put_number(struct buffer *out, const char *name, bool needed, int64_t value)
 {
     uint8_t bytes[sizeof value];
 
     put_number(bytes, (uint64_t)value, sizeof bytes);
     if (value != UNSET)
-        wire_put_bytes(out, name, needed, bytes, sizeof bytes);
+        tlv_put_bytes(out, name, needed, bytes, sizeof bytes);
 }
 
 static void take_text(char *to, size_t size, struct bytes from)
@@ -32,7 +32,7 @@ static void take_text(char *to, size_t size, struct bytes from)
     text_clean(to);
 }
 
-bool wire_next(struct bytes *in, struct wire_item *item, struct error *error)
+bool tlv_next(struct bytes *in, struct tlv_item *item, struct error *error)
 {
     item->needed = bytes_take_number(in, 1);
     take_text(item->name, sizeof item->name, bytes_take(in, bytes_take_number(in, 1)));
@@ -40,7 +40,7 @@ bool wire_next(struct bytes *in, struct wire_item *item, struct error *error)
     return !in->overrun || protocol_error(error, "a control message ends in the middle of a field");
 }
 
-bool wire_number(const struct wire_item *item, int64_t most, int64_t *value, struct error *error)
+bool tlv_number(const struct tlv_item *item, int64_t most, int64_t *value, struct error *error)
 {
     struct bytes bytes = item->value;
     const uint64_t number = bytes_take_number(&bytes, sizeof number);
@@ -51,69 +51,69 @@ bool wire_number(const struct wire_item *item, int64_t most, int64_t *value, str
     return true;
 }
 
-bool wire_skip(const struct wire_item *item, struct error *error)
+bool tlv_skip(const struct tlv_item *item, struct error *error)
 {
     return !item->needed ||
            unsupported(error, "this version of rdmabench does not know '%.40s'; upgrade it", item->name);
 }
 
-void wire_encode(struct buffer *out, const struct wire_field *fields, const void *object)
+void tlv_encode(struct buffer *out, const struct tlv_field *fields, const void *object)
 {
-    for (const struct wire_field *field = fields; field->name; field++) {
+    for (const struct tlv_field *field = fields; field->name; field++) {
         const void *member = (const char *)object + field->offset;
         const struct bytes *bytes = member;
 
-        if (field->type == WIRE_NUMBER)
-            wire_put_number(out, field->name, false, *(const int64_t *)member);
-        else if (field->type == WIRE_TEXT)
-            wire_put_bytes(out, field->name, false, member, strlen(member));
+        if (field->type == TLV_NUMBER)
+            tlv_put_number(out, field->name, false, *(const int64_t *)member);
+        else if (field->type == TLV_TEXT)
+            tlv_put_bytes(out, field->name, false, member, strlen(member));
         else
-            wire_put_bytes(out, field->name, false, bytes->data, bytes->size);
+            tlv_put_bytes(out, field->name, false, bytes->data, bytes->size);
     }
 }
 
-static bool take_field(const struct wire_field *field, const struct wire_item *item, void *object,
+static bool take_field(const struct tlv_field *field, const struct tlv_item *item, void *object,
                        struct error *error)
 {
     void *member = (char *)object + field->offset;
 
-    if (field->type == WIRE_NUMBER)
-        return wire_number(item, field->most, member, error);
-    if (field->type == WIRE_TEXT)
+    if (field->type == TLV_NUMBER)
+        return tlv_number(item, field->most, member, error);
+    if (field->type == TLV_TEXT)
         take_text(member, (size_t)field->most, item->value);
     else
         *(struct bytes *)member = item->value;
     return true;
 }
 
-static void clear_fields(const struct wire_field *fields, void *object)
+static void clear_fields(const struct tlv_field *fields, void *object)
 {
-    for (const struct wire_field *field = fields; field->name; field++) {
+    for (const struct tlv_field *field = fields; field->name; field++) {
         void *member = (char *)object + field->offset;
 
-        if (field->type == WIRE_NUMBER)
+        if (field->type == TLV_NUMBER)
             *(int64_t *)member = UNSET;
         else
-            take_field(field, &(struct wire_item){0}, object, NULL);
+            take_field(field, &(struct tlv_item){0}, object, NULL);
     }
 }
 
-bool wire_decode(struct bytes in, const struct wire_field *fields, void *object, struct error *error)
+bool tlv_decode(struct bytes in, const struct tlv_field *fields, void *object, struct error *error)
 {
-    const struct wire_field *field;
-    struct wire_item item;
+    const struct tlv_field *field;
+    struct tlv_item item;
 
     clear_fields(fields, object);
     while (in.size) {
-        if (!wire_next(&in, &item, error))
+        if (!tlv_next(&in, &item, error))
             return false;
         for (field = fields; field->name && strcmp(field->name, item.name) != 0;)
             field++;
-        if (!(field->name ? take_field(field, &item, object, error) : wire_skip(&item, error)))
+        if (!(field->name ? take_field(field, &item, object, error) : tlv_skip(&item, error)))
             return false;
     }
     for (field = fields; field->name; field++)
-        if (field->type == WIRE_NUMBER && !field->optional &&
+        if (field->type == TLV_NUMBER && !field->optional &&
             *(int64_t *)((char *)object + field->offset) == UNSET)
             return protocol_error(error, "a control message lacks its field '%s'", field->name);
     return true;

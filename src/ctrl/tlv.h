@@ -11,31 +11,31 @@
  *
  * A reader skips a field that it does not know, unless it is marked as needed: then it refuses it by name.
  */
-enum wire_type { WIRE_NUMBER, WIRE_TEXT, WIRE_BYTES };
+enum tlv_type { TLV_NUMBER, TLV_TEXT, TLV_BYTES };
 
-struct wire_field {
+struct tlv_field {
     const char *name;
-    enum wire_type type;
+    enum tlv_type type;
     size_t offset;
     int64_t most;  /* the largest number, or the size of the text's array */
     bool optional; /* a number that may be absent, and is then UNSET */
 };
 
-struct wire_item {
+struct tlv_item {
     bool needed;
     char name[256];
     struct bytes value;
 };
 
-void wire_put_bytes(struct buffer *out, const char *name, bool needed, const void *value, size_t size);
-void wire_put_number(struct buffer *out, const char *name, bool needed, int64_t value);
-bool wire_next(struct bytes *in, struct wire_item *item, struct error *error);
-bool wire_number(const struct wire_item *item, int64_t most, int64_t *value, struct error *error);
-bool wire_skip(const struct wire_item *item, struct error *error);
+void tlv_put_bytes(struct buffer *out, const char *name, bool needed, const void *value, size_t size);
+void tlv_put_number(struct buffer *out, const char *name, bool needed, int64_t value);
+bool tlv_next(struct bytes *in, struct tlv_item *item, struct error *error);
+bool tlv_number(const struct tlv_item *item, int64_t most, int64_t *value, struct error *error);
+bool tlv_skip(const struct tlv_item *item, struct error *error);
 
 /* The table ends with a NULL name. Decoded bytes point into the input, and decoded text is cleaned. */
-void wire_encode(struct buffer *out, const struct wire_field *fields, const void *object);
-bool wire_decode(struct bytes in, const struct wire_field *fields, void *object, struct error *error);
+void tlv_encode(struct buffer *out, const struct tlv_field *fields, const void *object);
+bool tlv_decode(struct bytes in, const struct tlv_field *fields, void *object, struct error *error);
 
 #define protocol_error(error, ...) fail(error, "protocol error: " __VA_ARGS__)
 

@@ -6,20 +6,21 @@
 
 #include <poll.h>
 
-enum { CARRIER_FDS = 2 };
+enum { CTRL_TRANSPORT_FDS = 2 };
 
 /* A stream of bytes to the peer that never blocks: a control QP, or TCP. */
-struct carrier {
+struct ctrl_transport {
     /* Moves what it can. On failure, what had already arrived is still added to in. */
-    bool (*exchange)(struct carrier *carrier, struct buffer *in, struct buffer *out, struct error *error);
+    bool (*exchange)(struct ctrl_transport *transport, struct buffer *in, struct buffer *out,
+                     struct error *error);
     /* Has everything that it took left this host? */
-    bool (*drained)(const struct carrier *carrier);
-    void (*close)(struct carrier *carrier);
+    bool (*drained)(const struct ctrl_transport *transport);
+    void (*close)(struct ctrl_transport *transport);
     /* What to sleep on until the next exchange; unused entries are -1. */
-    struct pollfd fds[CARRIER_FDS];
+    struct pollfd fds[CTRL_TRANSPORT_FDS];
 };
 
-static inline bool carrier_closed_by_peer(struct error *error)
+static inline bool ctrl_closed_by_peer(struct error *error)
 {
     fail(error, "it closed the connection without a word; it has crashed or was killed");
     error->symptom = true;

@@ -3,49 +3,50 @@
 #include "datapath/post_poll.h"
 #include "datapath/slow_path.h"
 
-bool credits_spend(const struct bank *bank, struct lane *lane, int64_t messages)
+bool credits_spend(const struct cq_group *group, struct qp_ctx *ctx, int64_t messages)
 {
-    if (lane->credits < messages) {
-        const uint8_t count = __atomic_load_n(&lane->mailbox->credit_count, __ATOMIC_ACQUIRE);
+    if (ctx->credits < messages) {
+        const uint8_t count = __atomic_load_n(&ctx->credit_area->credit_count, __ATOMIC_ACQUIRE);
 
-        lane->credits += (uint8_t)(count - lane->credit_seen) * bank->layout->credit_unit;
-        lane->credit_seen = count;
-        if (lane->credits < messages)
+        ctx->credits += (uint8_t)(count - ctx->credit_seen) * group->layout->credit_unit;
+        ctx->credit_seen = count;
+        if (ctx->credits < messages)
             return false;
     }
-    lane->credits -= messages;
+    ctx->credits -= messages;
     return true;
 }
 
-static void tell_sender(struct bank *bank, struct lane *lane)
+static void tell_sender(struct cq_group *group, struct qp_ctx *ctx)
 {
-    const struct region *mailbox = &bank->memory->mailbox;
+    const struct mr_buf *credit_area = &group->memory->credit_area;
 
-    if (lane->reposted < bank->layout->credit_unit || lane->credit_writes == MAX_CREDIT_WRITES)
+    if (ctx->reposted < group->layout->credit_unit || ctx->credit_writes == MAX_CREDIT_WRITES)
         return;
-    for (; lane->reposted >= bank->layout->credit_unit; lane->reposted -= bank->layout->credit_unit)
-        lane->credit_sent++;
-    struct ibv_sge sge = {(uintptr_t)&mailbox->base[lane->credit_sent], 1, region_lkey(mailbox)};
+    for (; ctx->reposted >= group->layout->credit_unit; ctx->reposted -= group->layout->credit_unit)
+        ctx->credit_sent++;
+    struct ibv_sge sge = {(uintptr_t)&credit_area->base[ctx->credit_sent], 1, mr_buf_lkey(credit_area)};
     struct ibv_send_wr wr = {
-        .wr_id = (uintptr_t)lane + ID_CREDIT,
+        .wr_id = (uintptr_t)ctx + ID_CREDIT,
         .sg_list = &sge,
         .num_sge = 1,
         .opcode = IBV_WR_RDMA_WRITE,
         .send_flags = IBV_SEND_SIGNALED,
-        .wr.rdma = {lane->peer.mailbox + offsetof(struct mailbox, credit_count), lane->peer.mailbox_key},
+        .wr.rdma = {ctx->peer.credit_area + offsetof(struct credit_area, credit_count),
+                    ctx->peer.credit_rkey},
     };
-    lane->credit_writes++;
-    post(bank, lane, &wr, general_style(bank));
+    ctx->credit_writes++;
+    post(group, ctx, &wr, slow_path_mode(group));
 }
 
-void credits_earn(struct bank *bank, struct lane *lane)
+void credits_earn(struct cq_group *group, struct qp_ctx *ctx)
 {
-    lane->reposted++;
-    tell_sender(bank, lane);
+    ctx->reposted++;
+    tell_sender(group, ctx);
 }
 
-void credits_written(struct bank *bank, struct lane *lane)
+void credits_written(struct cq_group *group, struct qp_ctx *ctx)
 {
-    lane->credit_writes--;
-    tell_sender(bank, lane);
+    ctx->credit_writes--;
+    tell_sender(group, ctx);
 }

@@ -7,8 +7,8 @@
  * On iWARP a sender holds a credit for each receive that the peer has posted. The receiver counts its reposts
  * in units of a quarter of the depth, and writes the count into the sender's mailbox.
  */
-bool credits_spend(const struct bank *bank, struct lane *lane, int64_t messages);
-void credits_earn(struct bank *bank, struct lane *lane);
-void credits_written(struct bank *bank, struct lane *lane);
+bool credits_spend(const struct cq_group *group, struct qp_ctx *ctx, int64_t messages);
+void credits_earn(struct cq_group *group, struct qp_ctx *ctx);
+void credits_written(struct cq_group *group, struct qp_ctx *ctx);
 
 #endif

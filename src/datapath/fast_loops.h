@@ -4,9 +4,9 @@
 #include "datapath/qp_ctx.h"
 
 /* Picks the bank's loops: ones stamped out for its operation where it can, else the general ones. */
-void loops_choose(struct bank *bank);
+void loops_choose(struct cq_group *group);
 
 /* Also takes the completions of fences and closing writes. */
-loop_function general_stream_loop;
+loop_function slow_path_stream_loop;
 
 #endif

@@ -5,14 +5,14 @@
 #include <endian.h>
 #include <string.h>
 
-static uint64_t first_word(uint32_t lane, uint64_t sequence)
+static uint64_t first_word(uint32_t qp_index, uint64_t sequence)
 {
-    return (uint32_t)sequence | scramble(((uint64_t)lane << 32 | (uint32_t)sequence) + 1) << 32;
+    return (uint32_t)sequence | scramble(((uint64_t)qp_index << 32 | (uint32_t)sequence) + 1) << 32;
 }
 
-void pattern_fill(uint8_t *data, size_t size, uint32_t lane, uint64_t sequence)
+void pattern_fill(uint8_t *data, size_t size, uint32_t qp_index, uint64_t sequence)
 {
-    uint64_t word = first_word(lane, sequence), stored;
+    uint64_t word = first_word(qp_index, sequence), stored;
     size_t at = 0;
 
     for (; stored = htole64(word), at + sizeof stored <= size; at += sizeof stored, word += GOLDEN_STEP)
@@ -20,9 +20,9 @@ void pattern_fill(uint8_t *data, size_t size, uint32_t lane, uint64_t sequence)
     memcpy(data + at, &stored, size - at);
 }
 
-size_t pattern_match(const uint8_t *data, size_t size, uint32_t lane, uint64_t sequence)
+size_t pattern_match(const uint8_t *data, size_t size, uint32_t qp_index, uint64_t sequence)
 {
-    uint64_t word = first_word(lane, sequence), stored;
+    uint64_t word = first_word(qp_index, sequence), stored;
     size_t at = 0;
 
     for (; at + sizeof stored <= size; at += sizeof stored, word += GOLDEN_STEP) {

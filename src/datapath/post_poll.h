@@ -7,18 +7,18 @@
  * Posting and polling, written once for both interfaces. Where the style is a constant, every test of it is
  * compiled away; where it is general, each request says for itself what it is.
  */
-struct style {
-    bool general, extended;
+struct post_mode {
+    bool slow_path, extended;
     enum ibv_wr_opcode opcode;
     bool inlined, datagram;
     bool singly; /* no request has another behind it */
 };
 
-static inline struct style general_style(const struct bank *bank)
+static inline struct post_mode slow_path_mode(const struct cq_group *group)
 {
-    return (struct style){.general = true,
-                          .extended = bank->point->verbs == VERBS_EXTENDED,
-                          .datagram = bank->point->transport == TRANSPORT_UD};
+    return (struct post_mode){.slow_path = true,
+                              .extended = group->point->verbs == VERBS_EXTENDED,
+                              .datagram = group->point->transport == TRANSPORT_UD};
 }
 
 ALWAYS_INLINE void build_operation(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr,
@@ -49,51 +49,52 @@ ALWAYS_INLINE void build_operation(struct ibv_qp_ex *qp, const struct ibv_send_w
     }
 }
 
-ALWAYS_INLINE const struct request *request_of(const struct ibv_send_wr *wr)
+ALWAYS_INLINE const struct send_slot *send_slot_of(const struct ibv_send_wr *wr)
 {
-    return (const struct request *)((const char *)wr - offsetof(struct request, wr));
+    return (const struct send_slot *)((const char *)wr - offsetof(struct send_slot, wr));
 }
 
-ALWAYS_INLINE int post_extended(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr, const struct style style)
+ALWAYS_INLINE int post_extended(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr,
+                                const struct post_mode mode)
 {
     ibv_wr_start(qp);
     do {
         qp->wr_id = wr->wr_id;
         qp->wr_flags = wr->send_flags; /* rxe needs IBV_SEND_INLINE here too */
-        build_operation(qp, wr, style.general ? wr->opcode : style.opcode);
-        if (style.datagram)
+        build_operation(qp, wr, mode.slow_path ? wr->opcode : mode.opcode);
+        if (mode.datagram)
             ibv_wr_set_ud_addr(qp, wr->wr.ud.ah, wr->wr.ud.remote_qpn, wr->wr.ud.remote_qkey);
-        const struct ibv_sge *sge = style.general ? wr->sg_list : &request_of(wr)->sge;
-        if (style.general ? (wr->send_flags & IBV_SEND_INLINE) != 0 : style.inlined)
+        const struct ibv_sge *sge = mode.slow_path ? wr->sg_list : &send_slot_of(wr)->sge;
+        if (mode.slow_path ? (wr->send_flags & IBV_SEND_INLINE) != 0 : mode.inlined)
             ibv_wr_set_inline_data(qp, pointer_in(sge->addr), sge->length);
         else
             ibv_wr_set_sge(qp, sge->lkey, sge->addr, sge->length);
-    } while (!style.singly && (wr = wr->next));
+    } while (!mode.singly && (wr = wr->next));
     return ibv_wr_complete(qp);
 }
 
-ALWAYS_INLINE struct ibv_qp *qp_of(const struct lane *lane, const struct style style)
+ALWAYS_INLINE struct ibv_qp *qp_of(const struct qp_ctx *ctx, const struct post_mode mode)
 {
-    return style.extended ? &lane->qp_ex->qp_base : lane->qp;
+    return mode.extended ? &ctx->qp_ex->qp_base : ctx->qp;
 }
 
 /* One doorbell for the whole list. */
-ALWAYS_INLINE bool post_to(struct bank *bank, struct ibv_qp *qp, struct ibv_send_wr *wr,
-                           const struct style style)
+ALWAYS_INLINE bool post_to(struct cq_group *group, struct ibv_qp *qp, struct ibv_send_wr *wr,
+                           const struct post_mode mode)
 {
     struct ibv_send_wr *bad;
     const int status =
-        style.extended ? post_extended((struct ibv_qp_ex *)qp, wr, style) : ibv_post_send(qp, wr, &bad);
+        mode.extended ? post_extended((struct ibv_qp_ex *)qp, wr, mode) : ibv_post_send(qp, wr, &bad);
 
     if (UNLIKELY(status))
-        post_failed(bank, status);
+        post_failed(group, status);
     return !status;
 }
 
-ALWAYS_INLINE bool post(struct bank *bank, const struct lane *lane, struct ibv_send_wr *wr,
-                        const struct style style)
+ALWAYS_INLINE bool post(struct cq_group *group, const struct qp_ctx *ctx, struct ibv_send_wr *wr,
+                        const struct post_mode mode)
 {
-    return post_to(bank, qp_of(lane, style), wr, style);
+    return post_to(group, qp_of(ctx, mode), wr, mode);
 }
 
 /*
@@ -131,75 +132,76 @@ ALWAYS_INLINE int poll_extended(struct ibv_cq_ex *cq, int most, struct ibv_wc *w
 
 /* Returns how many completed, or below zero for the caller to pass to poll_failed. */
 ALWAYS_INLINE int poll_up_to(struct ibv_cq *cq, int most, struct ibv_wc *wc, bool receives,
-                             const struct style style)
+                             const struct post_mode mode)
 {
-    return style.extended ? poll_extended((struct ibv_cq_ex *)cq, most, wc, receives, style.general)
-                          : ibv_poll_cq(cq, most, wc);
+    return mode.extended ? poll_extended((struct ibv_cq_ex *)cq, most, wc, receives, mode.slow_path)
+                         : ibv_poll_cq(cq, most, wc);
 }
 
 /* The list holds MAX_POLL. */
-ALWAYS_INLINE int poll_queue(const struct bank *bank, struct ibv_wc *wc, bool receives,
-                             const struct style style)
+ALWAYS_INLINE int poll_queue(const struct cq_group *group, struct ibv_wc *wc, bool receives,
+                             const struct post_mode mode)
 {
-    struct ibv_cq *cq = receives ? bank->queues.recv_cq : bank->queues.send_cq;
+    struct ibv_cq *cq = receives ? group->queues.recv_cq : group->queues.send_cq;
 
-    return poll_up_to(cq, bank->poll_batch, wc, receives, style);
+    return poll_up_to(cq, group->poll_batch, wc, receives, mode);
 }
 
-ALWAYS_INLINE void repost(struct bank *bank, struct receive *receive)
+ALWAYS_INLINE void repost(struct cq_group *group, struct recv_slot *recv)
 {
-    struct intake *intake = receive->intake;
+    struct recv_queue *recv_queue = recv->recv_queue;
     struct ibv_recv_wr *bad;
 
-    receive->wr.next = intake->used;
-    intake->used = &receive->wr;
-    if (LIKELY(--intake->until_repost))
+    recv->wr.next = recv_queue->used;
+    recv_queue->used = &recv->wr;
+    if (LIKELY(--recv_queue->until_repost))
         return;
-    const int status = intake->srq ? ibv_post_srq_recv(intake->srq, intake->used, &bad)
-                                   : ibv_post_recv(intake->qp, intake->used, &bad);
-    intake->used = NULL;
-    intake->until_repost = bank->repost_batch;
+    const int status = recv_queue->srq ? ibv_post_srq_recv(recv_queue->srq, recv_queue->used, &bad)
+                                       : ibv_post_recv(recv_queue->qp, recv_queue->used, &bad);
+    recv_queue->used = NULL;
+    recv_queue->until_repost = group->repost_batch;
     if (UNLIKELY(status))
-        post_failed(bank, status);
+        post_failed(group, status);
 }
 
-ALWAYS_INLINE bool send_is_good(struct bank *bank, const struct ibv_wc *wc)
+ALWAYS_INLINE bool send_is_good(struct cq_group *group, const struct ibv_wc *wc)
 {
     if (LIKELY(wc->status == IBV_WC_SUCCESS))
         return true;
     /* A copy, so that the original can live in registers. */
     completion_failed(
-        bank, &(struct ibv_wc){.status = wc->status, .vendor_err = wc->vendor_err, .qp_num = wc->qp_num});
+        group, &(struct ibv_wc){.status = wc->status, .vendor_err = wc->vendor_err, .qp_num = wc->qp_num});
     return false;
 }
 
-ALWAYS_INLINE bool receive_is_good(struct bank *bank, const struct ibv_wc *wc)
+ALWAYS_INLINE bool receive_is_good(struct cq_group *group, const struct ibv_wc *wc)
 {
-    if (LIKELY(wc->status == IBV_WC_SUCCESS && wc->byte_len == bank->expected_length))
+    if (LIKELY(wc->status == IBV_WC_SUCCESS && wc->byte_len == group->expected_length))
         return true;
-    receive_failed(bank, wc);
+    receive_failed(group, wc);
     return false;
 }
 
 /* Round trips signal a send only now and then, to free the queue. */
-ALWAYS_INLINE void count_signal(struct bank *bank, struct lane *lane, const struct request *request)
+ALWAYS_INLINE void count_signal(struct cq_group *group, struct qp_ctx *ctx, const struct send_slot *send)
 {
-    if (UNLIKELY(request->wr.send_flags & IBV_SEND_SIGNALED)) {
-        bank->unreaped++;
-        bank->clogged += ++lane->unreaped == bank->unreaped_limit;
+    if (UNLIKELY(send->wr.send_flags & IBV_SEND_SIGNALED)) {
+        group->unpolled_cqes++;
+        group->sq_full_qps += ++ctx->unpolled_cqes == group->unpolled_limit;
     }
 }
 
 /* A write round trip changes its last byte. After 255 losses in a row, the next value would look answered. */
-ALWAYS_INLINE void mark_request(const struct request *request)
+ALWAYS_INLINE void advance_last_byte(const struct send_slot *send)
 {
-    *request->mark = (uint8_t)(*request->mark + 1 + ((uint8_t)(*request->mark + 1) == *request->watch));
+    *send->last_byte =
+        (uint8_t)(*send->last_byte + 1 + ((uint8_t)(*send->last_byte + 1) == *send->polled_last_byte));
 }
 
 /* The acquire keeps reads of the payload, and the reply, after it on weakly ordered CPUs. */
-ALWAYS_INLINE uint8_t watched_byte(const struct request *request)
+ALWAYS_INLINE uint8_t polled_byte(const struct send_slot *send)
 {
-    return __atomic_load_n(request->watch, __ATOMIC_ACQUIRE);
+    return __atomic_load_n(send->polled_last_byte, __ATOMIC_ACQUIRE);
 }
 
 #endif

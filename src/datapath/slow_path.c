@@ -10,144 +10,144 @@
 #define LOSS_WAIT (50 * MILLISECOND)
 #define CREDIT_POLL (50 * MICROSECOND)
 
-static bool can_lose_round_trips(const struct bank *bank)
+static bool can_lose_round_trips(const struct cq_group *group)
 {
-    return point_echoes(bank->point) && !point_is_reliable(bank->point) && bank->layout->initiates;
+    return point_is_pingpong(group->point) && !point_is_reliable(group->point) && group->layout->initiates;
 }
 
 /* With an intended time, the stamp is that and not the present. */
-static bool ring_doorbell(struct bank *bank, struct lane *lane, uint64_t intended)
+static bool post_batch(struct cq_group *group, struct qp_ctx *ctx, uint64_t intended)
 {
-    struct request *first = lane->next, *end = first->bell + bank->point->batch;
+    struct send_slot *first = ctx->next, *end = first->batch_head + group->point->batch;
 
-    if (bank->layout->credited && !credits_spend(bank, lane, end - first))
+    if (group->layout->credited && !credits_spend(group, ctx, end - first))
         return false;
-    for (struct request *request = first; request < end; request++)
-        payload_prepare(bank, lane, request, lane->sequence++);
-    if (bank->layout->watches)
-        mark_request(first);
-    lane->next = first->next_bell;
-    lane->left--;
-    lane->room--;
-    lane->in_flight++;
-    first->bell->stamp = intended ? intended : clock_ticks();
-    const bool posted = !bank_failed(bank) && post(bank, lane, &first->wr, general_style(bank));
-    if (point_echoes(bank->point))
-        count_signal(bank, lane, first);
+    for (struct send_slot *send = first; send < end; send++)
+        payload_prepare(group, ctx, send, ctx->sequence++);
+    if (group->layout->polls_memory)
+        advance_last_byte(first);
+    ctx->next = first->next_batch;
+    ctx->batches_left--;
+    ctx->sq_space--;
+    ctx->in_flight++;
+    first->batch_head->post_time = intended ? intended : clock_ticks();
+    const bool posted = !cq_group_failed(group) && post(group, ctx, &first->wr, slow_path_mode(group));
+    if (point_is_pingpong(group->point))
+        count_signal(group, ctx, first);
     return posted;
 }
 
-void general_fill(struct bank *bank, struct lane *lane)
+void slow_path_fill(struct cq_group *group, struct qp_ctx *ctx)
 {
-    if (point_is_paced(bank->point))
+    if (point_is_paced(group->point))
         return;
-    while (lane->room > 0 && lane->left > 0)
-        if ((bank->not_before && clock_ticks() < bank->not_before) || !ring_doorbell(bank, lane, 0)) {
-            bank->starved = true;
+    while (ctx->sq_space > 0 && ctx->batches_left > 0)
+        if ((group->not_before && clock_ticks() < group->not_before) || !post_batch(group, ctx, 0)) {
+            group->post_blocked = true;
             return;
         }
 }
 
 /* Lanes take turns. One that is full holds up the rest, and the wait counts against all of them. */
-static void post_what_is_due(struct bank *bank, uint64_t now)
+static void post_what_is_due(struct cq_group *group, uint64_t now)
 {
     for (int posts = 0; posts < MAX_POLL; posts++) {
-        struct lane *lane = &bank->lanes[bank->paced_lane];
+        struct qp_ctx *ctx = &group->qp_ctxs[group->paced_qp];
 
-        if (bank->pacer.due > now && bank->pacer.index == bank->planned - bank->awaited)
-            bank->alive_at = now;
-        if (bank->pacer.due > now || lane->left <= 0 || lane->room <= 0 ||
-            !ring_doorbell(bank, lane, bank->pacer.due))
+        if (group->pacer.due > now && group->pacer.index == group->planned - group->pending)
+            group->alive_at = now;
+        if (group->pacer.due > now || ctx->batches_left <= 0 || ctx->sq_space <= 0 ||
+            !post_batch(group, ctx, group->pacer.due))
             return;
-        pacer_advance(&bank->pacer);
-        if (++bank->paced_lane == bank->lane_count)
-            bank->paced_lane = 0;
+        pacer_advance(&group->pacer);
+        if (++group->paced_qp == group->qp_count)
+            group->paced_qp = 0;
     }
 }
 
-static void one_fewer_awaited(struct bank *bank, uint64_t now)
+static void one_fewer_pending(struct cq_group *group, uint64_t now)
 {
-    if (!--bank->awaited)
-        bank->until = 0;
-    if (bank->point->gap > 0)
-        bank->not_before = now + bank_ticks(bank, bank->point->gap);
+    if (!--group->pending)
+        group->until = 0;
+    if (group->point->gap > 0)
+        group->not_before = now + cq_group_ticks(group, group->point->gap);
 }
 
-static void record(struct bank *bank, uint64_t stamp, uint64_t now)
+static void record(struct cq_group *group, uint64_t post_time, uint64_t now)
 {
-    histogram_record(bank->histogram, now - stamp);
-    if (bank->samples && bank->sample_count < bank->point->iters)
-        bank->samples[bank->sample_count++] = now - stamp;
-    bank->completed_at = now;
+    histogram_record(group->histogram, now - post_time);
+    if (group->samples && group->sample_count < group->point->iters)
+        group->samples[group->sample_count++] = now - post_time;
+    group->completed_at = now;
 }
 
-static void retire_oldest(struct bank *bank, struct lane *lane, uint64_t now)
+static void retire_oldest(struct cq_group *group, struct qp_ctx *ctx, uint64_t now)
 {
-    lane->oldest = lane->oldest->next_bell;
-    lane->in_flight--;
-    lane->room++;
-    one_fewer_awaited(bank, now);
+    ctx->oldest = ctx->oldest->next_batch;
+    ctx->in_flight--;
+    ctx->sq_space++;
+    one_fewer_pending(group, now);
 }
 
 /* The wait starts when the request really left, which under a backlog is long after its stamp. */
-static void give_up_on_lost(struct bank *bank, uint64_t now)
+static void give_up_on_lost(struct cq_group *group, uint64_t now)
 {
-    bank->expiry_check = now + bank_ticks(bank, LOSS_WAIT + bank->layout->patience);
-    for (struct lane *lane = bank->lanes; lane < bank->lanes + bank->lane_count; lane++) {
-        while (lane->in_flight && lane->oldest->sequence < lane->checked) {
-            bank->unanswered++;
-            retire_oldest(bank, lane, now);
+    group->expiry_check = now + cq_group_ticks(group, LOSS_WAIT + group->layout->completion_timeout);
+    for (struct qp_ctx *ctx = group->qp_ctxs; ctx < group->qp_ctxs + group->qp_count; ctx++) {
+        while (ctx->in_flight && ctx->oldest->sequence < ctx->checked) {
+            group->unanswered++;
+            retire_oldest(group, ctx, now);
         }
-        general_fill(bank, lane);
-        lane->checked = lane->sequence;
+        slow_path_fill(group, ctx);
+        ctx->checked = ctx->sequence;
     }
 }
 
-static void give_back(struct bank *bank, struct receive *receive)
+static void repost_and_credit(struct cq_group *group, struct recv_slot *recv)
 {
-    repost(bank, receive);
-    if (bank->layout->credited)
-        credits_earn(bank, receive->lane);
+    repost(group, recv);
+    if (group->layout->credited)
+        credits_earn(group, recv->ctx);
 }
 
-static void release(struct bank *bank, struct receive *receive)
+static void release(struct cq_group *group, struct recv_slot *recv)
 {
-    if (bank->point->recv_delay <= 0) {
-        give_back(bank, receive);
+    if (group->point->recv_delay <= 0) {
+        repost_and_credit(group, recv);
         return;
     }
-    receive->due = clock_ticks() + bank_ticks(bank, bank->point->recv_delay);
-    receive->wr.next = NULL;
-    if (bank->held)
-        bank->last_held->wr.next = &receive->wr;
+    recv->due = clock_ticks() + cq_group_ticks(group, group->point->recv_delay);
+    recv->wr.next = NULL;
+    if (group->held)
+        group->last_held->wr.next = &recv->wr;
     else
-        bank->held = receive;
-    bank->last_held = receive;
+        group->held = recv;
+    group->last_held = recv;
 }
 
-void general_tend(struct bank *bank)
+void slow_path_run_timers(struct cq_group *group)
 {
-    const bool paces = point_is_paced(bank->point) && bank->awaited;
-    const bool expires = can_lose_round_trips(bank) && bank->awaited;
+    const bool paces = point_is_paced(group->point) && group->pending;
+    const bool expires = can_lose_round_trips(group) && group->pending;
 
-    if (bank->starved) {
-        bank->starved = false;
-        for (size_t i = 0; i < bank->lane_count; i++)
-            general_fill(bank, &bank->lanes[i]);
+    if (group->post_blocked) {
+        group->post_blocked = false;
+        for (size_t i = 0; i < group->qp_count; i++)
+            slow_path_fill(group, &group->qp_ctxs[i]);
     }
-    if (!paces && !expires && !bank->held)
+    if (!paces && !expires && !group->held)
         return;
     const uint64_t now = clock_ticks();
-    while (bank->held && bank->held->due <= now) {
-        struct receive *receive = bank->held;
+    while (group->held && group->held->due <= now) {
+        struct recv_slot *recv = group->held;
 
-        bank->held = (struct receive *)receive->wr.next;
-        give_back(bank, receive);
+        group->held = (struct recv_slot *)recv->wr.next;
+        repost_and_credit(group, recv);
     }
-    if (expires && now >= bank->expiry_check && !bank->clogged)
-        give_up_on_lost(bank, now);
-    if (paces && !bank->clogged)
-        post_what_is_due(bank, now);
+    if (expires && now >= group->expiry_check && !group->sq_full_qps)
+        give_up_on_lost(group, now);
+    if (paces && !group->sq_full_qps)
+        post_what_is_due(group, now);
 }
 
 static uint64_t sooner(uint64_t a, uint64_t b)
@@ -155,122 +155,123 @@ static uint64_t sooner(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
-uint64_t general_due(const struct bank *bank, uint64_t now)
+uint64_t slow_path_due(const struct cq_group *group, uint64_t now)
 {
-    const struct lane *paced = &bank->lanes[bank->paced_lane];
-    uint64_t due = bank->held ? bank->held->due : UINT64_MAX;
+    const struct qp_ctx *paced = &group->qp_ctxs[group->paced_qp];
+    uint64_t due = group->held ? group->held->due : UINT64_MAX;
 
     /* Credits arrive in memory and raise no event. */
-    if (bank->starved || (bank->awaited && bank->layout->credited && point_is_paced(bank->point)))
-        due = sooner(due, now + bank_ticks(bank, CREDIT_POLL));
-    if (bank->awaited && point_is_paced(bank->point) && paced->left > 0 && paced->room > 0)
-        due = sooner(due, bank->pacer.due);
-    return bank->awaited && can_lose_round_trips(bank) ? sooner(due, bank->expiry_check) : due;
+    if (group->post_blocked || (group->pending && group->layout->credited && point_is_paced(group->point)))
+        due = sooner(due, now + cq_group_ticks(group, CREDIT_POLL));
+    if (group->pending && point_is_paced(group->point) && paced->batches_left > 0 && paced->sq_space > 0)
+        due = sooner(due, group->pacer.due);
+    return group->pending && can_lose_round_trips(group) ? sooner(due, group->expiry_check) : due;
 }
 
-void general_completed(struct bank *bank, uint64_t id, uint64_t now)
+void slow_path_completed(struct cq_group *group, uint64_t id, uint64_t now)
 {
     if (id & ID_CREDIT) {
-        credits_written(bank, pointer_in(id - ID_CREDIT));
+        credits_written(group, pointer_in(id - ID_CREDIT));
         return;
     }
-    if (id & ID_EXTRA) {
-        bank->completed_at = now;
-        bank->until = --bank->extras ? bank->until : 0;
+    if (id & ID_CONTROL_WR) {
+        group->completed_at = now;
+        group->until = --group->control_wrs ? group->until : 0;
         return;
     }
-    const struct request *request = pointer_in(id);
-    struct lane *lane = request->lane;
+    const struct send_slot *send = pointer_in(id);
+    struct qp_ctx *ctx = send->ctx;
 
-    record(bank, request->bell->stamp, now);
-    payload_check_fetched(bank, lane, request->sequence);
-    lane->room += request->frees;
-    one_fewer_awaited(bank, now);
-    general_fill(bank, lane);
+    record(group, send->batch_head->post_time, now);
+    payload_check_fetched(group, ctx, send->sequence);
+    ctx->sq_space += send->batches_freed;
+    one_fewer_pending(group, now);
+    slow_path_fill(group, ctx);
 }
 
 /* An answer to a later request means that those before it are lost; one to an earlier request is too late. */
-static void take_answer(struct bank *bank, struct lane *lane, uint64_t skipped, uint64_t now)
+static void take_answer(struct cq_group *group, struct qp_ctx *ctx, uint64_t skipped, uint64_t now)
 {
-    if (skipped >= (uint64_t)lane->in_flight)
+    if (skipped >= (uint64_t)ctx->in_flight)
         return;
-    for (bank->unanswered += (int64_t)skipped; skipped; skipped--)
-        retire_oldest(bank, lane, now);
-    const uint64_t stamp = lane->oldest->stamp;
-    retire_oldest(bank, lane, now);
-    general_fill(bank, lane);
-    record(bank, stamp, now);
+    for (group->unanswered += (int64_t)skipped; skipped; skipped--)
+        retire_oldest(group, ctx, now);
+    const uint64_t post_time = ctx->oldest->post_time;
+    retire_oldest(group, ctx, now);
+    slow_path_fill(group, ctx);
+    record(group, post_time, now);
 }
 
-static void answer(struct bank *bank, struct lane *lane, uint64_t sequence)
+static void answer(struct cq_group *group, struct qp_ctx *ctx, uint64_t sequence)
 {
-    struct request *request = lane->next;
+    struct send_slot *send = ctx->next;
 
-    payload_prepare(bank, lane, request, sequence);
-    if (bank_failed(bank))
+    payload_prepare(group, ctx, send, sequence);
+    if (cq_group_failed(group))
         return;
-    post(bank, lane, &request->wr, general_style(bank));
-    lane->next = request->next_bell;
-    count_signal(bank, lane, request);
+    post(group, ctx, &send->wr, slow_path_mode(group));
+    ctx->next = send->next_batch;
+    count_signal(group, ctx, send);
 }
 
 static int by_qp_number(const void *key, const void *element)
 {
-    const uint32_t wanted = *(const uint32_t *)key, number = (*(struct lane *const *)element)->own.qpn;
+    const uint32_t wanted = *(const uint32_t *)key, number = (*(struct qp_ctx *const *)element)->own.qpn;
 
     return (wanted > number) - (wanted < number);
 }
 
-void general_received(struct bank *bank, const struct ibv_wc *wc, uint64_t now)
+void slow_path_received(struct cq_group *group, const struct ibv_wc *wc, uint64_t now)
 {
-    struct receive *receive = pointer_in(wc->wr_id);
-    const bool echoes = point_echoes(bank->point), first = !echoes || reposts_first(bank->point);
+    struct recv_slot *recv = pointer_in(wc->wr_id);
+    const bool is_pingpong = point_is_pingpong(group->point),
+               first = !is_pingpong || reposts_first(group->point);
 
-    if (bank->queues.srq) {
-        struct lane **found =
-            bsearch(&wc->qp_num, bank->by_number, bank->lane_count, sizeof(struct lane *), by_qp_number);
+    if (group->queues.srq) {
+        struct qp_ctx **found =
+            bsearch(&wc->qp_num, group->by_number, group->qp_count, sizeof(struct qp_ctx *), by_qp_number);
 
-        receive->lane = found ? *found : bank->lanes;
+        recv->ctx = found ? *found : group->qp_ctxs;
     }
-    struct lane *lane = receive->lane;
-    const uint64_t sequence = payload_accept(bank, lane, receive, wc);
+    struct qp_ctx *ctx = recv->ctx;
+    const uint64_t sequence = payload_accept(group, ctx, recv, wc);
     if (first)
-        release(bank, receive);
-    if (echoes && bank->layout->initiates)
-        take_answer(bank, lane, payload_skipped(bank, sequence, lane->oldest->sequence), now);
-    else if (echoes)
-        answer(bank, lane, sequence);
+        release(group, recv);
+    if (is_pingpong && group->layout->initiates)
+        take_answer(group, ctx, payload_skipped(group, sequence, ctx->oldest->sequence), now);
+    else if (is_pingpong)
+        answer(group, ctx, sequence);
     if (!first)
-        release(bank, receive);
+        release(group, recv);
 }
 
-void general_watched(struct bank *bank, struct lane *lane, uint64_t now)
+void slow_path_write_arrived(struct cq_group *group, struct qp_ctx *ctx, uint64_t now)
 {
     const uint64_t sequence =
-        payload_accept_watched(bank, lane, bank->layout->initiates ? lane->oldest : lane->next);
+        payload_accept_polled(group, ctx, group->layout->initiates ? ctx->oldest : ctx->next);
 
-    if (bank->layout->initiates)
-        take_answer(bank, lane, 0, now);
+    if (group->layout->initiates)
+        take_answer(group, ctx, 0, now);
     else
-        answer(bank, lane, sequence);
+        answer(group, ctx, sequence);
 }
 
-void reap_signals(struct bank *bank)
+void poll_pingpong_sends(struct cq_group *group)
 {
     struct ibv_wc wc[MAX_POLL];
-    const int count = poll_queue(bank, wc, false, general_style(bank));
+    const int count = poll_queue(group, wc, false, slow_path_mode(group));
 
     if (count < 0)
-        poll_failed(bank);
+        poll_failed(group);
     for (int i = 0; i < count; i++) {
         if (wc[i].status) {
-            completion_failed(bank, &wc[i]);
+            completion_failed(group, &wc[i]);
             return;
         }
-        struct lane *lane = ((struct request *)pointer_in(wc[i].wr_id))->lane;
-        bank->unreaped--;
-        bank->clogged -= lane->unreaped-- == bank->unreaped_limit;
+        struct qp_ctx *ctx = ((struct send_slot *)pointer_in(wc[i].wr_id))->ctx;
+        group->unpolled_cqes--;
+        group->sq_full_qps -= ctx->unpolled_cqes-- == group->unpolled_limit;
     }
-    if (bank->clogged)
-        bank->until = 0;
+    if (group->sq_full_qps)
+        group->until = 0;
 }

@@ -9,23 +9,23 @@
  */
 
 /* The ids of requests that are not in a ring: a lane's address with one of these added. */
-enum { ID_CREDIT = 1, ID_EXTRA = 2, ID_TAGS = 3 };
+enum { ID_CREDIT = 1, ID_CONTROL_WR = 2, ID_TAGS = 3 };
 
 /* Whatever time has made due. */
-void general_tend(struct bank *bank);
+void slow_path_run_timers(struct cq_group *group);
 
-/* When general_tend next has work, or UINT64_MAX. */
-uint64_t general_due(const struct bank *bank, uint64_t now);
+/* When slow_path_run_timers next has work, or UINT64_MAX. */
+uint64_t slow_path_due(const struct cq_group *group, uint64_t now);
 
-void general_completed(struct bank *bank, uint64_t id, uint64_t now);
-void general_received(struct bank *bank, const struct ibv_wc *wc, uint64_t now);
-void general_watched(struct bank *bank, struct lane *lane, uint64_t now);
+void slow_path_completed(struct cq_group *group, uint64_t id, uint64_t now);
+void slow_path_received(struct cq_group *group, const struct ibv_wc *wc, uint64_t now);
+void slow_path_write_arrived(struct cq_group *group, struct qp_ctx *ctx, uint64_t now);
 
 /* Posts as much as the lane may. */
-void general_fill(struct bank *bank, struct lane *lane);
+void slow_path_fill(struct cq_group *group, struct qp_ctx *ctx);
 
 /* Round trips: polls the send CQ. */
-void reap_signals(struct bank *bank);
+void poll_pingpong_sends(struct cq_group *group);
 
 /* With no receive to spare, one must be back before the peer is provoked to use it. */
 static inline bool reposts_first(const struct point *point)

@@ -26,37 +26,37 @@ static const struct {
      "the device cannot reach its buffer; check the IOMMU, and PCIe ACS for GPU memory"},
 };
 
-void bank_fail(struct bank *bank, const struct error *cause)
+void cq_group_fail(struct cq_group *group, const struct error *cause)
 {
-    error_merge(bank->error, cause);
-    bank->until = 0;
+    error_merge(group->error, cause);
+    group->until = 0;
 }
 
-void post_failed(struct bank *bank, int status)
+void post_failed(struct cq_group *group, int status)
 {
     const int cause = abs(status);
     struct error error;
 
     /* Posting is the only way to ask a device whether it has an operation. */
-    if (!bank->has_completed && !bank->completed_at && (cause == EINVAL || cause == EOPNOTSUPP)) {
-        unsupported(&error, "%s does not take %s requests", bank->queues.send_cq->context->device->name,
-                    op_names[bank->point->op]);
+    if (!group->has_completed && !group->completed_at && (cause == EINVAL || cause == EOPNOTSUPP)) {
+        unsupported(&error, "%s does not take %s requests", group->queues.send_cq->context->device->name,
+                    op_names[group->point->op]);
     } else {
         fail(&error, "the device refused a work request: %s; see dmesg", strerror(cause));
         error.symptom = true;
     }
-    bank_fail(bank, &error);
+    cq_group_fail(group, &error);
 }
 
-void poll_failed(struct bank *bank)
+void poll_failed(struct cq_group *group)
 {
     struct error error;
 
     fail(&error, "a completion queue cannot be polled: it overran, or the device has failed; see dmesg");
-    bank_fail(bank, &error);
+    cq_group_fail(group, &error);
 }
 
-void completion_failed(struct bank *bank, const struct ibv_wc *wc)
+void completion_failed(struct cq_group *group, const struct ibv_wc *wc)
 {
     const char *causes = "the device or its driver is at fault; see dmesg";
     bool symptom = false;
@@ -69,34 +69,34 @@ void completion_failed(struct bank *bank, const struct ibv_wc *wc)
         }
     if (wc->status == IBV_WC_RNR_RETRY_EXC_ERR)
         fail_as(&error, STATUS_RNR_EXCEEDED, "no receive was posted after %d retries, %s apart",
-                (int)bank->point->rnr_retry, show_duration(bank->point->rnr_timer).text);
+                (int)group->point->rnr_retry, show_duration(group->point->rnr_timer).text);
     else
         fail(&error, "'%s' on QP %#x to %s (vendor code %#x): %s", ibv_wc_status_str(wc->status), wc->qp_num,
-             bank->peer, wc->vendor_err, causes);
+             group->peer, wc->vendor_err, causes);
     error.symptom = symptom;
-    bank_fail(bank, &error);
+    cq_group_fail(group, &error);
 }
 
-void receive_failed(struct bank *bank, const struct ibv_wc *wc)
+void receive_failed(struct cq_group *group, const struct ibv_wc *wc)
 {
-    const int64_t header = bank->expected_length - bank->point->size;
+    const int64_t header = group->expected_length - group->point->size;
     struct error error;
 
     if (receive_overflowed(wc)) {
         fail(&error,
              "protocol error: a data message from %s is oversized: its receive on QP %#x ended with '%s'",
-             bank->peer, wc->qp_num, ibv_wc_status_str(wc->status));
-        bank_fail(bank, &error);
+             group->peer, wc->qp_num, ibv_wc_status_str(wc->status));
+        cq_group_fail(group, &error);
         return;
     }
     if (wc->status != IBV_WC_SUCCESS) {
-        completion_failed(bank, wc);
+        completion_failed(group, wc);
         return;
     }
-    fail(&error, "protocol error: a data message from %s is %s: %d bytes where %u were agreed", bank->peer,
-         wc->byte_len <= header                 ? "empty"
-         : wc->byte_len < bank->expected_length ? "short"
-                                                : "oversized",
-         (int)max64(wc->byte_len - header, 0), (unsigned)bank->point->size);
-    bank_fail(bank, &error);
+    fail(&error, "protocol error: a data message from %s is %s: %d bytes where %u were agreed", group->peer,
+         wc->byte_len <= header                  ? "empty"
+         : wc->byte_len < group->expected_length ? "short"
+                                                 : "oversized",
+         (int)max64(wc->byte_len - header, 0), (unsigned)group->point->size);
+    cq_group_fail(group, &error);
 }

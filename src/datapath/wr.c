@@ -2,7 +2,7 @@
 
 #include "datapath/verify.h"
 
-static void set_operation(const struct bank *bank, const struct lane *lane, struct request *request,
+static void set_operation(const struct cq_group *group, const struct qp_ctx *ctx, struct send_slot *send,
                           struct ibv_ah *ah)
 {
     static const enum ibv_wr_opcode opcodes[] = {
@@ -14,32 +14,32 @@ static void set_operation(const struct bank *bank, const struct lane *lane, stru
         [OP_FETCH_ADD] = IBV_WR_ATOMIC_FETCH_AND_ADD,
         [OP_CMP_SWAP] = IBV_WR_ATOMIC_CMP_AND_SWP,
     };
-    const struct point *p = bank->point;
-    struct ibv_send_wr *wr = &request->wr;
+    const struct point *p = group->point;
+    struct ibv_send_wr *wr = &send->wr;
 
-    request->sge = (struct ibv_sge){.length = (uint32_t)p->size, .lkey = region_lkey(&bank->memory->local)};
+    send->sge = (struct ibv_sge){.length = (uint32_t)p->size, .lkey = mr_buf_lkey(&group->memory->local)};
     /* Some devices read a length of 0 as 2 GiB, so an empty message has no entry at all. */
     *wr = (struct ibv_send_wr){
-        .wr_id = (uintptr_t)request,
-        .sg_list = &request->sge,
+        .wr_id = (uintptr_t)send,
+        .sg_list = &send->sge,
         .num_sge = p->size > 0,
         .opcode = opcodes[p->op],
-        .send_flags = bank->layout->inlined ? IBV_SEND_INLINE : 0,
+        .send_flags = group->layout->inlined ? IBV_SEND_INLINE : 0,
     };
     if (p->transport == TRANSPORT_UD) {
         wr->wr.ud.ah = ah;
-        wr->wr.ud.remote_qpn = lane->peer.qpn;
+        wr->wr.ud.remote_qpn = ctx->peer.qpn;
         wr->wr.ud.remote_qkey = RDMA_UDP_QKEY;
     } else if (op_is_atomic(p->op)) {
-        wr->wr.atomic.rkey = lane->peer.target_key;
+        wr->wr.atomic.rkey = ctx->peer.target_rkey;
         wr->wr.atomic.compare_add = p->op == OP_FETCH_ADD;
     } else {
-        wr->wr.rdma.rkey = lane->peer.target_key;
+        wr->wr.rdma.rkey = ctx->peer.target_rkey;
     }
 }
 
 /* Returns the read, which now ends the pair. */
-static struct ibv_send_wr *follow_with_read(struct request *write, struct request *read)
+static struct ibv_send_wr *follow_with_read(struct send_slot *write, struct send_slot *read)
 {
     *read = *write;
     read->wr.sg_list = &read->sge;
@@ -48,39 +48,39 @@ static struct ibv_send_wr *follow_with_read(struct request *write, struct reques
     return write->wr.next = &read->wr;
 }
 
-static void set_grouping(const struct bank *bank, struct lane *lane, int64_t index)
+static void set_grouping(const struct cq_group *group, struct qp_ctx *ctx, int64_t index)
 {
-    const int64_t batch = bank->point->batch, every = bank->point->signal_every;
+    const int64_t batch = group->point->batch, every = group->point->signal_every;
     const int64_t first = index - index % batch, end = first + batch;
-    struct request *request = &lane->ring[index];
-    struct ibv_send_wr *last =
-        lane->read_backs ? follow_with_read(request, &lane->read_backs[index]) : &request->wr;
+    struct send_slot *send = &ctx->ring[index];
+    struct ibv_send_wr *last = ctx->read_backs ? follow_with_read(send, &ctx->read_backs[index]) : &send->wr;
 
-    request->lane = lane;
-    request->bell = &lane->ring[first];
-    request->next_bell = &lane->ring[end % bank->layout->ring];
-    request->stamped = end % every == 0;
-    request->frees = (int32_t)(index + 1 < end ? 0 : max64(every / batch, 1));
-    last->next = index + 1 < end ? &request[1].wr : NULL;
+    send->ctx = ctx;
+    send->batch_head = &ctx->ring[first];
+    send->next_batch = &ctx->ring[end % group->layout->ring];
+    send->is_timed = end % every == 0;
+    send->batches_freed = (int32_t)(index + 1 < end ? 0 : max64(every / batch, 1));
+    last->next = index + 1 < end ? &send[1].wr : NULL;
     if ((index + 1) % every == 0)
         last->send_flags |= IBV_SEND_SIGNALED;
 }
 
-void requests_build(const struct bank *bank, struct lane *lane, struct ibv_ah *ah)
+void wr_ring_build(const struct cq_group *group, struct qp_ctx *ctx, struct ibv_ah *ah)
 {
-    const struct layout *layout = bank->layout;
+    const struct layout *layout = group->layout;
 
     for (int64_t index = 0; index < layout->ring; index++) {
-        struct request *request = &lane->ring[index];
-        const int64_t slot = index % layout->slots, last_byte = slot * layout->stride + bank->point->size - 1;
+        struct send_slot *send = &ctx->ring[index];
+        const int64_t slot = index % layout->slots,
+                      last_byte = slot * layout->stride + group->point->size - 1;
 
-        set_operation(bank, lane, request, ah);
-        set_grouping(bank, lane, index);
-        request_aim(bank, lane, request, slot);
-        if (layout->watches) {
-            request->mark = lane->source + last_byte;
-            request->watch = lane->target + last_byte;
+        set_operation(group, ctx, send, ah);
+        set_grouping(group, ctx, index);
+        wr_set_addresses(group, ctx, send, slot);
+        if (layout->polls_memory) {
+            send->last_byte = ctx->source + last_byte;
+            send->polled_last_byte = ctx->target + last_byte;
         }
     }
-    lane->next = lane->oldest = lane->ring;
+    ctx->next = ctx->oldest = ctx->ring;
 }

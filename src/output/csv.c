@@ -37,17 +37,17 @@ static bool has_the_figures(name_at *name, size_t cells)
 }
 
 /* An older version's header is a prefix of ours, and its file gets only the columns that it has. */
-static bool read_shape(const struct sink *sink, name_at *name, struct shape *shape, struct error *error)
+static bool read_shape(const struct out_file *file, name_at *name, struct shape *shape, struct error *error)
 {
     char line[LONGEST_LINE], *rest = line;
 
     *shape = (struct shape){0, "\n"};
-    if (!sink->is_file || !sink->keeps_content || !sink->end) {
+    if (!file->is_file || !file->keeps_content || !file->end) {
         while (name(shape->cells))
             shape->cells++;
         return true;
     }
-    sink_read(sink, 0, line, sizeof line);
+    out_file_read(file, 0, line, sizeof line);
     const size_t length = strcspn(line, "\r\n");
     shape->line_end = line[length] == '\r' ? "\r\n" : "\n";
     line[length] = '\0';
@@ -58,37 +58,37 @@ static bool read_shape(const struct sink *sink, name_at *name, struct shape *sha
         if (!name(shape->cells))
             return fail(error,
                         "cannot append to %s: it has a column '%.40s' that this version does not write",
-                        sink->path, cell);
+                        file->path, cell);
         if (strcasecmp(text_trim(cell), name(shape->cells)) != 0)
             return fail(error,
                         "cannot append to %s: its first line has '%.40s' where rdmabench's header has '%s'; "
                         "give another file (report reads several, also as a spreadsheet saved them)",
-                        sink->path, cell, name(shape->cells));
+                        file->path, cell, name(shape->cells));
     }
     return has_the_figures(name, shape->cells) ||
            fail(error, "cannot append to %s: its header ends before the figures; give another file",
-                sink->path);
+                file->path);
 }
 
-bool csv_takes_rows(const struct sink *sink, struct error *error)
+bool csv_takes_rows(const struct out_file *file, struct error *error)
 {
-    return read_shape(sink, row_column, &(struct shape){0}, error);
+    return read_shape(file, row_column, &(struct shape){0}, error);
 }
 
-bool csv_takes_buckets(const struct sink *sink, struct error *error)
+bool csv_takes_buckets(const struct out_file *file, struct error *error)
 {
-    return read_shape(sink, bucket_column, &(struct shape){0}, error);
+    return read_shape(file, bucket_column, &(struct shape){0}, error);
 }
 
 /* A killed run may have left half a line, perhaps inside quotes. No cell of ours holds a line end. */
-static void finish_torn_line(const struct sink *sink, const struct shape *shape, struct buffer *out)
+static void finish_torn_line(const struct out_file *file, const struct shape *shape, struct buffer *out)
 {
     char tail[LONGEST_LINE];
-    const int64_t from = max64(sink->end - (int64_t)sizeof tail + 1, 0);
+    const int64_t from = max64(file->end - (int64_t)sizeof tail + 1, 0);
     bool quoted = false, open = false;
 
-    sink_read(sink, from, tail, sizeof tail);
-    for (int64_t i = 0; sink->is_file && i < sink->end - from; i++) {
+    out_file_read(file, from, tail, sizeof tail);
+    for (int64_t i = 0; file->is_file && i < file->end - from; i++) {
         open = tail[i] != '\n';
         quoted = open && quoted != (tail[i] == '"');
     }
@@ -96,26 +96,26 @@ static void finish_torn_line(const struct sink *sink, const struct shape *shape,
     buffer_add_text(out, open ? shape->line_end : "");
 }
 
-static bool begin(struct sink *sink, name_at *name, struct shape *shape, struct buffer *out,
+static bool begin(struct out_file *file, name_at *name, struct shape *shape, struct buffer *out,
                   struct error *error)
 {
-    if (!sink_lock(sink, error))
+    if (!out_file_lock(file, error))
         return false;
-    if (!read_shape(sink, name, shape, error)) {
-        sink_unlock(sink);
+    if (!read_shape(file, name, shape, error)) {
+        out_file_unlock(file);
         return false;
     }
-    finish_torn_line(sink, shape, out);
-    for (size_t i = 0; !sink->end && i < shape->cells; i++) {
+    finish_torn_line(file, shape, out);
+    for (size_t i = 0; !file->end && i < shape->cells; i++) {
         buffer_add_text(out, name(i));
         buffer_add_text(out, i + 1 < shape->cells ? "," : shape->line_end);
     }
     return true;
 }
 
-static bool end(struct sink *sink, struct buffer *out, struct error *error)
+static bool end(struct out_file *file, struct buffer *out, struct error *error)
 {
-    const bool ok = sink_write(sink, 0, out->failed ? (struct bytes){0} : buffer_bytes(out), error) &&
+    const bool ok = out_file_write(file, 0, out->failed ? (struct bytes){0} : buffer_bytes(out), error) &&
                     (!out->failed || out_of_memory(error));
 
     buffer_free(out);
@@ -141,31 +141,31 @@ static void add_cell(struct buffer *out, const struct column *column, const char
         buffer_add_text(out, plain);
 }
 
-bool csv_add_row(struct sink *sink, const struct row *row, int64_t *knee_at, struct error *error)
+bool csv_add_row(struct out_file *file, const struct row *row, int64_t *knee_at, struct error *error)
 {
     struct buffer out = {0};
     struct phrase scratch;
     struct shape shape;
 
     *knee_at = UNSET;
-    if (!begin(sink, row_column, &shape, &out, error))
+    if (!begin(file, row_column, &shape, &out, error))
         return false;
     for (size_t i = 0; i < shape.cells; i++) {
         if (columns[i].offset == offsetof(struct row, knee) && row->knee != UNSET)
-            *knee_at = sink->end + (int64_t)out.size;
+            *knee_at = file->end + (int64_t)out.size;
         add_cell(&out, &columns[i], column_text(&columns[i], row, &scratch));
         buffer_add_text(&out, i + 1 < shape.cells ? "," : shape.line_end);
     }
-    return end(sink, &out, error);
+    return end(file, &out, error);
 }
 
-bool csv_add_buckets(struct sink *sink, const struct row *row, const struct histogram *histogram,
+bool csv_add_buckets(struct out_file *file, const struct row *row, const struct histogram *histogram,
                      struct error *error)
 {
     struct buffer out = {0};
     struct shape shape;
 
-    if (!begin(sink, bucket_column, &shape, &out, error))
+    if (!begin(file, bucket_column, &shape, &out, error))
         return false;
     for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++) {
         if (!histogram->buckets[i])
@@ -184,5 +184,5 @@ bool csv_add_buckets(struct sink *sink, const struct row *row, const struct hist
             buffer_add_text(&out, cell + 1 < shape.cells ? "," : shape.line_end);
         }
     }
-    return end(sink, &out, error);
+    return end(file, &out, error);
 }

@@ -5,12 +5,12 @@
 #include "output/row.h"
 
 /* Whether rows can be added to what the file holds. */
-bool csv_takes_rows(const struct sink *sink, struct error *error);
-bool csv_takes_buckets(const struct sink *sink, struct error *error);
+bool csv_takes_rows(const struct out_file *file, struct error *error);
+bool csv_takes_buckets(const struct out_file *file, struct error *error);
 
 /* Gives the place of the knee's cell, or UNSET. */
-bool csv_add_row(struct sink *sink, const struct row *row, int64_t *knee_at, struct error *error);
-bool csv_add_buckets(struct sink *sink, const struct row *row, const struct histogram *histogram,
+bool csv_add_row(struct out_file *file, const struct row *row, int64_t *knee_at, struct error *error);
+bool csv_add_buckets(struct out_file *file, const struct row *row, const struct histogram *histogram,
                      struct error *error);
 
 /* A spreadsheet would run such a cell, so it is written behind an apostrophe, their mark for text. */

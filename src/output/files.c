@@ -16,13 +16,13 @@ bool files_take_standard_output(const struct file_names *names)
 
 static bool are_distinct(const struct files *f, const struct file_names *names, struct error *error)
 {
-    const struct sink *const sinks[] = {&f->csv, &f->json, &f->histogram};
+    const struct out_file *const outputs[] = {&f->csv, &f->json, &f->histogram};
     const char *const paths[] = {names->csv, names->json, names->histogram, names->prom};
     static const char *const options[] = {"--csv", "--json", "--histogram", "--prom"};
 
-    for (size_t i = 0; i < COUNT_OF(sinks); i++)
+    for (size_t i = 0; i < COUNT_OF(outputs); i++)
         for (size_t j = i + 1; j < COUNT_OF(paths); j++)
-            if (sink_is_same_file(sinks[i], paths[j]))
+            if (out_file_is_same_file(outputs[i], paths[j]))
                 return fail(error, "%s and %s both name '%s'; give each its own file", options[i], options[j],
                             paths[j]);
     return true;
@@ -46,10 +46,10 @@ bool files_open(struct files *f, const struct file_names *names, struct error *e
     name_run(f->run_id, sizeof f->run_id);
     if (names->append && !names->csv && !names->json && !names->histogram)
         return fail(error, "--append needs a file to add to: give --csv, --json or --histogram");
-    if (sink_open(&f->csv, names->csv, names->append, error) &&
-        sink_open(&f->json, names->json, names->append, error) &&
-        sink_open(&f->histogram, names->histogram, names->append, error) && are_distinct(f, names, error) &&
-        csv_takes_rows(&f->csv, error) && json_takes_rows(&f->json, error) &&
+    if (out_file_open(&f->csv, names->csv, names->append, error) &&
+        out_file_open(&f->json, names->json, names->append, error) &&
+        out_file_open(&f->histogram, names->histogram, names->append, error) &&
+        are_distinct(f, names, error) && csv_takes_rows(&f->csv, error) && json_takes_rows(&f->json, error) &&
         csv_takes_buckets(&f->histogram, error) &&
         (!names->prom || (f->prom = prom_open(names->prom, error))))
         return true;
@@ -62,9 +62,9 @@ bool files_close(struct files *f, struct error *error)
     struct error found[5] = {0};
 
     json_finish(&f->json, &found[0]);
-    sink_close(&f->csv, &found[1]);
-    sink_close(&f->json, &found[2]);
-    sink_close(&f->histogram, &found[3]);
+    out_file_close(&f->csv, &found[1]);
+    out_file_close(&f->json, &found[2]);
+    out_file_close(&f->histogram, &found[3]);
     prom_close(f->prom, &found[4]);
     f->prom = NULL;
     for (size_t i = 0; i < COUNT_OF(found); i++)
@@ -75,16 +75,16 @@ bool files_close(struct files *f, struct error *error)
 
 void files_spare_earlier_results(struct files *f)
 {
-    struct sink *const sinks[] = {&f->csv, &f->json, &f->histogram};
+    struct out_file *const outputs[] = {&f->csv, &f->json, &f->histogram};
 
-    for (size_t i = 0; i < COUNT_OF(sinks); i++)
-        if (sink_would_replace(sinks[i]))
-            sink_close(sinks[i], &f->error);
+    for (size_t i = 0; i < COUNT_OF(outputs); i++)
+        if (out_file_would_replace(outputs[i]))
+            out_file_close(outputs[i], &f->error);
 }
 
-struct bookmark files_add_row(struct files *f, struct row *row, const struct histogram *histogram)
+struct row_position files_add_row(struct files *f, struct row *row, const struct histogram *histogram)
 {
-    struct bookmark mark = {UNSET, UNSET};
+    struct row_position mark = {UNSET, UNSET};
     struct error found[3] = {0};
 
     text_copy(row->run_id, sizeof row->run_id, f->run_id);
@@ -106,15 +106,15 @@ void files_add_summary(struct files *f, const struct row *row, const struct hist
         prom_add(f->prom, row, histogram);
 }
 
-void files_mark_knee(struct files *f, struct bookmark row)
+void files_mark_knee(struct files *f, struct row_position row)
 {
-    sink_patch(&f->csv, row.csv, '1', &f->error);
-    sink_patch(&f->json, row.json, '1', &f->error);
+    out_file_patch(&f->csv, row.csv, '1', &f->error);
+    out_file_patch(&f->json, row.json, '1', &f->error);
 }
 
 void files_release(struct files *f)
 {
     f->csv.holds = f->json.holds = false;
-    sink_release(&f->csv, &f->error);
-    sink_release(&f->json, &f->error);
+    out_file_release(&f->csv, &f->error);
+    out_file_release(&f->json, &f->error);
 }

@@ -12,14 +12,14 @@ struct file_names {
 
 /* The result files of one run. The first failure is kept, and the other files go on. */
 struct files {
-    struct sink csv, json, histogram;
+    struct out_file csv, json, histogram;
     struct prom *prom;
     char run_id[32];
     struct error error;
 };
 
 /* Where a row's knee cell lies in each file. */
-struct bookmark {
+struct row_position {
     int64_t csv, json;
 };
 
@@ -33,13 +33,13 @@ bool files_close(struct files *files, struct error *error);
 void files_spare_earlier_results(struct files *files);
 
 /* Gives the row this run's id. The histogram may be NULL. */
-struct bookmark files_add_row(struct files *files, struct row *row, const struct histogram *histogram);
+struct row_position files_add_row(struct files *files, struct row *row, const struct histogram *histogram);
 
 /* A point with its repeats taken together. */
 void files_add_summary(struct files *files, const struct row *row, const struct histogram *histogram);
 
 /* Rows with a knee cell wait in a pipe until they are released. */
-void files_mark_knee(struct files *files, struct bookmark row);
+void files_mark_knee(struct files *files, struct row_position row);
 void files_release(struct files *files);
 
 #endif

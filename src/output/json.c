@@ -8,17 +8,17 @@
 static const char opening[] = "[\n", closing[] = "\n]\n",
                   first_key[] = "{\"schema\":", knee_key[] = ",\"knee\":";
 
-bool json_takes_rows(const struct sink *sink, struct error *error)
+bool json_takes_rows(const struct out_file *file, struct error *error)
 {
     char head[sizeof opening + sizeof first_key - 1], tail[sizeof closing];
 
-    if (!sink->is_file || !sink->keeps_content || !sink->end)
+    if (!file->is_file || !file->keeps_content || !file->end)
         return true;
-    sink_read(sink, 0, head, sizeof head);
-    sink_read(sink, sink->end - (int64_t)strlen(closing), tail, sizeof tail);
+    out_file_read(file, 0, head, sizeof head);
+    out_file_read(file, file->end - (int64_t)strlen(closing), tail, sizeof tail);
     return (!strcmp(head, phrase("%s%s", opening, first_key).text) && !strcmp(tail, closing)) ||
            fail(error, "cannot append to %s: it is not JSON as rdmabench writes it; give another file",
-                sink->path);
+                file->path);
 }
 
 static struct json_object *row_object(const struct row *row)
@@ -37,37 +37,38 @@ static struct json_object *row_object(const struct row *row)
     return object;
 }
 
-static bool add_line(struct sink *sink, const char *line, int64_t *knee_at, struct error *error)
+static bool add_line(struct out_file *file, const char *line, int64_t *knee_at, struct error *error)
 {
     struct buffer out = {0};
 
-    if (!sink_lock(sink, error))
+    if (!out_file_lock(file, error))
         return false;
-    const size_t replaced = sink->is_file && sink->end ? strlen(closing) : 0;
-    buffer_add(&out, sink->end ? ",\n" : opening, 2);
+    const size_t replaced = file->is_file && file->end ? strlen(closing) : 0;
+    buffer_add(&out, file->end ? ",\n" : opening, 2);
     *knee_at =
-        sink->end - (int64_t)replaced + 2 + (strstr(line, knee_key) - line) + (int64_t)strlen(knee_key);
+        file->end - (int64_t)replaced + 2 + (strstr(line, knee_key) - line) + (int64_t)strlen(knee_key);
     buffer_add(&out, line, strlen(line));
-    buffer_add(&out, closing, sink->is_file ? strlen(closing) : 0);
+    buffer_add(&out, closing, file->is_file ? strlen(closing) : 0);
     if (out.failed)
-        sink_unlock(sink);
-    const bool ok = out.failed ? out_of_memory(error) : sink_write(sink, replaced, buffer_bytes(&out), error);
+        out_file_unlock(file);
+    const bool ok =
+        out.failed ? out_of_memory(error) : out_file_write(file, replaced, buffer_bytes(&out), error);
     buffer_free(&out);
     return ok;
 }
 
-bool json_add_row(struct sink *sink, const struct row *row, int64_t *knee_at, struct error *error)
+bool json_add_row(struct out_file *file, const struct row *row, int64_t *knee_at, struct error *error)
 {
     struct json_object *object = row_object(row);
     const char *line = object ? json_object_to_json_string_ext(object, JSON_C_TO_STRING_NOSLASHESCAPE) : NULL;
-    const bool ok = line ? add_line(sink, line, knee_at, error) : out_of_memory(error);
+    const bool ok = line ? add_line(file, line, knee_at, error) : out_of_memory(error);
 
     json_object_put(object);
     return ok;
 }
 
-bool json_finish(struct sink *sink, struct error *error)
+bool json_finish(struct out_file *file, struct error *error)
 {
-    return !sink->path || sink->is_file || !sink->end ||
-           sink_write(sink, 0, (struct bytes){(const uint8_t *)closing, strlen(closing), false}, error);
+    return !file->path || file->is_file || !file->end ||
+           out_file_write(file, 0, (struct bytes){(const uint8_t *)closing, strlen(closing), false}, error);
 }

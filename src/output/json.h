@@ -5,8 +5,8 @@
 #include "output/row.h"
 
 /* An array with an object on each line. A file is whole after every row, and a stream once it is finished. */
-bool json_takes_rows(const struct sink *sink, struct error *error);
-bool json_add_row(struct sink *sink, const struct row *row, int64_t *knee_at, struct error *error);
-bool json_finish(struct sink *sink, struct error *error);
+bool json_takes_rows(const struct out_file *file, struct error *error);
+bool json_add_row(struct out_file *file, const struct row *row, int64_t *knee_at, struct error *error);
+bool json_finish(struct out_file *file, struct error *error);
 
 #endif

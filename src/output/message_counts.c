@@ -30,24 +30,24 @@ static bool are_alike(const char *a, const char *b)
     }
 }
 
-bool digest_add(struct digest *digest, const char *where, const char *text)
+bool message_counts_add(struct message_counts *counts, const char *where, const char *text)
 {
-    struct digest_entry *entry = digest->entries;
+    struct message_count *entry = counts->entries;
 
-    while (entry < digest->entries + digest->count && !are_alike(entry->text, text))
+    while (entry < counts->entries + counts->count && !are_alike(entry->text, text))
         entry++;
-    if (entry == digest->entries + DIGEST_KINDS)
+    if (entry == counts->entries + MESSAGE_KINDS)
         return true;
-    if (entry == digest->entries + digest->count)
-        digest->entries[digest->count++].count = 0;
+    if (entry == counts->entries + counts->count)
+        counts->entries[counts->count++].count = 0;
     text_copy(entry->text, sizeof entry->text, text);
     text_copy(entry->where, sizeof entry->where, where);
     return !entry->count++;
 }
 
-void digest_print(const struct digest *digest, FILE *out, const char *prefix, int64_t least)
+void message_counts_print(const struct message_counts *counts, FILE *out, const char *prefix, int64_t least)
 {
-    for (const struct digest_entry *entry = digest->entries; entry < digest->entries + digest->count;
+    for (const struct message_count *entry = counts->entries; entry < counts->entries + counts->count;
          entry++) {
         if (entry->count < least)
             continue;

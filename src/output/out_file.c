@@ -9,96 +9,96 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define LOCK_PATIENCE (10 * SECOND)
+#define LOCK_TIMEOUT (10 * SECOND)
 
-static bool cannot_write(const struct sink *sink, struct error *error)
+static bool cannot_write(const struct out_file *file, struct error *error)
 {
     return fail(error, "cannot write %s: %s",
-                is_standard_output(sink->path) ? "to standard output" : sink->path, strerror(errno));
+                is_standard_output(file->path) ? "to standard output" : file->path, strerror(errno));
 }
 
-bool sink_open(struct sink *sink, const char *path, bool append, struct error *error)
+bool out_file_open(struct out_file *file, const char *path, bool append, struct error *error)
 {
     struct stat status;
 
-    *sink = (struct sink){.path = path, .fd = STDOUT_FILENO, .keeps_content = append};
+    *file = (struct out_file){.path = path, .fd = STDOUT_FILENO, .keeps_content = append};
     if (!path || is_standard_output(path))
         return true;
-    sink->created = stat(path, &status) != 0;
-    sink->is_file = sink->created || S_ISREG(status.st_mode);
-    sink->end = sink->created || !sink->is_file ? 0 : status.st_size;
-    if ((sink->fd = open(path, (sink->is_file ? O_RDWR | O_CREAT : O_WRONLY) | O_CLOEXEC, 0666)) >= 0)
+    file->created = stat(path, &status) != 0;
+    file->is_file = file->created || S_ISREG(status.st_mode);
+    file->end = file->created || !file->is_file ? 0 : status.st_size;
+    if ((file->fd = open(path, (file->is_file ? O_RDWR | O_CREAT : O_WRONLY) | O_CLOEXEC, 0666)) >= 0)
         return true;
     if (errno == ENOENT)
         fail(error, "cannot write %s: its folder does not exist", path);
     else
-        cannot_write(sink, error);
-    sink->path = NULL;
+        cannot_write(file, error);
+    file->path = NULL;
     return false;
 }
 
-bool sink_close(struct sink *sink, struct error *error)
+bool out_file_close(struct out_file *file, struct error *error)
 {
-    if (!sink->path)
+    if (!file->path)
         return true;
-    bool ok = sink_release(sink, error);
-    if (sink->created && !sink->keeps_content)
-        unlink(sink->path);
-    if (!is_standard_output(sink->path) && close(sink->fd) && ok)
-        ok = cannot_write(sink, error);
-    buffer_free(&sink->held);
-    sink->path = NULL;
+    bool ok = out_file_release(file, error);
+    if (file->created && !file->keeps_content)
+        unlink(file->path);
+    if (!is_standard_output(file->path) && close(file->fd) && ok)
+        ok = cannot_write(file, error);
+    buffer_free(&file->held);
+    file->path = NULL;
     return ok;
 }
 
-bool sink_is_same_file(const struct sink *sink, const char *path)
+bool out_file_is_same_file(const struct out_file *file, const char *path)
 {
     struct stat own, other;
 
-    if (!sink->path || !path || is_standard_output(path))
-        return is_standard_output(sink->path) && is_standard_output(path);
-    return sink->is_file && !fstat(sink->fd, &own) && !stat(path, &other) && own.st_dev == other.st_dev &&
+    if (!file->path || !path || is_standard_output(path))
+        return is_standard_output(file->path) && is_standard_output(path);
+    return file->is_file && !fstat(file->fd, &own) && !stat(path, &other) && own.st_dev == other.st_dev &&
            own.st_ino == other.st_ino;
 }
 
-bool sink_would_replace(const struct sink *sink)
+bool out_file_would_replace(const struct out_file *file)
 {
-    return sink->path && sink->is_file && !sink->keeps_content && sink->end;
+    return file->path && file->is_file && !file->keeps_content && file->end;
 }
 
-bool sink_lock(struct sink *sink, struct error *error)
+bool out_file_lock(struct out_file *file, struct error *error)
 {
-    const int64_t deadline = now_ns() + LOCK_PATIENCE;
+    const int64_t deadline = now_ns() + LOCK_TIMEOUT;
 
-    if (!sink->is_file)
+    if (!file->is_file)
         return true;
     /* A file system without locks fails otherwise, and still serves a run that is alone. */
-    while (flock(sink->fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK) {
+    while (flock(file->fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK) {
         if (now_ns() > deadline)
-            return fail(error, "cannot write %s: another process keeps it locked", sink->path);
+            return fail(error, "cannot write %s: another process keeps it locked", file->path);
         sleep_on(NULL, 0, now_ns() + MILLISECOND);
     }
     const bool ok =
-        (sink->keeps_content || !ftruncate(sink->fd, 0)) && (sink->end = lseek(sink->fd, 0, SEEK_END)) >= 0;
-    sink->keeps_content = true;
+        (file->keeps_content || !ftruncate(file->fd, 0)) && (file->end = lseek(file->fd, 0, SEEK_END)) >= 0;
+    file->keeps_content = true;
     if (!ok) {
-        cannot_write(sink, error);
-        sink_unlock(sink);
+        cannot_write(file, error);
+        out_file_unlock(file);
     }
     return ok;
 }
 
-void sink_unlock(const struct sink *sink)
+void out_file_unlock(const struct out_file *file)
 {
-    if (sink->is_file)
-        flock(sink->fd, LOCK_UN);
+    if (file->is_file)
+        flock(file->fd, LOCK_UN);
 }
 
-static bool write_all(const struct sink *sink, int64_t at, struct bytes text)
+static bool write_all(const struct out_file *file, int64_t at, struct bytes text)
 {
     while (text.size) {
-        const ssize_t count = sink->is_file ? pwrite(sink->fd, text.data, text.size, at)
-                                            : write(sink->fd, text.data, text.size);
+        const ssize_t count = file->is_file ? pwrite(file->fd, text.data, text.size, at)
+                                            : write(file->fd, text.data, text.size);
 
         if (count < 0)
             return false;
@@ -109,61 +109,61 @@ static bool write_all(const struct sink *sink, int64_t at, struct bytes text)
 }
 
 /* In one write, so that a kill leaves the old end or the new one. */
-static bool write_over_end(struct sink *sink, size_t replaced, struct bytes text, struct error *error)
+static bool write_over_end(struct out_file *file, size_t replaced, struct bytes text, struct error *error)
 {
-    const int64_t at = sink->end - (int64_t)replaced;
+    const int64_t at = file->end - (int64_t)replaced;
     char old_end[MAX_REPLACED + 1];
 
-    sink_read(sink, at, old_end, replaced + 1);
-    if (write_all(sink, at, text)) {
-        sink->end = at + (int64_t)text.size;
+    out_file_read(file, at, old_end, replaced + 1);
+    if (write_all(file, at, text)) {
+        file->end = at + (int64_t)text.size;
         return true;
     }
-    cannot_write(sink, error);
-    if (ftruncate(sink->fd, sink->end) ||
-        !write_all(sink, at, (struct bytes){(const uint8_t *)old_end, strlen(old_end), false}))
+    cannot_write(file, error);
+    if (ftruncate(file->fd, file->end) ||
+        !write_all(file, at, (struct bytes){(const uint8_t *)old_end, strlen(old_end), false}))
         error_prefix(error, "a row is left half written: ");
     return false;
 }
 
-bool sink_write(struct sink *sink, size_t replaced, struct bytes text, struct error *error)
+bool out_file_write(struct out_file *file, size_t replaced, struct bytes text, struct error *error)
 {
-    if (!sink->is_file) {
-        buffer_add(&sink->held, text.data, text.size);
-        sink->end += (int64_t)text.size;
-        return sink->holds || sink_release(sink, error);
+    if (!file->is_file) {
+        buffer_add(&file->held, text.data, text.size);
+        file->end += (int64_t)text.size;
+        return file->holds || out_file_release(file, error);
     }
-    const bool ok = write_over_end(sink, replaced, text, error);
-    sink_unlock(sink);
+    const bool ok = write_over_end(file, replaced, text, error);
+    out_file_unlock(file);
     return ok;
 }
 
-void sink_read(const struct sink *sink, int64_t at, char *text, size_t size)
+void out_file_read(const struct out_file *file, int64_t at, char *text, size_t size)
 {
-    const ssize_t count = sink->is_file ? pread(sink->fd, text, size - 1, at) : 0;
+    const ssize_t count = file->is_file ? pread(file->fd, text, size - 1, at) : 0;
 
     text[max64(count, 0)] = '\0';
 }
 
-bool sink_patch(struct sink *sink, int64_t at, char byte, struct error *error)
+bool out_file_patch(struct out_file *file, int64_t at, char byte, struct error *error)
 {
-    const int64_t held_from = sink->end - (int64_t)sink->held.size;
+    const int64_t held_from = file->end - (int64_t)file->held.size;
 
-    if (!sink->path || at == UNSET)
+    if (!file->path || at == UNSET)
         return true;
-    if (sink->is_file)
-        return pwrite(sink->fd, &byte, 1, at) == 1 || cannot_write(sink, error);
+    if (file->is_file)
+        return pwrite(file->fd, &byte, 1, at) == 1 || cannot_write(file, error);
     if (at >= held_from)
-        sink->held.data[at - held_from] = (uint8_t)byte;
+        file->held.data[at - held_from] = (uint8_t)byte;
     return true;
 }
 
-bool sink_release(struct sink *sink, struct error *error)
+bool out_file_release(struct out_file *file, struct error *error)
 {
-    const bool ok = sink->held.failed
+    const bool ok = file->held.failed
                         ? out_of_memory(error)
-                        : write_all(sink, 0, buffer_bytes(&sink->held)) || cannot_write(sink, error);
+                        : write_all(file, 0, buffer_bytes(&file->held)) || cannot_write(file, error);
 
-    buffer_free(&sink->held);
+    buffer_free(&file->held);
     return ok;
 }

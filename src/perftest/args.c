@@ -229,7 +229,7 @@ static bool suits_the_tool(const struct invocation *in, struct error *error)
         if (flag_is_binding(flag) && is_given(in, flag->id) && !flag_suits(flag, tool))
             return fail(error, "%s has no --%s", tool->name, flag->name);
     if ((transport == TRANSPORT_UD && tool->op != OP_SEND) ||
-        (transport == TRANSPORT_UC && op_fetches(tool->op)))
+        (transport == TRANSPORT_UC && op_is_rd_atomic(tool->op)))
         return fail(error, "%s cannot run on --connection=%s", tool->name, text_of(in, FLAG_CONNECTION));
     if (output != UNSET && (output == OUTPUT_LATENCY) != (tool->test == TEST_LAT))
         return fail(error, "%s has no --output=%s", tool->name, text_of(in, FLAG_OUTPUT));

@@ -51,12 +51,13 @@ static struct phrase title_of(const struct point *p)
                   is_on(p->multicast) ? "Multicast " : "");
 }
 
-static void add_kind(struct banner *b, const struct invocation *in, const struct wiring *w)
+static void add_kind(struct banner *b, const struct invocation *in, const struct connected_info *w)
 {
     static const char *const connections[] = {"RC", "UC", "UD"};
     const struct port *port = &w->session->port;
     const struct point *p = w->point;
-    const bool relaxed = !w->crew->job->layout.watches && !is_on(p->verify) && !is_on(p->strict_order);
+    const bool relaxed =
+        !w->workers->config->layout.polls_memory && !is_on(p->verify) && !is_on(p->strict_order);
 
     if (is_on(p->events))
         add_fact(b, "\n Test with events. ", "Test with events",
@@ -67,11 +68,11 @@ static void add_kind(struct banner *b, const struct invocation *in, const struct
     add_text(b, "\t\tDevice         : ", "Device", port->name.device);
     add_number(b, "\n Number of qps   : ", "Number_of_qps", p->qps * (int64_t)ports_of(in), "");
     add_text(b, "\t\tTransport type : ", "Transport_type",
-             port->capabilities.fabric == FABRIC_IWARP ? "IW" : "IB");
+             port->capabilities.link_layer == LINK_LAYER_IWARP ? "IW" : "IB");
     add_text(b, "\n Connection type : ", "Connection_type", connections[p->transport]);
     add_switch(b, "\t\tUsing SRQ      : ", "Using_SRQ", is_on(p->srq));
     add_switch(b, "\n PCIe relax order: ", "PCIe_relax_order", relaxed);
-    add_switch(b, "\t\tLock-free      : ", NULL, w->crew->workers->domain.td);
+    add_switch(b, "\t\tLock-free      : ", NULL, w->workers->threads->thread_pd.td);
     add_switch(b, "\n ibv_wr* API     : ", "ibv_wr_API", p->verbs == VERBS_EXTENDED);
     add_switch(b, "\t\tUsing Enhanced Reorder      : ", NULL, false);
 }
@@ -95,25 +96,25 @@ static void add_queues(struct banner *b, const struct point *p, enum side side)
 
 static bool uses_gid(const struct session *s)
 {
-    return s->port.capabilities.fabric != FABRIC_IB || s->route.ah.is_global;
+    return s->port.capabilities.link_layer != LINK_LAYER_IB || s->ib_path.ah.is_global;
 }
 
-static void add_path(struct banner *b, const struct invocation *in, const struct wiring *w)
+static void add_path(struct banner *b, const struct invocation *in, const struct connected_info *w)
 {
     const struct session *s = w->session;
     const struct capabilities *own = &s->port.capabilities;
     const struct point *p = w->point;
 
     add_number(b, "\n Mtu             : ", "Mtu", or_default(p->mtu, own->mtu), "[B]");
-    add_text(b, "\n Link type       : ", "Link_type", own->fabric == FABRIC_IB ? "IB" : "Ethernet");
+    add_text(b, "\n Link type       : ", "Link_type", own->link_layer == LINK_LAYER_IB ? "IB" : "Ethernet");
     if (uses_gid(s))
         add_number(b, "\n GID index       : ", "GID_index", s->port.gid_index, "");
-    if (op_fetches(p->op))
+    if (op_is_rd_atomic(p->op))
         add_number(b, "\n Outstand reads  : ", "Outstand_reads", p->read_depth, "");
     else
         add_number(b, "\n Max inline data : ", "Max_inline_data", p->inline_bytes, "[B]");
     add_switch(b, "\n rdma_cm QPs\t : ", "rdma_cm_QPs",
-               is_given(in, FLAG_RDMA_CM) || own->fabric == FABRIC_IWARP);
+               is_given(in, FLAG_RDMA_CM) || own->link_layer == LINK_LAYER_IWARP);
     if (is_given(in, FLAG_CUDA))
         add_number(b, NULL, "cuda_device", number_of(in, FLAG_CUDA), "");
     add_switch(b, NULL, "Use_ROCm_memory", false);
@@ -124,10 +125,10 @@ static void add_path(struct banner *b, const struct invocation *in, const struct
     if (is_given(in, FLAG_RDMA_CM) && s->side == SIDE_SERVER)
         add_text(b, "\n" DASHES "\n Waiting for client rdma_cm QP to connect\n", NULL,
                  " Please run the same command with the IB/RoCE interface IP");
-    add_number(b, "\n NUMA node       : ", NULL, max64(w->crew->workers->seat.node, 0), "");
+    add_number(b, "\n NUMA node       : ", NULL, max64(w->workers->threads->cpu_slot.node, 0), "");
 }
 
-static void add_address(struct buffer *lines, const char *whose, int64_t lid, const struct endpoint *qp,
+static void add_address(struct buffer *lines, const char *whose, int64_t lid, const struct qp_info *qp,
                         const struct invocation *in, const struct point *p)
 {
     const bool shows_memory = !is_given(in, FLAG_RDMA_CM) && !op_is_send(p->op) && !op_is_atomic(p->op);
@@ -138,7 +139,7 @@ static void add_address(struct buffer *lines, const char *whose, int64_t lid, co
     if (shows_memory && p->op == OP_READ)
         buffer_add_text(lines, phrase(" OUT %#04x", (unsigned)p->read_depth).text);
     if (shows_memory)
-        buffer_add_text(lines, phrase(" RKey 0x%06x VAddr 0x%014" PRIx64, qp->target_key, qp->target).text);
+        buffer_add_text(lines, phrase(" RKey 0x%06x VAddr 0x%014" PRIx64, qp->target_rkey, qp->target).text);
     buffer_add_text(lines, "\n");
 }
 
@@ -149,17 +150,17 @@ static void add_gid(struct buffer *lines, const union ibv_gid *gid)
     buffer_add_text(lines, "\n");
 }
 
-static void add_addresses(struct banner *b, const struct invocation *in, const struct wiring *w)
+static void add_addresses(struct banner *b, const struct invocation *in, const struct connected_info *w)
 {
     const struct session *s = w->session;
     union ibv_gid peer_gid = {0};
 
-    inet_pton(AF_INET6, s->heard.gid, peer_gid.raw);
-    for (size_t i = 0; i < crew_lane_count(w->crew); i++) {
-        const struct lane *lane = crew_lane(w->crew, i);
+    inet_pton(AF_INET6, s->peer_caps.gid, peer_gid.raw);
+    for (size_t i = 0; i < workers_qp_count(w->workers); i++) {
+        const struct qp_ctx *ctx = workers_qp_ctx(w->workers, i);
 
-        add_address(&b->addresses[0], "local", s->port.attr.lid, &lane->own, in, w->point);
-        add_address(&b->addresses[1], "remote", s->heard.lid, &lane->peer, in, w->point);
+        add_address(&b->addresses[0], "local", s->port.attr.lid, &ctx->own, in, w->point);
+        add_address(&b->addresses[1], "remote", s->peer_caps.lid, &ctx->peer, in, w->point);
         if (uses_gid(s)) {
             add_gid(&b->addresses[0], &s->port.gid);
             add_gid(&b->addresses[1], &peer_gid);
@@ -167,15 +168,16 @@ static void add_addresses(struct banner *b, const struct invocation *in, const s
     }
 }
 
-void banner_add_port(struct banner *b, const struct invocation *in, const struct wiring *wiring)
+void banner_add_port(struct banner *b, const struct invocation *in,
+                     const struct connected_info *connected_info)
 {
-    add_addresses(b, in, wiring);
+    add_addresses(b, in, connected_info);
     if (b->ports++)
         return;
-    b->title = title_of(wiring->point);
-    add_kind(b, in, wiring);
-    add_queues(b, wiring->point, wiring->session->side);
-    add_path(b, in, wiring);
+    b->title = title_of(connected_info->point);
+    add_kind(b, in, connected_info);
+    add_queues(b, connected_info->point, connected_info->session->side);
+    add_path(b, in, connected_info);
 }
 
 void banner_print(const struct banner *b, FILE *out)

@@ -25,7 +25,8 @@ struct banner {
 };
 
 /* The facts are those of the first port. */
-void banner_add_port(struct banner *banner, const struct invocation *invocation, const struct wiring *wiring);
+void banner_add_port(struct banner *banner, const struct invocation *invocation,
+                     const struct connected_info *connected_info);
 void banner_print(const struct banner *banner, FILE *out);
 void banner_free(struct banner *banner);
 

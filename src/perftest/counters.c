@@ -43,7 +43,7 @@ void watched_print(struct watched *w, FILE *out)
         if (now >= w->starts[i])
             fprintf(out, "\t%s=%" PRId64 "\n", name.text, now - w->starts[i]);
         else
-            complain("note: the counter %s was reset or wrapped in this run", name.text);
+            print_error("note: the counter %s was reset or wrapped in this run", name.text);
         w->starts[i] = now;
     }
     if (w->list)

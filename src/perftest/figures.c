@@ -11,13 +11,13 @@ static double rate_of(int64_t messages, int64_t window)
 }
 
 /* The whole run is one of the windows, and the only one where completions do not prove arrival. */
-static struct traffic sent_by(const struct trial_result *trial, enum side side)
+static struct traffic sent_by(const struct point_result *measured, enum side side)
 {
-    const struct flow flow = flow_from(trial, side);
+    const struct flow flow = flow_from(measured, side);
     const double per_s = rate_of(flow.messages, flow.window);
 
     return (struct traffic){flow.messages, per_s,
-                            fmax(per_s, (double)trial->outcomes[side].tally.peak_per_s / RATE_UNIT)};
+                            fmax(per_s, (double)measured->sides[side].stats.peak_per_s / RATE_UNIT)};
 }
 
 static int64_t iterations_of(const struct point *p, const struct figures *f)
@@ -34,8 +34,8 @@ struct figures figures_of(const struct result *result, enum side side)
     struct figures f = {
         .size = row->point.size,
         .lost = max64(row->lost, 0),
-        .local = sent_by(result->trial, side),
-        .remote = sent_by(result->trial, other_side(side)),
+        .local = sent_by(result->measured, side),
+        .remote = sent_by(result->measured, other_side(side)),
         .latency = row->latency,
         .cpu_percent = isnan(cpu_percent) ? 0 : cpu_percent,
     };
@@ -45,10 +45,10 @@ struct figures figures_of(const struct result *result, enum side side)
     return f;
 }
 
-bool figures_of_server_interval(struct figures *f, const struct trial_result *interval)
+bool figures_of_server_interval(struct figures *f, const struct point_result *interval)
 {
     const struct point *p = &interval->point;
-    const struct tally *own = &interval->outcomes[SIDE_SERVER].tally;
+    const struct side_stats *own = &interval->sides[SIDE_SERVER].stats;
     const int64_t messages = own->completed + own->received;
     const double per_s = rate_of(messages, own->cpu_window);
 
@@ -99,5 +99,6 @@ double latency_shown(const struct invocation *in, double ns)
 
     if (ns_per_cycle <= 0)
         ns_per_cycle = clock_ns_per_tick();
-    return ns / (op_fetches(in->tool->op) ? 1 : 2) / (is_given(in, FLAG_CYCLES) ? ns_per_cycle : MICROSECOND);
+    return ns / (op_is_rd_atomic(in->tool->op) ? 1 : 2) /
+           (is_given(in, FLAG_CYCLES) ? ns_per_cycle : MICROSECOND);
 }

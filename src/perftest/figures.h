@@ -20,7 +20,7 @@ struct figures {
 struct figures figures_of(const struct result *result, enum side side);
 
 /* A server knows only its own part of an interval. False if that is not all of the traffic. */
-bool figures_of_server_interval(struct figures *figures, const struct trial_result *interval);
+bool figures_of_server_interval(struct figures *figures, const struct point_result *interval);
 
 struct figures figures_of_ports(const struct figures ports[2]);
 

@@ -39,7 +39,7 @@ enum atomic_type { TYPE_FETCH_AND_ADD, TYPE_CMP_AND_SWAP };
 enum output { OUTPUT_BANDWIDTH, OUTPUT_MESSAGE_RATE, OUTPUT_LATENCY };
 enum rate_units { UNITS_GBIT, UNITS_MIB, UNITS_PACKETS };
 enum rate_type { RATE_HW, RATE_SW };
-enum link_layer { LAYER_IB, LAYER_ETHERNET };
+enum forced_link { LAYER_IB, LAYER_ETHERNET };
 
 enum flag_kind {
     TAKES_NOTHING,

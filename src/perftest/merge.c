@@ -7,7 +7,7 @@
 void deal_notice(struct deal *deal, enum flag_id id, const char *reason)
 {
     if (is_given(&deal->own, id) && !deal->told[id])
-        complain("note: --%s %s", flag_of(id)->name, reason);
+        print_error("note: --%s %s", flag_of(id)->name, reason);
     deal->told[id] = true;
 }
 
@@ -133,7 +133,7 @@ static void settle(struct deal *deal, const struct invocation ends[2], enum flag
         deal_notice(deal, id,
                     phrase("gives way to the %s's, since both ends run one plan", side_names[holder]).text);
     else if (flag_of(id)->scope != SCOPE_SENDER)
-        complain("note: --%s comes from the %s's command line", flag_of(id)->name, side_names[holder]);
+        print_error("note: --%s comes from the %s's command line", flag_of(id)->name, side_names[holder]);
 }
 
 bool deal_meet(struct deal *deal, const char *heard, struct error *error)

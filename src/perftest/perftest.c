@@ -60,9 +60,9 @@ static bool move_to_node(int64_t node, struct error *error)
 
 static bool can_write(const char *path, struct error *error)
 {
-    struct sink sink;
+    struct out_file sink;
 
-    return sink_open(&sink, path, false, error) && sink_close(&sink, error);
+    return out_file_open(&sink, path, false, error) && out_file_close(&sink, error);
 }
 
 static void linger(int64_t time)
@@ -84,7 +84,7 @@ static enum exit_code run_test(struct deal *deal)
     const bool passed = printer_end(&printer);
     linger(number_of(in, FLAG_WAIT));
     if (code == EXIT_INTERRUPTED) {
-        complain("interrupted before the end of the run");
+        print_error("interrupted before the end of the run");
         return code;
     }
     return code == EXIT_DONE && passed ? EXIT_DONE : EXIT_FAILED;
@@ -110,6 +110,6 @@ enum exit_code perftest_run(int count, char *const *words)
              can_write(out_json_path(in), &error))
         return run_test(&deal);
     else
-        complain("%s", error.text);
+        print_error("%s", error.text);
     return EXIT_FAILED;
 }

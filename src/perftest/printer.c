@@ -19,7 +19,7 @@ static bool is_passive_server(const struct invocation *in)
 
 static bool prints_rows(const struct invocation *in)
 {
-    return !is_passive_server(in) || in->tool->test == TEST_BW || !op_fetches(in->tool->op);
+    return !is_passive_server(in) || in->tool->test == TEST_BW || !op_is_rd_atomic(in->tool->op);
 }
 
 static bool prints_last_row_only(const struct invocation *in)
@@ -47,7 +47,7 @@ void printer_begin(const struct printer *p)
     static const char stars[] = "************************************";
     const struct invocation *in = &p->deal->joint;
 
-    if (prints_text(in) && op_fetches(in->tool->op))
+    if (prints_text(in) && op_is_rd_atomic(in->tool->op))
         print_rule(p->out, RULE);
     if (prints_text(in) && side_of(in) == SIDE_SERVER)
         fprintf(p->out, "\n%s\n* Waiting for client to connect... *\n%s\n", stars, stars);
@@ -63,13 +63,13 @@ bool printer_watch(struct printer *p, const struct session *session, struct erro
            watched_start(counters, text_of(in, FLAG_COUNTERS), &session->port, error);
 }
 
-void printer_connected(struct printer *p, const struct wiring *wiring)
+void printer_connected(struct printer *p, const struct connected_info *connected_info)
 {
     const struct invocation *in = &p->deal->joint;
 
     if (p->banner.ports == ports_of(in))
         return;
-    banner_add_port(&p->banner, in, wiring);
+    banner_add_port(&p->banner, in, connected_info);
     if (p->banner.ports < ports_of(in) || !prints_text(in))
         return;
     banner_print(&p->banner, p->out);
@@ -178,12 +178,12 @@ bool printer_end(struct printer *p)
         rows_print_end(in, p->out);
     fflush(p->out);
     if (p->lost)
-        complain("note: %" PRId64 " messages were lost, and the figures count only those that arrived",
-                 p->lost);
+        print_error("note: %" PRId64 " messages were lost, and the figures count only those that arrived",
+                    p->lost);
     if (p->error.status != STATUS_OK)
-        complain("%s", p->error.text);
+        print_error("%s", p->error.text);
     if (p->missed.status != STATUS_OK)
-        complain("%s", p->missed.text);
+        print_error("%s", p->missed.text);
     banner_free(&p->banner);
     buffer_free(&p->rows);
     buffer_free(&p->samples);

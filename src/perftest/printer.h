@@ -26,7 +26,7 @@ void printer_begin(const struct printer *printer);
 /* Once the ends have met on a port, and before it carries anything. */
 bool printer_watch(struct printer *printer, const struct session *session, struct error *error);
 
-void printer_connected(struct printer *printer, const struct wiring *wiring);
+void printer_connected(struct printer *printer, const struct connected_info *connected_info);
 void printer_sample(struct printer *printer, double ns);
 void printer_result(struct printer *printer, const struct result *result);
 void printer_figures(struct printer *printer, const struct session *session, const struct figures *figures);

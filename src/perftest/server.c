@@ -41,16 +41,16 @@ static bool is_ready(void *context, const struct session *session, struct error 
     return ok;
 }
 
-static void connected(void *context, const struct wiring *wiring)
+static void connected(void *context, const struct connected_info *connected_info)
 {
     struct service *service = context;
 
     pthread_mutex_lock(&service->lock);
-    printer_connected(service->printer, wiring);
+    printer_connected(service->printer, connected_info);
     pthread_mutex_unlock(&service->lock);
 }
 
-static void take_interval(void *context, const struct session *session, const struct trial_result *interval)
+static void take_interval(void *context, const struct session *session, const struct point_result *interval)
 {
     struct service *service = context;
     struct figures figures;
@@ -75,17 +75,17 @@ static void save(struct service *service, const struct session *session)
     files_add_summary(&service->files, row, &result->histogram);
 }
 
-static void take_point(void *context, const struct session *session, const struct trial_result *trial)
+static void take_point(void *context, const struct session *session, const struct point_result *measured)
 {
     struct service *service = context;
 
-    if (point_is_cooling_down(&trial->point))
+    if (point_is_cooling_down(&measured->point))
         return;
     pthread_mutex_lock(&service->lock);
-    result_make(&service->result, session, trial, KIND_POINT);
+    result_make(&service->result, session, measured, KIND_POINT);
     save(service, session);
     printer_result(service->printer, &service->result);
-    if (service->result.row.status != STATUS_OK && trial->error.status == STATUS_OK)
+    if (service->result.row.status != STATUS_OK && measured->error.status == STATUS_OK)
         fail(&service->printer->error, "%s", service->result.row.error);
     pthread_mutex_unlock(&service->lock);
 }

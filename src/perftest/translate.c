@@ -95,14 +95,15 @@ static bool device_has(const struct invocation *in, const struct port *port, enu
 bool deal_fit(struct deal *deal, const struct session *s, struct error *error)
 {
     const struct invocation *in = &deal->joint;
-    const int64_t fabric = s->port.capabilities.fabric;
+    const int64_t link_layer = s->port.capabilities.link_layer;
 
-    if (is_given(in, FLAG_LINK) && (number_of(in, FLAG_LINK) == LAYER_IB) != (fabric == FABRIC_IB))
+    if (is_given(in, FLAG_LINK) && (number_of(in, FLAG_LINK) == LAYER_IB) != (link_layer == LINK_LAYER_IB))
         return unsupported(error, "%s is %s, and --force-link=%s cannot change that",
-                           s->port.capabilities.device, fabric_titles[fabric], text_of(in, FLAG_LINK));
+                           s->port.capabilities.device, link_layer_titles[link_layer],
+                           text_of(in, FLAG_LINK));
     fit_to_each_other(deal);
-    DROP(fabric == FABRIC_IB, "has no meaning on InfiniBand; see --sl", FLAG_TOS, FLAG_TCLASS);
-    DROP(fabric == FABRIC_IWARP, "has no meaning on iWARP, which runs over TCP", FLAG_MTU, FLAG_SL,
+    DROP(link_layer == LINK_LAYER_IB, "has no meaning on InfiniBand; see --sl", FLAG_TOS, FLAG_TCLASS);
+    DROP(link_layer == LINK_LAYER_IWARP, "has no meaning on iWARP, which runs over TCP", FLAG_MTU, FLAG_SL,
          FLAG_QP_TIMEOUT, FLAG_RETRIES, FLAG_HOP_LIMIT, FLAG_PKEY);
     DROP(s->over_cm && number_of(in, FLAG_GID_INDEX) != s->port.gid_index,
          "gives way to rdma_cm, which takes the GID from the address", FLAG_GID_INDEX);
@@ -180,11 +181,11 @@ static void set_sending(struct deal *deal, struct point *p)
 
 static int64_t usual_rx_depth(const struct capabilities ends[2], const struct point *p)
 {
-    const int64_t most = min64(BOTH(max_depth), BOTH(max_cqe));
+    const int64_t most = min64(BOTH(max_qp_wr), BOTH(max_cqe));
     const bool holds_the_run = !point_is_reliable(p) && p->iters != UNSET && p->test == TEST_BW;
 
     return min64(holds_the_run ? DEEPEST_UNRELIABLE_RX : USUAL_RX_DEPTH,
-                 is_on(p->srq) ? min64(most, max64(BOTH(max_srq_depth), 1)) : most);
+                 is_on(p->srq) ? min64(most, max64(BOTH(max_srq_wr), 1)) : most);
 }
 
 static void set_receiving(struct deal *deal, const struct capabilities ends[2], struct point *p)
@@ -197,7 +198,7 @@ static void set_receiving(struct deal *deal, const struct capabilities ends[2], 
         return;
     p->rx_depth = min64(or_default(number_of(in, FLAG_RX_DEPTH), usual_rx_depth(ends, p)),
                         or_default(p->iters, INT64_MAX));
-    for (; ends[SIDE_CLIENT].fabric == FABRIC_IWARP && p->batch > largest_credited_batch(p->rx_depth);
+    for (; ends[SIDE_CLIENT].link_layer == LINK_LAYER_IWARP && p->batch > largest_credited_batch(p->rx_depth);
          p->rx_depth++)
         deal_notice(deal, FLAG_RX_DEPTH, "is raised to take a whole --post_list, as iWARP needs");
     p->recv_batch = at_most(deal, FLAG_RECV_LIST, 1, p->rx_depth, "the receive depth");
@@ -250,13 +251,13 @@ struct point deal_point(struct deal *deal, const struct capabilities ends[2], in
         set_sending(deal, &p);
     if (op_takes_receive(p.op))
         set_receiving(deal, ends, &p);
-    if (!op_fetches(p.op))
+    if (!op_is_rd_atomic(p.op))
         set_inline(deal, ends, &p);
     if (is_given(in, FLAG_OUTS))
-        p.read_depth =
-            at_most(deal, FLAG_OUTS, 1,
-                    min64(min64(BOTH(max_reads_out), BOTH(max_reads_in)), SETTING_OF(read_depth)->max),
-                    "what the devices allow");
+        p.read_depth = at_most(
+            deal, FLAG_OUTS, 1,
+            min64(min64(BOTH(max_qp_init_rd_atom), BOTH(max_qp_rd_atom)), SETTING_OF(read_depth)->max),
+            "what the devices allow");
     if (is_given(in, FLAG_RATE))
         set_rate(in, &p);
     return p;

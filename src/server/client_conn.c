@@ -19,7 +19,7 @@
 struct stay {
     struct server *server;
     struct session session;
-    struct trial_result result;
+    struct point_result result;
     int64_t began, points, failures;
     bool admitted;
     bool has_told; /* the last point's line has already said why the stay ends */
@@ -81,15 +81,15 @@ static void tell(struct stay *stay)
         options->on_point(options->context, &stay->session, &stay->result);
 }
 
-static void pass_wiring(void *context, const struct wiring *wiring)
+static void pass_wiring(void *context, const struct connected_info *connected_info)
 {
     const struct server_options *options = &((struct stay *)context)->server->options;
 
     if (options->on_connected)
-        options->on_connected(options->context, wiring);
+        options->on_connected(options->context, connected_info);
 }
 
-static void pass_interval(void *context, const struct trial_result *interval)
+static void pass_interval(void *context, const struct point_result *interval)
 {
     const struct stay *stay = context;
     const struct server_options *options = &stay->server->options;
@@ -101,22 +101,22 @@ static void pass_interval(void *context, const struct trial_result *interval)
 static void serve_point(struct stay *stay, struct bytes body)
 {
     struct session *s = &stay->session;
-    const struct trial_hooks hooks = {
+    const struct point_hooks hooks = {
         .context = stay, .on_interval = pass_interval, .on_connected = pass_wiring};
-    struct error objection;
+    struct error reject_reason;
     struct point plan;
 
-    const bool sound = plan_decode(body, &plan, &objection) && check_plan(s, &plan, &objection);
+    const bool sound = plan_decode(body, &plan, &reject_reason) && check_plan(s, &plan, &reject_reason);
     const double bytes =
         sound ? layout_of(&plan, &s->ends[SIDE_SERVER], SIDE_SERVER).footprint + huge_page_excess(&plan) : 0;
-    const bool runs = sound && reserve(stay->server, bytes, &objection);
-    if (sound && s->heard.timeout > 0) {
-        s->timeout = max64(s->heard.timeout, 100 * MILLISECOND);
-        link_set_timeout(s->link, s->timeout);
+    const bool runs = sound && reserve(stay->server, bytes, &reject_reason);
+    if (sound && s->peer_caps.timeout > 0) {
+        s->timeout = max64(s->peer_caps.timeout, 100 * MILLISECOND);
+        ctrl_set_timeout(s->ctrl, s->timeout);
     }
-    trial_run(s, &plan, runs ? NULL : &objection, &hooks, &stay->result);
+    run_agreed_point(s, &plan, runs ? NULL : &reject_reason, &hooks, &stay->result);
     if (runs)
-        reserve(stay->server, -bytes, &objection);
+        reserve(stay->server, -bytes, &reject_reason);
     tell(stay);
 }
 
@@ -129,9 +129,9 @@ static bool serve_points(struct stay *stay, struct error *error)
         const int64_t usual = stay->points ? NEXT_PLAN_WITHIN : FIRST_PLAN_WITHIN;
 
         /* A server that ends with its client would not be there for it to connect again. */
-        if (!link_await(stay->session.link, MESSAGE_PLAN, options->once ? 10 * NEXT_PLAN_WITHIN : usual,
+        if (!ctrl_await(stay->session.ctrl, MESSAGE_PLAN, options->once ? 10 * NEXT_PLAN_WITHIN : usual,
                         &message, error))
-            return link_state(stay->session.link, NULL) == LINK_ENDED;
+            return ctrl_state(stay->session.ctrl, NULL) == CTRL_ENDED;
         serve_point(stay, buffer_bytes(&message.body));
         buffer_free(&message.body);
     }
@@ -142,15 +142,16 @@ static void sum_up(struct stay *stay, bool clean, const struct error *error)
     struct server *server = stay->server;
     const struct session *s = &stay->session;
     const struct phrase address = address_host(&s->peer);
-    const bool spoke = *s->heard.capabilities.version || link_state(s->link, NULL) == LINK_STRANGER ||
-                       link_state(s->link, NULL) == LINK_ENDED;
+    const bool spoke = *s->peer_caps.capabilities.version ||
+                       ctrl_state(s->ctrl, NULL) == CTRL_OTHER_PROTOCOL ||
+                       ctrl_state(s->ctrl, NULL) == CTRL_ENDED;
 
     if (!clean && !stay->has_told && error->status != STATUS_INTERRUPTED)
         log_fault(&server->log, "%s: %s", address.text, error->text);
     else if (!stay->has_told)
         log_event(&server->log, "%s (%s) on %s: %" PRId64 " point%s in %s%s", address.text,
-                  s->heard.capabilities.host, s->ends[SIDE_SERVER].device, stay->points, plural(stay->points),
-                  show_time((double)(now_ns() - stay->began)).text,
+                  s->peer_caps.capabilities.host, s->ends[SIDE_SERVER].device, stay->points,
+                  plural(stay->points), show_time((double)(now_ns() - stay->began)).text,
                   stay->failures ? phrase(", %" PRId64 " failed", stay->failures).text : "");
     /* A port scan or a health probe is not the client that --once waits for. */
     if (spoke) {
@@ -170,7 +171,7 @@ static void host(struct stay *stay, const struct connection *connection)
     stay->session.ignores_signals = options->embedded;
     const bool clean = begun && admit(stay, &error) && serve_points(stay, &error);
     dismiss(stay);
-    if (stay->session.link)
+    if (stay->session.ctrl)
         sum_up(stay, clean, &error);
     session_close(&stay->session, clean                                ? NULL
                                   : error.status == STATUS_INTERRUPTED ? "it is shutting down"
@@ -186,16 +187,16 @@ void *visit_run(void *argument)
     struct error error;
 
     if (!stay) {
-        caller_refuse(&visit->caller, "out of memory");
-    } else if (caller_answer(&visit->caller, server->options.timeout, &connection, &error)) {
+        conn_request_reject(&visit->request, "out of memory");
+    } else if (conn_request_accept(&visit->request, server->options.timeout, &connection, &error)) {
         stay->server = server;
         stay->began = now_ns();
         host(stay, &connection);
     } else {
-        log_fault(&server->log, "%s: %s", address_host(&visit->caller.peer).text, error.text);
+        log_fault(&server->log, "%s: %s", address_host(&visit->request.peer).text, error.text);
     }
     free(stay);
     atomic_store(&visit->over, true);
-    waker_ring(server->waker);
+    waker_signal(server->waker);
     return NULL;
 }

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 /* Callers that have not greeted yet hold no client's place. Each has a thread for up to the timeout. */
-enum { MAX_UNGREETED = 64 };
+enum { MAX_HANDSHAKES = 64 };
 
 #define DEVICE_CHECK (2 * SECOND)
 
@@ -67,13 +67,13 @@ static bool is_allowed(const struct server_options *options, const union address
     return !options->allowed_count;
 }
 
-static bool is_welcome(struct server *server, const struct caller *caller, struct error *error)
+static bool is_welcome(struct server *server, const struct conn_request *request, struct error *error)
 {
-    if (!is_allowed(&server->options, &caller->peer))
-        return fail(error, "%s is not in the server's --allow list", address_host(&caller->peer).text);
-    if (caller->objection.status != STATUS_OK) {
-        *error = caller->objection;
-        if (!caller->is_probe) {
+    if (!is_allowed(&server->options, &request->peer))
+        return fail(error, "%s is not in the server's --allow list", address_host(&request->peer).text);
+    if (request->reject_reason.status != STATUS_OK) {
+        *error = request->reject_reason;
+        if (!request->is_probe) {
             atomic_store(&server->has_failed, true);
             atomic_store(&server->has_served, true);
         }
@@ -83,19 +83,19 @@ static bool is_welcome(struct server *server, const struct caller *caller, struc
     const int64_t clients = server->clients;
     pthread_mutex_unlock(&server->lock);
     return server_has_room(server, clients, error) &&
-           (server->visit_count < server->options.max_clients + MAX_UNGREETED ||
+           (server->visit_count < server->options.max_clients + MAX_HANDSHAKES ||
             fail(error, "too many are connecting at once; try again later"));
 }
 
-static bool start_visit(struct server *server, struct caller *caller, struct error *error)
+static bool start_visit(struct server *server, struct conn_request *request, struct error *error)
 {
-    if (!caller_detach(caller, error))
+    if (!conn_request_detach(request, error))
         return false;
     struct visit *visit = malloc(sizeof *visit);
     if (visit)
-        *visit = (struct visit){.server = server, .caller = *caller, .next = server->visits};
+        *visit = (struct visit){.server = server, .request = *request, .next = server->visits};
     if (!(visit || out_of_memory(error)) || !thread_start(&visit->thread, visit_run, visit, error)) {
-        caller_refuse(caller, error->text);
+        conn_request_reject(request, error->text);
         free(visit);
         return false;
     }
@@ -104,16 +104,16 @@ static bool start_visit(struct server *server, struct caller *caller, struct err
     return true;
 }
 
-static void receive(struct server *server, struct caller *caller)
+static void receive(struct server *server, struct conn_request *request)
 {
     struct error error;
 
-    if (!is_welcome(server, caller, &error))
-        caller_refuse(caller, error.text);
-    else if (start_visit(server, caller, &error))
+    if (!is_welcome(server, request, &error))
+        conn_request_reject(request, error.text);
+    else if (start_visit(server, request, &error))
         return;
-    if (!caller->is_probe)
-        log_fault(&server->log, "%s: refused: %s", address_host(&caller->peer).text, error.text);
+    if (!request->is_probe)
+        log_fault(&server->log, "%s: refused: %s", address_host(&request->peer).text, error.text);
 }
 
 static void reap_visits(struct server *server)
@@ -148,7 +148,7 @@ static void release_removed_devices(struct server *server)
         server->devices_seen = count;
 }
 
-static bool takes_callers(const struct server *server)
+static bool accepts_requests(const struct server *server)
 {
     if (atomic_load(&server->stopping) || (stop_requested() && !server->options.embedded))
         return false;
@@ -158,9 +158,9 @@ static bool takes_callers(const struct server *server)
 static bool listen_until_stopped(struct server *server)
 {
     struct error lost = {0};
-    struct caller caller;
+    struct conn_request request;
 
-    for (int64_t next_check = 0; takes_callers(server); reap_visits(server)) {
+    for (int64_t next_check = 0; accepts_requests(server); reap_visits(server)) {
         struct pollfd fds[] = {server->listener.fds[0],
                                server->listener.fds[1],
                                {server->waker, POLLIN, 0},
@@ -173,8 +173,8 @@ static bool listen_until_stopped(struct server *server)
         }
         sleep_on(fds, COUNT_OF(fds), min64(next_check, log_flush(&server->log, now_ns())));
         waker_clear(server->waker);
-        if (listener_next(&server->listener, &caller, &lost)) {
-            receive(server, &caller);
+        if (listener_next(&server->listener, &request, &lost)) {
+            receive(server, &request);
             next_check = 0; /* it may have come through a new device */
         }
         if (lost.status != STATUS_OK) {
@@ -209,7 +209,7 @@ bool server_run(struct server *server)
 void server_stop(struct server *server)
 {
     atomic_store(&server->stopping, true);
-    waker_ring(server->waker);
+    waker_signal(server->waker);
 }
 
 void server_close(struct server *server)

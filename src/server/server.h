@@ -22,9 +22,9 @@ struct server_options {
     struct terms terms;
 
     /* Each is called on the client's thread, or is NULL. An interval holds only the server's outcome. */
-    void (*on_connected)(void *context, const struct wiring *wiring);
-    void (*on_interval)(void *context, const struct session *session, const struct trial_result *result);
-    void (*on_point)(void *context, const struct session *session, const struct trial_result *result);
+    void (*on_connected)(void *context, const struct connected_info *connected_info);
+    void (*on_interval)(void *context, const struct session *session, const struct point_result *result);
+    void (*on_point)(void *context, const struct session *session, const struct point_result *result);
     void *context;
 };
 

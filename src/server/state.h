@@ -8,7 +8,7 @@
 /* One caller, served by a thread of its own. */
 struct visit {
     struct server *server;
-    struct caller caller;
+    struct conn_request request;
     pthread_t thread;
     atomic_bool over;
     struct visit *next;

@@ -20,11 +20,11 @@ bool client_connect(struct client *c, struct error *error)
     struct connection connection;
 
     /* A server that has answered once is not still starting. */
-    c->to.patience = c->has_met ? min64(c->to.timeout, SECOND) : c->to.timeout;
+    c->to.retry_for = c->has_met ? min64(c->to.timeout, SECOND) : c->to.timeout;
     c->gone = true;
     if (*c->places[SIDE_CLIENT].gpu)
         start_gpu_driver();
-    if (!dial(&c->to, HELLO_CONTROL, &connection, error))
+    if (!ctrl_connect(&c->to, HELLO_CONTROL, &connection, error))
         return false;
     c->has_met = c->connected = session_begin_client(&c->session, &connection, c->to.timeout, c->places,
                                                      c->terms, c->wants_rails, error);
@@ -41,9 +41,9 @@ void client_close(struct client *c)
     c->connected = false;
 }
 
-static bool has_link(struct client *c, struct error *error)
+static bool ensure_connected(struct client *c, struct error *error)
 {
-    if (c->connected && link_state(c->session.link, NULL) == LINK_OPEN)
+    if (c->connected && ctrl_state(c->session.ctrl, NULL) == CTRL_OPEN)
         return true;
     client_close(c);
     return client_connect(c, error);
@@ -52,7 +52,7 @@ static bool has_link(struct client *c, struct error *error)
 /* Keeps the path loaded for others that are still measuring. It is the same point again, with no warm-up. */
 static void cool_down(struct client *c, struct point point, struct error *error)
 {
-    struct trial_result *unused = malloc(sizeof *unused);
+    struct point_result *unused = malloc(sizeof *unused);
 
     point.duration = point.cool_down;
     point.warmup = 0;
@@ -60,24 +60,24 @@ static void cool_down(struct client *c, struct point point, struct error *error)
         out_of_memory(error);
         return;
     }
-    trial_run(&c->session, &point, NULL, &(struct trial_hooks){0}, unused);
+    run_agreed_point(&c->session, &point, NULL, &(struct point_hooks){0}, unused);
     *error = unused->error;
     free(unused);
 }
 
-void client_measure(struct client *c, const struct point *asked, const struct trial_hooks *hooks,
-                    struct trial_result *result)
+void client_measure(struct client *c, const struct point *asked, const struct point_hooks *hooks,
+                    struct point_result *result)
 {
     struct point agreed = *asked;
 
-    trial_result_clear(result, asked);
-    if (has_link(c, &result->error) &&
+    point_result_clear(result, asked);
+    if (ensure_connected(c, &result->error) &&
         (!hooks->adapt || hooks->adapt(hooks->context, &c->session, &agreed, &result->error)) &&
         point_agree(&agreed, c->session.ends, &result->error)) {
-        trial_run(&c->session, &agreed, NULL, hooks, result);
+        run_agreed_point(&c->session, &agreed, NULL, hooks, result);
         if (agreed.cool_down > 0 && result->error.status == STATUS_OK)
             cool_down(c, agreed, &result->error);
-        c->gone = link_state(c->session.link, NULL) == LINK_SILENT;
+        c->gone = ctrl_state(c->session.ctrl, NULL) == CTRL_SILENT;
     }
     /* A launcher's signal reaches both ends, and the other may be the quicker. */
     if (stop_requested() && result->error.status == STATUS_FAILED)

@@ -21,7 +21,7 @@ bool client_connect(struct client *client, struct error *error);
 void client_close(struct client *client);
 
 /* Agrees the point with the server and runs it. */
-void client_measure(struct client *client, const struct point *asked, const struct trial_hooks *hooks,
-                    struct trial_result *result);
+void client_measure(struct client *client, const struct point *asked, const struct point_hooks *hooks,
+                    struct point_result *result);
 
 #endif

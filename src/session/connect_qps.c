@@ -7,7 +7,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-enum { QPS_BETWEEN_LOOKS = 256 };
+enum { QPS_BETWEEN_CHECKS = 256 };
 
 /* Over TCP, the control link may run on another network altogether. */
 static bool own_data_address(const struct session *s, const union address *like, union address *address,
@@ -23,65 +23,65 @@ static bool own_data_address(const struct session *s, const union address *like,
     return true;
 }
 
-static bool listen_for_qps(struct trial *t, struct step *step)
+static bool listen_for_qps(struct point_run *run, struct step *step)
 {
     union address address;
 
-    if (!own_data_address(t->session, &t->session->local, &address, &t->error) ||
-        !data_cm_listen(&t->data_cm, &address, t->job.point.tos, &t->error))
+    if (!own_data_address(run->session, &run->session->local, &address, &run->error) ||
+        !iwarp_cm_listen(&run->iwarp_cm, &address, run->config.point.tos, &run->error))
         return false;
     step->port = address_port(&address);
-    step->cookie = (int64_t)t->data_cm.cookie;
+    step->cookie = (int64_t)run->iwarp_cm.cookie;
     text_copy(step->address, sizeof step->address, address_host(&address).text);
     return true;
 }
 
-static bool call_server(struct trial *t, const struct step *step, const struct data_qps *qps)
+static bool connect_to_server(struct point_run *run, const struct step *step, const struct data_qps *qps)
 {
-    struct subnet server = {t->session->peer, 0};
+    struct subnet server = {run->session->peer, 0};
     union address source;
 
-    if (step->port == UNSET || (!t->session->over_cm && !subnet_parse(step->address, &server)))
-        return protocol_error(&t->error, "the server named no address for the data QPs");
+    if (step->port == UNSET || (!run->session->over_cm && !subnet_parse(step->address, &server)))
+        return protocol_error(&run->error, "the server named no address for the data QPs");
     address_set_port(&server.address, (uint16_t)step->port);
-    t->data_cm.cookie = (uint64_t)step->cookie;
-    return own_data_address(t->session, &server.address, &source, &t->error) &&
-           data_cm_connect(&t->data_cm, qps, &source, &server.address, &t->error);
+    run->iwarp_cm.cookie = (uint64_t)step->cookie;
+    return own_data_address(run->session, &server.address, &source, &run->error) &&
+           iwarp_cm_connect(&run->iwarp_cm, qps, &source, &server.address, &run->error);
 }
 
-static bool connect_iwarp(struct trial *t, const struct step *step)
+static bool connect_iwarp(struct point_run *run, const struct step *step)
 {
-    const size_t count = crew_lane_count(&t->crew);
+    const size_t count = workers_qp_count(&run->workers);
     struct ibv_qp **list = calloc(count, sizeof(struct ibv_qp *));
-    const struct data_qps qps = {list, count, &t->job.point, t->session->timeout};
+    const struct data_qps qps = {list, count, &run->config.point, run->session->timeout};
 
     if (!list)
-        return out_of_memory(&t->error);
+        return out_of_memory(&run->error);
     for (size_t i = 0; i < count; i++)
-        list[i] = crew_lane(&t->crew, i)->qp;
-    const bool ok = t->session->side == SIDE_SERVER ? data_cm_accept(&t->data_cm, &qps, &t->error)
-                                                    : call_server(t, step, &qps);
+        list[i] = workers_qp_ctx(&run->workers, i)->qp;
+    const bool ok = run->session->side == SIDE_SERVER ? iwarp_cm_accept(&run->iwarp_cm, &qps, &run->error)
+                                                      : connect_to_server(run, step, &qps);
     free(list);
     return ok;
 }
 
-static bool address_datagrams(struct trial *t)
+static bool address_datagrams(struct point_run *run)
 {
-    const struct session *s = t->session;
-    struct ibv_ah_attr ah = route_address(&s->route, &t->job.point);
+    const struct session *s = run->session;
+    struct ibv_ah_attr ah = ib_path_ah_attr(&s->ib_path, &run->config.point);
     union address own;
 
-    if (is_on(t->job.point.multicast)) {
-        struct lane *lane = crew_lane(&t->crew, 0);
+    if (is_on(run->config.point.multicast)) {
+        struct qp_ctx *ctx = workers_qp_ctx(&run->workers, 0);
 
-        if (!own_data_address(s, &s->local, &own, &t->error) ||
-            !multicast_join(&t->multicast, &own, lane->qp, &lane->own, &lane->peer, &ah, s->timeout,
-                            &t->error))
+        if (!own_data_address(s, &s->local, &own, &run->error) ||
+            !multicast_join(&run->multicast, &own, ctx->qp, &ctx->own, &ctx->peer, &ah, s->timeout,
+                            &run->error))
             return false;
     }
-    for (size_t i = 0; i < t->crew.count; i++)
-        if (!(t->crew.workers[i].ah = ibv_create_ah(t->job.queues.pd, &ah)))
-            return resource_failed("an address handle for the peer", errno, 0, &t->error);
+    for (size_t i = 0; i < run->workers.count; i++)
+        if (!(run->workers.threads[i].ah = ibv_create_ah(run->config.queues.pd, &ah)))
+            return resource_failed("an address handle for the peer", errno, 0, &run->error);
     return true;
 }
 
@@ -89,82 +89,82 @@ static bool address_datagrams(struct trial *t)
  * RoCE drivers leave some settings at zero in their answer: mlx5 the SL, which it keeps as an Ethernet
  * priority, and irdma the timers. The software devices report all that they apply.
  */
-static void keep_what_is_unreported(const struct trial *t)
+static void keep_what_is_unreported(const struct point_run *run)
 {
     const struct setting *const doubtful[] = {SETTING_OF(sl),         SETTING_OF(tos),
                                               SETTING_OF(rnr_timer),  SETTING_OF(rnr_retry),
                                               SETTING_OF(qp_timeout), SETTING_OF(read_depth)};
-    const struct capabilities *own = &t->session->port.capabilities;
-    struct outcome *outcome = &t->result->outcomes[t->session->side];
+    const struct capabilities *own = &run->session->port.capabilities;
+    struct side_result *side_result = &run->result->sides[run->session->side];
 
-    for (size_t i = 0; i < COUNT_OF(doubtful) && own->fabric == FABRIC_ROCE && !is_on(own->is_software);
-         i++) {
-        const int64_t asked = setting_get(doubtful[i], &t->job.point),
-                      got = setting_get(doubtful[i], &t->result->point);
+    for (size_t i = 0;
+         i < COUNT_OF(doubtful) && own->link_layer == LINK_LAYER_ROCE && !is_on(own->is_software); i++) {
+        const int64_t asked = setting_get(doubtful[i], &run->config.point),
+                      got = setting_get(doubtful[i], &run->result->point);
 
         if (asked == UNSET || asked == got ||
             got != (doubtful[i] == SETTING_OF(rnr_timer) ? rnr_timer_ns(0) : 0))
             continue;
-        setting_put(doubtful[i], &t->result->point, asked);
-        text_append(outcome->unconfirmed, sizeof outcome->unconfirmed, " --%s", doubtful[i]->name);
+        setting_put(doubtful[i], &run->result->point, asked);
+        text_append(side_result->unconfirmed, sizeof side_result->unconfirmed, " --%s", doubtful[i]->name);
     }
 }
 
-static bool read_back(struct trial *t)
+static bool read_back(struct point_run *run)
 {
     const struct setting *const checked[] = {SETTING_OF(mtu), SETTING_OF(sl), SETTING_OF(tos),
                                              SETTING_OF(rnr_timer), SETTING_OF(rnr_retry)};
 
-    qp_read_back(crew_lane(&t->crew, 0)->qp, t->session->side, &t->result->point);
-    keep_what_is_unreported(t);
+    qp_read_back(workers_qp_ctx(&run->workers, 0)->qp, run->session->side, &run->result->point);
+    keep_what_is_unreported(run);
     for (size_t i = 0;
-         i < COUNT_OF(checked) && t->session->side == SIDE_CLIENT && !t->hooks->accepts_read_back; i++) {
-        const int64_t asked = setting_get(checked[i], &t->job.point),
-                      got = setting_get(checked[i], &t->result->point);
+         i < COUNT_OF(checked) && run->session->side == SIDE_CLIENT && !run->hooks->accepts_read_back; i++) {
+        const int64_t asked = setting_get(checked[i], &run->config.point),
+                      got = setting_get(checked[i], &run->result->point);
 
         if (asked != UNSET && asked != got) {
-            t->result->point = t->job.point;
-            return unsupported(&t->error, "%s does not apply --%s %s: the QP reports %s",
-                               t->session->port.capabilities.device, checked[i]->name,
+            run->result->point = run->config.point;
+            return unsupported(&run->error, "%s does not apply --%s %s: the QP reports %s",
+                               run->session->port.capabilities.device, checked[i]->name,
                                setting_show(checked[i], asked).text, setting_show(checked[i], got).text);
         }
     }
     return true;
 }
 
-static bool connect_along_route(struct trial *t)
+static bool connect_along_ib_path(struct point_run *run)
 {
-    for (size_t i = 0; i < crew_lane_count(&t->crew); i++) {
-        const struct lane *lane = crew_lane(&t->crew, i);
+    for (size_t i = 0; i < workers_qp_count(&run->workers); i++) {
+        const struct qp_ctx *ctx = workers_qp_ctx(&run->workers, i);
 
         /* Hardware takes seconds over many thousands. */
-        if (i % QPS_BETWEEN_LOOKS == QPS_BETWEEN_LOOKS - 1 && !trial_may_go_on(t))
+        if (i % QPS_BETWEEN_CHECKS == QPS_BETWEEN_CHECKS - 1 && !point_run_check(run))
             return false;
-        if (!qp_connect(lane->qp, &t->session->route, &t->job.point, t->session->side, lane->own.psn,
-                        &lane->peer, &t->error))
+        if (!qp_connect(ctx->qp, &run->session->ib_path, &run->config.point, run->session->side, ctx->own.psn,
+                        &ctx->peer, &run->error))
             return false;
     }
-    return t->job.point.transport == TRANSPORT_UD ? address_datagrams(t) : read_back(t);
+    return run->config.point.transport == TRANSPORT_UD ? address_datagrams(run) : read_back(run);
 }
 
-bool trial_connect(struct trial *t, int64_t patience)
+bool point_run_connect_qps(struct point_run *run, int64_t timeout_ns)
 {
-    const enum side side = t->session->side;
-    const bool iwarp = t->session->port.capabilities.fabric == FABRIC_IWARP;
+    const enum side side = run->session->side;
+    const bool iwarp = run->session->port.capabilities.link_layer == LINK_LAYER_IWARP;
     struct step own = {.stage = STAGE_BUILT, .port = UNSET, .cookie = UNSET}, peer;
     struct buffer list = {0};
 
-    if (iwarp && side == SIDE_SERVER && !listen_for_qps(t, &own))
+    if (iwarp && side == SIDE_SERVER && !listen_for_qps(run, &own))
         return false;
-    crew_list_endpoints(&t->crew, &list);
+    workers_list_qp_infos(&run->workers, &list);
     own.list = buffer_bytes(&list);
-    const bool exchanged = trial_exchange(t, &own, &peer, patience);
+    const bool exchanged = point_run_exchange(run, &own, &peer, timeout_ns);
     buffer_free(&list);
     if (!exchanged)
         return false;
-    if (!crew_take_endpoints(&t->crew, peer.list))
-        return protocol_error(&t->error, "%s listed the wrong number of QPs", t->session->peer_name);
-    t->result->endpoints[side] = crew_lane(&t->crew, 0)->own;
-    t->result->endpoints[other_side(side)] = crew_lane(&t->crew, 0)->peer;
-    return iwarp ? connect_iwarp(t, &peer) : connect_along_route(t);
+    if (!workers_take_qp_infos(&run->workers, peer.list))
+        return protocol_error(&run->error, "%s listed the wrong number of QPs", run->session->peer_name);
+    run->result->qp_infos[side] = workers_qp_ctx(&run->workers, 0)->own;
+    run->result->qp_infos[other_side(side)] = workers_qp_ctx(&run->workers, 0)->peer;
+    return iwarp ? connect_iwarp(run, &peer) : connect_along_ib_path(run);
 }

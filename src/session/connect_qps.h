@@ -4,6 +4,6 @@
 #include "session/point_wait.h"
 
 /* Exchanges the QPs that the crew has built, connects them, and reads back what is in force. */
-bool trial_connect(struct trial *trial, int64_t patience);
+bool point_run_connect_qps(struct point_run *run, int64_t timeout_ns);
 
 #endif

@@ -11,12 +11,12 @@ static bool attach_over_cm(struct session *s, struct rdma_cm_id *id, struct erro
 {
     if (!port_adopt(&s->port, id->verbs, id->port_num, error))
         return false;
-    if (s->port.capabilities.fabric == FABRIC_IWARP)
+    if (s->port.capabilities.link_layer == LINK_LAYER_IWARP)
         return true;
-    if (!route_from_cm(&s->route, id, error))
+    if (!ib_path_from_cm(&s->ib_path, id, error))
         return false;
-    s->port.capabilities.mtu = min64(s->port.capabilities.mtu, s->route.mtu);
-    s->port.gid_index = s->route.ah.grh.sgid_index;
+    s->port.capabilities.mtu = min64(s->port.capabilities.mtu, s->ib_path.mtu);
+    s->port.gid_index = s->ib_path.ah.grh.sgid_index;
     ibv_query_gid(s->port.device->context, id->port_num, s->port.gid_index, &s->port.gid);
     return true;
 }
@@ -27,7 +27,7 @@ static bool start(struct session *s, enum side side, const struct connection *co
                   struct error *error)
 {
     struct error unattached;
-    struct message greeting;
+    struct message caps;
 
     *s = (struct session){.side = side,
                           .local = connection->local,
@@ -37,14 +37,14 @@ static bool start(struct session *s, enum side side, const struct connection *co
     text_append(s->peer_name, sizeof s->peer_name, "the %s at %s", side_names[other_side(side)],
                 address_host(&s->peer).text);
     const bool attached = !s->over_cm || attach_over_cm(s, connection->id, &unattached);
-    if (!(s->link = link_open(connection->carrier, s->peer_name, timeout, error)))
+    if (!(s->ctrl = ctrl_open(connection->transport, s->peer_name, timeout, error)))
         return false;
     if (attached)
         return true;
     /* A peer that has already left may have said why. */
-    if (link_await(s->link, MESSAGE_GREETING, 100 * MILLISECOND, &greeting, error))
-        buffer_free(&greeting.body);
-    if (link_state(s->link, error) != LINK_ENDED)
+    if (ctrl_await(s->ctrl, MESSAGE_CAPS, 100 * MILLISECOND, &caps, error))
+        buffer_free(&caps.body);
+    if (ctrl_state(s->ctrl, error) != CTRL_ENDED)
         *error = unattached;
     return false;
 }
@@ -90,53 +90,54 @@ static bool take_place(struct session *s, const struct placement *place, struct 
     return true;
 }
 
-static struct greeting own_greeting(const struct session *s, const struct placement *place, const char *terms)
+static struct caps_msg own_caps(const struct session *s, const struct placement *place, const char *terms)
 {
-    struct greeting greeting = {
+    struct caps_msg caps = {
         .protocol = PROTOCOL_VERSION,
         .capabilities = s->port.capabilities,
         .lid = s->port.attr.lid,
-        .wants_grh = s->port.capabilities.fabric == FABRIC_ROCE || place->gid_index != UNSET ||
+        .wants_grh = s->port.capabilities.link_layer == LINK_LAYER_ROCE || place->gid_index != UNSET ||
                      (s->port.attr.flags & IBV_QPF_GRH_REQUIRED),
         .timeout = s->timeout,
     };
 
-    inet_ntop(AF_INET6, s->port.gid.raw, greeting.gid, sizeof greeting.gid);
-    text_copy(greeting.terms, sizeof greeting.terms, terms ? terms : "");
-    return greeting;
+    inet_ntop(AF_INET6, s->port.gid.raw, caps.gid, sizeof caps.gid);
+    text_copy(caps.terms, sizeof caps.terms, terms ? terms : "");
+    return caps;
 }
 
-static void greet(const struct session *s, const struct greeting *greeting)
+static void send_caps(const struct session *s, const struct caps_msg *caps)
 {
     struct buffer body = {0};
 
-    greeting_encode(&body, greeting);
-    link_send(s->link, MESSAGE_GREETING, &body);
+    caps_msg_encode(&body, caps);
+    ctrl_send(s->ctrl, MESSAGE_CAPS, &body);
 }
 
-static bool hear_greeting(struct session *s, int64_t patience, struct error *error)
+static bool receive_caps(struct session *s, int64_t timeout_ns, struct error *error)
 {
     struct message message;
 
-    if (!link_await(s->link, MESSAGE_GREETING, patience, &message, error))
+    if (!ctrl_await(s->ctrl, MESSAGE_CAPS, timeout_ns, &message, error))
         return false;
-    const bool ok = greeting_decode(buffer_bytes(&message.body), &s->heard, error);
+    const bool ok = caps_msg_decode(buffer_bytes(&message.body), &s->peer_caps, error);
     buffer_free(&message.body);
-    s->ends[other_side(s->side)] = s->heard.capabilities;
+    s->ends[other_side(s->side)] = s->peer_caps.capabilities;
     return ok;
 }
 
-static bool find_route(struct session *s, const struct greeting *own, struct error *error)
+static bool find_ib_path(struct session *s, const struct caps_msg *own, struct error *error)
 {
-    const int64_t here = s->port.capabilities.fabric, there = s->heard.capabilities.fabric;
+    const int64_t here = s->port.capabilities.link_layer, there = s->peer_caps.capabilities.link_layer;
 
     if (here != there)
         return fail(error, "the %s's %s is %s and the %s's %s is %s; name matching devices on both ends",
-                    side_names[s->side], s->port.capabilities.device, fabric_titles[here],
-                    side_names[other_side(s->side)], s->heard.capabilities.device, fabric_titles[there]);
-    return s->over_cm || here == FABRIC_IWARP ||
-           route_to(&s->route, &s->port, (uint16_t)s->heard.lid, s->heard.gid,
-                    own->wants_grh || s->heard.wants_grh, error);
+                    side_names[s->side], s->port.capabilities.device, link_layer_titles[here],
+                    side_names[other_side(s->side)], s->peer_caps.capabilities.device,
+                    link_layer_titles[there]);
+    return s->over_cm || here == LINK_LAYER_IWARP ||
+           ib_path_to(&s->ib_path, &s->port, (uint16_t)s->peer_caps.lid, s->peer_caps.gid,
+                      own->wants_grh || s->peer_caps.wants_grh, error);
 }
 
 bool session_begin_client(struct session *s, const struct connection *connection, int64_t timeout,
@@ -147,14 +148,14 @@ bool session_begin_client(struct session *s, const struct connection *connection
 
     if (!start(s, SIDE_CLIENT, connection, timeout, error) || !take_place(s, &places[SIDE_CLIENT], error))
         return false;
-    struct greeting own = own_greeting(s, &places[SIDE_CLIENT], terms);
+    struct caps_msg own = own_caps(s, &places[SIDE_CLIENT], terms);
     text_copy(own.wanted_device, sizeof own.wanted_device, server->device);
     text_copy(own.wanted_cpus, sizeof own.wanted_cpus, server->cpus);
     text_copy(own.wanted_gpu, sizeof own.wanted_gpu, server->gpu);
     own.wants_rails = wants_rails;
-    greet(s, &own);
+    send_caps(s, &own);
     /* Starting a GPU's driver can take many seconds. Heartbeats show meanwhile that the server lives. */
-    return hear_greeting(s, 60 * SECOND + timeout, error) && find_route(s, &own, error);
+    return receive_caps(s, 60 * SECOND + timeout, error) && find_ib_path(s, &own, error);
 }
 
 static void list_rails(char *text, size_t size)
@@ -189,27 +190,27 @@ bool session_begin_server(struct session *s, const struct connection *connection
                           const struct placement *given, const struct terms *terms, struct error *error)
 {
     if (!start(s, SIDE_SERVER, connection, timeout, error) ||
-        !hear_greeting(s, timeout + timeout / 4, error) ||
-        (terms->accepts && !terms->accepts(terms->context, s->heard.terms, error)))
+        !receive_caps(s, timeout + timeout / 4, error) ||
+        (terms->accepts && !terms->accepts(terms->context, s->peer_caps.terms, error)))
         return false;
-    const struct phrase device = narrowest(given->device, s->heard.wanted_device);
+    const struct phrase device = narrowest(given->device, s->peer_caps.wanted_device);
     const struct placement place = {
         device.text,
-        first_given(s->heard.wanted_cpus, given->cpus),
-        first_given(s->heard.wanted_gpu, given->gpu),
+        first_given(s->peer_caps.wanted_cpus, given->cpus),
+        first_given(s->peer_caps.wanted_gpu, given->gpu),
         given->gid_index,
         given->prefer_ipv6,
     };
     if (!take_place(s, &place, error))
         return false;
-    if (!port_name_matches(&s->port.name, s->heard.wanted_device))
-        return fail(error, "this server is kept to %s, not %s", given->device, s->heard.wanted_device);
-    struct greeting own = own_greeting(s, &place, terms->text);
-    if (is_on(s->heard.wants_rails))
+    if (!port_name_matches(&s->port.name, s->peer_caps.wanted_device))
+        return fail(error, "this server is kept to %s, not %s", given->device, s->peer_caps.wanted_device);
+    struct caps_msg own = own_caps(s, &place, terms->text);
+    if (is_on(s->peer_caps.wants_rails))
         list_rails(own.rails, sizeof own.rails);
-    if (!find_route(s, &own, error) || (terms->is_ready && !terms->is_ready(terms->context, s, error)))
+    if (!find_ib_path(s, &own, error) || (terms->is_ready && !terms->is_ready(terms->context, s, error)))
         return false;
-    greet(s, &own);
+    send_caps(s, &own);
     return true;
 }
 
@@ -217,8 +218,8 @@ void session_close(struct session *s, const char *refusal)
 {
     /* The device may be rdma_cm's, which lives only as long as the link's id. */
     port_close(&s->port);
-    link_close(s->link, refusal);
+    ctrl_close(s->ctrl, refusal);
     gpu_close(s->gpu);
-    s->link = NULL;
+    s->ctrl = NULL;
     s->gpu = NULL;
 }

@@ -27,7 +27,7 @@ struct terms {
 /* One end of a control connection, over any number of points. */
 struct session {
     enum side side;
-    struct link *link;
+    struct ctrl *ctrl;
     union address local, peer;
     bool over_cm;
     bool ignores_signals; /* a server inside the client's process leaves Ctrl-C to the client */
@@ -35,11 +35,11 @@ struct session {
     char peer_name[2 * NAME_SIZE], cpus[CPUS_TEXT_SIZE];
 
     struct port port;
-    struct route route;
+    struct ib_path ib_path;
     int64_t counters_fresh_at;
     struct gpu *gpu;
     struct capabilities ends[2];
-    struct greeting heard;
+    struct caps_msg peer_caps;
 };
 
 /* Both take the connection, and exchange greetings. Close the session even on failure. */

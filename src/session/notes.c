@@ -11,7 +11,7 @@ enum {
     BUSY_POSTER = 2000000, /* requests a second that take much of a core */
 };
 
-static double lanes_of(const struct point *p)
+static double sending_qps(const struct point *p)
 {
     return (double)(p->qps * p->threads * (is_on(p->bidirectional) ? 2 : 1));
 }
@@ -19,10 +19,10 @@ static double lanes_of(const struct point *p)
 bool read_depth_is_the_limit(const struct row *row)
 {
     const struct point *p = &row->point;
-    const double in_device = row->msg_per_s * row->latency.min / SECOND / lanes_of(p);
+    const double in_device = row->msg_per_s * row->latency.min / SECOND / sending_qps(p);
 
     /* With more to a signal than the device may hold, even the shortest latency includes waiting. */
-    return op_fetches(p->op) && p->depth > p->read_depth && p->signal_every <= p->read_depth &&
+    return op_is_rd_atomic(p->op) && p->depth > p->read_depth && p->signal_every <= p->read_depth &&
            in_device >= 0.7 * (double)p->read_depth;
 }
 
@@ -36,7 +36,7 @@ static bool cpu_is_the_limit(const struct row *row)
 }
 
 static struct phrase likely_limit(const struct row *row, const struct capabilities ends[2],
-                                  const struct outcome outcomes[2], double gbit)
+                                  const struct side_result sides[2], double gbit)
 {
     const struct point *p = &row->point;
     const double packet = (double)min64(p->size, or_default(p->mtu, ends[SIDE_CLIENT].port_mtu));
@@ -55,13 +55,13 @@ static struct phrase likely_limit(const struct row *row, const struct capabiliti
         return phrase(is_on(p->verify) ? "the CPU, which verifies every byte" : "the CPU; add --threads");
     if (row->latency.p50 < 1.25 * row->latency.min)
         return phrase("the depth, since no request had to queue; raise --depth");
-    if (outcomes[SIDE_CLIENT].far_from_device > 0 || outcomes[SIDE_SERVER].far_from_device > 0)
+    if (sides[SIDE_CLIENT].far_from_device > 0 || sides[SIDE_SERVER].far_from_device > 0)
         return phrase("the distance between NUMA nodes");
     return phrase("the device or the path, since requests queue there");
 }
 
 static void note_line_rate(struct row *row, const struct capabilities ends[2],
-                           const struct outcome outcomes[2])
+                           const struct side_result sides[2])
 {
     const struct point *p = &row->point;
     const double each_way = row->gbit_per_s / (is_on(p->bidirectional) ? 2 : 1);
@@ -73,23 +73,24 @@ static void note_line_rate(struct row *row, const struct capabilities ends[2],
                  row->line_gbit_per_s,
                  is_on(ends[SIDE_CLIENT].is_software) && row->rnr_naks <= 0 && row->retransmits <= 0
                      ? "the CPU, which does a software device's work"
-                     : likely_limit(row, ends, outcomes, each_way).text);
+                     : likely_limit(row, ends, sides, each_way).text);
 }
 
 static void note_end(struct row *row, enum side side, const struct capabilities *end,
-                     const struct outcome *outcome)
+                     const struct side_result *side_result)
 {
     const char *name = side_names[side];
 
     if (end->pcie_mbit > 0 && end->pcie_mbit < end->line_mbit)
         row_add_note(row, "the %s's PCIe link carries %.0f Gbit/s at most, less than its port's %.0f", name,
                      (double)end->pcie_mbit / 1000, (double)end->line_mbit / 1000);
-    if (is_on(outcome->far_from_device))
+    if (is_on(side_result->far_from_device))
         row_add_note(row, "the %s runs on CPUs %s, and not all are on its device's NUMA node %" PRId64, name,
-                     outcome->cpus, end->numa_node);
-    if (end->numa_node != UNSET && outcome->numa_node != UNSET && outcome->numa_node != end->numa_node)
+                     side_result->cpus, end->numa_node);
+    if (end->numa_node != UNSET && side_result->numa_node != UNSET &&
+        side_result->numa_node != end->numa_node)
         row_add_note(row, "the %s's buffers are on NUMA node %" PRId64 " and its device on %" PRId64, name,
-                     outcome->numa_node, end->numa_node);
+                     side_result->numa_node, end->numa_node);
 }
 
 static void note_counters(struct row *row)
@@ -111,24 +112,25 @@ static void note_counters(struct row *row)
                      row->lost, row->lost + row->messages);
 }
 
-static void note_meaning(struct row *row, int64_t fabric, const struct outcome outcomes[2])
+static void note_meaning(struct row *row, int64_t link_layer, const struct side_result sides[2])
 {
     const struct point *p = &row->point;
-    const bool completes_locally = !point_is_reliable(p) || (fabric == FABRIC_IWARP && !point_reads_back(p));
-    const int64_t abandoned = outcomes[SIDE_CLIENT].tally.abandoned + outcomes[SIDE_SERVER].tally.abandoned;
+    const bool completes_locally =
+        !point_is_reliable(p) || (link_layer == LINK_LAYER_IWARP && !point_reads_back(p));
+    const int64_t abandoned = sides[SIDE_CLIENT].stats.abandoned + sides[SIDE_SERVER].stats.abandoned;
     const double offered = (double)p->rate / RATE_UNIT;
 
-    if (p->transport == TRANSPORT_UC && p->op == OP_WRITE && !point_echoes(p))
+    if (p->transport == TRANSPORT_UC && p->op == OP_WRITE && !point_is_pingpong(p))
         row_add_note(row, "UC writes are counted as sent, not as arrived; --op write-imm counts arrivals");
-    if (completes_locally && !point_echoes(p) && !op_fetches(p->op))
+    if (completes_locally && !point_is_pingpong(p) && !op_is_rd_atomic(p->op))
         row_add_note(row,
                      "the latency ends at a local completion, which may come before the message arrives");
-    if (is_on(outcomes[SIDE_CLIENT].order_unknown) || is_on(outcomes[SIDE_SERVER].order_unknown))
+    if (is_on(sides[SIDE_CLIENT].order_unknown) || is_on(sides[SIDE_SERVER].order_unknown))
         row_add_note(row, "the device does not promise that a write's last byte lands last; --op write-imm "
                           "needs no such promise");
-    if (*outcomes[SIDE_CLIENT].unconfirmed)
+    if (*sides[SIDE_CLIENT].unconfirmed)
         row_add_note(row, "the device accepted but does not report, so may not apply:%s",
-                     outcomes[SIDE_CLIENT].unconfirmed);
+                     sides[SIDE_CLIENT].unconfirmed);
     if (is_on(p->verify) && p->test != TEST_BW)
         row_add_note(row, "the figures include the time to verify every byte");
     if (abandoned)
@@ -139,15 +141,15 @@ static void note_meaning(struct row *row, int64_t fabric, const struct outcome o
                      floor(1000 * row->msg_per_s / offered) / 10);
 }
 
-void notes_add(struct row *row, const struct capabilities ends[2], const struct outcome outcomes[2])
+void notes_add(struct row *row, const struct capabilities ends[2], const struct side_result sides[2])
 {
     note_counters(row);
-    note_line_rate(row, ends, outcomes);
-    if (is_on(outcomes[SIDE_CLIENT].shares_cores) || is_on(outcomes[SIDE_SERVER].shares_cores))
+    note_line_rate(row, ends, sides);
+    if (is_on(sides[SIDE_CLIENT].shares_cores) || is_on(sides[SIDE_SERVER].shares_cores))
         row_add_note(row, "threads had to share cores, which adds the scheduler's delays");
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++)
-        note_end(row, side, &ends[side], &outcomes[side]);
-    note_meaning(row, ends[SIDE_CLIENT].fabric, outcomes);
+        note_end(row, side, &ends[side], &sides[side]);
+    note_meaning(row, ends[SIDE_CLIENT].link_layer, sides);
 }
 
 void notes_add_unused(struct row *row, const struct point *asked)

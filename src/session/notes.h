@@ -5,7 +5,7 @@
 #include "output/row.h"
 
 /* What limited or qualifies a row that has figures. Each note rests on something measured. */
-void notes_add(struct row *row, const struct capabilities ends[2], const struct outcome outcomes[2]);
+void notes_add(struct row *row, const struct capabilities ends[2], const struct side_result sides[2]);
 
 /* Names the options that were given but mean nothing for the row's operation, or were rounded. */
 void notes_add_unused(struct row *row, const struct point *asked);

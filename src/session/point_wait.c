@@ -6,276 +6,281 @@
 
 #define TICK (200 * MILLISECOND)
 
-struct counters trial_counters(struct trial *t, const struct counter_reading *since)
+struct counters point_run_counters(struct point_run *run, const struct counter_reading *since)
 {
-    const struct port *port = &t->session->port;
+    const struct port *port = &run->session->port;
     const struct counters before = since->totals;
 
-    t->at_cut.fresh_at = t->session->counters_fresh_at;
-    counters_read(&t->at_cut, port->device->context->device->ibdev_path, port->name.number);
-    t->session->counters_fresh_at = t->at_cut.fresh_at;
-    return counters_change(&before, &t->at_cut.totals);
+    run->at_interval.fresh_at = run->session->counters_fresh_at;
+    counters_read(&run->at_interval, port->device->context->device->ibdev_path, port->name.number);
+    run->session->counters_fresh_at = run->at_interval.fresh_at;
+    return counters_change(&before, &run->at_interval.totals);
 }
 
-static bool take_step(struct trial *t, struct message *message, struct error *error)
+static bool take_step(struct point_run *run, struct message *message, struct error *error)
 {
     struct step step;
 
     if (!step_decode(buffer_bytes(&message->body), &step, error))
         return false;
-    if (step.stage != t->peer_stage + 1)
+    if (step.stage != run->peer_stage + 1)
         return protocol_error(error, "a step came out of turn");
-    t->steps[++t->peer_stage] = message->body;
+    run->steps[++run->peer_stage] = message->body;
     message->body = (struct buffer){0};
     return true;
 }
 
-static bool take_end(struct trial *t, struct bytes body, struct error *error)
+static bool take_end(struct point_run *run, struct bytes body, struct error *error)
 {
-    struct outcome *peer = &t->result->outcomes[other_side(t->session->side)];
+    struct side_result *peer = &run->result->sides[other_side(run->session->side)];
 
-    return t->peer_ended = outcome_decode(body, peer, error);
+    return run->peer_ended = side_result_decode(body, peer, error);
 }
 
-static bool take_message(struct trial *t, struct message *message, struct error *error)
+static bool take_message(struct point_run *run, struct message *message, struct error *error)
 {
     const struct bytes body = buffer_bytes(&message->body);
 
     if (message->type == MESSAGE_STEP)
-        return take_step(t, message, error);
+        return take_step(run, message, error);
     if (message->type == MESSAGE_END)
-        return take_end(t, body, error);
-    if (message->type == MESSAGE_SAMPLE && t->session->side == SIDE_SERVER && !t->cutting) {
-        t->cutting = true;
-        crew_ask_cut(&t->crew);
+        return take_end(run, body, error);
+    if (message->type == MESSAGE_SAMPLE && run->session->side == SIDE_SERVER && !run->interval_pending) {
+        run->interval_pending = true;
+        workers_ask_interval(&run->workers);
         return true;
     }
-    if (message->type == MESSAGE_INTERVAL && t->awaits_peer_cut) {
-        const bool was_late = t->peer_cut_is_late;
+    if (message->type == MESSAGE_INTERVAL && run->awaits_peer_interval) {
+        const bool was_late = run->peer_interval_is_late;
 
-        t->awaits_peer_cut = t->peer_cut_is_late = false;
-        return was_late || outcome_decode(body, &t->interval->outcomes[SIDE_SERVER], error);
+        run->awaits_peer_interval = run->peer_interval_is_late = false;
+        return was_late || side_result_decode(body, &run->interval->sides[SIDE_SERVER], error);
     }
     return protocol_error(error, "a message came out of turn");
 }
 
 /* What follows the peer's outcome belongs to the next point. */
-static void take_messages(struct trial *t)
+static void take_messages(struct point_run *run)
 {
-    struct link *link = t->session->link;
+    struct ctrl *ctrl = run->session->ctrl;
     struct message message;
     struct error error;
 
-    waker_clear(link_waker(link));
-    while (!t->peer_ended && link_take(link, &message)) {
-        if (!take_message(t, &message, &error)) {
-            error_prefix(&error, "from %s: ", t->session->peer_name);
-            link_break(link, LINK_BROKEN, &error);
+    waker_clear(ctrl_waker(ctrl));
+    while (!run->peer_ended && ctrl_take(ctrl, &message)) {
+        if (!take_message(run, &message, &error)) {
+            error_prefix(&error, "from %s: ", run->session->peer_name);
+            ctrl_break(ctrl, CTRL_BROKEN, &error);
         }
         buffer_free(&message.body);
     }
 }
 
-static void begin_cut(struct trial *t)
+static void begin_interval(struct point_run *run)
 {
-    t->cutting = true;
-    crew_ask_cut(&t->crew);
-    outcome_clear(&t->interval->outcomes[SIDE_SERVER]);
-    if (!t->awaits_peer_cut)
-        link_send(t->session->link, MESSAGE_SAMPLE, NULL);
-    t->awaits_peer_cut = true;
+    run->interval_pending = true;
+    workers_ask_interval(&run->workers);
+    side_result_clear(&run->interval->sides[SIDE_SERVER]);
+    if (!run->awaits_peer_interval)
+        ctrl_send(run->session->ctrl, MESSAGE_SAMPLE, NULL);
+    run->awaits_peer_interval = true;
 }
 
 /* A link that pauses holds up the server's answer too. Where the client has the figures itself, its rows go
  * on. */
-static bool must_wait_for_peer_cut(struct trial *t, int64_t now)
+static bool must_wait_for_peer_interval(struct point_run *run, int64_t now)
 {
-    const struct point *p = &t->job.point;
-    const bool has_figures = !point_initiates(p, SIDE_SERVER) && (point_is_reliable(p) || point_echoes(p));
+    const struct point *p = &run->config.point;
+    const bool has_figures =
+        !point_initiates(p, SIDE_SERVER) && (point_is_reliable(p) || point_is_pingpong(p));
 
-    t->peer_cut_is_late |= t->awaits_peer_cut && has_figures && now >= t->next_cut;
-    return t->awaits_peer_cut && !t->peer_cut_is_late;
+    run->peer_interval_is_late |= run->awaits_peer_interval && has_figures && now >= run->next_interval;
+    return run->awaits_peer_interval && !run->peer_interval_is_late;
 }
 
-static void tend_intervals(struct trial *t)
+static void advance_intervals(struct point_run *run)
 {
-    struct outcome *own = &t->interval->outcomes[t->session->side];
+    struct side_result *own = &run->interval->sides[run->session->side];
     const int64_t now = now_ns();
 
-    if (t->cutting && !must_wait_for_peer_cut(t, now) && crew_take_cut(&t->crew, &own->tally)) {
-        t->cutting = false;
-        own->counters = trial_counters(t, &t->at_cut);
-        if (t->session->side == SIDE_SERVER) {
+    if (run->interval_pending && !must_wait_for_peer_interval(run, now) &&
+        workers_take_interval(&run->workers, &own->stats)) {
+        run->interval_pending = false;
+        own->counters = point_run_counters(run, &run->at_interval);
+        if (run->session->side == SIDE_SERVER) {
             struct buffer body = {0};
 
-            outcome_encode(&body, own);
-            link_send(t->session->link, MESSAGE_INTERVAL, &body);
+            side_result_encode(&body, own);
+            ctrl_send(run->session->ctrl, MESSAGE_INTERVAL, &body);
         }
-        t->interval->point = t->result->point;
-        if (t->hooks->on_interval)
-            t->hooks->on_interval(t->hooks->context, t->interval);
+        run->interval->point = run->result->point;
+        if (run->hooks->on_interval)
+            run->hooks->on_interval(run->hooks->context, run->interval);
     }
-    if (!t->cutting && now >= t->next_cut) {
-        begin_cut(t);
-        t->next_cut += (1 + (now - t->next_cut) / t->hooks->interval) * t->hooks->interval;
-        if (t->next_cut > t->last_cut_by)
-            t->next_cut = NEVER;
+    if (!run->interval_pending && now >= run->next_interval) {
+        begin_interval(run);
+        run->next_interval += (1 + (now - run->next_interval) / run->hooks->interval) * run->hooks->interval;
+        if (run->next_interval > run->last_interval_by)
+            run->next_interval = NEVER;
     }
 }
 
-static bool device_is_sound(struct trial *t)
+static bool check_device(struct point_run *run)
 {
-    struct device *device = t->session->port.device;
+    struct device *device = run->session->port.device;
 
     device_deliver_events(device);
     const unsigned changes = atomic_load(&device->port_changes);
-    const bool changed = changes != t->port_changes;
-    t->port_changes = changes;
-    return (!changed || port_is_active(&t->session->port, &t->error)) && alarm_is_quiet(&t->alarm, &t->error);
+    const bool changed = changes != run->port_changes;
+    run->port_changes = changes;
+    return (!changed || port_is_active(&run->session->port, &run->error)) &&
+           async_event_check(&run->async_event, &run->error);
 }
 
-static bool obeys_stop(const struct trial *t)
+static bool obeys_stop(const struct point_run *run)
 {
-    return !t->session->ignores_signals;
+    return !run->session->ignores_signals;
 }
 
-static bool is_sound(struct trial *t)
+static bool check_errors(struct point_run *run)
 {
-    if (obeys_stop(t) && stop_requested())
-        return t->session->side == SIDE_CLIENT ? interrupted(&t->error)
-                                               : fail(&t->error, "it was told to shut down");
-    if (t->hooks->tick && !t->hooks->tick(t->hooks->context)) {
-        t->ended_early = true;
-        return interrupted(&t->error);
+    if (obeys_stop(run) && stop_requested())
+        return run->session->side == SIDE_CLIENT ? interrupted(&run->error)
+                                                 : fail(&run->error, "it was told to shut down");
+    if (run->hooks->tick && !run->hooks->tick(run->hooks->context)) {
+        run->ended_early = true;
+        return interrupted(&run->error);
     }
-    return crew_is_sound(&t->crew, &t->error) && device_is_sound(t);
+    return workers_check_errors(&run->workers, &run->error) && check_device(run);
 }
 
-bool trial_may_go_on(struct trial *t)
+bool point_run_check(struct point_run *run)
 {
-    take_messages(t);
-    return is_sound(t) && !t->peer_ended && link_state(t->session->link, NULL) == LINK_OPEN;
+    take_messages(run);
+    return check_errors(run) && !run->peer_ended && ctrl_state(run->session->ctrl, NULL) == CTRL_OPEN;
 }
 
-static void sleep_a_tick(const struct trial *t, bool only_for_link, int64_t deadline)
+static void sleep_a_tick(const struct point_run *run, bool only_for_ctrl, int64_t deadline)
 {
     struct pollfd fds[] = {
-        {link_waker(t->session->link), POLLIN, 0},
-        {t->session->port.device->context->async_fd, POLLIN, 0},
-        {obeys_stop(t) ? stop_fd() : -1, POLLIN, 0},
+        {ctrl_waker(run->session->ctrl), POLLIN, 0},
+        {run->session->port.device->context->async_fd, POLLIN, 0},
+        {obeys_stop(run) ? stop_fd() : -1, POLLIN, 0},
     };
 
-    sleep_on(fds, only_for_link ? 1 : COUNT_OF(fds), min64(deadline, now_ns() + TICK));
+    sleep_on(fds, only_for_ctrl ? 1 : COUNT_OF(fds), min64(deadline, now_ns() + TICK));
 }
 
-static bool give_up_on_peer(struct trial *t, int64_t patience)
+static bool give_up_on_peer(struct point_run *run, int64_t timeout_ns)
 {
     struct error error;
 
-    fail(&error, "%s is alive but has not gone on with the test for %s", t->session->peer_name,
-         show_time((double)patience).text);
-    link_break(t->session->link, LINK_SILENT, &error);
+    fail(&error, "%s is alive but has not gone on with the test for %s", run->session->peer_name,
+         show_time((double)timeout_ns).text);
+    ctrl_break(run->session->ctrl, CTRL_SILENT, &error);
     return false;
 }
 
 /* A peer with nothing more to take in ends first, and this end must still see what arrives. */
-static bool peer_has_given_up(const struct trial *t)
+static bool peer_has_given_up(const struct point_run *run)
 {
-    const bool is_settling =
-        atomic_load(&t->crew.orders.order) == ORDER_SETTLE && !crew_has_done(&t->crew, ORDER_SETTLE);
-    const struct outcome *peer = &t->result->outcomes[other_side(t->session->side)];
+    const bool is_draining = atomic_load(&run->workers.control.phase) == PHASE_DRAIN &&
+                             !workers_have_done(&run->workers, PHASE_DRAIN);
+    const struct side_result *peer = &run->result->sides[other_side(run->session->side)];
 
-    return t->peer_ended && !(is_settling && peer->error.status == STATUS_OK);
+    return run->peer_ended && !(is_draining && peer->error.status == STATUS_OK);
 }
 
-typedef bool condition(const struct trial *t, int value);
+typedef bool condition(const struct point_run *run, int value);
 
 /* A false return with no error of this end's own means that the link or the peer has the cause. */
-static bool await(struct trial *t, condition *met, int value, int64_t patience)
+static bool await(struct point_run *run, condition *met, int value, int64_t timeout_ns)
 {
-    const int64_t deadline = patience == NEVER ? NEVER : now_ns() + patience;
+    const int64_t deadline = timeout_ns == NEVER ? NEVER : now_ns() + timeout_ns;
 
     for (;;) {
-        take_messages(t);
-        if (!is_sound(t))
+        take_messages(run);
+        if (!check_errors(run))
             return false;
-        if (t->measuring)
-            tend_intervals(t);
-        const bool is_over = peer_has_given_up(t);
-        if (met(t, value))
+        if (run->measuring)
+            advance_intervals(run);
+        const bool is_over = peer_has_given_up(run);
+        if (met(run, value))
             return true;
-        if (is_over || link_state(t->session->link, NULL) != LINK_OPEN)
+        if (is_over || ctrl_state(run->session->ctrl, NULL) != CTRL_OPEN)
             return false;
         if (now_ns() > deadline)
-            return give_up_on_peer(t, patience);
-        sleep_a_tick(t, false,
-                     t->cutting && t->next_cut <= now_ns() ? deadline : min64(deadline, t->next_cut));
+            return give_up_on_peer(run, timeout_ns);
+        sleep_a_tick(run, false,
+                     run->interval_pending && run->next_interval <= now_ns()
+                         ? deadline
+                         : min64(deadline, run->next_interval));
     }
 }
 
-static bool crew_done(const struct trial *t, int order)
+static bool workers_done(const struct point_run *run, int phase)
 {
-    return crew_has_done(&t->crew, (enum order)order);
+    return workers_have_done(&run->workers, (enum phase)phase);
 }
 
-static bool peer_reached(const struct trial *t, int stage)
+static bool peer_reached(const struct point_run *run, int stage)
 {
-    return (int)t->peer_stage >= stage;
+    return (int)run->peer_stage >= stage;
 }
 
-static bool cut_taken(const struct trial *t, int unused)
+static bool interval_taken(const struct point_run *run, int unused)
 {
     (void)unused;
-    return !t->cutting;
+    return !run->interval_pending;
 }
 
-static bool peer_ended(const struct trial *t, int unused)
+static bool peer_ended(const struct point_run *run, int unused)
 {
     (void)unused;
-    return t->peer_ended;
+    return run->peer_ended;
 }
 
 /* The threads keep their own deadlines. */
-bool trial_await_crew(struct trial *t, enum order order)
+bool point_run_await_workers(struct point_run *run, enum phase phase)
 {
-    return await(t, crew_done, (int)order, NEVER);
+    return await(run, workers_done, (int)phase, NEVER);
 }
 
-bool trial_exchange(struct trial *t, const struct step *own, struct step *peer, int64_t patience)
+bool point_run_exchange(struct point_run *run, const struct step *own, struct step *peer, int64_t timeout_ns)
 {
     struct buffer body = {0};
 
     step_encode(&body, own);
-    link_send(t->session->link, MESSAGE_STEP, &body);
-    return await(t, peer_reached, (int)own->stage, patience) &&
-           step_decode(buffer_bytes(&t->steps[own->stage]), peer, &t->error);
+    ctrl_send(run->session->ctrl, MESSAGE_STEP, &body);
+    return await(run, peer_reached, (int)own->stage, timeout_ns) &&
+           step_decode(buffer_bytes(&run->steps[own->stage]), peer, &run->error);
 }
 
-bool trial_last_interval(struct trial *t)
+bool point_run_last_interval(struct point_run *run)
 {
-    const int64_t patience = t->session->timeout + t->job.layout.patience;
+    const int64_t timeout_ns = run->session->timeout + run->config.layout.completion_timeout;
 
-    t->next_cut = NEVER;
-    if (!await(t, cut_taken, 0, patience))
+    run->next_interval = NEVER;
+    if (!await(run, interval_taken, 0, timeout_ns))
         return false;
-    begin_cut(t);
-    return await(t, cut_taken, 0, patience);
+    begin_interval(run);
+    return await(run, interval_taken, 0, timeout_ns);
 }
 
-bool trial_await_end(struct trial *t, bool own_is_sent)
+bool point_run_await_end(struct point_run *run, bool own_is_sent)
 {
     /* The peer may have to finish registering memory before it can stop. */
-    const int64_t patience = 60 * SECOND + t->session->timeout + t->job.layout.patience;
-    const int64_t deadline = now_ns() + patience;
+    const int64_t timeout_ns = 60 * SECOND + run->session->timeout + run->config.layout.completion_timeout;
+    const int64_t deadline = now_ns() + timeout_ns;
 
     if (!own_is_sent)
-        return await(t, peer_ended, 0, patience);
-    for (take_messages(t); !t->peer_ended; take_messages(t)) {
-        if (link_state(t->session->link, NULL) != LINK_OPEN)
+        return await(run, peer_ended, 0, timeout_ns);
+    for (take_messages(run); !run->peer_ended; take_messages(run)) {
+        if (ctrl_state(run->session->ctrl, NULL) != CTRL_OPEN)
             return false;
         if (now_ns() > deadline)
-            return give_up_on_peer(t, patience);
-        sleep_a_tick(t, true, deadline);
+            return give_up_on_peer(run, timeout_ns);
+        sleep_a_tick(run, true, deadline);
     }
     return true;
 }

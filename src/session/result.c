@@ -31,14 +31,14 @@ static void describe_ends(struct row *row, const struct capabilities ends[2])
     text_copy(row->device, sizeof row->device, client->device);
     text_copy(row->server_device, sizeof row->server_device, server->device);
     text_copy(row->firmware, sizeof row->firmware, client->firmware);
-    text_copy(row->link, sizeof row->link, fabric_names[client->fabric]);
+    text_copy(row->link, sizeof row->link, link_layer_names[client->link_layer]);
     if (line_mbit > 0)
         row->line_gbit_per_s = (double)line_mbit / 1000;
 }
 
-static void describe_placement(struct row *row, const struct outcome outcomes[2])
+static void describe_placement(struct row *row, const struct side_result sides[2])
 {
-    const struct outcome *client = &outcomes[SIDE_CLIENT], *server = &outcomes[SIDE_SERVER];
+    const struct side_result *client = &sides[SIDE_CLIENT], *server = &sides[SIDE_SERVER];
 
     text_copy(row->client_cpus, sizeof row->client_cpus, client->cpus);
     text_copy(row->server_cpus, sizeof row->server_cpus, server->cpus);
@@ -58,19 +58,20 @@ static void add_counters(struct row *row, const struct counters *c)
     row->transmit_wait = add_known(row->transmit_wait, c->transmit_wait);
 }
 
-static double cpu_percent(const struct tally *tally)
+static double cpu_percent(const struct side_stats *stats)
 {
-    return tally->cpu_window > 0 ? 100.0 * (double)tally->cpu_time / (double)tally->cpu_window : NAN;
+    return stats->cpu_window > 0 ? 100.0 * (double)stats->cpu_time / (double)stats->cpu_window : NAN;
 }
 
-struct flow flow_from(const struct trial_result *trial, enum side side)
+struct flow flow_from(const struct point_result *measured, enum side side)
 {
-    const struct point *p = &trial->point;
-    const struct tally *own = &trial->outcomes[side].tally, *peer = &trial->outcomes[other_side(side)].tally;
+    const struct point *p = &measured->point;
+    const struct side_stats *own = &measured->sides[side].stats,
+                            *peer = &measured->sides[other_side(side)].stats;
 
     if (!point_initiates(p, side))
         return (struct flow){0, 0, UNSET};
-    if (point_is_reliable(p) || point_echoes(p))
+    if (point_is_reliable(p) || point_is_pingpong(p))
         return (struct flow){own->completed, own->window, own->unanswered};
     if (!op_takes_receive(p->op))
         return (struct flow){own->completed, own->window, UNSET};
@@ -78,10 +79,10 @@ struct flow flow_from(const struct trial_result *trial, enum side side)
                          max64(own->completed - peer->received, 0)};
 }
 
-static void measure_traffic(struct result *result, const struct trial_result *trial)
+static void measure_traffic(struct result *result, const struct point_result *measured)
 {
     struct row *row = &result->row;
-    const struct flow there = flow_from(trial, SIDE_CLIENT), back = flow_from(trial, SIDE_SERVER);
+    const struct flow there = flow_from(measured, SIDE_CLIENT), back = flow_from(measured, SIDE_SERVER);
     const int64_t messages = there.messages + back.messages;
 
     /* In a part of a run, what is missing may just be on its way. */
@@ -96,41 +97,41 @@ static void measure_traffic(struct result *result, const struct trial_result *tr
     }
     row_set_traffic(row, messages, max64(there.window, back.window));
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++)
-        if (point_initiates(&trial->point, side))
-            histogram_merge(&result->histogram, &trial->outcomes[side].tally.histogram);
+        if (point_initiates(&measured->point, side))
+            histogram_merge(&result->histogram, &measured->sides[side].stats.histogram);
     if (histogram_count(&result->histogram))
         row->latency = histogram_summary(&result->histogram);
-    row->client_cpu_pct = cpu_percent(&trial->outcomes[SIDE_CLIENT].tally);
-    row->server_cpu_pct = cpu_percent(&trial->outcomes[SIDE_SERVER].tally);
+    row->client_cpu_pct = cpu_percent(&measured->sides[SIDE_CLIENT].stats);
+    row->server_cpu_pct = cpu_percent(&measured->sides[SIDE_SERVER].stats);
 }
 
-void result_make(struct result *result, const struct session *session, const struct trial_result *trial,
+void result_make(struct result *result, const struct session *session, const struct point_result *measured,
                  enum row_kind kind)
 {
     struct row *row = &result->row;
-    const enum side sender = point_initiates(&trial->point, SIDE_CLIENT) ? SIDE_CLIENT : SIDE_SERVER;
+    const enum side sender = point_initiates(&measured->point, SIDE_CLIENT) ? SIDE_CLIENT : SIDE_SERVER;
 
     result->session = session;
-    result->trial = trial;
-    histogram_clear(&result->histogram, trial->outcomes[sender].tally.histogram.ns_per_tick);
+    result->measured = measured;
+    histogram_clear(&result->histogram, measured->sides[sender].stats.histogram.ns_per_tick);
     row_clear(row);
     row->kind = kind;
-    row->point = trial->point;
-    row->status = trial->error.status;
+    row->point = measured->point;
+    row->status = measured->error.status;
     point_fill_defaults(&row->point);
-    text_copy(row->error, sizeof row->error, trial->error.text);
+    text_copy(row->error, sizeof row->error, measured->error.text);
     describe_host(row);
     if (!session)
         return;
     describe_ends(row, session->ends);
-    describe_placement(row, trial->outcomes);
-    add_counters(row, &trial->outcomes[SIDE_CLIENT].counters);
+    describe_placement(row, measured->sides);
+    add_counters(row, &measured->sides[SIDE_CLIENT].counters);
     if (!ends_share_a_port(session->ends))
-        add_counters(row, &trial->outcomes[SIDE_SERVER].counters);
+        add_counters(row, &measured->sides[SIDE_SERVER].counters);
     if (row->status == STATUS_OK || row->status == STATUS_INTERRUPTED)
-        measure_traffic(result, trial);
+        measure_traffic(result, measured);
     if (kind == KIND_POINT && row_has_traffic(row))
-        notes_add(row, session->ends, trial->outcomes);
+        notes_add(row, session->ends, measured->sides);
 }
 
 static double add_measured(double a, double b)
@@ -173,7 +174,7 @@ static void start_total(struct result *total, const struct result *like)
     struct row *row = &total->row;
 
     total->session = NULL;
-    total->trial = NULL;
+    total->measured = NULL;
     histogram_clear(&total->histogram, like->histogram.ns_per_tick);
     row_clear(row);
     describe_host(row);

@@ -8,13 +8,13 @@
 struct result {
     struct row row;
     struct histogram histogram;
-    const struct session *session;    /* NULL if the ends never met */
-    const struct trial_result *trial; /* NULL for a total */
+    const struct session *session;       /* NULL if the ends never met */
+    const struct point_result *measured; /* NULL for a total */
 };
 
 /* Fills in all but what only the caller knows: the run, the point's number, the repeat, the rail and the
  * labels. */
-void result_make(struct result *result, const struct session *session, const struct trial_result *trial,
+void result_make(struct result *result, const struct session *session, const struct point_result *measured,
                  enum row_kind kind);
 
 /* What one end sent, counted as the row counts it. */
@@ -22,7 +22,7 @@ struct flow {
     int64_t messages, window, lost;
 };
 
-struct flow flow_from(const struct trial_result *trial, enum side side);
+struct flow flow_from(const struct point_result *measured, enum side side);
 
 /* The rails of one point together. Those that failed add nothing. */
 void result_total(struct result *total, const struct result *const *rails, size_t count);

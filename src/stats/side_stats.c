@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-void tally_clear(struct tally *tally, double ns_per_tick)
+void side_stats_clear(struct side_stats *stats, double ns_per_tick)
 {
-    memset(tally, 0, offsetof(struct tally, histogram));
-    histogram_clear(&tally->histogram, ns_per_tick);
+    memset(stats, 0, offsetof(struct side_stats, histogram));
+    histogram_clear(&stats->histogram, ns_per_tick);
 }

@@ -4,7 +4,7 @@
 #include "stats/histogram.h"
 
 /* What one end counted, over a point or an interval. Times are nanoseconds. */
-struct tally {
+struct side_stats {
     int64_t completed;  /* messages that it started and saw complete or answered */
     int64_t window;     /* from its first post to the last of those */
     int64_t unanswered; /* round trips given up as lost */
@@ -26,6 +26,6 @@ static inline struct counters counters_unknown(void)
     return (struct counters){UNSET, UNSET, UNSET, UNSET, UNSET, UNSET};
 }
 
-void tally_clear(struct tally *tally, double ns_per_tick);
+void side_stats_clear(struct side_stats *stats, double ns_per_tick);
 
 #endif

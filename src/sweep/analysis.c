@@ -5,19 +5,19 @@
 #include <math.h>
 #include <stdlib.h>
 
-static size_t values_of(const struct study *study, const struct setting *setting)
+static size_t values_of(const struct test_sweep *test, const struct setting *setting)
 {
-    if (setting == SETTING_OF(rate) && study_seeks_peak(study))
+    if (setting == SETTING_OF(rate) && test_sweep_seeks_peak(test))
         return LOAD_STEPS + 1;
-    return (size_t)max64((int64_t)sweep_axis(&study->sweep, setting)->count, 1);
+    return (size_t)max64((int64_t)sweep_axis(&test->sweep, setting)->count, 1);
 }
 
 /* The slowest-changing setting that a conclusion is about, or NULL. */
-static const struct setting *subject_of(const struct study *study)
+static const struct setting *subject_of(const struct test_sweep *test)
 {
-    switch (study->test) {
+    switch (test->kind) {
     case TEST_DEPTH:
-        return study_varies(study, SETTING_OF(rx_depth)) && !study_varies(study, SETTING_OF(depth))
+        return test_sweep_varies(test, SETTING_OF(rx_depth)) && !test_sweep_varies(test, SETTING_OF(depth))
                    ? SETTING_OF(rx_depth)
                    : SETTING_OF(depth);
     case TEST_RNR:
@@ -29,13 +29,13 @@ static const struct setting *subject_of(const struct study *study)
     }
 }
 
-bool analysis_open(struct analysis *a, const struct study *study, struct files *files, struct digest *misses,
-                   struct error *error)
+bool analysis_open(struct analysis *a, const struct test_sweep *test, struct files *files,
+                   struct message_counts *misses, struct error *error)
 {
-    const struct setting *subject = subject_of(study);
+    const struct setting *subject = subject_of(test);
 
-    *a = (struct analysis){.study = study, .files = files, .misses = misses};
-    a->block_size = subject ? values_of(study, subject) * sweep_stride(&study->sweep, subject) : 1;
+    *a = (struct analysis){.test = test, .files = files, .misses = misses};
+    a->block_size = subject ? values_of(test, subject) * sweep_stride(&test->sweep, subject) : 1;
     a->block = calloc(a->block_size, sizeof *a->block);
     a->out = open_memstream(&a->text, &a->text_size);
     return (a->block && a->out) || out_of_memory(error);
@@ -43,54 +43,53 @@ bool analysis_open(struct analysis *a, const struct study *study, struct files *
 
 static void judge(const struct analysis *a, const struct finding *finding, const char *rail)
 {
-    struct thresholds thresholds = a->study->thresholds;
-    const struct description where = study_locate(a->study, &finding->point, rail);
+    struct thresholds thresholds = a->test->thresholds;
+    const struct description where = test_sweep_locate(a->test, &finding->point, rail);
     struct error miss;
 
     /* Under load the rate is the offered one, and at the peak the latency is that of a full queue. */
-    if (study_seeks_peak(a->study) && point_is_paced(&finding->point))
+    if (test_sweep_seeks_peak(a->test) && point_is_paced(&finding->point))
         thresholds.min_gbit = thresholds.min_line_percent = 0;
-    else if (study_seeks_peak(a->study))
+    else if (test_sweep_seeks_peak(a->test))
         thresholds.max_p99 = 0;
     if (!finding_meets(finding, &thresholds, &miss))
-        digest_add(a->misses, where.text, miss.text);
+        message_counts_add(a->misses, where.text, miss.text);
 }
 
 void analysis_judge(struct analysis *a, const struct summary *summary)
 {
     const struct finding finding = finding_of(summary);
 
-    if (a->study->test != TEST_DEPTH)
+    if (a->test->kind != TEST_DEPTH)
         judge(a, &finding, summary->row.rail);
 }
 
 static void conclude_curve(const struct analysis *a, const struct setting *subject, struct curve curve)
 {
-    const struct study *study = a->study;
-    const struct description title = study_describe(study, &curve.first->point, subject);
-    const struct finding *knee = study->test == TEST_DEPTH ? knee_of(curve) : NULL;
+    const struct test_sweep *test = a->test;
+    const struct description title = test_sweep_describe(test, &curve.first->point, subject);
+    const struct finding *knee = test->kind == TEST_DEPTH ? knee_of(curve) : NULL;
 
     if (knee) {
         files_mark_knee(a->files, knee->mark);
         judge(a, knee, "");
         conclude_depth(a->out, title.text, curve, subject);
-    } else if (study->test == TEST_RNR) {
-        conclude_rnr(a->out, title.text, curve, values_of(study, SETTING_OF(rnr_timer)),
-                     sweep_stride(&study->sweep, SETTING_OF(rnr_timer)));
-    } else if (study->test == TEST_LOAD) {
+    } else if (test->kind == TEST_RNR) {
+        conclude_rnr(a->out, title.text, curve, values_of(test, SETTING_OF(rnr_timer)),
+                     sweep_stride(&test->sweep, SETTING_OF(rnr_timer)));
+    } else if (test->kind == TEST_LOAD) {
         conclude_load(a->out, title.text, curve);
     }
 }
 
 static void conclude_block(struct analysis *a)
 {
-    const struct setting *subject = subject_of(a->study);
-    const struct sweep *sweep = &a->study->sweep;
+    const struct setting *subject = subject_of(a->test);
+    const struct sweep *sweep = &a->test->sweep;
 
     if (subject) {
         const size_t stride = sweep_stride(sweep, subject);
-        const size_t curves =
-            a->study->test == TEST_RNR ? sweep_stride(sweep, SETTING_OF(rnr_timer)) : stride;
+        const size_t curves = a->test->kind == TEST_RNR ? sweep_stride(sweep, SETTING_OF(rnr_timer)) : stride;
 
         for (size_t i = 0; i < curves && i < a->count; i++)
             conclude_curve(a, subject,

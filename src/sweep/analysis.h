@@ -6,9 +6,9 @@
 
 /* Gathers a study's points as they end, and draws a conclusion as soon as a curve is whole. */
 struct analysis {
-    const struct study *study;
+    const struct test_sweep *test;
     struct files *files;
-    struct digest *misses; /* of the thresholds */
+    struct message_counts *misses; /* of the thresholds */
     struct finding *block;
     size_t block_size, count;
     FILE *out;
@@ -17,8 +17,8 @@ struct analysis {
 };
 
 /* Close it even on failure. */
-bool analysis_open(struct analysis *analysis, const struct study *study, struct files *files,
-                   struct digest *misses, struct error *error);
+bool analysis_open(struct analysis *analysis, const struct test_sweep *test, struct files *files,
+                   struct message_counts *misses, struct error *error);
 
 /* Each rail of a point is judged; its only rail, or the total, is added. */
 void analysis_judge(struct analysis *analysis, const struct summary *summary);

@@ -5,7 +5,7 @@
 #include "session/result.h"
 
 /* Measures a point, with a bulk stream on the same path if it asks for one, and makes its row. */
-void measure_point(struct client *client, const struct point *asked, const struct trial_hooks *hooks,
-                   struct trial_result *trial, struct result *result);
+void measure_point(struct client *client, const struct point *asked, const struct point_hooks *hooks,
+                   struct point_result *measured, struct result *result);
 
 #endif

@@ -48,7 +48,7 @@ static void add_cautions(FILE *out, struct curve curve, const struct finding *kn
         read_depth_limits |= f->read_depth_limits;
     }
     if (read_depth_limits ||
-        (has_deeper && op_fetches(knee->point.op) && knee->point.depth >= knee->point.read_depth &&
+        (has_deeper && op_is_rd_atomic(knee->point.op) && knee->point.depth >= knee->point.read_depth &&
          knee->point.depth <= 2 * knee->point.read_depth))
         fprintf(out,
                 "The device's read depth of %" PRId64

@@ -6,13 +6,13 @@
 
 /* How a run went, row by row, and so its exit status. A failure is told at once, and those like it at the
  * end. */
-struct score {
+struct exit_status {
     bool has_result, has_failure, was_interrupted;
-    struct digest failures, refusals, misses;
+    struct message_counts failures, refusals, misses;
 };
 
 /* Where says which point or rail it is, or is empty. */
-void score_row(struct score *score, const struct row *row, const char *where);
-enum exit_code score_finish(const struct score *score);
+void exit_status_add_row(struct exit_status *status, const struct row *row, const char *where);
+enum exit_code exit_status_finish(const struct exit_status *status);
 
 #endif

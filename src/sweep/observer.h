@@ -11,9 +11,9 @@ struct progress {
 };
 
 /* What the user is shown of a run. Any member may be NULL. Calls never overlap. */
-struct screen {
+struct observer {
     void *context;
-    void (*begin)(void *context, const struct study *study, size_t rails);
+    void (*begin)(void *context, const struct test_sweep *test, size_t rails);
     void (*progress)(void *context, const struct progress *progress);
     /* Before any row or message, and at the end. */
     void (*clear_progress)(void *context);
@@ -25,7 +25,7 @@ struct screen {
     void (*summary)(void *context, const struct summary *summary);
     void (*end)(void *context, const char *conclusions);
     /* For each rail of each run, before its warm-up. */
-    void (*connected)(void *context, const struct wiring *wiring);
+    void (*connected)(void *context, const struct connected_info *connected_info);
 };
 
 #endif

@@ -15,7 +15,7 @@ struct team *team_open(const struct rails *rails, struct error *error)
         return NULL;
     }
     pthread_mutex_init(&team->lock, NULL);
-    team->start = (struct gate)GATE_FOR(0);
+    team->start = (struct latch)LATCH_FOR(0);
     for (; team->count < rails->count; team->count++) {
         team->members[team->count].team = team;
         team->members[team->count].rail = &rails->list[team->count];
@@ -33,7 +33,7 @@ void team_close(struct team *team)
 static void arrive(struct member *member)
 {
     if (!member->has_arrived)
-        gate_arrive(&member->team->start);
+        latch_arrive(&member->team->start);
     member->has_arrived = true;
 }
 
@@ -42,7 +42,7 @@ static void await_others(void *context)
     struct member *member = context;
 
     arrive(member);
-    gate_wait(&member->team->start);
+    latch_wait(&member->team->start);
 }
 
 static bool tick(void *context)
@@ -55,12 +55,12 @@ static bool tick(void *context)
     return true;
 }
 
-static void pass_interval(void *context, const struct trial_result *trial)
+static void pass_interval(void *context, const struct point_result *measured)
 {
     struct member *member = context;
     struct team *team = member->team;
 
-    result_make(&member->interval, &member->rail->client.session, trial, KIND_INTERVAL);
+    result_make(&member->interval, &member->rail->client.session, measured, KIND_INTERVAL);
     pthread_mutex_lock(&team->lock);
     if (row_has_traffic(&member->interval.row))
         team->hooks->on_interval(team->hooks->context, member->rail, &member->interval);
@@ -86,13 +86,13 @@ static bool adapt(void *context, const struct session *session, struct point *po
     return ok;
 }
 
-static void pass_wiring(void *context, const struct wiring *wiring)
+static void pass_wiring(void *context, const struct connected_info *connected_info)
 {
     struct team *team = ((struct member *)context)->team;
 
     pthread_mutex_lock(&team->lock);
     if (team->hooks->on_connected)
-        team->hooks->on_connected(team->hooks->context, wiring);
+        team->hooks->on_connected(team->hooks->context, connected_info);
     pthread_mutex_unlock(&team->lock);
 }
 
@@ -101,7 +101,7 @@ static void *run_member(void *context)
     struct member *member = context;
     const struct team *team = member->team;
     struct rail *rail = member->rail;
-    const struct trial_hooks hooks = {member,
+    const struct point_hooks hooks = {member,
                                       await_others,
                                       tick,
                                       team->hooks->interval,
@@ -112,11 +112,11 @@ static void *run_member(void *context)
                                       pass_wiring};
 
     if (rail->fault.status == STATUS_OK) {
-        measure_point(&rail->client, team->point, &hooks, &member->trial, &member->result);
+        measure_point(&rail->client, team->point, &hooks, &member->measured, &member->result);
     } else {
-        trial_result_clear(&member->trial, team->point);
-        member->trial.error = rail->fault;
-        result_make(&member->result, NULL, &member->trial, KIND_POINT);
+        point_result_clear(&member->measured, team->point);
+        member->measured.error = rail->fault;
+        result_make(&member->result, NULL, &member->measured, KIND_POINT);
     }
     if (!*member->result.row.server)
         text_copy(member->result.row.server, sizeof member->result.row.server, rail->host);

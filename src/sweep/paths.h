@@ -12,7 +12,7 @@ struct member {
     struct rail *rail;
     pthread_t thread;
     bool takes_part, has_thread, has_arrived;
-    struct trial_result trial;
+    struct point_result measured;
     struct result result, interval;
 };
 
@@ -25,7 +25,7 @@ struct team_hooks {
     void (*on_sample)(void *context, double ns);
     bool accepts_read_back;
     bool (*adapt)(void *context, const struct session *session, struct point *point, struct error *error);
-    void (*on_connected)(void *context, const struct wiring *wiring);
+    void (*on_connected)(void *context, const struct connected_info *connected_info);
 };
 
 /* Runs one point on every rail that is not out, from a common start. */
@@ -36,7 +36,7 @@ struct team {
 
     const struct point *point;
     const struct team_hooks *hooks;
-    struct gate start;
+    struct latch start;
     pthread_mutex_t lock;
 };
 

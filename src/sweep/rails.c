@@ -8,9 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct reach reach_defaults(void)
+struct net_options net_options_defaults(void)
 {
-    return (struct reach){"", "", "", "", "", "", "", "", UNSET, UNSET, UNSET, false, false, false, ""};
+    return (struct net_options){"", "", "", "", "", "", "", "", UNSET, UNSET, UNSET, false, false, false, ""};
 }
 
 static size_t items_in(const char *list)
@@ -31,7 +31,7 @@ static void take_item(char *to, size_t size, const char *list, size_t index)
     to[strcspn(to, ", ")] = '\0';
 }
 
-static size_t listed_rails(const struct reach *r)
+static size_t listed_rails(const struct net_options *r)
 {
     const char *const lists[] = {r->hosts, r->sources, r->devices, r->server_devices};
     size_t most = 1;
@@ -62,7 +62,7 @@ static bool list_is_valid(const char *what, const char *list, size_t rails, bool
     return true;
 }
 
-bool reach_is_valid(const struct reach *r, struct error *error)
+bool net_options_are_valid(const struct net_options *r, struct error *error)
 {
     static const char gpu_form[] = "an index, a PCI address or near",
                       cpu_form[] = "a list of CPUs such as 0-3,8";
@@ -89,7 +89,7 @@ bool reach_is_valid(const struct reach *r, struct error *error)
            list_is_valid("--server-gpu", r->server_gpus, rails, gpu_spec_is_valid, gpu_form, error);
 }
 
-static void lay_rail(struct rail *rail, const struct reach *r, size_t index)
+static void lay_rail(struct rail *rail, const struct net_options *r, size_t index)
 {
     take_item(rail->host, sizeof rail->host, r->hosts, index);
     take_item(rail->source, sizeof rail->source, r->sources, index);
@@ -108,7 +108,7 @@ static void lay_rail(struct rail *rail, const struct reach *r, size_t index)
 }
 
 /* It listens on one address, for one caller. A port with no address is reached over TCP on the loopback. */
-static bool serve_locally(struct rail *rail, const struct reach *r, struct error *error)
+static bool serve_locally(struct rail *rail, const struct net_options *r, struct error *error)
 {
     struct server_options options = server_defaults();
     char *device = rail->devices[SIDE_SERVER];
@@ -151,7 +151,7 @@ static void give_own_port(struct rail *rail, struct pairing *pairing, const unio
 /* Left to the routing table, rails in one subnet would all leave by one port. */
 static void spread_over_ports(const struct rails *rails, struct pairing *pairing)
 {
-    struct candidates found;
+    struct address_list found;
     struct error ignored;
 
     for (struct rail *rail = rails->list; rail < rails->list + rails->count; rail++)
@@ -160,7 +160,7 @@ static void spread_over_ports(const struct rails *rails, struct pairing *pairing
             give_own_port(rail, pairing, found.addresses);
 }
 
-static bool lay_all_rails(struct rails *rails, const struct reach *r, struct pairing *pairing,
+static bool lay_all_rails(struct rails *rails, const struct net_options *r, struct pairing *pairing,
                           struct rail *scout, struct error *error)
 {
     struct offer offers[MAX_RAILS];
@@ -170,7 +170,7 @@ static bool lay_all_rails(struct rails *rails, const struct reach *r, struct pai
     *scout->gpus[SIDE_CLIENT] = *scout->gpus[SIDE_SERVER] = '\0';
     if ((!*r->hosts && !serve_locally(scout, r, error)) || !client_connect(&scout->client, error))
         return false;
-    const size_t count = offers_read(scout->client.session.heard.rails, pairing, offers, MAX_RAILS);
+    const size_t count = offers_read(scout->client.session.peer_caps.rails, pairing, offers, MAX_RAILS);
     for (size_t i = 0; i < count; i++) {
         struct rail *rail = &rails->list[rails->count++];
 
@@ -212,7 +212,7 @@ static void *connect_rail(void *argument)
     return NULL;
 }
 
-static void connect_all(const struct rails *rails, const struct reach *r)
+static void connect_all(const struct rails *rails, const struct net_options *r)
 {
     pthread_t threads[MAX_RAILS];
     bool started[MAX_RAILS];
@@ -235,7 +235,7 @@ static void close_rail(struct rail *rail)
     embedded_stop(&rail->local_server);
 }
 
-bool rails_open(struct rails *rails, const struct reach *r, struct error *error)
+bool rails_open(struct rails *rails, const struct net_options *r, struct error *error)
 {
     const size_t listed = listed_rails(r);
     struct rdma_address *own = NULL;

@@ -10,7 +10,7 @@
 enum { MAX_RAILS = 256 };
 
 /* How to get to the server. Text is never NULL. A list has one item for all rails, or one for each. */
-struct reach {
+struct net_options {
     const char *hosts;                              /* a list; empty: this machine */
     const char *sources, *devices, *server_devices; /* lists */
     const char *gpus, *server_gpus;                 /* lists */
@@ -35,12 +35,12 @@ struct rails {
     size_t count;
 };
 
-struct reach reach_defaults(void);
-bool reach_is_valid(const struct reach *reach, struct error *error);
+struct net_options net_options_defaults(void);
+bool net_options_are_valid(const struct net_options *net, struct error *error);
 
 /* Connects each. One that cannot be used keeps its fault, and the others go on. Close them even on failure.
  */
-bool rails_open(struct rails *rails, const struct reach *reach, struct error *error);
+bool rails_open(struct rails *rails, const struct net_options *net, struct error *error);
 void rails_close(struct rails *rails);
 
 #endif

@@ -17,7 +17,7 @@ static const size_t medians[] = {
 
 struct repeat {
     double figures[COUNT_OF(medians)];
-    struct bookmark mark;
+    struct row_position mark;
 };
 
 bool summary_open(struct summary *summary, size_t most_repeats, struct error *error)
@@ -51,7 +51,7 @@ static void add_earlier(struct row *row, const struct row *earlier)
 }
 
 void summary_add(struct summary *summary, const struct row *row, const struct histogram *histogram,
-                 struct bookmark mark)
+                 struct row_position mark)
 {
     const struct row earlier = summary->row;
     const bool first = !summary->runs++;
@@ -92,7 +92,7 @@ void summary_finish(struct summary *summary)
         *(double *)((char *)&summary->row + medians[i]) = spread_in(summary, i).median;
     summary->rate = spread_in(summary, RATE);
     summary->p50 = spread_in(summary, P50);
-    summary->typical = (struct bookmark){UNSET, UNSET};
+    summary->typical = (struct row_position){UNSET, UNSET};
     for (const struct repeat *repeat = summary->repeats; repeat < summary->repeats + summary->measured;
          repeat++)
         if (fabs(repeat->figures[RATE] - summary->rate.median) < nearest) {

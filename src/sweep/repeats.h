@@ -11,7 +11,7 @@ struct summary {
     struct histogram histogram;
     size_t runs, measured;
     struct spread rate, p50;
-    struct bookmark typical; /* the repeat with the median rate */
+    struct row_position typical; /* the repeat with the median rate */
 
     struct repeat *repeats;
     double *scratch;
@@ -22,7 +22,7 @@ void summary_close(struct summary *summary);
 
 void summary_restart(struct summary *summary);
 void summary_add(struct summary *summary, const struct row *row, const struct histogram *histogram,
-                 struct bookmark mark);
+                 struct row_position mark);
 void summary_finish(struct summary *summary);
 
 #endif

@@ -6,7 +6,7 @@
 
 /* Runs settled studies one after another, over one connection for each rail. It tells every failure itself.
  */
-enum exit_code run_studies(struct study *studies, size_t count, const struct reach *reach,
-                           const struct file_names *names, const struct screen *screen);
+enum exit_code run_test_sweeps(struct test_sweep *tests, size_t count, const struct net_options *net,
+                               const struct file_names *names, const struct observer *observer);
 
 #endif

@@ -18,46 +18,46 @@ static const struct {
 };
 /* clang-format on */
 
-static bool is_given(const struct study *study, const struct setting *setting)
+static bool is_given(const struct test_sweep *test, const struct setting *setting)
 {
-    return sweep_axis(&study->sweep, setting)->count;
+    return sweep_axis(&test->sweep, setting)->count;
 }
 
-static bool preset(struct study *study, const struct setting *setting, const char *values,
+static bool preset(struct test_sweep *test, const struct setting *setting, const char *values,
                    struct error *error)
 {
-    if (is_given(study, setting))
+    if (is_given(test, setting))
         return true;
-    const bool ok = sweep_parse(&study->sweep, setting, values, error);
-    study->sweep.axes[setting - settings].preset = true;
+    const bool ok = sweep_parse(&test->sweep, setting, values, error);
+    test->sweep.axes[setting - settings].preset = true;
     return ok;
 }
 
-static bool add_presets(struct study *study, struct error *error)
+static bool add_presets(struct test_sweep *test, struct error *error)
 {
-    const bool one_by_one = study->test == TEST_DEPTH || study->test == TEST_RNR;
-    bool ok = sweep_set(&study->sweep, SETTING_OF(test), study->test, error);
+    const bool one_by_one = test->kind == TEST_DEPTH || test->kind == TEST_RNR;
+    bool ok = sweep_set(&test->sweep, SETTING_OF(test), test->kind, error);
 
     /* A sweep of receive depths takes the place of the sweep of depths. */
-    if (study->test == TEST_DEPTH && sweep_axis(&study->sweep, SETTING_OF(rx_depth))->count > 1)
-        ok = ok && preset(study, SETTING_OF(depth), "128", error) &&
-             preset(study, SETTING_OF(op), "send", error);
+    if (test->kind == TEST_DEPTH && sweep_axis(&test->sweep, SETTING_OF(rx_depth))->count > 1)
+        ok = ok && preset(test, SETTING_OF(depth), "128", error) &&
+             preset(test, SETTING_OF(op), "send", error);
     for (size_t i = 0; i < COUNT_OF(presets); i++)
-        if (presets[i].test == study->test)
-            ok = ok && preset(study, setting_named(presets[i].setting), presets[i].values, error);
+        if (presets[i].test == test->kind)
+            ok = ok && preset(test, setting_named(presets[i].setting), presets[i].values, error);
     if (one_by_one)
-        ok = ok && preset(study, SETTING_OF(batch), "1", error) &&
-             preset(study, SETTING_OF(signal_every), "1", error);
-    if (study->test == TEST_RNR && !is_given(study, SETTING_OF(iters)))
-        ok = ok && preset(study, SETTING_OF(duration), "0.5s", error);
-    study->repeat = or_default(study->repeat, study->test == TEST_DEPTH ? 3 : 1);
+        ok = ok && preset(test, SETTING_OF(batch), "1", error) &&
+             preset(test, SETTING_OF(signal_every), "1", error);
+    if (test->kind == TEST_RNR && !is_given(test, SETTING_OF(iters)))
+        ok = ok && preset(test, SETTING_OF(duration), "0.5s", error);
+    test->repeat = or_default(test->repeat, test->kind == TEST_DEPTH ? 3 : 1);
     return ok;
 }
 
-static bool has_a_possible_point(const struct study *study, struct error *error)
+static bool has_a_possible_point(const struct test_sweep *test, struct error *error)
 {
-    for (size_t i = sweep_count(&study->sweep); i--;) {
-        struct point point = sweep_point(&study->sweep, i);
+    for (size_t i = sweep_count(&test->sweep); i--;) {
+        struct point point = sweep_point(&test->sweep, i);
 
         point_fill_defaults(&point);
         if (point_is_possible(&point, error))
@@ -66,9 +66,9 @@ static bool has_a_possible_point(const struct study *study, struct error *error)
     return false;
 }
 
-static bool is_endless(const struct study *study)
+static bool is_endless(const struct test_sweep *test)
 {
-    const struct axis *durations = sweep_axis(&study->sweep, SETTING_OF(duration));
+    const struct axis *durations = sweep_axis(&test->sweep, SETTING_OF(duration));
 
     for (size_t i = 0; i < durations->count; i++)
         if (durations->values[i] == FOREVER)
@@ -76,48 +76,49 @@ static bool is_endless(const struct study *study)
     return false;
 }
 
-bool study_settle(struct study *study, struct error *error)
+bool test_sweep_finalize(struct test_sweep *test, struct error *error)
 {
-    if (!add_presets(study, error))
+    if (!add_presets(test, error))
         return false;
-    if (study_size(study) > MAX_POINTS)
+    if (test_sweep_size(test) > MAX_POINTS)
         return fail(error, "this sweep has more than %d points, which is the limit; give fewer values",
                     MAX_POINTS);
-    if (is_endless(study) && (study_size(study) > 1 || study->repeat > 1))
+    if (is_endless(test) && (test_sweep_size(test) > 1 || test->repeat > 1))
         return fail(error,
                     "an endless run has one point and no repeats; give a --duration, or single values");
-    return has_a_possible_point(study, error);
+    return has_a_possible_point(test, error);
 }
 
-void study_fit(struct study *study, const struct capabilities ends[2])
+void test_sweep_fit_devices(struct test_sweep *test, const struct capabilities ends[2])
 {
-    const struct axis *transports = sweep_axis(&study->sweep, SETTING_OF(transport));
+    const struct axis *transports = sweep_axis(&test->sweep, SETTING_OF(transport));
 
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
-        const int64_t deepest = min64(ends[side].max_depth, ends[side].max_cqe);
+        const int64_t deepest = min64(ends[side].max_qp_wr, ends[side].max_cqe);
 
-        sweep_limit(&study->sweep, SETTING_OF(depth), deepest - (ends[side].fabric == FABRIC_IWARP ? 16 : 0));
-        sweep_limit(&study->sweep, SETTING_OF(rx_depth), deepest);
+        sweep_limit(&test->sweep, SETTING_OF(depth),
+                    deepest - (ends[side].link_layer == LINK_LAYER_IWARP ? 16 : 0));
+        sweep_limit(&test->sweep, SETTING_OF(rx_depth), deepest);
         if (transports->count == 1 && *transports->values == TRANSPORT_UD)
-            sweep_limit(&study->sweep, SETTING_OF(size), ends[side].mtu);
+            sweep_limit(&test->sweep, SETTING_OF(size), ends[side].mtu);
     }
 }
 
-bool study_seeks_peak(const struct study *study)
+bool test_sweep_seeks_peak(const struct test_sweep *test)
 {
-    return study->test == TEST_LOAD && !is_given(study, SETTING_OF(rate));
+    return test->kind == TEST_LOAD && !is_given(test, SETTING_OF(rate));
 }
 
-size_t study_size(const struct study *study)
+size_t test_sweep_size(const struct test_sweep *test)
 {
-    return sweep_count(&study->sweep) * (study_seeks_peak(study) ? LOAD_STEPS + 1 : 1);
+    return sweep_count(&test->sweep) * (test_sweep_seeks_peak(test) ? LOAD_STEPS + 1 : 1);
 }
 
-struct point study_point(const struct study *study, size_t index, double peak)
+struct point test_sweep_point(const struct test_sweep *test, size_t index, double peak)
 {
-    if (!study_seeks_peak(study))
-        return sweep_point(&study->sweep, index);
-    struct point point = sweep_point(&study->sweep, index / (LOAD_STEPS + 1));
+    if (!test_sweep_seeks_peak(test))
+        return sweep_point(&test->sweep, index);
+    struct point point = sweep_point(&test->sweep, index / (LOAD_STEPS + 1));
     const size_t step = index % (LOAD_STEPS + 1);
 
     if (step)
@@ -128,29 +129,30 @@ struct point study_point(const struct study *study, size_t index, double peak)
     return point;
 }
 
-bool study_varies(const struct study *study, const struct setting *setting)
+bool test_sweep_varies(const struct test_sweep *test, const struct setting *setting)
 {
-    return sweep_axis(&study->sweep, setting)->count > 1 ||
-           (setting == SETTING_OF(rate) && study_seeks_peak(study));
+    return sweep_axis(&test->sweep, setting)->count > 1 ||
+           (setting == SETTING_OF(rate) && test_sweep_seeks_peak(test));
 }
 
-struct description study_describe(const struct study *study, const struct point *point,
-                                  const struct setting *without)
+struct description test_sweep_describe(const struct test_sweep *test, const struct point *point,
+                                       const struct setting *without)
 {
     struct description words = {""};
 
     for (const struct setting *setting = settings; setting < settings + SETTING_COUNT && setting != without;
          setting++)
-        if (study_varies(study, setting) && setting_get(setting, point) != UNSET)
+        if (test_sweep_varies(test, setting) && setting_get(setting, point) != UNSET)
             text_append(words.text, sizeof words.text, "%s%s %s", *words.text ? ", " : "", setting->name,
                         setting_tell(setting, setting_get(setting, point)).text);
     return words;
 }
 
-struct description study_locate(const struct study *study, const struct point *point, const char *rail)
+struct description test_sweep_locate(const struct test_sweep *test, const struct point *point,
+                                     const char *rail)
 {
-    const struct description settings_text = study_describe(study, point, NULL);
-    const char *const parts[] = {study->name, settings_text.text, rail};
+    const struct description settings_text = test_sweep_describe(test, point, NULL);
+    const char *const parts[] = {test->name, settings_text.text, rail};
     struct description place = {""};
 
     for (size_t i = 0; i < COUNT_OF(parts); i++)
@@ -166,16 +168,16 @@ int64_t point_planned_time(const struct point *point)
                                : duration + or_default(point->warmup, min64(duration, DEFAULT_WARM_UP));
 }
 
-int64_t study_planned_time(const struct study *study)
+int64_t test_sweep_planned_time(const struct test_sweep *test)
 {
     double sum = 0;
 
-    for (size_t i = 0; i < study_size(study); i++) {
-        const struct point point = study_point(study, i, 0);
+    for (size_t i = 0; i < test_sweep_size(test); i++) {
+        const struct point point = test_sweep_point(test, i, 0);
 
         if (point_planned_time(&point) == UNSET)
             return UNSET;
-        sum += (double)point_planned_time(&point) * (double)study->repeat;
+        sum += (double)point_planned_time(&point) * (double)test->repeat;
     }
     return (int64_t)fmin(sum, 1e18);
 }

@@ -14,7 +14,7 @@ struct finding {
     double noise; /* half the rate's confidence interval, as a share of it */
     int64_t rnr_naks;
     bool read_depth_limits;
-    struct bookmark mark;
+    struct row_position mark;
 };
 
 struct finding finding_of(const struct summary *summary);

@@ -39,7 +39,7 @@ void address_set_port(union address *address, uint16_t port)
     address->v4.sin_port = htons(port);
 }
 
-bool address_lookup(const char *host, uint16_t port, struct candidates *found, struct error *error)
+bool address_lookup(const char *host, uint16_t port, struct address_list *found, struct error *error)
 {
     const struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
     struct addrinfo *list;
@@ -52,7 +52,7 @@ bool address_lookup(const char *host, uint16_t port, struct candidates *found, s
         return fail(error, "cannot find the host '%s': %s%s", host, gai_strerror(status),
                     strchr(host, ':') ? "; a port is given with --port" : "");
     found->count = 0;
-    for (const struct addrinfo *entry = list; entry && found->count < MAX_CANDIDATES;
+    for (const struct addrinfo *entry = list; entry && found->count < MAX_HOST_ADDRESSES;
          entry = entry->ai_next) {
         found->addresses[found->count] = address_from(entry->ai_addr);
         address_set_port(&found->addresses[found->count++], port);

@@ -17,14 +17,14 @@ struct subnet {
     int bits;
 };
 
-enum { MAX_CANDIDATES = 8 };
+enum { MAX_HOST_ADDRESSES = 8 };
 
-struct candidates {
-    union address addresses[MAX_CANDIDATES];
+struct address_list {
+    union address addresses[MAX_HOST_ADDRESSES];
     size_t count;
 };
 
-bool address_lookup(const char *host, uint16_t port, struct candidates *found, struct error *error);
+bool address_lookup(const char *host, uint16_t port, struct address_list *found, struct error *error);
 union address address_from(const struct sockaddr *address);
 union address address_wildcard(sa_family_t family, uint16_t port);
 socklen_t address_size(const union address *address);

@@ -37,7 +37,7 @@ void error_merge(struct error *kept, const struct error *other)
         *kept = *other;
 }
 
-void complain(const char *format, ...)
+void print_error(const char *format, ...)
 {
     char text[2 * ERROR_SIZE];
     va_list arguments;

@@ -30,7 +30,7 @@ PRINTF_LIKE(2) void error_prefix(struct error *error, const char *format, ...);
 void error_merge(struct error *kept, const struct error *other);
 
 /* One line on standard error, with control characters made harmless. */
-PRINTF_LIKE(1) void complain(const char *format, ...);
+PRINTF_LIKE(1) void print_error(const char *format, ...);
 
 /* Inline, so that the compiler and the analyzer see that fail() is false. */
 static inline bool error_result(void)

@@ -6,18 +6,18 @@
 #include <pthread.h>
 
 /* Opens when so many have arrived. Unlike a barrier, it lets one arrive without waiting. */
-struct gate {
+struct latch {
     pthread_mutex_t lock;
     pthread_cond_t opened;
     size_t missing;
 };
 
-#define GATE_FOR(count)                                              \
+#define LATCH_FOR(count)                                             \
     {                                                                \
         PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, (count) \
     }
 
-static inline void gate_arrive(struct gate *gate)
+static inline void latch_arrive(struct latch *gate)
 {
     pthread_mutex_lock(&gate->lock);
     if (!--gate->missing)
@@ -26,7 +26,7 @@ static inline void gate_arrive(struct gate *gate)
 }
 
 /* It needs no deadline, since each that it waits for has one. */
-static inline void gate_wait(struct gate *gate)
+static inline void latch_wait(struct latch *gate)
 {
     pthread_mutex_lock(&gate->lock);
     while (gate->missing)

@@ -101,16 +101,16 @@ static int touch_claim(int core, int rank, bool take)
     return -1;
 }
 
-bool seat_is_shared(const struct seat *seat)
+bool cpu_is_shared(const struct cpu_slot *cpu_slot)
 {
-    const int next = seat->claim < 0 || seat->rank ? -1 : touch_claim(seat->core, 1, false);
+    const int next = cpu_slot->claim < 0 || cpu_slot->rank ? -1 : touch_claim(cpu_slot->core, 1, false);
 
     close_if_open(next);
-    return seat->claim >= 0 && (seat->rank || next >= 0);
+    return cpu_slot->claim >= 0 && (cpu_slot->rank || next >= 0);
 }
 
 /* CPUs that the user names each count as a core of their own; otherwise siblings are left idle. */
-static size_t list_candidates(struct seat *list, hwloc_const_bitmap_t usable, hwloc_const_bitmap_t near,
+static size_t list_candidates(struct cpu_slot *list, hwloc_const_bitmap_t usable, hwloc_const_bitmap_t near,
                               bool named)
 {
     size_t count = 0;
@@ -125,24 +125,24 @@ static size_t list_candidates(struct seat *list, hwloc_const_bitmap_t usable, hw
                 first = hwloc_bitmap_next(siblings, first);
             /* CPU 0 takes most stray interrupts, so it is the last of the near ones. */
             if (pass == (named ? 0 : !is_near ? 2 : cpu == 0) && (named || cpu == first))
-                list[count++] = (struct seat){
+                list[count++] = (struct cpu_slot){
                     cpu, node_of(cpu), named ? cpu : hwloc_bitmap_first(siblings), 0, -1, is_near,
                 };
         }
     return count;
 }
 
-static bool claim_seats(struct seat *seats, size_t count, const struct seat *list, size_t choices,
+static bool claim_cores(struct cpu_slot *cpu_slots, size_t count, const struct cpu_slot *list, size_t choices,
                         struct error *error)
 {
     size_t taken = 0;
 
     for (size_t turn = 0; taken < count && turn < choices * MAX_RANK; turn++) {
-        struct seat seat = list[turn % choices];
+        struct cpu_slot cpu_slot = list[turn % choices];
 
-        seat.rank = (int)(turn / choices);
-        if ((seat.claim = touch_claim(seat.core, seat.rank, true)) >= 0)
-            seats[taken++] = seat;
+        cpu_slot.rank = (int)(turn / choices);
+        if ((cpu_slot.claim = touch_claim(cpu_slot.core, cpu_slot.rank, true)) >= 0)
+            cpu_slots[taken++] = cpu_slot;
         else if (errno != EADDRINUSE)
             break;
     }
@@ -150,7 +150,8 @@ static bool claim_seats(struct seat *seats, size_t count, const struct seat *lis
 }
 
 /* Prefers cores that nobody holds, and holds none itself. */
-static void borrow_seats(struct seat *seats, size_t count, const struct seat *list, size_t choices)
+static void borrow_cores(struct cpu_slot *cpu_slots, size_t count, const struct cpu_slot *list,
+                         size_t choices)
 {
     size_t taken = 0;
 
@@ -159,42 +160,43 @@ static void borrow_seats(struct seat *seats, size_t count, const struct seat *li
 
         close_if_open(holder);
         if (holder < 0)
-            seats[taken++] = list[turn % choices];
+            cpu_slots[taken++] = list[turn % choices];
     }
 }
 
-static bool usable_cpus(hwloc_bitmap_t usable, const struct seating *seating, struct error *error)
+static bool usable_cpus(hwloc_bitmap_t usable, const struct cpu_request *cpu_request, struct error *error)
 {
     char list[200];
 
-    if (!*seating->cpus)
+    if (!*cpu_request->cpus)
         return !hwloc_bitmap_copy(usable, allowed) || out_of_memory(error);
-    if (cpu_list_is_valid(seating->cpus) && !hwloc_bitmap_list_sscanf(usable, seating->cpus) &&
+    if (cpu_list_is_valid(cpu_request->cpus) && !hwloc_bitmap_list_sscanf(usable, cpu_request->cpus) &&
         hwloc_bitmap_isincluded(usable, allowed))
         return true;
     hwloc_bitmap_list_snprintf(list, sizeof list, allowed);
-    return fail(error, "%s %s is outside the CPUs that the process may use, which are %s", seating->option,
-                seating->cpus, list);
+    return fail(error, "%s %s is outside the CPUs that the process may use, which are %s",
+                cpu_request->option, cpu_request->cpus, list);
 }
 
-bool seats_take(struct seat *seats, size_t count, const struct seating *seating, struct error *error)
+bool cpus_reserve(struct cpu_slot *cpu_slots, size_t count, const struct cpu_request *cpu_request,
+                  struct error *error)
 {
     hwloc_bitmap_t usable = hwloc_bitmap_alloc(), near = hwloc_bitmap_alloc();
-    struct seat *list = calloc((size_t)hwloc_bitmap_weight(allowed), sizeof *list);
+    struct cpu_slot *list = calloc((size_t)hwloc_bitmap_weight(allowed), sizeof *list);
     bool ok = (usable && near && list) || out_of_memory(error);
 
     for (size_t i = 0; i < count; i++)
-        seats[i] = (struct seat){.cpu = -1, .claim = -1};
-    if (ok && (ok = usable_cpus(usable, seating, error))) {
-        hwloc_bitmap_list_sscanf(near, seating->near_cpus);
-        const size_t choices = list_candidates(list, usable, near, *seating->cpus);
+        cpu_slots[i] = (struct cpu_slot){.cpu = -1, .claim = -1};
+    if (ok && (ok = usable_cpus(usable, cpu_request, error))) {
+        hwloc_bitmap_list_sscanf(near, cpu_request->near_cpus);
+        const size_t choices = list_candidates(list, usable, near, *cpu_request->cpus);
 
         if (!choices)
             ok = fail(error, "no CPU is left to run on");
-        else if (seating->busy)
-            ok = claim_seats(seats, count, list, choices, error);
+        else if (cpu_request->busy)
+            ok = claim_cores(cpu_slots, count, list, choices, error);
         else
-            borrow_seats(seats, count, list, choices);
+            borrow_cores(cpu_slots, count, list, choices);
     }
     free(list);
     hwloc_bitmap_free(usable);
@@ -202,36 +204,36 @@ bool seats_take(struct seat *seats, size_t count, const struct seating *seating,
     return ok;
 }
 
-void seats_leave(struct seat *seats, size_t count)
+void cpus_release(struct cpu_slot *cpu_slots, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        close_if_open(seats[i].claim);
-        seats[i].claim = -1;
+        close_if_open(cpu_slots[i].claim);
+        cpu_slots[i].claim = -1;
     }
 }
 
-bool seat_sit(struct seat *seat, struct error *error)
+bool cpu_pin(struct cpu_slot *cpu_slot, struct error *error)
 {
-    hwloc_obj_t unit = hwloc_get_pu_obj_by_os_index(topology, (unsigned)seat->cpu);
+    hwloc_obj_t unit = hwloc_get_pu_obj_by_os_index(topology, (unsigned)cpu_slot->cpu);
 
     if (hwloc_set_cpubind(topology, unit->cpuset, HWLOC_CPUBIND_THREAD))
-        return fail(error, "cannot pin a thread to CPU %d: %s", seat->cpu, strerror(errno));
-    seat->cpu = sched_getcpu();
+        return fail(error, "cannot pin a thread to CPU %d: %s", cpu_slot->cpu, strerror(errno));
+    cpu_slot->cpu = sched_getcpu();
     return true;
 }
 
-void thread_avoid(pthread_t thread, const struct seat *seats, size_t count)
+void thread_avoid_cpus(pthread_t thread, const struct cpu_slot *cpu_slots, size_t count)
 {
     hwloc_bitmap_t rest = hwloc_bitmap_dup(allowed);
 
     for (size_t i = 0; rest && i < count; i++)
-        if (seats[i].claim >= 0)
-            hwloc_bitmap_andnot(rest, rest, core_of(seats[i].core)->cpuset);
+        if (cpu_slots[i].claim >= 0)
+            hwloc_bitmap_andnot(rest, rest, core_of(cpu_slots[i].core)->cpuset);
     hwloc_set_thread_cpubind(topology, thread, rest && !hwloc_bitmap_iszero(rest) ? rest : allowed, 0);
     hwloc_bitmap_free(rest);
 }
 
-void seats_describe(const struct seat *seats, size_t count, char *text, size_t size)
+void cpus_describe(const struct cpu_slot *cpu_slots, size_t count, char *text, size_t size)
 {
     hwloc_bitmap_t used = hwloc_bitmap_alloc();
 
@@ -239,8 +241,8 @@ void seats_describe(const struct seat *seats, size_t count, char *text, size_t s
     if (!used)
         return;
     for (size_t i = 0; i < count; i++)
-        if (seats[i].cpu >= 0)
-            hwloc_bitmap_set(used, (unsigned)seats[i].cpu);
+        if (cpu_slots[i].cpu >= 0)
+            hwloc_bitmap_set(used, (unsigned)cpu_slots[i].cpu);
     hwloc_bitmap_list_snprintf(text, size, used);
     hwloc_bitmap_free(used);
 }

@@ -6,14 +6,14 @@
 #include <pthread.h>
 
 /* Where one measuring thread runs. */
-struct seat {
+struct cpu_slot {
     int cpu, node;
     int core, rank; /* rank 0 had the core to itself when it came */
     int claim;      /* a descriptor, or -1 */
     bool near;      /* to the device, or the device has no locality */
 };
 
-struct seating {
+struct cpu_request {
     const char *cpus;      /* a list such as 0-3,8, or empty to choose */
     const char *near_cpus; /* the device's, or empty */
     const char *option;    /* for messages */
@@ -27,17 +27,18 @@ void topology_unload(void);
 bool cpu_list_is_valid(const char *text);
 
 /* One physical core each while there are any, counting every rdmabench thread on this host. */
-bool seats_take(struct seat *seats, size_t count, const struct seating *seating, struct error *error);
-void seats_leave(struct seat *seats, size_t count);
-bool seat_is_shared(const struct seat *seat);
+bool cpus_reserve(struct cpu_slot *cpu_slots, size_t count, const struct cpu_request *cpu_request,
+                  struct error *error);
+void cpus_release(struct cpu_slot *cpu_slots, size_t count);
+bool cpu_is_shared(const struct cpu_slot *cpu_slot);
 
 /* Pins the calling thread, and reads back where it is. */
-bool seat_sit(struct seat *seat, struct error *error);
+bool cpu_pin(struct cpu_slot *cpu_slot, struct error *error);
 
 /* Keeps a thread off the given seats if there is anywhere else. With none, it may run anywhere again. */
-void thread_avoid(pthread_t thread, const struct seat *seats, size_t count);
+void thread_avoid_cpus(pthread_t thread, const struct cpu_slot *cpu_slots, size_t count);
 
-void seats_describe(const struct seat *seats, size_t count, char *text, size_t size);
+void cpus_describe(const struct cpu_slot *cpu_slots, size_t count, char *text, size_t size);
 
 /* The NUMA node of the first CPU in a list. */
 int64_t node_of_cpus(const char *cpus);

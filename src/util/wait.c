@@ -26,7 +26,7 @@ bool waker_open(int *waker, struct error *error)
     return *waker >= 0 || fail(error, "cannot open a descriptor: %s; raise ulimit -n", strerror(errno));
 }
 
-void waker_ring(int waker)
+void waker_signal(int waker)
 {
     eventfd_write(waker, 1);
 }
@@ -78,7 +78,7 @@ static void on_stop_signal(int number)
         signal(number, SIG_DFL);
         raise(number);
     }
-    waker_ring(stop_waker);
+    waker_signal(stop_waker);
     errno = saved;
 }
 

@@ -12,7 +12,7 @@ bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument, struc
 
 /* A waker is a descriptor that one thread makes readable to end another's sleep. */
 bool waker_open(int *waker, struct error *error);
-void waker_ring(int waker);
+void waker_signal(int waker);
 void waker_clear(int waker);
 void close_if_open(int fd);
 void set_nonblocking(int fd);

@@ -80,7 +80,7 @@ void device_release(struct device *device)
     pthread_mutex_unlock(&lock);
 }
 
-static struct alarm *alarm_for(const struct ibv_async_event *event)
+static struct async_event_slot *slot_for_event(const struct ibv_async_event *event)
 {
     switch (event->event_type) {
     case IBV_EVENT_QP_FATAL:
@@ -102,13 +102,13 @@ void device_deliver_events(struct device *device)
 
     /* Until its event is acknowledged an object cannot be destroyed, so its alarm is still there. */
     while (!ibv_get_async_event(device->context, &event)) {
-        struct alarm *alarm = alarm_for(&event);
+        struct async_event_slot *async_event = slot_for_event(&event);
 
-        if (alarm) {
-            const int waker = alarm->waker;
+        if (async_event) {
+            const int waker = async_event->waker;
 
-            atomic_store(&alarm->event, (int)event.event_type + 1);
-            waker_ring(waker);
+            atomic_store(&async_event->event, (int)event.event_type + 1);
+            waker_signal(waker);
         } else if (event.event_type == IBV_EVENT_PORT_ERR || event.event_type == IBV_EVENT_DEVICE_FATAL) {
             atomic_fetch_add(&device->port_changes, 1);
         }
@@ -116,9 +116,9 @@ void device_deliver_events(struct device *device)
     }
 }
 
-bool alarm_is_quiet(const struct alarm *alarm, struct error *error)
+bool async_event_check(const struct async_event_slot *async_event, struct error *error)
 {
-    const int event = atomic_load(&alarm->event);
+    const int event = atomic_load(&async_event->event);
 
     if (!event)
         return true;

@@ -20,7 +20,7 @@ struct device {
 };
 
 /* Where the asynchronous events of one point's QPs, CQs and SRQs go: it is their context pointer. */
-struct alarm {
+struct async_event_slot {
     atomic_int event; /* an enum ibv_event_type plus one, or 0 */
     int waker;
 };
@@ -31,6 +31,6 @@ void device_release(struct device *device);
 
 /* Any session's thread may deliver every session's events. */
 void device_deliver_events(struct device *device);
-bool alarm_is_quiet(const struct alarm *alarm, struct error *error);
+bool async_event_check(const struct async_event_slot *async_event, struct error *error);
 
 #endif

@@ -7,15 +7,15 @@
 #include <string.h>
 
 /* In the scopes that are kept for use inside one organisation. */
-static union address group_of(const struct endpoint *endpoint, sa_family_t family)
+static union address group_of(const struct qp_info *qp_info, sa_family_t family)
 {
     union address group = address_wildcard(family, 0);
 
     if (family == AF_INET) {
-        group.v4.sin_addr.s_addr = htonl(UINT32_C(0xefc00000) | (endpoint->psn & 0x3ffff));
+        group.v4.sin_addr.s_addr = htonl(UINT32_C(0xefc00000) | (qp_info->psn & 0x3ffff));
     } else {
         group.v6.sin6_addr.s6_addr32[0] = htonl(UINT32_C(0xff180000));
-        group.v6.sin6_addr.s6_addr32[3] = htonl(endpoint->psn);
+        group.v6.sin6_addr.s6_addr32[3] = htonl(qp_info->psn);
     }
     return group;
 }
@@ -36,8 +36,8 @@ static bool join(struct rdma_cm_id *id, union address group, int64_t timeout, st
 }
 
 bool multicast_join(struct multicast *m, const union address *own_address, struct ibv_qp *qp,
-                    const struct endpoint *own, struct endpoint *peer, struct ibv_ah_attr *ah,
-                    int64_t timeout, struct error *error)
+                    const struct qp_info *own, struct qp_info *peer, struct ibv_ah_attr *ah, int64_t timeout,
+                    struct error *error)
 {
     struct rdma_event_channel *channel = rdma_create_event_channel();
     union address address = *own_address;

@@ -13,8 +13,8 @@ struct multicast {
 
 /* Redirects the address and the peer's QP number to the peer's group. Leave even on failure. */
 bool multicast_join(struct multicast *multicast, const union address *own_address, struct ibv_qp *qp,
-                    const struct endpoint *own, struct endpoint *peer, struct ibv_ah_attr *ah,
-                    int64_t timeout, struct error *error);
+                    const struct qp_info *own, struct qp_info *peer, struct ibv_ah_attr *ah, int64_t timeout,
+                    struct error *error);
 void multicast_leave(struct multicast *multicast);
 
 #endif

@@ -47,18 +47,18 @@ bool memory_policy_inherited(void)
     return !get_mempolicy(&mode, NULL, 0, NULL, 0) && mode != MPOL_DEFAULT;
 }
 
-/* Only preferred: a strict policy would answer a full node with SIGBUS or the OOM killer. region_node tells.
+/* Only preferred: a strict policy would answer a full node with SIGBUS or the OOM killer. mr_buf_node tells.
  */
-static void prefer_node(const struct region *region, int64_t node)
+static void prefer_node(const struct mr_buf *mr_buf, int64_t node)
 {
     struct bitmask *nodes = numa_allocate_nodemask();
 
     numa_bitmask_setbit(nodes, (unsigned)node);
-    mbind(region->base, region->size, MPOL_PREFERRED, nodes->maskp, nodes->size + 1, 0);
+    mbind(mr_buf->base, mr_buf->size, MPOL_PREFERRED, nodes->maskp, nodes->size + 1, 0);
     numa_bitmask_free(nodes);
 }
 
-static bool map_host(struct region *region, const struct region_spec *spec, size_t size, struct error *error)
+static bool map_host(struct mr_buf *mr_buf, const struct mr_config *spec, size_t size, struct error *error)
 {
     const int64_t page = spec->huge_pages ? huge_page_size() : sysconf(_SC_PAGESIZE);
     const size_t length = (size_t)round_up((int64_t)size, page);
@@ -72,63 +72,63 @@ static bool map_host(struct region *region, const struct region_spec *spec, size
                     round_up((int64_t)spec->footprint, page) / page, show_bytes((double)page).text);
     if (base == MAP_FAILED)
         return fail(error, "cannot allocate %s: %s", show_bytes((double)length).text, strerror(errno));
-    region->base = base;
-    region->size = length;
+    mr_buf->base = base;
+    mr_buf->size = length;
     if (spec->node != UNSET && node_exists(spec->node))
-        prefer_node(region, spec->node);
+        prefer_node(mr_buf, spec->node);
     for (size_t offset = 0; offset < length; offset += (size_t)page)
         ((volatile uint8_t *)base)[offset] = 0;
     return true;
 }
 
-bool region_open(struct region *region, const struct region_spec *spec, size_t size, unsigned access,
+bool mr_buf_open(struct mr_buf *mr_buf, const struct mr_config *spec, size_t size, unsigned access,
                  struct error *error)
 {
-    *region = (struct region){.gpu = spec->gpu};
+    *mr_buf = (struct mr_buf){.gpu = spec->gpu};
     if (!size)
         return true;
     if (spec->gpu)
-        return gpu_allocate(spec->gpu, size, &region->base, &region->size, error) &&
-               (region->mr = gpu_register(spec->gpu, spec->pd, region->base, region->size, access,
-                                          &region->registration, error));
-    if (!map_host(region, spec, size, error))
+        return gpu_allocate(spec->gpu, size, &mr_buf->base, &mr_buf->size, error) &&
+               (mr_buf->mr = gpu_register(spec->gpu, spec->pd, mr_buf->base, mr_buf->size, access,
+                                          &mr_buf->registration, error));
+    if (!map_host(mr_buf, spec, size, error))
         return false;
-    region->mr = ibv_reg_mr(spec->pd, region->base, region->size, access);
-    return region->mr ||
+    mr_buf->mr = ibv_reg_mr(spec->pd, mr_buf->base, mr_buf->size, access);
+    return mr_buf->mr ||
            resource_failed(access & IBV_ACCESS_ON_DEMAND ? "buffers paged on demand" : "the buffers", errno,
                            spec->footprint, error);
 }
 
-void region_close(struct region *region)
+void mr_buf_close(struct mr_buf *mr_buf)
 {
-    if (region->mr)
-        ibv_dereg_mr(region->mr);
-    if (region->base && region->gpu)
-        gpu_free(region->gpu, region->base);
-    else if (region->base)
-        munmap(region->base, region->size);
-    *region = (struct region){0};
+    if (mr_buf->mr)
+        ibv_dereg_mr(mr_buf->mr);
+    if (mr_buf->base && mr_buf->gpu)
+        gpu_free(mr_buf->gpu, mr_buf->base);
+    else if (mr_buf->base)
+        munmap(mr_buf->base, mr_buf->size);
+    *mr_buf = (struct mr_buf){0};
 }
 
-int64_t region_node(const struct region *region)
+int64_t mr_buf_node(const struct mr_buf *mr_buf)
 {
     int node;
 
     /* The last page is the first to spill over from a full node. */
-    return !region->base || region->gpu ||
-                   get_mempolicy(&node, NULL, 0, region->base + region->size - 1, MPOL_F_NODE | MPOL_F_ADDR)
+    return !mr_buf->base || mr_buf->gpu ||
+                   get_mempolicy(&node, NULL, 0, mr_buf->base + mr_buf->size - 1, MPOL_F_NODE | MPOL_F_ADDR)
                ? UNSET
                : node;
 }
 
-const uint8_t *region_view(const struct region *region, const uint8_t *at, size_t size, uint8_t *scratch,
+const uint8_t *mr_buf_view(const struct mr_buf *mr_buf, const uint8_t *at, size_t size, uint8_t *scratch,
                            struct error *error)
 {
-    return !region->gpu ? at : gpu_read(region->gpu, scratch, at, size, error) ? scratch : NULL;
+    return !mr_buf->gpu ? at : gpu_read(mr_buf->gpu, scratch, at, size, error) ? scratch : NULL;
 }
 
-bool region_commit(const struct region *region, uint8_t *at, size_t size, const uint8_t *scratch,
+bool mr_buf_commit(const struct mr_buf *mr_buf, uint8_t *at, size_t size, const uint8_t *scratch,
                    struct error *error)
 {
-    return !region->gpu || gpu_write(region->gpu, at, scratch, size, error);
+    return !mr_buf->gpu || gpu_write(mr_buf->gpu, at, scratch, size, error);
 }

@@ -8,7 +8,7 @@
 struct gpu;
 
 /* Zeroed, faulted in and registered. */
-struct region {
+struct mr_buf {
     uint8_t *base; /* for GPU memory, an address that the CPU must not follow */
     size_t size;
     struct ibv_mr *mr;
@@ -16,7 +16,7 @@ struct region {
     const char *registration; /* how GPU memory was registered */
 };
 
-struct region_spec {
+struct mr_config {
     struct ibv_pd *pd;
     int64_t node; /* UNSET: wherever the process's policy puts it */
     bool huge_pages;
@@ -25,32 +25,32 @@ struct region_spec {
 };
 
 /* A size of 0 gives an empty region. */
-bool region_open(struct region *region, const struct region_spec *spec, size_t size, unsigned access,
+bool mr_buf_open(struct mr_buf *mr_buf, const struct mr_config *spec, size_t size, unsigned access,
                  struct error *error);
-void region_close(struct region *region);
+void mr_buf_close(struct mr_buf *mr_buf);
 
 /* Where host memory really is, or UNSET. */
-int64_t region_node(const struct region *region);
+int64_t mr_buf_node(const struct mr_buf *mr_buf);
 
 /* Host memory is used in place. GPU memory goes through the scratch buffer: edit that, then commit it. */
-const uint8_t *region_view(const struct region *region, const uint8_t *at, size_t size, uint8_t *scratch,
+const uint8_t *mr_buf_view(const struct mr_buf *mr_buf, const uint8_t *at, size_t size, uint8_t *scratch,
                            struct error *error);
-bool region_commit(const struct region *region, uint8_t *at, size_t size, const uint8_t *scratch,
+bool mr_buf_commit(const struct mr_buf *mr_buf, uint8_t *at, size_t size, const uint8_t *scratch,
                    struct error *error);
 
-static inline uint8_t *region_edit(const struct region *region, uint8_t *at, uint8_t *scratch)
+static inline uint8_t *mr_buf_edit(const struct mr_buf *mr_buf, uint8_t *at, uint8_t *scratch)
 {
-    return region->gpu ? scratch : at;
+    return mr_buf->gpu ? scratch : at;
 }
 
-static inline uint32_t region_lkey(const struct region *region)
+static inline uint32_t mr_buf_lkey(const struct mr_buf *mr_buf)
 {
-    return region->mr ? region->mr->lkey : 0;
+    return mr_buf->mr ? mr_buf->mr->lkey : 0;
 }
 
-static inline uint32_t region_rkey(const struct region *region)
+static inline uint32_t mr_buf_rkey(const struct mr_buf *mr_buf)
 {
-    return region->mr ? region->mr->rkey : 0;
+    return mr_buf->mr ? mr_buf->mr->rkey : 0;
 }
 
 /* What a point pins beyond its layout's footprint, which reckons with huge pages of 2 MiB. */

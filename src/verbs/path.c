@@ -9,7 +9,7 @@
 
 enum { DEFAULT_HOP_LIMIT = 64, DEFAULT_RETRIES = 7, UNUSED_RNR_CODE = 12 };
 
-bool route_from_cm(struct route *route, struct rdma_cm_id *id, struct error *error)
+bool ib_path_from_cm(struct ib_path *ib_path, struct rdma_cm_id *id, struct error *error)
 {
     struct ibv_qp_attr first = {.qp_state = IBV_QPS_INIT}, ready = {.qp_state = IBV_QPS_RTR};
     struct ibv_port_attr port;
@@ -18,30 +18,31 @@ bool route_from_cm(struct route *route, struct rdma_cm_id *id, struct error *err
     if (rdma_init_qp_attr(id, &first, &mask) || rdma_init_qp_attr(id, &ready, &mask) ||
         ibv_query_port(id->verbs, id->port_num, &port))
         return fail(error, "the connection ended before its path could be read: %s", strerror(errno));
-    *route = (struct route){ready.ah_attr, first.pkey_index, mtu_bytes(ready.path_mtu)};
+    *ib_path = (struct ib_path){ready.ah_attr, first.pkey_index, mtu_bytes(ready.path_mtu)};
     /* With no flow label each QP gets its own UDP source port, and so its own way through an ECMP fabric. */
-    route->ah.grh.flow_label = 0;
+    ib_path->ah.grh.flow_label = 0;
     if (port.link_layer == IBV_LINK_LAYER_ETHERNET)
-        route->ah.static_rate = IBV_RATE_MAX;
+        ib_path->ah.static_rate = IBV_RATE_MAX;
     return true;
 }
 
-bool route_to(struct route *route, const struct port *port, uint16_t lid, const char *gid, bool use_grh,
-              struct error *error)
+bool ib_path_to(struct ib_path *ib_path, const struct port *port, uint16_t lid, const char *gid, bool use_grh,
+                struct error *error)
 {
-    *route =
-        (struct route){.ah = {.dlid = lid, .port_num = port->name.number}, .mtu = port->capabilities.mtu};
+    *ib_path =
+        (struct ib_path){.ah = {.dlid = lid, .port_num = port->name.number}, .mtu = port->capabilities.mtu};
     if (!use_grh)
         return true;
-    route->ah.is_global = 1;
-    route->ah.grh.sgid_index = (uint8_t)port->gid_index;
-    route->ah.grh.hop_limit = DEFAULT_HOP_LIMIT;
-    return inet_pton(AF_INET6, gid, route->ah.grh.dgid.raw) == 1 || fail(error, "the peer sent no valid GID");
+    ib_path->ah.is_global = 1;
+    ib_path->ah.grh.sgid_index = (uint8_t)port->gid_index;
+    ib_path->ah.grh.hop_limit = DEFAULT_HOP_LIMIT;
+    return inet_pton(AF_INET6, gid, ib_path->ah.grh.dgid.raw) == 1 ||
+           fail(error, "the peer sent no valid GID");
 }
 
-struct ibv_ah_attr route_address(const struct route *route, const struct point *point)
+struct ibv_ah_attr ib_path_ah_attr(const struct ib_path *ib_path, const struct point *point)
 {
-    struct ibv_ah_attr ah = route->ah;
+    struct ibv_ah_attr ah = ib_path->ah;
 
     ah.sl = (uint8_t)or_default(point->sl, ah.sl);
     ah.grh.traffic_class = (uint8_t)or_default(point->tos, ah.grh.traffic_class);
@@ -61,7 +62,7 @@ static bool modify(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask, struct
     return !cause || fail(error, "the device refuses a QP's settings: %s", strerror(cause));
 }
 
-bool qp_initialise(struct ibv_qp *qp, uint8_t port, uint16_t pkey_index, unsigned access, struct error *error)
+bool qp_to_init(struct ibv_qp *qp, uint8_t port, uint16_t pkey_index, unsigned access, struct error *error)
 {
     struct ibv_qp_attr attr = {.qp_state = IBV_QPS_INIT,
                                .qkey = RDMA_UDP_QKEY,
@@ -75,15 +76,15 @@ bool qp_initialise(struct ibv_qp *qp, uint8_t port, uint16_t pkey_index, unsigne
                   error);
 }
 
-bool qp_connect(struct ibv_qp *qp, const struct route *route, const struct point *point, enum side side,
-                uint32_t own_psn, const struct endpoint *peer, struct error *error)
+bool qp_connect(struct ibv_qp *qp, const struct ib_path *ib_path, const struct point *point, enum side side,
+                uint32_t own_psn, const struct qp_info *peer, struct error *error)
 {
     const uint8_t reads = (uint8_t)or_default(point->read_depth, 0);
     const bool reliable = qp->qp_type == IBV_QPT_RC;
     struct ibv_qp_attr attr = {
         .qp_state = IBV_QPS_RTR,
         .path_mtu = (enum ibv_mtu)(__builtin_ctzll((uint64_t)point->mtu) - 7),
-        .ah_attr = route_address(route, point),
+        .ah_attr = ib_path_ah_attr(ib_path, point),
         .dest_qp_num = peer->qpn,
         .rq_psn = peer->psn,
         .sq_psn = own_psn,

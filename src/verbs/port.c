@@ -25,11 +25,11 @@ struct locality locality_of(const struct ibv_device *device)
     return place;
 }
 
-enum fabric fabric_of(const struct ibv_device *device, const struct ibv_port_attr *attr)
+enum link_layer link_layer_of(const struct ibv_device *device, const struct ibv_port_attr *attr)
 {
     if (device->transport_type == IBV_TRANSPORT_IWARP)
-        return FABRIC_IWARP;
-    return attr->link_layer == IBV_LINK_LAYER_ETHERNET ? FABRIC_ROCE : FABRIC_IB;
+        return LINK_LAYER_IWARP;
+    return attr->link_layer == IBV_LINK_LAYER_ETHERNET ? LINK_LAYER_ROCE : LINK_LAYER_IB;
 }
 
 int64_t line_mbit_of(const struct ibv_device *device, uint8_t number, const struct ibv_port_attr *attr)
@@ -74,7 +74,7 @@ static bool describe_port(struct port *port, struct error *error)
         return fail(error, "%s has no port %u", port->name.device, port->name.number);
     *c = port->device->capabilities;
     text_copy(c->device, sizeof c->device, port_name_show(&port->name).text);
-    c->fabric = fabric_of(device, &port->attr);
+    c->link_layer = link_layer_of(device, &port->attr);
     c->mtu = c->port_mtu = max64(mtu_bytes(port->attr.active_mtu), 256);
     /* siw says that it has no limit by saying 0 or all ones. */
     c->max_message = port->attr.max_msg_sz ? port->attr.max_msg_sz : INT32_MAX;
@@ -172,7 +172,7 @@ bool port_choose_gid(struct port *port, int64_t index, const union address *own,
 
     for (size_t i = 0; i < count; i++) {
         const int score =
-            port->capabilities.fabric == FABRIC_ROCE ? gid_score(&list[i], own, prefer_ipv6) : 1;
+            port->capabilities.link_layer == LINK_LAYER_ROCE ? gid_score(&list[i], own, prefer_ipv6) : 1;
 
         if (list[i].port_num == port->name.number && (index == UNSET || index == list[i].gid_index) &&
             score > best) {
@@ -182,7 +182,7 @@ bool port_choose_gid(struct port *port, int64_t index, const union address *own,
         }
     }
     free(list);
-    if (best || (index == UNSET && port->capabilities.fabric == FABRIC_IWARP))
+    if (best || (index == UNSET && port->capabilities.link_layer == LINK_LAYER_IWARP))
         return true;
     return fail(error, "%s has no GID%s; 'rdmabench devices' lists them", port->capabilities.device,
                 index == UNSET ? "" : phrase(" at index %d", (int)index).text);

@@ -37,7 +37,7 @@ bool port_choose_gid(struct port *port, int64_t index, const union address *own,
 bool port_is_active(const struct port *port, struct error *error);
 
 struct locality locality_of(const struct ibv_device *device);
-enum fabric fabric_of(const struct ibv_device *device, const struct ibv_port_attr *attr);
+enum link_layer link_layer_of(const struct ibv_device *device, const struct ibv_port_attr *attr);
 int64_t line_mbit_of(const struct ibv_device *device, uint8_t number, const struct ibv_port_attr *attr);
 
 /* Every GID of a device. The caller frees the list. */

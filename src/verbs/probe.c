@@ -10,34 +10,37 @@
 #include <string.h>
 #include <unistd.h>
 
-struct bench {
+struct probe_resources {
     struct ibv_pd *pd;
     struct ibv_cq *cq;
 };
 
-static bool bench_open(struct bench *bench, struct ibv_context *context, int entries, struct error *error)
+static bool resources_open(struct probe_resources *resources, struct ibv_context *context, int entries,
+                           struct error *error)
 {
-    if (!(bench->pd = ibv_alloc_pd(context)))
+    if (!(resources->pd = ibv_alloc_pd(context)))
         return resource_failed("a protection domain", errno, 0, error);
-    if ((bench->cq = ibv_create_cq(context, entries, NULL, NULL, 0)))
+    if ((resources->cq = ibv_create_cq(context, entries, NULL, NULL, 0)))
         return true;
     explain_resource("a completion queue", errno, 4096, error);
-    ibv_dealloc_pd(bench->pd);
+    ibv_dealloc_pd(resources->pd);
     return false;
 }
 
-static void bench_close(const struct bench *bench)
+static void resources_close(const struct probe_resources *resources)
 {
-    ibv_destroy_cq(bench->cq);
-    ibv_dealloc_pd(bench->pd);
+    ibv_destroy_cq(resources->cq);
+    ibv_dealloc_pd(resources->pd);
 }
 
 /* The inline size granted, or UNSET if there is no such QP. */
-static int64_t try_qp(const struct bench *bench, enum ibv_qp_type type, uint32_t inline_bytes)
+static int64_t try_qp(const struct probe_resources *resources, enum ibv_qp_type type, uint32_t inline_bytes)
 {
-    struct ibv_qp_init_attr attr = {
-        .send_cq = bench->cq, .recv_cq = bench->cq, .cap = {1, 1, 1, 1, inline_bytes}, .qp_type = type};
-    struct ibv_qp *qp = ibv_create_qp(bench->pd, &attr);
+    struct ibv_qp_init_attr attr = {.send_cq = resources->cq,
+                                    .recv_cq = resources->cq,
+                                    .cap = {1, 1, 1, 1, inline_bytes},
+                                    .qp_type = type};
+    struct ibv_qp *qp = ibv_create_qp(resources->pd, &attr);
 
     if (!qp)
         return UNSET;
@@ -45,12 +48,12 @@ static int64_t try_qp(const struct bench *bench, enum ibv_qp_type type, uint32_t
     return min64(attr.cap.max_inline_data, inline_bytes);
 }
 
-static int64_t largest_inline(const struct bench *bench)
+static int64_t largest_inline(const struct probe_resources *resources)
 {
     static const uint32_t sizes[] = {1024, 828, 512, 256, 236, 220, 128, 101, 96, 80, 64, 48, 32, 16};
 
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-        const int64_t granted = try_qp(bench, IBV_QPT_RC, sizes[i]);
+        const int64_t granted = try_qp(resources, IBV_QPT_RC, sizes[i]);
 
         if (granted != UNSET)
             return granted;
@@ -58,20 +61,20 @@ static int64_t largest_inline(const struct bench *bench)
     return 0;
 }
 
-static bool has_extended(const struct bench *bench)
+static bool has_extended(const struct probe_resources *resources)
 {
     struct ibv_cq_init_attr_ex cq_attr = extended_cq_of(2);
     struct ibv_qp_init_attr_ex attr = {
-        .send_cq = bench->cq,
-        .recv_cq = bench->cq,
+        .send_cq = resources->cq,
+        .recv_cq = resources->cq,
         .cap = {1, 1, 1, 1, 0},
         .qp_type = IBV_QPT_RC,
         .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
-        .pd = bench->pd,
+        .pd = resources->pd,
         .send_ops_flags = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_READ,
     };
-    struct ibv_qp *qp = ibv_create_qp_ex(bench->pd->context, &attr);
-    struct ibv_cq_ex *cq = ibv_create_cq_ex(bench->pd->context, &cq_attr);
+    struct ibv_qp *qp = ibv_create_qp_ex(resources->pd->context, &attr);
+    struct ibv_cq_ex *cq = ibv_create_cq_ex(resources->pd->context, &cq_attr);
     const bool has = qp && cq && ibv_qp_to_qp_ex(qp);
 
     if (qp)
@@ -87,12 +90,12 @@ static void describe(const struct ibv_device_attr *attr, struct capabilities *c)
 {
     *c = (struct capabilities){
         .version = PACKAGE_VERSION,
-        .max_qps = attr->max_qp,
-        .max_depth = attr->max_qp_wr,
+        .max_qp = attr->max_qp,
+        .max_qp_wr = attr->max_qp_wr,
         .max_cqe = attr->max_cqe,
-        .max_srq_depth = attr->max_srq ? attr->max_srq_wr : 0,
-        .max_reads_out = attr->max_qp_init_rd_atom,
-        .max_reads_in = attr->max_qp_rd_atom,
+        .max_srq_wr = attr->max_srq ? attr->max_srq_wr : 0,
+        .max_qp_init_rd_atom = attr->max_qp_init_rd_atom,
+        .max_qp_rd_atom = attr->max_qp_rd_atom,
         .has_atomics = attr->atomic_cap != IBV_ATOMIC_NONE,
         .is_software = attr->vendor_id == SOFT_ROCE_VENDOR || attr->vendor_id == SOFT_IWARP_VENDOR,
     };
@@ -106,18 +109,18 @@ bool probe_device(struct ibv_context *context, struct ibv_device_attr *attr, str
                   struct error *error)
 {
     const int cause = ibv_query_device(context, attr);
-    struct bench bench;
+    struct probe_resources resources;
 
     if (cause)
         return fail(error, "cannot query %s: %s", context->device->name, strerror(cause));
-    if (!bench_open(&bench, context, 2, error))
+    if (!resources_open(&resources, context, 2, error))
         return false;
     describe(attr, c);
-    c->has_uc = try_qp(&bench, IBV_QPT_UC, 0) != UNSET;
-    c->has_ud = try_qp(&bench, IBV_QPT_UD, 0) != UNSET;
-    c->max_inline = largest_inline(&bench);
-    c->has_extended = has_extended(&bench);
-    bench_close(&bench);
+    c->has_uc = try_qp(&resources, IBV_QPT_UC, 0) != UNSET;
+    c->has_ud = try_qp(&resources, IBV_QPT_UD, 0) != UNSET;
+    c->max_inline = largest_inline(&resources);
+    c->has_extended = has_extended(&resources);
+    resources_close(&resources);
     return true;
 }
 
@@ -140,21 +143,21 @@ static bool fill_receive_queue(struct ibv_qp *qp, struct depth_probe *probe, str
 bool probe_receive_depth(struct ibv_context *context, uint8_t port, struct depth_probe *probe,
                          struct error *error)
 {
-    struct bench bench;
+    struct probe_resources resources;
 
-    if (!bench_open(&bench, context, (int)(4 * probe->asked), error))
+    if (!resources_open(&resources, context, (int)(4 * probe->asked), error))
         return false;
-    struct ibv_qp_init_attr attr = {.send_cq = bench.cq,
-                                    .recv_cq = bench.cq,
+    struct ibv_qp_init_attr attr = {.send_cq = resources.cq,
+                                    .recv_cq = resources.cq,
                                     .cap = {1, (uint32_t)probe->asked, 1, 1, 0},
                                     .qp_type = IBV_QPT_RC};
-    struct ibv_qp *qp = ibv_create_qp(bench.pd, &attr);
-    bool ok = qp ? qp_initialise(qp, port, 0, 0, error) : resource_failed("a QP", errno, 65536, error);
+    struct ibv_qp *qp = ibv_create_qp(resources.pd, &attr);
+    bool ok = qp ? qp_to_init(qp, port, 0, 0, error) : resource_failed("a QP", errno, 65536, error);
 
     probe->granted = attr.cap.max_recv_wr;
     ok = ok && fill_receive_queue(qp, probe, error);
     if (qp)
         ibv_destroy_qp(qp);
-    bench_close(&bench);
+    resources_close(&resources);
     return ok;
 }

@@ -10,52 +10,53 @@
 /* ibv_wr_* in rdma-core 44's rxe finds a queue full up to two entries early. */
 enum { SPARE_SENDS = 2 };
 
-bool domain_open(struct domain *domain, const struct queue_spec *spec, struct error *error)
+bool thread_pd_open(struct thread_pd *thread_pd, const struct qp_config *spec, struct error *error)
 {
     struct ibv_context *context = spec->pd->context;
 
-    *domain = (struct domain){.pd = spec->pd};
+    *thread_pd = (struct thread_pd){.pd = spec->pd};
     if (is_on(spec->point->events)) {
-        if (!(domain->channel = ibv_create_comp_channel(context)))
+        if (!(thread_pd->channel = ibv_create_comp_channel(context)))
             return resource_failed("a completion channel", errno, 0, error);
-        set_nonblocking(domain->channel->fd);
+        set_nonblocking(thread_pd->channel->fd);
     }
     if (spec->point->verbs != VERBS_EXTENDED ||
-        !(domain->td = ibv_alloc_td(context, &(struct ibv_td_init_attr){0})))
+        !(thread_pd->td = ibv_alloc_td(context, &(struct ibv_td_init_attr){0})))
         return true;
-    domain->pd = ibv_alloc_parent_domain(
-        context, &(struct ibv_parent_domain_init_attr){.pd = spec->pd, .td = domain->td});
-    return domain->pd || resource_failed("a thread domain", errno, spec->layout->footprint, error);
+    thread_pd->pd = ibv_alloc_parent_domain(
+        context, &(struct ibv_parent_domain_init_attr){.pd = spec->pd, .td = thread_pd->td});
+    return thread_pd->pd || resource_failed("a thread domain", errno, spec->layout->footprint, error);
 }
 
-void domain_close(struct domain *domain)
+void thread_pd_close(struct thread_pd *thread_pd)
 {
-    if (domain->td && domain->pd)
-        ibv_dealloc_pd(domain->pd);
-    if (domain->td)
-        ibv_dealloc_td(domain->td);
-    if (domain->channel)
-        ibv_destroy_comp_channel(domain->channel);
-    *domain = (struct domain){0};
+    if (thread_pd->td && thread_pd->pd)
+        ibv_dealloc_pd(thread_pd->pd);
+    if (thread_pd->td)
+        ibv_dealloc_td(thread_pd->td);
+    if (thread_pd->channel)
+        ibv_destroy_comp_channel(thread_pd->channel);
+    *thread_pd = (struct thread_pd){0};
 }
 
 unsigned target_access(const struct point *point, const struct layout *layout)
 {
     if (!layout->is_target)
         return 0;
-    if (op_fetches(point->op))
+    if (op_is_rd_atomic(point->op))
         return point->op == OP_READ ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_ATOMIC;
     return IBV_ACCESS_REMOTE_WRITE | (point_reads_back(point) ? IBV_ACCESS_REMOTE_READ : 0);
 }
 
 /* Room for every request at once: in a failure even unsignalled ones complete. */
-static struct ibv_cq *create_cq(const struct queue_spec *spec, const struct domain *domain, int64_t entries)
+static struct ibv_cq *create_cq(const struct qp_config *spec, const struct thread_pd *thread_pd,
+                                int64_t entries)
 {
     struct ibv_context *context = spec->pd->context;
     struct ibv_cq_init_attr_ex attr = extended_cq_of((uint32_t)max64(entries, 1));
 
-    attr.cq_context = spec->alarm;
-    attr.channel = domain->channel;
+    attr.cq_context = spec->async_event;
+    attr.channel = thread_pd->channel;
     attr.comp_vector = (uint32_t)or_default(spec->point->comp_vector, 0);
     if (spec->point->verbs == VERBS_CLASSIC)
         return ibv_create_cq(context, (int)attr.cqe, attr.cq_context, attr.channel, (int)attr.comp_vector);
@@ -79,34 +80,34 @@ static uint64_t send_ops(const struct point *point)
            (point_is_reliable(point) ? IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_RDMA_WRITE : 0);
 }
 
-static struct ibv_qp_init_attr_ex qp_attributes(const struct queues *queues, const struct queue_spec *spec,
-                                                const struct domain *domain)
+static struct ibv_qp_init_attr_ex qp_attributes(const struct queues *queues, const struct qp_config *spec,
+                                                const struct thread_pd *thread_pd)
 {
     static const enum ibv_qp_type types[] = {IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD};
     const struct layout *layout = spec->layout;
     const bool extended = spec->point->verbs == VERBS_EXTENDED;
 
     return (struct ibv_qp_init_attr_ex){
-        .qp_context = spec->alarm,
+        .qp_context = spec->async_event,
         .send_cq = queues->send_cq,
         .recv_cq = queues->recv_cq,
         .srq = queues->srq,
         .cap = {.max_send_wr =
-                    (uint32_t)min64(layout->send_queue + SPARE_SENDS, spec->port->capabilities.max_depth),
+                    (uint32_t)min64(layout->send_queue + SPARE_SENDS, spec->port->capabilities.max_qp_wr),
                 .max_recv_wr = queues->srq ? 0 : (uint32_t)max64(layout->receive_queue, 1),
                 .max_send_sge = 1,
                 .max_recv_sge = !queues->srq,
                 .max_inline_data = layout->inlined ? (uint32_t)spec->point->size : 0},
         .qp_type = types[spec->point->transport],
         .comp_mask = IBV_QP_INIT_ATTR_PD | (extended ? IBV_QP_INIT_ATTR_SEND_OPS_FLAGS : 0),
-        .pd = domain->pd,
+        .pd = thread_pd->pd,
         .send_ops_flags = extended ? send_ops(spec->point) : 0,
     };
 }
 
 /* A device's limit counts its smallest entries, so larger ones fit fewer. The attributes become what was
  * granted. */
-static struct ibv_qp *create_deepest(const struct queue_spec *spec, struct ibv_qp_init_attr_ex *attr)
+static struct ibv_qp *create_deepest(const struct qp_config *spec, struct ibv_qp_init_attr_ex *attr)
 {
     const struct ibv_qp_init_attr_ex asked = *attr;
     const uint32_t needed = (uint32_t)max64(spec->layout->send_queue, 1);
@@ -121,13 +122,13 @@ static struct ibv_qp *create_deepest(const struct queue_spec *spec, struct ibv_q
     }
 }
 
-static bool add_qp(struct queues *queues, const struct queue_spec *spec, const struct domain *domain,
+static bool add_qp(struct queues *queues, const struct qp_config *spec, const struct thread_pd *thread_pd,
                    struct error *error)
 {
-    const struct ibv_qp_init_attr_ex asked = qp_attributes(queues, spec, domain);
+    const struct ibv_qp_init_attr_ex asked = qp_attributes(queues, spec, thread_pd);
     struct ibv_qp_init_attr_ex granted = asked;
     struct ibv_qp *qp = create_deepest(spec, &granted);
-    const unsigned for_mailbox = spec->port->capabilities.fabric == FABRIC_IWARP
+    const unsigned for_credits = spec->port->capabilities.link_layer == LINK_LAYER_IWARP
                                      ? IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ
                                      : 0;
 
@@ -146,27 +147,27 @@ static bool add_qp(struct queues *queues, const struct queue_spec *spec, const s
                            granted.cap.max_send_wr, granted.cap.max_recv_wr, granted.cap.max_inline_data,
                            (unsigned)spec->layout->send_queue, asked.cap.max_recv_wr,
                            asked.cap.max_inline_data);
-    return qp_initialise(qp, spec->port->name.number,
-                         (uint16_t)or_default(spec->point->pkey_index, spec->route->pkey_index),
-                         target_access(spec->point, spec->layout) | for_mailbox, error);
+    return qp_to_init(qp, spec->port->name.number,
+                      (uint16_t)or_default(spec->point->pkey_index, spec->ib_path->pkey_index),
+                      target_access(spec->point, spec->layout) | for_credits, error);
 }
 
-bool queues_open(struct queues *queues, const struct queue_spec *spec, const struct domain *domain,
+bool queues_open(struct queues *queues, const struct qp_config *spec, const struct thread_pd *thread_pd,
                  size_t count, struct error *error)
 {
     const int64_t receives = (int64_t)count * spec->layout->receive_queue;
-    struct ibv_srq_init_attr shared = {spec->alarm, {.max_wr = (uint32_t)receives, .max_sge = 1}};
+    struct ibv_srq_init_attr shared = {spec->async_event, {.max_wr = (uint32_t)receives, .max_sge = 1}};
 
     *queues = (struct queues){.qps = calloc(count, sizeof(struct ibv_qp *))};
     if (!queues->qps)
         return out_of_memory(error);
-    if (!(queues->send_cq = create_cq(spec, domain, (int64_t)count * spec->layout->send_queue)) ||
-        !(queues->recv_cq = create_cq(spec, domain, receives)))
+    if (!(queues->send_cq = create_cq(spec, thread_pd, (int64_t)count * spec->layout->send_queue)) ||
+        !(queues->recv_cq = create_cq(spec, thread_pd, receives)))
         return resource_failed("a completion queue", errno, spec->layout->footprint, error);
-    if (is_on(spec->point->srq) && receives && !(queues->srq = ibv_create_srq(domain->pd, &shared)))
+    if (is_on(spec->point->srq) && receives && !(queues->srq = ibv_create_srq(thread_pd->pd, &shared)))
         return resource_failed("a shared receive queue", errno, spec->layout->footprint, error);
     while (queues->count < count)
-        if (!add_qp(queues, spec, domain, error))
+        if (!add_qp(queues, spec, thread_pd, error))
             return false;
     return true;
 }

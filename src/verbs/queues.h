@@ -5,7 +5,7 @@
 #include "verbs/path.h"
 
 /* One thread's view of a protection domain. */
-struct domain {
+struct thread_pd {
     struct ibv_pd *pd; /* a parent domain where the device has thread domains: its QPs then take no locks */
     struct ibv_td *td;
     struct ibv_comp_channel *channel;
@@ -19,13 +19,13 @@ struct queues {
     size_t count;
 };
 
-struct queue_spec {
+struct qp_config {
     const struct port *port;
-    const struct route *route;
+    const struct ib_path *ib_path;
     const struct point *point;
     const struct layout *layout;
     struct ibv_pd *pd;
-    struct alarm *alarm;
+    struct async_event_slot *async_event;
 };
 
 static inline struct ibv_cq_init_attr_ex extended_cq_of(uint32_t entries)
@@ -38,11 +38,11 @@ static inline struct ibv_cq_init_attr_ex extended_cq_of(uint32_t entries)
     };
 }
 
-bool domain_open(struct domain *domain, const struct queue_spec *spec, struct error *error);
-void domain_close(struct domain *domain);
+bool thread_pd_open(struct thread_pd *thread_pd, const struct qp_config *spec, struct error *error);
+void thread_pd_close(struct thread_pd *thread_pd);
 
 /* The QPs are left in INIT, ready for receives. Close the queues even on failure. */
-bool queues_open(struct queues *queues, const struct queue_spec *spec, const struct domain *domain,
+bool queues_open(struct queues *queues, const struct qp_config *spec, const struct thread_pd *thread_pd,
                  size_t count, struct error *error);
 void queues_close(struct queues *queues);
 

@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-void limits_raise(void)
+void rlimits_raise(void)
 {
     static const int resources[] = {RLIMIT_MEMLOCK, RLIMIT_NOFILE};
     struct rlimit limit;

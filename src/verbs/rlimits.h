@@ -4,7 +4,7 @@
 #include "util/error.h"
 
 /* Raises the soft limits on locked memory and descriptors as far as the hard ones allow. */
-void limits_raise(void);
+void rlimits_raise(void);
 
 /* Bytes that may be pinned, or UNSET for no limit. */
 int64_t memlock_limit(void);

@@ -8,7 +8,7 @@
 static char variable[] = "MLX5_SCATTER_TO_CQE=1";
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
 
-void scatter_init(void)
+void scatter_to_cqe_init(void)
 {
     const char *given = getenv("MLX5_SCATTER_TO_CQE");
 

@@ -11,7 +11,7 @@
  */
 
 /* Before any thread starts. */
-void scatter_init(void);
+void scatter_to_cqe_init(void);
 
 struct ibv_qp *create_qp_for(bool gpu_memory, struct ibv_context *context, struct ibv_qp_init_attr_ex *attr);
 

@@ -23,73 +23,73 @@ struct limits {
 static const struct limits no_limits = {UINT64_MAX, UINT64_MAX};
 
 /* Ticks between one lane's messages. The rate is for all lanes and both directions together. */
-static double lane_gap(const struct job *job)
+static double qp_gap(const struct worker_config *config)
 {
-    const struct point *p = &job->point;
-    const double lanes = (double)(p->qps * p->threads * (is_on(p->bidirectional) ? 2 : 1));
+    const struct point *p = &config->point;
+    const double qp_ctxs = (double)(p->qps * p->threads * (is_on(p->bidirectional) ? 2 : 1));
 
-    return lanes * (double)RATE_UNIT / (double)p->rate * (double)SECOND / job->ns_per_tick;
+    return qp_ctxs * (double)RATE_UNIT / (double)p->rate * (double)SECOND / config->ns_per_tick;
 }
 
 static bool closes_with_a_mark(const struct point *p)
 {
-    return p->transport == TRANSPORT_UC && p->op == OP_WRITE && !point_echoes(p);
+    return p->transport == TRANSPORT_UC && p->op == OP_WRITE && !point_is_pingpong(p);
 }
 
 static void start_round(struct worker *w, int64_t messages_each)
 {
-    const struct point *p = &w->job->point;
+    const struct point *p = &w->config->point;
 
     w->in_round = true;
-    FOR_EACH_BANK (bank, w) {
-        const int64_t count = min64(messages_each, round_endless(bank)), lanes = (int64_t)bank->lane_count;
+    FOR_EACH_CQ_GROUP (group, w) {
+        const int64_t count = min64(messages_each, round_endless(group)), qp_ctxs = (int64_t)group->qp_count;
 
         if (!point_is_paced(p)) {
-            round_start(bank, count, NULL);
+            round_start(group, count, NULL);
             continue;
         }
         const struct schedule schedule = {
-            .gap = lane_gap(w->job) / (double)lanes,
-            .phase = (double)bank->lanes->index / (double)(p->qps * p->threads),
-            .count = count * lanes,
+            .gap = qp_gap(w->config) / (double)qp_ctxs,
+            .phase = (double)group->qp_ctxs->index / (double)(p->qps * p->threads),
+            .count = count * qp_ctxs,
             .burst = p->burst,
             .poisson = p->arrivals == ARRIVALS_POISSON,
             .seed = random_bits(),
         };
-        round_start(bank, count, &schedule);
+        round_start(group, count, &schedule);
     }
 }
 
 static void end_round(struct worker *w)
 {
     w->totals.completed = worker_completed(w);
-    FOR_EACH_BANK (bank, w)
-        w->totals.unanswered += bank->unanswered;
+    FOR_EACH_CQ_GROUP (group, w)
+        w->totals.unanswered += group->unanswered;
     w->in_round = false;
 }
 
 static bool is_waiting(const struct worker *w)
 {
-    FOR_EACH_BANK (bank, w)
-        if (bank->awaited || bank->extras)
+    FOR_EACH_CQ_GROUP (group, w)
+        if (group->pending || group->control_wrs)
             return true;
     return false;
 }
 
 static bool is_moving(struct worker *w, uint64_t now)
 {
-    const int64_t patience = w->job->timeout + w->job->layout.patience;
+    const int64_t timeout_ns = w->config->timeout + w->config->layout.completion_timeout;
     uint64_t last = worker_completed_at(w);
 
-    FOR_EACH_BANK (bank, w)
-        last = bank->alive_at > last ? bank->alive_at : last;
-    if (now < last + job_ticks(w->job, patience))
+    FOR_EACH_CQ_GROUP (group, w)
+        last = group->alive_at > last ? group->alive_at : last;
+    if (now < last + config_ticks(w->config, timeout_ns))
         return true;
     fail(&w->error,
          "nothing has come back from %s for %s: the path drops this test's packets; check the MTU, --sl and "
          "--tos "
          "along it, or wait longer with --timeout",
-         w->job->peer, show_time((double)patience).text);
+         w->config->peer, show_time((double)timeout_ns).text);
     w->error.symptom = true;
     return false;
 }
@@ -103,10 +103,10 @@ static bool may_abandon(const struct worker *w, uint64_t stopped, uint64_t limit
 {
     const uint64_t last = worker_completed_at(w);
 
-    return last >= limit || (now >= limit && last >= stopped && !op_takes_receive(w->job->point.op));
+    return last >= limit || (now >= limit && last >= stopped && !op_takes_receive(w->config->point.op));
 }
 
-static bool drain(struct worker *w, struct limits limits, struct peak *peak)
+static bool run_until_complete(struct worker *w, struct limits limits, struct peak *peak)
 {
     const uint64_t stop = limits.stop_posting;
 
@@ -114,14 +114,14 @@ static bool drain(struct worker *w, struct limits limits, struct peak *peak)
         const uint64_t now = clock_ticks();
 
         if (now >= limits.stop_posting) {
-            FOR_EACH_BANK (bank, w)
-                round_cut(bank);
+            FOR_EACH_CQ_GROUP (group, w)
+                round_stop_posting(group);
             limits.stop_posting = UINT64_MAX;
             continue;
         }
         if (may_abandon(w, stop, limits.abandon, now))
             break;
-        if (!is_moving(w, now) || !worker_turn(w, limits.stop_posting))
+        if (!is_moving(w, now) || !worker_progress(w, limits.stop_posting))
             return false;
         if (peak)
             peak_observe(peak, worker_completed_at(w), worker_completed(w));
@@ -129,32 +129,33 @@ static bool drain(struct worker *w, struct limits limits, struct peak *peak)
     return w->error.status == STATUS_OK;
 }
 
-static bool drain_extras(struct worker *w, void (*post_extras)(struct bank *))
+static bool run_control_wrs(struct worker *w, void (*post_control_wrs)(struct cq_group *))
 {
-    loop_function *const usual = w->banks->send_loop;
+    loop_function *const usual = w->groups->send_loop;
 
-    FOR_EACH_BANK (bank, w) {
-        bank->send_loop = general_stream_loop;
-        post_extras(bank);
+    FOR_EACH_CQ_GROUP (group, w) {
+        group->send_loop = slow_path_stream_loop;
+        post_control_wrs(group);
     }
-    const bool ok = drain(w, no_limits, NULL);
-    FOR_EACH_BANK (bank, w)
-        bank->send_loop = usual;
+    const bool ok = run_until_complete(w, no_limits, NULL);
+    FOR_EACH_CQ_GROUP (group, w)
+        group->send_loop = usual;
     return ok;
 }
 
 static bool run_round(struct worker *w, int64_t messages_each, struct limits limits, struct peak *peak)
 {
     start_round(w, messages_each);
-    return drain(w, limits, peak) && (!w->job->layout.fenced || drain_extras(w, round_fence));
+    return run_until_complete(w, limits, peak) &&
+           (!w->config->layout.fenced || run_control_wrs(w, round_fence));
 }
 
 /* Rounds that double, so that however slow the path, little more is in flight than the time allows for. */
 bool worker_warm_up(struct worker *w)
 {
-    const struct point *p = &w->job->point;
+    const struct point *p = &w->config->point;
     const int64_t usual = p->duration > 0 ? min64(p->duration, DEFAULT_WARM_UP) : DEFAULT_WARM_UP;
-    const uint64_t end = clock_ticks() + job_ticks(w->job, or_default(p->warmup, usual));
+    const uint64_t end = clock_ticks() + config_ticks(w->config, or_default(p->warmup, usual));
     int64_t allowed = p->warmup == UNSET && p->iters != UNSET ? max64(p->iters, SHORTEST_WARM_UP) : INT64_MAX;
 
     for (int64_t count = p->warmup != 0; count > 0;) {
@@ -176,29 +177,29 @@ bool worker_warm_up(struct worker *w)
 /* Only round trips: the peer does not count them, and only there would one cold sample stand out. */
 bool worker_lead_in(struct worker *w)
 {
-    const struct point *p = &w->job->point;
+    const struct point *p = &w->config->point;
 
     if (p->warmup == 0 || !point_times_round_trips(p) || point_is_paced(p) || p->size > LARGEST_LEAD_IN ||
         p->recv_delay > 0 || p->gap > 0)
         return true;
-    FOR_EACH_BANK (bank, w)
-        bank->histogram = w->discarded;
+    FOR_EACH_CQ_GROUP (group, w)
+        group->histogram = w->discarded;
     const bool ok = run_round(w, LEAD_IN, no_limits, NULL);
-    FOR_EACH_BANK (bank, w)
-        bank->histogram = w->histogram;
+    FOR_EACH_CQ_GROUP (group, w)
+        group->histogram = w->histogram;
     w->in_round = false;
     return ok;
 }
 
-static int64_t messages_to_measure(const struct job *job)
+static int64_t messages_to_measure(const struct worker_config *config)
 {
-    const struct point *p = &job->point;
+    const struct point *p = &config->point;
 
     if (p->iters != UNSET)
         return p->iters;
     if (!point_is_paced(p) || p->duration == FOREVER)
         return INT64_MAX;
-    return max64(llround((double)job_ticks(job, p->duration) / lane_gap(job)), 1);
+    return max64(llround((double)config_ticks(config, p->duration) / qp_gap(config)), 1);
 }
 
 /*
@@ -206,28 +207,28 @@ static int64_t messages_to_measure(const struct job *job)
  * not wait long: behind an RNR timer that could take minutes. A paced run gets time to catch up with its
  * schedule.
  */
-static struct limits limits_for(const struct job *job, uint64_t start)
+static struct limits limits_for(const struct worker_config *config, uint64_t start)
 {
-    const struct point *p = &job->point;
+    const struct point *p = &config->point;
 
     if (p->duration <= 0)
         return no_limits;
-    const uint64_t grace = job_ticks(job, min64(p->duration / 2, SECOND) + 10 * MILLISECOND);
-    const uint64_t stop = start + job_ticks(job, p->duration) + (point_is_paced(p) ? grace : 0);
-    return (struct limits){stop, point_is_reliable(p) && !job->layout.fenced ? stop + grace : UINT64_MAX};
+    const uint64_t grace = config_ticks(config, min64(p->duration / 2, SECOND) + 10 * MILLISECOND);
+    const uint64_t stop = start + config_ticks(config, p->duration) + (point_is_paced(p) ? grace : 0);
+    return (struct limits){stop, point_is_reliable(p) && !config->layout.fenced ? stop + grace : UINT64_MAX};
 }
 
 /* The last message of a paced run leaves before its schedule ends. The window must not, or the rate would
  * read high. */
-static bool see_out_schedule(struct worker *w, int64_t messages_each)
+static bool wait_for_schedule_end(struct worker *w, int64_t messages_each)
 {
-    const uint64_t end = w->started + (uint64_t)fmin((double)messages_each * lane_gap(w->job), 0x1p62);
+    const uint64_t end = w->started + (uint64_t)fmin((double)messages_each * qp_gap(w->config), 0x1p62);
 
-    if (w->totals.completed + w->totals.unanswered < messages_each * w->job->point.qps)
+    if (w->totals.completed + w->totals.unanswered < messages_each * w->config->point.qps)
         return true;
     const uint64_t last = w->ended;
     w->ended = 0;
-    while (clock_ticks() < end && worker_turn(w, end))
+    while (clock_ticks() < end && worker_progress(w, end))
         continue;
     w->ended = clock_ticks() >= end && end > last ? end : last;
     return w->error.status == STATUS_OK;
@@ -235,67 +236,69 @@ static bool see_out_schedule(struct worker *w, int64_t messages_each)
 
 bool worker_measure(struct worker *w)
 {
-    const struct point *p = &w->job->point;
-    const int64_t each = messages_to_measure(w->job);
+    const struct point *p = &w->config->point;
+    const int64_t each = messages_to_measure(w->config);
     const bool marks = closes_with_a_mark(p);
     struct peak peak;
 
     w->started = clock_ticks();
-    peak_start(&peak, w->started, job_ticks(w->job, MILLISECOND), p->qps * p->depth);
-    bool ok = run_round(w, each - marks, limits_for(w->job, w->started), &peak);
-    if (ok && marks && (ok = drain_extras(w, round_close_uc)))
+    peak_start(&peak, w->started, config_ticks(w->config, MILLISECOND), p->qps * p->depth);
+    bool ok = run_round(w, each - marks, limits_for(w->config, w->started), &peak);
+    if (ok && marks && (ok = run_control_wrs(w, round_close_uc)))
         w->totals.completed += p->qps;
-    FOR_EACH_BANK (bank, w) {
-        w->abandoned += ok ? round_in_flight(bank) : 0;
-        w->ended = bank->completed_at > w->ended ? bank->completed_at : w->ended;
+    FOR_EACH_CQ_GROUP (group, w) {
+        w->abandoned += ok ? round_in_flight(group) : 0;
+        w->ended = group->completed_at > w->ended ? group->completed_at : w->ended;
     }
     end_round(w);
     /* A completion that is only local says nothing of the rate on the wire. */
-    w->peak_per_tick = point_is_reliable(p) && !w->job->layout.fenced ? peak.per_tick : 0;
-    return ok && (!point_is_paced(p) || each == INT64_MAX || see_out_schedule(w, each));
+    w->peak_per_tick = point_is_reliable(p) && !w->config->layout.fenced ? peak.per_tick : 0;
+    return ok && (!point_is_paced(p) || each == INT64_MAX || wait_for_schedule_end(w, each));
 }
 
 static bool has_closing_marks(struct worker *w)
 {
-    FOR_EACH_BANK (bank, w)
-        for (size_t i = 0; i < bank->lane_count; i++)
-            if (!payload_has_closing(bank, &bank->lanes[i]))
+    FOR_EACH_CQ_GROUP (group, w)
+        for (size_t i = 0; i < group->qp_count; i++)
+            if (!payload_has_closing(group, &group->qp_ctxs[i]))
                 return false;
     return true;
 }
 
 static bool await_closing_marks(struct worker *w)
 {
-    const int64_t deadline = now_ns() + min64(5 * LINGER + w->job->layout.patience, w->job->timeout);
+    const int64_t deadline =
+        now_ns() + min64(5 * LINGER + w->config->layout.completion_timeout, w->config->timeout);
 
     while (!has_closing_marks(w)) {
         if (now_ns() > deadline)
             return fail(&w->error,
                         "the last UC write never arrived, so no delivery can be claimed: the path loses "
                         "packets; --op write-imm counts how many");
-        if (!worker_turn(w, clock_ticks() + job_ticks(w->job, MILLISECOND)))
+        if (!worker_progress(w, clock_ticks() + config_ticks(w->config, MILLISECOND)))
             return false;
     }
-    FOR_EACH_BANK (bank, w)
-        for (size_t i = 0; i < bank->lane_count; i++)
-            payload_check_written(bank, &bank->lanes[i]);
+    FOR_EACH_CQ_GROUP (group, w)
+        for (size_t i = 0; i < group->qp_count; i++)
+            payload_check_written(group, &group->qp_ctxs[i]);
     return w->error.status == STATUS_OK;
 }
 
-bool worker_settle(struct worker *w)
+bool worker_drain(struct worker *w)
 {
-    const struct point *p = &w->job->point;
-    const struct layout *layout = &w->job->layout;
+    const struct point *p = &w->config->point;
+    const struct layout *layout = &w->config->layout;
     const uint64_t quiet =
-        job_ticks(w->job, point_is_reliable(p) ? w->job->timeout : LINGER + min64(layout->patience, SECOND));
+        config_ticks(w->config, point_is_reliable(p) ? w->config->timeout
+                                                     : LINGER + min64(layout->completion_timeout, SECOND));
     uint64_t deadline = clock_ticks() + quiet;
 
     if (closes_with_a_mark(p) && layout->is_target && w->measuring)
         return await_closing_marks(w);
-    if (!layout->receives || point_echoes(p))
+    if (!layout->receives || point_is_pingpong(p))
         return true;
     for (int64_t seen = worker_received(w); seen < w->expected;) {
-        if (!worker_turn(w, deadline))
+        if (!worker_progress(w, deadline))
             return false;
         if (worker_received(w) > seen)
             deadline = clock_ticks() + quiet;
@@ -303,7 +306,7 @@ bool worker_settle(struct worker *w)
             return !point_is_reliable(p) ||
                    fail(&w->error,
                         "protocol error: %s reports %" PRId64 " messages delivered, but %" PRId64 " arrived",
-                        w->job->peer, w->expected, seen);
+                        w->config->peer, w->expected, seen);
         seen = worker_received(w);
     }
     return true;

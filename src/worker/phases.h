@@ -11,6 +11,6 @@ bool worker_measure(struct worker *worker);
 bool worker_lead_in(struct worker *worker);
 
 /* Takes in the rest of what the peer sent. */
-bool worker_settle(struct worker *worker);
+bool worker_drain(struct worker *worker);
 
 #endif

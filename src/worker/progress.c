@@ -22,8 +22,8 @@ int64_t worker_completed(const struct worker *w)
 {
     int64_t completed = w->totals.completed;
 
-    FOR_EACH_BANK (bank, w)
-        completed += w->in_round ? round_completed(bank) : 0;
+    FOR_EACH_CQ_GROUP (group, w)
+        completed += w->in_round ? round_completed(group) : 0;
     return completed;
 }
 
@@ -31,8 +31,8 @@ int64_t worker_received(const struct worker *w)
 {
     int64_t received = 0;
 
-    FOR_EACH_BANK (bank, w)
-        received += bank->received;
+    FOR_EACH_CQ_GROUP (group, w)
+        received += group->received;
     return received;
 }
 
@@ -40,8 +40,8 @@ uint64_t worker_completed_at(const struct worker *w)
 {
     uint64_t latest = 0;
 
-    FOR_EACH_BANK (bank, w)
-        latest = bank->completed_at > latest ? bank->completed_at : latest;
+    FOR_EACH_CQ_GROUP (group, w)
+        latest = group->completed_at > latest ? group->completed_at : latest;
     return latest;
 }
 
@@ -51,8 +51,8 @@ struct snapshot worker_snapshot(const struct worker *w)
         worker_completed(w), w->totals.unanswered, worker_received(w), clock_ticks(), 0, 0};
     struct timespec cpu;
 
-    FOR_EACH_BANK (bank, w)
-        now.unanswered += w->in_round ? bank->unanswered : 0;
+    FOR_EACH_CQ_GROUP (group, w)
+        now.unanswered += w->in_round ? group->unanswered : 0;
     now.sending_until = w->ended ? w->ended : now.at;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &cpu);
     now.cpu_time = cpu.tv_sec * SECOND + cpu.tv_nsec;
@@ -60,33 +60,33 @@ struct snapshot worker_snapshot(const struct worker *w)
 }
 
 /* The session empties the spare histogram while this thread goes on with the other. */
-static void cut_if_asked(struct worker *w)
+static void end_interval_if_asked(struct worker *w)
 {
-    const int asked = atomic_load(&w->orders->cuts);
+    const int asked = atomic_load(&w->control->intervals);
     struct histogram *full = w->histogram;
 
-    if (!w->measuring || asked == atomic_load_explicit(&w->cuts, memory_order_relaxed))
+    if (!w->measuring || asked == atomic_load_explicit(&w->intervals, memory_order_relaxed))
         return;
-    w->cut = worker_snapshot(w);
+    w->interval_end = worker_snapshot(w);
     w->histogram = w->spare;
     w->spare = full;
-    FOR_EACH_BANK (bank, w)
-        bank->histogram = w->histogram;
-    atomic_store(&w->cuts, asked);
-    waker_ring(w->job->waker);
+    FOR_EACH_CQ_GROUP (group, w)
+        group->histogram = w->histogram;
+    atomic_store(&w->intervals, asked);
+    waker_signal(w->config->waker);
 }
 
 static bool has_work(const struct worker *w)
 {
     return w->in_round ||
-           (atomic_load_explicit(&w->done, memory_order_relaxed) >= ORDER_SERVE && w->banks->receive_loop);
+           (atomic_load_explicit(&w->done, memory_order_relaxed) >= PHASE_SERVE && w->groups->receive_loop);
 }
 
 static void sleep_until(struct worker *w, uint64_t now, uint64_t due)
 {
-    struct ibv_comp_channel *channel = has_work(w) ? w->domain.channel : NULL;
+    struct ibv_comp_channel *channel = has_work(w) ? w->thread_pd.channel : NULL;
     struct pollfd fds[] = {{w->waker, POLLIN, 0}, {channel ? channel->fd : -1, POLLIN, 0}};
-    const double wanted = due > now ? (double)(due - now) * w->job->ns_per_tick : 0;
+    const double wanted = due > now ? (double)(due - now) * w->config->ns_per_tick : 0;
     struct ibv_cq *cq;
     void *context;
 
@@ -99,15 +99,15 @@ static void sleep_until(struct worker *w, uint64_t now, uint64_t due)
     }
 }
 
-static void rest(struct worker *w, uint64_t now, uint64_t due)
+static void idle(struct worker *w, uint64_t now, uint64_t due)
 {
-    const uint64_t yield_after = job_ticks(w->job, YIELD_AFTER);
+    const uint64_t yield_after = config_ticks(w->config, YIELD_AFTER);
 
-    FOR_EACH_BANK (bank, w) {
-        const uint64_t own = general_due(bank, now);
+    FOR_EACH_CQ_GROUP (group, w) {
+        const uint64_t own = slow_path_due(group, now);
         due = own < due ? own : due;
     }
-    if (!w->domain.channel) {
+    if (!w->thread_pd.channel) {
         if (w->shares_core || (now - w->idle_since > yield_after && due >= now + yield_after))
             sched_yield();
     } else if (w->armed) {
@@ -115,72 +115,72 @@ static void rest(struct worker *w, uint64_t now, uint64_t due)
     } else {
         /* What completed before the CQs were armed raises no event, so there is one more turn before any
          * sleep. */
-        FOR_EACH_BANK (bank, w) {
-            ibv_req_notify_cq(bank->queues.send_cq, 0);
-            ibv_req_notify_cq(bank->queues.recv_cq, 0);
+        FOR_EACH_CQ_GROUP (group, w) {
+            ibv_req_notify_cq(group->queues.send_cq, 0);
+            ibv_req_notify_cq(group->queues.recv_cq, 0);
         }
         w->armed = true;
     }
 }
 
-static bool run_loops(struct worker *w, struct bank *bank, uint64_t until)
+static bool run_loops(struct worker *w, struct cq_group *group, uint64_t until)
 {
-    loop_function *const sending = w->in_round || bank->layout->credited ? bank->send_loop : NULL;
-    const bool alone = w->bank_count == 1 && !(sending && bank->receive_loop);
-    const int64_t unreaped = bank->unreaped;
+    loop_function *const sending = w->in_round || group->layout->credited ? group->send_loop : NULL;
+    const bool alone = w->group_count == 1 && !(sending && group->receive_loop);
+    const int64_t unpolled_cqes = group->unpolled_cqes;
     bool progress = false;
 
-    bank->spins = !alone || w->domain.channel ? 1 : w->shares_core ? SPINS_SHARING : SPINS_ALONE;
-    bank->until = alone ? until : 0;
-    if (sending && !bank->clogged)
-        progress |= sending(bank);
-    if (bank->receive_loop && !bank->clogged)
-        progress |= bank->receive_loop(bank);
+    group->spins = !alone || w->thread_pd.channel ? 1 : w->shares_core ? SPINS_SHARING : SPINS_ALONE;
+    group->until = alone ? until : 0;
+    if (sending && !group->sq_full_qps)
+        progress |= sending(group);
+    if (group->receive_loop && !group->sq_full_qps)
+        progress |= group->receive_loop(group);
     /* An unsignalled send that fails says so only here. */
-    if (point_echoes(bank->point) && !progress)
-        reap_signals(bank);
-    return progress || bank->unreaped < unreaped;
+    if (point_is_pingpong(group->point) && !progress)
+        poll_pingpong_sends(group);
+    return progress || group->unpolled_cqes < unpolled_cqes;
 }
 
 static bool may_go_on(const struct worker *w)
 {
-    return w->error.status == STATUS_OK && !atomic_load_explicit(&w->orders->quit, memory_order_relaxed);
+    return w->error.status == STATUS_OK && !atomic_load_explicit(&w->control->quit, memory_order_relaxed);
 }
 
 /* How long a busy loop runs before it looks for orders. That grows with the run, unless it has intervals. */
 static uint64_t slice_at(const struct worker *w, uint64_t now)
 {
-    const bool grows = w->measuring && !atomic_load_explicit(&w->cuts, memory_order_relaxed);
-    const int64_t age = grows ? (int64_t)((double)(now - w->first.at) * w->job->ns_per_tick) : 0;
+    const bool grows = w->measuring && !atomic_load_explicit(&w->intervals, memory_order_relaxed);
+    const int64_t age = grows ? (int64_t)((double)(now - w->first.at) * w->config->ns_per_tick) : 0;
 
-    return job_ticks(w->job, min64(max64(age / SLICES_IN_A_RUN, SHORTEST_SLICE), LONGEST_SLICE));
+    return config_ticks(w->config, min64(max64(age / SLICES_IN_A_RUN, SHORTEST_SLICE), LONGEST_SLICE));
 }
 
-bool worker_turn(struct worker *w, uint64_t limit)
+bool worker_progress(struct worker *w, uint64_t limit)
 {
     const uint64_t now = clock_ticks(), slice_end = now + slice_at(w, now);
     bool progress = false;
 
-    FOR_EACH_BANK (bank, w)
-        progress |= run_loops(w, bank, slice_end < limit ? slice_end : limit);
-    cut_if_asked(w);
+    FOR_EACH_CQ_GROUP (group, w)
+        progress |= run_loops(w, group, slice_end < limit ? slice_end : limit);
+    end_interval_if_asked(w);
     if (progress || !w->idle_since)
         w->idle_since = progress ? 0 : now;
     if (!progress && may_go_on(w))
-        rest(w, now, limit);
+        idle(w, now, limit);
     return may_go_on(w);
 }
 
-bool worker_await(struct worker *w, enum order order)
+bool worker_await(struct worker *w, enum phase phase)
 {
     /* Threads that are about to send spin, so that they start together and on a warm core. */
     const bool spins =
-        w->job->layout.initiates && !w->domain.channel && order > ORDER_SERVE && order <= ORDER_MEASURE;
+        w->config->layout.initiates && !w->thread_pd.channel && phase > PHASE_SERVE && phase <= PHASE_MEASURE;
 
-    while (may_go_on(w) && atomic_load(&w->orders->order) < (int)order) {
-        cut_if_asked(w);
+    while (may_go_on(w) && atomic_load(&w->control->phase) < (int)phase) {
+        end_interval_if_asked(w);
         if (has_work(w))
-            worker_turn(w, UINT64_MAX);
+            worker_progress(w, UINT64_MAX);
         else if (spins)
             sched_yield();
         else

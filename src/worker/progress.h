@@ -7,10 +7,10 @@
  */
 
 /* Runs each loop for a moment, and not past the limit. False once the worker must stop. */
-bool worker_turn(struct worker *worker, uint64_t limit);
+bool worker_progress(struct worker *worker, uint64_t limit);
 
 /* Serves the peer meanwhile. */
-bool worker_await(struct worker *worker, enum order order);
+bool worker_await(struct worker *worker, enum phase phase);
 
 struct snapshot worker_snapshot(const struct worker *worker);
 int64_t worker_completed(const struct worker *worker);
@@ -18,8 +18,9 @@ int64_t worker_received(const struct worker *worker);
 uint64_t worker_completed_at(const struct worker *worker);
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): a declarator takes none. */
-#define FOR_EACH_BANK(bank, worker) \
-    for (struct bank *bank = (worker)->banks; (bank) < (worker)->banks + (worker)->bank_count; (bank)++)
+#define FOR_EACH_CQ_GROUP(group, worker)                                                                \
+    for (struct cq_group *group = (worker)->groups; (group) < (worker)->groups + (worker)->group_count; \
+         (group)++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

@@ -20,210 +20,213 @@ static void *allocate(int64_t count, size_t size)
 
 static int64_t memory_node(const struct worker *w)
 {
-    const struct job *job = w->job;
+    const struct worker_config *config = w->config;
 
-    if (job->side == SIDE_CLIENT && job->point.numa != UNSET)
-        return job->point.numa;
-    return memory_policy_inherited() ? UNSET
-                                     : or_default(job->queues.port->capabilities.numa_node, w->seat.node);
+    if (config->side == SIDE_CLIENT && config->point.numa != UNSET)
+        return config->point.numa;
+    return memory_policy_inherited()
+               ? UNSET
+               : or_default(config->queues.port->capabilities.numa_node, w->cpu_slot.node);
 }
 
-static bool open_mailbox(struct worker *w, struct region_spec spec)
+static bool open_credit_area(struct worker *w, struct mr_config spec)
 {
-    const size_t size = MAILBOX_VALUES + (size_t)w->job->point.qps * sizeof(struct mailbox);
+    const size_t size = CREDIT_VALUES + (size_t)w->config->point.qps * sizeof(struct credit_area);
     const unsigned access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
 
     spec.gpu = NULL;
     spec.huge_pages = false;
-    if (!region_open(&w->memory.mailbox, &spec, size, access, &w->error))
+    if (!mr_buf_open(&w->memory.credit_area, &spec, size, access, &w->error))
         return false;
-    for (size_t value = 0; value < MAILBOX_VALUES; value++)
-        w->memory.mailbox.base[value] = (uint8_t)value;
+    for (size_t value = 0; value < CREDIT_VALUES; value++)
+        w->memory.credit_area.base[value] = (uint8_t)value;
     return true;
 }
 
 static bool open_memory(struct worker *w)
 {
-    const struct point *p = &w->job->point;
-    const struct layout *l = &w->job->layout;
-    const struct region_spec spec = {w->job->queues.pd, memory_node(w), is_on(p->hugepages), w->job->gpu,
-                                     l->footprint};
-    const bool iwarp = w->job->queues.port->capabilities.fabric == FABRIC_IWARP;
+    const struct point *p = &w->config->point;
+    const struct layout *l = &w->config->layout;
+    const struct mr_config spec = {w->config->queues.pd, memory_node(w), is_on(p->hugepages), w->config->gpu,
+                                   l->footprint};
+    const bool iwarp = w->config->queues.port->capabilities.link_layer == LINK_LAYER_IWARP;
     /* Relaxed ordering lets writes pass each other, which memory that is watched or read back cannot allow.
      */
-    const bool relaxed = !l->watches && !is_on(p->verify) && !is_on(p->strict_order);
+    const bool relaxed = !l->polls_memory && !is_on(p->verify) && !is_on(p->strict_order);
     const unsigned common = (relaxed ? IBV_ACCESS_RELAXED_ORDERING : 0U) |
                             (is_on(p->on_demand) ? IBV_ACCESS_ON_DEMAND : 0U) | IBV_ACCESS_LOCAL_WRITE;
     const unsigned as_read_sink =
         iwarp && l->initiates && p->read_depth != UNSET ? IBV_ACCESS_REMOTE_WRITE : 0;
 
-    if (w->job->gpu && !(w->memory.scratch = allocate(l->stride, 1)))
+    if (w->config->gpu && !(w->memory.scratch = allocate(l->stride, 1)))
         return out_of_memory(&w->error);
-    if (!region_open(&w->memory.local, &spec, (size_t)(p->qps * (l->source_bytes + l->receive_bytes)),
+    if (!mr_buf_open(&w->memory.local, &spec, (size_t)(p->qps * (l->source_bytes + l->receive_bytes)),
                      common | as_read_sink, &w->error) ||
-        !region_open(&w->memory.target, &spec, (size_t)(p->qps * l->target_bytes),
+        !mr_buf_open(&w->memory.target, &spec, (size_t)(p->qps * l->target_bytes),
                      common | target_access(p, l), &w->error))
         return false;
-    return !iwarp || open_mailbox(w, spec);
+    return !iwarp || open_credit_area(w, spec);
 }
 
-static uint8_t *part_of(const struct region *region, int64_t offset)
+static uint8_t *part_of(const struct mr_buf *mr_buf, int64_t offset)
 {
-    return region->base ? region->base + offset : NULL;
+    return mr_buf->base ? mr_buf->base + offset : NULL;
 }
 
-static bool build_lane(struct worker *w, struct bank *bank, size_t place)
+static bool build_qp_ctx(struct worker *w, struct cq_group *group, size_t place)
 {
-    const struct layout *l = &w->job->layout;
+    const struct layout *l = &w->config->layout;
     const struct memory *memory = &w->memory;
-    struct lane *lane = &bank->lanes[place];
-    const int64_t number = lane - w->lanes;
+    struct qp_ctx *ctx = &group->qp_ctxs[place];
+    const int64_t number = ctx - w->qp_ctxs;
 
-    *lane = (struct lane){
-        .qp = bank->queues.qps[place],
-        .qp_ex = bank->point->verbs == VERBS_EXTENDED ? ibv_qp_to_qp_ex(bank->queues.qps[place]) : NULL,
-        .credits = bank->point->rx_depth,
-        .index = (uint32_t)((int64_t)w->index * bank->point->qps + number),
-        .ring = allocate(l->ring, sizeof(struct request)),
-        .read_backs = point_reads_back(bank->point) ? allocate(l->ring, sizeof(struct request)) : NULL,
-        .intake = {.qp = bank->queues.qps[place]},
+    *ctx = (struct qp_ctx){
+        .qp = group->queues.qps[place],
+        .qp_ex = group->point->verbs == VERBS_EXTENDED ? ibv_qp_to_qp_ex(group->queues.qps[place]) : NULL,
+        .credits = group->point->rx_depth,
+        .index = (uint32_t)((int64_t)w->index * group->point->qps + number),
+        .ring = allocate(l->ring, sizeof(struct send_slot)),
+        .read_backs = point_reads_back(group->point) ? allocate(l->ring, sizeof(struct send_slot)) : NULL,
+        .recv_queue = {.qp = group->queues.qps[place]},
         .source = part_of(&memory->local, number * (l->source_bytes + l->receive_bytes)),
         .target = part_of(&memory->target, number * l->target_bytes),
-        .mailbox = (struct mailbox *)part_of(&memory->mailbox, MAILBOX_VALUES + number * CACHE_LINE),
+        .credit_area =
+            (struct credit_area *)part_of(&memory->credit_area, CREDIT_VALUES + number * CACHE_LINE),
     };
-    lane->own = (struct endpoint){lane->qp->qp_num,
-                                  (uint32_t)random_bits() & 0xffffff,
-                                  region_rkey(&memory->target),
-                                  region_rkey(&memory->mailbox),
-                                  (uintptr_t)lane->target,
-                                  (uintptr_t)lane->mailbox};
-    bank->by_number[place] = lane;
-    payload_prepare_target(bank, lane);
-    return (lane->ring && (lane->read_backs || !point_reads_back(bank->point))) || out_of_memory(&w->error);
+    ctx->own = (struct qp_info){ctx->qp->qp_num,
+                                (uint32_t)random_bits() & 0xffffff,
+                                mr_buf_rkey(&memory->target),
+                                mr_buf_rkey(&memory->credit_area),
+                                (uintptr_t)ctx->target,
+                                (uintptr_t)ctx->credit_area};
+    group->by_number[place] = ctx;
+    payload_prepare_target(group, ctx);
+    return (ctx->ring && (ctx->read_backs || !point_reads_back(group->point))) || out_of_memory(&w->error);
 }
 
-static void post_receives(struct bank *bank, struct lane *lane)
+static void post_receives(struct cq_group *group, struct qp_ctx *ctx)
 {
-    const struct layout *l = bank->layout;
-    struct intake *intake = bank->queues.srq ? &bank->shared : &lane->intake;
-    struct receive *receive = bank->receives + (lane - bank->lanes) * l->receive_queue;
+    const struct layout *l = group->layout;
+    struct recv_queue *recv_queue = group->queues.srq ? &group->shared : &ctx->recv_queue;
+    struct recv_slot *recv = group->receives + (ctx - group->qp_ctxs) * l->receive_queue;
 
-    intake->until_repost = l->receive_queue;
-    for (int64_t i = 0; i < l->receive_queue; i++, receive++) {
-        *receive = (struct receive){
-            .wr = {.wr_id = (uintptr_t)receive, .sg_list = &receive->sge}, .intake = intake, .lane = lane};
+    recv_queue->until_repost = l->receive_queue;
+    for (int64_t i = 0; i < l->receive_queue; i++, recv++) {
+        *recv = (struct recv_slot){
+            .wr = {.wr_id = (uintptr_t)recv, .sg_list = &recv->sge}, .recv_queue = recv_queue, .ctx = ctx};
         if (l->receive_slots) {
             /* A datagram's header goes at the end of the line before, which keeps the payload aligned. */
-            const int64_t start = bank->point->transport == TRANSPORT_UD ? CACHE_LINE - GRH_BYTES : 0;
+            const int64_t start = group->point->transport == TRANSPORT_UD ? CACHE_LINE - GRH_BYTES : 0;
             const uint8_t *buffer =
-                lane->source + l->source_bytes + i % l->receive_slots * l->receive_stride + start;
+                ctx->source + l->source_bytes + i % l->receive_slots * l->receive_stride + start;
 
             /* siw takes no receive without a buffer, and some devices read a length of 0 as 2 GiB. */
-            receive->sge = (struct ibv_sge){(uintptr_t)buffer, (uint32_t)max64(bank->expected_length, 1),
-                                            region_lkey(&bank->memory->local)};
-            receive->wr.num_sge = 1;
+            recv->sge = (struct ibv_sge){(uintptr_t)buffer, (uint32_t)max64(group->expected_length, 1),
+                                         mr_buf_lkey(&group->memory->local)};
+            recv->wr.num_sge = 1;
         }
-        repost(bank, receive);
+        repost(group, recv);
     }
 }
 
 static int by_qp_number(const void *left, const void *right)
 {
-    const uint32_t a = (*(struct lane *const *)left)->own.qpn, b = (*(struct lane *const *)right)->own.qpn;
+    const uint32_t a = (*(struct qp_ctx *const *)left)->own.qpn,
+                   b = (*(struct qp_ctx *const *)right)->own.qpn;
 
     return (a > b) - (a < b);
 }
 
-static bool build_bank(struct worker *w, struct bank *bank, int64_t first_lane)
+static bool build_cq_group(struct worker *w, struct cq_group *group, int64_t first_qp)
 {
-    const struct point *p = &w->job->point;
-    const struct layout *l = &w->job->layout;
-    const int64_t lanes = min64(l->bank_qps, p->qps - first_lane);
+    const struct point *p = &w->config->point;
+    const struct layout *l = &w->config->layout;
+    const int64_t qp_ctxs = min64(l->qps_per_cq, p->qps - first_qp);
     const bool keeps_samples = is_on(p->keep_samples) && l->initiates;
 
-    *bank = (struct bank){
+    *group = (struct cq_group){
         .histogram = w->histogram,
         .expected_length = (uint32_t)(p->size + (p->transport == TRANSPORT_UD ? GRH_BYTES : 0)),
         .poll_batch = (int)l->poll_batch,
         .repost_batch = l->repost_batch,
-        .unreaped_limit = p->depth / p->signal_every + 3,
-        .lanes = w->lanes + first_lane,
-        .lane_count = (size_t)lanes,
+        .unpolled_limit = p->depth / p->signal_every + 3,
+        .qp_ctxs = w->qp_ctxs + first_qp,
+        .qp_count = (size_t)qp_ctxs,
         .point = p,
         .layout = l,
         .memory = &w->memory,
         .error = &w->error,
-        .peer = w->job->peer,
-        .ticks_per_ns = 1 / w->job->ns_per_tick,
-        .by_number = allocate(lanes, sizeof(struct lane *)),
+        .peer = w->config->peer,
+        .ticks_per_ns = 1 / w->config->ns_per_tick,
+        .by_number = allocate(qp_ctxs, sizeof(struct qp_ctx *)),
         .samples = keeps_samples ? allocate(p->iters, sizeof(uint64_t)) : NULL,
-        .receives = allocate(lanes * l->receive_queue, sizeof(struct receive)),
+        .receives = allocate(qp_ctxs * l->receive_queue, sizeof(struct recv_slot)),
     };
-    if (!bank->by_number || !bank->receives || (keeps_samples && !bank->samples))
+    if (!group->by_number || !group->receives || (keeps_samples && !group->samples))
         return out_of_memory(&w->error);
-    if (!queues_open(&bank->queues, &w->job->queues, &w->domain, bank->lane_count, &w->error))
+    if (!queues_open(&group->queues, &w->config->queues, &w->thread_pd, group->qp_count, &w->error))
         return false;
-    bank->shared.srq = bank->queues.srq;
-    for (size_t i = 0; i < bank->lane_count; i++) {
-        if (atomic_load(&w->orders->quit) || !build_lane(w, bank, i))
+    group->shared.srq = group->queues.srq;
+    for (size_t i = 0; i < group->qp_count; i++) {
+        if (atomic_load(&w->control->quit) || !build_qp_ctx(w, group, i))
             return false;
-        post_receives(bank, &bank->lanes[i]);
+        post_receives(group, &group->qp_ctxs[i]);
     }
-    qsort(bank->by_number, bank->lane_count, sizeof(struct lane *), by_qp_number);
-    loops_choose(bank);
-    return !bank_failed(bank);
+    qsort(group->by_number, group->qp_count, sizeof(struct qp_ctx *), by_qp_number);
+    loops_choose(group);
+    return !cq_group_failed(group);
 }
 
 bool worker_build(struct worker *w)
 {
-    const int64_t qps = w->job->point.qps, each = w->job->layout.bank_qps;
+    const int64_t qps = w->config->point.qps, each = w->config->layout.qps_per_cq;
 
-    w->lanes = allocate(qps, sizeof *w->lanes);
-    w->banks = allocate(round_up(qps, each) / each, sizeof *w->banks);
+    w->qp_ctxs = allocate(qps, sizeof *w->qp_ctxs);
+    w->groups = allocate(round_up(qps, each) / each, sizeof *w->groups);
     w->histogram = allocate(1, sizeof *w->histogram);
     w->spare = allocate(1, sizeof *w->spare);
     w->discarded = allocate(1, sizeof *w->discarded);
-    if (!w->lanes || !w->banks || !w->histogram || !w->spare || !w->discarded)
+    if (!w->qp_ctxs || !w->groups || !w->histogram || !w->spare || !w->discarded)
         return out_of_memory(&w->error);
-    histogram_clear(w->histogram, w->job->ns_per_tick);
-    histogram_clear(w->spare, w->job->ns_per_tick);
-    histogram_clear(w->discarded, w->job->ns_per_tick);
-    if (!open_memory(w) || !domain_open(&w->domain, &w->job->queues, &w->error))
+    histogram_clear(w->histogram, w->config->ns_per_tick);
+    histogram_clear(w->spare, w->config->ns_per_tick);
+    histogram_clear(w->discarded, w->config->ns_per_tick);
+    if (!open_memory(w) || !thread_pd_open(&w->thread_pd, &w->config->queues, &w->error))
         return false;
     for (int64_t first = 0; first < qps; first += each)
-        if (!build_bank(w, &w->banks[w->bank_count++], first))
+        if (!build_cq_group(w, &w->groups[w->group_count++], first))
             return false;
     return true;
 }
 
-void worker_build_requests(struct worker *w)
+void worker_build_wrs(struct worker *w)
 {
-    for (struct bank *bank = w->banks; bank < w->banks + w->bank_count; bank++)
-        for (size_t i = 0; i < bank->lane_count; i++)
-            requests_build(bank, &bank->lanes[i], w->ah);
+    for (struct cq_group *group = w->groups; group < w->groups + w->group_count; group++)
+        for (size_t i = 0; i < group->qp_count; i++)
+            wr_ring_build(group, &group->qp_ctxs[i], w->ah);
 }
 
-void worker_take_apart(struct worker *w)
+void worker_destroy(struct worker *w)
 {
-    for (size_t i = 0; i < w->bank_count; i++) {
-        queues_close(&w->banks[i].queues);
-        free(w->banks[i].by_number);
-        free(w->banks[i].samples);
-        free(w->banks[i].receives);
+    for (size_t i = 0; i < w->group_count; i++) {
+        queues_close(&w->groups[i].queues);
+        free(w->groups[i].by_number);
+        free(w->groups[i].samples);
+        free(w->groups[i].receives);
     }
-    for (int64_t i = 0; w->lanes && i < w->job->point.qps; i++) {
-        free(w->lanes[i].ring);
-        free(w->lanes[i].read_backs);
+    for (int64_t i = 0; w->qp_ctxs && i < w->config->point.qps; i++) {
+        free(w->qp_ctxs[i].ring);
+        free(w->qp_ctxs[i].read_backs);
     }
     if (w->ah)
         ibv_destroy_ah(w->ah);
-    domain_close(&w->domain);
-    region_close(&w->memory.local);
-    region_close(&w->memory.target);
-    region_close(&w->memory.mailbox);
+    thread_pd_close(&w->thread_pd);
+    mr_buf_close(&w->memory.local);
+    mr_buf_close(&w->memory.target);
+    mr_buf_close(&w->memory.credit_area);
     free(w->memory.scratch);
-    free(w->lanes);
-    free(w->banks);
+    free(w->qp_ctxs);
+    free(w->groups);
     free(w->histogram);
     free(w->spare);
     free(w->discarded);

@@ -7,8 +7,8 @@
 bool worker_build(struct worker *worker);
 
 /* Once the peer's endpoints are known. */
-void worker_build_requests(struct worker *worker);
+void worker_build_wrs(struct worker *worker);
 
-void worker_take_apart(struct worker *worker);
+void worker_destroy(struct worker *worker);
 
 #endif

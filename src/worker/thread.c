@@ -11,78 +11,78 @@
 static bool build(struct worker *w)
 {
     prctl(PR_SET_TIMERSLACK, 1); /* a paced sender that sleeps must wake on time */
-    return seat_sit(&w->seat, &w->error) && worker_build(w);
+    return cpu_pin(&w->cpu_slot, &w->error) && worker_build(w);
 }
 
 static bool serve(struct worker *w)
 {
-    worker_build_requests(w);
-    w->shares_core = seat_is_shared(&w->seat);
-    if (w->job->side == SIDE_CLIENT && w->job->queues.port->capabilities.fabric == FABRIC_IWARP)
-        FOR_EACH_BANK (bank, w)
-            round_open_iwarp(bank);
+    worker_build_wrs(w);
+    w->shares_core = cpu_is_shared(&w->cpu_slot);
+    if (w->config->side == SIDE_CLIENT && w->config->queues.port->capabilities.link_layer == LINK_LAYER_IWARP)
+        FOR_EACH_CQ_GROUP (group, w)
+            round_open_iwarp(group);
     return w->error.status == STATUS_OK;
 }
 
 static bool warm_up(struct worker *w)
 {
-    return !w->job->layout.initiates || worker_warm_up(w);
+    return !w->config->layout.initiates || worker_warm_up(w);
 }
 
-static bool settle_and_forget(struct worker *w)
+static bool drain_warm_up(struct worker *w)
 {
-    if (!worker_settle(w))
+    if (!worker_drain(w))
         return false;
-    FOR_EACH_BANK (bank, w)
-        bank->received = 0;
+    FOR_EACH_CQ_GROUP (group, w)
+        group->received = 0;
     w->totals = (struct snapshot){0};
-    w->shares_core = seat_is_shared(&w->seat);
-    histogram_clear(w->histogram, w->job->ns_per_tick);
+    w->shares_core = cpu_is_shared(&w->cpu_slot);
+    histogram_clear(w->histogram, w->config->ns_per_tick);
     return true;
 }
 
 static bool measure(struct worker *w)
 {
-    if (w->job->layout.initiates && !worker_lead_in(w))
+    if (w->config->layout.initiates && !worker_lead_in(w))
         return false;
     w->first = worker_snapshot(w);
     w->first.received = 0; /* the peer may have had its order first */
     w->measuring = true;
-    return !w->job->layout.initiates || worker_measure(w);
+    return !w->config->layout.initiates || worker_measure(w);
 }
 
-static bool settle(struct worker *w)
+static bool drain(struct worker *w)
 {
     w->last = worker_snapshot(w);
-    return worker_settle(w);
+    return worker_drain(w);
 }
 
 void *worker_run(void *argument)
 {
     static bool (*const tasks[])(struct worker *) = {
-        [ORDER_BUILD] = build,     [ORDER_SERVE] = serve,
-        [ORDER_WARM_UP] = warm_up, [ORDER_SETTLE_WARM_UP] = settle_and_forget,
-        [ORDER_MEASURE] = measure, [ORDER_SETTLE] = settle,
+        [PHASE_BUILD] = build,     [PHASE_SERVE] = serve,
+        [PHASE_WARM_UP] = warm_up, [PHASE_DRAIN_WARM_UP] = drain_warm_up,
+        [PHASE_MEASURE] = measure, [PHASE_DRAIN] = drain,
     };
     struct worker *w = argument;
 
-    for (enum order order = ORDER_BUILD; worker_await(w, order) && order <= ORDER_SETTLE && tasks[order](w);
-         order++) {
-        atomic_store(&w->done, (int)order);
-        waker_ring(w->job->waker);
+    for (enum phase phase = PHASE_BUILD; worker_await(w, phase) && phase <= PHASE_DRAIN && tasks[phase](w);
+         phase++) {
+        atomic_store(&w->done, (int)phase);
+        waker_signal(w->config->waker);
     }
     if (w->measuring && !w->last.at)
         w->last = worker_snapshot(w);
     /* The session may have seen only the symptom of something that a receive can name. */
-    if (w->error.status == STATUS_OK && atomic_load(&w->done) >= ORDER_SERVE &&
-        atomic_load(&w->done) < ORDER_SETTLE)
-        worker_turn(w, 0);
+    if (w->error.status == STATUS_OK && atomic_load(&w->done) >= PHASE_SERVE &&
+        atomic_load(&w->done) < PHASE_DRAIN)
+        worker_progress(w, 0);
     if (w->error.status != STATUS_OK) {
-        if (atomic_load(&w->done) >= ORDER_SERVE)
-            FOR_EACH_BANK (bank, w)
-                round_find_cause(bank);
+        if (atomic_load(&w->done) >= PHASE_SERVE)
+            FOR_EACH_CQ_GROUP (group, w)
+                round_find_cause(group);
         atomic_store(&w->failed, true);
-        waker_ring(w->job->waker);
+        waker_signal(w->config->waker);
     }
     return NULL;
 }

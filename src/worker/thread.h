@@ -7,11 +7,11 @@
 #include <stdalign.h>
 
 /* What a crew is given. It does not change once the threads have started. */
-struct job {
+struct worker_config {
     struct point point;
     struct layout layout;
     enum side side;
-    struct queue_spec queues;
+    struct qp_config queues;
     const struct gpu *gpu;
     const char *peer;
     int64_t timeout;
@@ -20,12 +20,12 @@ struct job {
 };
 
 /* Each is given once, in this order. */
-enum order { ORDER_BUILD = 1, ORDER_SERVE, ORDER_WARM_UP, ORDER_SETTLE_WARM_UP, ORDER_MEASURE, ORDER_SETTLE };
+enum phase { PHASE_BUILD = 1, PHASE_SERVE, PHASE_WARM_UP, PHASE_DRAIN_WARM_UP, PHASE_MEASURE, PHASE_DRAIN };
 
 /* Written by the session only, and seldom, so that workers can spin on it. */
-struct orders {
-    alignas(CACHE_LINE) atomic_int order;
-    atomic_int cuts;
+struct worker_control {
+    alignas(CACHE_LINE) atomic_int phase;
+    atomic_int intervals;
     atomic_bool quit;
 };
 
@@ -37,19 +37,19 @@ struct snapshot {
 };
 
 struct worker {
-    alignas(CACHE_LINE) const struct job *job;
-    const struct orders *orders;
+    alignas(CACHE_LINE) const struct worker_config *config;
+    const struct worker_control *control;
     size_t index;
-    struct seat seat;
+    struct cpu_slot cpu_slot;
     pthread_t thread;
     int waker;
 
     struct memory memory;
-    struct domain domain;
+    struct thread_pd thread_pd;
     struct ibv_ah *ah;
-    struct lane *lanes;
-    struct bank *banks;
-    size_t bank_count;
+    struct qp_ctx *qp_ctxs;
+    struct cq_group *groups;
+    size_t group_count;
     struct histogram *histogram, *spare, *discarded;
 
     /* Its own, while it runs. */
@@ -59,18 +59,18 @@ struct worker {
 
     /* For the session: each is written before the order or cut that it belongs to is reported as done. */
     int64_t expected; /* from the session: what the peer's thread sent */
-    struct snapshot first, cut, last;
+    struct snapshot first, interval_end, last;
     uint64_t started, ended;
     int64_t abandoned;
     double peak_per_tick;
     struct error error;
-    atomic_int done, cuts;
+    atomic_int done, intervals;
     atomic_bool failed;
 };
 
-static inline uint64_t job_ticks(const struct job *job, int64_t ns)
+static inline uint64_t config_ticks(const struct worker_config *config, int64_t ns)
 {
-    return (uint64_t)((double)ns / job->ns_per_tick);
+    return (uint64_t)((double)ns / config->ns_per_tick);
 }
 
 void *worker_run(void *argument);

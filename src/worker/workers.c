@@ -8,61 +8,64 @@
 #include <math.h>
 #include <stdlib.h>
 
-static void wake_all(const struct crew *crew)
+static void wake_all(const struct workers *workers)
 {
-    for (size_t i = 0; i < crew->running; i++)
-        waker_ring(crew->workers[i].waker);
+    for (size_t i = 0; i < workers->running; i++)
+        waker_signal(workers->threads[i].waker);
 }
 
-bool crew_start(struct crew *crew, const struct job *job, const struct seat *seats, struct error *error)
+bool workers_start(struct workers *workers, const struct worker_config *config,
+                   const struct cpu_slot *cpu_slots, struct error *error)
 {
-    const size_t count = (size_t)job->point.threads;
+    const size_t count = (size_t)config->point.threads;
 
-    *crew = (struct crew){
-        .orders = {.order = ORDER_BUILD},
-        .job = job,
-        .workers = aligned_alloc(CACHE_LINE, count * sizeof *crew->workers),
-        .previous_cuts = calloc(count, sizeof *crew->previous_cuts),
-        .taken = malloc(sizeof *crew->taken),
+    *workers = (struct workers){
+        .control = {.phase = PHASE_BUILD},
+        .config = config,
+        .threads = aligned_alloc(CACHE_LINE, count * sizeof *workers->threads),
+        .previous_intervals = calloc(count, sizeof *workers->previous_intervals),
+        .taken = malloc(sizeof *workers->taken),
     };
-    if (!crew->workers || !crew->previous_cuts || !crew->taken)
+    if (!workers->threads || !workers->previous_intervals || !workers->taken)
         return out_of_memory(error);
-    histogram_clear(crew->taken, job->ns_per_tick);
-    while (crew->count < count) {
-        struct worker *w = &crew->workers[crew->count];
+    histogram_clear(workers->taken, config->ns_per_tick);
+    while (workers->count < count) {
+        struct worker *w = &workers->threads[workers->count];
 
-        *w = (struct worker){
-            .job = job, .orders = &crew->orders, .index = crew->count, .seat = seats[crew->count]};
-        crew->count++;
+        *w = (struct worker){.config = config,
+                             .control = &workers->control,
+                             .index = workers->count,
+                             .cpu_slot = cpu_slots[workers->count]};
+        workers->count++;
         if (!waker_open(&w->waker, error) || !thread_start(&w->thread, worker_run, w, error))
             return false;
-        crew->running++;
+        workers->running++;
     }
     return true;
 }
 
-void crew_order(struct crew *crew, enum order order)
+void workers_set_phase(struct workers *workers, enum phase phase)
 {
-    atomic_store(&crew->orders.order, (int)order);
-    wake_all(crew);
+    atomic_store(&workers->control.phase, (int)phase);
+    wake_all(workers);
 }
 
-bool crew_has_done(const struct crew *crew, enum order order)
+bool workers_have_done(const struct workers *workers, enum phase phase)
 {
-    for (size_t i = 0; i < crew->count; i++)
-        if (atomic_load(&crew->workers[i].done) < (int)order)
+    for (size_t i = 0; i < workers->count; i++)
+        if (atomic_load(&workers->threads[i].done) < (int)phase)
             return false;
     return true;
 }
 
-bool crew_is_sound(const struct crew *crew, struct error *error)
+bool workers_check_errors(const struct workers *workers, struct error *error)
 {
     struct error first = {0};
     size_t failures = 0;
 
-    for (size_t i = 0; i < crew->count; i++)
-        if (atomic_load(&crew->workers[i].failed)) {
-            error_merge(&first, &crew->workers[i].error);
+    for (size_t i = 0; i < workers->count; i++)
+        if (atomic_load(&workers->threads[i].failed)) {
+            error_merge(&first, &workers->threads[i].error);
             failures++;
         }
     if (failures > 1)
@@ -72,161 +75,162 @@ bool crew_is_sound(const struct crew *crew, struct error *error)
     return !failures;
 }
 
-void crew_stop(struct crew *crew)
+void workers_stop(struct workers *workers)
 {
-    atomic_store(&crew->orders.quit, true);
-    wake_all(crew);
-    while (crew->running)
-        pthread_join(crew->workers[--crew->running].thread, NULL);
+    atomic_store(&workers->control.quit, true);
+    wake_all(workers);
+    while (workers->running)
+        pthread_join(workers->threads[--workers->running].thread, NULL);
 }
 
-void crew_free(struct crew *crew)
+void workers_free(struct workers *workers)
 {
-    crew_stop(crew);
-    for (size_t i = 0; i < crew->count; i++) {
-        worker_take_apart(&crew->workers[i]);
-        close_if_open(crew->workers[i].waker);
+    workers_stop(workers);
+    for (size_t i = 0; i < workers->count; i++) {
+        worker_destroy(&workers->threads[i]);
+        close_if_open(workers->threads[i].waker);
     }
-    free(crew->workers);
-    free(crew->previous_cuts);
-    free(crew->taken);
-    *crew = (struct crew){0};
+    free(workers->threads);
+    free(workers->previous_intervals);
+    free(workers->taken);
+    *workers = (struct workers){0};
 }
 
-size_t crew_lane_count(const struct crew *crew)
+size_t workers_qp_count(const struct workers *workers)
 {
-    return crew->count * (size_t)crew->job->point.qps;
+    return workers->count * (size_t)workers->config->point.qps;
 }
 
-struct lane *crew_lane(const struct crew *crew, size_t index)
+struct qp_ctx *workers_qp_ctx(const struct workers *workers, size_t index)
 {
-    const size_t each = (size_t)crew->job->point.qps;
+    const size_t each = (size_t)workers->config->point.qps;
 
-    return &crew->workers[index / each].lanes[index % each];
+    return &workers->threads[index / each].qp_ctxs[index % each];
 }
 
-void crew_list_endpoints(const struct crew *crew, struct buffer *list)
+void workers_list_qp_infos(const struct workers *workers, struct buffer *list)
 {
-    for (size_t i = 0; i < crew_lane_count(crew); i++) {
-        const struct endpoint *own = &crew_lane(crew, i)->own;
+    for (size_t i = 0; i < workers_qp_count(workers); i++) {
+        const struct qp_info *own = &workers_qp_ctx(workers, i)->own;
 
         buffer_add_number(list, own->qpn, 4);
         buffer_add_number(list, own->psn, 4);
-        buffer_add_number(list, own->target_key, 4);
-        buffer_add_number(list, own->mailbox_key, 4);
+        buffer_add_number(list, own->target_rkey, 4);
+        buffer_add_number(list, own->credit_rkey, 4);
         buffer_add_number(list, own->target, 8);
-        buffer_add_number(list, own->mailbox, 8);
+        buffer_add_number(list, own->credit_area, 8);
     }
 }
 
-bool crew_take_endpoints(struct crew *crew, struct bytes list)
+bool workers_take_qp_infos(struct workers *workers, struct bytes list)
 {
-    for (size_t i = 0; i < crew_lane_count(crew); i++) {
-        struct endpoint *peer = &crew_lane(crew, i)->peer;
+    for (size_t i = 0; i < workers_qp_count(workers); i++) {
+        struct qp_info *peer = &workers_qp_ctx(workers, i)->peer;
 
         peer->qpn = (uint32_t)bytes_take_number(&list, 4);
         peer->psn = (uint32_t)bytes_take_number(&list, 4);
-        peer->target_key = (uint32_t)bytes_take_number(&list, 4);
-        peer->mailbox_key = (uint32_t)bytes_take_number(&list, 4);
+        peer->target_rkey = (uint32_t)bytes_take_number(&list, 4);
+        peer->credit_rkey = (uint32_t)bytes_take_number(&list, 4);
         peer->target = bytes_take_number(&list, 8);
-        peer->mailbox = bytes_take_number(&list, 8);
+        peer->credit_area = bytes_take_number(&list, 8);
     }
     return !list.overrun && !list.size;
 }
 
-void crew_list_sent(const struct crew *crew, struct buffer *list)
+void workers_list_sent(const struct workers *workers, struct buffer *list)
 {
-    for (size_t i = 0; i < crew->count; i++)
-        buffer_add_number(list, (uint64_t)crew->workers[i].totals.completed, 8);
+    for (size_t i = 0; i < workers->count; i++)
+        buffer_add_number(list, (uint64_t)workers->threads[i].totals.completed, 8);
 }
 
-bool crew_take_sent(struct crew *crew, struct bytes list)
+bool workers_take_sent(struct workers *workers, struct bytes list)
 {
-    for (size_t i = 0; i < crew->count; i++)
-        crew->workers[i].expected = (int64_t)(bytes_take_number(&list, 8) & INT64_MAX);
+    for (size_t i = 0; i < workers->count; i++)
+        workers->threads[i].expected = (int64_t)(bytes_take_number(&list, 8) & INT64_MAX);
     return !list.overrun && !list.size;
 }
 
-void crew_ask_cut(struct crew *crew)
+void workers_ask_interval(struct workers *workers)
 {
-    atomic_fetch_add(&crew->orders.cuts, 1);
-    wake_all(crew);
+    atomic_fetch_add(&workers->control.intervals, 1);
+    wake_all(workers);
 }
 
-static int64_t span_ns(const struct crew *crew, uint64_t from, uint64_t to)
+static int64_t span_ns(const struct workers *workers, uint64_t from, uint64_t to)
 {
-    return to > from ? llround((double)(to - from) * crew->job->ns_per_tick) : 0;
+    return to > from ? llround((double)(to - from) * workers->config->ns_per_tick) : 0;
 }
 
-static void add_change(const struct crew *crew, const struct snapshot *from, const struct snapshot *to,
-                       struct tally *tally)
+static void add_change(const struct workers *workers, const struct snapshot *from, const struct snapshot *to,
+                       struct side_stats *stats)
 {
-    tally->completed += to->completed - from->completed;
-    tally->unanswered += to->unanswered - from->unanswered;
-    tally->received += to->received - from->received;
-    tally->cpu_time += to->cpu_time - from->cpu_time;
-    tally->cpu_window = max64(tally->cpu_window, span_ns(crew, from->at, to->at));
+    stats->completed += to->completed - from->completed;
+    stats->unanswered += to->unanswered - from->unanswered;
+    stats->received += to->received - from->received;
+    stats->cpu_time += to->cpu_time - from->cpu_time;
+    stats->cpu_window = max64(stats->cpu_window, span_ns(workers, from->at, to->at));
 }
 
-bool crew_take_cut(struct crew *crew, struct tally *tally)
+bool workers_take_interval(struct workers *workers, struct side_stats *stats)
 {
-    for (size_t i = 0; i < crew->count; i++)
-        if (atomic_load(&crew->workers[i].cuts) != atomic_load(&crew->orders.cuts))
+    for (size_t i = 0; i < workers->count; i++)
+        if (atomic_load(&workers->threads[i].intervals) != atomic_load(&workers->control.intervals))
             return false;
-    tally_clear(tally, crew->job->ns_per_tick);
-    for (size_t i = 0; i < crew->count; i++) {
-        struct worker *w = &crew->workers[i];
-        const struct snapshot *from = crew->previous_cuts[i].at ? &crew->previous_cuts[i] : &w->first;
+    side_stats_clear(stats, workers->config->ns_per_tick);
+    for (size_t i = 0; i < workers->count; i++) {
+        struct worker *w = &workers->threads[i];
+        const struct snapshot *from =
+            workers->previous_intervals[i].at ? &workers->previous_intervals[i] : &w->first;
 
-        add_change(crew, from, &w->cut, tally);
-        if (crew->job->layout.initiates)
-            tally->window = max64(tally->window, span_ns(crew, from->at, w->cut.sending_until));
-        histogram_merge(&tally->histogram, w->spare);
-        histogram_clear(w->spare, crew->job->ns_per_tick);
-        crew->previous_cuts[i] = w->cut;
+        add_change(workers, from, &w->interval_end, stats);
+        if (workers->config->layout.initiates)
+            stats->window = max64(stats->window, span_ns(workers, from->at, w->interval_end.sending_until));
+        histogram_merge(&stats->histogram, w->spare);
+        histogram_clear(w->spare, workers->config->ns_per_tick);
+        workers->previous_intervals[i] = w->interval_end;
     }
-    histogram_merge(crew->taken, &tally->histogram);
+    histogram_merge(workers->taken, &stats->histogram);
     return true;
 }
 
 /* From the first arrival to the last, and one mean gap more for the time that the first took. */
-static int64_t receive_window(const struct crew *crew, int64_t received)
+static int64_t receive_window(const struct workers *workers, int64_t received)
 {
     uint64_t first = UINT64_MAX, last = 0;
 
-    for (size_t i = 0; i < crew->count; i++)
-        FOR_EACH_BANK (bank, &crew->workers[i]) {
-            first = bank->received && bank->first_arrival < first ? bank->first_arrival : first;
-            last = bank->received && bank->last_arrival > last ? bank->last_arrival : last;
+    for (size_t i = 0; i < workers->count; i++)
+        FOR_EACH_CQ_GROUP (group, &workers->threads[i]) {
+            first = group->received && group->first_arrival < first ? group->first_arrival : first;
+            last = group->received && group->last_arrival > last ? group->last_arrival : last;
         }
-    const int64_t span = span_ns(crew, first, last);
+    const int64_t span = span_ns(workers, first, last);
     return received > 1 ? span + span / (received - 1) : 0;
 }
 
-void crew_total(const struct crew *crew, struct tally *tally)
+void workers_total(const struct workers *workers, struct side_stats *stats)
 {
     uint64_t started = UINT64_MAX, ended = 0;
 
-    tally_clear(tally, crew->job->ns_per_tick);
-    for (size_t i = 0; i < crew->count; i++) {
-        const struct worker *w = &crew->workers[i];
+    side_stats_clear(stats, workers->config->ns_per_tick);
+    for (size_t i = 0; i < workers->count; i++) {
+        const struct worker *w = &workers->threads[i];
         struct snapshot last = w->last;
 
         if (!w->measuring)
             continue;
         last.received = worker_received(w);
-        add_change(crew, &w->first, &last, tally);
-        histogram_merge(&tally->histogram, w->histogram);
-        histogram_merge(&tally->histogram, w->spare);
-        tally->abandoned += w->abandoned;
+        add_change(workers, &w->first, &last, stats);
+        histogram_merge(&stats->histogram, w->histogram);
+        histogram_merge(&stats->histogram, w->spare);
+        stats->abandoned += w->abandoned;
         started = w->started < started ? w->started : started;
         ended = w->ended > ended ? w->ended : ended;
     }
-    if (crew->taken)
-        histogram_merge(&tally->histogram, crew->taken);
-    tally->window = span_ns(crew, started, ended);
-    tally->receive_window = receive_window(crew, tally->received);
-    if (crew->count == 1)
-        tally->peak_per_s =
-            llround(crew->workers->peak_per_tick / crew->job->ns_per_tick * (double)(SECOND * RATE_UNIT));
+    if (workers->taken)
+        histogram_merge(&stats->histogram, workers->taken);
+    stats->window = span_ns(workers, started, ended);
+    stats->receive_window = receive_window(workers, stats->received);
+    if (workers->count == 1)
+        stats->peak_per_s = llround(workers->threads->peak_per_tick / workers->config->ns_per_tick *
+                                    (double)(SECOND * RATE_UNIT));
 }

@@ -6,39 +6,40 @@
 #include "worker/thread.h"
 
 /* One end's measuring threads for one point, as the session sees them. */
-struct crew {
-    struct orders orders;
-    const struct job *job;
-    struct worker *workers;
+struct workers {
+    struct worker_control control;
+    const struct worker_config *config;
+    struct worker *threads;
     size_t count, running;
-    struct snapshot *previous_cuts;
+    struct snapshot *previous_intervals;
     struct histogram *taken; /* samples that intervals have already shown */
 };
 
-/* Gives ORDER_BUILD. Free the crew even on failure. */
-bool crew_start(struct crew *crew, const struct job *job, const struct seat *seats, struct error *error);
-void crew_order(struct crew *crew, enum order order);
-bool crew_has_done(const struct crew *crew, enum order order);
-bool crew_is_sound(const struct crew *crew, struct error *error);
+/* Gives PHASE_BUILD. Free the crew even on failure. */
+bool workers_start(struct workers *workers, const struct worker_config *config,
+                   const struct cpu_slot *cpu_slots, struct error *error);
+void workers_set_phase(struct workers *workers, enum phase phase);
+bool workers_have_done(const struct workers *workers, enum phase phase);
+bool workers_check_errors(const struct workers *workers, struct error *error);
 
 /* Waits for the threads to end. Their QPs stay until the crew is freed. */
-void crew_stop(struct crew *crew);
-void crew_free(struct crew *crew);
+void workers_stop(struct workers *workers);
+void workers_free(struct workers *workers);
 
-struct lane *crew_lane(const struct crew *crew, size_t index);
-size_t crew_lane_count(const struct crew *crew);
+struct qp_ctx *workers_qp_ctx(const struct workers *workers, size_t index);
+size_t workers_qp_count(const struct workers *workers);
 
 /* Lists for the peer, and the peer's for us. */
-void crew_list_endpoints(const struct crew *crew, struct buffer *list);
-bool crew_take_endpoints(struct crew *crew, struct bytes list);
-void crew_list_sent(const struct crew *crew, struct buffer *list);
-bool crew_take_sent(struct crew *crew, struct bytes list);
+void workers_list_qp_infos(const struct workers *workers, struct buffer *list);
+bool workers_take_qp_infos(struct workers *workers, struct bytes list);
+void workers_list_sent(const struct workers *workers, struct buffer *list);
+bool workers_take_sent(struct workers *workers, struct bytes list);
 
 /* Intervals: ask, and take it once the threads have answered. */
-void crew_ask_cut(struct crew *crew);
-bool crew_take_cut(struct crew *crew, struct tally *tally);
+void workers_ask_interval(struct workers *workers);
+bool workers_take_interval(struct workers *workers, struct side_stats *stats);
 
-/* After crew_stop. */
-void crew_total(const struct crew *crew, struct tally *tally);
+/* After workers_stop. */
+void workers_total(const struct workers *workers, struct side_stats *stats);
 
 #endif

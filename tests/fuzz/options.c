@@ -5,35 +5,35 @@
 
 enum { MOST_WORDS = 32, AS_PLAN = 0x80 };
 
-static bool read_words(struct form *form, char *text, struct error *error)
+static bool read_words(struct cmdline *cmdline, char *text, struct error *error)
 {
     char *words[MOST_WORDS + 1] = {"rdmabench"};
     int count = 1;
 
     while (text && count < MOST_WORDS)
         words[count++] = strsep(&text, "\n");
-    return arguments_read(&form->arguments, form->command, count, words, 0, error);
+    return arguments_read(&cmdline->arguments, cmdline->command, count, words, 0, error);
 }
 
 static void try_input(const uint8_t *data, size_t size)
 {
-    struct form form = {.command = data[0] & AS_PLAN ? COMMAND_BW : data[0] % COMMAND_COUNT,
-                        .choices = choices_defaults()};
+    struct cmdline cmdline = {.command = data[0] & AS_PLAN ? COMMAND_BW : data[0] % COMMAND_COUNT,
+                              .options = options_defaults()};
     char *text = strndup((const char *)data + 1, size - 1);
     struct error error = {0};
 
     require(text);
-    form.choices.plan = "plan";
-    buffer_add(&form.plan.text, data + 1, size - 1);
-    if ((data[0] & AS_PLAN ? plan_file_parse(&form.plan, &error) : read_words(&form, text, &error)) &&
-        form_settle(&form, &error) && reach_is_valid(&form.choices.reach, &error)) {
-        for (size_t i = 0; i < form.study_count; i++)
-            require(study_size(&form.studies[i]) <= MAX_POINTS &&
-                    study_point(&form.studies[i], 0, 1).test == form.studies[i].test);
+    cmdline.options.plan = "plan";
+    buffer_add(&cmdline.plan.text, data + 1, size - 1);
+    if ((data[0] & AS_PLAN ? plan_file_parse(&cmdline.plan, &error) : read_words(&cmdline, text, &error)) &&
+        cmdline_settle(&cmdline, &error) && net_options_are_valid(&cmdline.options.net, &error)) {
+        for (size_t i = 0; i < cmdline.test_count; i++)
+            require(test_sweep_size(&cmdline.tests[i]) <= MAX_POINTS &&
+                    test_sweep_point(&cmdline.tests[i], 0, 1).test == cmdline.tests[i].kind);
     } else {
         require(*error.text && !strchr(error.text, '\n'));
     }
-    form_free(&form);
+    cmdline_free(&cmdline);
     free(text);
 }
 

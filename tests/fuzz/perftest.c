@@ -10,18 +10,18 @@ enum { MOST_WORDS = 32 };
 static char *const names[] = {"ib_send_bw",  "ib_write_bw",  "ib_read_bw",  "ib_atomic_bw",
                               "ib_send_lat", "ib_write_lat", "ib_read_lat", "ib_atomic_lat"};
 
-static void translate(struct deal *deal, int64_t fabric)
+static void translate(struct deal *deal, int64_t link_layer)
 {
-    const struct capabilities end = {.fabric = fabric,
+    const struct capabilities end = {.link_layer = link_layer,
                                      .mtu = 1024,
                                      .max_message = INT32_MAX,
-                                     .max_qps = 1024,
-                                     .max_depth = 4096,
+                                     .max_qp = 1024,
+                                     .max_qp_wr = 4096,
                                      .max_cqe = 4096,
-                                     .max_srq_depth = 4096,
+                                     .max_srq_wr = 4096,
                                      .max_inline = 64,
-                                     .max_reads_out = 16,
-                                     .max_reads_in = 16,
+                                     .max_qp_init_rd_atom = 16,
+                                     .max_qp_rd_atom = 16,
                                      .has_atomics = 1,
                                      .has_uc = 1,
                                      .has_ud = 1};
@@ -51,7 +51,7 @@ static void try_text(uint8_t choice, char *text)
         words[count++] = strsep(&line, "\n");
     if (invocation_read(&deal.own, count, words, &error) && deal_open(&deal, &error) &&
         deal_meet(&deal, text ? text : deal.terms, &error))
-        translate(&deal, (int64_t)(choice / COUNT_OF(names) % (FABRIC_IWARP + 1)));
+        translate(&deal, (int64_t)(choice / COUNT_OF(names) % (LINK_LAYER_IWARP + 1)));
     else
         require(*error.text);
 }

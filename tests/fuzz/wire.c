@@ -67,7 +67,7 @@ static void try_point(struct point point, const struct capabilities ends[2])
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
         const struct layout layout = layout_of(&point, &ends[side], side);
 
-        require(layout.bank_qps >= 1 && layout.slots >= 1 && layout.patience >= 0);
+        require(layout.qps_per_cq >= 1 && layout.slots >= 1 && layout.completion_timeout >= 0);
         require(layout.footprint >= (double)layout.source_bytes + (double)layout.receive_bytes);
         require(!layout.posts || (layout.send_queue >= point.depth && layout.ring >= point.depth));
     }
@@ -75,15 +75,15 @@ static void try_point(struct point point, const struct capabilities ends[2])
 
 static bool try_greeting(struct bytes in)
 {
-    static struct greeting greeting;
+    static struct caps_msg caps;
     struct point point = point_unset();
 
-    if (!greeting_decode(in, &greeting, &error))
+    if (!caps_msg_decode(in, &caps, &error))
         return false;
-    require_clean(greeting.capabilities.host);
-    require_clean(greeting.rails);
-    const struct capabilities ends[2] = {sample_device((enum fabric)greeting.capabilities.fabric),
-                                         greeting.capabilities};
+    require_clean(caps.capabilities.host);
+    require_clean(caps.rails);
+    const struct capabilities ends[2] = {sample_device((enum link_layer)caps.capabilities.link_layer),
+                                         caps.capabilities};
     for (point.test = TEST_BW; point.test <= TEST_LAT; point.test++)
         for (point.op = OP_SEND; point.op <= OP_CMP_SWAP; point.op++)
             try_point(point, ends);
@@ -96,8 +96,9 @@ static bool try_plan(struct bytes in)
 
     if (!plan_decode(in, &point, &error))
         return false;
-    for (enum fabric fabric = FABRIC_IB; fabric <= FABRIC_IWARP; fabric++)
-        try_point(point, (const struct capabilities[2]){sample_device(fabric), sample_device(fabric)});
+    for (enum link_layer link_layer = LINK_LAYER_IB; link_layer <= LINK_LAYER_IWARP; link_layer++)
+        try_point(point,
+                  (const struct capabilities[2]){sample_device(link_layer), sample_device(link_layer)});
     return true;
 }
 
@@ -115,18 +116,18 @@ static bool try_step(struct bytes in)
 
 static bool try_outcome(struct bytes in)
 {
-    static struct outcome outcome, own;
+    static struct side_result side_result, own;
 
-    if (!outcome_decode(in, &outcome, &error))
+    if (!side_result_decode(in, &side_result, &error))
         return false;
-    require_clean(outcome.error.text);
-    const struct latency latency = histogram_summary(&outcome.tally.histogram);
+    require_clean(side_result.error.text);
+    const struct latency latency = histogram_summary(&side_result.stats.histogram);
     require(latency.samples == UNSET ||
             (latency.min <= latency.p50 && latency.p50 <= latency.p9999 && latency.p9999 <= latency.max &&
              isfinite(latency.max + latency.mean + latency.stdev)));
     sample_outcome(&own);
-    histogram_merge(&own.tally.histogram, &outcome.tally.histogram);
-    require(histogram_summary(&own.tally.histogram).samples == 3 + max64(latency.samples, 0));
+    histogram_merge(&own.stats.histogram, &side_result.stats.histogram);
+    require(histogram_summary(&own.stats.histogram).samples == 3 + max64(latency.samples, 0));
     return true;
 }
 
@@ -149,7 +150,7 @@ static void seed_from(enum target target, struct buffer *out)
 
 static void make_plan_seeds(void)
 {
-    const struct capabilities ends[2] = {sample_device(FABRIC_IB), sample_device(FABRIC_IB)};
+    const struct capabilities ends[2] = {sample_device(LINK_LAYER_IB), sample_device(LINK_LAYER_IB)};
     struct point asked = point_unset();
     struct buffer out = {0};
 
@@ -166,8 +167,8 @@ static void make_plan_seeds(void)
 
 static void make_seeds(void)
 {
-    static struct outcome outcome;
-    const struct greeting greeting = sample_greeting();
+    static struct side_result side_result;
+    const struct caps_msg caps = sample_greeting();
     const struct step step = sample_step();
     uint8_t data[REJECTION_SIZE];
     struct buffer out = {0};
@@ -178,12 +179,12 @@ static void make_seeds(void)
     hello_encode(data, &(struct hello){HELLO_DATA, 1, 2});
     add_seed(HELLO, data, HELLO_SIZE);
     add_seed(REJECTION, data, rejection_encode(data, "busy"));
-    greeting_encode(&out, &greeting);
+    caps_msg_encode(&out, &caps);
     seed_from(GREETING, &out);
     make_plan_seeds();
     step_encode(&out, &step);
     seed_from(STEP, &out);
-    sample_outcome(&outcome);
-    outcome_encode(&out, &outcome);
+    sample_outcome(&side_result);
+    side_result_encode(&out, &side_result);
     seed_from(OUTCOME, &out);
 }

@@ -59,16 +59,16 @@ static void send_raw_packet(const struct rdma_cm_id *id)
     must(!ibv_post_send(id->qp, &wr, &bad) || fail(&error, "cannot post"));
 }
 
-static void await_the_end(struct link *link)
+static void await_the_end(struct ctrl *ctrl)
 {
     struct message message;
 
-    while (link_state(link, &error) == LINK_OPEN) {
-        waker_clear(link_waker(link));
-        if (link_take(link, &message))
+    while (ctrl_state(ctrl, &error) == CTRL_OPEN) {
+        waker_clear(ctrl_waker(ctrl));
+        if (ctrl_take(ctrl, &message))
             buffer_free(&message.body);
         else
-            sleep_on_one(link_waker(link), POLLIN, now_ns() + 50 * MILLISECOND);
+            sleep_on_one(ctrl_waker(ctrl), POLLIN, now_ns() + 50 * MILLISECOND);
     }
 }
 
@@ -81,11 +81,11 @@ static bool spoil_link(struct session *session, const struct rdma_cm_id *id)
         send_raw_packet(id);
     } else if (is("stream")) {
         buffer_add_text(&nonsense, "these bytes are no step");
-        link_send(session->link, MESSAGE_STEP, &nonsense);
+        ctrl_send(session->ctrl, MESSAGE_STEP, &nonsense);
     } else if (!is("idle")) {
         return false;
     }
-    await_the_end(session->link);
+    await_the_end(session->ctrl);
     return true;
 }
 
@@ -99,22 +99,23 @@ static struct point spoil_point(struct point point)
     return point;
 }
 
-static void serve(struct caller *caller, struct trial_result *result)
+static void serve(struct conn_request *request, struct point_result *result)
 {
     static struct session session;
     struct connection connection;
     struct message plan;
     struct point point;
 
-    must(caller_detach(caller, &error) && caller_answer(caller, DEFAULT_TIMEOUT, &connection, &error) &&
+    must(conn_request_detach(request, &error) &&
+         conn_request_accept(request, DEFAULT_TIMEOUT, &connection, &error) &&
          session_begin_server(&session, &connection, DEFAULT_TIMEOUT, places, &(struct terms){0}, &error));
-    while (link_await(session.link, MESSAGE_PLAN, 60 * SECOND, &plan, &error)) {
+    while (ctrl_await(session.ctrl, MESSAGE_PLAN, 60 * SECOND, &plan, &error)) {
         must(plan_decode(buffer_bytes(&plan.body), &point, &error));
         buffer_free(&plan.body);
         point = is("data") ? spoil_point(point) : point;
         point.working_set /= is("rights") ? 2 : 1;
         if (!spoil_link(&session, connection.id))
-            trial_run(&session, &point, NULL, &(struct trial_hooks){0}, result);
+            run_agreed_point(&session, &point, NULL, &(struct point_hooks){0}, result);
         fault = "";
     }
     session_close(&session, NULL);
@@ -127,30 +128,30 @@ static struct rdma_conn_param later_version(uint8_t hello[HELLO_SIZE])
     return (struct rdma_conn_param){.private_data = hello, .private_data_len = HELLO_SIZE};
 }
 
-static void be_server(const char *address, struct trial_result *result)
+static void be_server(const char *address, struct point_result *result)
 {
     uint8_t hello[HELLO_SIZE];
     struct rdma_conn_param param = later_version(hello);
     struct listener listener;
-    struct caller caller;
+    struct conn_request request;
 
     must(listener_open(&listener, address, DEFAULT_PORT, false, &error));
     puts("listening");
     for (fflush(stdout);; sleep_on(listener.fds, 1, NEVER))
-        while (listener_next(&listener, &caller, &error))
+        while (listener_next(&listener, &request, &error))
             if (is("version"))
-                must(caller_detach(&caller, &error) &&
-                     control_qp_open(caller.id, SIDE_SERVER, SECOND, &error) &&
-                     !rdma_accept(caller.id, &param));
+                must(conn_request_detach(&request, &error) &&
+                     control_qp_open(request.id, SIDE_SERVER, SECOND, &error) &&
+                     !rdma_accept(request.id, &param));
             else
-                serve(&caller, result);
+                serve(&request, result);
 }
 
 static void call_as_later_version(const char *address)
 {
     uint8_t hello[HELLO_SIZE];
     struct rdma_conn_param param = later_version(hello);
-    struct candidates peers;
+    struct address_list peers;
     struct cm_event event;
     struct rdma_cm_id *id;
 
@@ -161,11 +162,11 @@ static void call_as_later_version(const char *address)
          rejection_decode(cm_private_data(&event), error.text));
 }
 
-static bool (*honest_exchange)(struct carrier *, struct buffer *, struct buffer *, struct error *);
+static bool (*honest_exchange)(struct ctrl_transport *, struct buffer *, struct buffer *, struct error *);
 static struct point claimed, real;
 
 /* Swaps the plan on its way out for another of the same length. */
-static bool lying_exchange(struct carrier *carrier, struct buffer *in, struct buffer *out,
+static bool lying_exchange(struct ctrl_transport *transport, struct buffer *in, struct buffer *out,
                            struct error *cause)
 {
     struct buffer truth = {0}, lie = {0};
@@ -177,22 +178,22 @@ static bool lying_exchange(struct carrier *carrier, struct buffer *in, struct bu
         memcpy(place, lie.data, lie.size);
     buffer_free(&truth);
     buffer_free(&lie);
-    return honest_exchange(carrier, in, out, cause);
+    return honest_exchange(transport, in, out, cause);
 }
 
-static void be_client(const char *address, struct trial_result *result)
+static void be_client(const char *address, struct point_result *result)
 {
     const struct destination to = {address, DEFAULT_PORT, false, "", "", DEFAULT_TIMEOUT, DEFAULT_TIMEOUT};
     static struct session session;
     struct connection connection;
 
-    must(dial(&to, HELLO_CONTROL, &connection, &error));
+    must(ctrl_connect(&to, HELLO_CONTROL, &connection, &error));
     puts("connected");
     fflush(stdout);
     if (is("silent"))
         sleep_on(NULL, 0, NEVER);
-    honest_exchange = connection.carrier->exchange;
-    connection.carrier->exchange = lying_exchange;
+    honest_exchange = connection.transport->exchange;
+    connection.transport->exchange = lying_exchange;
     claimed = real = point_unset();
     must(session_begin_client(&session, &connection, DEFAULT_TIMEOUT, places, NULL, false, &error));
     if (spoil_link(&session, connection.id))
@@ -205,14 +206,14 @@ static void be_client(const char *address, struct trial_result *result)
     claimed = point;
     claimed.batch = is("open-plan") ? UNSET : claimed.batch;
     real = is("data") ? spoil_point(point) : claimed;
-    trial_run(&session, &real, NULL, &(struct trial_hooks){0}, result);
+    run_agreed_point(&session, &real, NULL, &(struct point_hooks){0}, result);
     error = result->error;
     session_close(&session, NULL);
 }
 
 int main(int count, char **words)
 {
-    static struct trial_result result;
+    static struct point_result result;
 
     must(count == 4 || fail(&error, "usage: rogue server|client ADDRESS FAULT"));
     fault = words[3];

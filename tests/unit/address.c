@@ -7,7 +7,7 @@
 /* Numeric, so that no name server is asked. */
 static union address numeric(const char *text)
 {
-    struct candidates found;
+    struct address_list found;
     struct error error;
 
     expect_ok(address_lookup(text, 18615, &found, &error), error);

@@ -9,8 +9,8 @@
 
 static struct ibv_device nic;
 static struct ibv_context context = {.device = &nic};
-static struct ibv_pd domain = {.context = &context};
-static struct ibv_mr region;
+static struct ibv_pd thread_pd = {.context = &context};
+static struct ibv_mr mr_buf;
 static struct error error;
 
 static struct gpu *gpu;
@@ -36,20 +36,20 @@ static char seen_by_nic[6];
 struct ibv_mr *ibv_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t length, uint64_t iova, int fd,
                                  int access)
 {
-    assert_true(pd == &domain && iova == (uintptr_t)base && length == size &&
+    assert_true(pd == &thread_pd && iova == (uintptr_t)base && length == size &&
                 access == IBV_ACCESS_LOCAL_WRITE);
     assert_int_equal(pread(fd, seen_by_nic, 5, (off_t)offset), 5);
     errno = EOPNOTSUPP;
-    return nic_takes_dma_buf ? &region : NULL;
+    return nic_takes_dma_buf ? &mr_buf : NULL;
 }
 
 struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova, unsigned access)
 {
-    assert_true(pd == &domain && iova == (uintptr_t)base && length == size &&
+    assert_true(pd == &thread_pd && iova == (uintptr_t)base && length == size &&
                 access == IBV_ACCESS_LOCAL_WRITE);
     const bool readable = cpu_can_read(addr);
     errno = EFAULT;
-    return readable ? &region : NULL;
+    return readable ? &mr_buf : NULL;
 }
 
 /* Once loaded by its path, the stand-in answers to its name, ahead of any real driver. */
@@ -93,7 +93,7 @@ static const char *register_memory(void)
 {
     const char *how;
 
-    return gpu_register(gpu, &domain, base, size, IBV_ACCESS_LOCAL_WRITE, &how, &error) ? how : "refused";
+    return gpu_register(gpu, &thread_pd, base, size, IBV_ACCESS_LOCAL_WRITE, &how, &error) ? how : "refused";
 }
 
 static void expect_refusal(const char *spec, const char *reason)

@@ -8,9 +8,9 @@
 static void check_sending(const struct point *p, const struct layout *l)
 {
     holds(l->send_queue >= p->depth * (point_reads_back(p) ? 2 : 1) + (l->fenced ? 1 : 0));
-    holds(!point_echoes(p) || l->send_queue >= p->depth + p->signal_every);
+    holds(!point_is_pingpong(p) || l->send_queue >= p->depth + p->signal_every);
     holds(l->ring >= p->depth && l->ring % p->batch == 0 && l->ring % p->signal_every == 0);
-    holds(l->roams || l->ring % l->slots == 0);
+    holds(l->addr_per_post || l->ring % l->slots == 0);
     holds(l->source_bytes >= l->slots * l->stride);
     holds(!is_on(p->verify) || l->slots >= p->depth);
     holds(!l->inlined || p->size <= p->inline_bytes);
@@ -38,11 +38,11 @@ static void check_end(const struct point *p, const struct capabilities ends[2], 
     holds(l->receives == (peer.posts && op_takes_receive(p->op)));
     holds(!peer.posts || op_is_send(p->op) || l->target_bytes >= peer.slots * peer.stride);
     holds(l->slots >= 1 && l->stride >= p->size && l->stride % CACHE_LINE == 0);
-    holds(l->bank_qps >= 1 && l->bank_qps <= p->qps && l->send_queue <= own->max_depth);
-    holds(l->bank_qps * max64(l->send_queue, l->receive_queue) <= own->max_cqe);
-    holds(is_on(p->srq) ? l->bank_qps * l->receive_queue <= own->max_srq_depth
-                        : l->receive_queue <= own->max_depth);
-    holds(l->poll_batch >= 1 && l->poll_batch <= MAX_POLL && l->patience >= 0);
+    holds(l->qps_per_cq >= 1 && l->qps_per_cq <= p->qps && l->send_queue <= own->max_qp_wr);
+    holds(l->qps_per_cq * max64(l->send_queue, l->receive_queue) <= own->max_cqe);
+    holds(is_on(p->srq) ? l->qps_per_cq * l->receive_queue <= own->max_srq_wr
+                        : l->receive_queue <= own->max_qp_wr);
+    holds(l->poll_batch >= 1 && l->poll_batch <= MAX_POLL && l->completion_timeout >= 0);
     holds(l->footprint >=
           (double)(p->qps * p->threads) * (double)(l->source_bytes + l->receive_bytes + l->target_bytes));
     if (l->posts)
@@ -71,9 +71,9 @@ TEST(queues_hold_everything_outstanding)
     expect(agreed > 10000, "only %d points were agreed", agreed);
 }
 
-static struct layout layout_for(enum fabric fabric, const char *text, enum side side)
+static struct layout layout_for(enum link_layer link_layer, const char *text, enum side side)
 {
-    const struct capabilities ends[2] = {sample_device(fabric), sample_device(fabric)};
+    const struct capabilities ends[2] = {sample_device(link_layer), sample_device(link_layer)};
     struct point point = point_of(text);
     struct error error;
 
@@ -83,28 +83,28 @@ static struct layout layout_for(enum fabric fabric, const char *text, enum side 
 
 TEST(only_iwarp_needs_credits_and_fences)
 {
-    assert_true(layout_for(FABRIC_IWARP, "op=send", SIDE_CLIENT).credited);
-    assert_true(layout_for(FABRIC_IWARP, "op=write", SIDE_CLIENT).fenced);
-    assert_false(layout_for(FABRIC_IWARP, "op=read", SIDE_CLIENT).fenced);
-    assert_false(layout_for(FABRIC_IWARP, "test=lat", SIDE_CLIENT).credited);
-    assert_false(layout_for(FABRIC_ROCE, "op=send", SIDE_CLIENT).credited);
-    assert_false(layout_for(FABRIC_ROCE, "op=write", SIDE_CLIENT).fenced);
+    assert_true(layout_for(LINK_LAYER_IWARP, "op=send", SIDE_CLIENT).credited);
+    assert_true(layout_for(LINK_LAYER_IWARP, "op=write", SIDE_CLIENT).fenced);
+    assert_false(layout_for(LINK_LAYER_IWARP, "op=read", SIDE_CLIENT).fenced);
+    assert_false(layout_for(LINK_LAYER_IWARP, "test=lat", SIDE_CLIENT).credited);
+    assert_false(layout_for(LINK_LAYER_ROCE, "op=send", SIDE_CLIENT).credited);
+    assert_false(layout_for(LINK_LAYER_ROCE, "op=write", SIDE_CLIENT).fenced);
 }
 
 TEST(an_end_builds_only_what_it_uses)
 {
-    const struct layout sender = layout_for(FABRIC_IB, "op=send", SIDE_CLIENT);
-    const struct layout target = layout_for(FABRIC_IB, "op=write reverse=1", SIDE_CLIENT);
+    const struct layout sender = layout_for(LINK_LAYER_IB, "op=send", SIDE_CLIENT);
+    const struct layout target = layout_for(LINK_LAYER_IB, "op=write reverse=1", SIDE_CLIENT);
 
     assert_true(sender.source_bytes == 64 * KIB && !sender.receive_bytes && !sender.target_bytes);
     assert_true(target.target_bytes == 64 * KIB && !target.source_bytes && !target.send_queue);
-    assert_int_equal(layout_for(FABRIC_IB, "op=send", SIDE_SERVER).receive_bytes, 64 * KIB);
+    assert_int_equal(layout_for(LINK_LAYER_IB, "op=send", SIDE_SERVER).receive_bytes, 64 * KIB);
 }
 
 TEST(many_qps_spread_over_several_cqs)
 {
-    assert_int_equal(layout_for(FABRIC_IB, "qps=1k depth=128", SIDE_CLIENT).bank_qps, 255);
-    assert_int_equal(layout_for(FABRIC_IB, "qps=1k op=send srq=1", SIDE_SERVER).bank_qps, 15);
+    assert_int_equal(layout_for(LINK_LAYER_IB, "qps=1k depth=128", SIDE_CLIENT).qps_per_cq, 255);
+    assert_int_equal(layout_for(LINK_LAYER_IB, "qps=1k op=send srq=1", SIDE_SERVER).qps_per_cq, 15);
 }
 
 RUN_CASES(CASE(queues_hold_everything_outstanding), CASE(only_iwarp_needs_credits_and_fences),

@@ -118,7 +118,7 @@ static struct job job_of(uint32_t ranks)
     pthread_t thread;
 
     expect(job.couriers, "out of memory");
-    limits_raise();
+    rlimits_raise();
     for (uint32_t rank = 0; rank < ranks; rank++)
         job.couriers[rank] = (struct courier)COURIER_CLOSED;
     expect_ok(courier_listen(job.couriers, ranks, true, "", &job.directions, &error), error);
@@ -209,7 +209,7 @@ TEST(a_slow_host_takes_one_line)
     const char *size = getenv("RANKS");
     const struct job job = job_of(size ? (uint32_t)strtoul(size, NULL, 10) : 64);
     const struct schedule schedule = {MESH_PAIRS, job.ranks, 0, false};
-    const struct mesh_request request = {&(struct study){.repeat = 1}, .choices.tolerance = NAN,
+    const struct mesh_request request = {&(struct test_sweep){.repeat = 1}, .choices.tolerance = NAN,
                                          .files.csv = getenv("CSV")};
     const struct point point = point_unset();
     const size_t paths = 16 * (size_t)(job.ranks - 8) + 56;

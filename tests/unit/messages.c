@@ -2,48 +2,48 @@
 
 static struct buffer out;
 static struct error error;
-static struct greeting greeting;
+static struct caps_msg caps;
 static struct point plan;
 static struct step step;
-static struct outcome outcome;
+static struct side_result side_result;
 
 static void encode(enum message_type type)
 {
     buffer_free(&out);
-    greeting = sample_greeting();
+    caps = sample_greeting();
     plan = point_of("test=lat op=read size=4k");
     step = sample_step();
-    sample_outcome(&outcome);
-    if (type == MESSAGE_GREETING)
-        greeting_encode(&out, &greeting);
+    sample_outcome(&side_result);
+    if (type == MESSAGE_CAPS)
+        caps_msg_encode(&out, &caps);
     else if (type == MESSAGE_PLAN)
         plan_encode(&out, &plan);
     else if (type == MESSAGE_STEP)
         step_encode(&out, &step);
     else
-        outcome_encode(&out, &outcome);
+        side_result_encode(&out, &side_result);
 }
 
 static bool decode(enum message_type type, size_t size)
 {
     const struct bytes in = {out.data, size, false};
 
-    return type == MESSAGE_GREETING ? greeting_decode(in, &greeting, &error)
-           : type == MESSAGE_PLAN   ? plan_decode(in, &plan, &error)
-           : type == MESSAGE_STEP   ? step_decode(in, &step, &error)
-                                    : outcome_decode(in, &outcome, &error);
+    return type == MESSAGE_CAPS   ? caps_msg_decode(in, &caps, &error)
+           : type == MESSAGE_PLAN ? plan_decode(in, &plan, &error)
+           : type == MESSAGE_STEP ? step_decode(in, &step, &error)
+                                  : side_result_decode(in, &side_result, &error);
 }
 
-static const enum message_type types[] = {MESSAGE_GREETING, MESSAGE_PLAN, MESSAGE_STEP, MESSAGE_END};
+static const enum message_type types[] = {MESSAGE_CAPS, MESSAGE_PLAN, MESSAGE_STEP, MESSAGE_END};
 
 TEST(a_greeting_round_trips)
 {
-    const struct greeting sent = sample_greeting();
+    const struct caps_msg sent = sample_greeting();
 
-    encode(MESSAGE_GREETING);
-    memset(&greeting, 0, sizeof greeting);
-    expect_ok(decode(MESSAGE_GREETING, out.size), error);
-    assert_memory_equal(&greeting, &sent, sizeof sent);
+    encode(MESSAGE_CAPS);
+    memset(&caps, 0, sizeof caps);
+    expect_ok(decode(MESSAGE_CAPS, out.size), error);
+    assert_memory_equal(&caps, &sent, sizeof sent);
 }
 
 TEST(a_step_round_trips)
@@ -58,46 +58,47 @@ TEST(a_step_round_trips)
 
 TEST(an_outcome_round_trips)
 {
-    static struct outcome sent;
+    static struct side_result sent;
 
     sample_outcome(&sent);
     encode(MESSAGE_END);
-    outcome_clear(&outcome);
+    side_result_clear(&side_result);
     expect_ok(decode(MESSAGE_END, out.size), error);
-    assert_true(outcome.error.status == STATUS_RNR_EXCEEDED && outcome.error.symptom);
-    assert_string_equal(outcome.error.text, sent.error.text);
-    assert_memory_equal(&outcome.tally, &sent.tally, offsetof(struct tally, cpu_window) + sizeof(int64_t));
-    assert_memory_equal(&outcome.tally.histogram, &sent.tally.histogram,
-                        offsetof(struct histogram, buckets) + sizeof sent.tally.histogram.buckets);
-    assert_memory_equal(&outcome.counters, &sent.counters, sizeof sent.counters);
-    assert_true(!strcmp(outcome.cpus, sent.cpus) && !strcmp(outcome.gpu, sent.gpu));
-    assert_true(outcome.numa_node == 1 && outcome.shares_cores && !outcome.far_from_device &&
-                outcome.order_unknown);
+    assert_true(side_result.error.status == STATUS_RNR_EXCEEDED && side_result.error.symptom);
+    assert_string_equal(side_result.error.text, sent.error.text);
+    assert_memory_equal(&side_result.stats, &sent.stats,
+                        offsetof(struct side_stats, cpu_window) + sizeof(int64_t));
+    assert_memory_equal(&side_result.stats.histogram, &sent.stats.histogram,
+                        offsetof(struct histogram, buckets) + sizeof sent.stats.histogram.buckets);
+    assert_memory_equal(&side_result.counters, &sent.counters, sizeof sent.counters);
+    assert_true(!strcmp(side_result.cpus, sent.cpus) && !strcmp(side_result.gpu, sent.gpu));
+    assert_true(side_result.numa_node == 1 && side_result.shares_cores && !side_result.far_from_device &&
+                side_result.order_unknown);
 }
 
 TEST(an_outcome_without_samples_round_trips)
 {
     buffer_free(&out);
-    outcome_clear(&outcome);
-    outcome_encode(&out, &outcome);
-    sample_outcome(&outcome);
+    side_result_clear(&side_result);
+    side_result_encode(&out, &side_result);
+    sample_outcome(&side_result);
     expect_ok(decode(MESSAGE_END, out.size), error);
-    assert_int_equal(histogram_summary(&outcome.tally.histogram).samples, UNSET);
-    assert_int_equal(outcome.counters.rnr_naks, UNSET);
+    assert_int_equal(histogram_summary(&side_result.stats.histogram).samples, UNSET);
+    assert_int_equal(side_result.counters.rnr_naks, UNSET);
 }
 
 /* Between two fields only the frame's length shows a cut. */
 TEST(a_cut_inside_a_field_is_always_noticed)
 {
     for (size_t i = 0; i < COUNT_OF(types); i++) {
-        struct wire_item item;
+        struct tlv_item item;
 
         encode(types[i]);
         assert_false(decode(types[i], 0));
         struct bytes rest = buffer_bytes(&out);
         for (size_t size = 0; size < out.size; size++)
             if (size == out.size - rest.size)
-                assert_true(wire_next(&rest, &item, &error));
+                assert_true(tlv_next(&rest, &item, &error));
             else
                 expect(!decode(types[i], size), "type %d cut to %zu bytes passed", types[i], size);
     }
@@ -107,9 +108,9 @@ TEST(every_message_skips_or_refuses_a_later_field)
 {
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         encode(types[i]);
-        wire_put_number(&out, "hint", false, 1);
+        tlv_put_number(&out, "hint", false, 1);
         expect_ok(decode(types[i], out.size), error);
-        wire_put_number(&out, "encrypt", true, 1);
+        tlv_put_number(&out, "encrypt", true, 1);
         assert_false(decode(types[i], out.size));
         expect_part(error.text, "does not know 'encrypt'");
     }
@@ -123,9 +124,9 @@ TEST(impossible_values_are_named)
         int64_t value;
         const char *reason;
     } rows[] = {
-        {MESSAGE_GREETING, "protocol", 2, "the peer speaks 2 and this end 1"},
-        {MESSAGE_GREETING, "mtu", 0, "an MTU below 256"},
-        {MESSAGE_GREETING, "fabric", 3, "'fabric'"},
+        {MESSAGE_CAPS, "protocol", 2, "the peer speaks 2 and this end 1"},
+        {MESSAGE_CAPS, "mtu", 0, "an MTU below 256"},
+        {MESSAGE_CAPS, "fabric", 3, "'fabric'"},
         {MESSAGE_PLAN, "op", 99, "--op takes"},
         {MESSAGE_PLAN, "depth", 0, "--depth takes"},
         {MESSAGE_PLAN, "size", -2, "'size'"},
@@ -137,7 +138,7 @@ TEST(impossible_values_are_named)
 
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         encode(rows[i].type);
-        wire_put_number(&out, rows[i].field, false, rows[i].value);
+        tlv_put_number(&out, rows[i].field, false, rows[i].value);
         assert_false(decode(rows[i].type, out.size));
         expect_part(error.text, rows[i].reason);
     }
@@ -158,10 +159,10 @@ TEST(a_plan_is_these_bytes_in_protocol_1)
 /* Each field as NAME=VALUE, in hexadecimal and without leading zero bytes. */
 static void spell_fields(char *text, size_t size)
 {
-    struct wire_item item;
+    struct tlv_item item;
 
     text_copy(text, size, " ");
-    for (struct bytes rest = buffer_bytes(&out); rest.size && wire_next(&rest, &item, &error);) {
+    for (struct bytes rest = buffer_bytes(&out); rest.size && tlv_next(&rest, &item, &error);) {
         text_append(text, size, "%s=", item.name);
         for (size_t i = 0, seen = 0; i < item.value.size; i++)
             if ((seen |= item.value.data[i]))
@@ -185,7 +186,7 @@ static void expect_fields(const char *golden)
 /* A later version may add fields, but these keep their names and meanings. */
 TEST(the_fields_of_protocol_1_stay)
 {
-    encode(MESSAGE_GREETING);
+    encode(MESSAGE_CAPS);
     expect_fields("protocol=01 host=6e6f646531 version=302e312e30 device=6e696330 firmware=32382e31 "
                   "boot-id=62303037 fabric=01 mtu=0800 port-mtu=1000 max-message=40000000 max-qps=0fa0 "
                   "max-depth=4000 max-cqe=7fff max-srq-depth=1fff max-inline=0200 max-reads-out=10 "

@@ -68,14 +68,14 @@ static inline struct point draw_point(uint64_t *seed)
 
 static inline void draw_ends(uint64_t *seed, struct capabilities ends[2])
 {
-    const enum fabric fabric = (enum fabric)draw_below(seed, 3);
+    const enum link_layer link_layer = (enum link_layer)draw_below(seed, 3);
 
     for (int side = 0; side < 2; side++) {
-        ends[side] = sample_device(fabric);
+        ends[side] = sample_device(link_layer);
         ends[side].mtu = 256 << draw_below(seed, 5);
-        ends[side].max_depth >>= draw_below(seed, 8);
+        ends[side].max_qp_wr >>= draw_below(seed, 8);
         ends[side].max_cqe >>= draw_below(seed, 6);
-        ends[side].max_srq_depth >>= draw_below(seed, 6);
+        ends[side].max_srq_wr >>= draw_below(seed, 6);
         ends[side].max_inline >>= draw_below(seed, 10);
         ends[side].gpu_memory = !draw_below(seed, 10);
     }

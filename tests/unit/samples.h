@@ -5,9 +5,9 @@
 
 /* Made-up devices and messages, for the unit tests and as the fuzzers' seeds. */
 
-static inline struct capabilities sample_device(enum fabric fabric)
+static inline struct capabilities sample_device(enum link_layer link_layer)
 {
-    const bool full = fabric != FABRIC_IWARP;
+    const bool full = link_layer != LINK_LAYER_IWARP;
 
     return (struct capabilities){
         .host = "node1",
@@ -15,17 +15,17 @@ static inline struct capabilities sample_device(enum fabric fabric)
         .device = "nic0",
         .firmware = "28.1",
         .boot_id = "b007",
-        .fabric = fabric,
+        .link_layer = link_layer,
         .mtu = 2048,
         .port_mtu = 4096,
         .max_message = GIB,
-        .max_qps = 4000,
-        .max_depth = 16384,
+        .max_qp = 4000,
+        .max_qp_wr = 16384,
         .max_cqe = 32767,
-        .max_srq_depth = 8191,
+        .max_srq_wr = 8191,
         .max_inline = full ? 512 : 80,
-        .max_reads_out = 16,
-        .max_reads_in = 32,
+        .max_qp_init_rd_atom = 16,
+        .max_qp_rd_atom = 32,
         .has_atomics = full,
         .has_uc = full,
         .has_ud = full,
@@ -36,11 +36,11 @@ static inline struct capabilities sample_device(enum fabric fabric)
     };
 }
 
-static inline struct greeting sample_greeting(void)
+static inline struct caps_msg sample_greeting(void)
 {
-    return (struct greeting){
+    return (struct caps_msg){
         .protocol = PROTOCOL_VERSION,
-        .capabilities = sample_device(FABRIC_ROCE),
+        .capabilities = sample_device(LINK_LAYER_ROCE),
         .lid = 7,
         .wants_grh = 1,
         .gid = "fe80::1",
@@ -58,11 +58,11 @@ static inline struct step sample_step(void)
     return (struct step){STAGE_BUILT, {(const uint8_t *)"\0\1\2", 3, false}, 18616, INT64_MAX, "192.0.2.1"};
 }
 
-static inline void sample_outcome(struct outcome *outcome)
+static inline void sample_outcome(struct side_result *side_result)
 {
-    *outcome = (struct outcome){
+    *side_result = (struct side_result){
         .error = {STATUS_RNR_EXCEEDED, true, "no receive"},
-        .tally = {1, 2, 3, 4, 5, 6, 7, 8, 9, {.min = UINT64_MAX, .ns_per_tick = 0.375}},
+        .stats = {1, 2, 3, 4, 5, 6, 7, 8, 9, {.min = UINT64_MAX, .ns_per_tick = 0.375}},
         .counters = {10, 11, 12, 13, 14, UNSET},
         .cpus = "2,4",
         .gpu = "0 H200",
@@ -70,9 +70,9 @@ static inline void sample_outcome(struct outcome *outcome)
         .shares_cores = 1,
         .order_unknown = 1,
     };
-    histogram_record(&outcome->tally.histogram, 100);
-    histogram_record(&outcome->tally.histogram, 5000);
-    histogram_record(&outcome->tally.histogram, UINT64_C(1) << 40);
+    histogram_record(&side_result->stats.histogram, 100);
+    histogram_record(&side_result->stats.histogram, 5000);
+    histogram_record(&side_result->stats.histogram, UINT64_C(1) << 40);
 }
 
 #endif

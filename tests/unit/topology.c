@@ -13,7 +13,7 @@
 #define NODE_0 "0-2,6-8"
 #define NODE_1 "3-5,9-11"
 
-static struct seat seats[16];
+static struct cpu_slot cpu_slots[16];
 static size_t seated;
 static struct error error;
 
@@ -40,7 +40,7 @@ int __wrap_connect(int fd, const struct sockaddr *address, socklen_t size)
 
 static void start_with(const char *machine)
 {
-    seats_leave(seats, seated);
+    cpus_release(cpu_slots, seated);
     seated = 0;
     topology_unload();
     setenv("HWLOC_SYNTHETIC", machine, 1);
@@ -53,10 +53,11 @@ static struct phrase take(size_t count, const char *cpus, const char *near, bool
 {
     struct phrase list = {""};
 
-    expect_ok(seats_take(seats + seated, count, &(struct seating){cpus, near, "--cpus", busy}, &error),
-              error);
+    expect_ok(
+        cpus_reserve(cpu_slots + seated, count, &(struct cpu_request){cpus, near, "--cpus", busy}, &error),
+        error);
     for (size_t i = 0; i < count; i++)
-        text_append(list.text, sizeof list.text, "%s%d", i ? " " : "", seats[seated++].cpu);
+        text_append(list.text, sizeof list.text, "%s%d", i ? " " : "", cpu_slots[seated++].cpu);
     return list;
 }
 
@@ -65,7 +66,7 @@ TEST(threads_get_a_core_each_near_the_device_first)
     start_with(MACHINE);
     assert_string_equal(take(6, "", NODE_1, true).text, "3 4 5 0 1 2");
     for (size_t i = 0; i < 6; i++)
-        assert_true(seats[i].near == (i < 3) && !seat_is_shared(&seats[i]));
+        assert_true(cpu_slots[i].near == (i < 3) && !cpu_is_shared(&cpu_slots[i]));
     start_with(MACHINE);
     assert_string_equal(take(4, "", NODE_0, true).text, "1 2 0 3");
     start_with(MACHINE);
@@ -80,8 +81,8 @@ TEST(a_seat_knows_its_numa_node)
     for (size_t i = 0; i < COUNT_OF(machines); i++) {
         start_with(machines[i]);
         take(2, "2,3", "", true);
-        assert_int_equal(seats[0].node, 0);
-        assert_int_equal(seats[1].node, 1);
+        assert_int_equal(cpu_slots[0].node, 0);
+        assert_int_equal(cpu_slots[1].node, 1);
         assert_int_equal(node_of_cpus("4-5"), 1);
     }
     assert_int_equal(node_of_cpus(""), UNSET);
@@ -92,7 +93,7 @@ TEST(runs_keep_off_each_others_cores_until_they_leave)
     start_with(MACHINE);
     assert_string_equal(take(2, "", NODE_1, true).text, "3 4");
     assert_string_equal(take(2, "", NODE_1, true).text, "5 0");
-    seats_leave(seats, 2);
+    cpus_release(cpu_slots, 2);
     assert_string_equal(take(1, "", NODE_1, true).text, "3");
 }
 
@@ -101,7 +102,7 @@ TEST(threads_past_the_last_core_share_and_both_know)
     start_with(MACHINE);
     assert_string_equal(take(8, "", NODE_1, true).text, "3 4 5 0 1 2 3 4");
     for (size_t i = 0; i < 8; i++)
-        assert_int_equal(seat_is_shared(&seats[i]), i % 6 < 2);
+        assert_int_equal(cpu_is_shared(&cpu_slots[i]), i % 6 < 2);
 }
 
 TEST(sleeping_threads_avoid_claims_and_make_none)
@@ -110,7 +111,7 @@ TEST(sleeping_threads_avoid_claims_and_make_none)
     assert_string_equal(take(1, "", NODE_1, true).text, "3");
     assert_string_equal(take(7, "", NODE_1, false).text, "4 5 0 1 2 3 4");
     assert_string_equal(take(1, "", NODE_1, true).text, "4");
-    assert_false(seat_is_shared(&seats[0]));
+    assert_false(cpu_is_shared(&cpu_slots[0]));
 }
 
 TEST(named_cpus_are_used_as_given)
@@ -119,10 +120,10 @@ TEST(named_cpus_are_used_as_given)
 
     start_with(MACHINE);
     assert_string_equal(take(3, "0-1,6", NODE_1, true).text, "0 1 6");
-    assert_false(seats[0].near || seat_is_shared(&seats[2]));
-    seats_describe(seats, 3, text, sizeof text);
+    assert_false(cpu_slots[0].near || cpu_is_shared(&cpu_slots[2]));
+    cpus_describe(cpu_slots, 3, text, sizeof text);
     assert_string_equal(text, "0-1,6");
-    assert_false(seats_take(seats + 3, 1, &(struct seating){"11-12", "", "--cpus", true}, &error));
+    assert_false(cpus_reserve(cpu_slots + 3, 1, &(struct cpu_request){"11-12", "", "--cpus", true}, &error));
     expect_part(error.text, "--cpus 11-12 is outside the CPUs that the process may use, which are 0-11");
 }
 

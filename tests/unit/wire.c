@@ -8,11 +8,11 @@ struct sample {
     struct bytes blob;
 };
 
-static const struct wire_field fields[] = {
-    {"blob", WIRE_BYTES, offsetof(struct sample, blob), 0, true},
-    {"spare", WIRE_NUMBER, offsetof(struct sample, spare), 9, true},
-    {"name", WIRE_TEXT, offsetof(struct sample, name), 4, true},
-    {"count", WIRE_NUMBER, offsetof(struct sample, count), 1000, false},
+static const struct tlv_field fields[] = {
+    {"blob", TLV_BYTES, offsetof(struct sample, blob), 0, true},
+    {"spare", TLV_NUMBER, offsetof(struct sample, spare), 9, true},
+    {"name", TLV_TEXT, offsetof(struct sample, name), 4, true},
+    {"count", TLV_NUMBER, offsetof(struct sample, count), 1000, false},
     {0},
 };
 
@@ -22,7 +22,7 @@ static struct error error;
 
 static bool decode(void)
 {
-    const bool ok = wire_decode(buffer_bytes(&out), fields, &got, &error);
+    const bool ok = tlv_decode(buffer_bytes(&out), fields, &got, &error);
 
     buffer_free(&out);
     return ok;
@@ -30,8 +30,8 @@ static bool decode(void)
 
 TEST(fields_round_trip)
 {
-    wire_encode(&out, fields, &(struct sample){1000, UNSET, "abc", {(const uint8_t *)"\0\xff", 2, false}});
-    expect_ok(wire_decode(buffer_bytes(&out), fields, &got, &error), error);
+    tlv_encode(&out, fields, &(struct sample){1000, UNSET, "abc", {(const uint8_t *)"\0\xff", 2, false}});
+    expect_ok(tlv_decode(buffer_bytes(&out), fields, &got, &error), error);
     assert_true(got.count == 1000 && got.spare == UNSET && got.blob.size == 2);
     assert_string_equal(got.name, "abc");
     assert_memory_equal(got.blob.data, "\0\xff", 2);
@@ -41,7 +41,7 @@ TEST(fields_round_trip)
 TEST(absent_fields_are_cleared_unless_required)
 {
     memset(&got, 'x', sizeof got);
-    wire_put_number(&out, "count", false, 0);
+    tlv_put_number(&out, "count", false, 0);
     expect_ok(decode(), error);
     assert_true(got.spare == UNSET && !*got.name && !got.blob.size);
     assert_false(decode());
@@ -50,11 +50,11 @@ TEST(absent_fields_are_cleared_unless_required)
 
 TEST(an_unknown_field_is_skipped_or_refused_by_name)
 {
-    wire_put_bytes(&out, "colour", false, "red", 3);
-    wire_put_number(&out, "count", true, 5);
+    tlv_put_bytes(&out, "colour", false, "red", 3);
+    tlv_put_number(&out, "count", true, 5);
     expect_ok(decode(), error);
     assert_int_equal(got.count, 5);
-    wire_put_bytes(&out, "colour", true, "red", 3);
+    tlv_put_bytes(&out, "colour", true, "red", 3);
     assert_false(decode());
     assert_int_equal(error.status, STATUS_UNSUPPORTED);
     expect_part(error.text, "does not know 'colour'");
@@ -70,7 +70,7 @@ TEST(impossible_numbers_are_refused)
     };
 
     for (size_t i = 0; i < COUNT_OF(values); i++) {
-        wire_put_bytes(&out, "count", false, values[i].data, values[i].size);
+        tlv_put_bytes(&out, "count", false, values[i].data, values[i].size);
         assert_false(decode());
         expect_part(error.text, "'count' holds an impossible value");
     }
@@ -78,17 +78,17 @@ TEST(impossible_numbers_are_refused)
 
 TEST(text_is_cut_and_cleaned)
 {
-    wire_put_number(&out, "count", false, 1);
-    wire_put_bytes(&out, "name", false, "a\033cdefg", 7);
+    tlv_put_number(&out, "count", false, 1);
+    tlv_put_bytes(&out, "name", false, "a\033cdefg", 7);
     expect_ok(decode(), error);
     assert_string_equal(got.name, "a?c");
 }
 
 TEST(a_field_cut_anywhere_is_an_error)
 {
-    wire_put_number(&out, "count", false, 1);
+    tlv_put_number(&out, "count", false, 1);
     for (size_t size = 1; size < out.size; size++) {
-        assert_false(wire_decode((struct bytes){out.data, size, false}, fields, &got, &error));
+        assert_false(tlv_decode((struct bytes){out.data, size, false}, fields, &got, &error));
         expect_part(error.text, "ends in the middle of a field");
     }
     expect_ok(decode(), error);

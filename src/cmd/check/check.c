@@ -7,12 +7,12 @@
 #include <stdio.h>
 #include <string.h>
 
-static void check_paths(struct verdicts *verdicts, const struct reach *reach)
+static void check_paths(struct verdicts *verdicts, const struct net_options *net)
 {
     struct rails rails;
     struct error error;
 
-    if (!rails_open(&rails, reach, &error))
+    if (!rails_open(&rails, net, &error))
         verdict(verdicts, VERDICT_FAIL, "connect", "%s", error.text);
     else
         for (size_t i = 0; i < rails.count; i++)
@@ -20,7 +20,7 @@ static void check_paths(struct verdicts *verdicts, const struct reach *reach)
     rails_close(&rails);
 }
 
-enum exit_code check_run(const struct reach *reach)
+enum exit_code check_run(const struct net_options *net)
 {
     struct verdicts verdicts = {0};
     struct survey survey = {0};
@@ -28,11 +28,11 @@ enum exit_code check_run(const struct reach *reach)
 
     check_host(&verdicts);
     if (topology_load(&error) &&
-        survey_take(&survey, strchr(reach->devices, ',') ? "" : reach->devices, &error)) {
+        survey_take(&survey, strchr(net->devices, ',') ? "" : net->devices, &error)) {
         check_ports(&verdicts, &survey);
-        check_gpus(&verdicts, &survey, reach->gpus);
-        if (*reach->hosts)
-            check_paths(&verdicts, reach);
+        check_gpus(&verdicts, &survey, net->gpus);
+        if (*net->hosts)
+            check_paths(&verdicts, net);
     } else {
         verdict(&verdicts, VERDICT_FAIL, "device", "%s", error.text);
     }

@@ -67,18 +67,18 @@ void check_host(struct verdicts *v)
 static bool try_gpu(const struct gpu_facts *facts, const struct port_facts *on, const char **registration,
                     struct error *error)
 {
-    struct region region = {0};
+    struct mr_buf mr_buf = {0};
     struct port port;
 
     if (!port_open(&port, port_name_show(&on->name).text, error))
         return false;
     struct gpu *gpu = gpu_open(phrase("%d", facts->index).text, port.device->context->device, error);
     struct ibv_pd *pd = gpu ? ibv_alloc_pd(port.device->context) : NULL;
-    const bool ok = gpu && (pd || out_of_memory(error)) &&
-                    region_open(&region, &(struct region_spec){pd, UNSET, false, gpu, 0}, 1,
-                                IBV_ACCESS_LOCAL_WRITE, error);
-    *registration = region.registration;
-    region_close(&region);
+    const bool ok =
+        gpu && (pd || out_of_memory(error)) &&
+        mr_buf_open(&mr_buf, &(struct mr_config){pd, UNSET, false, gpu, 0}, 1, IBV_ACCESS_LOCAL_WRITE, error);
+    *registration = mr_buf.registration;
+    mr_buf_close(&mr_buf);
     if (pd)
         ibv_dealloc_pd(pd);
     gpu_close(gpu);

@@ -10,7 +10,7 @@
 enum { MESSAGES = 16, SEVERAL_PACKETS = 16384 };
 
 struct attempt_space {
-    struct trial_result trial;
+    struct point_result measured;
     struct result result;
 };
 
@@ -37,8 +37,8 @@ static void try_point(struct verdicts *v, struct client *client, const char *sub
 
     if (client->gone || stop_requested())
         return;
-    client_measure(client, &point, &(struct trial_hooks){0}, &space->trial);
-    result_make(&space->result, &client->session, &space->trial, KIND_POINT);
+    client_measure(client, &point, &(struct point_hooks){0}, &space->measured);
+    result_make(&space->result, &client->session, &space->measured, KIND_POINT);
     if (row->status != STATUS_OK)
         verdict(v, row->status == STATUS_UNSUPPORTED ? VERDICT_SKIP : VERDICT_FAIL, subject, "%s",
                 row->error);
@@ -75,8 +75,8 @@ static void try_rejection(struct verdicts *v, const struct client *client)
 
     if (client->to.tcp) {
         verdict(v, VERDICT_SKIP, "reject", "rdma_cm is not used with --tcp");
-    } else if (dial(&client->to, HELLO_PROBE, &connection, &error)) {
-        connection.carrier->close(connection.carrier);
+    } else if (ctrl_connect(&client->to, HELLO_PROBE, &connection, &error)) {
+        connection.transport->close(connection.transport);
         verdict(v, VERDICT_FAIL, "reject",
                 "the server accepted a call that asked to be rejected; upgrade it");
     } else if (strstr(error.text, PROBE_REASON)) {

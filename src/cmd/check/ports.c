@@ -30,7 +30,8 @@ static void rule_on_state(const struct survey *survey, const struct port_facts *
     for (size_t i = 0; i < survey->count; i++)
         any_active |= is_active(&survey->ports[i]);
     if (is_active(port))
-        RULE(PASS, "active, %s at %g Gbit/s", fabric_titles[port->fabric], (double)port->line_mbit / 1000);
+        RULE(PASS, "active, %s at %g Gbit/s", link_layer_titles[port->link_layer],
+             (double)port->line_mbit / 1000);
     else if (port->fault.status != STATUS_OK)
         RULE(WARN, "%s", port->fault.text);
     else
@@ -56,12 +57,12 @@ static void rule_on_mtu(const struct survey *survey, const struct port_facts *po
     const int64_t mtu = mtu_bytes(port->attr.active_mtu), most = mtu_bytes(port->attr.max_mtu);
 
     (void)survey;
-    if (mtu >= most || port->fabric == FABRIC_IWARP)
+    if (mtu >= most || port->link_layer == LINK_LAYER_IWARP)
         RULE(PASS, "%" PRId64, mtu);
     else
         RULE(WARN, "%" PRId64 " of a possible %" PRId64 ", which costs bandwidth; %s", mtu, most,
-             port->fabric == FABRIC_IB ? "raise it in the subnet manager"
-                                       : "give the netdev and the switches an MTU of 4200 or more");
+             port->link_layer == LINK_LAYER_IB ? "raise it in the subnet manager"
+                                               : "give the netdev and the switches an MTU of 4200 or more");
 }
 
 static void rule_on_locality(const struct survey *survey, const struct port_facts *port,
@@ -69,7 +70,7 @@ static void rule_on_locality(const struct survey *survey, const struct port_fact
 {
     const struct locality *place = &port->place;
     struct error error;
-    struct seat seat;
+    struct cpu_slot cpu_slot;
 
     (void)survey;
     if (place->pcie_mbit > 0 && place->pcie_mbit < port->line_mbit)
@@ -77,7 +78,8 @@ static void rule_on_locality(const struct survey *survey, const struct port_fact
              place->pcie_gt_per_s, (int)place->pcie_width);
     else if (place->numa_node == UNSET)
         RULE(PASS, "on no particular NUMA node");
-    else if (seats_take(&seat, 1, &(struct seating){"", place->near_cpus, "", false}, &error) && seat.near)
+    else if (cpus_reserve(&cpu_slot, 1, &(struct cpu_request){"", place->near_cpus, "", false}, &error) &&
+             cpu_slot.near)
         RULE(PASS, "this process may run on its NUMA node %d", (int)place->numa_node);
     else
         RULE(WARN,

@@ -76,7 +76,7 @@ static bool check_guess(const struct reader *reader, struct error *error)
 static void warn_of_rounding(struct reader *reader, const struct column *column, const char *cell)
 {
     if (!reader->told_of_rounding)
-        complain(
+        print_error(
             "%s: line %u: %s is \"%s\", which a spreadsheet may have rounded; save it with all its digits",
             reader->path, reader->record->line, column->name, cell);
     reader->told_of_rounding = true;
@@ -199,7 +199,7 @@ static bool take_header(struct reader *reader, struct error *error)
 static bool skip(struct reader *reader, const char *cause)
 {
     if (++reader->skipped <= MAX_WARNINGS)
-        complain("%s: line %u: skipped %s", reader->path, reader->record->line, cause);
+        print_error("%s: line %u: skipped %s", reader->path, reader->record->line, cause);
     return true;
 }
 
@@ -270,6 +270,6 @@ bool read_rows(const char *path, const struct row_handler *handler, struct error
     if (!sheet_read(path, &sheet, error))
         return false;
     if (reader.skipped > MAX_WARNINGS)
-        complain("%s: skipped %u rows in all", path, reader.skipped);
+        print_error("%s: skipped %u rows in all", path, reader.skipped);
     return check_guess(&reader, error);
 }

@@ -35,7 +35,7 @@ static struct line line_of(const struct survey *survey, const struct port_facts 
         phrase("%s", port->name.device),
         phrase("%u", port->name.number),
         phrase("%s", port_state_name(port)),
-        phrase("%s", fabric_titles[port->fabric]),
+        phrase("%s", link_layer_titles[port->link_layer]),
         port->line_mbit > 0 ? phrase("%g", (double)port->line_mbit / 1000) : none,
         phrase("%d", (int)mtu_bytes(port->attr.active_mtu)),
         *port->netdev ? phrase("%s", port->netdev) : none,
@@ -43,9 +43,9 @@ static struct line line_of(const struct survey *survey, const struct port_facts 
         place->pcie_mbit != UNSET   ? phrase("%g GT/s x%d", place->pcie_gt_per_s, (int)place->pcie_width)
         : port->is_virtual_function ? phrase("VF")
                                     : none,
-        address                     ? address_host(&address->subnet.address)
-        : port->fabric == FABRIC_IB ? phrase("LID %u", port->attr.lid)
-                                    : none,
+        address                             ? address_host(&address->subnet.address)
+        : port->link_layer == LINK_LAYER_IB ? phrase("LID %u", port->attr.lid)
+                                            : none,
     }};
 }
 
@@ -62,7 +62,7 @@ static void print_details(const struct survey *survey, const struct port_facts *
 
     for (size_t i = 1; (address = survey_address(survey, port, i)); i++)
         printf("    also %s\n", address_host(&address->subnet.address).text);
-    for (size_t i = 0; i < port->gid_count && port->fabric != FABRIC_IWARP; i++)
+    for (size_t i = 0; i < port->gid_count && port->link_layer != LINK_LAYER_IWARP; i++)
         printf("    GID %u  %s  %s\n", port->gids[i].gid_index, gid_type_name(&port->gids[i]),
                gid_show(&port->gids[i]).text);
 }
@@ -126,7 +126,7 @@ static void print_limits(const struct survey *survey)
         else
             printf("Limits of %s: %s\n",
                    phrase(alike > 1 ? "%zu %s ports" : "%zu %s port", alike,
-                          fabric_titles[survey->ports[i].fabric])
+                          link_layer_titles[survey->ports[i].link_layer])
                        .text,
                    limits.text);
     }

@@ -50,7 +50,7 @@ static void put_addresses(struct json_object *object, const struct survey *surve
 
         put_whole(gid, "index", port->gids[i].gid_index);
         put_text(gid, "gid", gid_show(&port->gids[i]).text);
-        put_text(gid, "type", port->fabric == FABRIC_IWARP ? "iWARP" : gid_type_name(&port->gids[i]));
+        put_text(gid, "type", port->link_layer == LINK_LAYER_IWARP ? "iWARP" : gid_type_name(&port->gids[i]));
     }
 }
 
@@ -62,10 +62,10 @@ static void put_port(struct json_object *object, const struct survey *survey, co
     put_text(object, "error", port->fault.text);
     if (port->fault.status != STATUS_OK)
         return;
-    put_text(object, "link", fabric_names[port->fabric]);
+    put_text(object, "link", link_layer_names[port->link_layer]);
     put_decimal(object, "line_gbit_per_s", (double)port->line_mbit / 1000);
     put_whole(object, "mtu_bytes", mtu_bytes(port->attr.active_mtu));
-    put_whole(object, "lid", port->fabric == FABRIC_IB ? port->attr.lid : UNSET);
+    put_whole(object, "lid", port->link_layer == LINK_LAYER_IB ? port->attr.lid : UNSET);
     put_text(object, "netdev", port->netdev);
     put_addresses(object, survey, port);
     put_whole(object, "numa_node", port->place.numa_node);

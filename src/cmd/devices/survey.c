@@ -35,7 +35,7 @@ static void read_port(struct port_facts *port, struct ibv_context *context)
         fail(&port->fault, "cannot be queried: %s", strerror(cause));
         return;
     }
-    port->fabric = fabric_of(context->device, &port->attr);
+    port->link_layer = link_layer_of(context->device, &port->attr);
     port->line_mbit = line_mbit_of(context->device, port->name.number, &port->attr);
     read_gids(port, context);
 }

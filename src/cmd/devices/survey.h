@@ -9,7 +9,7 @@ struct port_facts {
     struct error fault; /* why it cannot be queried */
     struct ibv_device_attr device;
     struct ibv_port_attr attr;
-    enum fabric fabric;
+    enum link_layer link_layer;
     int64_t line_mbit;
     struct locality place;
     char netdev[IF_NAMESIZE], pci_address[16];

@@ -20,17 +20,17 @@ static bool has_software_device(const struct roster *roster)
 void account_for_job(const struct ledger *ledger, const struct schedule *schedule, double time)
 {
     const struct roster *roster = ledger->roster;
-    const struct study *study = ledger->request->study;
+    const struct test_sweep *test = ledger->request->test;
 
     fprintf(ledger->out, "%s among %u ranks on %u host%s: %s",
-            study->test == TEST_LAT ? "Median round trips" : "Bandwidth", roster->ranks, roster->host_count,
+            test->kind == TEST_LAT ? "Median round trips" : "Bandwidth", roster->ranks, roster->host_count,
             plural(roster->host_count), mesh_pattern_names[schedule->pattern]);
     if (schedule->pattern == MESH_PAIRS)
         fprintf(ledger->out, ", in %u round%s", schedule_rounds(schedule), plural(schedule_rounds(schedule)));
     if (schedule->pattern == MESH_INCAST)
         fprintf(ledger->out, " to %s", roster_name(roster, schedule->receiver).text);
-    if (study->repeat > 1)
-        fprintf(ledger->out, ", medians of %" PRId64 " repeats", study->repeat);
+    if (test->repeat > 1)
+        fprintf(ledger->out, ", medians of %" PRId64 " repeats", test->repeat);
     fputs(time >= 0 ? phrase("; at least %s\n", show_wait(time).text).text : "\n", ledger->out);
     if (has_software_device(roster))
         fputs("This is a software device: the figures are those of the CPUs, not of a NIC.\n", ledger->out);

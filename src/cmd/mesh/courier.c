@@ -13,7 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { LENGTH_SIZE = 4, TOKEN_SIZE = 8, RANK_SIZE = 4, MAX_PARCEL = 64 << 20, MAX_UNGREETED = 256 };
+enum { LENGTH_SIZE = 4, TOKEN_SIZE = 8, RANK_SIZE = 4, MAX_PARCEL = 64 << 20, MAX_HANDSHAKES = 256 };
 
 #define LOOPBACK "127.0.0.1"
 
@@ -146,15 +146,14 @@ bool courier_listen(struct courier *courier, uint32_t ranks, bool one_host, cons
 }
 
 /* A greeting is so short that it comes whole. A stranger's socket is closed. */
-static bool hear_greeting(const struct courier *courier, int socket, int64_t token)
+static bool receive_caps(const struct courier *courier, int socket, int64_t token)
 {
-    uint8_t greeting[TOKEN_SIZE + RANK_SIZE];
-    struct bytes in = {greeting, (size_t)max64(recv(socket, greeting, sizeof greeting, MSG_DONTWAIT), 0),
-                       false};
+    uint8_t caps[TOKEN_SIZE + RANK_SIZE];
+    struct bytes in = {caps, (size_t)max64(recv(socket, caps, sizeof caps, MSG_DONTWAIT), 0), false};
     const bool is_ours = bytes_take_number(&in, TOKEN_SIZE) == (uint64_t)token;
     const uint64_t rank = bytes_take_number(&in, RANK_SIZE);
     const bool welcome = is_ours && rank && rank < courier->count && courier->sockets[rank] < 0 &&
-                         write_all(socket, greeting + TOKEN_SIZE, RANK_SIZE, 0);
+                         write_all(socket, caps + TOKEN_SIZE, RANK_SIZE, 0);
 
     if (welcome)
         courier->sockets[rank] = socket;
@@ -165,7 +164,7 @@ static bool hear_greeting(const struct courier *courier, int socket, int64_t tok
 
 uint32_t courier_admit(struct courier *courier, int64_t token, int64_t deadline)
 {
-    struct pollfd fds[2 + MAX_UNGREETED] = {{courier->listener, POLLIN, 0}, {stop_fd(), POLLIN, 0}};
+    struct pollfd fds[2 + MAX_HANDSHAKES] = {{courier->listener, POLLIN, 0}, {stop_fd(), POLLIN, 0}};
     uint32_t missing = 1;
     size_t count = 2;
 
@@ -174,7 +173,7 @@ uint32_t courier_admit(struct courier *courier, int64_t token, int64_t deadline)
         sleep_on(fds, count, deadline);
         for (size_t i = count; i-- > 2;)
             if (fds[i].revents) {
-                hear_greeting(courier, fds[i].fd, token);
+                receive_caps(courier, fds[i].fd, token);
                 fds[i] = fds[--count];
             }
         const int socket = count < COUNT_OF(fds) ? accept4(courier->listener, NULL, NULL, SOCK_CLOEXEC) : -1;
@@ -216,10 +215,10 @@ bool courier_receive(struct courier *courier, uint32_t rank, int64_t deadline, s
     return stop_requested() ? interrupted(error) : fail(error, "hangs, or needs a longer --barrier-timeout");
 }
 
-static int greet(const char *host, uint32_t rank, const struct directions *directions, int64_t timeout,
-                 int64_t deadline)
+static int send_caps(const char *host, uint32_t rank, const struct directions *directions, int64_t timeout,
+                     int64_t deadline)
 {
-    uint8_t greeting[TOKEN_SIZE + RANK_SIZE], answer[RANK_SIZE];
+    uint8_t caps[TOKEN_SIZE + RANK_SIZE], answer[RANK_SIZE];
     struct subnet parsed;
 
     if (!subnet_parse(host, &parsed))
@@ -229,11 +228,10 @@ static int greet(const char *host, uint32_t rank, const struct directions *direc
     if (socket < 0)
         return -1;
     setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    put_number(greeting, (uint64_t)directions->token, TOKEN_SIZE);
-    put_number(greeting + TOKEN_SIZE, rank, RANK_SIZE);
-    if (write_all(socket, greeting, sizeof greeting, deadline) &&
-        read_all(socket, answer, sizeof answer, deadline) &&
-        !memcmp(answer, greeting + TOKEN_SIZE, RANK_SIZE))
+    put_number(caps, (uint64_t)directions->token, TOKEN_SIZE);
+    put_number(caps + TOKEN_SIZE, rank, RANK_SIZE);
+    if (write_all(socket, caps, sizeof caps, deadline) && read_all(socket, answer, sizeof answer, deadline) &&
+        !memcmp(answer, caps + TOKEN_SIZE, RANK_SIZE))
         return socket;
     close(socket);
     return -1;
@@ -248,7 +246,7 @@ bool courier_call(struct courier *courier, uint32_t rank, const struct direction
     if (!make_room(courier, 1, error))
         return false;
     for (const char *host; *courier->sockets < 0 && !stop_requested() && (host = strsep(&rest, ","));)
-        *courier->sockets = greet(host, rank, directions, timeout, deadline);
+        *courier->sockets = send_caps(host, rank, directions, timeout, deadline);
     if (*courier->sockets >= 0)
         return true;
     return stop_requested() ? interrupted(error)

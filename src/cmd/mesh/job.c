@@ -36,15 +36,15 @@ static void *run_errand(void *context)
     struct errand *errand = context;
 
     errand->ok = errand->function(&errand->call);
-    waker_ring(errand->waker);
+    waker_signal(errand->waker);
     if (atomic_exchange(&errand->is_left, true))
         errand_free(errand);
     return NULL;
 }
 
-static bool ends_in_time(int waker, int64_t patience)
+static bool ends_in_time(int waker, int64_t timeout_ns)
 {
-    const int64_t deadline = now_ns() + patience;
+    const int64_t deadline = now_ns() + timeout_ns;
     struct pollfd fd = {waker, POLLIN, 0};
 
     while (!stop_requested() && now_ns() < deadline)
@@ -64,7 +64,7 @@ static bool start_errand(struct errand *errand, pthread_t *thread, struct error 
 }
 
 /* The call's value is taken, and replaced by the answer's. */
-static bool ask(launcher_function *function, struct launcher_call *call, int64_t patience, const char *late,
+static bool ask(launcher_function *function, struct launcher_call *call, int64_t timeout_ns, const char *late,
                 struct error *error)
 {
     struct errand *errand = calloc(1, sizeof *errand);
@@ -79,13 +79,13 @@ static bool ask(launcher_function *function, struct launcher_call *call, int64_t
     call->value = (struct buffer){0};
     if (!start_errand(errand, &thread, error))
         return false;
-    if (!ends_in_time(errand->waker, patience)) {
+    if (!ends_in_time(errand->waker, timeout_ns)) {
         has_abandoned_a_call = true;
         pthread_detach(thread);
         if (atomic_exchange(&errand->is_left, true))
             errand_free(errand);
         return stop_requested() ? interrupted(error)
-                                : fail(error, "%s within %s", late, show_wait((double)patience).text);
+                                : fail(error, "%s within %s", late, show_wait((double)timeout_ns).text);
     }
     pthread_join(thread, NULL);
     const bool ok = errand->ok;
@@ -124,7 +124,7 @@ bool job_join(struct job_place *job, struct error *error)
 {
     struct launcher_call call = {0};
 
-    job->has_joined = ask(launcher_join, &call, job->patience, no_answer, error);
+    job->has_joined = ask(launcher_join, &call, job->timeout_ns, no_answer, error);
     job->rank = call.rank;
     job->ranks = call.ranks;
     job->local_rank = call.local_rank;
@@ -138,7 +138,7 @@ bool job_put(const struct job_place *job, const char *key, const struct buffer *
     buffer_add(&call.value, value->data, value->size);
     const bool ok = value->failed || call.value.failed
                         ? out_of_memory(error)
-                        : ask(launcher_put, &call, job->patience, no_answer, error);
+                        : ask(launcher_put, &call, job->timeout_ns, no_answer, error);
     buffer_free(&call.value);
     return ok;
 }
@@ -146,7 +146,7 @@ bool job_put(const struct job_place *job, const char *key, const struct buffer *
 /* The others outwait rank 0, so that it can save what there is and say what happened. */
 int64_t job_patience(const struct job_place *job)
 {
-    return job->rank ? 2 * job->patience + FAREWELL : job->patience;
+    return job->rank ? 2 * job->timeout_ns + FAREWELL : job->timeout_ns;
 }
 
 bool job_barrier(const struct job_place *job, bool shares, int64_t due, struct error *error)
@@ -159,7 +159,7 @@ bool job_get(const struct job_place *job, uint32_t rank, const char *key, struct
              struct error *error)
 {
     struct launcher_call call = {.key = key, .rank = rank};
-    const bool ok = ask(launcher_get, &call, job->patience, no_answer, error);
+    const bool ok = ask(launcher_get, &call, job->timeout_ns, no_answer, error);
 
     buffer_free(value);
     *value = call.value;
@@ -177,6 +177,6 @@ void job_abort(const struct job_place *job, enum exit_code code)
 void job_leave(struct job_place *job)
 {
     if (job->has_joined && !has_abandoned_a_call)
-        ask(launcher_leave, &(struct launcher_call){0}, job->patience, no_answer, &(struct error){0});
+        ask(launcher_leave, &(struct launcher_call){0}, job->timeout_ns, no_answer, &(struct error){0});
     job->has_joined = false;
 }

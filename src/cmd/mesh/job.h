@@ -10,7 +10,7 @@
  */
 struct job_place {
     uint32_t rank, ranks, local_rank;
-    int64_t patience;
+    int64_t timeout_ns;
     bool has_joined;
 };
 

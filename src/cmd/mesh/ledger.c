@@ -17,7 +17,7 @@ struct ledger *ledger_open(const struct mesh_request *request, const struct rost
                            struct error *error)
 {
     struct ledger *ledger = calloc(1, sizeof *ledger);
-    const bool times = request->study->test == TEST_LAT;
+    const bool times = request->test->kind == TEST_LAT;
     const double given = request->choices.tolerance;
 
     if (!(ledger || out_of_memory(error)) || !files_open(&ledger->files, &request->files, error)) {
@@ -27,7 +27,7 @@ struct ledger *ledger_open(const struct mesh_request *request, const struct rost
     ledger->request = request;
     ledger->roster = roster;
     ledger->out = files_take_standard_output(&request->files) ? stderr : stdout;
-    ledger->map = (struct fabric_map){
+    ledger->map = (struct link_layer_map){
         .hosts = roster->hosts,
         .ranks = roster->ranks,
         .lower_is_better = times,
@@ -43,13 +43,13 @@ enum exit_code ledger_close(struct ledger *ledger)
 {
     struct error error;
 
-    digest_print(&ledger->notes, ledger->out, "note: ", 1);
+    message_counts_print(&ledger->notes, ledger->out, "note: ", 1);
     fflush(ledger->out);
     if (!files_close(&ledger->files, &error)) {
-        complain("%s", error.text);
-        ledger->score.has_failure = true;
+        print_error("%s", error.text);
+        ledger->exit_status.has_failure = true;
     }
-    const enum exit_code code = score_finish(&ledger->score);
+    const enum exit_code code = exit_status_finish(&ledger->exit_status);
     free(ledger->map.paths);
     free(ledger->shares);
     free(ledger);
@@ -80,7 +80,7 @@ bool ledger_begin_point(struct ledger *ledger, const struct schedule *schedule, 
 
 static struct description place_of(const struct ledger *ledger, const struct row *row)
 {
-    struct description where = study_describe(ledger->request->study, &row->point, NULL);
+    struct description where = test_sweep_describe(ledger->request->test, &row->point, NULL);
 
     text_append(where.text, sizeof where.text, "%s%s", *where.text ? ", " : "", row->rail);
     return where;
@@ -90,8 +90,9 @@ static void save_run(struct ledger *ledger, struct row *row)
 {
     files_add_row(&ledger->files, row, NULL);
     /* Past so many kinds, a score would tell every failure. */
-    if (row->status != STATUS_FAILED || ledger->score.failures.count < DIGEST_KINDS)
-        score_row(&ledger->score, row, row->status == STATUS_FAILED ? place_of(ledger, row).text : "");
+    if (row->status != STATUS_FAILED || ledger->exit_status.failures.count < MESSAGE_KINDS)
+        exit_status_add_row(&ledger->exit_status, row,
+                            row->status == STATUS_FAILED ? place_of(ledger, row).text : "");
 }
 
 static void keep_notes(struct ledger *ledger, const struct row *row)
@@ -103,7 +104,7 @@ static void keep_notes(struct ledger *ledger, const struct row *row)
         char text[ERROR_SIZE];
 
         text_copy(text, end && end - note < ERROR_SIZE ? (size_t)(end - note) + 1 : sizeof text, note);
-        digest_add(&ledger->notes, where.text, text);
+        message_counts_add(&ledger->notes, where.text, text);
         note = end ? end + strlen(NOTE_SEPARATOR) : "";
     }
 }
@@ -120,8 +121,8 @@ static void judge(struct ledger *ledger, const struct row *row)
     };
     struct error miss;
 
-    if (!finding_meets(&finding, &ledger->request->study->thresholds, &miss))
-        digest_add(&ledger->score.misses, place_of(ledger, row).text, miss.text);
+    if (!finding_meets(&finding, &ledger->request->test->thresholds, &miss))
+        message_counts_add(&ledger->exit_status.misses, place_of(ledger, row).text, miss.text);
 }
 
 /* Each sender saw the same counters of the receiver's port, over nearly the same time. */
@@ -195,7 +196,7 @@ static bool take_entry(struct ledger *ledger, uint32_t rank, struct entry *entry
     row->point_number = ledger->point_number;
     text_append(row->rail, sizeof row->rail, "%s>%s", roster_name(roster, path.from).text,
                 roster_name(roster, path.to).text);
-    text_copy(row->label, sizeof row->label, ledger->request->study->label);
+    text_copy(row->label, sizeof row->label, ledger->request->test->label);
     text_copy(row->sweep, sizeof row->sweep, mesh_pattern_names[ledger->schedule.pattern]);
     text_copy(row->server, sizeof row->server, roster->cards[entry->server].host);
     if (!*row->device) {
@@ -243,8 +244,8 @@ bool ledger_end_point(struct ledger *ledger, struct error *error)
     if (found.slow && !isnan(tolerance)) {
         fail(&miss, "%zu slow path%s, beyond --tolerance %g", found.slow, plural((int64_t)found.slow),
              tolerance);
-        digest_add(&ledger->score.misses, study_describe(ledger->request->study, &ledger->point, NULL).text,
-                   miss.text);
+        message_counts_add(&ledger->exit_status.misses,
+                           test_sweep_describe(ledger->request->test, &ledger->point, NULL).text, miss.text);
     }
     return true;
 }

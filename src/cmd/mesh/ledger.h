@@ -19,15 +19,15 @@ struct ledger {
     const struct mesh_request *request;
     const struct roster *roster;
     struct files files;
-    struct score score;
-    struct digest notes;
+    struct exit_status exit_status;
+    struct message_counts notes;
     FILE *out;
 
     /* Of the point in hand. */
     struct schedule schedule;
     struct point point;
     int64_t point_number;
-    struct fabric_map map;
+    struct link_layer_map map;
     size_t statuses[STATUS_FAILED + 1];
     struct row sample; /* the first with figures */
     double total_msg_per_s, total_gbit_per_s, shortest, longest;

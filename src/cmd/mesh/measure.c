@@ -35,7 +35,7 @@ static bool run_turn(struct mesh *mesh, const struct point *point, const uint32_
     struct buffer parcel = {0};
     bool ok = turn_open(&turn, servers, count, error);
 
-    for (int64_t repeat = 1; ok && repeat <= mesh->request->study->repeat; repeat++) {
+    for (int64_t repeat = 1; ok && repeat <= mesh->request->test->repeat; repeat++) {
         show_progress(mesh);
         mesh->run++;
         parcel.size = 0;
@@ -62,30 +62,30 @@ static bool run_point(struct mesh *mesh, const struct point *point, struct error
 
 static void announce(struct mesh *mesh)
 {
-    const struct study *study = mesh->request->study;
+    const struct test_sweep *test = mesh->request->test;
     struct schedule schedule = {0};
     double time = 0;
 
-    for (size_t i = 0; i < study_size(study); i++) {
-        const struct point point = study_point(study, i, 0);
+    for (size_t i = 0; i < test_sweep_size(test); i++) {
+        const struct point point = test_sweep_point(test, i, 0);
 
         schedule = mesh_schedule(mesh, &point);
-        const double runs = (double)schedule_turns(&schedule) * (double)study->repeat;
+        const double runs = (double)schedule_turns(&schedule) * (double)test->repeat;
         mesh->runs += runs;
         time += runs * (double)point_planned_time(&point);
     }
-    account_for_job(mesh->ledger, &schedule, study_planned_time(study) == UNSET ? UNSET : time);
+    account_for_job(mesh->ledger, &schedule, test_sweep_planned_time(test) == UNSET ? UNSET : time);
     mesh->began = mesh->told_at = now_ns();
 }
 
 bool mesh_measure(struct mesh *mesh, struct error *error)
 {
-    const struct study *study = mesh->request->study;
+    const struct test_sweep *test = mesh->request->test;
 
     if (mesh->ledger)
         announce(mesh);
-    for (size_t i = 0; i < study_size(study); i++) {
-        const struct point point = study_point(study, i, 0);
+    for (size_t i = 0; i < test_sweep_size(test); i++) {
+        const struct point point = test_sweep_point(test, i, 0);
 
         if (!run_point(mesh, &point, error))
             return false;

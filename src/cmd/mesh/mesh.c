@@ -18,16 +18,16 @@ const char *const mesh_test_names[] = {"bw", "lat", NULL};
 static bool is_sound(const struct mesh_request *request, struct error *error)
 {
     const struct mesh_choices *choices = &request->choices;
-    const struct axis *durations = sweep_axis(&request->study->sweep, SETTING_OF(duration));
+    const struct axis *durations = sweep_axis(&request->test->sweep, SETTING_OF(duration));
 
     if (durations->count && *durations->values == FOREVER)
         return fail(error,
                     "mesh has no endless run, since rows come only when a run ends; give a --duration");
     if (choices->receiver != UNSET && choices->pattern != MESH_INCAST)
         return fail(error, "--receiver goes with --pattern incast");
-    if (request->study->test == TEST_BW && choices->tolerance >= 100)
+    if (request->test->kind == TEST_BW && choices->tolerance >= 100)
         return fail(error, "--tolerance must be below 100 for bandwidth, or no path could be slow");
-    return station_lists_are_valid(&request->reach, error);
+    return station_lists_are_valid(&request->net, error);
 }
 
 static uint64_t mix(uint64_t hash, int64_t value)
@@ -38,13 +38,13 @@ static uint64_t mix(uint64_t hash, int64_t value)
 
 static int64_t fingerprint_of(const struct mesh_request *request)
 {
-    const struct study *study = request->study;
+    const struct test_sweep *test = request->test;
     const int64_t shared[] = {sizeof(struct row),
                               request->choices.pattern,
                               request->choices.receiver,
                               request->choices.barrier_timeout,
-                              request->reach.timeout,
-                              study->repeat,
+                              request->net.timeout,
+                              test->repeat,
                               request->files.histogram || request->files.prom};
     uint64_t hash = 0;
 
@@ -52,7 +52,7 @@ static int64_t fingerprint_of(const struct mesh_request *request)
         hash = mix(hash, *letter);
     for (size_t i = 0; i < COUNT_OF(shared); i++)
         hash = mix(hash, shared[i]);
-    for (const struct axis *axis = study->sweep.axes; axis < study->sweep.axes + SETTING_COUNT; axis++) {
+    for (const struct axis *axis = test->sweep.axes; axis < test->sweep.axes + SETTING_COUNT; axis++) {
         hash = mix(hash, (int64_t)axis->count);
         for (size_t i = 0; i < axis->count; i++)
             hash = mix(hash, axis->values[i]);
@@ -65,7 +65,7 @@ static void describe_station(struct mesh *mesh, struct card *card)
     struct station *station = &mesh->station;
     struct port port = {0};
 
-    station_choose(station, &mesh->request->reach, mesh->job.local_rank);
+    station_choose(station, &mesh->request->net, mesh->job.local_rank);
     if (station->fault.status == STATUS_OK && port_open(&port, station->device, &station->fault))
         card->is_software = is_on(port.capabilities.is_software);
     port_close(&port);
@@ -99,11 +99,11 @@ static bool read_cards(struct mesh *mesh, struct error *error)
 
 static bool fits_the_job(const struct mesh *mesh, struct error *error)
 {
-    const struct study *study = mesh->request->study;
+    const struct test_sweep *test = mesh->request->test;
     size_t paths = 0;
 
-    for (size_t i = 0; i < study_size(study); i++) {
-        const struct point point = study_point(study, i, 0);
+    for (size_t i = 0; i < test_sweep_size(test); i++) {
+        const struct point point = test_sweep_point(test, i, 0);
         const struct schedule schedule = mesh_schedule(mesh, &point);
 
         if (!schedule_is_possible(&schedule, error))
@@ -124,7 +124,7 @@ static bool make_ruling(struct mesh *mesh, struct ruling *ruling, struct error *
     ruling->go = roster_settle(&mesh->roster, &usage) && mesh->request && fits_the_job(mesh, &usage) &&
                  (mesh->ledger = ledger_open(mesh->request, &mesh->roster, &usage));
     if (!ruling->go)
-        complain("%s", usage.text);
+        print_error("%s", usage.text);
     roster_subnets(&mesh->roster, ruling->subnets, sizeof ruling->subnets);
     if (ruling->go && !*ruling->subnets)
         files_spare_earlier_results(&mesh->ledger->files);
@@ -182,11 +182,11 @@ static void say_why(struct mesh *mesh, const struct error *cause)
     if (mesh->ledger)
         ledger_close(mesh->ledger);
     if (mesh->run)
-        complain("the job ended in run %.0f of %.0f%s: %s", (double)mesh->run, mesh->runs,
-                 has_saved ? ", with the finished rows saved" : "",
-                 was_stopped ? "it was interrupted" : cause->text);
+        print_error("the job ended in run %.0f of %.0f%s: %s", (double)mesh->run, mesh->runs,
+                    has_saved ? ", with the finished rows saved" : "",
+                    was_stopped ? "it was interrupted" : cause->text);
     else if (!was_stopped)
-        complain("%s", cause->text);
+        print_error("%s", cause->text);
 }
 
 /* Another rank speaks only if rank 0 has not ended the job meanwhile, and rank 1 before the rest. */
@@ -194,8 +194,8 @@ static void say_why_in_turn(const struct mesh *mesh, const struct error *cause)
 {
     sleep_on_one(-1, 0, now_ns() + (mesh->job.rank == 1 ? LAST_WORD : 2 * LAST_WORD));
     if (!stop_requested())
-        complain("%s: %s", mesh->job.has_joined ? phrase("rank %u", mesh->job.rank).text : "a rank",
-                 cause->text);
+        print_error("%s: %s", mesh->job.has_joined ? phrase("rank %u", mesh->job.rank).text : "a rank",
+                    cause->text);
 }
 
 static enum exit_code break_off(struct mesh *mesh, const struct error *cause)
@@ -221,7 +221,7 @@ static enum exit_code take_part(struct mesh *mesh, const struct error *usage)
     if (!job_is_launched(&error)) {
         if (!job_rank_is_first())
             return EXIT_DONE;
-        complain("%s", usage ? usage->text : error.text);
+        print_error("%s", usage ? usage->text : error.text);
         return EXIT_USAGE;
     }
     stop_signals_init();
@@ -242,15 +242,15 @@ static enum exit_code take_part(struct mesh *mesh, const struct error *usage)
 
 enum exit_code mesh_refuse(const struct error *usage)
 {
-    return take_part(&(struct mesh){.job.patience = LEAST_PATIENCE, .courier = COURIER_CLOSED}, usage);
+    return take_part(&(struct mesh){.job.timeout_ns = LEAST_PATIENCE, .courier = COURIER_CLOSED}, usage);
 }
 
 enum exit_code mesh_run(const struct mesh_request *request)
 {
-    const int64_t usual = max64(LEAST_PATIENCE, 10 * request->reach.timeout);
+    const int64_t usual = max64(LEAST_PATIENCE, 10 * request->net.timeout);
     struct mesh mesh = {.request = request,
                         .courier = COURIER_CLOSED,
-                        .job.patience = or_default(request->choices.barrier_timeout, usual)};
+                        .job.timeout_ns = or_default(request->choices.barrier_timeout, usual)};
     struct error usage;
 
     return is_sound(request, &usage) ? take_part(&mesh, NULL) : mesh_refuse(&usage);

@@ -12,9 +12,9 @@ struct mesh_choices {
 };
 
 struct mesh_request {
-    const struct study *study; /* settled */
+    const struct test_sweep *test; /* settled */
     struct mesh_choices choices;
-    struct reach reach; /* its lists go by a host's local ranks */
+    struct net_options net; /* its lists go by a host's local ranks */
     struct file_names files;
 };
 

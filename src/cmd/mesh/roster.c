@@ -6,10 +6,10 @@
 #include <string.h>
 
 #define TEXT(type, member) \
-#member, WIRE_TEXT, offsetof(struct type, member), sizeof((struct type *)0)->member, false
-#define NUMBER(type, member, most) #member, WIRE_NUMBER, offsetof(struct type, member), most, false
+#member, TLV_TEXT, offsetof(struct type, member), sizeof((struct type *)0)->member, false
+#define NUMBER(type, member, most) #member, TLV_NUMBER, offsetof(struct type, member), most, false
 
-static const struct wire_field card_fields[] = {
+static const struct tlv_field card_fields[] = {
     {TEXT(card, host)},
     {TEXT(card, device)},
     {TEXT(card, address)},
@@ -18,13 +18,13 @@ static const struct wire_field card_fields[] = {
     {NUMBER(card, is_software, 1)},
     {0},
 };
-static const struct wire_field ruling_fields[] = {{NUMBER(ruling, go, 1)},
-                                                  {TEXT(ruling, subnets)},
-                                                  {TEXT(ruling, rows.addresses)},
-                                                  {NUMBER(ruling, rows.port, UINT16_MAX)},
-                                                  {NUMBER(ruling, rows.token, INT64_MAX)},
-                                                  {0}};
-static const struct wire_field door_fields[] = {
+static const struct tlv_field ruling_fields[] = {{NUMBER(ruling, go, 1)},
+                                                 {TEXT(ruling, subnets)},
+                                                 {TEXT(ruling, rows.addresses)},
+                                                 {NUMBER(ruling, rows.port, UINT16_MAX)},
+                                                 {NUMBER(ruling, rows.token, INT64_MAX)},
+                                                 {0}};
+static const struct tlv_field door_fields[] = {
     {TEXT(door, address)},
     {TEXT(door, fault)},
     {NUMBER(door, port, UINT16_MAX)},
@@ -34,23 +34,23 @@ static const struct wire_field door_fields[] = {
 static const char card_key[] = "rdmabench.card", ruling_key[] = "rdmabench.ruling",
                   door_key[] = "rdmabench.door";
 
-static bool share(const struct job_place *job, const char *key, const struct wire_field *fields,
+static bool share(const struct job_place *job, const char *key, const struct tlv_field *fields,
                   const void *object, struct error *error)
 {
     struct buffer value = {0};
 
-    wire_encode(&value, fields, object);
+    tlv_encode(&value, fields, object);
     const bool ok = job_put(job, key, &value, error) && job_barrier(job, true, 0, error);
     buffer_free(&value);
     return ok;
 }
 
-static bool fetch(const struct job_place *job, uint32_t rank, const char *key,
-                  const struct wire_field *fields, void *object, struct error *error)
+static bool fetch(const struct job_place *job, uint32_t rank, const char *key, const struct tlv_field *fields,
+                  void *object, struct error *error)
 {
     struct buffer value = {0};
     const bool ok =
-        job_get(job, rank, key, &value, error) && wire_decode(buffer_bytes(&value), fields, object, error);
+        job_get(job, rank, key, &value, error) && tlv_decode(buffer_bytes(&value), fields, object, error);
 
     buffer_free(&value);
     return ok;

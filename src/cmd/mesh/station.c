@@ -23,18 +23,18 @@ static struct phrase item_of(const char *list, size_t index)
     return phrase("%.*s", (int)strcspn(list, ", "), list);
 }
 
-bool station_lists_are_valid(const struct reach *reach, struct error *error)
+bool station_lists_are_valid(const struct net_options *net, struct error *error)
 {
-    for (size_t i = 0; i < items_in(reach->devices) || i < items_in(reach->gpus); i++) {
-        const struct phrase device = item_of(reach->devices, i), gpu = item_of(reach->gpus, i);
-        struct reach one = *reach;
+    for (size_t i = 0; i < items_in(net->devices) || i < items_in(net->gpus); i++) {
+        const struct phrase device = item_of(net->devices, i), gpu = item_of(net->gpus, i);
+        struct net_options one = *net;
 
-        if ((*reach->devices && !*device.text) || (*reach->gpus && !*gpu.text))
+        if ((*net->devices && !*device.text) || (*net->gpus && !*gpu.text))
             return fail(error, "--%s has an empty item in its list",
-                        *reach->gpus && !*gpu.text ? "gpu" : "device");
+                        *net->gpus && !*gpu.text ? "gpu" : "device");
         one.devices = device.text;
         one.gpus = gpu.text;
-        if (!reach_is_valid(&one, error))
+        if (!net_options_are_valid(&one, error))
             return false;
     }
     return true;
@@ -73,20 +73,20 @@ const struct rdma_address *station_port(const struct rdma_address *list, size_t 
     return NULL;
 }
 
-void station_choose(struct station *station, const struct reach *reach, uint32_t local_rank)
+void station_choose(struct station *station, const struct net_options *net, uint32_t local_rank)
 {
-    const struct phrase device = item_of(reach->devices, local_rank);
+    const struct phrase device = item_of(net->devices, local_rank);
     struct rdma_address *list;
 
-    station->cpus = reach->cpus;
-    station->timeout = or_default(reach->timeout, DEFAULT_TIMEOUT);
-    text_copy(station->gpu, sizeof station->gpu, item_of(reach->gpus, local_rank).text);
+    station->cpus = net->cpus;
+    station->timeout = or_default(net->timeout, DEFAULT_TIMEOUT);
+    text_copy(station->gpu, sizeof station->gpu, item_of(net->gpus, local_rank).text);
     text_copy(station->device, sizeof station->device, device.text);
     if (station->fault.status != STATUS_OK || !device_exists(device.text, &station->fault))
         return;
     const size_t count = addresses_list(&list);
     const struct rdma_address *own =
-        station_port(list, count, device.text, (uint32_t)(local_rank / items_in(reach->devices)));
+        station_port(list, count, device.text, (uint32_t)(local_rank / items_in(net->devices)));
     if (own) {
         text_copy(station->device, sizeof station->device, port_name_show(&own->port).text);
         text_copy(station->address, sizeof station->address, address_host(&own->subnet.address).text);

@@ -19,7 +19,7 @@ struct call {
 
     pthread_t thread;
     bool has_thread, is_ready, was_cut_short;
-    struct trial_result trial;
+    struct point_result measured;
     struct result result;
     struct summary summary;
     struct counters counters[2];
@@ -27,7 +27,7 @@ struct call {
 
 static int64_t repeats_of(const struct call *call)
 {
-    return call->turn->mesh->request->study->repeat;
+    return call->turn->mesh->request->test->repeat;
 }
 
 static bool call_open(struct call *call, struct error *error)
@@ -81,7 +81,7 @@ void turn_close(struct mesh_turn *turn)
 static void get_ready(struct call *call)
 {
     if (!call->is_ready)
-        gate_arrive(&call->turn->ready);
+        latch_arrive(&call->turn->ready);
     call->is_ready = true;
 }
 
@@ -90,7 +90,7 @@ static void await_start(void *context)
     struct call *call = context;
 
     get_ready(call);
-    gate_wait(&call->turn->start);
+    latch_wait(&call->turn->start);
 }
 
 static bool may_go_on(void *context)
@@ -103,9 +103,9 @@ static bool may_go_on(void *context)
 
 static void give_up(struct call *call)
 {
-    trial_result_clear(&call->trial, call->turn->point);
-    call->trial.error = call->fault;
-    result_make(&call->result, NULL, &call->trial, KIND_POINT);
+    point_result_clear(&call->measured, call->turn->point);
+    call->measured.error = call->fault;
+    result_make(&call->result, NULL, &call->measured, KIND_POINT);
     get_ready(call);
 }
 
@@ -114,12 +114,12 @@ static void *measure(void *context)
     struct call *call = context;
 
     measure_point(&call->client, call->turn->point,
-                  &(struct trial_hooks){.context = call, .ready = await_start, .tick = may_go_on},
-                  &call->trial, &call->result);
+                  &(struct point_hooks){.context = call, .ready = await_start, .tick = may_go_on},
+                  &call->measured, &call->result);
     if (call->was_cut_short && row_has_traffic(&call->result.row))
         row_add_note(&call->result.row, "ended before --iters was reached, at half of --barrier-timeout");
     if (call->client.gone)
-        call->fault = call->trial.error;
+        call->fault = call->measured.error;
     get_ready(call);
     return NULL;
 }
@@ -156,9 +156,9 @@ static void pack(struct call *call, int64_t repeat, struct buffer *parcel)
     struct entry entry = {.server = call->server, .is_run = true, .row = call->result.row};
 
     entry.row.repeat = repeat;
-    summary_add(&call->summary, &entry.row, &call->result.histogram, (struct bookmark){UNSET, UNSET});
+    summary_add(&call->summary, &entry.row, &call->result.histogram, (struct row_position){UNSET, UNSET});
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
-        add_counters(&call->counters[side], &call->trial.outcomes[side].counters);
+        add_counters(&call->counters[side], &call->measured.sides[side].counters);
         entry.counters[side] = call->counters[side];
     }
     if (repeat < repeats_of(call))
@@ -171,8 +171,8 @@ bool turn_run(struct mesh_turn *turn, int64_t repeat, struct buffer *parcel, str
 {
     const int64_t warm_by = now_ns() + max64(turn->point->warmup, 0);
 
-    turn->ready = (struct gate)GATE_FOR(turn->count);
-    turn->start = (struct gate)GATE_FOR(1);
+    turn->ready = (struct latch)LATCH_FOR(turn->count);
+    turn->start = (struct latch)LATCH_FOR(1);
     for (uint32_t i = 0; i < turn->count; i++) {
         struct call *call = &turn->calls[i];
 
@@ -182,13 +182,13 @@ bool turn_run(struct mesh_turn *turn, int64_t repeat, struct buffer *parcel, str
         if (!call->has_thread)
             give_up(call);
     }
-    gate_wait(&turn->ready);
+    latch_wait(&turn->ready);
     const bool together = mesh_meet(turn->mesh, &(struct buffer){0}, warm_by, error);
     turn->due = now_ns() + point_planned_time(turn->point);
     /* A count may take any time on a slow path, and the others would give that rank up. */
-    turn->ends_by = turn->point->iters == UNSET ? NEVER : now_ns() + turn->mesh->job.patience / 2;
+    turn->ends_by = turn->point->iters == UNSET ? NEVER : now_ns() + turn->mesh->job.timeout_ns / 2;
     atomic_store(&turn->is_called_off, !together);
-    gate_arrive(&turn->start);
+    latch_arrive(&turn->start);
     for (uint32_t i = 0; i < turn->count; i++) {
         if (turn->calls[i].has_thread)
             pthread_join(turn->calls[i].thread, NULL);

@@ -13,7 +13,7 @@ struct mesh_turn {
 
     struct call *calls;
     uint32_t count;
-    struct gate ready, start;
+    struct latch ready, start;
     atomic_bool is_called_off;
     int64_t due, ends_by; /* when the run should end, and when it must */
 };

@@ -119,7 +119,7 @@ void put_settings(const struct section *section, FILE *out)
     fputs("</p>\n", out);
 }
 
-static void add_notes(struct digest *digest, const char *where, const char *notes)
+static void add_notes(struct message_counts *counts, const char *where, const char *notes)
 {
     while (*notes) {
         const char *end = strstr(notes, NOTE_SEPARATOR);
@@ -127,12 +127,12 @@ static void add_notes(struct digest *digest, const char *where, const char *note
         char note[ERROR_SIZE];
 
         text_copy(note, at_most(length + 1, sizeof note), notes);
-        digest_add(digest, where, note);
+        message_counts_add(counts, where, note);
         notes += length + (end ? strlen(NOTE_SEPARATOR) : 0);
     }
 }
 
-static void put_note(const struct digest_entry *entry, FILE *out)
+static void put_note(const struct message_count *entry, FILE *out)
 {
     char text[sizeof *entry + NAME_SIZE] = "";
 
@@ -145,17 +145,17 @@ static void put_note(const struct digest_entry *entry, FILE *out)
 
 void put_notes(const struct section *section, FILE *out)
 {
-    struct digest digest = {.count = 0};
+    struct message_counts counts = {.count = 0};
 
     for (const struct outcome *outcome = section->latest.items;
          outcome && outcome < section->latest.items + section->latest.count; outcome++)
         for (uint32_t i = 0; i < outcome->count; i++)
             if (outcome->samples[i].notes != NO_TEXT)
-                add_notes(&digest, section_name(section, &section->swept, outcome).text,
+                add_notes(&counts, section_name(section, &section->swept, outcome).text,
                           text_of(section->results, outcome->samples[i].notes));
-    for (size_t i = 0; i < digest.count; i++)
-        put_note(&digest.entries[i], out);
-    if (digest.count == DIGEST_KINDS)
+    for (size_t i = 0; i < counts.count; i++)
+        put_note(&counts.entries[i], out);
+    if (counts.count == MESSAGE_KINDS)
         html_element(out, "p", "class=\"note\"", "The notes column may have more.");
 }
 

@@ -209,10 +209,11 @@ static void warn_if_cut_short(const struct results *results, const struct distri
     for (uint32_t i = 0; i < repeats; i++)
         samples += results->scratch[i];
     if (distribution->buckets && distribution->samples < samples * (1 - 1e-6))
-        complain("the histogram of run \"%s\", point %u holds only %.0f of its %.0f samples; its tail may be "
-                 "missing",
-                 text_of(results, results->runs.items[sample->run].id), sample->number, distribution->samples,
-                 samples);
+        print_error(
+            "the histogram of run \"%s\", point %u holds only %.0f of its %.0f samples; its tail may be "
+            "missing",
+            text_of(results, results->runs.items[sample->run].id), sample->number, distribution->samples,
+            samples);
 }
 
 static bool draw_candidates(const struct section *section, const outcome_list *candidates, bool with_buckets,

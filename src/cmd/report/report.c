@@ -86,7 +86,7 @@ static bool put_page(const struct results *results, FILE *out)
         section_free(&section);
     }
     if (html_is_full(out)) {
-        complain("the page is full and leaves out further charts; report on fewer files or runs");
+        print_error("the page is full and leaves out further charts; report on fewer files or runs");
         fputs("<p class=\"warning\">The page is full: further charts are left out.</p>\n", out);
     }
     put_setup(results, out);
@@ -103,8 +103,8 @@ static void warn_of_stray_buckets(const struct results *results)
         for (size_t run = 0; !known && run < results->runs.count; run++)
             known = results->runs.items[run].id == run_id;
         if (!known) {
-            complain("no results for the histograms of run \"%s\"; give its --csv file too",
-                     text_of(results, run_id));
+            print_error("no results for the histograms of run \"%s\"; give its --csv file too",
+                        text_of(results, run_id));
             return;
         }
     }

@@ -149,7 +149,7 @@ static int by_series(const void *first, const void *second, void *context)
     return order ? order : ORDER(a->samples, b->samples);
 }
 
-static bool form_series(struct section *section)
+static bool cmdline_series(struct section *section)
 {
     struct outcome *outcomes = section->latest.items;
 
@@ -172,7 +172,7 @@ bool section_build(struct section *section, const struct results *results, size_
 
     *section =
         (struct section){results, first, point_of(results, first->key)->test, .mesh = first->peer != NO_TEXT};
-    return gather(section, next) && choose_axes(section) && form_series(section);
+    return gather(section, next) && choose_axes(section) && cmdline_series(section);
 }
 
 void section_free(struct section *section)
