@@ -1,6 +1,7 @@
 #include "cli/help.h"
 
 #include "cli/commands.h"
+#include "config/validate.h"
 
 #include <string.h>
 
@@ -18,12 +19,53 @@ void help_overview(FILE *out)
           out);
 }
 
-static void describe(FILE *out, const struct option_spec *option)
+/* Empty if there is nothing to say, as for a switch that is off. */
+static struct phrase default_in_test(const struct setting *setting, enum test test)
+{
+    const char *preset = test_preset(test, setting->name);
+    struct point point = point_unset();
+
+    if (preset)
+        return phrase("%s", preset);
+    point.test = test;
+    point_fill_defaults(&point);
+
+    const int64_t value = or_default(setting_get(setting, &point), setting->default_value);
+
+    if (setting == SETTING_OF(rate) && test_traits[test].conclusion == CONCLUDE_LOAD)
+        return phrase("10%% to 100%% of the measured peak");
+    if (value == UNSET)
+        return phrase("%s", setting->automatic ? setting->automatic : "");
+    return setting->kind == VALUE_SWITCH && !value ? (struct phrase){""} : setting_tell(setting, value);
+}
+
+static struct phrase default_in_command(const struct option_spec *option, enum command command)
+{
+    const enum test test = command == COMMAND_MESH ? TEST_BW : (enum test)command;
+
+    if (option->offset == offsetof(struct options, test.repeat))
+        return phrase("%d", (int)test_traits[test].default_repeats);
+    if (option->kind != OPTION_SETTING)
+        return phrase("%s", option->by_default ? option->by_default : "");
+
+    const struct phrase usual = default_in_test(option->setting, test);
+    const struct phrase for_lat = default_in_test(option->setting, TEST_LAT);
+
+    if (command == COMMAND_MESH && strcmp(usual.text, for_lat.text) != 0)
+        return phrase("%s for bw, %s for lat", usual.text, for_lat.text);
+    return usual;
+}
+
+static void describe(FILE *out, const struct option_spec *option, enum command command)
 {
     const struct phrase letter = option->letter ? phrase("-%c,", option->letter) : (struct phrase){""};
+    const struct phrase usage = phrase("--%s %s", option->name, option->argument ? option->argument : "");
+    const struct phrase by_default = default_in_command(option, command);
 
-    fprintf(out, "  %-3s %-28s %s\n", letter.text,
-            phrase("--%s %s", option->name, option->argument ? option->argument : "").text, option->help);
+    fprintf(out, "  %-3s %-28s %s", letter.text, usage.text, option->help);
+    if (*by_default.text)
+        fprintf(out, " (default: %s)", by_default.text);
+    fputc('\n', out);
     if (option->setting && option->setting->words)
         fprintf(out, "%37s%s\n", "", setting_words(option->setting).text);
 }
@@ -43,7 +85,7 @@ void help_command(FILE *out, enum command command)
     for (size_t i = 0; i < count; i++) {
         if (options[i].kind != OPTION_SETTING && (!i || options[i - 1].kind == OPTION_SETTING))
             fputs("\nOptions:\n", out);
-        describe(out, &options[i]);
+        describe(out, &options[i], command);
     }
 }
 

@@ -7,7 +7,8 @@
 static bool read_number(const struct option_spec *option, enum value_kind kind, const char *value,
                         int64_t *number, struct error *error)
 {
-    const struct setting like = {option->name, 0, kind, SIZE_MAX, option->min, option->max, NULL, NULL};
+    const struct setting like = {
+        .name = option->name, .kind = kind, .offset = SIZE_MAX, .min = option->min, .max = option->max};
 
     return setting_parse(&like, value, number, error);
 }

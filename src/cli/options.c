@@ -20,54 +20,54 @@
 #define SPECIAL(kind, member) OPTION_##kind, AT(member), 0, 0
 
 /* clang-format off */
-static const struct setting mesh_pattern = {"pattern", 0, VALUE_WORD, SIZE_MAX, 0, MESH_ALL_TO_ALL, NULL, mesh_pattern_names};
-static const struct setting mesh_test = {"test", 0, VALUE_WORD, SIZE_MAX, 0, TEST_LAT, NULL, mesh_test_names};
+static const struct setting mesh_pattern = {.name = "pattern", .kind = VALUE_WORD, .offset = SIZE_MAX, .max = MESH_ALL_TO_ALL, .words = mesh_pattern_names};
+static const struct setting mesh_test = {.name = "test", .kind = VALUE_WORD, .offset = SIZE_MAX, .max = TEST_LAT, .words = mesh_test_names};
 
 static const struct option_spec others[] = {
-    {"all", 'a', NULL, TESTS, SPECIAL(ALL_SIZES, test), "the same as --size 2..8M", NULL},
-    {"repeat", 0, "N", TESTS, OPTION_COUNT, AT(test.repeat), 1, MAX_REPEATS, "runs of each point (1; 3 for depth)", NULL},
-    {"interval", 0, "TIME", PATHS, OPTION_DURATION, AT(test.interval), 10 * MILLISECOND, 86400 * SECOND, "also give a row this often", NULL},
-    {"label", 0, "TEXT", TESTS, SPECIAL(LABEL, test.label), "goes into every row", NULL},
-    {"min-gbit", 0, "N|N%", TESTS, SPECIAL(MIN_GBIT, test.thresholds), "exit 3 below this many Gbit/s, or percent of the line rate", NULL},
-    {"max-p99", 0, "TIME", TESTS, OPTION_DURATION, AT(test.thresholds.max_p99), 1, 3600 * SECOND, "exit 3 if the 99th percentile is above this", NULL},
+    {"all", 'a', NULL, TESTS, SPECIAL(ALL_SIZES, test), "the same as --size 2..8M", NULL, NULL},
+    {"repeat", 0, "N", TESTS, OPTION_COUNT, AT(test.repeat), 1, MAX_REPEATS, "runs of each point", NULL, NULL},
+    {"interval", 0, "TIME", PATHS, OPTION_DURATION, AT(test.interval), 10 * MILLISECOND, 86400 * SECOND, "also give a row this often", NULL, NULL},
+    {"label", 0, "TEXT", TESTS, SPECIAL(LABEL, test.label), "goes into every row", NULL, NULL},
+    {"min-gbit", 0, "N|N%", TESTS, SPECIAL(MIN_GBIT, test.thresholds), "exit 3 below this many Gbit/s, or percent of the line rate", NULL, NULL},
+    {"max-p99", 0, "TIME", TESTS, OPTION_DURATION, AT(test.thresholds.max_p99), 1, 3600 * SECOND, "exit 3 if the 99th percentile is above this", NULL, NULL},
 
-    {"device", 'd', "NAME[:PORT]", ENDS | ON(DEVICES), TEXT(net.devices), "RDMA device of this end", NULL},
-    {"ib-port", 'i', "N", ENDS, OPTION_COUNT, AT(ib_port), 1, 255, "port of that device", NULL},
-    {"server-device", 0, "NAME[:PORT]", CLIENTS, TEXT(net.server_devices), "RDMA device of the server", NULL},
-    {"gid-index", 'x', "N", CLIENTS | ON(SERVER), OPTION_COUNT, AT(net.gid_index), 0, 255, "GID of this end, with --tcp (the RoCE v2 one)", NULL},
-    {"bind", 0, "ADDRESS", CLIENTS | ON(SERVER), TEXT(net.sources), "address of this end", NULL},
-    {"port", 'p', "N", CLIENTS | ON(SERVER), OPTION_COUNT, AT(net.port), 1, 65535, "the server's port (18615)", NULL},
-    {"tcp", 0, NULL, CLIENTS | ON(SERVER), FLAG(net.tcp), "negotiate over TCP, not rdma_cm; on both ends", NULL},
-    {"all-rails", 0, NULL, PATHS, FLAG(net.all_rails), "run on every pair of ports that share a subnet", NULL},
-    {"cpus", 0, "LIST", TESTS | ON(SERVER), TEXT(net.cpus), "CPUs of this end, such as 0-3,8 (cores near the device)", NULL},
-    {"server-cpus", 0, "LIST", PATHS, TEXT(net.server_cpus), "CPUs of the server", NULL},
-    {"gpu", 0, "GPU", ENDS, TEXT(net.gpus), "this end's buffers in GPU memory: an index, a PCI address or near", NULL},
-    {"server-gpu", 0, "GPU", CLIENTS, TEXT(net.server_gpus), "the server's buffers in GPU memory", NULL},
-    {"timeout", 0, "TIME", ENDS, OPTION_DURATION, AT(net.timeout), 100 * MILLISECOND, MAX_TIMEOUT_SECONDS * SECOND, "how long a silent peer is waited for (3s)", NULL},
+    {"device", 'd', "NAME[:PORT]", ENDS | ON(DEVICES), TEXT(net.devices), "RDMA device of this end", NULL, NULL},
+    {"ib-port", 'i', "N", ENDS, OPTION_COUNT, AT(ib_port), 1, 255, "port of that device", NULL, NULL},
+    {"server-device", 0, "NAME[:PORT]", CLIENTS, TEXT(net.server_devices), "RDMA device of the server", NULL, NULL},
+    {"gid-index", 'x', "N", CLIENTS | ON(SERVER), OPTION_COUNT, AT(net.gid_index), 0, 255, "GID of this end, with --tcp", "the RoCE v2 one", NULL},
+    {"bind", 0, "ADDRESS", CLIENTS | ON(SERVER), TEXT(net.sources), "address of this end", NULL, NULL},
+    {"port", 'p', "N", CLIENTS | ON(SERVER), OPTION_COUNT, AT(net.port), 1, 65535, "the server's port", "18615", NULL},
+    {"tcp", 0, NULL, CLIENTS | ON(SERVER), FLAG(net.tcp), "negotiate over TCP, not rdma_cm; on both ends", NULL, NULL},
+    {"all-rails", 0, NULL, PATHS, FLAG(net.all_rails), "run on every pair of ports that share a subnet", NULL, NULL},
+    {"cpus", 0, "LIST", TESTS | ON(SERVER), TEXT(net.cpus), "CPUs of this end, such as 0-3,8", "cores near the device", NULL},
+    {"server-cpus", 0, "LIST", PATHS, TEXT(net.server_cpus), "CPUs of the server", NULL, NULL},
+    {"gpu", 0, "GPU", ENDS, TEXT(net.gpus), "this end's buffers in GPU memory: an index, a PCI address or near", NULL, NULL},
+    {"server-gpu", 0, "GPU", CLIENTS, TEXT(net.server_gpus), "the server's buffers in GPU memory", NULL, NULL},
+    {"timeout", 0, "TIME", ENDS, OPTION_DURATION, AT(net.timeout), 100 * MILLISECOND, MAX_TIMEOUT_SECONDS * SECOND, "how long a silent peer is waited for", "3s", NULL},
 
-    {"pattern", 0, "WORD", ON(MESH), SPECIAL(WORD, mesh.pattern), "who sends to whom (pairs)", &mesh_pattern},
-    {"test", 0, "WORD", ON(MESH), SPECIAL(WORD, mesh.test), "what to measure on each path (bw)", &mesh_test},
-    {"receiver", 0, "RANK", ON(MESH), OPTION_COUNT, AT(mesh.receiver), 0, MAX_RANKS - 1, "the rank that an incast goes to (0)", NULL},
-    {"tolerance", 0, "PERCENT", ON(MESH), SPECIAL(PERCENT, mesh.tolerance), "a path worse by more is slow (20; 100 for lat); if given, exit 3", NULL},
-    {"barrier-timeout", 0, "TIME", ON(MESH), OPTION_DURATION, AT(mesh.barrier_timeout), SECOND, 86400 * SECOND, "how long a late rank is waited for (90s)", NULL},
+    {"pattern", 0, "WORD", ON(MESH), SPECIAL(WORD, mesh.pattern), "who sends to whom", "pairs", &mesh_pattern},
+    {"test", 0, "WORD", ON(MESH), SPECIAL(WORD, mesh.test), "what to measure on each path", "bw", &mesh_test},
+    {"receiver", 0, "RANK", ON(MESH), OPTION_COUNT, AT(mesh.receiver), 0, MAX_RANKS - 1, "the rank that an incast goes to", "0", NULL},
+    {"tolerance", 0, "PERCENT", ON(MESH), SPECIAL(PERCENT, mesh.tolerance), "a path worse by more is slow (20; 100 for lat); if given, exit 3", NULL, NULL},
+    {"barrier-timeout", 0, "TIME", ON(MESH), OPTION_DURATION, AT(mesh.barrier_timeout), SECOND, 86400 * SECOND, "how long a late rank is waited for", "90s", NULL},
 
-    {"once", 0, NULL, ON(SERVER), FLAG(server.once), "exit after one client", NULL},
-    {"max-memory", 0, "SIZE", ON(SERVER), OPTION_SIZE, AT(server.max_memory), 1, KIB * KIB * GIB, "what all clients may pin together (a quarter of the memory)", NULL},
-    {"max-clients", 0, "N", ON(SERVER), OPTION_COUNT, AT(server.max_clients), 1, 65536, "clients at once (64)", NULL},
-    {"allow", 0, "CIDR,...", ON(SERVER), SPECIAL(SUBNETS, server), "serve only these subnets (any)", NULL},
+    {"once", 0, NULL, ON(SERVER), FLAG(server.once), "exit after one client", NULL, NULL},
+    {"max-memory", 0, "SIZE", ON(SERVER), OPTION_SIZE, AT(server.max_memory), 1, KIB * KIB * GIB, "what all clients may pin together", "a quarter of the memory", NULL},
+    {"max-clients", 0, "N", ON(SERVER), OPTION_COUNT, AT(server.max_clients), 1, 65536, "clients at once", "64", NULL},
+    {"allow", 0, "CIDR,...", ON(SERVER), SPECIAL(SUBNETS, server), "serve only these subnets", "any", NULL},
 
-    {"csv", 0, "FILE", TESTS, TEXT(files.csv), "a row for each point and repeat; - is standard output", NULL},
-    {"json", 0, "FILE", TESTS, TEXT(files.json), "the same rows as JSON", NULL},
-    {"histogram", 0, "FILE", TESTS, TEXT(files.histogram), "the latency buckets, as CSV", NULL},
-    {"prom", 0, "FILE", TESTS, TEXT(files.prom), "a textfile for node_exporter", NULL},
-    {"append", 0, NULL, TESTS, FLAG(files.append), "add to the CSV, JSON and histogram files", NULL},
-    {"plan", 0, "FILE", PATHS, TEXT(plan), "run the named sweeps of a file", NULL},
-    {"dry-run", 0, NULL, PATHS, FLAG(dry_run), "list the points and their time, and run nothing", NULL},
+    {"csv", 0, "FILE", TESTS, TEXT(files.csv), "a row for each point and repeat; - is standard output", NULL, NULL},
+    {"json", 0, "FILE", TESTS, TEXT(files.json), "the same rows as JSON", NULL, NULL},
+    {"histogram", 0, "FILE", TESTS, TEXT(files.histogram), "the latency buckets, as CSV", NULL, NULL},
+    {"prom", 0, "FILE", TESTS, TEXT(files.prom), "a textfile for node_exporter", NULL, NULL},
+    {"append", 0, NULL, TESTS, FLAG(files.append), "add to the CSV, JSON and histogram files", NULL, NULL},
+    {"plan", 0, "FILE", PATHS, TEXT(plan), "run the named sweeps of a file", NULL, NULL},
+    {"dry-run", 0, NULL, PATHS, FLAG(dry_run), "list the points and their time, and run nothing", NULL, NULL},
 
-    {"json", 0, NULL, ON(DEVICES), FLAG(as_json), "as JSON, to standard output or FILE", NULL},
-    {"html", 0, "FILE", ON(REPORT), TEXT(html), "the page to write; - is standard output", NULL},
-    {"tolerance", 0, "PERCENT", ON(COMPARE), SPECIAL(PERCENT, tolerance), "a change up to this is no regression (5)", NULL},
-    {"help", 'h', NULL, EVERY, SPECIAL(HELP, test), "show this help", NULL},
+    {"json", 0, NULL, ON(DEVICES), FLAG(as_json), "as JSON, to standard output or FILE", NULL, NULL},
+    {"html", 0, "FILE", ON(REPORT), TEXT(html), "the page to write; - is standard output", NULL, NULL},
+    {"tolerance", 0, "PERCENT", ON(COMPARE), SPECIAL(PERCENT, tolerance), "a change up to this is no regression", "5", NULL},
+    {"help", 'h', NULL, EVERY, SPECIAL(HELP, test), "show this help", NULL, NULL},
 };
 /* clang-format on */
 
@@ -78,9 +78,14 @@ static struct option_spec option_for(const struct setting *setting)
         [VALUE_DURATION] = "TIME", [VALUE_RATE] = "N",  [VALUE_RNR_TIMER] = "TIME",
     };
 
-    return (struct option_spec){
-        setting->name, setting->letter, arguments[setting->kind], TESTS, OPTION_SETTING, AT(test), 0, 0,
-        setting->help, setting};
+    return (struct option_spec){.name = setting->name,
+                                .letter = setting->letter,
+                                .argument = arguments[setting->kind],
+                                .commands = TESTS,
+                                .kind = OPTION_SETTING,
+                                .offset = AT(test),
+                                .help = setting->help,
+                                .setting = setting};
 }
 
 size_t options_of(enum command command, struct option_spec list[MAX_OPTIONS])

@@ -61,6 +61,7 @@ struct option_spec {
     size_t offset;
     int64_t min, max;
     const char *help;
+    const char *by_default;        /* for the help, or NULL */
     const struct setting *setting; /* for OPTION_WORD, it only lists the words */
 };
 

@@ -135,7 +135,8 @@ static void take_summary(void *context, const struct summary *summary)
     keep_notes(terminal, &summary->row);
     if (terminal->rails == 1 || summary->row.kind == KIND_TOTAL)
         name_worst_interval(terminal);
-    if (terminal->test->kind == TEST_LAT && test_sweep_size(terminal->test) == 1 && summary->measured) {
+    if (test_traits[terminal->test->kind].shown == SHOW_LATENCIES && test_sweep_size(terminal->test) == 1 &&
+        summary->measured) {
         terminal->histogram = summary->histogram;
         terminal->drawn = summary->row.point;
     }

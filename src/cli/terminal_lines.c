@@ -1,60 +1,30 @@
 #include "cli/terminal_lines.h"
 
+#include "output/figures.h"
 #include "util/units.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
-enum { RAIL_WIDTH = 18 };
+enum { RAIL_WIDTH = 18, SPREAD_WIDTH = 8 };
 
-enum figure {
-    GBIT,
-    RATE,
-    SAMPLES,
-    MINIMUM,
-    MEAN,
-    DEVIATION,
-    P50,
-    P99,
-    P999,
-    MAXIMUM,
-    NAKS,
-    CPU,
-    SPREAD,
-    END
-};
-
-static const struct {
-    const char *title;
-    int width;
-} figures[END] = {
-    {"Gbit/s", 9}, {"msg/s", 7}, {"samples", 9}, {"min", 8},  {"mean", 8}, {"stdev", 8},  {"p50", 8},
-    {"p99", 8},    {"p99.9", 8}, {"max", 8},     {"NAKs", 7}, {"CPU%", 8}, {"95% CI", 8},
-};
-
-static const enum figure *figures_of(const struct test_sweep *test)
+/* Each list ends with FIGURE_COUNT. The client's CPU use stands for that of both ends. */
+static const enum figure *shown_figures(const struct test_sweep *test)
 {
-    static const enum figure stream[] = {GBIT, RATE, P50, P99, MAXIMUM, CPU, SPREAD, END};
-    static const enum figure trips[] = {SAMPLES, MINIMUM, P50,       P99,    P999,
-                                        MAXIMUM, MEAN,    DEVIATION, SPREAD, END};
-    static const enum figure stalls[] = {RATE, P50, P99, MAXIMUM, NAKS, SPREAD, END};
-    static const enum figure loaded[] = {RATE, GBIT, P50, P99, P999, MAXIMUM, SPREAD, END};
+    static const enum figure lists[][FIGURE_COUNT] = {
+        [SHOW_RATES] = {FIGURE_GBIT, FIGURE_RATE, FIGURE_P50, FIGURE_P99, FIGURE_MAX, FIGURE_CLIENT_CPU,
+                        FIGURE_COUNT},
+        [SHOW_LATENCIES] = {FIGURE_SAMPLES, FIGURE_MIN, FIGURE_P50, FIGURE_P99, FIGURE_P999, FIGURE_MAX,
+                            FIGURE_MEAN, FIGURE_STDEV, FIGURE_COUNT},
+        [SHOW_RNR_STALLS] = {FIGURE_RATE, FIGURE_P50, FIGURE_P99, FIGURE_MAX, FIGURE_RNR_NAKS, FIGURE_COUNT},
+        [SHOW_LOADED_LATENCIES] = {FIGURE_RATE, FIGURE_GBIT, FIGURE_P50, FIGURE_P99, FIGURE_P999, FIGURE_MAX,
+                                   FIGURE_COUNT},
+    };
+    const enum shown_figures shown = test_traits[test->kind].shown;
+    const bool is_paced = sweep_axis(&test->sweep, SETTING_OF(rate))->count;
 
-    if (test->kind == TEST_LOAD ||
-        (test->kind == TEST_LAT && sweep_axis(&test->sweep, SETTING_OF(rate))->count))
-        return loaded;
-    return test->kind == TEST_LAT ? trips : test->kind == TEST_RNR ? stalls : stream;
-}
-
-static struct phrase show_latency(double ns)
-{
-    return isnan(ns) ? phrase("-") : show_time(ns);
-}
-
-static struct phrase show_count(int64_t count)
-{
-    return count == UNSET ? phrase("-") : phrase("%" PRId64, count);
+    return lists[shown == SHOW_LATENCIES && is_paced ? SHOW_LOADED_LATENCIES : shown];
 }
 
 /* Of the figure that the test is about. */
@@ -66,35 +36,30 @@ static struct phrase show_spread(const struct row *row, const struct summary *su
     return phrase("+-%.1f%%", 100 * (spread->high - spread->low) / 2 / spread->mean);
 }
 
-static struct phrase show(enum figure figure, const struct row *row, const struct summary *summary)
+static struct phrase show(enum figure figure, const struct row *row)
 {
-    const struct latency *l = &row->latency;
-    const double latencies[] = {[MINIMUM] = l->min, [MEAN] = l->mean, [DEVIATION] = l->stdev, [P50] = l->p50,
-                                [P99] = l->p99,     [P999] = l->p999, [MAXIMUM] = l->max};
+    const double value = figure_get(figure, row);
 
-    switch (figure) {
-    case GBIT:
-        return row->gbit_per_s < 1 ? show_figure(row->gbit_per_s) : phrase("%.2f", row->gbit_per_s);
-    case RATE:
-        return show_amount(row->msg_per_s);
-    case SAMPLES:
-        return show_count(l->samples);
-    case NAKS:
-        return show_count(row->rnr_naks);
-    case CPU:
-        return isnan(row->client_cpu_pct + row->server_cpu_pct)
-                   ? phrase("-")
-                   : phrase("%.0f/%.0f", row->client_cpu_pct, row->server_cpu_pct);
-    case SPREAD:
-        return show_spread(row, summary);
+    if (isnan(value))
+        return phrase("-");
+    switch (figures[figure].unit) {
+    case UNIT_GBIT:
+        return value < 1 ? show_figure(value) : phrase("%.2f", value);
+    case UNIT_RATE:
+        return show_amount(value);
+    case UNIT_TIME:
+        return show_time(value);
+    case UNIT_PERCENT:
+        return isnan(row->server_cpu_pct) ? phrase("-") : phrase("%.0f/%.0f", value, row->server_cpu_pct);
     default:
-        return show_latency(latencies[figure]);
+        return phrase("%.0f", value);
     }
 }
 
 static bool has_column(const struct test_sweep *test, const struct setting *setting)
 {
-    return test_sweep_varies(test, setting) || (setting == SETTING_OF(size) && test->kind != TEST_RNR) ||
+    return test_sweep_varies(test, setting) ||
+           (setting == SETTING_OF(size) && test_traits[test->kind].shown != SHOW_RNR_STALLS) ||
            (setting == SETTING_OF(rate) && sweep_axis(&test->sweep, setting)->count);
 }
 
@@ -125,9 +90,10 @@ void line_header(FILE *out, const struct test_sweep *test, size_t rails)
     for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++)
         if (has_column(test, setting))
             fprintf(out, " %*s", column_width(setting), column_title(setting));
-    for (const enum figure *figure = figures_of(test); *figure != END; figure++)
-        if (*figure != SPREAD || test->repeat > 1)
-            fprintf(out, " %*s", figures[*figure].width, figures[*figure].title);
+    for (const enum figure *figure = shown_figures(test); *figure != FIGURE_COUNT; figure++)
+        fprintf(out, " %*s", figures[*figure].width, figures[*figure].heading);
+    if (test->repeat > 1)
+        fprintf(out, " %*s", SPREAD_WIDTH, "95% CI");
     fputc('\n', out);
 }
 
@@ -140,9 +106,12 @@ void line_row(FILE *out, const struct test_sweep *test, size_t rails, const stru
     for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++)
         if (has_column(test, setting))
             fprintf(out, " %*s", column_width(setting), show_setting(setting, &row->point).text);
-    for (const enum figure *figure = figures_of(test); *figure != END && row_has_traffic(row); figure++)
-        if (*figure != SPREAD || test->repeat > 1)
-            fprintf(out, " %*s", figures[*figure].width, show(*figure, row, summary).text);
+    if (!row_has_traffic(row))
+        return;
+    for (const enum figure *figure = shown_figures(test); *figure != FIGURE_COUNT; figure++)
+        fprintf(out, " %*s", figures[*figure].width, show(*figure, row).text);
+    if (test->repeat > 1)
+        fprintf(out, " %*s", SPREAD_WIDTH, show_spread(row, summary).text);
 }
 
 /* One that is chosen for each point is shared only if there is just one point. */
@@ -158,7 +127,8 @@ static bool is_worth_naming(const struct test_sweep *test, const struct setting 
     bool worth = sweep_axis(&test->sweep, setting)->count && setting->help;
 
     for (size_t i = 0; i < COUNT_OF(always); i++)
-        worth |= setting == always[i] && (setting != SETTING_OF(rnr_retry) || test->kind == TEST_RNR);
+        worth |= setting == always[i] &&
+                 (setting != SETTING_OF(rnr_retry) || test_traits[test->kind].shown == SHOW_RNR_STALLS);
     for (size_t i = 0; i < COUNT_OF(tuned); i++)
         worth |= setting == tuned[i] && sweep_count(&test->sweep) == 1;
     return worth && !has_column(test, setting) && setting_get(setting, point) != UNSET;
@@ -182,20 +152,18 @@ static void name_settings(FILE *out, const struct test_sweep *test, const struct
 
 void line_title(FILE *out, const struct test_sweep *test, const struct result *first, size_t rails)
 {
-    static const char *const titles[] = {"Bandwidth", "Round-trip latency", "Queue depth", "RNR",
-                                         "Latency under load"};
+    const char *title = test_traits[test->kind].title;
     const struct capabilities *ends = first->session->ends;
     const struct row *row = &first->row;
 
     if (*test->name)
         fprintf(out, "[%s] ", test->name);
     if (rails > 1)
-        fprintf(out, "%s from %s on %zu rails\n", titles[test->kind], row->client, rails);
+        fprintf(out, "%s from %s on %zu rails\n", title, row->client, rails);
     else
-        fprintf(out, "%s from %s (%s%s%s) to %s (%s%s%s) over %s\n", titles[test->kind], row->client,
-                row->device, *row->client_cpus ? ", CPU " : "", row->client_cpus, row->server,
-                row->server_device, *row->server_cpus ? ", CPU " : "", row->server_cpus,
-                link_layer_titles[ends->link_layer]);
+        fprintf(out, "%s from %s (%s%s%s) to %s (%s%s%s) over %s\n", title, row->client, row->device,
+                *row->client_cpus ? ", CPU " : "", row->client_cpus, row->server, row->server_device,
+                *row->server_cpus ? ", CPU " : "", row->server_cpus, link_layer_titles[ends->link_layer]);
     name_settings(out, test, &row->point);
     if (*row->gpu)
         fprintf(out, "The client's buffers are on GPU %s\n", row->gpu);

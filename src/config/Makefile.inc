@@ -3,6 +3,8 @@ librdmabench_a_SOURCES += \
 	src/config/capabilities.h \
 	src/config/defaults.c \
 	src/config/defaults.h \
+	src/config/in_force.c \
+	src/config/in_force.h \
 	src/config/layout.c \
 	src/config/layout.h \
 	src/config/negotiate.c \
@@ -12,8 +14,13 @@ librdmabench_a_SOURCES += \
 	src/config/rnr_timer.c \
 	src/config/rnr_timer.h \
 	src/config/settings.c \
+	src/config/settings.def \
 	src/config/settings.h \
 	src/config/sweep.c \
 	src/config/sweep.h \
+	src/config/tests.c \
+	src/config/tests.h \
+	src/config/transports.c \
+	src/config/transports.h \
 	src/config/validate.c \
 	src/config/validate.h

@@ -1,7 +1,7 @@
 #ifndef CONFIG_CAPABILITIES_H
 #define CONFIG_CAPABILITIES_H
 
-#include "util/base.h"
+#include "config/transports.h"
 
 /* These numbers cross the wire. */
 enum link_layer { LINK_LAYER_IB, LINK_LAYER_ROCE, LINK_LAYER_IWARP };
@@ -15,7 +15,8 @@ struct capabilities {
     int64_t link_layer, mtu, port_mtu, max_message;
     int64_t max_qp, max_qp_wr, max_cqe, max_srq_wr, max_inline;
     int64_t max_qp_init_rd_atom, max_qp_rd_atom;
-    int64_t has_atomics, has_uc, has_ud, has_extended;
+    int64_t has_atomics, has_extended;
+    int64_t has_transport[TRANSPORT_COUNT];
     int64_t line_mbit, pcie_mbit, numa_node; /* UNSET where unknown */
     int64_t gpu_memory;
     int64_t is_software;

@@ -1,7 +1,7 @@
 #include "config/defaults.h"
 
 #include "config/layout.h"
-#include "config/rnr_timer.h"
+#include "config/settings.h"
 
 /*
  * The defaults follow hardware. A doorbell costs a barrier and a write across PCIe, and a completion a write
@@ -10,9 +10,7 @@
  * only while the request stays within two cache lines.
  */
 enum {
-    DEFAULT_SIZE = 64 * 1024,
-    DEFAULT_DEPTH = 128,
-    DEFAULT_RX_DEPTH = 512,
+
     LARGEST_GROUP = 32,
     GROUP_BYTES = 64 * 1024,
     PINGPONG_SIGNAL_EVERY = 16,
@@ -20,8 +18,7 @@ enum {
     INLINE_IN_A_ROUND_TRIP = 220,
     PAGE_BYTES = 4096,
     CHECKED_RECEIVE_BYTES = 64 * 1024 * 1024,
-    DEFAULT_QP_TIMEOUT = 14,
-    DEFAULT_RNR_CODE = 12,
+
 };
 
 #define BOTH(member) min64(ends[SIDE_CLIENT].member, ends[SIDE_SERVER].member)
@@ -47,9 +44,9 @@ static void tune_path(struct point *p, const struct capabilities ends[2])
 
     if (ends[SIDE_CLIENT].link_layer != LINK_LAYER_IWARP)
         p->mtu = or_default(p->mtu, BOTH(mtu));
-    p->qp_timeout = retries ? or_default(p->qp_timeout, DEFAULT_QP_TIMEOUT) : UNSET;
-    p->rnr_timer = meets_rnr ? or_default(p->rnr_timer, rnr_timer_ns(DEFAULT_RNR_CODE)) : UNSET;
-    p->rnr_retry = meets_rnr ? or_default(p->rnr_retry, RNR_RETRY_FOREVER) : UNSET;
+    p->qp_timeout = retries ? VALUE_OR_DEFAULT(p, qp_timeout) : UNSET;
+    p->rnr_timer = meets_rnr ? VALUE_OR_DEFAULT(p, rnr_timer) : UNSET;
+    p->rnr_retry = meets_rnr ? VALUE_OR_DEFAULT(p, rnr_retry) : UNSET;
     p->verbs = or_default(p->verbs, is_on(BOTH(has_extended)) ? VERBS_EXTENDED : VERBS_CLASSIC);
 }
 
@@ -57,7 +54,7 @@ static int64_t default_depth(const struct point *p, const struct capabilities en
 {
     if (point_is_pingpong(p) && p->op == OP_WRITE && !point_is_reliable(p))
         return 1;
-    const int64_t depth = max64(min64(DEFAULT_DEPTH, BOTH(max_qp_wr) / 4), 1);
+    const int64_t depth = max64(min64(DEFAULT_OF(depth), BOTH(max_qp_wr) / 4), 1);
     return p->batch > 1 && p->batch < depth ? round_up(depth, p->batch) : depth;
 }
 
@@ -72,7 +69,7 @@ static int64_t default_rx_depth(const struct point *p, const struct capabilities
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++)
         if (is_on(p->srq) && ends[side].max_srq_wr > 0)
             most = min64(most, ends[side].max_srq_wr);
-    return max64(min64(max64(min64(DEFAULT_RX_DEPTH, affordable), least), most), 1);
+    return max64(min64(max64(min64(DEFAULT_OF(rx_depth), affordable), least), most), 1);
 }
 
 static int64_t default_read_depth(const struct point *p, const struct capabilities ends[2])
@@ -89,7 +86,7 @@ static void tune_queues(struct point *p, const struct capabilities ends[2])
 {
     p->depth = or_default(p->depth, default_depth(p, ends));
     p->rx_depth = op_takes_receive(p->op) ? or_default(p->rx_depth, default_rx_depth(p, ends)) : UNSET;
-    p->recv_delay = op_takes_receive(p->op) ? or_default(p->recv_delay, 0) : UNSET;
+    p->recv_delay = op_takes_receive(p->op) ? VALUE_OR_DEFAULT(p, recv_delay) : UNSET;
     p->read_depth = op_is_rd_atomic(p->op) || point_reads_back(p)
                         ? or_default(p->read_depth, default_read_depth(p, ends))
                         : UNSET;
@@ -129,7 +126,7 @@ static void tune_memory(struct point *p, const struct capabilities ends[2])
 void point_choose_defaults(struct point *point, const struct capabilities ends[2])
 {
     tune_path(point, ends);
-    point->size = or_default(point->size, point->transport == TRANSPORT_UD ? point->mtu : DEFAULT_SIZE);
+    point->size = or_default(point->size, point_is_datagram(point) ? point->mtu : DEFAULT_OF(size));
     tune_queues(point, ends);
     tune_grouping(point, ends[SIDE_CLIENT].link_layer == LINK_LAYER_IWARP && op_takes_receive(point->op));
     tune_memory(point, ends);

@@ -70,7 +70,7 @@ static void lay_out_receiving(struct layout *l, const struct point *p)
     l->repost_batch = at_once ? 1 : or_default(p->recv_batch, max64(min64(p->rx_depth / 16, 32), 1));
     if (!op_is_send(p->op))
         return;
-    l->receive_stride = l->stride + (p->transport == TRANSPORT_UD ? CACHE_LINE : 0);
+    l->receive_stride = l->stride + (point_is_datagram(p) ? CACHE_LINE : 0);
     l->receive_slots = reads_payload ? p->rx_depth : l->slots;
     l->receive_bytes = l->receive_slots * l->receive_stride;
 }
@@ -116,6 +116,7 @@ struct layout layout_of(const struct point *p, const struct capabilities *own, e
         .polls_memory = polls_memory(p),
         .credited = iwarp && op_takes_receive(p->op) && !point_is_pingpong(p),
         .fenced = iwarp && !op_is_rd_atomic(p->op) && !point_is_pingpong(p) && !point_reads_back(p),
+        .relaxed_ordering = p->relaxed_ordering != 0 && !point_needs_strict_ordering(p),
         .stride = slot_stride(p->size),
         .slots = p->working_set / slot_stride(p->size),
         .credit_unit = credit_unit_for(p->rx_depth),

@@ -21,6 +21,7 @@ struct layout {
     bool fenced;        /* iWARP, where a send or write completes before it arrives */
     bool addr_per_post; /* each request is aimed at its slot when posted, not once at set-up */
     bool inlined;
+    bool relaxed_ordering;
 
     int64_t stride, slots; /* the working set */
     int64_t ring;          /* requests built ahead */

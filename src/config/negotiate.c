@@ -11,10 +11,7 @@ enum { LONGEST_POLLED_RING = 1 << 20 };
 
 static const char *missing_feature(const struct point *p, const struct capabilities *end, bool receives)
 {
-    if (p->transport == TRANSPORT_UC && !end->has_uc)
-        return "UC transport";
-    if (p->transport == TRANSPORT_UD && !end->has_ud)
-        return "UD transport";
+
     if (op_is_atomic(p->op) && !end->has_atomics)
         return "atomics";
     if (p->verbs == VERBS_EXTENDED && !end->has_extended)
@@ -30,16 +27,20 @@ static bool features_fit(const struct point *p, const struct capabilities ends[2
         (ends[SIDE_SERVER].link_layer == LINK_LAYER_IWARP))
         return unsupported(error, "an iWARP device can only reach another");
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
-        const char *missing =
-            missing_feature(p, &ends[side], point_is_pingpong(p) || point_initiates(p, other_side(side)));
+        const bool receives = point_is_pingpong(p) || point_initiates(p, other_side(side));
+        const char *missing = missing_feature(p, &ends[side], receives);
 
+        /* A peer does not say that it has RC. */
+        if (p->transport != TRANSPORT_RC && !is_on(ends[side].has_transport[p->transport]))
+            return unsupported(error, "the %s's %s has no %s transport", side_names[side], ends[side].device,
+                               transport_of(p)->title);
         if (missing)
             return unsupported(error, "the %s's %s has no %s", side_names[side], ends[side].device, missing);
         if (is_on(ends[side].gpu_memory) && point_is_pingpong(p) && p->op == OP_WRITE)
             return unsupported(error, "the CPU cannot watch GPU memory for a write; use --op write-imm");
         if (is_on(ends[side].gpu_memory) && p->inline_bytes > 0)
             return unsupported(error, "the CPU cannot copy GPU memory inline; leave out --inline");
-        if (is_on(ends[side].gpu_memory) && (is_on(p->hugepages) || is_on(p->on_demand)))
+        if (is_on(ends[side].gpu_memory) && (is_on(p->hugepages) || is_on(p->odp)))
             return unsupported(error, "GPU memory has neither huge pages nor paging on demand");
     }
     return true;
@@ -53,7 +54,8 @@ static bool path_fits(const struct point *p, int64_t link_layer, struct error *e
         return unsupported(error, "RoCE has service levels 0 to 7 only");
     if (link_layer != LINK_LAYER_IWARP)
         return true;
-    if (p->test == TEST_RNR || (op_takes_receive(p->op) && (p->rnr_timer != UNSET || p->rnr_retry != UNSET)))
+    if (test_of(p)->conclusion == CONCLUDE_RNR ||
+        (op_takes_receive(p->op) && (p->rnr_timer != UNSET || p->rnr_retry != UNSET)))
         return unsupported(error,
                            "iWARP has no RNR: a send that finds no receive ends the connection, so senders "
                            "wait for credits; bw --op send --recv-delay measures a slow receiver");
@@ -99,7 +101,7 @@ static bool sizes_fit(const struct point *p, const struct capabilities *end, enu
 
 static bool flow_fits(const struct point *p, int64_t link_layer, struct error *error)
 {
-    if (p->transport == TRANSPORT_UD && p->size > p->mtu)
+    if (point_is_datagram(p) && p->size > p->mtu)
         return unsupported(error, "a UD message holds one MTU, %" PRId64 " bytes here", p->mtu);
     if (p->working_set / slot_stride(p->size) < slots_needed(p))
         return unsupported(error, "this point needs a buffer for each request: a --working-set of %s",

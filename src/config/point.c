@@ -2,10 +2,9 @@
 
 #include <string.h>
 
-const char *const test_names[] = {"bw", "lat", "depth", "rnr", "load", NULL};
 const char *const op_names[] = {"send", "send-imm",  "write",    "write-imm",
                                 "read", "fetch-add", "cmp-swap", NULL};
-const char *const transport_names[] = {"rc", "uc", "ud", NULL};
+
 const char *const verbs_names[] = {"classic", "extended", NULL};
 const char *const arrivals_names[] = {"even", "poisson", NULL};
 const char *const side_names[] = {"client", "server", NULL};

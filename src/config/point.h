@@ -1,42 +1,33 @@
 #ifndef CONFIG_POINT_H
 #define CONFIG_POINT_H
 
+#include "config/tests.h"
+#include "config/transports.h"
 #include "util/error.h"
 
 /* These numbers cross the wire: add to the end only. */
-enum test { TEST_BW, TEST_LAT, TEST_DEPTH, TEST_RNR, TEST_LOAD };
+
 enum op { OP_SEND, OP_SEND_IMM, OP_WRITE, OP_WRITE_IMM, OP_READ, OP_FETCH_ADD, OP_CMP_SWAP };
-enum transport { TRANSPORT_RC, TRANSPORT_UC, TRANSPORT_UD };
+
 enum verbs { VERBS_CLASSIC, VERBS_EXTENDED };
 enum arrivals { ARRIVALS_EVEN, ARRIVALS_POISSON };
 
 enum side { SIDE_CLIENT, SIDE_SERVER };
 
-extern const char *const test_names[], *const op_names[], *const transport_names[],
-                                                              *const verbs_names[], *const arrivals_names[],
-                                                                                        *const side_names[];
+extern const char *const op_names[], *const verbs_names[], *const arrivals_names[], *const side_names[];
 
-enum { MAX_THREADS = 1024, MAX_QPS = 65536 };
+enum { MAX_THREADS = 1024, MAX_QPS = 65536, MAX_DEPTH = 1 << 20 };
 
 #define FOREVER INT64_C(0) /* as a duration */
 #define DEFAULT_WARM_UP (100 * MILLISECOND)
 
 /*
- * The settings of one measurement; config/settings.c describes each. As asked for, UNSET means "choose".
- * Once agreed, it means "does not apply". Times are nanoseconds.
+ * The settings of one measurement; config/settings.def describes each. As asked for, UNSET means "choose".
+ * Once agreed, it means "does not apply", or "each end chooses" (config/in_force.h). Times are nanoseconds.
  */
 struct point {
-    int64_t test, op, transport, reverse, bidirectional, size;
-    int64_t depth, rx_depth, read_depth, qps, threads, batch, signal_every, inline_bytes;
-    int64_t verbs, srq, events, verify, hugepages, working_set, numa;
-    int64_t mtu, tos, sl, qp_timeout;
-    int64_t rnr_timer, rnr_retry, recv_delay;
-    int64_t rate, arrivals, background;
-    int64_t iters, duration, warmup;
-
-    /* Set only under perftest's names. */
-    int64_t strict_order, retry_count, pkey_index, hop_limit, recv_batch, poll_batch, comp_vector;
-    int64_t gap, burst, multicast, on_demand, keep_samples, cool_down;
+#define SETTING(member, ...) int64_t member;
+#include "config/settings.def"
 };
 
 struct point point_unset(void);
@@ -72,9 +63,19 @@ static inline bool op_is_rd_atomic(int64_t op)
     return op == OP_READ || op_is_atomic(op);
 }
 
+static inline const struct test_traits *test_of(const struct point *point)
+{
+    return &test_traits[or_default(point->test, TEST_BW)];
+}
+
+static inline const struct transport_traits *transport_of(const struct point *point)
+{
+    return &transports[or_default(point->transport, TRANSPORT_RC)];
+}
+
 static inline bool point_times_round_trips(const struct point *point)
 {
-    return point->test == TEST_LAT || point->test == TEST_LOAD;
+    return test_of(point)->times_round_trips;
 }
 
 /* Does the other end answer every message with one of its own? */
@@ -85,7 +86,18 @@ static inline bool point_is_pingpong(const struct point *point)
 
 static inline bool point_is_reliable(const struct point *point)
 {
-    return point->transport == TRANSPORT_RC;
+    return transport_of(point)->is_reliable;
+}
+
+static inline bool point_is_datagram(const struct point *point)
+{
+    return transport_of(point)->is_datagram;
+}
+
+/* A stream of plain writes with no acknowledgement: nothing tells either end that one has arrived. */
+static inline bool point_streams_unacknowledged_writes(const struct point *point)
+{
+    return point->op == OP_WRITE && !point_is_reliable(point) && !point_is_pingpong(point);
 }
 
 static inline bool point_is_paced(const struct point *point)
@@ -104,6 +116,12 @@ static inline bool point_reads_back(const struct point *point)
 {
     return is_on(point->verify) && point->op == OP_WRITE && point_is_reliable(point) &&
            !point_is_pingpong(point);
+}
+
+/* Relaxed ordering lets writes pass each other, which memory that is polled or checked cannot allow. */
+static inline bool point_needs_strict_ordering(const struct point *point)
+{
+    return is_on(point->verify) || (point_is_pingpong(point) && point->op == OP_WRITE);
 }
 
 static inline bool point_initiates(const struct point *point, enum side side)

@@ -14,25 +14,35 @@ enum value_kind {
     VALUE_RNR_TIMER
 };
 
-/* One row drives a setting's parsing, help, bounds, sweeps and name on the wire. */
+/* A row of config/settings.def. */
 struct setting {
-    const char *name;
+    const char *name; /* of the option, and on the wire */
     char letter;
     enum value_kind kind;
-    size_t offset;
+    size_t offset; /* in struct point */
     int64_t min, max;
-    const char *help; /* NULL: not an option of its own */
     const char *const *words;
+    const char *help; /* NULL: it is not an option */
+    int64_t default_value;
+    const char *automatic; /* for the help, where there is no fixed default */
+    const char *column;    /* NULL: it shares the column "direction" */
+    size_t position;       /* of the column */
+    int decimals;          /* the column shows the value divided by ten to this power */
+    bool is_run_length;    /* it says how long a point runs, and not what is measured */
 };
 
-enum { SETTING_COUNT = sizeof(struct point) / sizeof(int64_t) };
+enum setting_id {
+#define SETTING(member, ...) SETTING_##member,
+#include "config/settings.def"
+    SETTING_COUNT
+};
 
-/* In sweep order: the last varies fastest. */
 extern const struct setting settings[SETTING_COUNT];
 
-#define SETTING_OF(member) setting_at(offsetof(struct point, member))
+#define SETTING_OF(member) (&settings[SETTING_##member])
+#define DEFAULT_OF(member) (SETTING_OF(member)->default_value)
+#define VALUE_OR_DEFAULT(point, member) or_default((point)->member, DEFAULT_OF(member))
 
-const struct setting *setting_at(size_t offset);
 const struct setting *setting_named(const char *name);
 int64_t setting_get(const struct setting *setting, const struct point *point);
 void setting_put(const struct setting *setting, struct point *point, int64_t value);

@@ -1,47 +1,54 @@
 #include "config/validate.h"
 
+#include "config/settings.h"
 #include "util/units.h"
 
 #include <inttypes.h>
 
 void point_fill_defaults(struct point *p)
 {
-    int64_t *const switches[] = {&p->reverse, &p->bidirectional, &p->srq,
-                                 &p->events,  &p->verify,        &p->hugepages};
+    const struct test_traits *test = test_of(p);
 
-    for (size_t i = 0; i < COUNT_OF(switches); i++)
-        *switches[i] = or_default(*switches[i], 0);
-    p->test = or_default(p->test, TEST_BW);
-    p->op = or_default(p->op, p->test == TEST_BW || p->test == TEST_DEPTH ? OP_WRITE : OP_SEND);
-    p->transport = or_default(p->transport, TRANSPORT_RC);
-    p->qps = or_default(p->qps, 1);
-    p->threads = or_default(p->threads, 1);
-    if (op_is_atomic(p->op) || p->test == TEST_LAT || p->test == TEST_RNR)
+    p->test = VALUE_OR_DEFAULT(p, test);
+    p->op = or_default(p->op, test->default_op);
+    p->transport = VALUE_OR_DEFAULT(p, transport);
+    p->reverse = VALUE_OR_DEFAULT(p, reverse);
+    p->bidirectional = VALUE_OR_DEFAULT(p, bidirectional);
+    p->srq = VALUE_OR_DEFAULT(p, srq);
+    p->events = VALUE_OR_DEFAULT(p, events);
+    p->verify = VALUE_OR_DEFAULT(p, verify);
+    p->hugepages = VALUE_OR_DEFAULT(p, hugepages);
+    p->qps = VALUE_OR_DEFAULT(p, qps);
+    p->threads = VALUE_OR_DEFAULT(p, threads);
+    if (op_is_atomic(p->op))
         p->size = or_default(p->size, 8);
-    if (p->test == TEST_LAT && !point_is_paced(p))
-        p->depth = or_default(p->depth, 1);
+    if (test->default_size)
+        p->size = or_default(p->size, test->default_size);
+    if (test->unpaced_depth && !point_is_paced(p))
+        p->depth = or_default(p->depth, test->unpaced_depth);
     if (p->iters == UNSET)
-        p->duration = or_default(p->duration, SECOND);
+        p->duration = VALUE_OR_DEFAULT(p, duration);
     if (point_is_paced(p))
-        p->arrivals = or_default(p->arrivals, ARRIVALS_EVEN);
+        p->arrivals = VALUE_OR_DEFAULT(p, arrivals);
 }
 
 static bool operation_fits(const struct point *p, struct error *error)
 {
+    const struct transport_traits *transport = transport_of(p);
     const char *op = op_names[p->op];
 
-    if (p->transport == TRANSPORT_UD && !op_is_send(p->op))
-        return unsupported(error, "UD carries only send and send-imm, not %s", op);
-    if (p->transport == TRANSPORT_UC && op_is_rd_atomic(p->op))
-        return unsupported(error, "UC has no %s; use --transport rc", op);
+    if (!transport->has_write && !op_is_send(p->op))
+        return unsupported(error, "%s carries only send and send-imm, not %s", transport->title, op);
+    if (!transport->has_rd_atomic && op_is_rd_atomic(p->op))
+        return unsupported(error, "%s has no %s; use --transport rc", transport->title, op);
     if (op_is_atomic(p->op) && p->size != 8)
         return unsupported(error, "atomics are always 8 bytes");
-    if (p->transport == TRANSPORT_UC && p->op == OP_WRITE && p->size == 0)
+    if (!transport->is_reliable && p->op == OP_WRITE && p->size == 0)
         return unsupported(error, "an empty UC write leaves no sign that it arrived; use --op write-imm");
     if (!op_takes_receive(p->op) && (is_on(p->srq) || p->recv_delay > 0))
         return unsupported(error, "%s takes no receive, so %s does not apply; use --op send or write-imm", op,
                            is_on(p->srq) ? "--srq" : "--recv-delay");
-    if (p->test == TEST_RNR && (!op_takes_receive(p->op) || !point_is_reliable(p)))
+    if (test_of(p)->conclusion == CONCLUDE_RNR && (!op_takes_receive(p->op) || !point_is_reliable(p)))
         return unsupported(error, "RNR happens only on RC, to send, send-imm and write-imm");
     return true;
 }
@@ -89,23 +96,40 @@ static bool modes_fit(const struct point *p, struct error *error)
     if (is_on(p->bidirectional) && point_is_pingpong(p))
         return unsupported(error, "a %s round trip already goes both ways; leave out --bidirectional",
                            op_names[p->op]);
-    if (p->arrivals != UNSET && !point_is_paced(p) && p->test != TEST_LOAD)
-        return unsupported(error, "--arrivals needs --rate");
+    if (is_on(p->relaxed_ordering) && point_needs_strict_ordering(p))
+        return unsupported(error, "--verify and write latency read the buffer while data arrives, so they "
+                                  "cannot use --relaxed-ordering");
     if (p->qps * p->threads > MAX_QPS)
         return unsupported(error, "%" PRId64 " QPs in all is above the limit of %d", p->qps * p->threads,
                            MAX_QPS);
     if (p->working_set != UNSET && p->working_set < p->size)
         return unsupported(error, "--working-set %s is smaller than one message of %s",
                            show_size(p->working_set).text, show_size(p->size).text);
-    if (is_on(p->multicast) && (p->transport != TRANSPORT_UD || p->qps * p->threads > 1))
+    if (is_on(p->multicast) && (!point_is_datagram(p) || p->qps * p->threads > 1))
         return unsupported(error, "multicast runs on one UD QP");
     if (is_on(p->keep_samples) && (p->iters == UNSET || p->qps * p->threads > 1))
         return unsupported(error, "listing every sample needs a counted run on one QP");
     return true;
 }
 
+static bool pacing_fits(const struct point *p, struct error *error)
+{
+    /* A load test sets the rate itself, once it has found the peak. */
+    const bool has_rate = point_is_paced(p) || test_of(p)->conclusion == CONCLUDE_LOAD;
+
+    if (p->arrivals != UNSET && !has_rate)
+        return unsupported(error, "--arrivals needs --rate");
+    if (p->burst > 1 && !has_rate)
+        return unsupported(error, "--burst needs --rate");
+    if (p->burst > 1 && p->arrivals == ARRIVALS_POISSON)
+        return unsupported(error, "give --burst or --arrivals poisson, not both");
+    if (p->gap > 0 && has_rate)
+        return unsupported(error, "--gap is for a closed loop, so it does not go with an offered rate");
+    return true;
+}
+
 bool point_is_possible(const struct point *point, struct error *error)
 {
-    return operation_fits(point, error) && modes_fit(point, error) &&
+    return operation_fits(point, error) && pacing_fits(point, error) && modes_fit(point, error) &&
            (point_is_pingpong(point) ? pingpong_fits(point, error) : grouping_fits(point, error));
 }

@@ -33,8 +33,8 @@ static const struct tlv_field caps_msg_fields[] = {
     {NUMBER("max-reads-out", capabilities.max_qp_init_rd_atom, INT32_MAX)},
     {NUMBER("max-reads-in", capabilities.max_qp_rd_atom, INT32_MAX)},
     {NUMBER("atomics", capabilities.has_atomics, 1)},
-    {NUMBER("uc", capabilities.has_uc, 1)},
-    {NUMBER("ud", capabilities.has_ud, 1)},
+    {NUMBER("uc", capabilities.has_transport[TRANSPORT_UC], 1)},
+    {NUMBER("ud", capabilities.has_transport[TRANSPORT_UD], 1)},
     {NUMBER("extended", capabilities.has_extended, 1)},
     {OPTIONAL("line-mbit", capabilities.line_mbit, INT32_MAX)},
     {OPTIONAL("pcie-mbit", capabilities.pcie_mbit, INT32_MAX)},
@@ -88,12 +88,9 @@ static const struct tlv_field side_result_fields[] = {
     {NUMBER("cpu-time", side_result.stats.cpu_time, LARGE)},
     {NUMBER("cpu-window", side_result.stats.cpu_window, LARGE)},
     {BYTES("histogram", histogram)},
-    {OPTIONAL("rnr-naks", side_result.counters.rnr_naks, LARGE)},
-    {OPTIONAL("out-of-buffer", side_result.counters.out_of_buffer, LARGE)},
-    {OPTIONAL("retransmits", side_result.counters.retransmits, LARGE)},
-    {OPTIONAL("congestion", side_result.counters.congestion, LARGE)},
-    {OPTIONAL("link-errors", side_result.counters.link_errors, LARGE)},
-    {OPTIONAL("transmit-wait", side_result.counters.transmit_wait, LARGE)},
+#define COUNTER(id, member, position, wire_name, ...) \
+    {OPTIONAL(wire_name, side_result.counters.member, LARGE)},
+#include "stats/counters.def"
     {TEXT("cpus", side_result.cpus)},
     {TEXT("gpu", side_result.gpu)},
     {OPTIONAL("numa-node", side_result.numa_node, INT32_MAX)},
@@ -120,30 +117,52 @@ bool caps_msg_decode(struct bytes in, struct caps_msg *caps, struct error *error
     return ok && (caps->capabilities.mtu >= 256 || protocol_error(error, "the peer claims an MTU below 256"));
 }
 
+/* Two settings keep the names that protocol 1 gave them. The second has the opposite sense on the wire. */
+#define ODP_ON_THE_WIRE "on-demand"
+#define STRICT_ORDER_ON_THE_WIRE "strict-order"
+
 void plan_encode(struct buffer *out, const struct point *point)
 {
-    for (size_t i = 0; i < SETTING_COUNT; i++)
-        tlv_put_number(out, settings[i].name, true, setting_get(&settings[i], point));
+    for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++) {
+        const int64_t value = setting_get(setting, point);
+
+        if (setting == SETTING_OF(odp))
+            tlv_put_number(out, ODP_ON_THE_WIRE, true, value);
+        else if (setting == SETTING_OF(relaxed_ordering))
+            tlv_put_number(out, STRICT_ORDER_ON_THE_WIRE, true, value == 0 ? 1 : UNSET);
+        else
+            tlv_put_number(out, setting->name, true, value);
+    }
+}
+
+static bool take_setting(const struct tlv_item *item, struct point *point, struct error *error)
+{
+    const bool is_odp = !strcmp(item->name, ODP_ON_THE_WIRE);
+    const struct setting *setting = is_odp ? SETTING_OF(odp) : setting_named(item->name);
+    int64_t value;
+
+    if (!strcmp(item->name, STRICT_ORDER_ON_THE_WIRE)) {
+        if (!tlv_number(item, 1, &value, error))
+            return false;
+        point->relaxed_ordering = value ? 0 : UNSET;
+        return true;
+    }
+    if (!setting)
+        return tlv_skip(item, error);
+    if (!tlv_number(item, INT64_MAX, &value, error) || !setting_allows(setting, value, error))
+        return false;
+    setting_put(setting, point, value);
+    return true;
 }
 
 bool plan_decode(struct bytes in, struct point *point, struct error *error)
 {
     struct tlv_item item;
-    int64_t value;
 
     *point = point_unset();
-    while (in.size) {
-        if (!tlv_next(&in, &item, error))
+    while (in.size)
+        if (!tlv_next(&in, &item, error) || !take_setting(&item, point, error))
             return false;
-        const struct setting *setting = setting_named(item.name);
-        if (!setting && !tlv_skip(&item, error))
-            return false;
-        if (!setting)
-            continue;
-        if (!tlv_number(&item, INT64_MAX, &value, error) || !setting_allows(setting, value, error))
-            return false;
-        setting_put(setting, point, value);
-    }
     return point->test != UNSET || protocol_error(error, "a plan names no test");
 }
 

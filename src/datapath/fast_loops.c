@@ -362,7 +362,7 @@ static loop_function *loop_for(const struct cq_group *group, enum loop_kind kind
         return slow_path_loops[kind];
     if (p->verbs == VERBS_CLASSIC)
         return classic_loops[kind];
-    return extended_loops[p->op][group->layout->inlined][p->transport == TRANSPORT_UD][kind];
+    return extended_loops[p->op][group->layout->inlined][point_is_datagram(p)][kind];
 }
 
 static enum loop_kind bw_loop_kind(const struct cq_group *group)

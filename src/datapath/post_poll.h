@@ -18,7 +18,7 @@ static inline struct post_mode slow_path_mode(const struct cq_group *group)
 {
     return (struct post_mode){.slow_path = true,
                               .extended = group->point->verbs == VERBS_EXTENDED,
-                              .datagram = group->point->transport == TRANSPORT_UD};
+                              .datagram = point_is_datagram(group->point)};
 }
 
 ALWAYS_INLINE void build_operation(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr,

@@ -204,7 +204,7 @@ uint64_t payload_accept(struct cq_group *group, struct qp_ctx *ctx, const struct
     const struct point *p = group->point;
     const bool sent = op_is_send(p->op), immediate = op_has_immediate(p->op);
     const struct mr_buf *mr_buf = sent ? &group->memory->local : &group->memory->target;
-    const uint8_t *at = pointer_in(recv->sge.addr + (p->transport == TRANSPORT_UD ? GRH_BYTES : 0));
+    const uint8_t *at = pointer_in(recv->sge.addr + (point_is_datagram(p) ? GRH_BYTES : 0));
     const uint64_t sequence = immediate && !point_is_reliable(p)
                                   ? nearest_with_tag(ctx, be32toh(wc->imm_data))
                                   : tagged_sequence(group, ctx, mr_buf, at);

@@ -26,7 +26,7 @@ static void set_operation(const struct cq_group *group, const struct qp_ctx *ctx
         .opcode = opcodes[p->op],
         .send_flags = group->layout->inlined ? IBV_SEND_INLINE : 0,
     };
-    if (p->transport == TRANSPORT_UD) {
+    if (point_is_datagram(p)) {
         wr->wr.ud.ah = ah;
         wr->wr.ud.remote_qpn = ctx->peer.qpn;
         wr->wr.ud.remote_qkey = RDMA_UDP_QKEY;

@@ -5,6 +5,8 @@ librdmabench_a_SOURCES += \
 	src/output/columns.h \
 	src/output/csv.c \
 	src/output/csv.h \
+	src/output/figures.c \
+	src/output/figures.h \
 	src/output/files.c \
 	src/output/files.h \
 	src/output/json.c \

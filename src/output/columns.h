@@ -29,8 +29,12 @@ struct column {
     const char *const *words;
 };
 
-/* In file order, ending with a NULL name. New columns go at the end. */
-extern const struct column columns[];
+/* Those of the first release. Prometheus labels come from these alone, so that its series keep their
+ * identity. */
+enum { RELEASED_COLUMNS = 84 };
+
+/* In file order, ending with a NULL name. It is filled before main starts. */
+extern const struct column *const columns;
 extern const char *const kind_names[];
 
 static inline bool column_is_number(const struct column *column)

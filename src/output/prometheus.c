@@ -1,6 +1,7 @@
 #include "output/prometheus.h"
 
 #include "output/columns.h"
+#include "output/figures.h"
 #include "output/out_file.h"
 #include "util/save.h"
 
@@ -15,44 +16,27 @@
 #include <time.h>
 #include <unistd.h>
 
-enum family {
-    SUCCESS,
-    TIMESTAMP,
-    BANDWIDTH,
-    LINE_RATE,
-    MESSAGE_RATE,
-    MEDIAN,
-    TAIL,
-    MAXIMUM,
-    LOST,
-    RNR,
-    RETRANSMITS,
-    LINK_ERRORS,
-    CLIENT_CPU,
-    SERVER_CPU,
-    LATENCY,
-    FAMILIES
+/* A family for each figure, between those that are not figures. */
+enum { SUCCESS, TIMESTAMP, FIRST_FIGURE, LATENCY = FIRST_FIGURE + FIGURE_COUNT, FAMILIES };
+
+struct family {
+    const char *name, *help; /* NULL for a figure that has no metric */
 };
 
-static const struct {
-    const char *name, *help;
-} families[FAMILIES] = {
-    [SUCCESS] = {"success", "1 if the point was measured, else 0."},
-    [TIMESTAMP] = {"last_run_timestamp_seconds", "When the point ended."},
-    [BANDWIDTH] = {"bandwidth_bytes_per_second", "Payload that arrived."},
-    [LINE_RATE] = {"line_rate_bytes_per_second", "The rate of the slower port."},
-    [MESSAGE_RATE] = {"messages_per_second", "Messages that arrived."},
-    [MEDIAN] = {"latency_p50_seconds", "Median latency."},
-    [TAIL] = {"latency_p99_seconds", "99th percentile of the latency."},
-    [MAXIMUM] = {"latency_max_seconds", "Longest latency."},
-    [LOST] = {"lost_messages", "Messages that did not arrive."},
-    [RNR] = {"rnr_naks", "RNR NAKs on the ports during the point."},
-    [RETRANSMITS] = {"retransmits", "Retransmissions on the ports during the point."},
-    [LINK_ERRORS] = {"link_errors", "Link errors on the ports during the point."},
-    [CLIENT_CPU] = {"client_cpu_ratio", "CPU time of the client's measuring threads; 1 is one core."},
-    [SERVER_CPU] = {"server_cpu_ratio", "CPU time of the server's measuring threads; 1 is one core."},
-    [LATENCY] = {"latency_seconds", "Every latency sample of the last run."},
-};
+static struct family family_at(size_t index)
+{
+    switch (index) {
+    case SUCCESS:
+        return (struct family){.name = "success", .help = "1 if the point was measured, else 0."};
+    case TIMESTAMP:
+        return (struct family){.name = "last_run_timestamp_seconds", .help = "When the point ended."};
+    case LATENCY:
+        return (struct family){.name = "latency_seconds", .help = "Every latency sample of the last run."};
+    default:
+        return (struct family){figures[index - FIRST_FIGURE].metric,
+                               figures[index - FIRST_FIGURE].metric_help};
+    }
+}
 
 struct prom {
     const char *path;
@@ -87,7 +71,8 @@ static bool is_label(const struct column *column)
 {
     static const char *const facts[] = {"point", "label", "sweep", "server", "device", "server_device", NULL};
 
-    return column->role == ROLE_KEY || word_index(facts, column->name) != UNSET;
+    return (column->role == ROLE_KEY && column < columns + RELEASED_COLUMNS) ||
+           word_index(facts, column->name) != UNSET;
 }
 
 static void list_labels(struct buffer *out, const struct row *row)
@@ -142,34 +127,34 @@ static void add_histogram(const struct series *series, const struct histogram *h
     add_sample(series, "_count", "", count);
 }
 
-static double known(int64_t count)
+/* Prometheus takes bytes, seconds and ratios. */
+static double in_base_units(enum figure figure, const struct row *row)
 {
-    return count == UNSET ? NAN : (double)count;
+    const double value = figure_get(figure, row);
+
+    switch (figures[figure].unit) {
+    case UNIT_GBIT:
+        return value * 1e9 / 8;
+    case UNIT_TIME:
+        return value / SECOND;
+    case UNIT_PERCENT:
+        return value / 100;
+    default:
+        return value;
+    }
 }
 
 void prom_add(struct prom *prom, const struct row *row, const struct histogram *histogram)
 {
-    const double values[LATENCY] = {
-        [SUCCESS] = row->status == STATUS_OK,
-        [TIMESTAMP] = (double)time(NULL),
-        [BANDWIDTH] = row->gbit_per_s * 1e9 / 8,
-        [LINE_RATE] = row->line_gbit_per_s * 1e9 / 8,
-        [MESSAGE_RATE] = row->msg_per_s,
-        [MEDIAN] = row->latency.p50 / SECOND,
-        [TAIL] = row->latency.p99 / SECOND,
-        [MAXIMUM] = row->latency.max / SECOND,
-        [LOST] = known(row->lost),
-        [RNR] = known(row->rnr_naks),
-        [RETRANSMITS] = known(row->retransmits),
-        [LINK_ERRORS] = known(row->link_errors),
-        [CLIENT_CPU] = row->client_cpu_pct / 100,
-        [SERVER_CPU] = row->server_cpu_pct / 100,
-    };
+    double values[LATENCY] = {[SUCCESS] = row->status == STATUS_OK, [TIMESTAMP] = (double)time(NULL)};
     struct buffer labels = {0};
 
+    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
+        values[FIRST_FIGURE + figure] = figures[figure].metric ? in_base_units(figure, row) : NAN;
+
     list_labels(&labels, row);
-    for (enum family family = SUCCESS; family < FAMILIES; family++) {
-        const struct series series = {&prom->samples[family], families[family].name, buffer_bytes(&labels)};
+    for (size_t family = SUCCESS; family < FAMILIES; family++) {
+        const struct series series = {&prom->samples[family], family_at(family).name, buffer_bytes(&labels)};
 
         series.out->failed |= labels.failed;
         if (family < LATENCY && !isnan(values[family]))
@@ -186,13 +171,13 @@ bool prom_close(struct prom *prom, struct error *error)
 
     if (!prom)
         return true;
-    for (enum family family = SUCCESS; family < FAMILIES; family++) {
+    for (size_t family = SUCCESS; family < FAMILIES; family++) {
         struct buffer *samples = &prom->samples[family];
-        const char *name = families[family].name;
+        const char *name = family_at(family).name;
 
         if (samples->size) {
             buffer_add_text(&all, phrase("# HELP rdmabench_%s ", name).text);
-            buffer_add_text(&all, families[family].help);
+            buffer_add_text(&all, family_at(family).help);
             buffer_add_text(
                 &all,
                 phrase("\n# TYPE rdmabench_%s %s\n", name, family == LATENCY ? "histogram" : "gauge").text);

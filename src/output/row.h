@@ -2,6 +2,7 @@
 #define OUTPUT_ROW_H
 
 #include "config/point.h"
+#include "stats/counters.h"
 #include "stats/histogram.h"
 
 enum { SCHEMA = 1, LABEL_SIZE = 256, CPU_LIST_SIZE = 256, NOTES_SIZE = 1024 };
@@ -19,7 +20,8 @@ struct row {
     double seconds, gbit_per_s, msg_per_s;
     int64_t messages;
     struct latency latency;
-    int64_t lost, rnr_naks, retransmits, congestion, link_errors, out_of_buffer, transmit_wait;
+    int64_t lost;
+    struct counters counters; /* of both ports together */
     double client_cpu_pct, server_cpu_pct, line_gbit_per_s;
     char client_cpus[CPU_LIST_SIZE], server_cpus[CPU_LIST_SIZE];
     int64_t numa_node, server_numa_node, knee;

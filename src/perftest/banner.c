@@ -56,8 +56,7 @@ static void add_kind(struct banner *b, const struct invocation *in, const struct
     static const char *const connections[] = {"RC", "UC", "UD"};
     const struct port *port = &w->session->port;
     const struct point *p = w->point;
-    const bool relaxed =
-        !w->workers->config->layout.polls_memory && !is_on(p->verify) && !is_on(p->strict_order);
+    const bool relaxed = w->workers->config->layout.relaxed_ordering;
 
     if (is_on(p->events))
         add_fact(b, "\n Test with events. ", "Test with events",

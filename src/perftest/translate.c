@@ -19,30 +19,29 @@ enum {
 };
 
 #define BOTH(member) min64(ends[SIDE_CLIENT].member, ends[SIDE_SERVER].member)
-#define AT(member) offsetof(struct point, member)
 
 /* Options that are a setting under another name. */
 static const struct {
     enum flag_id id;
-    size_t offset;
+    enum setting_id setting;
 } plain[] = {
-    {FLAG_CONNECTION, AT(transport)},
-    {FLAG_QPS, AT(qps)},
-    {FLAG_REVERSED, AT(reverse)},
-    {FLAG_BIDIRECTIONAL, AT(bidirectional)},
-    {FLAG_MULTICAST, AT(multicast)},
-    {FLAG_VALIDATE, AT(verify)},
-    {FLAG_SRQ, AT(srq)},
-    {FLAG_EVENTS, AT(events)},
-    {FLAG_VECTOR, AT(comp_vector)},
-    {FLAG_QP_TIMEOUT, AT(qp_timeout)},
-    {FLAG_SL, AT(sl)},
-    {FLAG_HOP_LIMIT, AT(hop_limit)},
-    {FLAG_RETRIES, AT(retry_count)},
-    {FLAG_PKEY, AT(pkey_index)},
-    {FLAG_ODP, AT(on_demand)},
-    {FLAG_STRICT_ORDER, AT(strict_order)},
-    {FLAG_HUGEPAGES, AT(hugepages)},
+    {FLAG_CONNECTION, SETTING_transport},
+    {FLAG_QPS, SETTING_qps},
+    {FLAG_REVERSED, SETTING_reverse},
+    {FLAG_BIDIRECTIONAL, SETTING_bidirectional},
+    {FLAG_MULTICAST, SETTING_multicast},
+    {FLAG_VALIDATE, SETTING_verify},
+    {FLAG_SRQ, SETTING_srq},
+    {FLAG_EVENTS, SETTING_events},
+    {FLAG_VECTOR, SETTING_comp_vector},
+    {FLAG_QP_TIMEOUT, SETTING_qp_timeout},
+    {FLAG_SL, SETTING_sl},
+    {FLAG_HOP_LIMIT, SETTING_hop_limit},
+    {FLAG_RETRIES, SETTING_retry_count},
+    {FLAG_PKEY, SETTING_pkey_index},
+    {FLAG_ODP, SETTING_odp},
+
+    {FLAG_HUGEPAGES, SETTING_hugepages},
 };
 
 static void drop_all(struct deal *deal, bool condition, const enum flag_id *ids, const char *reason)
@@ -152,8 +151,8 @@ static void set_path(struct deal *deal, const struct capabilities ends[2], struc
 
 static int64_t usual_cq_mod(const struct invocation *in, const struct point *p)
 {
-    const bool large = p->size > LARGEST_MODERATED && p->transport != TRANSPORT_UD &&
-                       !is_given(in, FLAG_ALL) && !is_on(p->events);
+    const bool large =
+        p->size > LARGEST_MODERATED && !point_is_datagram(p) && !is_given(in, FLAG_ALL) && !is_on(p->events);
 
     return p->batch > 1 ? p->batch : large || is_given(in, FLAG_RATE) ? 1 : USUAL_CQ_MOD;
 }
@@ -207,9 +206,9 @@ static void set_receiving(struct deal *deal, const struct capabilities ends[2], 
 static void set_inline(struct deal *deal, const struct capabilities ends[2], struct point *p)
 {
     const bool on_gpu = is_on(ends[SIDE_CLIENT].gpu_memory) || is_on(ends[SIDE_SERVER].gpu_memory);
-    const int64_t for_latency = p->transport == TRANSPORT_UD ? INLINE_DATAGRAM
-                                : op_is_send(p->op)          ? INLINE_SEND
-                                                             : INLINE_WRITE;
+    const int64_t for_latency = point_is_datagram(p) ? INLINE_DATAGRAM
+                                : op_is_send(p->op)  ? INLINE_SEND
+                                                     : INLINE_WRITE;
 
     p->inline_bytes =
         at_most(deal, FLAG_INLINE, p->test == TEST_LAT ? for_latency : 0, on_gpu ? 0 : BOTH(max_inline),
@@ -237,16 +236,17 @@ struct point deal_point(struct deal *deal, const struct capabilities ends[2], in
     struct point p = point_unset();
 
     for (size_t i = 0; i < COUNT_OF(plain); i++)
-        setting_put(setting_at(plain[i].offset), &p, number_of(in, plain[i].id));
+        setting_put(&settings[plain[i].setting], &p, number_of(in, plain[i].id));
     p.test = in->tool->test;
     p.op = op_of(in);
     p.verbs = is_given(in, FLAG_OLD_POST) ? VERBS_CLASSIC : UNSET;
+    p.relaxed_ordering = is_given(in, FLAG_STRICT_ORDER) ? 0 : UNSET;
     p.gap = is_given(in, FLAG_GAP) ? number_of(in, FLAG_GAP) * MICROSECOND : UNSET;
     p.keep_samples = is_given(in, FLAG_SORTED) || is_given(in, FLAG_UNSORTED);
     set_length(in, &p);
     set_path(deal, ends, &p);
     p.size = or_default(size, min64(number_of(in, FLAG_SIZE),
-                                    p.transport == TRANSPORT_UD ? or_default(p.mtu, BOTH(mtu)) : INT64_MAX));
+                                    point_is_datagram(&p) ? or_default(p.mtu, BOTH(mtu)) : INT64_MAX));
     if (p.test == TEST_BW)
         set_sending(deal, &p);
     if (op_takes_receive(p.op))

@@ -144,7 +144,7 @@ static bool connect_along_ib_path(struct point_run *run)
                         &ctx->peer, &run->error))
             return false;
     }
-    return run->config.point.transport == TRANSPORT_UD ? address_datagrams(run) : read_back(run);
+    return point_is_datagram(&run->config.point) ? address_datagrams(run) : read_back(run);
 }
 
 bool point_run_connect_qps(struct point_run *run, int64_t timeout_ns)

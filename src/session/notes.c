@@ -47,8 +47,8 @@ static struct phrase likely_limit(const struct row *row, const struct capabiliti
     if (gbit > 0.9 * row->line_gbit_per_s * packet / (packet + PACKET_OVERHEAD))
         return packet < (double)p->size ? phrase("headers, at an MTU of %.0f", packet)
                                         : phrase("headers, on messages this small");
-    if (row->rnr_naks > 0 || row->retransmits > 0 || row->congestion > 0)
-        return phrase(row->rnr_naks > 0 ? "RNR stalls" : "loss or congestion");
+    if (row->counters.rnr_naks > 0 || row->counters.retransmits > 0 || row->counters.congestion > 0)
+        return phrase(row->counters.rnr_naks > 0 ? "RNR stalls" : "loss or congestion");
     if (read_depth_is_the_limit(row))
         return phrase("the read depth of %" PRId64 "; add --qps", p->read_depth);
     if (is_on(p->verify) || cpu_is_the_limit(row))
@@ -67,11 +67,13 @@ static void note_line_rate(struct row *row, const struct capabilities ends[2],
     const double each_way = row->gbit_per_s / (is_on(p->bidirectional) ? 2 : 1);
     const double percent = 100 * each_way / row->line_gbit_per_s;
 
-    if (p->test != TEST_BW || point_is_paced(p) || !p->size || op_is_atomic(p->op) || !(percent < 85))
+    if (!test_of(p)->aims_at_line_rate || point_is_paced(p) || !p->size || op_is_atomic(p->op) ||
+        !(percent < 85))
         return;
     row_add_note(row, "%s%% of the line rate of %g Gbit/s; the likely limit is %s", show_figure(percent).text,
                  row->line_gbit_per_s,
-                 is_on(ends[SIDE_CLIENT].is_software) && row->rnr_naks <= 0 && row->retransmits <= 0
+                 is_on(ends[SIDE_CLIENT].is_software) && row->counters.rnr_naks <= 0 &&
+                         row->counters.retransmits <= 0
                      ? "the CPU, which does a software device's work"
                      : likely_limit(row, ends, sides, each_way).text);
 }
@@ -95,18 +97,19 @@ static void note_end(struct row *row, enum side side, const struct capabilities 
 
 static void note_counters(struct row *row)
 {
-    if (row->rnr_naks > 0 && row->point.rnr_timer != UNSET)
+    if (row->counters.rnr_naks > 0 && row->point.rnr_timer != UNSET)
         row_add_note(row, "%" PRId64 " RNR NAK%s, each a stall of %s; raise --rx-depth or lower --rnr-timer",
-                     row->rnr_naks, plural(row->rnr_naks), show_duration(row->point.rnr_timer).text);
+                     row->counters.rnr_naks, plural(row->counters.rnr_naks),
+                     show_duration(row->point.rnr_timer).text);
     /* What was sent behind an RNR NAK is sent again too. */
-    if (row->retransmits > 0 && row->rnr_naks <= 0)
-        row_add_note(row, "%" PRId64 " retransmission%s: packets are lost or late", row->retransmits,
-                     plural(row->retransmits));
-    if (row->congestion > 0)
-        row_add_note(row, "%" PRId64 " congestion marks and notices", row->congestion);
-    if (row->link_errors > 0)
-        row_add_note(row, "%" PRId64 " link error%s; check the cable", row->link_errors,
-                     plural(row->link_errors));
+    if (row->counters.retransmits > 0 && row->counters.rnr_naks <= 0)
+        row_add_note(row, "%" PRId64 " retransmission%s: packets are lost or late", row->counters.retransmits,
+                     plural(row->counters.retransmits));
+    if (row->counters.congestion > 0)
+        row_add_note(row, "%" PRId64 " congestion marks and notices", row->counters.congestion);
+    if (row->counters.link_errors > 0)
+        row_add_note(row, "%" PRId64 " link error%s; check the cable", row->counters.link_errors,
+                     plural(row->counters.link_errors));
     if (row->lost > 0)
         row_add_note(row, "%" PRId64 " of %" PRId64 " messages were lost; the rate counts those that arrived",
                      row->lost, row->lost + row->messages);
@@ -120,7 +123,7 @@ static void note_meaning(struct row *row, int64_t link_layer, const struct side_
     const int64_t abandoned = sides[SIDE_CLIENT].stats.abandoned + sides[SIDE_SERVER].stats.abandoned;
     const double offered = (double)p->rate / RATE_UNIT;
 
-    if (p->transport == TRANSPORT_UC && p->op == OP_WRITE && !point_is_pingpong(p))
+    if (point_streams_unacknowledged_writes(p))
         row_add_note(row, "UC writes are counted as sent, not as arrived; --op write-imm counts arrivals");
     if (completes_locally && !point_is_pingpong(p) && !op_is_rd_atomic(p->op))
         row_add_note(row,
@@ -131,7 +134,7 @@ static void note_meaning(struct row *row, int64_t link_layer, const struct side_
     if (*sides[SIDE_CLIENT].unconfirmed)
         row_add_note(row, "the device accepted but does not report, so may not apply:%s",
                      sides[SIDE_CLIENT].unconfirmed);
-    if (is_on(p->verify) && p->test != TEST_BW)
+    if (is_on(p->verify) && !test_of(p)->aims_at_line_rate)
         row_add_note(row, "the figures include the time to verify every byte");
     if (abandoned)
         row_add_note(row, "%" PRId64 " requests were still in flight at the end, and are not counted",
@@ -158,9 +161,13 @@ void notes_add_unused(struct row *row, const struct point *asked)
         asked->read_depth != row->point.read_depth)
         row_add_note(row, "the device rounds --read-depth %" PRId64 " to %" PRId64, asked->read_depth,
                      row->point.read_depth);
+    if (asked->recv_batch != UNSET && row->point.recv_batch != UNSET &&
+        asked->recv_batch != row->point.recv_batch)
+        row_add_note(row,
+                     "--recv-batch was not applied, because this point must repost each receive at once");
     for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++)
         if (setting->help && setting_get(setting, asked) != UNSET &&
             setting_get(setting, &row->point) == UNSET)
-            row_add_note(row, "--%s does not apply to %s on %s", setting->name, op_names[row->point.op],
-                         transport_names[row->point.transport]);
+            row_add_note(row, "--%s does not apply to %s on %s with these settings", setting->name,
+                         op_names[row->point.op], transport_names[row->point.transport]);
 }

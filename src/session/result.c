@@ -1,6 +1,7 @@
 #include "session/result.h"
 
 #include "config.h"
+#include "config/in_force.h"
 #include "config/validate.h"
 #include "session/notes.h"
 #include "util/clock.h"
@@ -46,16 +47,6 @@ static void describe_placement(struct row *row, const struct side_result sides[2
     text_copy(row->server_gpu, sizeof row->server_gpu, server->gpu);
     row->numa_node = client->numa_node;
     row->server_numa_node = server->numa_node;
-}
-
-static void add_counters(struct row *row, const struct counters *c)
-{
-    row->rnr_naks = add_known(row->rnr_naks, c->rnr_naks);
-    row->out_of_buffer = add_known(row->out_of_buffer, c->out_of_buffer);
-    row->retransmits = add_known(row->retransmits, c->retransmits);
-    row->congestion = add_known(row->congestion, c->congestion);
-    row->link_errors = add_known(row->link_errors, c->link_errors);
-    row->transmit_wait = add_known(row->transmit_wait, c->transmit_wait);
 }
 
 static double cpu_percent(const struct side_stats *stats)
@@ -105,6 +96,16 @@ static void measure_traffic(struct result *result, const struct point_result *me
     row->server_cpu_pct = cpu_percent(&measured->sides[SIDE_SERVER].stats);
 }
 
+static struct path_values path_values_of(const struct session *session)
+{
+    const struct ib_path *path = &session->ib_path;
+
+    if (session->port.capabilities.link_layer == LINK_LAYER_IWARP)
+        return (struct path_values){.pkey_index = UNSET, .hop_limit = UNSET};
+    return (struct path_values){.pkey_index = path->pkey_index,
+                                .hop_limit = path->ah.is_global ? path->ah.grh.hop_limit : UNSET};
+}
+
 void result_make(struct result *result, const struct session *session, const struct point_result *measured,
                  enum row_kind kind)
 {
@@ -125,11 +126,13 @@ void result_make(struct result *result, const struct session *session, const str
         return;
     describe_ends(row, session->ends);
     describe_placement(row, measured->sides);
-    add_counters(row, &measured->sides[SIDE_CLIENT].counters);
+    counters_add(&row->counters, &measured->sides[SIDE_CLIENT].counters);
     if (!ends_share_a_port(session->ends))
-        add_counters(row, &measured->sides[SIDE_SERVER].counters);
+        counters_add(&row->counters, &measured->sides[SIDE_SERVER].counters);
     if (row->status == STATUS_OK || row->status == STATUS_INTERRUPTED)
         measure_traffic(result, measured);
+    if (row_has_traffic(row))
+        point_fill_in_force(&row->point, session->ends, path_values_of(session));
     if (kind == KIND_POINT && row_has_traffic(row))
         notes_add(row, session->ends, measured->sides);
 }
@@ -165,8 +168,7 @@ static void add_rail(struct result *total, const struct result *rail, bool new_p
     if (!new_port)
         return;
     sum->line_gbit_per_s = add_measured(sum->line_gbit_per_s, row->line_gbit_per_s);
-    add_counters(sum, &(struct counters){row->rnr_naks, row->out_of_buffer, row->retransmits, row->congestion,
-                                         row->link_errors, row->transmit_wait});
+    counters_add(&sum->counters, &row->counters);
 }
 
 static void start_total(struct result *total, const struct result *like)

@@ -1,4 +1,7 @@
 librdmabench_a_SOURCES += \
+	src/stats/counters.c \
+	src/stats/counters.def \
+	src/stats/counters.h \
 	src/stats/histogram.c \
 	src/stats/histogram.h \
 	src/stats/peak.c \

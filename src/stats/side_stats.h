@@ -1,6 +1,7 @@
 #ifndef STATS_SIDE_STATS_H
 #define STATS_SIDE_STATS_H
 
+#include "stats/counters.h"
 #include "stats/histogram.h"
 
 /* What one end counted, over a point or an interval. Times are nanoseconds. */
@@ -15,16 +16,6 @@ struct side_stats {
     int64_t cpu_time, cpu_window;
     struct histogram histogram;
 };
-
-/* Changes in a port's counters; UNSET where the device has none. */
-struct counters {
-    int64_t rnr_naks, out_of_buffer, retransmits, congestion, link_errors, transmit_wait;
-};
-
-static inline struct counters counters_unknown(void)
-{
-    return (struct counters){UNSET, UNSET, UNSET, UNSET, UNSET, UNSET};
-}
 
 void side_stats_clear(struct side_stats *stats, double ns_per_tick);
 

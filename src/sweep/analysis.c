@@ -15,14 +15,14 @@ static size_t values_of(const struct test_sweep *test, const struct setting *set
 /* The slowest-changing setting that a conclusion is about, or NULL. */
 static const struct setting *subject_of(const struct test_sweep *test)
 {
-    switch (test->kind) {
-    case TEST_DEPTH:
+    switch (test_traits[test->kind].conclusion) {
+    case CONCLUDE_KNEE:
         return test_sweep_varies(test, SETTING_OF(rx_depth)) && !test_sweep_varies(test, SETTING_OF(depth))
                    ? SETTING_OF(rx_depth)
                    : SETTING_OF(depth);
-    case TEST_RNR:
+    case CONCLUDE_RNR:
         return SETTING_OF(rx_depth);
-    case TEST_LOAD:
+    case CONCLUDE_LOAD:
         return SETTING_OF(rate);
     default:
         return NULL;
@@ -60,7 +60,7 @@ void analysis_judge(struct analysis *a, const struct summary *summary)
 {
     const struct finding finding = finding_of(summary);
 
-    if (a->test->kind != TEST_DEPTH)
+    if (test_traits[a->test->kind].conclusion != CONCLUDE_KNEE)
         judge(a, &finding, summary->row.rail);
 }
 
@@ -68,16 +68,16 @@ static void conclude_curve(const struct analysis *a, const struct setting *subje
 {
     const struct test_sweep *test = a->test;
     const struct description title = test_sweep_describe(test, &curve.first->point, subject);
-    const struct finding *knee = test->kind == TEST_DEPTH ? knee_of(curve) : NULL;
+    const struct finding *knee = test_traits[test->kind].conclusion == CONCLUDE_KNEE ? knee_of(curve) : NULL;
 
     if (knee) {
         files_mark_knee(a->files, knee->mark);
         judge(a, knee, "");
         conclude_depth(a->out, title.text, curve, subject);
-    } else if (test->kind == TEST_RNR) {
+    } else if (test_traits[test->kind].conclusion == CONCLUDE_RNR) {
         conclude_rnr(a->out, title.text, curve, values_of(test, SETTING_OF(rnr_timer)),
                      sweep_stride(&test->sweep, SETTING_OF(rnr_timer)));
-    } else if (test->kind == TEST_LOAD) {
+    } else if (test_traits[test->kind].conclusion == CONCLUDE_LOAD) {
         conclude_load(a->out, title.text, curve);
     }
 }
@@ -89,7 +89,9 @@ static void conclude_block(struct analysis *a)
 
     if (subject) {
         const size_t stride = sweep_stride(sweep, subject);
-        const size_t curves = a->test->kind == TEST_RNR ? sweep_stride(sweep, SETTING_OF(rnr_timer)) : stride;
+        const size_t curves = test_traits[a->test->kind].conclusion == CONCLUDE_RNR
+                                  ? sweep_stride(sweep, SETTING_OF(rnr_timer))
+                                  : stride;
 
         for (size_t i = 0; i < curves && i < a->count; i++)
             conclude_curve(a, subject,

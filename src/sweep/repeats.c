@@ -1,22 +1,13 @@
 #include "sweep/repeats.h"
 
+#include "output/figures.h"
 #include "util/text.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-#define AT(member) offsetof(struct row, member)
-
-enum { RATE, P50 };
-
-static const size_t medians[] = {
-    [RATE] = AT(msg_per_s), [P50] = AT(latency.p50), AT(gbit_per_s),     AT(latency.p90),
-    AT(latency.p99),        AT(latency.p999),        AT(latency.p9999),  AT(latency.mean),
-    AT(latency.stdev),      AT(client_cpu_pct),      AT(server_cpu_pct),
-};
-
 struct repeat {
-    double figures[COUNT_OF(medians)];
+    double figures[FIGURE_COUNT];
     struct row_position mark;
 };
 
@@ -40,14 +31,18 @@ void summary_restart(struct summary *summary)
 
 static void add_earlier(struct row *row, const struct row *earlier)
 {
-    row->messages = add_known(row->messages, earlier->messages);
-    row->lost = add_known(row->lost, earlier->lost);
-    row->rnr_naks = add_known(row->rnr_naks, earlier->rnr_naks);
-    row->retransmits = add_known(row->retransmits, earlier->retransmits);
-    row->link_errors = add_known(row->link_errors, earlier->link_errors);
-    row->latency.samples = add_known(row->latency.samples, earlier->latency.samples);
-    row->latency.min = fmin(row->latency.min, earlier->latency.min);
-    row->latency.max = fmax(row->latency.max, earlier->latency.max);
+    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
+        const double latest = figure_get(figure, row), before = figure_get(figure, earlier);
+
+        if (isnan(before))
+            continue;
+        if (figures[figure].combine == COMBINE_SUM)
+            figure_put(figure, row, isnan(latest) ? before : latest + before);
+        else if (figures[figure].combine == COMBINE_MIN)
+            figure_put(figure, row, fmin(latest, before));
+        else if (figures[figure].combine == COMBINE_MAX)
+            figure_put(figure, row, fmax(latest, before));
+    }
 }
 
 void summary_add(struct summary *summary, const struct row *row, const struct histogram *histogram,
@@ -68,13 +63,13 @@ void summary_add(struct summary *summary, const struct row *row, const struct hi
     if (!row_has_traffic(row))
         return;
     struct repeat *repeat = &summary->repeats[summary->measured++];
-    for (size_t i = 0; i < COUNT_OF(medians); i++)
-        repeat->figures[i] = *(const double *)((const char *)row + medians[i]);
+    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
+        repeat->figures[figure] = figure_get(figure, row);
     repeat->mark = mark;
     histogram_merge(&summary->histogram, histogram);
 }
 
-static struct spread spread_in(const struct summary *summary, size_t figure)
+static struct spread spread_in(const struct summary *summary, enum figure figure)
 {
     size_t count = 0;
 
@@ -88,15 +83,16 @@ void summary_finish(struct summary *summary)
 {
     double nearest = INFINITY;
 
-    for (size_t i = 0; i < COUNT_OF(medians); i++)
-        *(double *)((char *)&summary->row + medians[i]) = spread_in(summary, i).median;
-    summary->rate = spread_in(summary, RATE);
-    summary->p50 = spread_in(summary, P50);
+    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
+        if (figures[figure].combine == COMBINE_MEDIAN)
+            figure_put(figure, &summary->row, spread_in(summary, figure).median);
+    summary->rate = spread_in(summary, FIGURE_RATE);
+    summary->p50 = spread_in(summary, FIGURE_P50);
     summary->typical = (struct row_position){UNSET, UNSET};
     for (const struct repeat *repeat = summary->repeats; repeat < summary->repeats + summary->measured;
          repeat++)
-        if (fabs(repeat->figures[RATE] - summary->rate.median) < nearest) {
-            nearest = fabs(repeat->figures[RATE] - summary->rate.median);
+        if (fabs(repeat->figures[FIGURE_RATE] - summary->rate.median) < nearest) {
+            nearest = fabs(repeat->figures[FIGURE_RATE] - summary->rate.median);
             summary->typical = repeat->mark;
         }
 }

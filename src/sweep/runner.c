@@ -55,7 +55,7 @@ static struct row_position save(struct runner *run, const char *rail, struct res
 
     row->point_number = run->point_number;
     row->repeat = run->repeat;
-    row->knee = run->test->kind == TEST_DEPTH && stands_for_the_point ? 0 : UNSET;
+    row->knee = test_traits[run->test->kind].conclusion == CONCLUDE_KNEE && stands_for_the_point ? 0 : UNSET;
     text_copy(row->rail, sizeof row->rail, rail);
     text_copy(row->label, sizeof row->label, run->test->label);
     text_copy(row->sweep, sizeof row->sweep, run->test->name);

@@ -5,26 +5,13 @@
 
 #include <math.h>
 
-/* clang-format off */
-static const struct {
-    enum test test;
-    const char *setting, *values;
-} presets[] = {
-    {TEST_DEPTH, "depth", "1..1024"},
-    {TEST_RNR, "rx-depth", "1,4,16,64,256,1024,4096"},
-    {TEST_RNR, "rnr-timer", "10us,640us,10.24ms,655.36ms"},
-    {TEST_RNR, "recv-delay", "100us"},
-    {TEST_RNR, "warmup", "0"}, /* its stalls would be neither counted nor short */
-};
-/* clang-format on */
-
 static bool is_given(const struct test_sweep *test, const struct setting *setting)
 {
     return sweep_axis(&test->sweep, setting)->count;
 }
 
-static bool preset(struct test_sweep *test, const struct setting *setting, const char *values,
-                   struct error *error)
+static bool add_preset(struct test_sweep *test, const struct setting *setting, const char *values,
+                       struct error *error)
 {
     if (is_given(test, setting))
         return true;
@@ -35,23 +22,26 @@ static bool preset(struct test_sweep *test, const struct setting *setting, const
 
 static bool add_presets(struct test_sweep *test, struct error *error)
 {
-    const bool one_by_one = test->kind == TEST_DEPTH || test->kind == TEST_RNR;
-    bool ok = sweep_set(&test->sweep, SETTING_OF(test), test->kind, error);
+    const struct test_traits *traits = &test_traits[test->kind];
 
+    test->repeat = or_default(test->repeat, traits->default_repeats);
+    if (!sweep_set(&test->sweep, SETTING_OF(test), test->kind, error))
+        return false;
     /* A sweep of receive depths takes the place of the sweep of depths. */
-    if (test->kind == TEST_DEPTH && sweep_axis(&test->sweep, SETTING_OF(rx_depth))->count > 1)
-        ok = ok && preset(test, SETTING_OF(depth), "128", error) &&
-             preset(test, SETTING_OF(op), "send", error);
-    for (size_t i = 0; i < COUNT_OF(presets); i++)
-        if (presets[i].test == test->kind)
-            ok = ok && preset(test, setting_named(presets[i].setting), presets[i].values, error);
-    if (one_by_one)
-        ok = ok && preset(test, SETTING_OF(batch), "1", error) &&
-             preset(test, SETTING_OF(signal_every), "1", error);
-    if (test->kind == TEST_RNR && !is_given(test, SETTING_OF(iters)))
-        ok = ok && preset(test, SETTING_OF(duration), "0.5s", error);
-    test->repeat = or_default(test->repeat, test->kind == TEST_DEPTH ? 3 : 1);
-    return ok;
+    if (traits->conclusion == CONCLUDE_KNEE && test_sweep_varies(test, SETTING_OF(rx_depth))) {
+        if (!add_preset(test, SETTING_OF(depth), "128", error) ||
+            !add_preset(test, SETTING_OF(op), "send", error))
+            return false;
+    }
+    for (const struct preset *preset = traits->presets; preset->option; preset++) {
+        const struct setting *setting = setting_named(preset->option);
+
+        if (setting == SETTING_OF(duration) && is_given(test, SETTING_OF(iters)))
+            continue;
+        if (!add_preset(test, setting, preset->values, error))
+            return false;
+    }
+    return true;
 }
 
 static bool has_a_possible_point(const struct test_sweep *test, struct error *error)
@@ -91,7 +81,7 @@ bool test_sweep_finalize(struct test_sweep *test, struct error *error)
 
 void test_sweep_fit_devices(struct test_sweep *test, const struct capabilities ends[2])
 {
-    const struct axis *transports = sweep_axis(&test->sweep, SETTING_OF(transport));
+    const struct axis *types = sweep_axis(&test->sweep, SETTING_OF(transport));
 
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
         const int64_t deepest = min64(ends[side].max_qp_wr, ends[side].max_cqe);
@@ -99,14 +89,14 @@ void test_sweep_fit_devices(struct test_sweep *test, const struct capabilities e
         sweep_limit(&test->sweep, SETTING_OF(depth),
                     deepest - (ends[side].link_layer == LINK_LAYER_IWARP ? 16 : 0));
         sweep_limit(&test->sweep, SETTING_OF(rx_depth), deepest);
-        if (transports->count == 1 && *transports->values == TRANSPORT_UD)
+        if (types->count == 1 && transports[*types->values].is_datagram)
             sweep_limit(&test->sweep, SETTING_OF(size), ends[side].mtu);
     }
 }
 
 bool test_sweep_seeks_peak(const struct test_sweep *test)
 {
-    return test->kind == TEST_LOAD && !is_given(test, SETTING_OF(rate));
+    return test_traits[test->kind].conclusion == CONCLUDE_LOAD && !is_given(test, SETTING_OF(rate));
 }
 
 size_t test_sweep_size(const struct test_sweep *test)
@@ -162,7 +152,7 @@ struct description test_sweep_locate(const struct test_sweep *test, const struct
 
 int64_t point_planned_time(const struct point *point)
 {
-    const int64_t duration = point->iters == UNSET ? or_default(point->duration, SECOND) : FOREVER;
+    const int64_t duration = point->iters == UNSET ? VALUE_OR_DEFAULT(point, duration) : FOREVER;
 
     return duration == FOREVER ? UNSET
                                : duration + or_default(point->warmup, min64(duration, DEFAULT_WARM_UP));

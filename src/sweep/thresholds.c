@@ -19,7 +19,7 @@ struct finding finding_of(const struct summary *summary)
         .p99 = row->latency.p99,
         .max = row->latency.max,
         .noise = (summary->rate.high - summary->rate.low) / 2 / summary->rate.mean,
-        .rnr_naks = row->rnr_naks,
+        .rnr_naks = row->counters.rnr_naks,
         .read_depth_limits = summary->measured && read_depth_is_the_limit(row),
         .mark = summary->typical,
     };

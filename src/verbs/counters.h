@@ -1,7 +1,7 @@
 #ifndef VERBS_COUNTERS_H
 #define VERBS_COUNTERS_H
 
-#include "stats/side_stats.h"
+#include "stats/counters.h"
 
 /* A port's running totals, which cover all its users. The path is the device's folder in sysfs. */
 struct counter_reading {
@@ -11,6 +11,5 @@ struct counter_reading {
 
 /* Waits until the previous reading's cache has expired. */
 void counters_read(struct counter_reading *reading, const char *device_path, uint8_t port);
-struct counters counters_change(const struct counters *before, const struct counters *after);
 
 #endif

@@ -1,13 +1,14 @@
 #include "verbs/path.h"
 
 #include "config/rnr_timer.h"
+#include "config/settings.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEFAULT_HOP_LIMIT = 64, DEFAULT_RETRIES = 7, UNUSED_RNR_CODE = 12 };
+enum { DEFAULT_HOP_LIMIT = 64, UNUSED_RNR_CODE = 12 };
 
 bool ib_path_from_cm(struct ib_path *ib_path, struct rdma_cm_id *id, struct error *error)
 {
@@ -92,7 +93,7 @@ bool qp_connect(struct ibv_qp *qp, const struct ib_path *ib_path, const struct p
         .max_dest_rd_atomic = point_initiates(point, other_side(side)) ? reads : 0,
         .min_rnr_timer = (uint8_t)or_default(rnr_timer_code(point->rnr_timer), UNUSED_RNR_CODE),
         .rnr_retry = (uint8_t)or_default(point->rnr_retry, RNR_RETRY_FOREVER),
-        .retry_cnt = (uint8_t)or_default(point->retry_count, DEFAULT_RETRIES),
+        .retry_cnt = (uint8_t)VALUE_OR_DEFAULT(point, retry_count),
         .timeout = (uint8_t)or_default(point->qp_timeout, 0),
     };
     const int path =

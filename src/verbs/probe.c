@@ -116,8 +116,8 @@ bool probe_device(struct ibv_context *context, struct ibv_device_attr *attr, str
     if (!resources_open(&resources, context, 2, error))
         return false;
     describe(attr, c);
-    c->has_uc = try_qp(&resources, IBV_QPT_UC, 0) != UNSET;
-    c->has_ud = try_qp(&resources, IBV_QPT_UD, 0) != UNSET;
+    for (enum transport transport = TRANSPORT_RC; transport < TRANSPORT_COUNT; transport++)
+        c->has_transport[transport] = try_qp(&resources, transports[transport].qp_type, 0) != UNSET;
     c->max_inline = largest_inline(&resources);
     c->has_extended = has_extended(&resources);
     resources_close(&resources);

@@ -1,5 +1,6 @@
 #include "verbs/queues.h"
 
+#include "config/settings.h"
 #include "util/wait.h"
 #include "verbs/rlimits.h"
 #include "verbs/scatter_to_cqe.h"
@@ -57,7 +58,7 @@ static struct ibv_cq *create_cq(const struct qp_config *spec, const struct threa
 
     attr.cq_context = spec->async_event;
     attr.channel = thread_pd->channel;
-    attr.comp_vector = (uint32_t)or_default(spec->point->comp_vector, 0);
+    attr.comp_vector = (uint32_t)VALUE_OR_DEFAULT(spec->point, comp_vector);
     if (spec->point->verbs == VERBS_CLASSIC)
         return ibv_create_cq(context, (int)attr.cqe, attr.cq_context, attr.channel, (int)attr.comp_vector);
     return ibv_cq_ex_to_cq(ibv_create_cq_ex(context, &attr));
@@ -83,7 +84,7 @@ static uint64_t send_ops(const struct point *point)
 static struct ibv_qp_init_attr_ex qp_attributes(const struct queues *queues, const struct qp_config *spec,
                                                 const struct thread_pd *thread_pd)
 {
-    static const enum ibv_qp_type types[] = {IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD};
+
     const struct layout *layout = spec->layout;
     const bool extended = spec->point->verbs == VERBS_EXTENDED;
 
@@ -98,7 +99,7 @@ static struct ibv_qp_init_attr_ex qp_attributes(const struct queues *queues, con
                 .max_send_sge = 1,
                 .max_recv_sge = !queues->srq,
                 .max_inline_data = layout->inlined ? (uint32_t)spec->point->size : 0},
-        .qp_type = types[spec->point->transport],
+        .qp_type = transport_of(spec->point)->qp_type,
         .comp_mask = IBV_QP_INIT_ATTR_PD | (extended ? IBV_QP_INIT_ATTR_SEND_OPS_FLAGS : 0),
         .pd = thread_pd->pd,
         .send_ops_flags = extended ? send_ops(spec->point) : 0,

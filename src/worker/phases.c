@@ -31,11 +31,6 @@ static double qp_gap(const struct worker_config *config)
     return qp_ctxs * (double)RATE_UNIT / (double)p->rate * (double)SECOND / config->ns_per_tick;
 }
 
-static bool closes_with_a_mark(const struct point *p)
-{
-    return p->transport == TRANSPORT_UC && p->op == OP_WRITE && !point_is_pingpong(p);
-}
-
 static void start_round(struct worker *w, int64_t messages_each)
 {
     const struct point *p = &w->config->point;
@@ -238,7 +233,7 @@ bool worker_measure(struct worker *w)
 {
     const struct point *p = &w->config->point;
     const int64_t each = messages_to_measure(w->config);
-    const bool marks = closes_with_a_mark(p);
+    const bool marks = point_streams_unacknowledged_writes(p);
     struct peak peak;
 
     w->started = clock_ticks();
@@ -293,7 +288,7 @@ bool worker_drain(struct worker *w)
                                                      : LINGER + min64(layout->completion_timeout, SECOND));
     uint64_t deadline = clock_ticks() + quiet;
 
-    if (closes_with_a_mark(p) && layout->is_target && w->measuring)
+    if (point_streams_unacknowledged_writes(p) && layout->is_target && w->measuring)
         return await_closing_marks(w);
     if (!layout->receives || point_is_pingpong(p))
         return true;

@@ -50,11 +50,9 @@ static bool open_memory(struct worker *w)
     const struct mr_config spec = {w->config->queues.pd, memory_node(w), is_on(p->hugepages), w->config->gpu,
                                    l->footprint};
     const bool iwarp = w->config->queues.port->capabilities.link_layer == LINK_LAYER_IWARP;
-    /* Relaxed ordering lets writes pass each other, which memory that is watched or read back cannot allow.
-     */
-    const bool relaxed = !l->polls_memory && !is_on(p->verify) && !is_on(p->strict_order);
-    const unsigned common = (relaxed ? IBV_ACCESS_RELAXED_ORDERING : 0U) |
-                            (is_on(p->on_demand) ? IBV_ACCESS_ON_DEMAND : 0U) | IBV_ACCESS_LOCAL_WRITE;
+
+    const unsigned common = (l->relaxed_ordering ? IBV_ACCESS_RELAXED_ORDERING : 0U) |
+                            (is_on(p->odp) ? IBV_ACCESS_ON_DEMAND : 0U) | IBV_ACCESS_LOCAL_WRITE;
     const unsigned as_read_sink =
         iwarp && l->initiates && p->read_depth != UNSET ? IBV_ACCESS_REMOTE_WRITE : 0;
 
@@ -116,7 +114,7 @@ static void post_receives(struct cq_group *group, struct qp_ctx *ctx)
             .wr = {.wr_id = (uintptr_t)recv, .sg_list = &recv->sge}, .recv_queue = recv_queue, .ctx = ctx};
         if (l->receive_slots) {
             /* A datagram's header goes at the end of the line before, which keeps the payload aligned. */
-            const int64_t start = group->point->transport == TRANSPORT_UD ? CACHE_LINE - GRH_BYTES : 0;
+            const int64_t start = point_is_datagram(group->point) ? CACHE_LINE - GRH_BYTES : 0;
             const uint8_t *buffer =
                 ctx->source + l->source_bytes + i % l->receive_slots * l->receive_stride + start;
 
@@ -146,7 +144,7 @@ static bool build_cq_group(struct worker *w, struct cq_group *group, int64_t fir
 
     *group = (struct cq_group){
         .histogram = w->histogram,
-        .expected_length = (uint32_t)(p->size + (p->transport == TRANSPORT_UD ? GRH_BYTES : 0)),
+        .expected_length = (uint32_t)(p->size + (point_is_datagram(p) ? GRH_BYTES : 0)),
         .poll_batch = (int)l->poll_batch,
         .repost_batch = l->repost_batch,
         .unpolled_limit = p->depth / p->signal_every + 3,

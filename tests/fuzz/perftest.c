@@ -23,8 +23,8 @@ static void translate(struct deal *deal, int64_t link_layer)
                                      .max_qp_init_rd_atom = 16,
                                      .max_qp_rd_atom = 16,
                                      .has_atomics = 1,
-                                     .has_uc = 1,
-                                     .has_ud = 1};
+                                     .has_transport[TRANSPORT_UC] = 1,
+                                     .has_transport[TRANSPORT_UD] = 1};
     struct ibv_context context = {.num_comp_vectors = 2};
     struct device device = {.context = &context};
     const struct session session = {.port = {.device = &device, .capabilities = end, .attr.pkey_tbl_len = 2},

@@ -7,7 +7,7 @@ TEST(every_member_has_one_row_name_and_letter)
     for (size_t i = 0; i < SETTING_COUNT; i++) {
         expect(settings[i].name, "row %zu is empty", i);
         assert_ptr_equal(setting_named(settings[i].name), &settings[i]);
-        assert_ptr_equal(setting_at(settings[i].offset), &settings[i]);
+        assert_int_equal(settings[i].offset, i * sizeof(int64_t));
         for (size_t k = 0; k < i; k++)
             expect(!settings[i].letter || settings[i].letter != settings[k].letter, "%s", settings[i].name);
         if (settings[i].kind == VALUE_WORD)

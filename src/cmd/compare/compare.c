@@ -29,7 +29,7 @@ struct judgement {
     struct name reason;
 };
 
-static int64_t test_of(const struct comparison *comparison, const struct pair *pair)
+static int64_t test_of_pair(const struct comparison *comparison, const struct pair *pair)
 {
     return or_default(outcome_point(&comparison->results, pair_either(pair))->test, TEST_BW);
 }
@@ -45,7 +45,7 @@ static bool choose_naming_of(struct comparison *comparison, int64_t test)
         return false;
     }
     for (size_t i = 0; i < comparison->pairs.count; i++)
-        if (test_of(comparison, &comparison->pairs.items[i]) == test)
+        if (test_of_pair(comparison, &comparison->pairs.items[i]) == test)
             outcomes.items[outcomes.count++] = *pair_either(&comparison->pairs.items[i]);
     struct axes swept = varying_axes(&comparison->results, &outcomes);
     const bool enough = keep_swept(&comparison->results, &outcomes, &keep, &swept);
@@ -69,7 +69,7 @@ static struct name name_of(const struct comparison *comparison, const struct pai
     const struct outcome *outcome = pair_either(pair);
     struct name name = {""};
 
-    name_add_settings(&name, &comparison->naming[test_of(comparison, pair)],
+    name_add_settings(&name, &comparison->naming[test_of_pair(comparison, pair)],
                       outcome_point(&comparison->results, outcome));
     name_add_rail(&name, &comparison->results, outcome->samples);
     return name;
@@ -202,7 +202,7 @@ static bool has_unmatched_load(const struct comparison *comparison, int side)
 {
     for (const struct pair *pair = comparison->pairs.items;
          pair < comparison->pairs.items + comparison->pairs.count; pair++)
-        if (!pair->sides[!side].count && test_of(comparison, pair) == TEST_LOAD)
+        if (!pair->sides[!side].count && test_of_pair(comparison, pair) == TEST_LOAD)
             return true;
     return false;
 }

@@ -6,20 +6,6 @@
 #include <math.h>
 #include <string.h>
 
-const struct figure_info figures[FIGURE_COUNT] = {
-    [FIGURE_GBIT] = {"Bandwidth", "bandwidth", UNIT_GBIT, true},
-    [FIGURE_RATE] = {"Message rate", "rate", UNIT_RATE, true},
-    [FIGURE_P50] = {"Median latency", "p50", UNIT_TIME, false},
-    [FIGURE_P90] = {"p90 latency", "p90", UNIT_TIME, false},
-    [FIGURE_P99] = {"p99 latency", "p99", UNIT_TIME, false},
-    [FIGURE_P999] = {"p99.9 latency", "p99.9", UNIT_TIME, false},
-    [FIGURE_P9999] = {"p99.99 latency", "p99.99", UNIT_TIME, false},
-    [FIGURE_MAX] = {"Highest latency", "max", UNIT_TIME, false},
-    [FIGURE_NAKS] = {"RNR NAKs", "NAKs", UNIT_COUNT, false},
-    [FIGURE_SECONDS] = {"Seconds", "seconds", UNIT_SECONDS, false},
-    [FIGURE_SAMPLES] = {"Latency samples", "samples", UNIT_COUNT, false},
-};
-
 struct phrase show_value(enum unit unit, double value)
 {
     if (isnan(value))
@@ -75,6 +61,5 @@ struct phrase show_tick(enum unit unit, double value)
 
 enum figure rate_figure(const struct point *point)
 {
-    return (point->test == TEST_BW || point->test == TEST_DEPTH) && point->size != 0 ? FIGURE_GBIT
-                                                                                     : FIGURE_RATE;
+    return test_of(point)->is_about_bandwidth && point->size != 0 ? FIGURE_GBIT : FIGURE_RATE;
 }

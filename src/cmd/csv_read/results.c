@@ -106,20 +106,19 @@ static bool add_point(struct loader *loader, const struct row *row, struct sampl
 
 static struct sample numbers_of(const struct row *row, uint32_t line)
 {
-    const struct latency *latency = &row->latency;
-
-    return (struct sample){
+    struct sample sample = {
         .number = (uint32_t)row->point_number,
         .repeat = (uint32_t)row->repeat,
         .line = line,
         .kind = (uint8_t)row->kind,
         .status = (uint8_t)row->status,
         .knee = is_on(row->knee),
-        .figures = {(float)row->gbit_per_s, (float)row->msg_per_s, (float)latency->p50, (float)latency->p90,
-                    (float)latency->p99, (float)latency->p999, (float)latency->p9999, (float)latency->max,
-                    row->rnr_naks == UNSET ? NAN : (float)row->rnr_naks, (float)row->seconds,
-                    (float)max64(latency->samples, 0)},
     };
+
+    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
+        sample.figures[figure] = (float)figure_get(figure, row);
+    sample.figures[FIGURE_SAMPLES] = (float)max64(row->latency.samples, 0);
+    return sample;
 }
 
 static bool check_room(const struct results *results, struct error *error)

@@ -4,21 +4,7 @@
 #include "cmd/csv_read/intern_table.h"
 #include "cmd/report/axes.h"
 #include "output/columns.h"
-
-enum figure {
-    FIGURE_GBIT,
-    FIGURE_RATE,
-    FIGURE_P50,
-    FIGURE_P90,
-    FIGURE_P99,
-    FIGURE_P999,
-    FIGURE_P9999,
-    FIGURE_MAX,
-    FIGURE_NAKS,
-    FIGURE_SECONDS,
-    FIGURE_SAMPLES,
-    FIGURE_COUNT,
-};
+#include "output/figures.h"
 
 enum { NO_TEXT = 0, MAX_FACTS = 32, MAX_FACT_VALUES = 6 };
 

@@ -124,13 +124,6 @@ static void *measure(void *context)
     return NULL;
 }
 
-static void add_counters(struct counters *sum, const struct counters *more)
-{
-    sum->retransmits = add_known(sum->retransmits, more->retransmits);
-    sum->congestion = add_known(sum->congestion, more->congestion);
-    sum->transmit_wait = add_known(sum->transmit_wait, more->transmit_wait);
-}
-
 static void pack_summary(struct call *call, struct entry *entry, struct buffer *parcel)
 {
     const struct file_names *files = &call->turn->mesh->request->files;
@@ -158,7 +151,7 @@ static void pack(struct call *call, int64_t repeat, struct buffer *parcel)
     entry.row.repeat = repeat;
     summary_add(&call->summary, &entry.row, &call->result.histogram, (struct row_position){UNSET, UNSET});
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
-        add_counters(&call->counters[side], &call->measured.sides[side].counters);
+        counters_add(&call->counters[side], &call->measured.sides[side].counters);
         entry.counters[side] = call->counters[side];
     }
     if (repeat < repeats_of(call))

@@ -19,7 +19,7 @@ const enum figure *charted_figures(const struct section *section)
     static const enum figure no_payload[] = {FIGURE_RATE, FIGURE_P50, FIGURE_COUNT};
     static const enum figure latency[] = {FIGURE_P50, FIGURE_P99, FIGURE_COUNT};
     static const enum figure load[] = {FIGURE_P50, FIGURE_P99, FIGURE_RATE, FIGURE_COUNT};
-    static const enum figure rnr[] = {FIGURE_RATE, FIGURE_P99, FIGURE_NAKS, FIGURE_COUNT};
+    static const enum figure rnr[] = {FIGURE_RATE, FIGURE_P99, FIGURE_RNR_NAKS, FIGURE_COUNT};
 
     if (section->test == TEST_RNR)
         return rnr;

@@ -34,7 +34,7 @@ static void put_extreme(const struct section *section, enum figure figure, bool 
         put_tile(section,
                  section->latest.count == 1
                      ? figures[figure].title
-                     : phrase("%s %s", highest ? "Highest" : "Lowest", figures[figure].brief).text,
+                     : phrase("%s %s", highest ? "Highest" : "Lowest", figures[figure].name).text,
                  found, figure, out);
 }
 

@@ -1,0 +1,46 @@
+#include "config/tests.h"
+
+#include "config/point.h"
+
+#include <string.h>
+
+const char *const test_names[TEST_COUNT + 1] = {"bw", "lat", "depth", "rnr", "load"};
+
+/* clang-format off */
+const struct test_traits test_traits[TEST_COUNT] = {
+    [TEST_BW] = {
+        .title = "Bandwidth", .default_op = OP_WRITE, .default_repeats = 1,
+        .is_about_bandwidth = true, .aims_at_line_rate = true, .shown = SHOW_RATES,
+    },
+    [TEST_LAT] = {
+        .title = "Round-trip latency", .default_op = OP_SEND, .default_repeats = 1,
+        .default_size = 8, .unpaced_depth = 1, .times_round_trips = true, .shown = SHOW_LATENCIES,
+    },
+    [TEST_DEPTH] = {
+        .title = "Queue depth", .default_op = OP_WRITE, .default_repeats = 3,
+        .is_about_bandwidth = true, .conclusion = CONCLUDE_KNEE, .shown = SHOW_RATES,
+        .presets = {{"depth", "1..1024"}, {"batch", "1"}, {"signal-every", "1"}},
+    },
+    [TEST_RNR] = {
+        .title = "RNR", .default_op = OP_SEND, .default_repeats = 1, .default_size = 8,
+        .conclusion = CONCLUDE_RNR, .shown = SHOW_RNR_STALLS,
+        .presets = {
+            {"rx-depth", "1,4,16,64,256,1024,4096"}, {"rnr-timer", "10us,640us,10.24ms,655.36ms"},
+            {"recv-delay", "100us"}, {"batch", "1"}, {"signal-every", "1"}, {"duration", "0.5s"},
+            {"warmup", "0"}, /* RNR stalls in a warm-up would be long, and not counted */
+        },
+    },
+    [TEST_LOAD] = {
+        .title = "Latency under load", .default_op = OP_SEND, .default_repeats = 1,
+        .times_round_trips = true, .conclusion = CONCLUDE_LOAD, .shown = SHOW_LOADED_LATENCIES,
+    },
+};
+/* clang-format on */
+
+const char *test_preset(enum test test, const char *option)
+{
+    for (const struct preset *preset = test_traits[test].presets; preset->option; preset++)
+        if (!strcmp(preset->option, option))
+            return preset->values;
+    return NULL;
+}

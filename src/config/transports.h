@@ -1,0 +1,23 @@
+/* The table of QP transports, and what each can do. */
+#ifndef CONFIG_TRANSPORTS_H
+#define CONFIG_TRANSPORTS_H
+
+#include "util/base.h"
+
+#include <infiniband/verbs.h>
+
+/* These numbers cross the wire: add to the end only. */
+enum transport { TRANSPORT_RC, TRANSPORT_UC, TRANSPORT_UD, TRANSPORT_COUNT };
+
+struct transport_traits {
+    const char *title; /* as messages spell it */
+    enum ibv_qp_type qp_type;
+    bool is_reliable; /* acknowledged, so a completion proves arrival, and a missing receive causes RNR */
+    bool is_datagram; /* addressed in each WR, one MTU at most, and received behind a GRH */
+    bool has_write, has_rd_atomic;
+};
+
+extern const struct transport_traits transports[TRANSPORT_COUNT];
+extern const char *const transport_names[TRANSPORT_COUNT + 1];
+
+#endif

@@ -1,0 +1,29 @@
+#include "stats/counters.h"
+
+struct counters counters_unknown(void)
+{
+    return (struct counters){
+#define COUNTER(id, member, ...) .member = UNSET,
+#include "stats/counters.def"
+    };
+}
+
+void counters_add(struct counters *sum, const struct counters *more)
+{
+#define COUNTER(id, member, ...) sum->member = add_known(sum->member, more->member);
+#include "stats/counters.def"
+}
+
+/* A counter that went down was reset or wrapped, and says nothing. */
+static int64_t change(int64_t before, int64_t after)
+{
+    return before == UNSET || after < before ? UNSET : after - before;
+}
+
+struct counters counters_change(const struct counters *before, const struct counters *after)
+{
+    return (struct counters){
+#define COUNTER(id, member, ...) .member = change(before->member, after->member),
+#include "stats/counters.def"
+    };
+}

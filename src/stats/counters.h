@@ -1,0 +1,17 @@
+/* Readings of a port's counters, or changes in them. stats/counters.def lists the counters. */
+#ifndef STATS_COUNTERS_H
+#define STATS_COUNTERS_H
+
+#include "util/base.h"
+
+/* Each is UNSET where the device has no such counter. */
+struct counters {
+#define COUNTER(id, member, ...) int64_t member;
+#include "stats/counters.def"
+};
+
+struct counters counters_unknown(void);
+void counters_add(struct counters *sum, const struct counters *more);
+struct counters counters_change(const struct counters *before, const struct counters *after);
+
+#endif
