@@ -39,13 +39,20 @@ static void show_progress(void *context, const struct progress *progress)
     terminal->shows_progress = true;
 }
 
-static void clear_progress(void *context)
+static void clear_progress(struct terminal *terminal)
 {
-    struct terminal *terminal = context;
 
     if (terminal->shows_progress)
         fputs("\r\033[K", stderr);
     terminal->shows_progress = false;
+}
+
+static void print_sample(void *context, double ns)
+{
+    struct terminal *terminal = context;
+
+    clear_progress(terminal);
+    fprintf(terminal->out, "sample %.1f ns\n", ns);
 }
 
 static void print_row(struct terminal *terminal, const struct row *row, const struct summary *summary)
@@ -82,6 +89,7 @@ static void take_result(void *context, const struct result *result)
     struct terminal *terminal = context;
     const struct row *row = &result->row;
 
+    clear_progress(terminal);
     if (!terminal->has_title && result->session) {
         line_title(terminal->out, terminal->test, result, terminal->rails);
         terminal->has_title = true;
@@ -146,6 +154,7 @@ static void end(void *context, const char *conclusions)
 {
     struct terminal *terminal = context;
 
+    clear_progress(terminal);
     if (histogram_count(&terminal->histogram)) {
         fputc('\n', terminal->out);
         chart_histogram(terminal->out, &terminal->histogram);
@@ -163,6 +172,11 @@ static void end(void *context, const char *conclusions)
 struct observer terminal_observer(struct terminal *terminal, FILE *out)
 {
     *terminal = (struct terminal){.out = out, .on_terminal = isatty(STDERR_FILENO)};
-    return (struct observer){terminal,     begin, show_progress, clear_progress, NULL, take_result,
-                             take_summary, end,   NULL};
+    return (struct observer){.context = terminal,
+                             .on_test_begin = begin,
+                             .on_progress = show_progress,
+                             .on_sample = print_sample,
+                             .on_row = take_result,
+                             .on_summary = take_summary,
+                             .on_test_end = end};
 }

@@ -2,7 +2,10 @@
 #define CLI_TERMINAL_H
 
 #include "output/message_counts.h"
-#include "sweep/observer.h"
+#include "session/observer.h"
+#include "session/result.h"
+#include "sweep/repeats.h"
+#include "sweep/test_sweep.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,9 @@
 #ifndef CLI_TERMINAL_LINES_H
 #define CLI_TERMINAL_LINES_H
 
-#include "sweep/observer.h"
+#include "session/result.h"
+#include "sweep/repeats.h"
+#include "sweep/test_sweep.h"
 
 #include <stdio.h>
 

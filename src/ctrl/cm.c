@@ -152,7 +152,7 @@ static enum attempt judge_answer(const struct cm_event *event, const char *peer,
         return ATTEMPT_HOPELESS;
     }
     if (rejection_decode(cm_private_data(event), reason)) {
-        fail(error, "the server at %s refused: %s", peer, reason);
+        fail_with(error, ERROR_REJECTED, "the server at %s refused: %s", peer, reason);
         return ATTEMPT_HOPELESS;
     }
     if (event->type == RDMA_CM_EVENT_REJECTED || event->status == -ECONNREFUSED)

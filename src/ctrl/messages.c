@@ -44,7 +44,7 @@ static const struct tlv_field caps_msg_fields[] = {
     {NUMBER("lid", lid, UINT16_MAX)},
     {NUMBER("wants-grh", wants_grh, 1)},
     {TEXT("gid", gid)},
-    {TEXT("terms", terms)},
+    {TEXT("terms", test_args)},
     {OPTIONAL("timeout", timeout, MAX_TIMEOUT_SECONDS *SECOND)},
     {TEXT("wanted-device", wanted_device)},
     {TEXT("wanted-cpus", wanted_cpus)},

@@ -23,14 +23,15 @@ enum message_type {
     MESSAGE_SKIPPABLE = 128, /* and above: for later versions */
 };
 
-enum { CPUS_TEXT_SIZE = 256, TERMS_SIZE = 2048, MAX_TIMEOUT_SECONDS = 600 };
+enum { CPUS_TEXT_SIZE = 256, TEST_ARGS_SIZE = 2048, MAX_TIMEOUT_SECONDS = 600 };
 
 struct caps_msg {
     int64_t protocol;
     struct capabilities capabilities;
     int64_t lid, wants_grh; /* with the GID: the port's address, for a link that rdma_cm did not route */
     char gid[NAME_SIZE];
-    char terms[TERMS_SIZE]; /* under perftest's names: the test, and the options that concern both ends */
+    char test_args[TEST_ARGS_SIZE]; /* under perftest's names: the test, and the options that concern both
+                                       ends */
 
     /* From the client. */
     int64_t timeout;

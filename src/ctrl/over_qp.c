@@ -141,7 +141,7 @@ static bool exchange(struct ctrl_transport *transport, struct buffer *in, struct
 
     /* A peer's last words are in the CQ before its disconnection is announced. */
     if (!take_completions(c, in, &later)) {
-        if (connected || strstr(later.text, "protocol error"))
+        if (connected || later.code == ERROR_PROTOCOL)
             *error = later;
         return false;
     }

@@ -37,6 +37,6 @@ bool tlv_skip(const struct tlv_item *item, struct error *error);
 void tlv_encode(struct buffer *out, const struct tlv_field *fields, const void *object);
 bool tlv_decode(struct bytes in, const struct tlv_field *fields, void *object, struct error *error);
 
-#define protocol_error(error, ...) fail(error, "protocol error: " __VA_ARGS__)
+#define protocol_error(error, ...) fail_with(error, ERROR_PROTOCOL, "protocol error: " __VA_ARGS__)
 
 #endif

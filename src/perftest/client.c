@@ -12,7 +12,7 @@ static bool adapt(void *context, const struct session *session, struct point *po
 {
     struct printer *printer = ((struct caller_state *)context)->printer;
 
-    if (!deal_meet(printer->deal, session->peer_caps.terms, error) ||
+    if (!deal_meet(printer->deal, session->peer_caps.test_args, error) ||
         !deal_fit(printer->deal, session, error) || !printer_watch(printer, session, error))
         return false;
     *point = deal_point(printer->deal, session->ends, point->size);
@@ -68,9 +68,12 @@ enum exit_code perftest_call(struct printer *printer, const struct station *stat
 {
     const struct invocation *in = &printer->deal->joint;
     struct caller_state state = {.printer = printer};
-    const struct observer observer = {
-        .context = &state, .connected = connected, .sample = take_sample, .result = take_result};
-    struct test_sweep test = {.adapt = adapt, .context = &state};
+    const struct observer observer = {.context = &state,
+                                      .on_plan = adapt,
+                                      .on_connected = connected,
+                                      .on_sample = take_sample,
+                                      .on_row = take_result};
+    struct test_sweep test = {0};
     struct net_options net = net_options_defaults();
     enum exit_code code = EXIT_FAILED;
     char devices[2 * sizeof(struct phrase)] = "";
@@ -89,7 +92,7 @@ enum exit_code perftest_call(struct printer *printer, const struct station *stat
     net.timeout = station->timeout;
     net.tcp = !uses_rdma_cm(in);
     net.prefer_ipv6 = is_given(in, FLAG_IPV6);
-    net.terms = printer->deal->terms;
+    net.test_args = printer->deal->terms;
     printer_begin(printer);
     if (lay_out_test_sweep(&test, in, &error))
         code = run_test_sweeps(&test, 1, &net, &station->files, &observer);

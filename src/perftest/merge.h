@@ -11,7 +11,7 @@
 struct deal {
     struct invocation own;
     struct invocation joint; /* this end's own, until the ends have met */
-    char terms[TERMS_SIZE], heard[TERMS_SIZE];
+    char terms[TEST_ARGS_SIZE], heard[TEST_ARGS_SIZE];
     bool has_met;
     bool told[FLAG_COUNT];
 };

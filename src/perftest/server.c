@@ -13,18 +13,15 @@ struct service {
     struct printer *printer;
     struct files files;
     struct result result;
-    int64_t points[2];    /* on each port */
-    pthread_mutex_t lock; /* each port has a thread */
+    int64_t points[2]; /* on each port */
+    struct observer observer;
 };
 
 static bool accepts(void *context, const char *heard, struct error *error)
 {
     struct service *service = context;
 
-    pthread_mutex_lock(&service->lock);
-    const bool ok = deal_meet(service->printer->deal, heard, error);
-    pthread_mutex_unlock(&service->lock);
-    return ok;
+    return deal_meet(service->printer->deal, heard, error);
 }
 
 static bool is_ready(void *context, const struct session *session, struct error *error)
@@ -32,12 +29,10 @@ static bool is_ready(void *context, const struct session *session, struct error 
     struct service *service = context;
     struct printer *printer = service->printer;
 
-    pthread_mutex_lock(&service->lock);
     const bool ok = deal_fit(printer->deal, session, error) && printer_watch(printer, session, error);
     /* The client makes the point; this is for the notices about this end's options. */
     if (ok)
         deal_point(printer->deal, session->ends, UNSET);
-    pthread_mutex_unlock(&service->lock);
     return ok;
 }
 
@@ -45,9 +40,7 @@ static void connected(void *context, const struct connected_info *connected_info
 {
     struct service *service = context;
 
-    pthread_mutex_lock(&service->lock);
     printer_connected(service->printer, connected_info);
-    pthread_mutex_unlock(&service->lock);
 }
 
 static void take_interval(void *context, const struct session *session, const struct point_result *interval)
@@ -55,10 +48,8 @@ static void take_interval(void *context, const struct session *session, const st
     struct service *service = context;
     struct figures figures;
 
-    pthread_mutex_lock(&service->lock);
     if (figures_of_server_interval(&figures, interval))
         printer_figures(service->printer, session, &figures);
-    pthread_mutex_unlock(&service->lock);
 }
 
 static void save(struct service *service, const struct session *session)
@@ -81,13 +72,11 @@ static void take_point(void *context, const struct session *session, const struc
 
     if (point_is_cooling_down(&measured->point))
         return;
-    pthread_mutex_lock(&service->lock);
     result_make(&service->result, session, measured, KIND_POINT);
     save(service, session);
     printer_result(service->printer, &service->result);
     if (service->result.row.status != STATUS_OK && measured->error.status == STATUS_OK)
         fail(&service->printer->error, "%s", service->result.row.error);
-    pthread_mutex_unlock(&service->lock);
 }
 
 static struct server_options options_for(struct service *service, const struct station *station,
@@ -106,11 +95,15 @@ static struct server_options options_for(struct service *service, const struct s
     options.timeout = or_default(station->timeout, DEFAULT_TIMEOUT);
     options.place = (struct placement){device, station->cpus, station->gpu.text, station->gid_index,
                                        is_given(in, FLAG_IPV6)};
-    options.terms = (struct terms){deal->terms, accepts, is_ready, service};
-    options.on_connected = connected;
-    options.on_interval = take_interval;
-    options.on_point = take_point;
-    options.context = service;
+    options.test_args = deal->terms;
+    options.refusals_are_faults = true;
+    service->observer = (struct observer){.context = service,
+                                          .on_peer_args = accepts,
+                                          .on_session = is_ready,
+                                          .on_connected = connected,
+                                          .on_interval = take_interval,
+                                          .on_point_served = take_point};
+    options.observer = &service->observer;
     return options;
 }
 
@@ -140,12 +133,10 @@ enum exit_code perftest_serve(struct printer *printer, const struct station *sta
 
     if (ok) {
         service->printer = printer;
-        pthread_mutex_init(&service->lock, NULL);
         ok = serve_one(service, station, &other);
         error_merge(error, &other);
         files_close(&service->files, &other);
         error_merge(error, &other);
-        pthread_mutex_destroy(&service->lock);
     }
     free(service);
     return stop_requested() ? EXIT_INTERRUPTED : ok ? EXIT_DONE : EXIT_FAILED;

@@ -74,35 +74,17 @@ static void tell(struct stay *stay)
 
     stay->points++;
     stay->has_told = error->status == STATUS_FAILED || error->status == STATUS_INTERRUPTED;
-    stay->failures += stay->has_told || (options->on_point && error->status != STATUS_OK);
-    if (stay->has_told || (options->on_point && error->status != STATUS_OK))
+    if (stay->has_told || (options->refusals_are_faults && error->status != STATUS_OK)) {
+        stay->failures++;
         log_fault(&stay->server->log, "%s: %s", address_host(&stay->session.peer).text, error->text);
-    if (options->on_point)
-        options->on_point(options->context, &stay->session, &stay->result);
-}
-
-static void pass_wiring(void *context, const struct connected_info *connected_info)
-{
-    const struct server_options *options = &((struct stay *)context)->server->options;
-
-    if (options->on_connected)
-        options->on_connected(options->context, connected_info);
-}
-
-static void pass_interval(void *context, const struct point_result *interval)
-{
-    const struct stay *stay = context;
-    const struct server_options *options = &stay->server->options;
-
-    if (options->on_interval)
-        options->on_interval(options->context, &stay->session, interval);
+    }
+    NOTIFY(options->observer, on_point_served, &stay->session, &stay->result);
 }
 
 static void serve_point(struct stay *stay, struct bytes body)
 {
     struct session *s = &stay->session;
-    const struct point_hooks hooks = {
-        .context = stay, .on_interval = pass_interval, .on_connected = pass_wiring};
+    const struct run_options options = {.observer = stay->server->options.observer};
     struct error reject_reason;
     struct point plan;
 
@@ -114,7 +96,7 @@ static void serve_point(struct stay *stay, struct bytes body)
         s->timeout = max64(s->peer_caps.timeout, 100 * MILLISECOND);
         ctrl_set_timeout(s->ctrl, s->timeout);
     }
-    run_agreed_point(s, &plan, runs ? NULL : &reject_reason, &hooks, &stay->result);
+    run_agreed_point(s, &plan, runs ? NULL : &reject_reason, &options, &stay->result);
     if (runs)
         reserve(stay->server, -bytes, &reject_reason);
     tell(stay);
@@ -167,7 +149,7 @@ static void host(struct stay *stay, const struct connection *connection)
     struct error error = {0};
 
     const bool begun = session_begin_server(&stay->session, connection, options->timeout, &options->place,
-                                            &options->terms, &error);
+                                            options->test_args, options->observer, &error);
     stay->session.ignores_signals = options->embedded;
     const bool clean = begun && admit(stay, &error) && serve_points(stay, &error);
     dismiss(stay);

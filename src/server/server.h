@@ -19,13 +19,9 @@ struct server_options {
     size_t allowed_count;
     struct placement place;
 
-    struct terms terms;
-
-    /* Each is called on the client's thread, or is NULL. An interval holds only the server's outcome. */
-    void (*on_connected)(void *context, const struct connected_info *connected_info);
-    void (*on_interval)(void *context, const struct session *session, const struct point_result *result);
-    void (*on_point)(void *context, const struct session *session, const struct point_result *result);
-    void *context;
+    const char *test_args;    /* see struct caps_msg; or NULL */
+    bool refusals_are_faults; /* a point that is unsupported, or runs out of RNR retries, fails the client */
+    const struct observer *observer;
 };
 
 struct server_options server_defaults(void);

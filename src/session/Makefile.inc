@@ -7,6 +7,8 @@ librdmabench_a_SOURCES += \
 	src/session/handshake.h \
 	src/session/notes.c \
 	src/session/notes.h \
+	src/session/observer.c \
+	src/session/observer.h \
 	src/session/point_run.c \
 	src/session/point_run.h \
 	src/session/point_wait.c \

@@ -27,7 +27,7 @@ bool client_connect(struct client *c, struct error *error)
     if (!ctrl_connect(&c->to, HELLO_CONTROL, &connection, error))
         return false;
     c->has_met = c->connected = session_begin_client(&c->session, &connection, c->to.timeout, c->places,
-                                                     c->terms, c->wants_rails, error);
+                                                     c->test_args, c->wants_rails, error);
     if (!c->connected)
         session_close(&c->session, error->text);
     c->gone = !c->connected;
@@ -56,25 +56,26 @@ static void cool_down(struct client *c, struct point point, struct error *error)
 
     point.duration = point.cool_down;
     point.warmup = 0;
+    point.iters = point.keep_samples = UNSET;
     if (!unused) {
         out_of_memory(error);
         return;
     }
-    run_agreed_point(&c->session, &point, NULL, &(struct point_hooks){0}, unused);
+    run_agreed_point(&c->session, &point, NULL, &(struct run_options){0}, unused);
     *error = unused->error;
     free(unused);
 }
 
-void client_measure(struct client *c, const struct point *asked, const struct point_hooks *hooks,
+void client_measure(struct client *c, const struct point *asked, const struct run_options *options,
                     struct point_result *result)
 {
     struct point agreed = *asked;
 
     point_result_clear(result, asked);
     if (ensure_connected(c, &result->error) &&
-        (!hooks->adapt || hooks->adapt(hooks->context, &c->session, &agreed, &result->error)) &&
+        notify_plan(options->observer, &c->session, &agreed, &result->error) &&
         point_agree(&agreed, c->session.ends, &result->error)) {
-        run_agreed_point(&c->session, &agreed, NULL, hooks, result);
+        run_agreed_point(&c->session, &agreed, NULL, options, result);
         if (agreed.cool_down > 0 && result->error.status == STATUS_OK)
             cool_down(c, agreed, &result->error);
         c->gone = ctrl_state(c->session.ctrl, NULL) == CTRL_SILENT;

@@ -8,7 +8,7 @@
 struct client {
     struct destination to;
     struct placement places[2];
-    const char *terms; /* or NULL */
+    const char *test_args; /* or NULL */
     bool wants_rails;
 
     struct session session;
@@ -21,7 +21,7 @@ bool client_connect(struct client *client, struct error *error);
 void client_close(struct client *client);
 
 /* Agrees the point with the server and runs it. */
-void client_measure(struct client *client, const struct point *asked, const struct point_hooks *hooks,
+void client_measure(struct client *client, const struct point *asked, const struct run_options *options,
                     struct point_result *result);
 
 #endif

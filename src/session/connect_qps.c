@@ -118,7 +118,8 @@ static bool read_back(struct point_run *run)
     qp_read_back(workers_qp_ctx(&run->workers, 0)->qp, run->session->side, &run->result->point);
     keep_what_is_unreported(run);
     for (size_t i = 0;
-         i < COUNT_OF(checked) && run->session->side == SIDE_CLIENT && !run->hooks->accepts_read_back; i++) {
+         i < COUNT_OF(checked) && run->session->side == SIDE_CLIENT && !run->options->accepts_read_back;
+         i++) {
         const int64_t asked = setting_get(checked[i], &run->config.point),
                       got = setting_get(checked[i], &run->result->point);
 

@@ -90,7 +90,7 @@ static bool take_place(struct session *s, const struct placement *place, struct 
     return true;
 }
 
-static struct caps_msg own_caps(const struct session *s, const struct placement *place, const char *terms)
+static struct caps_msg own_caps(const struct session *s, const struct placement *place, const char *test_args)
 {
     struct caps_msg caps = {
         .protocol = PROTOCOL_VERSION,
@@ -102,7 +102,7 @@ static struct caps_msg own_caps(const struct session *s, const struct placement 
     };
 
     inet_ntop(AF_INET6, s->port.gid.raw, caps.gid, sizeof caps.gid);
-    text_copy(caps.terms, sizeof caps.terms, terms ? terms : "");
+    text_copy(caps.test_args, sizeof caps.test_args, test_args ? test_args : "");
     return caps;
 }
 
@@ -141,14 +141,14 @@ static bool find_ib_path(struct session *s, const struct caps_msg *own, struct e
 }
 
 bool session_begin_client(struct session *s, const struct connection *connection, int64_t timeout,
-                          const struct placement places[2], const char *terms, bool wants_rails,
+                          const struct placement places[2], const char *test_args, bool wants_rails,
                           struct error *error)
 {
     const struct placement *server = &places[SIDE_SERVER];
 
     if (!start(s, SIDE_CLIENT, connection, timeout, error) || !take_place(s, &places[SIDE_CLIENT], error))
         return false;
-    struct caps_msg own = own_caps(s, &places[SIDE_CLIENT], terms);
+    struct caps_msg own = own_caps(s, &places[SIDE_CLIENT], test_args);
     text_copy(own.wanted_device, sizeof own.wanted_device, server->device);
     text_copy(own.wanted_cpus, sizeof own.wanted_cpus, server->cpus);
     text_copy(own.wanted_gpu, sizeof own.wanted_gpu, server->gpu);
@@ -187,11 +187,12 @@ static struct phrase narrowest(const char *given, const char *wanted)
 }
 
 bool session_begin_server(struct session *s, const struct connection *connection, int64_t timeout,
-                          const struct placement *given, const struct terms *terms, struct error *error)
+                          const struct placement *given, const char *test_args,
+                          const struct observer *observer, struct error *error)
 {
     if (!start(s, SIDE_SERVER, connection, timeout, error) ||
         !receive_caps(s, timeout + timeout / 4, error) ||
-        (terms->accepts && !terms->accepts(terms->context, s->peer_caps.terms, error)))
+        !notify_peer_args(observer, s->peer_caps.test_args, error))
         return false;
     const struct phrase device = narrowest(given->device, s->peer_caps.wanted_device);
     const struct placement place = {
@@ -205,10 +206,10 @@ bool session_begin_server(struct session *s, const struct connection *connection
         return false;
     if (!port_name_matches(&s->port.name, s->peer_caps.wanted_device))
         return fail(error, "this server is kept to %s, not %s", given->device, s->peer_caps.wanted_device);
-    struct caps_msg own = own_caps(s, &place, terms->text);
+    struct caps_msg own = own_caps(s, &place, test_args);
     if (is_on(s->peer_caps.wants_rails))
         list_rails(own.rails, sizeof own.rails);
-    if (!find_ib_path(s, &own, error) || (terms->is_ready && !terms->is_ready(terms->context, s, error)))
+    if (!find_ib_path(s, &own, error) || !notify_session(observer, s, error))
         return false;
     send_caps(s, &own);
     return true;

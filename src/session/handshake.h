@@ -3,25 +3,16 @@
 
 #include "ctrl/channel.h"
 #include "ctrl/connection.h"
+#include "session/observer.h"
 #include "verbs/path.h"
 
 struct gpu;
-struct session;
 
 /* What a user may choose for one end. Empty text means no preference. */
 struct placement {
     const char *device, *cpus, *gpu;
     int64_t gid_index;
     bool prefer_ipv6;
-};
-
-/* For ends that each have a command line for the test. Any member may be NULL. */
-struct terms {
-    const char *text; /* goes into the greeting */
-    /* On the server, before it greets: as soon as it has heard the client, and once it has its port. */
-    bool (*accepts)(void *context, const char *heard, struct error *error);
-    bool (*is_ready)(void *context, const struct session *session, struct error *error);
-    void *context;
 };
 
 /* One end of a control connection, over any number of points. */
@@ -44,10 +35,11 @@ struct session {
 
 /* Both take the connection, and exchange greetings. Close the session even on failure. */
 bool session_begin_client(struct session *session, const struct connection *connection, int64_t timeout,
-                          const struct placement places[2], const char *terms, bool wants_rails,
+                          const struct placement places[2], const char *test_args, bool wants_rails,
                           struct error *error);
 bool session_begin_server(struct session *session, const struct connection *connection, int64_t timeout,
-                          const struct placement *place, const struct terms *terms, struct error *error);
+                          const struct placement *place, const char *test_args,
+                          const struct observer *observer, struct error *error);
 
 /* The refusal, if any, is for the peer. */
 void session_close(struct session *session, const char *refusal);

@@ -101,15 +101,18 @@ static bool get_ready(struct point_run *run, int64_t timeout_ns)
 
     point_run_counters(run, &run->at_interval);
     run->at_start = run->at_interval;
-    if (run->hooks->ready)
-        run->hooks->ready(run->hooks->context);
+    run->result->was_ready = true;
+    if (run->options->sync) {
+        latch_arrive(&run->options->sync->ready);
+        latch_wait(&run->options->sync->start);
+    }
     if (!barrier(run, STAGE_READY, timeout_ns))
         return false;
     run->measuring = true;
-    if (run->hooks->interval) {
-        run->last_interval_by = p->duration > 0 ? now_ns() + p->duration - run->hooks->interval / 2 : NEVER;
-        run->next_interval = now_ns() + run->hooks->interval <= run->last_interval_by
-                                 ? now_ns() + run->hooks->interval
+    if (run->options->interval) {
+        run->last_interval_by = p->duration > 0 ? now_ns() + p->duration - run->options->interval / 2 : NEVER;
+        run->next_interval = now_ns() + run->options->interval <= run->last_interval_by
+                                 ? now_ns() + run->options->interval
                                  : NEVER;
     }
     return true;
@@ -133,9 +136,11 @@ static bool connect_qps(struct point_run *run, int64_t timeout_ns)
     if (!point_run_connect_qps(run, timeout_ns) || !run_phase(run, PHASE_SERVE) ||
         !barrier(run, STAGE_CONNECTED, timeout_ns))
         return false;
-    if (run->hooks->on_connected)
-        run->hooks->on_connected(run->hooks->context,
-                                 &(struct connected_info){run->session, &run->result->point, &run->workers});
+
+    const struct connected_info connected = {
+        .session = run->session, .point = &run->result->point, .workers = &run->workers};
+
+    NOTIFY(run->options->observer, on_connected, &connected);
     return true;
 }
 
@@ -147,7 +152,7 @@ static bool run_steps(struct point_run *run)
            barrier_with_counts(run, STAGE_WARMED, timeout_ns) && run_phase(run, PHASE_DRAIN_WARM_UP) &&
            get_ready(run, timeout_ns) && run_phase(run, PHASE_MEASURE) &&
            barrier_with_counts(run, STAGE_MEASURED, duration > 0 ? duration + timeout_ns : NEVER) &&
-           run_phase(run, PHASE_DRAIN) && (!run->hooks->interval || point_run_last_interval(run));
+           run_phase(run, PHASE_DRAIN) && (!run->options->interval || point_run_last_interval(run));
 }
 
 static void describe_placement(const struct point_run *run, struct side_result *own)
@@ -210,7 +215,7 @@ static struct error root_cause(const struct point_run *run, bool finished)
         sleep_on(NULL, 0, now_ns() + PORT_STATE_LAG);
     if (error.status == STATUS_FAILED && !port_is_active(&s->port, &other))
         return other;
-    return run->ended_early && error.status == STATUS_INTERRUPTED ? (struct error){0} : error;
+    return run->result->ended_early && error.status == STATUS_INTERRUPTED ? (struct error){0} : error;
 }
 
 static void hand_over_samples(const struct point_run *run)
@@ -218,7 +223,7 @@ static void hand_over_samples(const struct point_run *run)
     const struct cq_group *group = run->workers.threads->groups;
 
     for (int64_t i = 0; i < group->sample_count; i++)
-        run->hooks->on_sample(run->hooks->context, (double)group->samples[i] * run->config.ns_per_tick);
+        NOTIFY(run->options->observer, on_sample, (double)group->samples[i] * run->config.ns_per_tick);
 }
 
 static void clean_up(struct point_run *run)
@@ -265,7 +270,7 @@ static void run_and_end(struct point_run *run, bool prepared)
     send_side_result(run);
     point_run_await_end(run, true);
     run->result->error = root_cause(run, finished);
-    if (finished && run->hooks->on_sample)
+    if (finished)
         hand_over_samples(run);
 }
 
@@ -273,6 +278,7 @@ void point_result_clear(struct point_result *result, const struct point *point)
 {
     result->point = *point;
     result->error = (struct error){0};
+    result->was_ready = result->ended_early = false;
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
         side_result_clear(&result->sides[side]);
         result->qp_infos[side] = (struct qp_info){0};
@@ -280,12 +286,12 @@ void point_result_clear(struct point_result *result, const struct point *point)
 }
 
 void run_agreed_point(struct session *s, const struct point *point, const struct error *reject_reason,
-                      const struct point_hooks *hooks, struct point_result *result)
+                      const struct run_options *options, struct point_result *result)
 {
     const int waker = ctrl_waker(s->ctrl);
     struct point_run run = {
         .session = s,
-        .hooks = hooks,
+        .options = options,
         .result = result,
         .error = reject_reason ? *reject_reason : (struct error){0},
         .config = {.side = s->side,

@@ -114,12 +114,12 @@ static void advance_intervals(struct point_run *run)
             ctrl_send(run->session->ctrl, MESSAGE_INTERVAL, &body);
         }
         run->interval->point = run->result->point;
-        if (run->hooks->on_interval)
-            run->hooks->on_interval(run->hooks->context, run->interval);
+        NOTIFY(run->options->observer, on_interval, run->session, run->interval);
     }
     if (!run->interval_pending && now >= run->next_interval) {
         begin_interval(run);
-        run->next_interval += (1 + (now - run->next_interval) / run->hooks->interval) * run->hooks->interval;
+        run->next_interval +=
+            (1 + (now - run->next_interval) / run->options->interval) * run->options->interval;
         if (run->next_interval > run->last_interval_by)
             run->next_interval = NEVER;
     }
@@ -147,8 +147,9 @@ static bool check_errors(struct point_run *run)
     if (obeys_stop(run) && stop_requested())
         return run->session->side == SIDE_CLIENT ? interrupted(&run->error)
                                                  : fail(&run->error, "it was told to shut down");
-    if (run->hooks->tick && !run->hooks->tick(run->hooks->context)) {
-        run->ended_early = true;
+    NOTIFY(run->options->observer, on_tick, run->session);
+    if (run->options->sync && now_ns() >= atomic_load(&run->options->sync->stop_at)) {
+        run->result->ended_early = true;
         return interrupted(&run->error);
     }
     return workers_check_errors(&run->workers, &run->error) && check_device(run);

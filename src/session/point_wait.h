@@ -12,7 +12,7 @@
 struct point_run {
     struct workers workers;
     struct session *session;
-    const struct point_hooks *hooks;
+    const struct run_options *options;
     struct point_result *result;
     struct error error; /* this end's */
     struct worker_config config;
@@ -22,7 +22,7 @@ struct point_run {
     struct iwarp_cm iwarp_cm;
     struct multicast multicast;
     struct counter_reading at_start, at_interval;
-    bool measuring, ended_early;
+    bool measuring;
 
     struct buffer steps[STAGE_MEASURED + 1]; /* the peer's */
     enum stage peer_stage;

@@ -8,7 +8,6 @@ librdmabench_a_SOURCES += \
 	src/sweep/exit_status.c \
 	src/sweep/exit_status.h \
 	src/sweep/load.c \
-	src/sweep/observer.h \
 	src/sweep/paths.c \
 	src/sweep/paths.h \
 	src/sweep/rail_pairing.c \

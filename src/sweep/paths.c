@@ -1,162 +1,77 @@
 #include "sweep/paths.h"
 
+#include "session/notes.h"
 #include "sweep/background.h"
+#include "util/units.h"
 #include "util/wait.h"
 
-#include <stdlib.h>
-
-struct team *team_open(const struct rails *rails, struct error *error)
+/* A path that never got ready must not keep the others waiting. */
+static void finish_path(struct path *path, const struct session *session)
 {
-    struct team *team = calloc(1, sizeof *team);
+    if (!path->measured.was_ready)
+        latch_arrive(&path->group->sync.ready);
+    result_make(&path->result, session, &path->measured, KIND_POINT);
+}
 
-    if (!team || !(team->members = calloc(rails->count, sizeof *team->members))) {
-        free(team);
-        out_of_memory(error);
+static void *run_path(void *argument)
+{
+    struct path *path = argument;
+    const struct path_group *group = path->group;
+    const struct point *point = group->point;
+    struct row *row = &path->result.row;
+    double background_gbit = 0;
+
+    if (point->background > 0)
+        background_gbit = measure_with_background(&path->client, point, &group->options, &path->measured);
+    else
+        client_measure(&path->client, point, &group->options, &path->measured);
+    finish_path(path, path->client.has_met ? &path->client.session : NULL);
+    if (path->client.gone)
+        path->fault = path->measured.error;
+    if (!row_has_traffic(row))
         return NULL;
-    }
-    pthread_mutex_init(&team->lock, NULL);
-    team->start = (struct latch)LATCH_FOR(0);
-    for (; team->count < rails->count; team->count++) {
-        team->members[team->count].team = team;
-        team->members[team->count].rail = &rails->list[team->count];
-    }
-    return team;
-}
-
-void team_close(struct team *team)
-{
-    if (team)
-        free(team->members);
-    free(team);
-}
-
-static void arrive(struct member *member)
-{
-    if (!member->has_arrived)
-        latch_arrive(&member->team->start);
-    member->has_arrived = true;
-}
-
-static void await_others(void *context)
-{
-    struct member *member = context;
-
-    arrive(member);
-    latch_wait(&member->team->start);
-}
-
-static bool tick(void *context)
-{
-    struct team *team = ((struct member *)context)->team;
-
-    pthread_mutex_lock(&team->lock);
-    team->hooks->tick(team->hooks->context);
-    pthread_mutex_unlock(&team->lock);
-    return true;
-}
-
-static void pass_interval(void *context, const struct point_result *measured)
-{
-    struct member *member = context;
-    struct team *team = member->team;
-
-    result_make(&member->interval, &member->rail->client.session, measured, KIND_INTERVAL);
-    pthread_mutex_lock(&team->lock);
-    if (row_has_traffic(&member->interval.row))
-        team->hooks->on_interval(team->hooks->context, member->rail, &member->interval);
-    pthread_mutex_unlock(&team->lock);
-}
-
-static void pass_sample(void *context, double ns)
-{
-    struct team *team = ((struct member *)context)->team;
-
-    pthread_mutex_lock(&team->lock);
-    team->hooks->on_sample(team->hooks->context, ns);
-    pthread_mutex_unlock(&team->lock);
-}
-
-static bool adapt(void *context, const struct session *session, struct point *point, struct error *error)
-{
-    struct team *team = ((struct member *)context)->team;
-
-    pthread_mutex_lock(&team->lock);
-    const bool ok = !team->hooks->adapt || team->hooks->adapt(team->hooks->context, session, point, error);
-    pthread_mutex_unlock(&team->lock);
-    return ok;
-}
-
-static void pass_wiring(void *context, const struct connected_info *connected_info)
-{
-    struct team *team = ((struct member *)context)->team;
-
-    pthread_mutex_lock(&team->lock);
-    if (team->hooks->on_connected)
-        team->hooks->on_connected(team->hooks->context, connected_info);
-    pthread_mutex_unlock(&team->lock);
-}
-
-static void *run_member(void *context)
-{
-    struct member *member = context;
-    const struct team *team = member->team;
-    struct rail *rail = member->rail;
-    const struct point_hooks hooks = {member,
-                                      await_others,
-                                      tick,
-                                      team->hooks->interval,
-                                      pass_interval,
-                                      pass_sample,
-                                      team->hooks->accepts_read_back,
-                                      adapt,
-                                      pass_wiring};
-
-    if (rail->fault.status == STATUS_OK) {
-        measure_point(&rail->client, team->point, &hooks, &member->measured, &member->result);
-    } else {
-        point_result_clear(&member->measured, team->point);
-        member->measured.error = rail->fault;
-        result_make(&member->result, NULL, &member->measured, KIND_POINT);
-    }
-    if (!*member->result.row.server)
-        text_copy(member->result.row.server, sizeof member->result.row.server, rail->host);
-    text_clean(member->result.row.server);
-    rail->is_out = rail->client.gone || rail->fault.status != STATUS_OK;
-    arrive(member);
+    notes_add_unused(row, point);
+    if (point->background > 0)
+        row_add_note(row, "the background stream carried %s Gbit/s", show_figure(background_gbit).text);
     return NULL;
 }
 
-void team_measure(struct team *team, const struct point *point, const struct team_hooks *hooks)
+void paths_prepare(struct path_group *group)
 {
-    struct member *const end = team->members + team->count;
-    const struct result *results[MAX_RAILS];
-    size_t count = 0;
+    group->sync.ready = (struct latch)LATCH_FOR(group->count);
+    group->sync.start = (struct latch)LATCH_FOR(1);
+    atomic_store(&group->sync.stop_at, NEVER);
+    group->options.sync = &group->sync;
+    for (size_t i = 0; i < group->count; i++) {
+        struct path *path = group->paths[i];
 
-    team->point = point;
-    team->hooks = hooks;
-    for (struct member *member = team->members; member < end; member++) {
-        member->has_arrived = false;
-        if ((member->takes_part = !member->rail->is_out))
-            results[count++] = &member->result;
+        path->group = group;
+        path->has_thread = false;
+        if (path->fault.status == STATUS_OK)
+            path->has_thread = thread_start(&path->thread, run_path, path, &path->fault);
+        if (path->has_thread)
+            continue;
+        point_result_clear(&path->measured, group->point);
+        path->measured.error = path->fault;
+        finish_path(path, NULL);
     }
-    team->start.missing = count;
-    for (struct member *member = team->members; member < end; member++) {
-        member->has_thread = member->takes_part && count > 1 &&
-                             thread_start(&member->thread, run_member, member, &member->rail->fault);
-        if (member->takes_part && !member->has_thread)
-            run_member(member);
-    }
-    for (struct member *member = team->members; member < end; member++)
-        if (member->has_thread)
-            pthread_join(member->thread, NULL);
-    if (team->count > 1 && count)
-        result_total(&team->total, results, count);
+    latch_wait(&group->sync.ready);
 }
 
-bool team_has_rails(const struct team *team)
+void paths_start(struct path_group *group, int64_t stop_at)
 {
-    for (size_t i = 0; i < team->count; i++)
-        if (!team->members[i].rail->is_out)
-            return true;
-    return false;
+    atomic_store(&group->sync.stop_at, stop_at);
+    latch_arrive(&group->sync.start);
+}
+
+void paths_stop(struct path_group *group)
+{
+    atomic_store(&group->sync.stop_at, 0);
+}
+
+void paths_finish(struct path_group *group)
+{
+    for (size_t i = 0; i < group->count; i++)
+        if (group->paths[i]->has_thread)
+            pthread_join(group->paths[i]->thread, NULL);
 }

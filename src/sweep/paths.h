@@ -1,50 +1,49 @@
+/* Runs a point on several paths at once, from a common start. A rail, a mesh peer and the background stream
+ * are each a path. */
 #ifndef SWEEP_PATHS_H
 #define SWEEP_PATHS_H
 
-#include "sweep/rails.h"
-#include "util/latch.h"
+#include "session/client.h"
+#include "session/result.h"
 
-struct team;
-
-/* One rail's part in a run. */
-struct member {
-    struct team *team;
-    struct rail *rail;
-    pthread_t thread;
-    bool takes_part, has_thread, has_arrived;
+/* A client, and the result of its latest run. Once the fault is set, every later run gives a failed row. */
+struct path {
+    struct client client;
+    struct error fault;
     struct point_result measured;
-    struct result result, interval;
+    struct result result;
+
+    /* The runner's own. */
+    struct path_group *group;
+    pthread_t thread;
+    bool has_thread;
 };
 
-/* The calls come from the rails' threads, one at a time. */
-struct team_hooks {
-    void *context;
-    void (*tick)(void *context);
-    int64_t interval;
-    void (*on_interval)(void *context, const struct rail *rail, struct result *result);
-    void (*on_sample)(void *context, double ns);
-    bool accepts_read_back;
-    bool (*adapt)(void *context, const struct session *session, struct point *point, struct error *error);
-    void (*on_connected)(void *context, const struct connected_info *connected_info);
-};
-
-/* Runs one point on every rail that is not out, from a common start. */
-struct team {
-    struct member *members;
+/*
+ * One run of one point. The caller fills in the first four members and leaves the others zero, and then calls
+ * paths_prepare, paths_start and paths_finish, each once. Until the last returns, the paths are their
+ * threads'.
+ */
+struct path_group {
+    struct path *const *paths;
     size_t count;
-    struct result total; /* if there are several rails */
-
     const struct point *point;
-    const struct team_hooks *hooks;
-    struct latch start;
-    pthread_mutex_t lock;
+    struct run_options options; /* without .sync, which is the group's */
+
+    struct run_sync sync;
 };
 
-struct team *team_open(const struct rails *rails, struct error *error);
-void team_close(struct team *team);
+/* Returns when every path has connected its QPs and warmed up, or has failed. */
+void paths_prepare(struct path_group *group);
 
-/* Each member that takes part gets a result. */
-void team_measure(struct team *team, const struct point *point, const struct team_hooks *hooks);
-bool team_has_rails(const struct team *team);
+/* Starts the measurement. A path that is still running at stop_at, which may be NEVER, ends there with what
+ * it has. */
+void paths_start(struct path_group *group, int64_t stop_at);
+
+/* Makes every path end now, with what it has. */
+void paths_stop(struct path_group *group);
+
+/* Waits until each path has its result. */
+void paths_finish(struct path_group *group);
 
 #endif

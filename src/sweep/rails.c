@@ -97,13 +97,13 @@ static void lay_rail(struct rail *rail, const struct net_options *r, size_t inde
     take_item(rail->devices[SIDE_SERVER], NAME_SIZE, r->server_devices, index);
     take_item(rail->gpus[SIDE_CLIENT], NAME_SIZE, r->gpus, index);
     take_item(rail->gpus[SIDE_SERVER], NAME_SIZE, r->server_gpus, index);
-    rail->client = (struct client){
+    rail->path.client = (struct client){
         .to = {rail->host, (uint16_t)or_default(r->port, DEFAULT_PORT), r->tcp, rail->source,
                rail->devices[SIDE_CLIENT], or_default(r->timeout, DEFAULT_TIMEOUT), 0},
         .places = {{rail->devices[SIDE_CLIENT], r->cpus, rail->gpus[SIDE_CLIENT], r->gid_index,
                     r->prefer_ipv6},
                    {rail->devices[SIDE_SERVER], r->server_cpus, rail->gpus[SIDE_SERVER], UNSET, false}},
-        .terms = r->terms,
+        .test_args = r->test_args,
     };
 }
 
@@ -125,14 +125,14 @@ static bool serve_locally(struct rail *rail, const struct net_options *r, struct
                                         : "127.0.0.1");
     options.bind = rail->host;
     options.port = (uint16_t)or_default(r->port, 0);
-    options.tcp = rail->client.to.tcp = r->tcp || !addressed || r->gid_index != UNSET;
-    options.timeout = rail->client.to.timeout;
+    options.tcp = rail->path.client.to.tcp = r->tcp || !addressed || r->gid_index != UNSET;
+    options.timeout = rail->path.client.to.timeout;
     options.place = (struct placement){device, "", "", r->gid_index, r->prefer_ipv6};
     options.allowed_count = subnet_parse(*rail->source ? rail->source : rail->host, options.allowed) &&
                             (options.tcp || !strcmp(device, rail->devices[SIDE_CLIENT]));
     if (!embedded_start(&rail->local_server, options, error))
         return false;
-    rail->client.to.port = server_port(rail->local_server.server);
+    rail->path.client.to.port = server_port(rail->local_server.server);
     return true;
 }
 
@@ -144,7 +144,7 @@ static void give_own_port(struct rail *rail, struct pairing *pairing, const unio
         return;
     text_copy(rail->source, sizeof rail->source, address_host(&own->subnet.address).text);
     if (!own->active)
-        fail(&rail->fault, "the link is down on %s; check the cable, the switch and 'ip link'",
+        fail(&rail->path.fault, "the link is down on %s; check the cable, the switch and 'ip link'",
              port_name_show(&own->port).text);
 }
 
@@ -166,11 +166,11 @@ static bool lay_all_rails(struct rails *rails, const struct net_options *r, stru
     struct offer offers[MAX_RAILS];
 
     lay_rail(scout, r, 0);
-    scout->client.wants_rails = true;
+    scout->path.client.wants_rails = true;
     *scout->gpus[SIDE_CLIENT] = *scout->gpus[SIDE_SERVER] = '\0';
-    if ((!*r->hosts && !serve_locally(scout, r, error)) || !client_connect(&scout->client, error))
+    if ((!*r->hosts && !serve_locally(scout, r, error)) || !client_connect(&scout->path.client, error))
         return false;
-    const size_t count = offers_read(scout->client.session.peer_caps.rails, pairing, offers, MAX_RAILS);
+    const size_t count = offers_read(scout->path.client.session.peer_caps.rails, pairing, offers, MAX_RAILS);
     for (size_t i = 0; i < count; i++) {
         struct rail *rail = &rails->list[rails->count++];
 
@@ -179,7 +179,7 @@ static bool lay_all_rails(struct rails *rails, const struct net_options *r, stru
         text_copy(rail->host, sizeof rail->host, *r->hosts ? rail->name : "");
         give_own_port(rail, pairing, &offers[i].address);
         if (!offers[i].active)
-            fail(&rail->fault, "the link is down on the server's %s; check the cable and the switch",
+            fail(&rail->path.fault, "the link is down on the server's %s; check the cable and the switch",
                  offers[i].port);
     }
     return count || fail(error, "none of the server's ports shares a subnet with one here; list its "
@@ -205,10 +205,10 @@ static void *connect_rail(void *argument)
 {
     struct rail *rail = argument;
 
-    if (rail->fault.status == STATUS_OK && any_device(&rail->fault))
-        client_connect(&rail->client, &rail->fault);
-    if (rail->client.connected)
-        rail->fault = (struct error){0};
+    if (rail->path.fault.status == STATUS_OK && any_device(&rail->path.fault))
+        client_connect(&rail->path.client, &rail->path.fault);
+    if (rail->path.client.connected)
+        rail->path.fault = (struct error){0};
     return NULL;
 }
 
@@ -220,9 +220,9 @@ static void connect_all(const struct rails *rails, const struct net_options *r)
     for (size_t i = 0; i < rails->count; i++) {
         struct rail *rail = &rails->list[i];
 
-        if (!*r->hosts && rail->fault.status == STATUS_OK)
-            serve_locally(rail, r, &rail->fault);
-        started[i] = thread_start(&threads[i], connect_rail, rail, &rail->fault);
+        if (!*r->hosts && rail->path.fault.status == STATUS_OK)
+            serve_locally(rail, r, &rail->path.fault);
+        started[i] = thread_start(&threads[i], connect_rail, rail, &rail->path.fault);
     }
     for (size_t i = 0; i < rails->count; i++)
         if (started[i])
@@ -231,7 +231,7 @@ static void connect_all(const struct rails *rails, const struct net_options *r)
 
 static void close_rail(struct rail *rail)
 {
-    client_close(&rail->client);
+    client_close(&rail->path.client);
     embedded_stop(&rail->local_server);
 }
 
@@ -246,9 +246,9 @@ bool rails_open(struct rails *rails, const struct net_options *r, struct error *
     *rails = (struct rails){calloc(r->all_rails ? MAX_RAILS : listed, sizeof *rails->list), 0};
     bool ok = (rails->list && pairing.used && scout) || out_of_memory(error);
     /* A failure becomes a rail's, so that it gets a row and a metric like any other. */
-    if (ok && r->all_rails && !lay_all_rails(rails, r, &pairing, scout, &scout->fault)) {
+    if (ok && r->all_rails && !lay_all_rails(rails, r, &pairing, scout, &scout->path.fault)) {
         lay_rail(&rails->list[rails->count++], r, 0);
-        rails->list->fault = scout->fault;
+        rails->list->path.fault = scout->path.fault;
     }
     for (; ok && !r->all_rails && rails->count < listed; rails->count++)
         lay_rail(&rails->list[rails->count], r, rails->count);
@@ -273,4 +273,12 @@ void rails_close(struct rails *rails)
         close_rail(&rails->list[i]);
     free(rails->list);
     *rails = (struct rails){0};
+}
+
+bool rails_are_usable(const struct rails *rails)
+{
+    for (size_t i = 0; i < rails->count; i++)
+        if (!rails->list[i].is_out)
+            return true;
+    return false;
 }

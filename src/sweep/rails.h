@@ -2,8 +2,7 @@
 #define SWEEP_RAILS_H
 
 #include "server/embedded.h"
-#include "session/client.h"
-#include "session/result.h"
+#include "sweep/paths.h"
 
 #include <netdb.h>
 
@@ -17,7 +16,7 @@ struct net_options {
     const char *cpus, *server_cpus;
     int64_t port, gid_index, timeout; /* UNSET: the default */
     bool tcp, all_rails, prefer_ipv6;
-    const char *terms; /* see struct terms */
+    const char *test_args; /* see struct caps_msg */
 };
 
 /* One path from a port of this host to a server. */
@@ -25,9 +24,8 @@ struct rail {
     char name[2 * NAME_SIZE]; /* empty if it is the only one */
     char host[NI_MAXHOST], source[NAME_SIZE], devices[2][NAME_SIZE], gpus[2][NAME_SIZE];
     struct embedded local_server;
-    struct client client;
-    struct error fault; /* why it could not be used from the start */
-    bool is_out;        /* it is gone, and that has been reported */
+    struct path path;
+    bool is_out; /* it has a fault, and that has been reported */
 };
 
 struct rails {
@@ -42,5 +40,8 @@ bool net_options_are_valid(const struct net_options *net, struct error *error);
  */
 bool rails_open(struct rails *rails, const struct net_options *net, struct error *error);
 void rails_close(struct rails *rails);
+
+/* Whether any is not out. */
+bool rails_are_usable(const struct rails *rails);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "sweep/analysis.h"
 #include "sweep/exit_status.h"
-#include "sweep/paths.h"
+
 #include "util/clock.h"
 #include "util/topology.h"
 #include "util/wait.h"
@@ -10,14 +10,12 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define SHOW(run, event, ...) \
-    ((run)->observer->event ? (run)->observer->event((run)->observer->context, __VA_ARGS__) : (void)0)
-
+/* One invocation's tests, run one after another. The members from test on describe the one in progress. */
 struct runner {
-    const struct observer *observer;
+    struct observer observer; /* the runner's own, with the caller's behind it */
     struct files files;
     struct rails rails;
-    struct team *team;
+    struct result interval, total;
     struct exit_status exit_status;
     struct progress progress;
     int64_t began, planned;
@@ -29,23 +27,18 @@ struct runner {
     int64_t point_number, repeat;
 };
 
-static void clear_progress(const struct runner *run)
-{
-    if (run->observer->clear_progress)
-        run->observer->clear_progress(run->observer->context);
-}
-
-static void show_progress(void *context)
+static void show_progress(void *context, const struct session *session)
 {
     struct runner *run = context;
     struct progress *progress = &run->progress;
     const int64_t elapsed = now_ns() - run->began;
 
+    (void)session;
     progress->left = run->planned == UNSET ? UNSET : max64(run->planned - elapsed, 0);
     if (progress->done && (run->planned == UNSET || elapsed > run->planned))
         progress->left = (int64_t)fmin(
             (double)elapsed / (double)progress->done * (double)(progress->runs - progress->done), 1e18);
-    SHOW(run, progress, progress);
+    NOTIFY(&run->observer, on_progress, progress);
 }
 
 static struct row_position save(struct runner *run, const char *rail, struct result *result)
@@ -61,31 +54,21 @@ static struct row_position save(struct runner *run, const char *rail, struct res
     text_copy(row->sweep, sizeof row->sweep, run->test->name);
     const struct row_position mark =
         files_add_row(&run->files, row, stands_for_the_point ? &result->histogram : NULL);
-    clear_progress(run);
-    SHOW(run, result, result);
+
+    NOTIFY(&run->observer, on_row, result);
     return mark;
 }
 
-static void save_interval(void *context, const struct rail *rail, struct result *result)
+static void save_interval(void *context, const struct session *session, const struct point_result *interval)
 {
-    save(context, rail->name, result);
-}
+    struct runner *run = context;
+    const struct rail *rail = run->rails.list;
 
-static void show_sample(void *context, double ns)
-{
-    SHOW((struct runner *)context, sample, ns);
-}
-
-static void show_wiring(void *context, const struct connected_info *connected_info)
-{
-    SHOW((struct runner *)context, connected, connected_info);
-}
-
-static bool adapt(void *context, const struct session *session, struct point *point, struct error *error)
-{
-    const struct test_sweep *test = ((struct runner *)context)->test;
-
-    return !test->adapt || test->adapt(test->context, session, point, error);
+    while (&rail->path.client.session != session)
+        rail++;
+    result_make(&run->interval, session, interval, KIND_INTERVAL);
+    if (row_has_traffic(&run->interval.row))
+        save(run, rail->name, &run->interval);
 }
 
 static void keep(struct runner *run, struct summary *summary, const char *rail, struct result *result)
@@ -99,22 +82,53 @@ static void keep(struct runner *run, struct summary *summary, const char *rail, 
 
 static bool may_go_on(const struct runner *run)
 {
-    return !stop_requested() && run->files.error.status == STATUS_OK && team_has_rails(run->team);
+    return !stop_requested() && run->files.error.status == STATUS_OK && rails_are_usable(&run->rails);
+}
+
+static void measure_on_rails(struct runner *run, const struct point *point)
+{
+    struct path *paths[MAX_RAILS];
+    struct path_group group = {
+        .paths = paths,
+        .point = point,
+        .options = {.observer = &run->observer,
+                    .interval = max64(run->test->interval, 0),
+                    .accepts_read_back = run->test->accepts_read_back},
+    };
+
+    for (size_t i = 0; i < run->rails.count; i++)
+        if (!run->rails.list[i].is_out)
+            paths[group.count++] = &run->rails.list[i].path;
+    paths_prepare(&group);
+    paths_start(&group, NEVER);
+    paths_finish(&group);
 }
 
 static void run_repeat(struct runner *run, const struct point *point)
 {
-    const struct team_hooks hooks = {run,           show_progress, max64(run->test->interval, 0),
-                                     save_interval, show_sample,   run->test->accepts_read_back,
-                                     adapt,         show_wiring};
+    const struct result *results[MAX_RAILS];
+    size_t count = 0;
 
-    team_measure(run->team, point, &hooks);
+    measure_on_rails(run, point);
     run->progress.done++;
-    for (size_t i = 0; i < run->team->count; i++)
-        if (run->team->members[i].takes_part)
-            keep(run, &run->summaries[i], run->rails.list[i].name, &run->team->members[i].result);
-    if (run->team->count > 1)
-        keep(run, &run->summaries[run->team->count], "", &run->team->total);
+    for (size_t i = 0; i < run->rails.count; i++) {
+        struct rail *rail = &run->rails.list[i];
+        struct result *result = &rail->path.result;
+
+        if (rail->is_out)
+            continue;
+        /* A server that never answered has not told its name. */
+        if (!*result->row.server)
+            text_copy(result->row.server, sizeof result->row.server, rail->host);
+        text_clean(result->row.server);
+        keep(run, &run->summaries[i], rail->name, result);
+        results[count++] = result;
+        rail->is_out = rail->path.client.gone || rail->path.fault.status != STATUS_OK;
+    }
+    if (run->rails.count > 1 && count) {
+        result_total(&run->total, results, count);
+        keep(run, &run->summaries[run->rails.count], "", &run->total);
+    }
 }
 
 /* Returns its rate on each rail, or NAN. */
@@ -136,7 +150,7 @@ static double run_repeats(struct runner *run, const struct point *point)
             continue;
         summary_finish(summary);
         files_add_summary(&run->files, &summary->row, &summary->histogram);
-        SHOW(run, summary, summary);
+        NOTIFY(&run->observer, on_summary, summary);
         if (summary->row.kind == KIND_POINT)
             analysis_judge(&run->analysis, summary);
         slowest = fmin(slowest, summary->row.msg_per_s);
@@ -177,11 +191,11 @@ static bool run_test_sweep(struct runner *run, const struct test_sweep *test, st
     for (size_t i = 0; ok && i < run->summary_count; i++)
         ok = summary_open(&run->summaries[i], (size_t)test->repeat, error);
     if (ok) {
-        SHOW(run, begin, test, run->rails.count);
+        NOTIFY(&run->observer, on_test_begin, test, run->rails.count);
         run_points(run);
-        clear_progress(run);
+
         const char *conclusions = analysis_finish(&run->analysis);
-        SHOW(run, end, conclusions);
+        NOTIFY(&run->observer, on_test_end, conclusions);
     }
     for (size_t i = 0; run->summaries && i < run->summary_count; i++)
         summary_close(&run->summaries[i]);
@@ -195,8 +209,8 @@ static void fit_to_rails(struct runner *run, struct test_sweep *tests, size_t co
     bool has_met = false;
 
     for (const struct rail *rail = run->rails.list; rail < run->rails.list + run->rails.count; rail++)
-        for (size_t i = 0; i < count && rail->client.connected; i++) {
-            test_sweep_fit_devices(&tests[i], rail->client.session.ends);
+        for (size_t i = 0; i < count && rail->path.client.connected; i++) {
+            test_sweep_fit_devices(&tests[i], rail->path.client.session.ends);
             has_met = true;
         }
     if (!has_met)
@@ -214,8 +228,7 @@ static void fit_to_rails(struct runner *run, struct test_sweep *tests, size_t co
 static bool run_all(struct runner *run, struct test_sweep *tests, size_t count, const struct net_options *net,
                     struct error *error)
 {
-    bool ok = topology_load(error) && rails_open(&run->rails, net, error) &&
-              (run->team = team_open(&run->rails, error));
+    bool ok = topology_load(error) && rails_open(&run->rails, net, error);
 
     if (ok)
         fit_to_rails(run, tests, count);
@@ -223,7 +236,7 @@ static bool run_all(struct runner *run, struct test_sweep *tests, size_t count, 
         ok = run_test_sweep(run, &tests[i], error);
     if (ok && run->exit_status.has_result && run->progress.done < run->progress.runs && !stop_requested())
         print_error("stopped after %zu of %zu runs", run->progress.done, run->progress.runs);
-    team_close(run->team);
+
     rails_close(&run->rails);
     return ok;
 }
@@ -243,7 +256,9 @@ static bool fits_the_files(const struct test_sweep *tests, size_t count, const s
 enum exit_code run_test_sweeps(struct test_sweep *tests, size_t count, const struct net_options *net,
                                const struct file_names *names, const struct observer *observer)
 {
-    struct runner run = {.observer = observer};
+    struct runner run = {
+        .observer = {
+            .context = &run, .next = observer, .on_tick = show_progress, .on_interval = save_interval}};
     struct error error;
 
     if (!net_options_are_valid(net, &error) || !fits_the_files(tests, count, names, &error) ||

@@ -1,8 +1,10 @@
 #ifndef SWEEP_RUNNER_H
 #define SWEEP_RUNNER_H
 
-#include "sweep/observer.h"
+#include "output/files.h"
+#include "session/observer.h"
 #include "sweep/rails.h"
+#include "sweep/test_sweep.h"
 
 /* Runs settled studies one after another, over one connection for each rail. It tells every failure itself.
  */

@@ -13,8 +13,6 @@ struct thresholds {
     int64_t max_p99;
 };
 
-struct session;
-
 /* One sweep of one test. */
 struct test_sweep {
     enum test kind;
@@ -23,10 +21,7 @@ struct test_sweep {
     int64_t repeat, interval; /* UNSET: the test's own, and none */
     struct thresholds thresholds;
 
-    /* See struct point_hooks. */
-    bool accepts_read_back;
-    bool (*adapt)(void *context, const struct session *session, struct point *point, struct error *error);
-    void *context;
+    bool accepts_read_back; /* see struct run_options */
 };
 
 /* Adds the test's presets, and refuses a study that is too large or could run on no device. */

@@ -12,11 +12,19 @@ enum status {
     STATUS_FAILED,
 };
 
+/* What a caller may act on. The text is for people, and no code may depend on it. */
+enum error_code {
+    ERROR_OTHER,
+    ERROR_PROTOCOL, /* the peer sent something that the protocol does not allow */
+    ERROR_REJECTED, /* the server rejected the connection, and its reason arrived */
+};
+
 enum { ERROR_SIZE = 512 };
 
 /* A function that can fail returns false or NULL and leaves the cause, with its remedy, here. */
 struct error {
     enum status status;
+    enum error_code code;
     bool symptom; /* seen here, but probably caused elsewhere: a deeper cause replaces it */
     char text[ERROR_SIZE];
 };
@@ -40,6 +48,8 @@ static inline bool error_result(void)
 
 #define fail_as(error, status, ...) (error_set(error, status, __VA_ARGS__), error_result())
 #define fail(error, ...) fail_as(error, STATUS_FAILED, __VA_ARGS__)
+#define fail_with(error, error_code, ...) \
+    (error_set(error, STATUS_FAILED, __VA_ARGS__), (error)->code = (error_code), error_result())
 #define unsupported(error, ...) fail_as(error, STATUS_UNSUPPORTED, __VA_ARGS__)
 #define interrupted(error) fail_as(error, STATUS_INTERRUPTED, "interrupted")
 #define out_of_memory(error) fail(error, "out of memory")

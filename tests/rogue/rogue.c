@@ -108,14 +108,14 @@ static void serve(struct conn_request *request, struct point_result *result)
 
     must(conn_request_detach(request, &error) &&
          conn_request_accept(request, DEFAULT_TIMEOUT, &connection, &error) &&
-         session_begin_server(&session, &connection, DEFAULT_TIMEOUT, places, &(struct terms){0}, &error));
+         session_begin_server(&session, &connection, DEFAULT_TIMEOUT, places, NULL, NULL, &error));
     while (ctrl_await(session.ctrl, MESSAGE_PLAN, 60 * SECOND, &plan, &error)) {
         must(plan_decode(buffer_bytes(&plan.body), &point, &error));
         buffer_free(&plan.body);
         point = is("data") ? spoil_point(point) : point;
         point.working_set /= is("rights") ? 2 : 1;
         if (!spoil_link(&session, connection.id))
-            run_agreed_point(&session, &point, NULL, &(struct point_hooks){0}, result);
+            run_agreed_point(&session, &point, NULL, &(struct run_options){0}, result);
         fault = "";
     }
     session_close(&session, NULL);
@@ -206,7 +206,7 @@ static void be_client(const char *address, struct point_result *result)
     claimed = point;
     claimed.batch = is("open-plan") ? UNSET : claimed.batch;
     real = is("data") ? spoil_point(point) : claimed;
-    run_agreed_point(&session, &real, NULL, &(struct point_hooks){0}, result);
+    run_agreed_point(&session, &real, NULL, &(struct run_options){0}, result);
     error = result->error;
     session_close(&session, NULL);
 }

@@ -13,7 +13,7 @@ struct link_layer {
 static struct outliers search(struct link_layer link_layer, figure_of *figure)
 {
     uint32_t *hosts = calloc(link_layer.ranks, sizeof *hosts);
-    struct path *paths = calloc((size_t)link_layer.ranks * link_layer.ranks, sizeof *paths);
+    struct path_result *paths = calloc((size_t)link_layer.ranks * link_layer.ranks, sizeof *paths);
     struct link_layer_map map = {
         paths, 0, hosts, link_layer.ranks, link_layer.is_latency, link_layer.is_latency ? 1 : 0.2};
     struct outliers found;
@@ -25,8 +25,8 @@ static struct outliers search(struct link_layer link_layer, figure_of *figure)
         hosts[from] = from - from % link_layer.ranks_per_host;
         for (uint32_t to = 0; to < link_layer.ranks; to++)
             if (from != to && figure(from, to) != 0)
-                paths[map.count++] = (struct path){(uint16_t)from, (uint16_t)to,
-                                                   figure(from, to) * (1 - (float)(draw(&seed) & 63) / 1000)};
+                paths[map.count++] = (struct path_result){
+                    (uint16_t)from, (uint16_t)to, figure(from, to) * (1 - (float)(draw(&seed) & 63) / 1000)};
     }
     expect_ok(outliers_find(&map, &found, &error), error);
     free(hosts);

@@ -63,12 +63,12 @@ TEST(a_cause_replaces_only_a_symptom)
 {
     struct error kept = {0};
 
-    error_merge(&kept, &(struct error){STATUS_FAILED, true, "flushed"});
-    error_merge(&kept, &(struct error){STATUS_FAILED, true, "disconnected"});
+    error_merge(&kept, &(struct error){.status = STATUS_FAILED, .symptom = true, .text = "flushed"});
+    error_merge(&kept, &(struct error){.status = STATUS_FAILED, .symptom = true, .text = "disconnected"});
     error_merge(&kept, &(struct error){0});
     assert_string_equal(kept.text, "flushed");
-    error_merge(&kept, &(struct error){STATUS_FAILED, false, "bad key"});
-    error_merge(&kept, &(struct error){STATUS_FAILED, false, "later"});
+    error_merge(&kept, &(struct error){.status = STATUS_FAILED, .symptom = false, .text = "bad key"});
+    error_merge(&kept, &(struct error){.status = STATUS_FAILED, .symptom = false, .text = "later"});
     assert_string_equal(kept.text, "bad key");
 }
 

@@ -37,7 +37,7 @@ static void try_point(struct verdicts *v, struct client *client, const char *sub
 
     if (client->gone || stop_requested())
         return;
-    client_measure(client, &point, &(struct point_hooks){0}, &space->measured);
+    client_measure(client, &point, &(struct run_options){0}, &space->measured);
     result_make(&space->result, &client->session, &space->measured, KIND_POINT);
     if (row->status != STATUS_OK)
         verdict(v, row->status == STATUS_UNSUPPORTED ? VERDICT_SKIP : VERDICT_FAIL, subject, "%s",
@@ -79,7 +79,7 @@ static void try_rejection(struct verdicts *v, const struct client *client)
         connection.transport->close(connection.transport);
         verdict(v, VERDICT_FAIL, "reject",
                 "the server accepted a call that asked to be rejected; upgrade it");
-    } else if (strstr(error.text, PROBE_REASON)) {
+    } else if (error.code == ERROR_REJECTED) {
         verdict(v, VERDICT_PASS, "reject", "the server's reason arrives");
     } else {
         verdict(v, VERDICT_FAIL, "reject",
@@ -98,15 +98,15 @@ static void compare_mtus(struct verdicts *v, const struct capabilities ends[2])
 
 void check_path(struct verdicts *v, struct rail *rail)
 {
-    const struct capabilities *ends = rail->client.session.ends;
+    const struct capabilities *ends = rail->path.client.session.ends;
 
-    if (!rail->client.connected) {
-        verdict(v, VERDICT_FAIL, "connect", "%s", rail->fault.text);
+    if (!rail->path.client.connected) {
+        verdict(v, VERDICT_FAIL, "connect", "%s", rail->path.fault.text);
         return;
     }
     verdict(v, VERDICT_PASS, "connect", "%s to %s on %s (%s), rdmabench %s", ends[SIDE_CLIENT].device,
             ends[SIDE_SERVER].device, ends[SIDE_SERVER].host, rail->host, ends[SIDE_SERVER].version);
     compare_mtus(v, ends);
-    try_rejection(v, &rail->client);
-    try_operations(v, &rail->client);
+    try_rejection(v, &rail->path.client);
+    try_operations(v, &rail->path.client);
 }

@@ -85,7 +85,7 @@ static void judge_figures(struct judgement *judgement)
             judgement->verdict = judgement->changes[i].verdict;
     for (size_t i = 0; i < COMPARED; i++)
         if (judgement->verdict > VERDICT_SAME && judgement->changes[i].verdict == judgement->verdict)
-            name_add(&which, figures[judgement->figures[i]].brief);
+            name_add(&which, figures[judgement->figures[i]].name);
     text_append(judgement->reason.text, sizeof judgement->reason.text, "%s%s%s", words[judgement->verdict],
                 *which.text ? ": " : "", which.text);
 }

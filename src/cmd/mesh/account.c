@@ -116,7 +116,8 @@ static void name_suspect(const struct ledger *ledger, const struct outliers *fou
     fputs(!suspect->received ? ", all from it\n" : !suspect->sent ? ", all to it\n" : "\n", ledger->out);
 }
 
-static void name_stray(const struct ledger *ledger, const struct outliers *found, const struct path *path)
+static void name_stray(const struct ledger *ledger, const struct outliers *found,
+                       const struct path_result *path)
 {
     const struct roster *roster = ledger->roster;
 

@@ -160,8 +160,8 @@ static float take_figure(struct ledger *ledger, uint32_t rank, const struct entr
                                                 : row->msg_per_s);
 }
 
-static bool save_summary(struct ledger *ledger, uint32_t rank, struct path path, const struct entry *entry,
-                         struct error *error)
+static bool save_summary(struct ledger *ledger, uint32_t rank, struct path_result path,
+                         const struct entry *entry, struct error *error)
 {
     const struct row *row = &entry->row;
 
@@ -187,8 +187,8 @@ static bool take_entry(struct ledger *ledger, uint32_t rank, struct entry *entry
 {
     const struct roster *roster = ledger->roster;
     const bool backwards = !point_initiates(&ledger->point, SIDE_CLIENT);
-    const struct path path = {(uint16_t)(backwards ? entry->server : rank),
-                              (uint16_t)(backwards ? rank : entry->server), NAN};
+    const struct path_result path = {(uint16_t)(backwards ? entry->server : rank),
+                                     (uint16_t)(backwards ? rank : entry->server), NAN};
     struct row *row = &entry->row;
 
     if (entry->server >= roster->ranks || entry->server == rank)

@@ -26,7 +26,7 @@ struct search {
     uint32_t host_count;
 };
 
-static bool is_within_a_host(const struct link_layer_map *map, const struct path *path)
+static bool is_within_a_host(const struct link_layer_map *map, const struct path_result *path)
 {
     return map->hosts[path->from] == map->hosts[path->to];
 }
@@ -48,7 +48,7 @@ static void take_measure(const struct link_layer_map *map, struct histogram kind
 {
     histogram_clear(&kinds[0], 1);
     histogram_clear(&kinds[1], 1);
-    for (const struct path *path = map->paths; path < map->paths + map->count; path++)
+    for (const struct path_result *path = map->paths; path < map->paths + map->count; path++)
         if (!isnan(path->figure))
             histogram_record(&kinds[is_within_a_host(map, path)],
                              (uint64_t)fmin(fmax(path->figure * STEPS_PER_UNIT, 0), 1e19));
@@ -62,14 +62,14 @@ static void take_measure(const struct link_layer_map *map, struct histogram kind
 }
 
 /* As a share of the usual figure. A failure is the worst of all. */
-static double shortfall(const struct search *s, const struct path *path)
+static double shortfall(const struct search *s, const struct path_result *path)
 {
     const double ratio = path->figure / s->found->usual[is_within_a_host(s->map, path)];
 
     return isnan(path->figure) ? INFINITY : s->map->lower_is_better ? ratio - 1 : 1 - ratio;
 }
 
-static void count_bad(const struct search *s, const struct path *path, int change)
+static void count_bad(const struct search *s, const struct path_result *path, int change)
 {
     s->tallies[path->from].bad[SENT] += (size_t)change;
     s->tallies[path->to].bad[RECEIVED] += (size_t)change;
@@ -84,7 +84,7 @@ static void keep_the_bad(struct search *s)
 
     for (uint32_t rank = 0; rank < map->ranks; rank++)
         s->host_count += !s->tallies[map->hosts[rank]].host_ranks++;
-    for (const struct path *path = map->paths; path < map->paths + map->count; path++) {
+    for (const struct path_result *path = map->paths; path < map->paths + map->count; path++) {
         s->tallies[path->from].paths[SENT]++;
         s->tallies[path->to].paths[RECEIVED]++;
         s->tallies[map->hosts[path->from]].host_paths++;
@@ -147,12 +147,12 @@ static bool is_part_of(const struct link_layer_map *map, const struct suspect *s
 
 static void explain(struct search *s, struct suspect *suspect)
 {
-    struct path *paths = s->map->paths;
+    struct path_result *paths = s->map->paths;
     size_t kept = 0;
     double sum = 0;
 
     for (size_t i = 0; i < s->bad_count; i++) {
-        const struct path path = paths[i];
+        const struct path_result path = paths[i];
         const bool sent = is_part_of(s->map, suspect, path.from);
         const bool received = is_part_of(s->map, suspect, path.to);
 
@@ -170,7 +170,7 @@ static void explain(struct search *s, struct suspect *suspect)
     s->bad_count = kept;
 }
 
-static void keep_stray(const struct search *s, const struct path *path)
+static void keep_stray(const struct search *s, const struct path_result *path)
 {
     struct outliers *found = s->found;
     size_t place = found->stray_count;

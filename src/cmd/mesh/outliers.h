@@ -6,14 +6,14 @@
 enum { MAX_SUSPECTS = 32, MAX_STRAYS = 5 };
 
 /* Eight bytes, since there may be many millions. */
-struct path {
+struct path_result {
     uint16_t from, to;
     float figure; /* NAN if it failed */
 };
 
 /* One point's paths. */
 struct link_layer_map {
-    struct path *paths;
+    struct path_result *paths;
     size_t count;
     const uint32_t *hosts; /* for each rank, the first rank on its host */
     uint32_t ranks;
@@ -40,7 +40,7 @@ struct outliers {
     struct suspect suspects[MAX_SUSPECTS];
     size_t suspect_count;
     size_t unexplained;
-    struct path strays[MAX_STRAYS]; /* the worst of those */
+    struct path_result strays[MAX_STRAYS]; /* the worst of those */
     size_t stray_count;
 };
 

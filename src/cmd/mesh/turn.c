@@ -2,7 +2,7 @@
 
 #include "cmd/mesh/meeting.h"
 #include "cmd/mesh/parcel.h"
-#include "sweep/background.h"
+
 #include "sweep/repeats.h"
 #include "util/clock.h"
 #include "util/units.h"
@@ -14,13 +14,7 @@ struct call {
     struct mesh_turn *turn;
     uint32_t server;
     struct door door;
-    struct client client;
-    struct error fault; /* why it cannot be made */
-
-    pthread_t thread;
-    bool has_thread, is_ready, was_cut_short;
-    struct point_result measured;
-    struct result result;
+    struct path path;
     struct summary summary;
     struct counters counters[2];
 };
@@ -39,10 +33,10 @@ static bool call_open(struct call *call, struct error *error)
         !door_of(&turn->mesh->job, call->server, &call->door, error))
         return false;
     if (own->fault.status != STATUS_OK)
-        fail(&call->fault, "rank %u: %s", turn->mesh->job.rank, own->fault.text);
+        fail(&call->path.fault, "rank %u: %s", turn->mesh->job.rank, own->fault.text);
     else if (*call->door.fault)
-        fail(&call->fault, "rank %u: %s", call->server, call->door.fault);
-    call->client = (struct client){
+        fail(&call->path.fault, "rank %u: %s", call->server, call->door.fault);
+    call->path.client = (struct client){
         .to = {.host = call->door.address,
                .port = (uint16_t)call->door.port,
                .source = own->address,
@@ -56,12 +50,15 @@ static bool call_open(struct call *call, struct error *error)
 
 bool turn_open(struct mesh_turn *turn, const uint32_t *servers, uint32_t count, struct error *error)
 {
-    if (count && !(turn->calls = calloc(count, sizeof *turn->calls)))
+    turn->calls = calloc(count + 1, sizeof *turn->calls);
+    turn->paths = calloc(count + 1, sizeof(struct path *));
+    if (!turn->calls || !turn->paths)
         return out_of_memory(error);
     while (turn->count < count) {
         struct call *call = &turn->calls[turn->count];
 
         call->turn = turn;
+        turn->paths[turn->count] = &call->path;
         call->server = servers[turn->count++];
         if (!call_open(call, error))
             return false;
@@ -72,56 +69,11 @@ bool turn_open(struct mesh_turn *turn, const uint32_t *servers, uint32_t count, 
 void turn_close(struct mesh_turn *turn)
 {
     for (uint32_t i = 0; i < turn->count; i++) {
-        client_close(&turn->calls[i].client);
+        client_close(&turn->calls[i].path.client);
         summary_close(&turn->calls[i].summary);
     }
     free(turn->calls);
-}
-
-static void get_ready(struct call *call)
-{
-    if (!call->is_ready)
-        latch_arrive(&call->turn->ready);
-    call->is_ready = true;
-}
-
-static void await_start(void *context)
-{
-    struct call *call = context;
-
-    get_ready(call);
-    latch_wait(&call->turn->start);
-}
-
-static bool may_go_on(void *context)
-{
-    struct call *call = context;
-
-    call->was_cut_short = call->is_ready && now_ns() > call->turn->ends_by;
-    return !call->was_cut_short && !atomic_load(&call->turn->is_called_off);
-}
-
-static void give_up(struct call *call)
-{
-    point_result_clear(&call->measured, call->turn->point);
-    call->measured.error = call->fault;
-    result_make(&call->result, NULL, &call->measured, KIND_POINT);
-    get_ready(call);
-}
-
-static void *measure(void *context)
-{
-    struct call *call = context;
-
-    measure_point(&call->client, call->turn->point,
-                  &(struct point_hooks){.context = call, .ready = await_start, .tick = may_go_on},
-                  &call->measured, &call->result);
-    if (call->was_cut_short && row_has_traffic(&call->result.row))
-        row_add_note(&call->result.row, "ended before --iters was reached, at half of --barrier-timeout");
-    if (call->client.gone)
-        call->fault = call->measured.error;
-    get_ready(call);
-    return NULL;
+    free(turn->paths);
 }
 
 static void pack_summary(struct call *call, struct entry *entry, struct buffer *parcel)
@@ -146,12 +98,13 @@ static void pack_summary(struct call *call, struct entry *entry, struct buffer *
 
 static void pack(struct call *call, int64_t repeat, struct buffer *parcel)
 {
-    struct entry entry = {.server = call->server, .is_run = true, .row = call->result.row};
+    struct entry entry = {.server = call->server, .is_run = true, .row = call->path.result.row};
 
     entry.row.repeat = repeat;
-    summary_add(&call->summary, &entry.row, &call->result.histogram, (struct row_position){UNSET, UNSET});
+    summary_add(&call->summary, &entry.row, &call->path.result.histogram,
+                (struct row_position){UNSET, UNSET});
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
-        counters_add(&call->counters[side], &call->measured.sides[side].counters);
+        counters_add(&call->counters[side], &call->path.measured.sides[side].counters);
         entry.counters[side] = call->counters[side];
     }
     if (repeat < repeats_of(call))
@@ -164,27 +117,22 @@ bool turn_run(struct mesh_turn *turn, int64_t repeat, struct buffer *parcel, str
 {
     const int64_t warm_by = now_ns() + max64(turn->point->warmup, 0);
 
-    turn->ready = (struct latch)LATCH_FOR(turn->count);
-    turn->start = (struct latch)LATCH_FOR(1);
-    for (uint32_t i = 0; i < turn->count; i++) {
-        struct call *call = &turn->calls[i];
+    struct path_group group = {.paths = turn->paths, .count = turn->count, .point = turn->point};
 
-        call->is_ready = call->was_cut_short = false;
-        call->has_thread =
-            call->fault.status == STATUS_OK && thread_start(&call->thread, measure, call, &call->fault);
-        if (!call->has_thread)
-            give_up(call);
-    }
-    latch_wait(&turn->ready);
+    paths_prepare(&group);
+
     const bool together = mesh_meet(turn->mesh, &(struct buffer){0}, warm_by, error);
-    turn->due = now_ns() + point_planned_time(turn->point);
     /* A count may take any time on a slow path, and the others would give that rank up. */
-    turn->ends_by = turn->point->iters == UNSET ? NEVER : now_ns() + turn->mesh->job.timeout_ns / 2;
-    atomic_store(&turn->is_called_off, !together);
-    latch_arrive(&turn->start);
+    const int64_t stop_at = turn->point->iters == UNSET ? NEVER : now_ns() + turn->mesh->job.timeout_ns / 2;
+
+    turn->due = now_ns() + point_planned_time(turn->point);
+    paths_start(&group, together ? stop_at : 0);
+    paths_finish(&group);
     for (uint32_t i = 0; i < turn->count; i++) {
-        if (turn->calls[i].has_thread)
-            pthread_join(turn->calls[i].thread, NULL);
+        struct path *path = turn->paths[i];
+
+        if (together && path->measured.ended_early && row_has_traffic(&path->result.row))
+            row_add_note(&path->result.row, "ended before --iters was reached, at half of --barrier-timeout");
         pack(&turn->calls[i], repeat, parcel);
     }
     return together;

@@ -2,9 +2,7 @@
 #define CMD_MESH_TURN_H
 
 #include "cmd/mesh/state.h"
-#include "util/latch.h"
-
-#include <stdatomic.h>
+#include "sweep/paths.h"
 
 /* One rank's part in a turn: it calls its servers, and stays connected for the repeats. */
 struct mesh_turn {
@@ -13,9 +11,8 @@ struct mesh_turn {
 
     struct call *calls;
     uint32_t count;
-    struct latch ready, start;
-    atomic_bool is_called_off;
-    int64_t due, ends_by; /* when the run should end, and when it must */
+    struct path **paths; /* those of the calls */
+    int64_t due;         /* when the run should end */
 };
 
 /* Fill in the first two members. Close it even on failure. */

@@ -120,7 +120,7 @@ static void put_heading(const struct section *section, bool places, FILE *out)
     for (size_t i = 0; i < section->varying.count; i++)
         html_element(out, "th", "", axis_title(section->varying.at[i]).text);
     for (size_t i = 0; i < COUNT_OF(tabled); i++)
-        html_element(out, "th", "class=\"n\"", figures[tabled[i]].brief);
+        html_element(out, "th", "class=\"n\"", figures[tabled[i]].name);
     fputs("<th class=\"n\">repeats</th><th>status</th></tr>\n", out);
 }
 
