@@ -129,7 +129,7 @@ void plan_encode(struct buffer *out, const struct point *point)
         if (setting == SETTING_OF(odp))
             tlv_put_number(out, ODP_ON_THE_WIRE, true, value);
         else if (setting == SETTING_OF(relaxed_ordering))
-            tlv_put_number(out, STRICT_ORDER_ON_THE_WIRE, true, value == 0 ? 1 : UNSET);
+            tlv_put_number(out, STRICT_ORDER_ON_THE_WIRE, true, value == UNSET ? UNSET : !value);
         else
             tlv_put_number(out, setting->name, true, value);
     }
@@ -144,7 +144,7 @@ static bool take_setting(const struct tlv_item *item, struct point *point, struc
     if (!strcmp(item->name, STRICT_ORDER_ON_THE_WIRE)) {
         if (!tlv_number(item, 1, &value, error))
             return false;
-        point->relaxed_ordering = value ? 0 : UNSET;
+        point->relaxed_ordering = !value;
         return true;
     }
     if (!setting)

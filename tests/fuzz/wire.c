@@ -125,7 +125,7 @@ static bool try_outcome(struct bytes in)
     require(latency.samples == UNSET ||
             (latency.min <= latency.p50 && latency.p50 <= latency.p9999 && latency.p9999 <= latency.max &&
              isfinite(latency.max + latency.mean + latency.stdev)));
-    sample_outcome(&own);
+    sample_side_result(&own);
     histogram_merge(&own.stats.histogram, &side_result.stats.histogram);
     require(histogram_summary(&own.stats.histogram).samples == 3 + max64(latency.samples, 0));
     return true;
@@ -168,7 +168,7 @@ static void make_plan_seeds(void)
 static void make_seeds(void)
 {
     static struct side_result side_result;
-    const struct caps_msg caps = sample_greeting();
+    const struct caps_msg caps = sample_caps_msg();
     const struct step step = sample_step();
     uint8_t data[REJECTION_SIZE];
     struct buffer out = {0};
@@ -184,7 +184,7 @@ static void make_seeds(void)
     make_plan_seeds();
     step_encode(&out, &step);
     seed_from(STEP, &out);
-    sample_outcome(&side_result);
+    sample_side_result(&side_result);
     side_result_encode(&out, &side_result);
     seed_from(OUTCOME, &out);
 }

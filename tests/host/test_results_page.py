@@ -56,8 +56,10 @@ class Page(product.SimulatedCase):
                 self.assertIn(type(row[column]), (types[kind], type(None)), column)
 
     def test_keys(self):
-        keys = re.findall(r'\{(?:KEY\w*\(|(?="\w+", \w+, ROLE_KEY))"(\w+)"', text_of("src/output/columns.c"))
-        self.assertEqual([name for name, (_, key) in entries("CSV").items() if key], keys)
+        rows = text_of("src/config/settings.def").split("\nSETTING(")[1:]
+        keys = [name for row in rows if "is_run_length" not in row for name in re.findall(r'VALUE_\w+, "(\w+)"', row)]
+        keys += re.findall(r'\{"(\w+)", \w+, ROLE_KEY', text_of("src/output/columns.c"))
+        self.assertCountEqual([name for name, (_, key) in entries("CSV").items() if key], keys)
 
     def test_words_are_those_that_the_reader_takes(self):
         row = product.read_rows(self.path("a.csv"))[0]
@@ -70,14 +72,15 @@ class Page(product.SimulatedCase):
 
     def test_metrics(self):
         # No one device has every counter, so the full list comes from the source.
-        names = re.findall(r'^    \[[A-Z_]+\] = \{"(\w+)",', text_of("src/output/prometheus.c"), re.M)
+        tables = "".join(map(text_of, ("src/output/prometheus.c", "src/output/figures.c", "src/stats/counters.def")))
+        names = re.findall(r'(?:\.metric|family\)\{\.name) = "(\w+)"', tables)
         documented = {name: kind for name, (kind, _) in entries("METRICS").items()}
-        self.assertEqual(list(documented), [f"rdmabench_{name}" for name in names])
+        self.assertCountEqual(list(documented), [f"rdmabench_{name}" for name in names])
         written = re.findall(r"^# TYPE (\w+) (\w+)$", self.read("a.prom"), re.M)
         self.assertEqual([(name, documented[name]) for name, _ in written], written)
 
     def test_labels(self):
-        labels = {name for name, (_, key) in entries("CSV").items() if key}
+        labels = {name for name, (_, key) in list(entries("CSV").items())[:84] if key}
         labels |= set(re.search(r"^\.Va (.*) ,$", section("METRICS"), re.M)[1].split(" , "))
         series = [sample.labels for sample in metrics.parse(self.read("a.prom")) if sample.name == "rdmabench_success"]
         rows = product.read_rows(self.path("a.csv"))

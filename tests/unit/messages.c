@@ -10,10 +10,10 @@ static struct side_result side_result;
 static void encode(enum message_type type)
 {
     buffer_free(&out);
-    caps = sample_greeting();
+    caps = sample_caps_msg();
     plan = point_of("test=lat op=read size=4k");
     step = sample_step();
-    sample_outcome(&side_result);
+    sample_side_result(&side_result);
     if (type == MESSAGE_CAPS)
         caps_msg_encode(&out, &caps);
     else if (type == MESSAGE_PLAN)
@@ -38,7 +38,7 @@ static const enum message_type types[] = {MESSAGE_CAPS, MESSAGE_PLAN, MESSAGE_ST
 
 TEST(a_greeting_round_trips)
 {
-    const struct caps_msg sent = sample_greeting();
+    const struct caps_msg sent = sample_caps_msg();
 
     encode(MESSAGE_CAPS);
     memset(&caps, 0, sizeof caps);
@@ -60,7 +60,7 @@ TEST(an_outcome_round_trips)
 {
     static struct side_result sent;
 
-    sample_outcome(&sent);
+    sample_side_result(&sent);
     encode(MESSAGE_END);
     side_result_clear(&side_result);
     expect_ok(decode(MESSAGE_END, out.size), error);
@@ -81,7 +81,7 @@ TEST(an_outcome_without_samples_round_trips)
     buffer_free(&out);
     side_result_clear(&side_result);
     side_result_encode(&out, &side_result);
-    sample_outcome(&side_result);
+    sample_side_result(&side_result);
     expect_ok(decode(MESSAGE_END, out.size), error);
     assert_int_equal(histogram_summary(&side_result.stats.histogram).samples, UNSET);
     assert_int_equal(side_result.counters.rnr_naks, UNSET);

@@ -36,7 +36,7 @@ static inline struct capabilities sample_device(enum link_layer link_layer)
     };
 }
 
-static inline struct caps_msg sample_greeting(void)
+static inline struct caps_msg sample_caps_msg(void)
 {
     return (struct caps_msg){
         .protocol = PROTOCOL_VERSION,
@@ -58,10 +58,10 @@ static inline struct step sample_step(void)
     return (struct step){STAGE_BUILT, {(const uint8_t *)"\0\1\2", 3, false}, 18616, INT64_MAX, "192.0.2.1"};
 }
 
-static inline void sample_outcome(struct side_result *side_result)
+static inline void sample_side_result(struct side_result *side_result)
 {
     *side_result = (struct side_result){
-        .error = {STATUS_RNR_EXCEEDED, true, "no receive"},
+        .error = {.status = STATUS_RNR_EXCEEDED, .symptom = true, .text = "no receive"},
         .stats = {1, 2, 3, 4, 5, 6, 7, 8, 9, {.min = UINT64_MAX, .ns_per_tick = 0.375}},
         .counters = {10, 11, 12, 13, 14, UNSET},
         .cpus = "2,4",
