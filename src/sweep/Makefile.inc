@@ -7,6 +7,8 @@ librdmabench_a_SOURCES += \
 	src/sweep/depth.c \
 	src/sweep/exit_status.c \
 	src/sweep/exit_status.h \
+	src/sweep/finding.c \
+	src/sweep/finding.h \
 	src/sweep/load.c \
 	src/sweep/paths.c \
 	src/sweep/paths.h \
