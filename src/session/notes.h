@@ -1,3 +1,4 @@
+/* The notes of a row: what limited the figures, and how they must be read. */
 #ifndef SESSION_NOTES_H
 #define SESSION_NOTES_H
 

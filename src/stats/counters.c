@@ -14,10 +14,12 @@ void counters_add(struct counters *sum, const struct counters *more)
 #include "stats/counters.def"
 }
 
-/* A counter that went down was reset or wrapped, and says nothing. */
+/* A counter that went down was reset or wrapped, so its change is unknown. */
 static int64_t change(int64_t before, int64_t after)
 {
-    return before == UNSET || after < before ? UNSET : after - before;
+    if (before == UNSET || after < before)
+        return UNSET;
+    return after - before;
 }
 
 struct counters counters_change(const struct counters *before, const struct counters *after)

@@ -6,7 +6,7 @@
 void histogram_clear(struct histogram *histogram, double ns_per_tick)
 {
     memset(histogram, 0, sizeof *histogram);
-    histogram->min = histogram->usual_min = UINT64_MAX;
+    histogram->min = histogram->fast_min = UINT64_MAX;
     histogram->ns_per_tick = ns_per_tick;
 }
 
@@ -96,14 +96,30 @@ static double percentile(const struct histogram *histogram, uint64_t count, uint
 
     if (rank == count)
         return (double)histogram->max * histogram->ns_per_tick;
-    for (uint64_t seen = histogram->buckets[0]; seen < rank && bucket + 1 < HISTOGRAM_BUCKETS;)
-        seen += histogram->buckets[++bucket];
+
+    uint64_t seen = histogram->buckets[0];
+
+    while (seen < rank && bucket + 1 < HISTOGRAM_BUCKETS) {
+        bucket++;
+        seen += histogram->buckets[bucket];
+    }
     return histogram_middle_ns(histogram, bucket);
 }
 
 struct latency latency_unmeasured(void)
 {
-    return (struct latency){UNSET, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN};
+    return (struct latency){
+        .samples = UNSET,
+        .min = NAN,
+        .mean = NAN,
+        .stdev = NAN,
+        .p50 = NAN,
+        .p90 = NAN,
+        .p99 = NAN,
+        .p999 = NAN,
+        .p9999 = NAN,
+        .max = NAN,
+    };
 }
 
 struct latency histogram_summary(const struct histogram *histogram)

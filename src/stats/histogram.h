@@ -1,3 +1,4 @@
+/* A log-linear latency histogram of fixed size, and its percentiles. */
 #ifndef STATS_HISTOGRAM_H
 #define STATS_HISTOGRAM_H
 
@@ -14,13 +15,16 @@ enum {
 
 __extension__ typedef unsigned __int128 uint128;
 
-/* Samples are clock ticks, so that recording one needs no conversion. */
+/*
+ * Samples are clock ticks, so that recording one needs no conversion. min is above max while there is no
+ * sample. The range from fast_min to fast_max lies within the range from min to max.
+ */
 struct histogram {
     uint64_t min, max;
     uint128 sum, sum_of_squares;
     double ns_per_tick;
     uint64_t buckets[HISTOGRAM_BUCKETS];
-    uint64_t usual_min, usual_max; /* a sample between them sets no record, and takes the short way */
+    uint64_t fast_min, fast_max; /* a sample between them changes neither min nor max */
 };
 
 /* In nanoseconds; NAN without samples. */
@@ -36,8 +40,8 @@ ALWAYS_INLINE size_t histogram_bucket(uint64_t ticks)
     return (shift << HISTOGRAM_BITS) + (ticks >> shift);
 }
 
-/* The same in fewer instructions, for the usual range: a double is log-linear already. */
-ALWAYS_INLINE size_t histogram_usual_bucket(uint64_t ticks)
+/* The same in fewer instructions, from fast_min to fast_max: the bits of a double are already log-linear. */
+ALWAYS_INLINE size_t histogram_fast_bucket(uint64_t ticks)
 {
     const uint64_t bias = (DBL_MAX_EXP - 1 + HISTOGRAM_BITS - 1) << HISTOGRAM_BITS;
     const union {
@@ -56,17 +60,17 @@ ALWAYS_INLINE void histogram_widen(struct histogram *histogram, uint64_t ticks)
 
     histogram->min = ticks < histogram->min ? ticks : histogram->min;
     histogram->max = ticks > histogram->max ? ticks : histogram->max;
-    histogram->usual_min = histogram->min > HISTOGRAM_STEPS ? histogram->min : HISTOGRAM_STEPS;
-    histogram->usual_max = histogram->max < exact_in_a_double ? histogram->max : exact_in_a_double;
+    histogram->fast_min = histogram->min > HISTOGRAM_STEPS ? histogram->min : HISTOGRAM_STEPS;
+    histogram->fast_max = histogram->max < exact_in_a_double ? histogram->max : exact_in_a_double;
 }
 
 ALWAYS_INLINE void histogram_record(struct histogram *histogram, uint64_t ticks)
 {
-    if (UNLIKELY(ticks < histogram->usual_min) || UNLIKELY(ticks > histogram->usual_max)) {
+    if (UNLIKELY(ticks < histogram->fast_min) || UNLIKELY(ticks > histogram->fast_max)) {
         histogram->buckets[histogram_bucket(ticks)]++;
         histogram_widen(histogram, ticks);
     } else {
-        histogram->buckets[histogram_usual_bucket(ticks)]++;
+        histogram->buckets[histogram_fast_bucket(ticks)]++;
     }
     histogram->sum += ticks;
     histogram->sum_of_squares += (uint128)ticks * ticks;
@@ -75,7 +79,7 @@ ALWAYS_INLINE void histogram_record(struct histogram *histogram, uint64_t ticks)
 void histogram_clear(struct histogram *histogram, double ns_per_tick);
 uint64_t histogram_count(const struct histogram *histogram);
 
-/* The two may come from different clocks; the result has the finer. */
+/* The two may come from different clocks; the result has the shorter tick. */
 void histogram_merge(struct histogram *into, const struct histogram *from);
 
 /* A bucket holds low <= sample < high. */

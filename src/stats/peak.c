@@ -11,8 +11,12 @@ void peak_start(struct peak *peak, uint64_t now, uint64_t shortest_window, int64
 
 void peak_observe(struct peak *peak, uint64_t completed_at, int64_t completed)
 {
-    for (size_t i = 0; i < PEAK_SCALES && completed_at > peak->starts[i].at + (peak->shortest << 2 * i);
-         i++) {
+    for (size_t i = 0; i < PEAK_SCALES; i++) {
+        const uint64_t window = peak->shortest << (2 * i);
+
+        if (completed_at <= peak->starts[i].at + window)
+            return;
+
         const double rate =
             (double)(completed - peak->starts[i].posted) / (double)(completed_at - peak->starts[i].at);
 

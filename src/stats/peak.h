@@ -1,3 +1,4 @@
+/* The peak message rate of a run, for the peak column under perftest's names. */
 #ifndef STATS_PEAK_H
 #define STATS_PEAK_H
 
@@ -7,7 +8,7 @@ enum { PEAK_SCALES = 8 };
 
 /*
  * The best rate over windows of several lengths, in constant memory. A window counts only messages that were
- * both posted and completed inside it, so completions that arrive in a bunch cannot lift it above the truth.
+ * both posted and completed inside it, so completions that arrive in a burst cannot make the rate too high.
  */
 struct peak {
     double per_tick;

@@ -37,5 +37,6 @@ struct spread spread_of(double *values, size_t count)
     for (size_t i = 0; i < count; i++)
         squares += (values[i] - mean) * (values[i] - mean);
     const double margin = count > 1 ? student_t95(n - 1) * sqrt(squares / (n - 1) / n) : NAN;
-    return (struct spread){median_of(values, count), mean, mean - margin, mean + margin};
+    return (struct spread){
+        .median = median_of(values, count), .mean = mean, .low = mean - margin, .high = mean + margin};
 }

@@ -1,9 +1,9 @@
+/* The median, mean and confidence interval of a figure over the repeats of a point. */
 #ifndef STATS_SPREAD_H
 #define STATS_SPREAD_H
 
 #include "util/base.h"
 
-/* What repeats of one point say about a figure. */
 struct spread {
     double median, mean;
     double low, high; /* 95% confidence interval of the mean; NAN for a single repeat */

@@ -74,8 +74,8 @@ TEST(buckets_tile_every_value)
         assert_int_equal(histogram_bucket((uint64_t)low), i);
         assert_int_equal(histogram_bucket((uint64_t)low - 1), i - 1);
         if (i > HISTOGRAM_STEPS && low <= 0x1p53) {
-            assert_int_equal(histogram_usual_bucket((uint64_t)low), i);
-            assert_int_equal(histogram_usual_bucket((uint64_t)low - 1), i - 1);
+            assert_int_equal(histogram_fast_bucket((uint64_t)low), i);
+            assert_int_equal(histogram_fast_bucket((uint64_t)low - 1), i - 1);
         }
         assert_true(histogram_high_ns(&histogram, i) - low <= fmax(1, low / 100));
     }

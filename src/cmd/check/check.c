@@ -7,37 +7,49 @@
 #include <stdio.h>
 #include <string.h>
 
-static void check_paths(struct verdicts *verdicts, const struct net_options *net)
+static void check_paths(struct check_log *log, const struct net_options *net)
 {
     struct rails rails;
     struct error error;
 
     if (!rails_open(&rails, net, &error))
-        verdict(verdicts, VERDICT_FAIL, "connect", "%s", error.text);
+        check_print(log, CHECK_FAIL, "connect", "%s", error.text);
     else
         for (size_t i = 0; i < rails.count; i++)
-            check_path(verdicts, &rails.list[i]);
+            check_path(log, &rails.list[i]);
     rails_close(&rails);
+}
+
+static void check_devices(struct check_log *log, const struct net_options *net)
+{
+    const char *only = strchr(net->devices, ',') ? "" : net->devices;
+    struct survey survey = {0};
+    struct error error;
+
+    if (!topology_load(&error)) {
+        check_print(log, CHECK_FAIL, "device", "%s", error.text);
+        return;
+    }
+    if (survey_take(&survey, only, &error)) {
+        check_ports(log, &survey);
+        check_gpus(log, &survey, net->gpus);
+        if (*net->hosts)
+            check_paths(log, net);
+    } else {
+        check_print(log, CHECK_FAIL, "device", "%s", error.text);
+    }
+    survey_free(&survey);
 }
 
 enum exit_code check_run(const struct net_options *net)
 {
-    struct verdicts verdicts = {0};
-    struct survey survey = {0};
-    struct error error;
+    struct check_log log = {0};
 
-    check_host(&verdicts);
-    if (topology_load(&error) &&
-        survey_take(&survey, strchr(net->devices, ',') ? "" : net->devices, &error)) {
-        check_ports(&verdicts, &survey);
-        check_gpus(&verdicts, &survey, net->gpus);
-        if (*net->hosts)
-            check_paths(&verdicts, net);
-    } else {
-        verdict(&verdicts, VERDICT_FAIL, "device", "%s", error.text);
-    }
-    survey_free(&survey);
-    printf("%d passed, %d with a warning, %d failed\n", verdicts.counts[VERDICT_PASS],
-           verdicts.counts[VERDICT_WARN], verdicts.counts[VERDICT_FAIL]);
-    return stop_requested() ? EXIT_INTERRUPTED : verdicts.counts[VERDICT_FAIL] ? EXIT_FAILED : EXIT_DONE;
+    check_host(&log);
+    check_devices(&log, net);
+    printf("%d passed, %d with a warning, %d failed\n", log.counts[CHECK_PASS], log.counts[CHECK_WARN],
+           log.counts[CHECK_FAIL]);
+    if (stop_requested())
+        return EXIT_INTERRUPTED;
+    return log.counts[CHECK_FAIL] ? EXIT_FAILED : EXIT_DONE;
 }

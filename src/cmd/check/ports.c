@@ -1,3 +1,4 @@
+/* Checks of this host's RDMA ports. */
 #include "cmd/check/parts.h"
 
 #include "util/topology.h"
@@ -6,88 +7,107 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { PROBED_DEPTH = 100, KINDS = 16 };
+enum { PROBED_DEPTH = 100, MAX_GROUPS = 16 };
 
-struct ruling {
-    enum verdict verdict;
+struct port_status {
+    enum check_status status;
     char text[ERROR_SIZE];
 };
 
-#define RULE(kind, ...) \
-    (ruling->verdict = VERDICT_##kind, text_append(ruling->text, sizeof ruling->text, __VA_ARGS__))
+/* Sets the status, and adds to the text. */
+#define REPORT(new_status, ...)                                      \
+    do {                                                             \
+        result->status = new_status;                                 \
+        text_append(result->text, sizeof result->text, __VA_ARGS__); \
+    } while (0)
 
-typedef void rule(const struct survey *survey, const struct port_facts *port, struct ruling *ruling);
+typedef void port_check(const struct survey *survey, const struct port_facts *port,
+                        struct port_status *result);
 
 static bool is_active(const struct port_facts *port)
 {
     return port->attr.state == IBV_PORT_ACTIVE;
 }
 
-static void rule_on_state(const struct survey *survey, const struct port_facts *port, struct ruling *ruling)
+static void check_state(const struct survey *survey, const struct port_facts *port,
+                        struct port_status *result)
 {
     bool any_active = false;
 
     for (size_t i = 0; i < survey->count; i++)
         any_active |= is_active(&survey->ports[i]);
     if (is_active(port))
-        RULE(PASS, "active, %s at %g Gbit/s", link_layer_titles[port->link_layer],
-             (double)port->line_mbit / 1000);
+        REPORT(CHECK_PASS, "active, %s at %g Gbit/s", link_layer_titles[port->link_layer],
+               (double)port->line_mbit / 1000);
     else if (port->fault.status != STATUS_OK)
-        RULE(WARN, "%s", port->fault.text);
+        REPORT(CHECK_WARN, "%s", port->fault.text);
     else
-        RULE(WARN, "%s; %s", port_state_name(port),
-             port->attr.state == IBV_PORT_INIT ? "start a subnet manager"
-                                               : "check the cable, the switch and 'ip link'");
-    ruling->verdict = any_active ? ruling->verdict : VERDICT_FAIL;
+        REPORT(CHECK_WARN, "%s; %s", port_state_name(port),
+               port->attr.state == IBV_PORT_INIT ? "start a subnet manager"
+                                                 : "check the cable, the switch and 'ip link'");
+    if (!any_active)
+        result->status = CHECK_FAIL;
 }
 
-static void rule_on_address(const struct survey *survey, const struct port_facts *port, struct ruling *ruling)
+static void check_address(const struct survey *survey, const struct port_facts *port,
+                          struct port_status *result)
 {
     const struct rdma_address *best = survey_address(survey, port, 0);
     const union address *address = best ? &best->subnet.address : NULL;
 
     if (!address || (address->any.sa_family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr)))
-        RULE(WARN, "no IP address that rdma_cm can route; give its netdev one, or use --tcp");
+        REPORT(CHECK_WARN, "no IP address that rdma_cm can route; give its netdev an address, or use --tcp");
     else
-        RULE(PASS, "%s", survey->count > KINDS / 2 ? "has an IP address" : address_host(address).text);
+        REPORT(CHECK_PASS, "%s",
+               survey->count > MAX_GROUPS / 2 ? "has an IP address" : address_host(address).text);
 }
 
-static void rule_on_mtu(const struct survey *survey, const struct port_facts *port, struct ruling *ruling)
+static void check_mtu(const struct survey *survey, const struct port_facts *port, struct port_status *result)
 {
     const int64_t mtu = mtu_bytes(port->attr.active_mtu), most = mtu_bytes(port->attr.max_mtu);
 
     (void)survey;
     if (mtu >= most || port->link_layer == LINK_LAYER_IWARP)
-        RULE(PASS, "%" PRId64, mtu);
+        REPORT(CHECK_PASS, "%" PRId64, mtu);
     else
-        RULE(WARN, "%" PRId64 " of a possible %" PRId64 ", which costs bandwidth; %s", mtu, most,
-             port->link_layer == LINK_LAYER_IB ? "raise it in the subnet manager"
-                                               : "give the netdev and the switches an MTU of 4200 or more");
+        REPORT(CHECK_WARN, "%" PRId64 " of a possible %" PRId64 ", which costs bandwidth; %s", mtu, most,
+               port->link_layer == LINK_LAYER_IB ? "raise it in the subnet manager"
+                                                 : "give the netdev and the switches an MTU of 4200 or more");
 }
 
-static void rule_on_locality(const struct survey *survey, const struct port_facts *port,
-                             struct ruling *ruling)
+static bool has_a_near_core(const struct locality *place)
+{
+    const struct cpu_request request = {"", place->near_cpus, "", false};
+    struct cpu_slot cpu_slot;
+    struct error error;
+
+    if (!cpus_reserve(&cpu_slot, 1, &request, &error))
+        return false;
+    return cpu_slot.near;
+}
+
+static void check_locality(const struct survey *survey, const struct port_facts *port,
+                           struct port_status *result)
 {
     const struct locality *place = &port->place;
-    struct error error;
-    struct cpu_slot cpu_slot;
 
     (void)survey;
     if (place->pcie_mbit > 0 && place->pcie_mbit < port->line_mbit)
-        RULE(WARN, "its PCIe link, %g GT/s x%d, carries less than the port; use a wider or faster slot",
-             place->pcie_gt_per_s, (int)place->pcie_width);
+        REPORT(CHECK_WARN,
+               "its PCIe link, %g GT/s x%d, carries less than the port; use a wider or faster slot",
+               place->pcie_gt_per_s, (int)place->pcie_width);
     else if (place->numa_node == UNSET)
-        RULE(PASS, "on no particular NUMA node");
-    else if (cpus_reserve(&cpu_slot, 1, &(struct cpu_request){"", place->near_cpus, "", false}, &error) &&
-             cpu_slot.near)
-        RULE(PASS, "this process may run on its NUMA node %d", (int)place->numa_node);
+        REPORT(CHECK_PASS, "on no particular NUMA node");
+    else if (has_a_near_core(place))
+        REPORT(CHECK_PASS, "this process may run on its NUMA node %d", (int)place->numa_node);
     else
-        RULE(WARN,
-             "this process has no free core on its NUMA node %d; widen taskset or the cgroup to CPUs %s",
-             (int)place->numa_node, place->near_cpus);
+        REPORT(CHECK_WARN,
+               "this process has no free core on its NUMA node %d; widen taskset or the cgroup to CPUs %s",
+               (int)place->numa_node, place->near_cpus);
 }
 
-static void rule_on_depth(const struct survey *survey, const struct port_facts *facts, struct ruling *ruling)
+static void check_depth(const struct survey *survey, const struct port_facts *facts,
+                        struct port_status *result)
 {
     struct depth_probe probe = {.asked = min64(PROBED_DEPTH, facts->device.max_qp_wr)};
     struct error error;
@@ -95,60 +115,66 @@ static void rule_on_depth(const struct survey *survey, const struct port_facts *
 
     (void)survey;
     if (!port_open(&port, port_name_show(&facts->name).text, &error)) {
-        RULE(FAIL, "%s", error.text);
+        REPORT(CHECK_FAIL, "%s", error.text);
         return;
     }
     if (!probe_receive_depth(port.device->context, facts->name.number, &probe, &error))
-        RULE(FAIL, "%s", error.text);
+        REPORT(CHECK_FAIL, "%s", error.text);
     else
-        RULE(PASS, "a receive queue asked for %" PRId64 " is granted %" PRId64 " and takes %" PRId64,
-             probe.asked, probe.granted, probe.postable);
-    if (ruling->verdict == VERDICT_PASS && probe.postable < probe.asked)
-        RULE(FAIL, "; that is a fault of the driver, so upgrade it");
+        REPORT(CHECK_PASS, "a receive queue asked for %" PRId64 " is granted %" PRId64 " and takes %" PRId64,
+               probe.asked, probe.granted, probe.postable);
+    if (result->status == CHECK_PASS && probe.postable < probe.asked)
+        REPORT(CHECK_FAIL, "; that is a fault of the driver, so upgrade it");
     port_close(&port);
 }
 
-/* Ports that get the same ruling share a line. */
-struct kind {
-    struct ruling ruling;
+/* Ports with the same result share a line. */
+struct port_group {
+    struct port_status result;
     const struct port_facts *first;
     size_t count;
 };
 
-static void announce(struct verdicts *v, const char *subject, const struct kind *kinds, size_t count)
+static void print_groups(struct check_log *log, const char *subject, const struct port_group *groups,
+                         size_t count)
 {
-    for (const struct kind *kind = kinds; kind < kinds + count; kind++)
-        verdict(v, kind->ruling.verdict, subject, "%s%s: %s", port_name_show(&kind->first->name).text,
-                kind->count > 1 ? phrase(" and %zu more", kind->count - 1).text : "", kind->ruling.text);
+    for (const struct port_group *group = groups; group < groups + count; group++)
+        check_print(log, group->result.status, subject, "%s%s: %s", port_name_show(&group->first->name).text,
+                    group->count > 1 ? phrase(" and %zu more", group->count - 1).text : "",
+                    group->result.text);
 }
 
-static void apply(struct verdicts *v, const struct survey *survey, const char *subject, rule *judge)
+static void check_each_port(struct check_log *log, const struct survey *survey, const char *subject,
+                            port_check *check)
 {
-    struct kind kinds[KINDS];
+    struct port_group groups[MAX_GROUPS];
     size_t count = 0;
 
     for (const struct port_facts *port = survey->ports; port < survey->ports + survey->count; port++) {
-        struct kind *same = kinds;
+        struct port_group *same = groups;
 
-        if (!is_active(port) && judge != rule_on_state)
+        if (!is_active(port) && check != check_state)
             continue;
-        kinds[count] = (struct kind){.first = port};
-        judge(survey, port, &kinds[count].ruling);
-        while (strcmp(same->ruling.text, kinds[count].ruling.text) != 0)
+        groups[count] = (struct port_group){.first = port};
+        check(survey, port, &groups[count].result);
+        while (strcmp(same->result.text, groups[count].result.text) != 0)
             same++;
-        if (!same->count++ && ++count == KINDS) {
-            announce(v, subject, kinds, count);
+        if (!same->count)
+            count++;
+        same->count++;
+        if (count == MAX_GROUPS) {
+            print_groups(log, subject, groups, count);
             count = 0;
         }
     }
-    announce(v, subject, kinds, count);
+    print_groups(log, subject, groups, count);
 }
 
-void check_ports(struct verdicts *v, const struct survey *survey)
+void check_ports(struct check_log *log, const struct survey *survey)
 {
-    apply(v, survey, "port", rule_on_state);
-    apply(v, survey, "address", rule_on_address);
-    apply(v, survey, "MTU", rule_on_mtu);
-    apply(v, survey, "locality", rule_on_locality);
-    apply(v, survey, "queue depth", rule_on_depth);
+    check_each_port(log, survey, "port", check_state);
+    check_each_port(log, survey, "address", check_address);
+    check_each_port(log, survey, "MTU", check_mtu);
+    check_each_port(log, survey, "locality", check_locality);
+    check_each_port(log, survey, "queue depth", check_depth);
 }

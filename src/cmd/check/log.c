@@ -1,11 +1,12 @@
-#include "cmd/check/verdict.h"
+#include "cmd/check/log.h"
 
 #include "util/text.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
-void verdict(struct verdicts *verdicts, enum verdict verdict, const char *subject, const char *format, ...)
+void check_print(struct check_log *log, enum check_status status, const char *subject, const char *format,
+                 ...)
 {
     static const char *const words[] = {"pass", "warn", "fail", "n/a"};
     char text[2 * ERROR_SIZE];
@@ -14,7 +15,7 @@ void verdict(struct verdicts *verdicts, enum verdict verdict, const char *subjec
     va_start(arguments, format);
     text_format_clean(text, sizeof text, format, arguments);
     va_end(arguments);
-    printf("%-4s  %-12s %s\n", words[verdict], subject, text);
+    printf("%-4s  %-12s %s\n", words[status], subject, text);
     fflush(stdout);
-    verdicts->counts[verdict]++;
+    log->counts[status]++;
 }
