@@ -81,7 +81,7 @@ class Page(product.SimulatedCase):
 
     def test_labels(self):
         labels = {name for name, (_, key) in list(entries("CSV").items())[:84] if key}
-        labels |= set(re.search(r"^\.Va (.*) ,$", section("METRICS"), re.M)[1].split(" , "))
+        labels |= set(re.search(r"^\.Va (.*) \.$", section("METRICS"), re.M)[1].split(" , "))
         series = [sample.labels for sample in metrics.parse(self.read("a.prom")) if sample.name == "rdmabench_success"]
         rows = product.read_rows(self.path("a.csv"))
         self.assertEqual(series, [{name: row[name] for name in labels if row[name]} for row in rows])
