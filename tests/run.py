@@ -1,7 +1,7 @@
 #!/usr/bin/python3
-"""tests/run.py FOLDER [NAME...]
+"""tests/run.py FOLDER [NAME... | -MODULE...]
 
-Runs the unittest cases in FOLDER: every test_*.py, or the named modules, classes and methods.
+Runs the unittest cases in FOLDER: the named modules, classes and methods, or every test_*.py but those with a minus.
 Prints `ok NAME` or `not ok NAME` as each ends. A test that is skipped or expected to fail has failed.
 """
 
@@ -61,10 +61,12 @@ def main(arguments: list[str]) -> int:
     if not arguments or not os.path.isdir(arguments[0]):
         print(__doc__, file=sys.stderr)
         return 2
-    folder, *names = arguments
+    folder, *words = arguments
+    names = [word for word in words if not word.startswith("-")]
     sys.dont_write_bytecode = True
     sys.path[:0] = os.path.abspath(folder), os.path.join(os.path.dirname(os.path.abspath(__file__)), "common")
     modules = [file[:-3] for file in os.listdir(folder) if file.startswith("test_") and file.endswith(".py")]
+    modules = [module for module in modules if f"-{module}" not in words]
     result = Lines()
     unittest.TestSuite(load(name, result) for name in names or sorted(modules)).run(result)
     result.report_fixtures()

@@ -3,6 +3,7 @@
 import csv
 import itertools
 import os
+import select
 import shlex
 import shutil
 import signal
@@ -56,22 +57,28 @@ class Process:
     def signal(self, number):
         self.child.send_signal(number)
 
+    def _ends_within(self, limit):
+        """Popen.wait with a limit polls, and so returns up to 50 ms late."""
+        if self.code is None:
+            with open(os.pidfd_open(self.pid), "rb", buffering=0) as handle:
+                select.select([handle], [], [], limit)
+        return self.code is not None
+
     def wait(self, code=None, limit=120):
-        try:
-            self.child.wait(limit)
-        except subprocess.TimeoutExpired:
-            raise AssertionError(f"still running after {limit} s: {self}") from None
+        assert self._ends_within(limit), f"still running after {limit} s: {self}"
         assert self.code != SANITIZER_REPORT and code in (None, self.code), f"expected exit {code}: {self}"
         return self
 
     def until(self, condition, limit=60):
         deadline = time.monotonic() + limit
+        pause = 0.005
         while True:
             ended = self.code is not None
             if condition():
                 return self
             assert not ended and time.monotonic() < deadline, f"waited in vain: {self}"
-            time.sleep(0.05)
+            time.sleep(pause)
+            pause = min(2 * pause, 0.05)
 
     def until_it_says(self, text, limit=60):
         return self.until(lambda: text in self.out + self.err, limit)
@@ -80,11 +87,9 @@ class Process:
         if self.code is None:
             self.signal(signal.SIGCONT)
             self.child.terminate()
-            try:
-                self.child.wait(20)
-            except subprocess.TimeoutExpired:
+            if not self._ends_within(20):
                 self.child.kill()
-                raise AssertionError(f"SIGTERM did not end it: {self}") from None
+                raise AssertionError(f"SIGTERM did not end it: {self}")
         assert self.code != SANITIZER_REPORT, str(self)
 
 

@@ -1,7 +1,5 @@
 """Several hosts in one guest: a Soft-RoCE device for each, on a bridge."""
 
-import functools
-
 from network import load_modules, sh
 
 COUNT = 4
@@ -9,7 +7,6 @@ DEVICES = ",".join(f"rxe_host{number}" for number in range(COUNT))
 TO_FIND_THE_SLOW = "lat --size 16k --iters 3 --warmup 0 --events --qp-timeout 20 --timeout 20s --tolerance 100"
 
 
-@functools.cache
 def make():
     load_modules("veth", "sch_netem", "bridge")
     commands = ["ip link add switch mtu 9000 up type bridge"]

@@ -15,6 +15,7 @@ BOTH = {"rxe0": RXE, "siw0": SIW}
 PROGRAM = shutil.copy(product.RDMABENCH, "/run/rdmabench")
 
 _numbers = itertools.count(1)
+_at_boot = {kind: set(os.listdir(f"/sys/class/{kind}")) for kind in ("infiniband", "net")}
 
 
 def sh(command):
@@ -29,6 +30,13 @@ def load_modules(*names):
 
 class GuestCase(product.Case):
     program = PROGRAM
+
+    @classmethod
+    def tearDownClass(cls):
+        """Classes share a guest, so each takes away the devices that it added. A veth goes with its peer."""
+        for kind, tool in ("infiniband", "rdma"), ("net", "ip"):
+            while added := set(os.listdir(f"/sys/class/{kind}")) - _at_boot[kind]:
+                sh(f"{tool} link delete {min(added)}")
 
 
 class Wire:

@@ -6,6 +6,10 @@ from network import GuestCase, sh
 
 
 class ManyDevices(GuestCase):
+    @classmethod
+    def tearDownClass(cls):
+        """The guest is this class's own, and removing so many devices is slow."""
+
     def test_each_is_listed_once_and_briefly(self):
         names = ["rxe0", "rxe1"] + [f"rxe{number}" for number in range(2, 64)]
         self.write("links", "".join(f"link add v{n} up type dummy\naddress add 10.{n}.0.1/24 dev v{n}\n" for n in range(2, 64)))

@@ -1,4 +1,4 @@
-"""Links that go down and devices that are removed. These can crash a kernel, so they have a guest of their own."""
+"""Links that go down and devices that are removed. These can crash a kernel, so they come last in their guest."""
 
 from network import Wire, sh
 from test_faults import NO_HANG, points
