@@ -31,3 +31,18 @@ uninstall-local: uninstall-pages
 uninstall-pages:
 	for page in $(srcdir)/man/*.[1-9]; do rm -f "$(DESTDIR)$(mandir)/man$${page##*.}/$${page##*/}"; done
 	for page in $(srcdir)/docs/*.*; do rm -f "$(DESTDIR)$(docdir)/$${page##*/}"; done
+
+# perftest's names are kept out of $(bindir), where they would replace a packaged perftest.
+perftest_folder = $(pkglibexecdir)/perftest
+perftest_names = ib_send_bw ib_write_bw ib_read_bw ib_atomic_bw ib_send_lat ib_write_lat ib_read_lat ib_atomic_lat
+
+# The links are relative, so that they work in a staged or moved tree.
+install-exec-hook:
+	$(MKDIR_P) '$(DESTDIR)$(perftest_folder)'
+	program=$$(echo rdmabench | sed '$(transform)')$(EXEEXT); \
+	for name in $(perftest_names); do \
+		ln -sfr '$(DESTDIR)$(bindir)'/"$$program" '$(DESTDIR)$(perftest_folder)'/$$name || exit; \
+	done
+
+uninstall-hook:
+	for name in $(perftest_names); do rm -f '$(DESTDIR)$(perftest_folder)'/$$name || exit; done
