@@ -13,21 +13,26 @@ enum { INBOX_SLOTS = 8 };
 #define HEARTBEAT_PERIOD (250 * MILLISECOND)
 #define GOODBYE_TIME (250 * MILLISECOND)
 
+/*
+ * Only the thread uses the transport. The state leaves CTRL_OPEN once, and error then holds the cause.
+ * Messages go from queued to out to the transport, and from the transport to in to the inbox.
+ */
 struct ctrl {
     struct ctrl_transport *transport;
     pthread_t thread;
     int thread_waker, owner_waker;
     char peer[2 * NAME_SIZE];
 
-    struct buffer in, out; /* the thread's own */
+    struct buffer in, out; /* used only by the thread */
 
-    pthread_mutex_t lock; /* over all below */
+    pthread_mutex_t lock; /* protects the members below */
     struct buffer queued;
     struct message inbox[INBOX_SLOTS];
-    size_t waiting;
-    bool understood, transport_failed;
-    int64_t timeout, heard_at, spoke_at, close_by;
-    int64_t delivered_at; /* when all that was sent had last arrived */
+    size_t inbox_count;
+    bool peer_is_rdmabench; /* it has sent a valid frame */
+    bool transport_failed;
+    int64_t timeout, received_at, heartbeat_at, close_by;
+    int64_t delivered_at; /* the last time at which everything sent had been delivered */
     enum ctrl_state state;
     struct error error;
 };
@@ -45,7 +50,7 @@ static bool accept_frame(struct ctrl *ctrl, const struct frame *frame, struct er
 {
     struct error ended;
 
-    ctrl->understood = true;
+    ctrl->peer_is_rdmabench = true;
     if (frame->type == MESSAGE_HEARTBEAT || frame->type >= MESSAGE_SKIPPABLE)
         return true;
     if (frame->type == MESSAGE_GOODBYE || frame->type == MESSAGE_REFUSAL) {
@@ -55,47 +60,55 @@ static bool accept_frame(struct ctrl *ctrl, const struct frame *frame, struct er
         end_ctrl(ctrl, CTRL_ENDED, &ended);
         return true;
     }
-    if (ctrl->waiting == INBOX_SLOTS)
-        return protocol_error(error, "control messages come out of turn");
-    struct message *message = &ctrl->inbox[ctrl->waiting++];
+    if (ctrl->inbox_count == INBOX_SLOTS)
+        return protocol_error(error, "too many control messages arrived at once");
+    struct message *message = &ctrl->inbox[ctrl->inbox_count++];
     *message = (struct message){.type = frame->type};
     buffer_add(&message->body, frame->body.data, frame->body.size);
     waker_signal(ctrl->owner_waker);
-    return !message->body.failed || out_of_memory(error);
+    if (message->body.failed)
+        return out_of_memory(error);
+    return true;
 }
 
 static bool accept_frames(struct ctrl *ctrl, struct error *error)
 {
     struct bytes rest = buffer_bytes(&ctrl->in);
     struct frame frame;
-    bool ok;
 
-    while ((ok = frame_peek(rest, &frame, error)) && frame.whole && (ok = accept_frame(ctrl, &frame, error)))
+    for (;;) {
+        if (!frame_peek(rest, &frame, error))
+            return false;
+        if (!frame.whole)
+            break;
+        if (!accept_frame(ctrl, &frame, error))
+            return false;
         bytes_take(&rest, FRAME_HEADER + frame.body.size);
+    }
     buffer_drop(&ctrl->in, ctrl->in.size - rest.size);
-    return ok;
+    return true;
 }
 
-static void name_stranger(const struct ctrl *ctrl, struct error *error)
+static void explain_other_protocol(const struct ctrl *ctrl, struct error *error)
 {
     error_set(error, STATUS_FAILED,
               "%s is not rdmabench; if it is perftest, run rdmabench's version of that test on both ends",
               ctrl->peer);
 }
 
-/* A peer that hangs up after a long time without word from here has not crashed: it has given up. */
-static void name_loss(const struct ctrl *ctrl, struct error *lost)
+/* A peer that closes the connection after a long silence from this host has timed out, not crashed. */
+static void explain_loss(const struct ctrl *ctrl, struct error *lost)
 {
-    const int64_t unheard = now_ns() - ctrl->delivered_at;
+    const int64_t undelivered_for = now_ns() - ctrl->delivered_at;
 
-    if (lost->symptom && ctrl->understood && unheard > ctrl->timeout / 2)
+    if (lost->symptom && ctrl->peer_is_rdmabench && undelivered_for > ctrl->timeout / 2)
         fail(lost,
-             "it hung up, as nothing from here had reached it for %s: the link is down, or this process was "
-             "stopped",
-             show_time((double)unheard).text);
+             "the peer closed the connection after receiving nothing from this host for %s: the link is "
+             "down, or this process was stopped",
+             show_time((double)undelivered_for).text);
     lost->symptom = false;
     error_prefix(lost, "lost %s: ", ctrl->peer);
-    if (!ctrl->understood)
+    if (!ctrl->peer_is_rdmabench)
         text_append(lost->text, sizeof lost->text, ", or it is not rdmabench");
 }
 
@@ -107,31 +120,33 @@ static bool has_delivered_all(const struct ctrl *ctrl)
 static void exchange(struct ctrl *ctrl)
 {
     const size_t had = ctrl->in.size;
-    struct error lost, garbled;
+    struct error lost, bad_frame;
 
     buffer_add(&ctrl->out, ctrl->queued.data, ctrl->queued.size);
     /* A peer that asks for intervals and never reads them must not fill this host's memory. */
     ctrl->out.failed |= ctrl->queued.failed || ctrl->out.size > (size_t)4 * LARGEST_MESSAGE;
     buffer_free(&ctrl->queued);
-    /* A device that stalls must not hold up the owner too. */
+    /* Unlocked, so that a device that stalls does not block the owner. */
     pthread_mutex_unlock(&ctrl->lock);
     const bool exchanged = ctrl->transport->exchange(ctrl->transport, &ctrl->in, &ctrl->out, &lost);
     pthread_mutex_lock(&ctrl->lock);
     ctrl->transport_failed = !exchanged;
-    if (ctrl->in.failed || ctrl->out.failed)
-        ctrl->transport_failed = !out_of_memory(&lost);
+    if (ctrl->in.failed || ctrl->out.failed) {
+        out_of_memory(&lost);
+        ctrl->transport_failed = true;
+    }
     if (ctrl->in.size > had)
-        ctrl->heard_at = now_ns();
+        ctrl->received_at = now_ns();
     if (ctrl->state != CTRL_OPEN) {
         buffer_drop(&ctrl->in, ctrl->in.size);
-    } else if (!accept_frames(ctrl, &garbled)) {
-        error_prefix(&garbled, "from %s: ", ctrl->peer);
-        if (!ctrl->understood)
-            name_stranger(ctrl, &garbled);
-        end_ctrl(ctrl, ctrl->understood ? CTRL_BROKEN : CTRL_OTHER_PROTOCOL, &garbled);
+    } else if (!accept_frames(ctrl, &bad_frame)) {
+        error_prefix(&bad_frame, "from %s: ", ctrl->peer);
+        if (!ctrl->peer_is_rdmabench)
+            explain_other_protocol(ctrl, &bad_frame);
+        end_ctrl(ctrl, ctrl->peer_is_rdmabench ? CTRL_BROKEN : CTRL_OTHER_PROTOCOL, &bad_frame);
     }
     if (ctrl->transport_failed) {
-        name_loss(ctrl, &lost);
+        explain_loss(ctrl, &lost);
         end_ctrl(ctrl, CTRL_BROKEN, &lost);
     } else if (has_delivered_all(ctrl)) {
         ctrl->delivered_at = now_ns();
@@ -142,41 +157,46 @@ static void check_silence(struct ctrl *ctrl)
 {
     struct error silent;
 
-    if (now_ns() - ctrl->heard_at < ctrl->timeout)
+    if (now_ns() - ctrl->received_at < ctrl->timeout)
         return;
     error_set(&silent, STATUS_FAILED, "%s has been silent for %s: %s; --timeout waits longer", ctrl->peer,
               show_duration(ctrl->timeout).text,
-              ctrl->understood ? "it is stopped or the link is down"
-                               : "it is stopped, or it is not rdmabench");
+              ctrl->peer_is_rdmabench ? "it is stopped or the link is down"
+                                      : "it is stopped, or it is not rdmabench");
     end_ctrl(ctrl, CTRL_SILENT, &silent);
 }
 
-/* Returns when to look again, or 0 when there is nothing more to do. */
-static int64_t tend(struct ctrl *ctrl)
+/* Returns the time of the next call, or 0 when the thread can end. */
+static int64_t progress(struct ctrl *ctrl)
 {
-    const int64_t now = now_ns(), period = min64(HEARTBEAT_PERIOD, ctrl->timeout / 4);
+    const int64_t now = now_ns();
+    const int64_t period = min64(HEARTBEAT_PERIOD, ctrl->timeout / 4);
 
-    if (ctrl->state == CTRL_OPEN && !ctrl->close_by && now - ctrl->spoke_at >= period) {
+    if (ctrl->state == CTRL_OPEN && !ctrl->close_by && now - ctrl->heartbeat_at >= period) {
         if (!ctrl->out.size)
             frame_put(&ctrl->out, MESSAGE_HEARTBEAT, (struct bytes){0});
-        ctrl->spoke_at = now;
+        ctrl->heartbeat_at = now;
     }
     exchange(ctrl);
     check_silence(ctrl);
     if (ctrl->transport_failed || ctrl->state == CTRL_SILENT)
         return 0;
+    if (ctrl->close_by && (now >= ctrl->close_by || has_delivered_all(ctrl)))
+        return 0;
     if (ctrl->close_by)
-        return now >= ctrl->close_by || has_delivered_all(ctrl) ? 0 : ctrl->close_by;
-    return ctrl->state == CTRL_OPEN ? min64(ctrl->spoke_at + period, ctrl->heard_at + ctrl->timeout) : NEVER;
+        return ctrl->close_by;
+    if (ctrl->state != CTRL_OPEN)
+        return NEVER;
+    return min64(ctrl->heartbeat_at + period, ctrl->received_at + ctrl->timeout);
 }
 
-static void *run_ctrl(void *argument)
+static void *ctrl_thread_main(void *argument)
 {
     struct ctrl *ctrl = argument;
 
     for (;;) {
         pthread_mutex_lock(&ctrl->lock);
-        const int64_t until = tend(ctrl);
+        const int64_t until = progress(ctrl);
         pthread_mutex_unlock(&ctrl->lock);
         if (!until)
             return NULL;
@@ -187,11 +207,17 @@ static void *run_ctrl(void *argument)
     }
 }
 
+static void clear_inbox(struct ctrl *ctrl)
+{
+    for (size_t i = 0; i < ctrl->inbox_count; i++)
+        buffer_free(&ctrl->inbox[i].body);
+    ctrl->inbox_count = 0;
+}
+
 static void free_ctrl(struct ctrl *ctrl)
 {
     ctrl->transport->close(ctrl->transport);
-    while (ctrl->waiting)
-        buffer_free(&ctrl->inbox[--ctrl->waiting].body);
+    clear_inbox(ctrl);
     buffer_free(&ctrl->in);
     buffer_free(&ctrl->out);
     buffer_free(&ctrl->queued);
@@ -199,6 +225,15 @@ static void free_ctrl(struct ctrl *ctrl)
     close_if_open(ctrl->owner_waker);
     pthread_mutex_destroy(&ctrl->lock);
     free(ctrl);
+}
+
+static bool start_thread(struct ctrl *ctrl, struct error *error)
+{
+    if (!waker_open(&ctrl->thread_waker, error))
+        return false;
+    if (!waker_open(&ctrl->owner_waker, error))
+        return false;
+    return thread_start(&ctrl->thread, ctrl_thread_main, ctrl, error);
 }
 
 struct ctrl *ctrl_open(struct ctrl_transport *transport, const char *peer, int64_t timeout,
@@ -215,18 +250,18 @@ struct ctrl *ctrl_open(struct ctrl_transport *transport, const char *peer, int64
                           .thread_waker = -1,
                           .owner_waker = -1,
                           .timeout = timeout,
-                          .heard_at = now_ns(),
+                          .received_at = now_ns(),
                           .delivered_at = now_ns()};
     pthread_mutex_init(&ctrl->lock, NULL);
     text_copy(ctrl->peer, sizeof ctrl->peer, peer);
-    /* A perftest waits for a whole version string before it answers or hangs up: give it enough bytes. */
+    /* perftest reads a whole version string before it answers or closes: send it enough bytes. */
     for (int i = 0; i < 4; i++)
         frame_put(&ctrl->out, MESSAGE_HEARTBEAT, (struct bytes){0});
-    if (waker_open(&ctrl->thread_waker, error) && waker_open(&ctrl->owner_waker, error) &&
-        thread_start(&ctrl->thread, run_ctrl, ctrl, error))
-        return ctrl;
-    free_ctrl(ctrl);
-    return NULL;
+    if (!start_thread(ctrl, error)) {
+        free_ctrl(ctrl);
+        return NULL;
+    }
+    return ctrl;
 }
 
 void ctrl_close(struct ctrl *ctrl, const char *refusal)
@@ -234,9 +269,12 @@ void ctrl_close(struct ctrl *ctrl, const char *refusal)
     if (!ctrl)
         return;
     pthread_mutex_lock(&ctrl->lock);
-    if (ctrl->state != CTRL_ENDED)
-        frame_put(&ctrl->queued, refusal ? MESSAGE_REFUSAL : MESSAGE_GOODBYE,
-                  (struct bytes){(const uint8_t *)refusal, refusal ? strlen(refusal) : 0, false});
+    if (ctrl->state != CTRL_ENDED) {
+        if (refusal)
+            frame_put_refusal(&ctrl->queued, refusal);
+        else
+            frame_put(&ctrl->queued, MESSAGE_GOODBYE, (struct bytes){0});
+    }
     ctrl->close_by = now_ns() + GOODBYE_TIME;
     pthread_mutex_unlock(&ctrl->lock);
     waker_signal(ctrl->thread_waker);
@@ -266,10 +304,11 @@ void ctrl_send(struct ctrl *ctrl, enum message_type type, struct buffer *body)
 bool ctrl_take(struct ctrl *ctrl, struct message *message)
 {
     pthread_mutex_lock(&ctrl->lock);
-    const bool found = ctrl->waiting;
+    const bool found = ctrl->inbox_count;
     if (found) {
         *message = ctrl->inbox[0];
-        memmove(ctrl->inbox, ctrl->inbox + 1, --ctrl->waiting * sizeof *message);
+        ctrl->inbox_count--;
+        memmove(ctrl->inbox, ctrl->inbox + 1, ctrl->inbox_count * sizeof *message);
     }
     pthread_mutex_unlock(&ctrl->lock);
     return found;
@@ -278,7 +317,7 @@ bool ctrl_take(struct ctrl *ctrl, struct message *message)
 enum ctrl_state ctrl_state(struct ctrl *ctrl, struct error *error)
 {
     pthread_mutex_lock(&ctrl->lock);
-    const enum ctrl_state state = ctrl->waiting ? CTRL_OPEN : ctrl->state;
+    const enum ctrl_state state = ctrl->inbox_count ? CTRL_OPEN : ctrl->state;
     if (state != CTRL_OPEN && error)
         *error = ctrl->error;
     pthread_mutex_unlock(&ctrl->lock);
@@ -288,8 +327,7 @@ enum ctrl_state ctrl_state(struct ctrl *ctrl, struct error *error)
 void ctrl_break(struct ctrl *ctrl, enum ctrl_state state, const struct error *cause)
 {
     pthread_mutex_lock(&ctrl->lock);
-    while (ctrl->waiting)
-        buffer_free(&ctrl->inbox[--ctrl->waiting].body);
+    clear_inbox(ctrl);
     end_ctrl(ctrl, state, cause);
     pthread_mutex_unlock(&ctrl->lock);
 }
@@ -299,7 +337,10 @@ bool ctrl_await(struct ctrl *ctrl, enum message_type type, int64_t timeout_ns, s
 {
     const int64_t deadline = now_ns() + timeout_ns;
 
-    for (waker_clear(ctrl->owner_waker); !ctrl_take(ctrl, message); waker_clear(ctrl->owner_waker)) {
+    for (;;) {
+        waker_clear(ctrl->owner_waker);
+        if (ctrl_take(ctrl, message))
+            break;
         if (ctrl_state(ctrl, error) != CTRL_OPEN)
             return false;
         if (stop_requested())
@@ -312,7 +353,7 @@ bool ctrl_await(struct ctrl *ctrl, enum message_type type, int64_t timeout_ns, s
     if (message->type == type)
         return true;
     buffer_free(&message->body);
-    return protocol_error(error, "%s sent a message out of turn", ctrl->peer);
+    return protocol_error(error, "%s sent an unexpected message", ctrl->peer);
 }
 
 int ctrl_waker(const struct ctrl *ctrl)

@@ -1,3 +1,4 @@
+/* The control connection: messages with deadlines, and heartbeats that tell a busy peer from a lost one. */
 #ifndef CTRL_CHANNEL_H
 #define CTRL_CHANNEL_H
 
@@ -6,10 +7,7 @@
 
 #include <pthread.h>
 
-/*
- * The control link: messages with deadlines. A sleeping thread of its own keeps heartbeats going in both
- * directions, so a peer that is busy is told from one that is gone.
- */
+/* A thread of its own, which mostly sleeps, moves the bytes and sends the heartbeats. */
 struct ctrl;
 
 struct message {
@@ -25,11 +23,11 @@ enum ctrl_state {
     CTRL_BROKEN,
 };
 
-/* Takes the carrier, even on failure. The peer is a name for messages, such as "the server". */
+/* Owns the transport, even on failure. The peer is a name for messages, such as "the server". */
 struct ctrl *ctrl_open(struct ctrl_transport *transport, const char *peer, int64_t timeout,
                        struct error *error);
 
-/* Says goodbye, or why not, and waits a moment for that to leave. */
+/* Sends a goodbye, or the refusal if it is not NULL, and waits briefly for it to be delivered. */
 void ctrl_close(struct ctrl *ctrl, const char *refusal);
 
 void ctrl_set_timeout(struct ctrl *ctrl, int64_t timeout);
@@ -43,13 +41,13 @@ bool ctrl_take(struct ctrl *ctrl, struct message *message);
 /* A failure counts once the messages before it have been taken. The error may be NULL. */
 enum ctrl_state ctrl_state(struct ctrl *ctrl, struct error *error);
 
-/* Gives the link up, for a fault that only the caller could see. */
+/* Ends the connection, for a fault that only the caller can detect. */
 void ctrl_break(struct ctrl *ctrl, enum ctrl_state state, const struct error *cause);
 
 bool ctrl_await(struct ctrl *ctrl, enum message_type type, int64_t timeout_ns, struct message *message,
                 struct error *error);
 
-/* Rung for each message and for a failure. */
+/* Becomes readable for each message and for a failure. */
 int ctrl_waker(const struct ctrl *ctrl);
 pthread_t ctrl_thread(const struct ctrl *ctrl);
 

@@ -23,19 +23,22 @@ struct rdma_event_channel *cm_channel_open(struct error *error)
 
 bool cm_id_open(struct rdma_event_channel *channel, struct rdma_cm_id **id, struct error *error)
 {
-    return !rdma_create_id(channel, id, NULL, RDMA_PS_TCP) ||
-           fail(error, "cannot create an rdma_cm id: %s", strerror(errno));
+    if (rdma_create_id(channel, id, NULL, RDMA_PS_TCP))
+        return fail(error, "cannot create an rdma_cm id: %s", strerror(errno));
+    return true;
 }
 
 bool cm_open_alone(struct rdma_cm_id **id, struct error *error)
 {
     struct rdma_event_channel *channel = cm_channel_open(error);
 
-    if (channel && cm_id_open(channel, id, error))
-        return true;
-    if (channel)
+    if (!channel)
+        return false;
+    if (!cm_id_open(channel, id, error)) {
         rdma_destroy_event_channel(channel);
-    return false;
+        return false;
+    }
+    return true;
 }
 
 void cm_close_alone(struct rdma_cm_id *id)
@@ -55,7 +58,13 @@ bool cm_next_event(struct rdma_event_channel *channel, int64_t deadline, struct 
             return false;
         sleep_on_one(channel->fd, POLLIN, deadline);
     }
-    *event = (struct cm_event){raw->event, raw->status, raw->id, raw->param.conn, raw->param.ud, {0}};
+    *event = (struct cm_event){
+        .type = raw->event,
+        .status = raw->status,
+        .id = raw->id,
+        .param = raw->param.conn,
+        .ud = raw->param.ud,
+    };
     if (!event->param.private_data)
         event->param.private_data_len = 0;
     else
@@ -69,16 +78,38 @@ struct bytes cm_private_data(const struct cm_event *event)
     return (struct bytes){event->data, event->param.private_data_len, false};
 }
 
-/* 0, or why the expected event did not come. */
-static int outcome_of(struct rdma_cm_id *id, int call, enum rdma_cm_event_type expected, int64_t deadline)
+/* Returns 0, or an errno value that says why the expected event did not come. */
+static int await_event(struct rdma_cm_id *id, enum rdma_cm_event_type expected, int64_t deadline)
 {
     struct cm_event event;
 
-    if (call)
-        return errno;
     if (!cm_next_event(id->channel, deadline, &event))
         return ETIMEDOUT;
-    return event.type == expected ? 0 : event.status < 0 ? -event.status : ECONNABORTED;
+    if (event.type == expected)
+        return 0;
+    return event.status < 0 ? -event.status : ECONNABORTED;
+}
+
+/* Returns 0 or an errno value. */
+static int resolve_address_and_route(struct rdma_cm_id *id, union address peer, int64_t deadline)
+{
+    const int ms = (int)max64((deadline - now_ns()) / MILLISECOND, 1);
+
+    if (rdma_resolve_addr(id, NULL, &peer.any, ms))
+        return errno;
+    const int cause = await_event(id, RDMA_CM_EVENT_ADDR_RESOLVED, deadline);
+    if (cause)
+        return cause;
+    if (rdma_resolve_route(id, ms))
+        return errno;
+    return await_event(id, RDMA_CM_EVENT_ROUTE_RESOLVED, deadline);
+}
+
+static bool bind_to_device(struct rdma_cm_id *id, union address address)
+{
+    if (rdma_bind_addr(id, &address.any))
+        return false;
+    return id->verbs != NULL;
 }
 
 static bool not_on_a_device(const char *what, const union address *address, struct error *error)
@@ -90,23 +121,18 @@ static bool not_on_a_device(const char *what, const union address *address, stru
 bool cm_resolve(struct rdma_cm_id *id, const union address *source, const union address *peer,
                 int64_t deadline, struct error *error)
 {
-    const int ms = (int)max64((deadline - now_ns()) / MILLISECOND, 1);
-    union address from = source ? *source : *peer, to = *peer;
-
-    if (source && (rdma_bind_addr(id, &from.any) || !id->verbs))
+    if (source && !bind_to_device(id, *source))
         return not_on_a_device("the source address", source, error);
-    int cause =
-        outcome_of(id, rdma_resolve_addr(id, NULL, &to.any, ms), RDMA_CM_EVENT_ADDR_RESOLVED, deadline);
-    if (!cause)
-        cause = outcome_of(id, rdma_resolve_route(id, ms), RDMA_CM_EVENT_ROUTE_RESOLVED, deadline);
+    const int cause = resolve_address_and_route(id, *peer, deadline);
     if (cause == ENODEV || cause == EADDRNOTAVAIL)
         return not_on_a_device("the route to", peer, error);
-    return !cause ||
-           fail(error, "cannot reach %s over RDMA: %s; check the address, and that ping reaches it; %s",
-                address_host(peer).text, strerror(cause), address_advice().text);
+    if (cause)
+        return fail(error, "cannot reach %s over RDMA: %s; check the address, and that ping reaches it; %s",
+                    address_host(peer).text, strerror(cause), address_advice().text);
+    return true;
 }
 
-/* rdma_cm says the same of a port that is taken as of an address that it cannot use. */
+/* rdma_cm gives EADDRNOTAVAIL both for a port that is in use and for an address that it cannot use. */
 static bool has_a_free_port(struct rdma_event_channel *channel, union address address)
 {
     struct rdma_cm_id *id;
@@ -136,11 +162,13 @@ bool cm_listen(struct rdma_cm_id *id, const union address *address, struct error
         cause = errno;
     if (cause == ENODEV || cause == EADDRNOTAVAIL)
         return not_on_a_device("the address", address, error);
-    return !cause || fail(error, "cannot listen on %s: %s%s", address_show(address).text, strerror(cause),
-                          cause == EADDRINUSE ? "; stop the other server or give another --port" : "");
+    if (cause)
+        return fail(error, "cannot listen on %s: %s%s", address_show(address).text, strerror(cause),
+                    cause == EADDRINUSE ? "; stop the other server or give another --port" : "");
+    return true;
 }
 
-static enum attempt judge_answer(const struct cm_event *event, const char *peer, struct error *error)
+static enum attempt check_connect_event(const struct cm_event *event, const char *peer, struct error *error)
 {
     char reason[LONGEST_REASON + 1];
     struct hello hello;
@@ -149,11 +177,11 @@ static enum attempt judge_answer(const struct cm_event *event, const char *peer,
         if (hello_decode(cm_private_data(event), &hello, error))
             return ATTEMPT_DONE;
         error_prefix(error, "%s answered, but ", peer);
-        return ATTEMPT_HOPELESS;
+        return ATTEMPT_FAILED;
     }
     if (rejection_decode(cm_private_data(event), reason)) {
         fail_with(error, ERROR_REJECTED, "the server at %s refused: %s", peer, reason);
-        return ATTEMPT_HOPELESS;
+        return ATTEMPT_FAILED;
     }
     if (event->type == RDMA_CM_EVENT_REJECTED || event->status == -ECONNREFUSED)
         fail(error,
@@ -162,9 +190,9 @@ static enum attempt judge_answer(const struct cm_event *event, const char *peer,
              peer);
     else
         fail(error,
-             "no answer from %s over RDMA; check that its device is up and that no firewall is between",
+             "no answer from %s over RDMA; check that its device is up and that no firewall blocks the path",
              peer);
-    return ATTEMPT_AGAIN;
+    return ATTEMPT_RETRY;
 }
 
 enum attempt cm_connect(struct rdma_cm_id *id, struct rdma_conn_param param, const struct hello *hello,
@@ -181,17 +209,19 @@ enum attempt cm_connect(struct rdma_cm_id *id, struct rdma_conn_param param, con
         event.status = -errno;
     else
         cm_next_event(id->channel, deadline, &event);
-    return judge_answer(&event, address_show(&peer).text, error);
+    return check_connect_event(&event, address_show(&peer).text, error);
 }
 
 bool cm_accept(struct rdma_cm_id *id, struct rdma_conn_param param, struct error *error)
 {
     uint8_t data[HELLO_SIZE];
 
-    hello_encode(data, &(struct hello){HELLO_CONTROL, 0, 0});
+    hello_encode(data, &(struct hello){.kind = HELLO_CONTROL});
     param.private_data = data;
     param.private_data_len = sizeof data;
-    return !rdma_accept(id, &param) || fail(error, "cannot accept a connection: %s", strerror(errno));
+    if (rdma_accept(id, &param))
+        return fail(error, "cannot accept a connection: %s", strerror(errno));
+    return true;
 }
 
 void cm_reject(struct rdma_cm_id *id, const char *reason)

@@ -1,3 +1,4 @@
+/* Calls to rdma_cm with deadlines and clear errors: resolve, listen, connect, accept and reject. */
 #ifndef CTRL_CM_H
 #define CTRL_CM_H
 
@@ -16,12 +17,13 @@ struct cm_event {
     uint8_t data[UINT8_MAX];
 };
 
-enum attempt { ATTEMPT_DONE, ATTEMPT_AGAIN, ATTEMPT_HOPELESS };
+/* The result of one attempt to connect, the best first. */
+enum attempt { ATTEMPT_DONE, ATTEMPT_RETRY, ATTEMPT_FAILED };
 
 struct rdma_event_channel *cm_channel_open(struct error *error);
 bool cm_id_open(struct rdma_event_channel *channel, struct rdma_cm_id **id, struct error *error);
 
-/* An id with a channel to itself. */
+/* An id with an event channel of its own. */
 bool cm_open_alone(struct rdma_cm_id **id, struct error *error);
 void cm_close_alone(struct rdma_cm_id *id);
 

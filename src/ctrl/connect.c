@@ -12,112 +12,123 @@
 
 #define RETRY_PAUSE (50 * MILLISECOND)
 
-struct call {
+/* One attempt to connect to one address. The source may be NULL. */
+struct connect_args {
     const struct destination *to;
     enum hello_kind kind;
     const union address *source, *peer;
     int64_t deadline;
 };
 
-static enum attempt try_tcp(const struct call *call, struct connection *connection, struct error *error)
+static enum attempt try_tcp(const struct connect_args *args, struct connection *connection,
+                            struct error *error)
 {
-    const int socket = tcp_connect(call->source, call->peer, call->deadline);
+    const int socket = tcp_connect(args->source, args->peer, args->deadline);
     const int cause = errno;
 
     if (socket >= 0) {
-        *connection = (struct connection){.local = tcp_local_address(socket), .peer = *call->peer};
-        return (connection->transport = tcp_transport(socket, error)) ? ATTEMPT_DONE : ATTEMPT_HOPELESS;
+        *connection = (struct connection){.local = tcp_local_address(socket), .peer = *args->peer};
+        connection->transport = tcp_transport(socket, error);
+        return connection->transport ? ATTEMPT_DONE : ATTEMPT_FAILED;
     }
     if (cause == ECONNREFUSED)
         fail(error,
              "no server listens at %s over TCP; start it there first (with --tcp or -R on both ends or "
              "neither)",
-             address_show(call->peer).text);
+             address_show(args->peer).text);
     else
         fail(error, "cannot reach %s over TCP: %s; check the address and any firewall",
-             address_show(call->peer).text, strerror(cause));
-    return cause == ECONNREFUSED || cause == ETIMEDOUT ? ATTEMPT_AGAIN : ATTEMPT_HOPELESS;
+             address_show(args->peer).text, strerror(cause));
+    return cause == ECONNREFUSED || cause == ETIMEDOUT ? ATTEMPT_RETRY : ATTEMPT_FAILED;
 }
 
-static enum attempt connect_resolved(const struct call *call, struct rdma_cm_id *id,
+static enum attempt connect_resolved(const struct connect_args *args, struct rdma_cm_id *id,
                                      struct connection *connection, struct error *error)
 {
-    struct ctrl_transport *transport = control_qp_open(id, SIDE_CLIENT, call->to->timeout, error);
+    struct ctrl_transport *transport = control_qp_open(id, SIDE_CLIENT, args->to->timeout, error);
 
     if (!transport) {
         cm_close_alone(id);
-        return ATTEMPT_HOPELESS;
+        return ATTEMPT_FAILED;
     }
     const enum attempt result =
-        cm_connect(id, control_qp_param(), &(struct hello){call->kind, 0, 0}, call->deadline, error);
+        cm_connect(id, control_qp_param(), &(struct hello){.kind = args->kind}, args->deadline, error);
     if (result != ATTEMPT_DONE) {
         transport->close(transport);
         return result;
     }
     control_qp_connected(transport);
-    *connection = (struct connection){transport, id, address_from(rdma_get_local_addr(id)), *call->peer};
+    *connection = (struct connection){
+        .transport = transport,
+        .id = id,
+        .local = address_from(rdma_get_local_addr(id)),
+        .peer = *args->peer,
+    };
     return ATTEMPT_DONE;
 }
 
-static struct rdma_cm_id *resolve(const struct call *call, const union address *source, struct error *error)
+static struct rdma_cm_id *resolve(const struct connect_args *args, const union address *source,
+                                  struct error *error)
 {
     struct rdma_cm_id *id;
 
     if (!cm_open_alone(&id, error))
         return NULL;
-    if (cm_resolve(id, source, call->peer, call->deadline, error))
+    if (cm_resolve(id, source, args->peer, args->deadline, error))
         return id;
     cm_close_alone(id);
     return NULL;
 }
 
-/* Several devices may share a subnet, so the routing table's choice is not the last word. */
-static enum attempt try_other_device(const struct call *call, const char *routed,
+/* Several devices may share a subnet, so --device may name another than the routing table's choice. */
+static enum attempt try_other_device(const struct connect_args *args, const char *routed,
                                      struct connection *connection, struct error *error)
 {
     struct subnet own;
 
-    if (call->source || !address_on_device(call->to->device, call->peer, &own) ||
-        !subnet_holds(&own, call->peer)) {
+    if (args->source || !address_on_device(args->to->device, args->peer, &own) ||
+        !subnet_holds(&own, args->peer)) {
         fail(error,
              "--device names %s, but %s is reached through %s; name that device, or give an address on %s's "
              "network",
-             call->to->device, address_host(call->peer).text, routed, call->to->device);
-        return ATTEMPT_HOPELESS;
+             args->to->device, address_host(args->peer).text, routed, args->to->device);
+        return ATTEMPT_FAILED;
     }
-    struct rdma_cm_id *id = resolve(call, &own.address, error);
-    const enum attempt result = id ? connect_resolved(call, id, connection, error) : ATTEMPT_HOPELESS;
+    struct rdma_cm_id *id = resolve(args, &own.address, error);
+    const enum attempt result = id ? connect_resolved(args, id, connection, error) : ATTEMPT_FAILED;
     if (result != ATTEMPT_DONE)
-        error_prefix(error, "through --device %s, not %s as routed: ", call->to->device, routed);
+        error_prefix(error, "through --device %s, not %s as routed: ", args->to->device, routed);
     return result;
 }
 
-static enum attempt try_cm(const struct call *call, struct connection *connection, struct error *error)
+static enum attempt try_cm(const struct connect_args *args, struct connection *connection,
+                           struct error *error)
 {
-    struct rdma_cm_id *id = resolve(call, call->source, error);
+    struct rdma_cm_id *id = resolve(args, args->source, error);
 
     if (!id)
-        return now_ns() >= call->deadline ? ATTEMPT_AGAIN : ATTEMPT_HOPELESS;
+        return now_ns() >= args->deadline ? ATTEMPT_RETRY : ATTEMPT_FAILED;
     const struct port_name routed = port_name_of(id->verbs, id->port_num);
-    if (port_name_matches(&routed, call->to->device))
-        return connect_resolved(call, id, connection, error);
+    if (port_name_matches(&routed, args->to->device))
+        return connect_resolved(args, id, connection, error);
     cm_close_alone(id);
-    return try_other_device(call, port_name_show(&routed).text, connection, error);
+    return try_other_device(args, port_name_show(&routed).text, connection, error);
 }
 
-static enum attempt try_each(struct call call, const struct address_list *peers,
-                             struct connection *connection, struct error *error)
+static enum attempt try_each_address(struct connect_args args, const struct address_list *peers,
+                                     struct connection *connection, struct error *error)
 {
-    enum attempt best = ATTEMPT_HOPELESS;
-    const int64_t end = call.deadline;
+    enum attempt best = ATTEMPT_FAILED;
+    const int64_t end = args.deadline;
 
     for (size_t i = 0; i < peers->count; i++) {
         struct error latest;
 
         /* rdma_cm waits over four seconds before it resends a lost request; a fresh attempt is sooner. */
-        call.deadline = min64(end, now_ns() + max64(call.to->timeout / 3, SECOND));
-        call.peer = &peers->addresses[i];
-        const enum attempt result = (call.to->tcp ? try_tcp : try_cm)(&call, connection, &latest);
+        args.deadline = min64(end, now_ns() + max64(args.to->timeout / 3, SECOND));
+        args.peer = &peers->addresses[i];
+        const enum attempt result =
+            args.to->tcp ? try_tcp(&args, connection, &latest) : try_cm(&args, connection, &latest);
         if (result == ATTEMPT_DONE)
             return result;
         if (i == 0 || result < best) {
@@ -134,21 +145,27 @@ bool ctrl_connect(const struct destination *to, enum hello_kind kind, struct con
     struct address_list peers, sources;
     struct error failure;
 
-    if (!address_lookup(to->host, to->port, &peers, error) ||
-        (*to->source && !address_lookup(to->source, 0, &sources, error)) ||
-        (*to->device && !device_exists(to->device, error)))
+    if (!address_lookup(to->host, to->port, &peers, error))
         return false;
-    const struct call call = {to, kind, *to->source ? sources.addresses : NULL, NULL,
-                              now_ns() + to->retry_for};
+    if (*to->source && !address_lookup(to->source, 0, &sources, error))
+        return false;
+    if (*to->device && !device_exists(to->device, error))
+        return false;
+    const struct connect_args args = {
+        .to = to,
+        .kind = kind,
+        .source = *to->source ? sources.addresses : NULL,
+        .deadline = now_ns() + to->retry_for,
+    };
     for (;;) {
-        const enum attempt result = try_each(call, &peers, connection, &failure);
+        const enum attempt result = try_each_address(args, &peers, connection, &failure);
 
         if (result == ATTEMPT_DONE)
             return true;
         if (stop_requested())
             return interrupted(error);
         /* An attempt with no time left would report a timeout in place of the real cause. */
-        if (result == ATTEMPT_HOPELESS || now_ns() + 4 * RETRY_PAUSE >= call.deadline) {
+        if (result == ATTEMPT_FAILED || now_ns() + 4 * RETRY_PAUSE >= args.deadline) {
             *error = failure;
             return false;
         }

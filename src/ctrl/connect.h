@@ -1,3 +1,4 @@
+/* The client's side of connecting to a server, over rdma_cm or TCP. */
 #ifndef CTRL_CONNECT_H
 #define CTRL_CONNECT_H
 
@@ -11,7 +12,7 @@ struct destination {
     const char *source; /* an address to bind, or empty */
     const char *device; /* NAME[:PORT] that rdma_cm must go through, or empty */
     int64_t timeout;
-    int64_t retry_for; /* how long to keep calling */
+    int64_t retry_for; /* how long to keep trying */
 };
 
 /* Keeps trying while nobody listens, since the server may be starting. */

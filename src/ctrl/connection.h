@@ -1,3 +1,4 @@
+/* A control connection that is established, before any message has been exchanged. */
 #ifndef CTRL_CONNECTION_H
 #define CTRL_CONNECTION_H
 
@@ -6,10 +7,9 @@
 
 #include <rdma/rdma_cma.h>
 
-/* A carrier that has just connected. */
 struct connection {
     struct ctrl_transport *transport;
-    struct rdma_cm_id *id; /* the carrier's; NULL over TCP */
+    struct rdma_cm_id *id; /* owned by the transport; NULL over TCP */
     union address local, peer;
 };
 

@@ -1,11 +1,18 @@
 #include "ctrl/frame.h"
 
+#include <string.h>
+
 void frame_put(struct buffer *out, enum message_type type, struct bytes body)
 {
     buffer_add_number(out, WIRE_MAGIC, 4);
     buffer_add_number(out, type, 1);
     buffer_add_number(out, body.size, 3);
     buffer_add(out, body.data, body.size);
+}
+
+void frame_put_refusal(struct buffer *out, const char *reason)
+{
+    frame_put(out, MESSAGE_REFUSAL, (struct bytes){.data = (const uint8_t *)reason, .size = strlen(reason)});
 }
 
 bool frame_peek(struct bytes in, struct frame *frame, struct error *error)

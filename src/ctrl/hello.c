@@ -19,11 +19,13 @@ void hello_encode(uint8_t data[HELLO_SIZE], const struct hello *hello)
 bool hello_decode(struct bytes data, struct hello *hello, struct error *error)
 {
     if (data.size < HELLO_SIZE || bytes_take_number(&data, 4) != WIRE_MAGIC)
-        return fail(error, "it is not rdmabench; perftest and rping speak other protocols");
+        return fail(error, "it is not rdmabench; perftest and rping use other protocols");
     const int version = (int)bytes_take_number(&data, 2);
     if (version != PROTOCOL_VERSION)
-        return fail(error, "protocol versions %d and %d met; upgrade the older rdmabench", version,
-                    PROTOCOL_VERSION);
+        return fail(
+            error,
+            "the peer uses protocol version %d and this host uses version %d; upgrade the older rdmabench",
+            version, PROTOCOL_VERSION);
     hello->kind = (enum hello_kind)bytes_take_number(&data, 2);
     hello->index = (uint32_t)bytes_take_number(&data, 4);
     hello->cookie = bytes_take_number(&data, 8);

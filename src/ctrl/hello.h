@@ -1,10 +1,11 @@
+/* The private data of rdma_cm's connect, accept and reject messages. */
 #ifndef CTRL_HELLO_H
 #define CTRL_HELLO_H
 
 #include "util/buffer.h"
 #include "util/error.h"
 
-/* rdma_cm's private data. Transports pad it with zeros, so only its length and magic number mean anything. */
+/* Transports pad private data with zeros, so only its length and its magic number identify it. */
 enum { HELLO_SIZE = 20, LONGEST_REASON = 143, REJECTION_SIZE = 4 + LONGEST_REASON + 1 };
 
 enum hello_kind {

@@ -11,8 +11,11 @@ static bool set_tos(struct rdma_cm_id *id, int64_t tos, struct error *error)
 {
     uint8_t byte = (uint8_t)tos;
 
-    return tos == UNSET || !rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &byte, sizeof byte) ||
-           unsupported(error, "the kernel refuses --tos: %s", strerror(errno));
+    if (tos == UNSET)
+        return true;
+    if (rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &byte, sizeof byte))
+        return unsupported(error, "the kernel refuses --tos: %s", strerror(errno));
+    return true;
 }
 
 /* Each direction needs one read for the fence, even when none are measured. */
@@ -28,35 +31,47 @@ static struct rdma_conn_param param_for(const struct ibv_qp *qp, const struct po
     };
 }
 
-static bool make_room(struct iwarp_cm *cm, size_t count, struct error *error)
+static bool allocate_ids(struct iwarp_cm *cm, size_t count, struct error *error)
 {
     cm->ids = calloc(count, sizeof(struct rdma_cm_id *));
-    cm->count = cm->ids ? count : 0;
-    return cm->ids || out_of_memory(error);
+    if (!cm->ids)
+        return out_of_memory(error);
+    cm->count = count;
+    return true;
 }
 
 bool iwarp_cm_listen(struct iwarp_cm *cm, union address *address, int64_t tos, struct error *error)
 {
     address_set_port(address, 0);
     cm->cookie = random_bits() >> 1;
-    if (!(cm->channel = cm_channel_open(error)) || !cm_id_open(cm->channel, &cm->listener, error) ||
-        !set_tos(cm->listener, tos, error) || !cm_listen(cm->listener, address, error))
+    cm->channel = cm_channel_open(error);
+    if (!cm->channel)
+        return false;
+    if (!cm_id_open(cm->channel, &cm->listener, error))
+        return false;
+    if (!set_tos(cm->listener, tos, error))
+        return false;
+    if (!cm_listen(cm->listener, address, error))
         return false;
     address_set_port(address, ntohs(rdma_get_src_port(cm->listener)));
     return true;
 }
 
-static bool make_ready(struct rdma_cm_id *id, struct ibv_qp *qp, struct error *error)
+static bool qp_to_rtr(struct rdma_cm_id *id, struct ibv_qp *qp, struct error *error)
 {
     struct ibv_qp_attr attr = {.qp_state = IBV_QPS_RTR};
     int mask;
 
-    return (!rdma_init_qp_attr(id, &attr, &mask) && !ibv_modify_qp(qp, &attr, mask)) ||
-           fail(error, "cannot prepare a QP for its connection: %s", strerror(errno));
+    int status = rdma_init_qp_attr(id, &attr, &mask);
+    if (!status)
+        status = ibv_modify_qp(qp, &attr, mask);
+    if (status)
+        return fail(error, "cannot prepare a QP for its connection: %s", strerror(errno));
+    return true;
 }
 
-static bool answer(struct iwarp_cm *cm, const struct data_qps *qps, const struct cm_event *event,
-                   struct error *error)
+static bool accept_request(struct iwarp_cm *cm, const struct data_qps *qps, const struct cm_event *event,
+                           struct error *error)
 {
     struct error ignored;
     struct hello hello;
@@ -69,8 +84,19 @@ static bool answer(struct iwarp_cm *cm, const struct data_qps *qps, const struct
     }
     struct ibv_qp *qp = qps->qps[hello.index];
     cm->ids[hello.index] = event->id;
-    return make_ready(event->id, qp, error) &&
-           cm_accept(event->id, param_for(qp, qps->point, SIDE_SERVER), error);
+    if (!qp_to_rtr(event->id, qp, error))
+        return false;
+    return cm_accept(event->id, param_for(qp, qps->point, SIDE_SERVER), error);
+}
+
+/* False at the deadline, and for an event that means that a connection has failed. */
+static bool next_connect_event(struct iwarp_cm *cm, int64_t deadline, struct cm_event *event)
+{
+    if (now_ns() > deadline)
+        return false;
+    if (!cm_next_event(cm->channel, deadline, event))
+        return false;
+    return event->type == RDMA_CM_EVENT_CONNECT_REQUEST || event->type == RDMA_CM_EVENT_ESTABLISHED;
 }
 
 bool iwarp_cm_accept(struct iwarp_cm *cm, const struct data_qps *qps, struct error *error)
@@ -78,11 +104,10 @@ bool iwarp_cm_accept(struct iwarp_cm *cm, const struct data_qps *qps, struct err
     int64_t deadline = now_ns() + qps->timeout;
     struct cm_event event;
 
-    if (!make_room(cm, qps->count, error))
+    if (!allocate_ids(cm, qps->count, error))
         return false;
     for (size_t connected = 0; connected < qps->count;) {
-        if (now_ns() > deadline || !cm_next_event(cm->channel, deadline, &event) ||
-            (event.type != RDMA_CM_EVENT_CONNECT_REQUEST && event.type != RDMA_CM_EVENT_ESTABLISHED)) {
+        if (!next_connect_event(cm, deadline, &event)) {
             fail(error, "only %zu of the client's %zu QPs connected", connected, qps->count);
             error->symptom = true;
             return false;
@@ -90,7 +115,7 @@ bool iwarp_cm_accept(struct iwarp_cm *cm, const struct data_qps *qps, struct err
         if (event.type == RDMA_CM_EVENT_ESTABLISHED) {
             connected++;
             deadline = now_ns() + qps->timeout;
-        } else if (!answer(cm, qps, &event, error)) {
+        } else if (!accept_request(cm, qps, &event, error)) {
             return false;
         }
     }
@@ -100,17 +125,23 @@ bool iwarp_cm_accept(struct iwarp_cm *cm, const struct data_qps *qps, struct err
 bool iwarp_cm_connect(struct iwarp_cm *cm, const struct data_qps *qps, const union address *source,
                       const union address *server, struct error *error)
 {
-    if (!make_room(cm, qps->count, error) || !(cm->channel = cm_channel_open(error)))
+    if (!allocate_ids(cm, qps->count, error))
+        return false;
+    cm->channel = cm_channel_open(error);
+    if (!cm->channel)
         return false;
     for (size_t i = 0; i < qps->count; i++) {
-        const struct hello hello = {HELLO_DATA, (uint32_t)i, cm->cookie};
+        const struct hello hello = {.kind = HELLO_DATA, .index = (uint32_t)i, .cookie = cm->cookie};
         const int64_t deadline = now_ns() + qps->timeout;
 
-        if (!cm_id_open(cm->channel, &cm->ids[i], error) || !set_tos(cm->ids[i], qps->point->tos, error) ||
-            !cm_resolve(cm->ids[i], source, server, deadline, error))
+        if (!cm_id_open(cm->channel, &cm->ids[i], error))
             return false;
-        if (cm_connect(cm->ids[i], param_for(qps->qps[i], qps->point, SIDE_CLIENT), &hello, deadline,
-                       error)) {
+        if (!set_tos(cm->ids[i], qps->point->tos, error))
+            return false;
+        if (!cm_resolve(cm->ids[i], source, server, deadline, error))
+            return false;
+        const struct rdma_conn_param param = param_for(qps->qps[i], qps->point, SIDE_CLIENT);
+        if (cm_connect(cm->ids[i], param, &hello, deadline, error) != ATTEMPT_DONE) {
             fail(error,
                  "data QP %zu cannot connect to %s; iWARP needs every TCP port between the two hosts open",
                  i + 1, address_show(server).text);

@@ -14,12 +14,15 @@
 static bool listen_on(struct listener *l, size_t index, const union address *address, struct error *error)
 {
     if (l->channel) {
-        if (!cm_id_open(l->channel, &l->ids[index], error) || !cm_listen(l->ids[index], address, error))
+        if (!cm_id_open(l->channel, &l->ids[index], error))
+            return false;
+        if (!cm_listen(l->ids[index], address, error))
             return false;
         l->port = ntohs(rdma_get_src_port(l->ids[index]));
         return true;
     }
-    if ((l->fds[index].fd = tcp_listen(address)) < 0)
+    l->fds[index].fd = tcp_listen(address);
+    if (l->fds[index].fd < 0)
         return fail(error, "cannot listen on %s over TCP: %s%s", address_show(address).text, strerror(errno),
                     errno == EADDRINUSE ? "; stop the other server or give another --port" : "");
     const union address bound = tcp_local_address(l->fds[index].fd);
@@ -39,20 +42,31 @@ static bool listen_everywhere(struct listener *l, uint16_t port, struct error *e
     return true;
 }
 
-bool listener_open(struct listener *l, const char *host, uint16_t port, bool tcp, struct error *error)
+static bool listen_on_host(struct listener *l, const char *host, uint16_t port, struct error *error)
 {
     struct address_list named;
 
-    *l = (struct listener){.fds = {{-1, POLLIN, 0}, {-1, POLLIN, 0}}};
-    if (!tcp && !(l->channel = cm_channel_open(error)))
+    if (!*host)
+        return listen_everywhere(l, port, error);
+    if (!address_lookup(host, port, &named, error))
         return false;
-    if (l->channel)
+    return listen_on(l, 0, named.addresses, error);
+}
+
+bool listener_open(struct listener *l, const char *host, uint16_t port, bool tcp, struct error *error)
+{
+    *l = (struct listener){.fds = {{.fd = -1, .events = POLLIN}, {.fd = -1, .events = POLLIN}}};
+    if (!tcp) {
+        l->channel = cm_channel_open(error);
+        if (!l->channel)
+            return false;
         l->fds[0].fd = l->channel->fd;
-    if (*host ? address_lookup(host, port, &named, error) && listen_on(l, 0, named.addresses, error)
-              : listen_everywhere(l, port, error))
-        return true;
-    listener_close(l);
-    return false;
+    }
+    if (!listen_on_host(l, host, port, error)) {
+        listener_close(l);
+        return false;
+    }
+    return true;
 }
 
 void listener_close(struct listener *l)
@@ -77,12 +91,14 @@ static bool next_over_cm(struct listener *l, struct conn_request *request, struc
         if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL)
             return fail(error, "the device that it listened on was removed");
     } while (event.type != RDMA_CM_EVENT_CONNECT_REQUEST);
-    *request = (struct conn_request){event.id, -1, address_from(rdma_get_peer_addr(event.id)), false, {0}};
+    *request = (struct conn_request){
+        .id = event.id, .socket = -1, .peer = address_from(rdma_get_peer_addr(event.id))};
     if (!hello_decode(cm_private_data(&event), &hello, &request->reject_reason))
         return true;
     request->is_probe = hello.kind == HELLO_PROBE;
     if (hello.kind != HELLO_CONTROL)
-        fail(&request->reject_reason, request->is_probe ? PROBE_REASON : "this port takes no data QPs");
+        fail(&request->reject_reason,
+             request->is_probe ? PROBE_REASON : "this port does not accept data QPs");
     return true;
 }
 
@@ -94,7 +110,7 @@ static bool next_over_tcp(const struct listener *l, struct conn_request *request
         const int socket = accept4(l->fds[i].fd, &peer.any, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
         if (socket >= 0) {
-            *request = (struct conn_request){NULL, socket, address_from(&peer.any), false, {0}};
+            *request = (struct conn_request){.socket = socket, .peer = address_from(&peer.any)};
             return true;
         }
         if (errno == EMFILE || errno == ENFILE) /* the socket stays readable: do not spin on it */
@@ -120,7 +136,7 @@ void conn_request_reject(struct conn_request *request, const char *reason)
             rdma_destroy_id(request->id);
         return;
     }
-    frame_put(&out, MESSAGE_REFUSAL, (struct bytes){(const uint8_t *)reason, strlen(reason), false});
+    frame_put_refusal(&out, reason);
     send(request->socket, out.data, out.size, MSG_NOSIGNAL);
     buffer_free(&out);
     close(request->socket);
@@ -136,7 +152,7 @@ bool conn_request_detach(struct conn_request *request, struct error *error)
         return true;
     }
     if (channel) {
-        fail(error, "cannot hand a connection over: %s", strerror(errno));
+        fail(error, "cannot move a connection to its own event channel: %s", strerror(errno));
         rdma_destroy_event_channel(channel);
     }
     conn_request_reject(request, error->text);
@@ -149,14 +165,16 @@ bool conn_request_accept(struct conn_request *request, int64_t timeout, struct c
     *connection = (struct connection){.id = request->id, .peer = request->peer};
     if (!request->id) {
         connection->local = tcp_local_address(request->socket);
-        return (connection->transport = tcp_transport(request->socket, error)) != NULL;
+        connection->transport = tcp_transport(request->socket, error);
+        return connection->transport != NULL;
     }
     connection->local = address_from(rdma_get_local_addr(request->id));
-    if (!(connection->transport = control_qp_open(request->id, SIDE_SERVER, timeout, error))) {
+    connection->transport = control_qp_open(request->id, SIDE_SERVER, timeout, error);
+    if (!connection->transport) {
         conn_request_reject(request, error->text);
         return false;
     }
-    /* ESTABLISHED is not waited for: the QP is ready now, and the client's first message says more. */
+    /* No wait for ESTABLISHED: the QP is ready now, and the client's first message proves the connection. */
     if (!cm_accept(request->id, control_qp_param(), error)) {
         connection->transport->close(connection->transport);
         return false;

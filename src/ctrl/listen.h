@@ -1,3 +1,4 @@
+/* The server's side of connecting: listens over rdma_cm or TCP, and accepts or rejects each request. */
 #ifndef CTRL_LISTEN_H
 #define CTRL_LISTEN_H
 
@@ -12,13 +13,13 @@ struct listener {
     uint16_t port;
 };
 
-/* Someone who wants to connect. Refuse or answer each. */
+/* A request to connect, with either an id or a socket. Each must be accepted or rejected. */
 struct conn_request {
     struct rdma_cm_id *id;
     int socket;
     union address peer;
     bool is_probe;
-    struct error reject_reason; /* set if its hello already rules it out */
+    struct error reject_reason; /* set if its private data is not acceptable */
 };
 
 /* With no host, on every IPv4 and IPv6 address. Port 0 takes a free one. */
@@ -30,7 +31,7 @@ bool listener_next(struct listener *listener, struct conn_request *request, stru
 
 void conn_request_reject(struct conn_request *request, const char *reason);
 
-/* Moves the caller off the listener, so that another thread can answer it. Refuses it on failure. */
+/* Gives the request its own event channel, so that another thread can accept it. Rejects it on failure. */
 bool conn_request_detach(struct conn_request *request, struct error *error);
 bool conn_request_accept(struct conn_request *request, int64_t timeout, struct connection *connection,
                          struct error *error);

@@ -8,8 +8,8 @@
 /* Small enough that sums of a peer's numbers cannot overflow. */
 #define LARGE (INT64_C(1) << 60)
 
-#define NUMBER(name, member, most) name, TLV_NUMBER, offsetof(MESSAGE, member), most, false
-#define OPTIONAL(name, member, most) name, TLV_NUMBER, offsetof(MESSAGE, member), most, true
+#define NUMBER(name, member, limit) name, TLV_NUMBER, offsetof(MESSAGE, member), limit, false
+#define OPTIONAL(name, member, limit) name, TLV_NUMBER, offsetof(MESSAGE, member), limit, true
 #define TEXT(name, member) name, TLV_TEXT, offsetof(MESSAGE, member), sizeof((MESSAGE *)0)->member, true
 #define BYTES(name, member) name, TLV_BYTES, offsetof(MESSAGE, member), 0, true
 
@@ -66,7 +66,7 @@ static const struct tlv_field step_fields[] = {
 };
 #undef MESSAGE
 
-/* An outcome as it travels: the members that are not plain numbers or text stand beside it. */
+/* A side_result, with the members that are not plain numbers or text converted for the wire. */
 struct packed_side_result {
     struct side_result side_result;
     int64_t status, symptom;
@@ -111,10 +111,15 @@ bool caps_msg_decode(struct bytes in, struct caps_msg *caps, struct error *error
     const bool ok = tlv_decode(in, caps_msg_fields, caps, error);
 
     if (caps->protocol != UNSET && caps->protocol != PROTOCOL_VERSION)
-        return fail(error,
-                    "protocol versions differ: the peer speaks %d and this end %d; upgrade the older one",
-                    (int)caps->protocol, PROTOCOL_VERSION);
-    return ok && (caps->capabilities.mtu >= 256 || protocol_error(error, "the peer claims an MTU below 256"));
+        return fail(
+            error,
+            "the peer uses protocol version %d and this host uses version %d; upgrade the older rdmabench",
+            (int)caps->protocol, PROTOCOL_VERSION);
+    if (!ok)
+        return false;
+    if (caps->capabilities.mtu < 256)
+        return protocol_error(error, "the peer reports an MTU below 256");
+    return true;
 }
 
 /* Two settings keep the names that protocol 1 gave them. The second has the opposite sense on the wire. */
@@ -149,7 +154,9 @@ static bool take_setting(const struct tlv_item *item, struct point *point, struc
     }
     if (!setting)
         return tlv_skip(item, error);
-    if (!tlv_number(item, INT64_MAX, &value, error) || !setting_allows(setting, value, error))
+    if (!tlv_number(item, INT64_MAX, &value, error))
+        return false;
+    if (!setting_allows(setting, value, error))
         return false;
     setting_put(setting, point, value);
     return true;
@@ -160,10 +167,15 @@ bool plan_decode(struct bytes in, struct point *point, struct error *error)
     struct tlv_item item;
 
     *point = point_unset();
-    while (in.size)
-        if (!tlv_next(&in, &item, error) || !take_setting(&item, point, error))
+    while (in.size) {
+        if (!tlv_next(&in, &item, error))
             return false;
-    return point->test != UNSET || protocol_error(error, "a plan names no test");
+        if (!take_setting(&item, point, error))
+            return false;
+    }
+    if (point->test == UNSET)
+        return protocol_error(error, "a plan names no test");
+    return true;
 }
 
 void step_encode(struct buffer *out, const struct step *step)
@@ -189,7 +201,7 @@ static uint128 take_wide(struct bytes *in)
     return high << 64 | bytes_take_number(in, 8);
 }
 
-/* The tick goes in 2^-40 ns. */
+/* The length of a tick is sent in units of 2^-40 ns. */
 static void histogram_encode(struct buffer *out, const struct histogram *histogram)
 {
     buffer_add_number(out, (uint64_t)ldexp(histogram->ns_per_tick, 40), 8);
@@ -238,8 +250,12 @@ void side_result_encode(struct buffer *out, const struct side_result *side_resul
     struct buffer histogram = {0};
 
     histogram_encode(&histogram, &side_result->stats.histogram);
-    const struct packed_side_result packed = {*side_result, side_result->error.status,
-                                              side_result->error.symptom, buffer_bytes(&histogram)};
+    const struct packed_side_result packed = {
+        .side_result = *side_result,
+        .status = side_result->error.status,
+        .symptom = side_result->error.symptom,
+        .histogram = buffer_bytes(&histogram),
+    };
     tlv_encode(out, side_result_fields, &packed);
     out->failed |= histogram.failed;
     buffer_free(&histogram);

@@ -1,3 +1,4 @@
+/* The control messages and their encoding. docs/protocol.md gives their order. */
 #ifndef CTRL_MESSAGES_H
 #define CTRL_MESSAGES_H
 
@@ -6,8 +7,7 @@
 #include "ctrl/tlv.h"
 #include "stats/side_stats.h"
 
-/* Raised only by a change that an older peer could neither skip nor refuse by name. docs/protocol.md has the
- * rest. */
+/* Raised only for a change that an older peer could neither skip nor refuse by name. */
 enum { PROTOCOL_VERSION = 1 };
 
 enum message_type {
@@ -25,13 +25,14 @@ enum message_type {
 
 enum { CPUS_TEXT_SIZE = 256, TEST_ARGS_SIZE = 2048, MAX_TIMEOUT_SECONDS = 600 };
 
+/* The first message of each end. The client sends first. */
 struct caps_msg {
     int64_t protocol;
     struct capabilities capabilities;
-    int64_t lid, wants_grh; /* with the GID: the port's address, for a link that rdma_cm did not route */
+    int64_t lid, wants_grh; /* with the GID: the port's address, for control over TCP */
     char gid[NAME_SIZE];
-    char test_args[TEST_ARGS_SIZE]; /* under perftest's names: the test, and the options that concern both
-                                       ends */
+    /* Under perftest's names: the test, and the options that concern both ends. */
+    char test_args[TEST_ARGS_SIZE];
 
     /* From the client. */
     int64_t timeout;
@@ -52,14 +53,14 @@ struct step {
     char address[NAME_SIZE];
 };
 
-/* How a point, or an interval of it, went at one end. */
+/* The result of a point, or of one interval, at one end. */
 struct side_result {
     struct error error;
     struct side_stats stats;
     struct counters counters;
     char cpus[CPUS_TEXT_SIZE], gpu[2 * NAME_SIZE];
     int64_t numa_node, shares_cores, far_from_device, order_unknown;
-    char unconfirmed[2 * NAME_SIZE]; /* options that the QP did not report back; stays at its own end */
+    char unconfirmed[2 * NAME_SIZE]; /* options that the QP did not report back; not sent to the peer */
 };
 
 void caps_msg_encode(struct buffer *out, const struct caps_msg *caps);

@@ -1,3 +1,4 @@
+/* The control transport that uses SENDs on an RC QP. */
 #ifndef CTRL_OVER_QP_H
 #define CTRL_OVER_QP_H
 
@@ -7,8 +8,8 @@
 #include <rdma/rdma_cma.h>
 
 /*
- * A carrier of plain SENDs on an id that has its own channel and is about to connect or accept. Its receives
- * are posted. On success it owns the id.
+ * Creates the QP and posts its receives, on an id that has its own event channel and is about to connect or
+ * accept. On success the transport owns the id.
  */
 struct ctrl_transport *control_qp_open(struct rdma_cm_id *id, enum side side, int64_t timeout,
                                        struct error *error);

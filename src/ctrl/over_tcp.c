@@ -9,14 +9,14 @@
 #include <string.h>
 #include <unistd.h>
 
-static int give_up(int fd, int cause)
+static int close_and_fail(int fd, int cause)
 {
     close_if_open(fd);
     errno = cause;
     return -1;
 }
 
-static void turn_on(int fd, int level, int option)
+static void enable_option(int fd, int level, int option)
 {
     const int on = 1;
 
@@ -34,10 +34,14 @@ int tcp_listen(const union address *address)
 
     if (fd < 0)
         return -1;
-    turn_on(fd, SOL_SOCKET, SO_REUSEADDR);
+    enable_option(fd, SOL_SOCKET, SO_REUSEADDR);
     if (address->any.sa_family == AF_INET6)
-        turn_on(fd, IPPROTO_IPV6, IPV6_V6ONLY);
-    return bind(fd, &address->any, address_size(address)) || listen(fd, SOMAXCONN) ? give_up(fd, errno) : fd;
+        enable_option(fd, IPPROTO_IPV6, IPV6_V6ONLY);
+    if (bind(fd, &address->any, address_size(address)))
+        return close_and_fail(fd, errno);
+    if (listen(fd, SOMAXCONN))
+        return close_and_fail(fd, errno);
+    return fd;
 }
 
 int tcp_connect(const union address *source, const union address *peer, int64_t deadline)
@@ -46,14 +50,19 @@ int tcp_connect(const union address *source, const union address *peer, int64_t 
     int cause = 0;
     socklen_t size = sizeof cause;
 
-    if (fd < 0 || (source && bind(fd, &source->any, address_size(source))) ||
-        (connect(fd, &peer->any, address_size(peer)) && errno != EINPROGRESS))
-        return give_up(fd, errno);
+    if (fd < 0)
+        return -1;
+    if (source && bind(fd, &source->any, address_size(source)))
+        return close_and_fail(fd, errno);
+    if (connect(fd, &peer->any, address_size(peer)) && errno != EINPROGRESS)
+        return close_and_fail(fd, errno);
     while (!sleep_on_one(fd, POLLOUT, deadline))
         if (stop_requested() || now_ns() >= deadline)
-            return give_up(fd, ETIMEDOUT);
+            return close_and_fail(fd, ETIMEDOUT);
     getsockopt(fd, SOL_SOCKET, SO_ERROR, &cause, &size);
-    return cause ? give_up(fd, cause) : fd;
+    if (cause)
+        return close_and_fail(fd, cause);
+    return fd;
 }
 
 union address tcp_local_address(int socket)
@@ -65,10 +74,11 @@ union address tcp_local_address(int socket)
     return address_from(&address.any);
 }
 
-static bool lost(struct error *error)
+static bool socket_failed(struct error *error)
 {
-    return errno == ECONNRESET || errno == EPIPE ? ctrl_closed_by_peer(error)
-                                                 : fail(error, "%s", strerror(errno));
+    if (errno == ECONNRESET || errno == EPIPE)
+        return ctrl_closed_by_peer(error);
+    return fail(error, "%s", strerror(errno));
 }
 
 static bool exchange(struct ctrl_transport *transport, struct buffer *in, struct buffer *out,
@@ -83,10 +93,10 @@ static bool exchange(struct ctrl_transport *transport, struct buffer *in, struct
     else if (got == 0)
         return ctrl_closed_by_peer(error);
     else if (errno != EAGAIN)
-        return lost(error);
+        return socket_failed(error);
     const ssize_t put = out->size ? send(fd, out->data, out->size, MSG_NOSIGNAL) : 0;
     if (put < 0 && errno != EAGAIN && got < 0)
-        return lost(error);
+        return socket_failed(error);
     buffer_drop(out, put > 0 ? (size_t)put : 0);
     transport->fds[0].events = (short)(out->size ? POLLIN | POLLOUT : POLLIN);
     return true;
@@ -113,8 +123,12 @@ struct ctrl_transport *tcp_transport(int socket, struct error *error)
         out_of_memory(error);
         return NULL;
     }
-    turn_on(socket, IPPROTO_TCP, TCP_NODELAY);
-    *transport =
-        (struct ctrl_transport){exchange, drained, close_transport, {{socket, POLLIN, 0}, {-1, 0, 0}}};
+    enable_option(socket, IPPROTO_TCP, TCP_NODELAY);
+    *transport = (struct ctrl_transport){
+        .exchange = exchange,
+        .drained = drained,
+        .close = close_transport,
+        .fds = {{.fd = socket, .events = POLLIN}, {.fd = -1}},
+    };
     return transport;
 }

@@ -1,3 +1,4 @@
+/* The control transport that uses a TCP socket. */
 #ifndef CTRL_OVER_TCP_H
 #define CTRL_OVER_TCP_H
 
@@ -8,7 +9,7 @@
 int tcp_listen(const union address *address);
 int tcp_connect(const union address *source, const union address *peer, int64_t deadline);
 
-/* Takes the socket, even on failure. */
+/* Owns the socket, even on failure. */
 struct ctrl_transport *tcp_transport(int socket, struct error *error);
 
 union address tcp_local_address(int socket);

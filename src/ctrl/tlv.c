@@ -35,17 +35,21 @@ static void take_text(char *to, size_t size, struct bytes from)
 bool tlv_next(struct bytes *in, struct tlv_item *item, struct error *error)
 {
     item->needed = bytes_take_number(in, 1);
-    take_text(item->name, sizeof item->name, bytes_take(in, bytes_take_number(in, 1)));
-    item->value = bytes_take(in, bytes_take_number(in, 4));
-    return !in->overrun || protocol_error(error, "a control message ends in the middle of a field");
+    const size_t name_size = bytes_take_number(in, 1);
+    take_text(item->name, sizeof item->name, bytes_take(in, name_size));
+    const size_t value_size = bytes_take_number(in, 4);
+    item->value = bytes_take(in, value_size);
+    if (in->overrun)
+        return protocol_error(error, "a control message ends in the middle of a field");
+    return true;
 }
 
-bool tlv_number(const struct tlv_item *item, int64_t most, int64_t *value, struct error *error)
+bool tlv_number(const struct tlv_item *item, int64_t limit, int64_t *value, struct error *error)
 {
     struct bytes bytes = item->value;
     const uint64_t number = bytes_take_number(&bytes, sizeof number);
 
-    if (item->value.size != sizeof number || number > (uint64_t)most)
+    if (item->value.size != sizeof number || number > (uint64_t)limit)
         return protocol_error(error, "the field '%.40s' holds an impossible value", item->name);
     *value = (int64_t)number;
     return true;
@@ -53,8 +57,9 @@ bool tlv_number(const struct tlv_item *item, int64_t most, int64_t *value, struc
 
 bool tlv_skip(const struct tlv_item *item, struct error *error)
 {
-    return !item->needed ||
-           unsupported(error, "this version of rdmabench does not know '%.40s'; upgrade it", item->name);
+    if (item->needed)
+        return unsupported(error, "this version of rdmabench does not know '%.40s'; upgrade it", item->name);
+    return true;
 }
 
 void tlv_encode(struct buffer *out, const struct tlv_field *fields, const void *object)
@@ -78,9 +83,9 @@ static bool take_field(const struct tlv_field *field, const struct tlv_item *ite
     void *member = (char *)object + field->offset;
 
     if (field->type == TLV_NUMBER)
-        return tlv_number(item, field->most, member, error);
+        return tlv_number(item, field->limit, member, error);
     if (field->type == TLV_TEXT)
-        take_text(member, (size_t)field->most, item->value);
+        take_text(member, (size_t)field->limit, item->value);
     else
         *(struct bytes *)member = item->value;
     return true;
@@ -98,21 +103,27 @@ static void clear_fields(const struct tlv_field *fields, void *object)
     }
 }
 
+static bool take_item(const struct tlv_field *fields, const struct tlv_item *item, void *object,
+                      struct error *error)
+{
+    for (const struct tlv_field *field = fields; field->name; field++)
+        if (!strcmp(field->name, item->name))
+            return take_field(field, item, object, error);
+    return tlv_skip(item, error);
+}
+
 bool tlv_decode(struct bytes in, const struct tlv_field *fields, void *object, struct error *error)
 {
-    const struct tlv_field *field;
     struct tlv_item item;
 
     clear_fields(fields, object);
     while (in.size) {
         if (!tlv_next(&in, &item, error))
             return false;
-        for (field = fields; field->name && strcmp(field->name, item.name) != 0;)
-            field++;
-        if (!(field->name ? take_field(field, &item, object, error) : tlv_skip(&item, error)))
+        if (!take_item(fields, &item, object, error))
             return false;
     }
-    for (field = fields; field->name; field++)
+    for (const struct tlv_field *field = fields; field->name; field++)
         if (field->type == TLV_NUMBER && !field->optional &&
             *(int64_t *)((char *)object + field->offset) == UNSET)
             return protocol_error(error, "a control message lacks its field '%s'", field->name);

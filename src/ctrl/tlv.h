@@ -1,3 +1,4 @@
+/* The named fields that make up the body of a control message. */
 #ifndef CTRL_TLV_H
 #define CTRL_TLV_H
 
@@ -17,7 +18,7 @@ struct tlv_field {
     const char *name;
     enum tlv_type type;
     size_t offset;
-    int64_t most;  /* the largest number, or the size of the text's array */
+    int64_t limit; /* the largest number, or the size of the text's array */
     bool optional; /* a number that may be absent, and is then UNSET */
 };
 
@@ -30,7 +31,7 @@ struct tlv_item {
 void tlv_put_bytes(struct buffer *out, const char *name, bool needed, const void *value, size_t size);
 void tlv_put_number(struct buffer *out, const char *name, bool needed, int64_t value);
 bool tlv_next(struct bytes *in, struct tlv_item *item, struct error *error);
-bool tlv_number(const struct tlv_item *item, int64_t most, int64_t *value, struct error *error);
+bool tlv_number(const struct tlv_item *item, int64_t limit, int64_t *value, struct error *error);
 bool tlv_skip(const struct tlv_item *item, struct error *error);
 
 /* The table ends with a NULL name. Decoded bytes point into the input, and decoded text is cleaned. */

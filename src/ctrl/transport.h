@@ -1,3 +1,4 @@
+/* The interface of a control transport: a non-blocking byte stream to the peer. */
 #ifndef CTRL_TRANSPORT_H
 #define CTRL_TRANSPORT_H
 
@@ -8,12 +9,11 @@
 
 enum { CTRL_TRANSPORT_FDS = 2 };
 
-/* A stream of bytes to the peer that never blocks: a control QP, or TCP. */
 struct ctrl_transport {
     /* Moves what it can. On failure, what had already arrived is still added to in. */
     bool (*exchange)(struct ctrl_transport *transport, struct buffer *in, struct buffer *out,
                      struct error *error);
-    /* Has everything that it took left this host? */
+    /* True if every byte that it took from out has left this host. */
     bool (*drained)(const struct ctrl_transport *transport);
     void (*close)(struct ctrl_transport *transport);
     /* What to sleep on until the next exchange; unused entries are -1. */
@@ -22,7 +22,7 @@ struct ctrl_transport {
 
 static inline bool ctrl_closed_by_peer(struct error *error)
 {
-    fail(error, "it closed the connection without a word; it has crashed or was killed");
+    fail(error, "it closed the connection unexpectedly; it has crashed or was killed");
     error->symptom = true;
     return false;
 }

@@ -1,3 +1,4 @@
+/* Serves one client: the handshake, its share of the server's limits, and each of its plans. */
 #include "server/state.h"
 
 #include "config/layout.h"
@@ -11,174 +12,207 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* How long a client may hold a place without a test. One that is put out connects again when it has a plan.
- */
+/* How long a client may hold a slot without a plan. A dropped client connects again when it has a plan. */
 #define FIRST_PLAN_WITHIN (10 * SECOND)
 #define NEXT_PLAN_WITHIN (60 * SECOND)
 
-struct stay {
-    struct server *server;
-    struct session session;
-    struct point_result result;
-    int64_t began, points, failures;
-    bool admitted;
-    bool has_told; /* the last point's line has already said why the stay ends */
-};
-
-static bool admit(struct stay *stay, struct error *error)
+static bool take_slot(struct client_conn *conn, struct error *error)
 {
-    struct server *server = stay->server;
+    struct server *server = conn->server;
 
     pthread_mutex_lock(&server->lock);
-    stay->admitted = server_has_room(server, server->clients, error);
-    server->clients += stay->admitted;
+    conn->has_slot = server_has_room(server, server->clients, error);
+    if (conn->has_slot)
+        server->clients++;
     pthread_mutex_unlock(&server->lock);
-    return stay->admitted;
+    return conn->has_slot;
 }
 
-static void dismiss(const struct stay *stay)
+static void release_slot(const struct client_conn *conn)
 {
-    pthread_mutex_lock(&stay->server->lock);
-    stay->server->clients -= stay->admitted;
-    pthread_mutex_unlock(&stay->server->lock);
+    if (!conn->has_slot)
+        return;
+    pthread_mutex_lock(&conn->server->lock);
+    conn->server->clients--;
+    pthread_mutex_unlock(&conn->server->lock);
 }
 
-static bool reserve(struct server *server, double bytes, struct error *error)
+static bool reserve_memory(struct server *server, double bytes, struct error *error)
 {
-    const double most = (double)server->options.max_memory;
+    const double limit = (double)server->options.max_memory;
 
     pthread_mutex_lock(&server->lock);
-    const double held = server->pinned;
-    const bool fits = bytes <= 0 || held + bytes <= most;
-    server->pinned += fits ? bytes : 0;
+    const double held = server->reserved_bytes;
+    const bool fits = held + bytes <= limit;
+    if (fits)
+        server->reserved_bytes += bytes;
     pthread_mutex_unlock(&server->lock);
-    return fits ||
-           fail(error, "this point needs %s, and --max-memory allows %s%s; ask for less, or raise it",
-                show_bytes(bytes).text, show_bytes(most).text,
-                bytes > most ? "" : phrase(", of which other clients hold %s", show_bytes(held).text).text);
+    if (fits)
+        return true;
+    struct phrase others = {""};
+    if (bytes <= limit)
+        others = phrase(", of which other clients hold %s", show_bytes(held).text);
+    return fail(error, "this point needs %s, and --max-memory allows %s%s; ask for less, or raise it",
+                show_bytes(bytes).text, show_bytes(limit).text, others.text);
 }
 
-/* The client is not trusted to have kept to the limits. */
-static bool check_plan(const struct session *s, const struct point *plan, struct error *error)
+static void release_memory(struct server *server, double bytes)
 {
+    pthread_mutex_lock(&server->lock);
+    server->reserved_bytes -= bytes;
+    pthread_mutex_unlock(&server->lock);
+}
+
+/* The client is not trusted to have kept to the limits, so the plan is negotiated again. */
+static bool read_plan(const struct session *s, struct bytes body, struct point *plan, struct error *error)
+{
+    if (!plan_decode(body, plan, error))
+        return false;
     struct point agreed = *plan;
-
-    return point_agree(&agreed, s->ends, error) &&
-           (!memcmp(&agreed, plan, sizeof agreed) || protocol_error(error, "the plan leaves settings open"));
+    if (!point_agree(&agreed, s->ends, error))
+        return false;
+    if (memcmp(&agreed, plan, sizeof agreed) != 0)
+        return protocol_error(error, "the plan leaves settings open");
+    return true;
 }
 
-static void tell(struct stay *stay)
+static void adopt_client_timeout(struct session *s)
 {
-    const struct server_options *options = &stay->server->options;
-    const struct error *error = &stay->result.error;
+    if (s->peer_caps.timeout <= 0)
+        return;
+    s->timeout = max64(s->peer_caps.timeout, 100 * MILLISECOND);
+    ctrl_set_timeout(s->ctrl, s->timeout);
+}
 
-    stay->points++;
-    stay->has_told = error->status == STATUS_FAILED || error->status == STATUS_INTERRUPTED;
-    if (stay->has_told || (options->refusals_are_faults && error->status != STATUS_OK)) {
-        stay->failures++;
-        log_fault(&stay->server->log, "%s: %s", address_host(&stay->session.peer).text, error->text);
+static void log_point(struct client_conn *conn)
+{
+    const struct server_options *options = &conn->server->options;
+    const struct error *error = &conn->result.error;
+
+    conn->points++;
+    conn->failure_logged = error->status == STATUS_FAILED || error->status == STATUS_INTERRUPTED;
+    if (conn->failure_logged || (options->refusals_are_faults && error->status != STATUS_OK)) {
+        conn->failures++;
+        log_fault(&conn->server->log, "%s: %s", address_host(&conn->session.peer).text, error->text);
     }
-    NOTIFY(options->observer, on_point_served, &stay->session, &stay->result);
+    NOTIFY(options->observer, on_point_served, &conn->session, &conn->result);
 }
 
-static void serve_point(struct stay *stay, struct bytes body)
+static void serve_point(struct client_conn *conn, struct bytes body)
 {
-    struct session *s = &stay->session;
-    const struct run_options options = {.observer = stay->server->options.observer};
+    struct session *s = &conn->session;
+    const struct run_options options = {.observer = conn->server->options.observer};
     struct error reject_reason;
     struct point plan;
+    double bytes = 0;
 
-    const bool sound = plan_decode(body, &plan, &reject_reason) && check_plan(s, &plan, &reject_reason);
-    const double bytes =
-        sound ? layout_of(&plan, &s->ends[SIDE_SERVER], SIDE_SERVER).footprint + huge_page_excess(&plan) : 0;
-    const bool runs = sound && reserve(stay->server, bytes, &reject_reason);
-    if (sound && s->peer_caps.timeout > 0) {
-        s->timeout = max64(s->peer_caps.timeout, 100 * MILLISECOND);
-        ctrl_set_timeout(s->ctrl, s->timeout);
+    bool accepted = read_plan(s, body, &plan, &reject_reason);
+    if (accepted) {
+        adopt_client_timeout(s);
+        bytes = layout_of(&plan, &s->ends[SIDE_SERVER], SIDE_SERVER).footprint + huge_page_excess(&plan);
+        accepted = reserve_memory(conn->server, bytes, &reject_reason);
     }
-    run_agreed_point(s, &plan, runs ? NULL : &reject_reason, &options, &stay->result);
-    if (runs)
-        reserve(stay->server, -bytes, &reject_reason);
-    tell(stay);
+    run_agreed_point(s, &plan, accepted ? NULL : &reject_reason, &options, &conn->result);
+    if (accepted)
+        release_memory(conn->server, bytes);
+    log_point(conn);
 }
 
-static bool serve_points(struct stay *stay, struct error *error)
+static int64_t plan_timeout(const struct client_conn *conn)
 {
-    const struct server_options *options = &stay->server->options;
+    /* With --once, the server would be gone when a dropped client connects again. */
+    if (conn->server->options.once)
+        return 10 * NEXT_PLAN_WITHIN;
+    return conn->points ? NEXT_PLAN_WITHIN : FIRST_PLAN_WITHIN;
+}
+
+/* True if the client ended the session with a goodbye or a refusal. */
+static bool serve_points(struct client_conn *conn, struct error *error)
+{
     struct message message;
 
     for (;;) {
-        const int64_t usual = stay->points ? NEXT_PLAN_WITHIN : FIRST_PLAN_WITHIN;
-
-        /* A server that ends with its client would not be there for it to connect again. */
-        if (!ctrl_await(stay->session.ctrl, MESSAGE_PLAN, options->once ? 10 * NEXT_PLAN_WITHIN : usual,
-                        &message, error))
-            return ctrl_state(stay->session.ctrl, NULL) == CTRL_ENDED;
-        serve_point(stay, buffer_bytes(&message.body));
+        if (!ctrl_await(conn->session.ctrl, MESSAGE_PLAN, plan_timeout(conn), &message, error))
+            return ctrl_state(conn->session.ctrl, NULL) == CTRL_ENDED;
+        serve_point(conn, buffer_bytes(&message.body));
         buffer_free(&message.body);
     }
 }
 
-static void sum_up(struct stay *stay, bool clean, const struct error *error)
+static void log_session(struct client_conn *conn, bool clean, const struct error *error)
 {
-    struct server *server = stay->server;
-    const struct session *s = &stay->session;
+    const struct session *s = &conn->session;
     const struct phrase address = address_host(&s->peer);
-    const bool spoke = *s->peer_caps.capabilities.version ||
-                       ctrl_state(s->ctrl, NULL) == CTRL_OTHER_PROTOCOL ||
-                       ctrl_state(s->ctrl, NULL) == CTRL_ENDED;
+    struct phrase failures = {""};
 
-    if (!clean && !stay->has_told && error->status != STATUS_INTERRUPTED)
-        log_fault(&server->log, "%s: %s", address.text, error->text);
-    else if (!stay->has_told)
-        log_event(&server->log, "%s (%s) on %s: %" PRId64 " point%s in %s%s", address.text,
-                  s->peer_caps.capabilities.host, s->ends[SIDE_SERVER].device, stay->points,
-                  plural(stay->points), show_time((double)(now_ns() - stay->began)).text,
-                  stay->failures ? phrase(", %" PRId64 " failed", stay->failures).text : "");
-    /* A port scan or a health probe is not the client that --once waits for. */
-    if (spoke) {
-        atomic_store(&server->has_served, true);
-        if (stay->failures || (!clean && error->status != STATUS_INTERRUPTED))
-            atomic_store(&server->has_failed, true);
+    if (conn->failure_logged)
+        return;
+    if (!clean && error->status != STATUS_INTERRUPTED) {
+        log_fault(&conn->server->log, "%s: %s", address.text, error->text);
+        return;
     }
+    if (conn->failures)
+        failures = phrase(", %" PRId64 " failed", conn->failures);
+    log_event(&conn->server->log, "%s (%s) on %s: %" PRId64 " point%s in %s%s", address.text,
+              s->peer_caps.capabilities.host, s->ends[SIDE_SERVER].device, conn->points, plural(conn->points),
+              show_time((double)(now_ns() - conn->start_time)).text, failures.text);
 }
 
-static void host(struct stay *stay, const struct connection *connection)
+/* A port scan or a health probe sends nothing, and is not the client that --once waits for. */
+static void record_for_once(const struct client_conn *conn, bool clean, const struct error *error)
 {
-    const struct server_options *options = &stay->server->options;
+    const struct session *s = &conn->session;
+    const enum ctrl_state state = ctrl_state(s->ctrl, NULL);
+
+    if (!*s->peer_caps.capabilities.version && state != CTRL_OTHER_PROTOCOL && state != CTRL_ENDED)
+        return;
+    atomic_store(&conn->server->has_served, true);
+    if (conn->failures || (!clean && error->status != STATUS_INTERRUPTED))
+        atomic_store(&conn->server->has_failed, true);
+}
+
+static bool run_session(struct client_conn *conn, const struct connection *connection, struct error *error)
+{
+    const struct server_options *options = &conn->server->options;
+
+    if (!session_begin_server(&conn->session, connection, options->timeout, &options->place,
+                              options->test_args, options->observer, error))
+        return false;
+    conn->session.ignores_signals = options->embedded;
+    if (!take_slot(conn, error))
+        return false;
+    return serve_points(conn, error);
+}
+
+static void serve_client(struct client_conn *conn, const struct connection *connection)
+{
     struct error error = {0};
+    const char *refusal = NULL;
 
-    const bool begun = session_begin_server(&stay->session, connection, options->timeout, &options->place,
-                                            options->test_args, options->observer, &error);
-    stay->session.ignores_signals = options->embedded;
-    const bool clean = begun && admit(stay, &error) && serve_points(stay, &error);
-    dismiss(stay);
-    if (stay->session.ctrl)
-        sum_up(stay, clean, &error);
-    session_close(&stay->session, clean                                ? NULL
-                                  : error.status == STATUS_INTERRUPTED ? "it is shutting down"
-                                                                       : error.text);
+    conn->start_time = now_ns();
+    const bool clean = run_session(conn, connection, &error);
+    release_slot(conn);
+    if (conn->session.ctrl) {
+        log_session(conn, clean, &error);
+        record_for_once(conn, clean, &error);
+    }
+    if (!clean)
+        refusal = error.status == STATUS_INTERRUPTED ? "it is shutting down" : error.text;
+    session_close(&conn->session, refusal);
 }
 
-void *visit_run(void *argument)
+void *client_conn_main(void *argument)
 {
-    struct visit *visit = argument;
-    struct server *server = visit->server;
-    struct stay *stay = calloc(1, sizeof *stay);
+    struct client_conn *conn = argument;
+    struct server *server = conn->server;
     struct connection connection;
     struct error error;
 
-    if (!stay) {
-        conn_request_reject(&visit->request, "out of memory");
-    } else if (conn_request_accept(&visit->request, server->options.timeout, &connection, &error)) {
-        stay->server = server;
-        stay->began = now_ns();
-        host(stay, &connection);
-    } else {
-        log_fault(&server->log, "%s: %s", address_host(&visit->request.peer).text, error.text);
-    }
-    free(stay);
-    atomic_store(&visit->over, true);
+    if (conn_request_accept(&conn->request, server->options.timeout, &connection, &error))
+        serve_client(conn, &connection);
+    else
+        log_fault(&server->log, "%s: %s", address_host(&conn->request.peer).text, error.text);
+    atomic_store(&conn->finished, true);
     waker_signal(server->waker);
     return NULL;
 }

@@ -12,7 +12,8 @@ bool embedded_start(struct embedded *embedded, struct server_options options, st
 {
     options.embedded = true;
     options.max_memory = INT64_MAX;
-    if (!(embedded->server = server_open(&options, error)))
+    embedded->server = server_open(&options, error);
+    if (!embedded->server)
         return false;
     if (thread_start(&embedded->thread, serve, embedded->server, error))
         return true;

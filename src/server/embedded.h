@@ -1,9 +1,9 @@
+/* A server on a thread of the client's process. --max-memory does not apply to it. */
 #ifndef SERVER_EMBEDDED_H
 #define SERVER_EMBEDDED_H
 
 #include "server/server.h"
 
-/* A server on a thread of this process, which may use all the memory there is. */
 struct embedded {
     struct server *server;
     pthread_t thread;

@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#define FOLD_TIME (10 * SECOND)
+#define REPEAT_WINDOW (10 * SECOND)
 
 static void print(FILE *to, const char *text, int64_t repeats)
 {
@@ -31,25 +31,26 @@ void log_event(struct log *log, const char *format, ...)
         print(stdout, text, 0);
 }
 
-static void forget(struct fault *fault)
+static void flush_fault(struct logged_fault *fault)
 {
     if (fault->repeats)
         print(stderr, fault->text, fault->repeats);
-    *fault = (struct fault){0};
+    *fault = (struct logged_fault){0};
 }
 
-static void remember(struct log *log, const char *text)
+static void record_fault(struct log *log, const char *text)
 {
-    struct fault *oldest = log->recent;
+    struct logged_fault *oldest = log->recent;
 
-    for (struct fault *fault = log->recent; fault < log->recent + LOG_MEMORY; fault++) {
+    for (struct logged_fault *fault = log->recent; fault < log->recent + RECENT_FAULTS; fault++) {
         if (!strcmp(fault->text, text)) {
             fault->repeats++;
             return;
         }
-        oldest = fault->since < oldest->since ? fault : oldest;
+        if (fault->since < oldest->since)
+            oldest = fault;
     }
-    forget(oldest);
+    flush_fault(oldest);
     text_copy(oldest->text, sizeof oldest->text, text);
     oldest->since = now_ns();
     print(stderr, text, 0);
@@ -67,7 +68,7 @@ void log_fault(struct log *log, const char *format, ...)
     va_end(arguments);
     log_flush(log, now_ns());
     pthread_mutex_lock(&log->lock);
-    remember(log, text);
+    record_fault(log, text);
     pthread_mutex_unlock(&log->lock);
 }
 
@@ -76,11 +77,11 @@ int64_t log_flush(struct log *log, int64_t now)
     int64_t next = NEVER;
 
     pthread_mutex_lock(&log->lock);
-    for (struct fault *fault = log->recent; fault < log->recent + LOG_MEMORY; fault++)
-        if (now - fault->since >= FOLD_TIME)
-            forget(fault);
+    for (struct logged_fault *fault = log->recent; fault < log->recent + RECENT_FAULTS; fault++)
+        if (now - fault->since >= REPEAT_WINDOW)
+            flush_fault(fault);
         else if (fault->repeats)
-            next = min64(next, fault->since + FOLD_TIME);
+            next = min64(next, fault->since + REPEAT_WINDOW);
     pthread_mutex_unlock(&log->lock);
     return next;
 }

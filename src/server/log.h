@@ -1,3 +1,4 @@
+/* The server's log: events go to standard output, and faults to standard error. */
 #ifndef SERVER_LOG_H
 #define SERVER_LOG_H
 
@@ -5,17 +6,16 @@
 
 #include <pthread.h>
 
-enum { LOG_MEMORY = 16, LOG_LINE = ERROR_SIZE + 128 };
+enum { RECENT_FAULTS = 16, LOG_LINE = ERROR_SIZE + 128 };
 
-/* Events go to standard output and faults to standard error. A fault that comes again is counted, not
- * repeated. */
+/* A fault that repeats one of the recent faults is counted, and the count is printed later. */
 struct log {
     bool hides_events, hides_faults;
     pthread_mutex_t lock;
-    struct fault {
+    struct logged_fault {
         char text[LOG_LINE];
         int64_t repeats, since;
-    } recent[LOG_MEMORY];
+    } recent[RECENT_FAULTS];
 };
 
 PRINTF_LIKE(2) void log_event(struct log *log, const char *format, ...);

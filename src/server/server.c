@@ -8,10 +8,11 @@
 #include <malloc.h>
 #include <stdlib.h>
 
-/* Callers that have not greeted yet hold no client's place. Each has a thread for up to the timeout. */
+/* Connections in their handshake do not count towards --max-clients. Each has a thread for up to --timeout.
+ */
 enum { MAX_HANDSHAKES = 64 };
 
-#define DEVICE_CHECK (2 * SECOND)
+#define DEVICE_CHECK_PERIOD (2 * SECOND)
 
 struct server_options server_defaults(void)
 {
@@ -21,8 +22,19 @@ struct server_options server_defaults(void)
         .max_memory = (int64_t)(physical_memory() / 4),
         .max_clients = DEFAULT_MAX_CLIENTS,
         .timeout = DEFAULT_TIMEOUT,
-        .place = {"", "", "", UNSET, false},
+        .place = {.device = "", .cpus = "", .gpu = "", .gid_index = UNSET},
     };
+}
+
+static bool start_listening(struct server *server, struct error *error)
+{
+    const struct server_options *options = &server->options;
+
+    if (!device_exists(options->place.device, error))
+        return false;
+    if (!waker_open(&server->waker, error))
+        return false;
+    return listener_open(&server->listener, options->bind, options->port, options->tcp, error);
 }
 
 struct server *server_open(const struct server_options *options, struct error *error)
@@ -39,8 +51,7 @@ struct server *server_open(const struct server_options *options, struct error *e
     server->waker = -1;
     pthread_mutex_init(&server->lock, NULL);
     pthread_mutex_init(&server->log.lock, NULL);
-    if (device_exists(options->place.device, error) && waker_open(&server->waker, error) &&
-        listener_open(&server->listener, options->bind, options->port, options->tcp, error))
+    if (start_listening(server, error))
         return server;
     close_if_open(server->waker);
     free(server);
@@ -54,9 +65,10 @@ uint16_t server_port(const struct server *server)
 
 bool server_has_room(const struct server *server, int64_t clients, struct error *error)
 {
-    return clients < server->options.max_clients ||
-           fail(error, "the server is full, with --max-clients %" PRId64 "; try again later",
-                server->options.max_clients);
+    if (clients >= server->options.max_clients)
+        return fail(error, "the server is full, with --max-clients %" PRId64 "; try again later",
+                    server->options.max_clients);
+    return true;
 }
 
 static bool is_allowed(const struct server_options *options, const union address *peer)
@@ -67,7 +79,7 @@ static bool is_allowed(const struct server_options *options, const union address
     return !options->allowed_count;
 }
 
-static bool is_welcome(struct server *server, const struct conn_request *request, struct error *error)
+static bool check_request(struct server *server, const struct conn_request *request, struct error *error)
 {
     if (!is_allowed(&server->options, &request->peer))
         return fail(error, "%s is not in the server's --allow list", address_host(&request->peer).text);
@@ -82,55 +94,66 @@ static bool is_welcome(struct server *server, const struct conn_request *request
     pthread_mutex_lock(&server->lock);
     const int64_t clients = server->clients;
     pthread_mutex_unlock(&server->lock);
-    return server_has_room(server, clients, error) &&
-           (server->visit_count < server->options.max_clients + MAX_HANDSHAKES ||
-            fail(error, "too many are connecting at once; try again later"));
-}
-
-static bool start_visit(struct server *server, struct conn_request *request, struct error *error)
-{
-    if (!conn_request_detach(request, error))
+    if (!server_has_room(server, clients, error))
         return false;
-    struct visit *visit = malloc(sizeof *visit);
-    if (visit)
-        *visit = (struct visit){.server = server, .request = *request, .next = server->visits};
-    if (!(visit || out_of_memory(error)) || !thread_start(&visit->thread, visit_run, visit, error)) {
-        conn_request_reject(request, error->text);
-        free(visit);
-        return false;
-    }
-    server->visits = visit;
-    server->visit_count++;
+    if (server->conn_count >= server->options.max_clients + MAX_HANDSHAKES)
+        return fail(error, "too many clients are connecting at once; try again later");
     return true;
 }
 
-static void receive(struct server *server, struct conn_request *request)
+static bool start_conn(struct server *server, struct conn_request *request, struct error *error)
+{
+    if (!conn_request_detach(request, error))
+        return false;
+    struct client_conn *conn = calloc(1, sizeof *conn);
+    if (!conn) {
+        out_of_memory(error);
+        conn_request_reject(request, error->text);
+        return false;
+    }
+    conn->server = server;
+    conn->request = *request;
+    conn->next = server->conns;
+    if (!thread_start(&conn->thread, client_conn_main, conn, error)) {
+        conn_request_reject(request, error->text);
+        free(conn);
+        return false;
+    }
+    server->conns = conn;
+    server->conn_count++;
+    return true;
+}
+
+static void handle_request(struct server *server, struct conn_request *request)
 {
     struct error error;
 
-    if (!is_welcome(server, request, &error))
+    if (!check_request(server, request, &error))
         conn_request_reject(request, error.text);
-    else if (start_visit(server, request, &error))
+    else if (start_conn(server, request, &error))
         return;
     if (!request->is_probe)
         log_fault(&server->log, "%s: refused: %s", address_host(&request->peer).text, error.text);
 }
 
-static void reap_visits(struct server *server)
+static void join_finished_conns(struct server *server)
 {
-    const int64_t before = server->visit_count;
+    const int64_t before = server->conn_count;
+    struct client_conn **link = &server->conns;
 
-    for (struct visit **link = &server->visits, *visit; (visit = *link);) {
-        if (!atomic_load(&visit->over)) {
-            link = &visit->next;
+    while (*link) {
+        struct client_conn *conn = *link;
+
+        if (!atomic_load(&conn->finished)) {
+            link = &conn->next;
             continue;
         }
-        pthread_join(visit->thread, NULL);
-        *link = visit->next;
-        server->visit_count--;
-        free(visit);
+        pthread_join(conn->thread, NULL);
+        *link = conn->next;
+        server->conn_count--;
+        free(conn);
     }
-    if (before && !server->visit_count && !server->options.embedded)
+    if (before && !server->conn_count && !server->options.embedded)
         malloc_trim(0);
 }
 
@@ -144,7 +167,7 @@ static void release_removed_devices(struct server *server)
         ibv_free_device_list(list);
     if (count < server->devices_seen)
         forget_removed_devices();
-    if (count > server->devices_seen || !server->visit_count)
+    if (count > server->devices_seen || !server->conn_count)
         server->devices_seen = count;
 }
 
@@ -152,15 +175,16 @@ static bool accepts_requests(const struct server *server)
 {
     if (atomic_load(&server->stopping) || (stop_requested() && !server->options.embedded))
         return false;
-    return !server->options.once || !atomic_load(&server->has_served) || server->visit_count;
+    return !server->options.once || !atomic_load(&server->has_served) || server->conn_count;
 }
 
 static bool listen_until_stopped(struct server *server)
 {
     struct error lost = {0};
     struct conn_request request;
+    int64_t next_check = 0;
 
-    for (int64_t next_check = 0; accepts_requests(server); reap_visits(server)) {
+    while (accepts_requests(server)) {
         struct pollfd fds[] = {server->listener.fds[0],
                                server->listener.fds[1],
                                {server->waker, POLLIN, 0},
@@ -169,18 +193,19 @@ static bool listen_until_stopped(struct server *server)
         if (now_ns() >= next_check) {
             if (!server->options.embedded)
                 release_removed_devices(server);
-            next_check = now_ns() + DEVICE_CHECK;
+            next_check = now_ns() + DEVICE_CHECK_PERIOD;
         }
         sleep_on(fds, COUNT_OF(fds), min64(next_check, log_flush(&server->log, now_ns())));
         waker_clear(server->waker);
         if (listener_next(&server->listener, &request, &lost)) {
-            receive(server, &request);
+            handle_request(server, &request);
             next_check = 0; /* it may have come through a new device */
         }
         if (lost.status != STATUS_OK) {
             log_fault(&server->log, "the server must stop: %s", lost.text);
             return false;
         }
+        join_finished_conns(server);
     }
     return true;
 }
@@ -192,15 +217,17 @@ bool server_run(struct server *server)
     log_event(&server->log, "listening on %s port %u over %s",
               *options->bind ? options->bind : "every address,", server_port(server),
               options->tcp ? "TCP" : "rdma_cm");
-    /* Left to adapt, malloc would keep a megabyte or more in each arena that a client's threads have used. */
+    /* By default malloc would keep a megabyte or more in each arena that a client's threads have used. */
     if (!options->embedded) {
         mallopt(M_TRIM_THRESHOLD, 0);
         mallopt(M_TOP_PAD, 0);
     }
     const bool listened = listen_until_stopped(server);
-    for (reap_visits(server); server->visits; reap_visits(server)) {
-        sleep_on(&(struct pollfd){server->waker, POLLIN, 0}, 1, NEVER);
+    join_finished_conns(server);
+    while (server->conns) {
+        sleep_on(&(struct pollfd){.fd = server->waker, .events = POLLIN}, 1, NEVER);
         waker_clear(server->waker);
+        join_finished_conns(server);
     }
     log_flush(&server->log, NEVER);
     return listened && !(options->once && atomic_load(&server->has_failed));

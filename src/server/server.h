@@ -1,3 +1,4 @@
+/* The server: listens, applies its limits, and serves each client on a thread of its own. */
 #ifndef SERVER_SERVER_H
 #define SERVER_SERVER_H
 
@@ -11,7 +12,7 @@ struct server_options {
     const char *bind; /* empty: every address */
     uint16_t port;
     bool tcp;
-    bool once;     /* stop when the first client has left, with any that came beside it */
+    bool once;     /* stop when the first client has left, and any others that were connected */
     bool embedded; /* in a client's process: it logs nothing, and leaves Ctrl-C to the client */
     bool quiet;    /* logs only faults */
     int64_t max_memory, max_clients, timeout;
@@ -32,7 +33,7 @@ uint16_t server_port(const struct server *server);
 /* Until it is stopped. False, with the cause logged, if it lost its listener or its one client failed. */
 bool server_run(struct server *server);
 
-/* From any thread: it takes no more clients, and server_run returns when those that it has are gone. */
+/* From any thread: the server accepts no more clients, and server_run returns when the last has left. */
 void server_stop(struct server *server);
 void server_close(struct server *server);
 

@@ -1,3 +1,4 @@
+/* What the listening thread (server.c) and the client threads (client_conn.c) share. */
 #ifndef SERVER_STATE_H
 #define SERVER_STATE_H
 
@@ -5,15 +6,25 @@
 #include "server/log.h"
 #include "server/server.h"
 
-/* One caller, served by a thread of its own. */
-struct visit {
+/*
+ * One connection, served by a thread of its own. The listening thread creates it, and frees it once finished
+ * is set. The members from session on belong to the connection's thread.
+ */
+struct client_conn {
     struct server *server;
     struct conn_request request;
     pthread_t thread;
-    atomic_bool over;
-    struct visit *next;
+    atomic_bool finished;
+    struct client_conn *next;
+
+    struct session session;
+    struct point_result result;
+    int64_t start_time, points, failures;
+    bool has_slot;       /* it counts towards --max-clients */
+    bool failure_logged; /* the last point failed, and its log line explains why the connection ends */
 };
 
+/* clients <= options.max_clients, and reserved_bytes <= options.max_memory. */
 struct server {
     struct server_options options;
     struct listener listener;
@@ -21,17 +32,19 @@ struct server {
     int waker;
     atomic_bool stopping, has_served, has_failed;
 
-    /* The listening thread's own. */
-    struct visit *visits;
-    int64_t visit_count;
+    /* Used only by the listening thread. */
+    struct client_conn *conns;
+    int64_t conn_count;
     int devices_seen;
 
-    pthread_mutex_t lock; /* over these two */
+    pthread_mutex_t lock; /* protects the two members below */
     int64_t clients;
-    double pinned;
+    double reserved_bytes;
 };
 
-void *visit_run(void *argument);
+/* The thread of one struct client_conn. */
+void *client_conn_main(void *argument);
+
 bool server_has_room(const struct server *server, int64_t clients, struct error *error);
 
 #endif

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool attach_over_cm(struct session *s, struct rdma_cm_id *id, struct error *error)
+static bool adopt_cm_port(struct session *s, struct rdma_cm_id *id, struct error *error)
 {
     if (!port_adopt(&s->port, id->verbs, id->port_num, error))
         return false;
@@ -21,12 +21,11 @@ static bool attach_over_cm(struct session *s, struct rdma_cm_id *id, struct erro
     return true;
 }
 
-/* The link's thread takes over the id, so rdma_cm is asked for the path first. A failure is told over the
- * link. */
-static bool start(struct session *s, enum side side, const struct connection *connection, int64_t timeout,
-                  struct error *error)
+/* Reads the path before the control thread takes the id. The connection opens even if that fails. */
+static bool open_ctrl(struct session *s, enum side side, const struct connection *connection, int64_t timeout,
+                      struct error *error)
 {
-    struct error unattached;
+    struct error port_error;
     struct message caps;
 
     *s = (struct session){.side = side,
@@ -36,20 +35,23 @@ static bool start(struct session *s, enum side side, const struct connection *co
                           .timeout = timeout};
     text_append(s->peer_name, sizeof s->peer_name, "the %s at %s", side_names[other_side(side)],
                 address_host(&s->peer).text);
-    const bool attached = !s->over_cm || attach_over_cm(s, connection->id, &unattached);
-    if (!(s->ctrl = ctrl_open(connection->transport, s->peer_name, timeout, error)))
+    bool has_port = true;
+    if (s->over_cm)
+        has_port = adopt_cm_port(s, connection->id, &port_error);
+    s->ctrl = ctrl_open(connection->transport, s->peer_name, timeout, error);
+    if (!s->ctrl)
         return false;
-    if (attached)
+    if (has_port)
         return true;
     /* A peer that has already left may have said why. */
     if (ctrl_await(s->ctrl, MESSAGE_CAPS, 100 * MILLISECOND, &caps, error))
         buffer_free(&caps.body);
     if (ctrl_state(s->ctrl, error) != CTRL_ENDED)
-        *error = unattached;
+        *error = port_error;
     return false;
 }
 
-static bool check_choices(const struct session *s, const struct placement *place, struct error *error)
+static bool check_cm_port(const struct session *s, const struct placement *place, struct error *error)
 {
     if (!port_name_matches(&s->port.name, place->device))
         return fail(error, "the %s's address %s is on %s, not %s; use an address of that device, or --tcp",
@@ -66,7 +68,8 @@ static bool check_choices(const struct session *s, const struct placement *place
 static bool open_port(struct session *s, const struct placement *place, struct error *error)
 {
     struct rdma_address *list = NULL;
-    const size_t count = *place->device && *place->device != ':' ? 0 : addresses_list(&list);
+    const bool names_device = *place->device && *place->device != ':';
+    const size_t count = names_device ? 0 : addresses_list(&list);
     struct phrase name = phrase("%s", place->device);
 
     for (size_t i = 0; i < count; i++)
@@ -74,16 +77,22 @@ static bool open_port(struct session *s, const struct placement *place, struct e
             port_name_matches(&list[i].port, place->device))
             name = phrase("%s:%u", list[i].port.device, list[i].port.number);
     free(list);
-    return port_open(&s->port, name.text, error) &&
-           port_choose_gid(&s->port, place->gid_index, &s->local, place->prefer_ipv6, error);
+    if (!port_open(&s->port, name.text, error))
+        return false;
+    return port_choose_gid(&s->port, place->gid_index, &s->local, place->prefer_ipv6, error);
 }
 
-static bool take_place(struct session *s, const struct placement *place, struct error *error)
+static bool apply_placement(struct session *s, const struct placement *place, struct error *error)
 {
-    if (!(s->over_cm ? check_choices(s, place, error) : open_port(s, place, error)))
+    const bool has_port = s->over_cm ? check_cm_port(s, place, error) : open_port(s, place, error);
+
+    if (!has_port)
         return false;
-    if (*place->gpu && !(s->gpu = gpu_open(place->gpu, s->port.device->context->device, error)))
-        return false;
+    if (*place->gpu) {
+        s->gpu = gpu_open(place->gpu, s->port.device->context->device, error);
+        if (!s->gpu)
+            return false;
+    }
     s->port.capabilities.gpu_memory = s->gpu != NULL;
     s->ends[s->side] = s->port.capabilities;
     text_copy(s->cpus, sizeof s->cpus, place->cpus);
@@ -128,15 +137,17 @@ static bool receive_caps(struct session *s, int64_t timeout_ns, struct error *er
 
 static bool find_ib_path(struct session *s, const struct caps_msg *own, struct error *error)
 {
-    const int64_t here = s->port.capabilities.link_layer, there = s->peer_caps.capabilities.link_layer;
+    const int64_t here = s->port.capabilities.link_layer;
+    const int64_t there = s->peer_caps.capabilities.link_layer;
 
     if (here != there)
         return fail(error, "the %s's %s is %s and the %s's %s is %s; name matching devices on both ends",
                     side_names[s->side], s->port.capabilities.device, link_layer_titles[here],
                     side_names[other_side(s->side)], s->peer_caps.capabilities.device,
                     link_layer_titles[there]);
-    return s->over_cm || here == LINK_LAYER_IWARP ||
-           ib_path_to(&s->ib_path, &s->port, (uint16_t)s->peer_caps.lid, s->peer_caps.gid,
+    if (s->over_cm || here == LINK_LAYER_IWARP)
+        return true;
+    return ib_path_to(&s->ib_path, &s->port, (uint16_t)s->peer_caps.lid, s->peer_caps.gid,
                       own->wants_grh || s->peer_caps.wants_grh, error);
 }
 
@@ -146,7 +157,9 @@ bool session_begin_client(struct session *s, const struct connection *connection
 {
     const struct placement *server = &places[SIDE_SERVER];
 
-    if (!start(s, SIDE_CLIENT, connection, timeout, error) || !take_place(s, &places[SIDE_CLIENT], error))
+    if (!open_ctrl(s, SIDE_CLIENT, connection, timeout, error))
+        return false;
+    if (!apply_placement(s, &places[SIDE_CLIENT], error))
         return false;
     struct caps_msg own = own_caps(s, &places[SIDE_CLIENT], test_args);
     text_copy(own.wanted_device, sizeof own.wanted_device, server->device);
@@ -154,8 +167,10 @@ bool session_begin_client(struct session *s, const struct connection *connection
     text_copy(own.wanted_gpu, sizeof own.wanted_gpu, server->gpu);
     own.wants_rails = wants_rails;
     send_caps(s, &own);
-    /* Starting a GPU's driver can take many seconds. Heartbeats show meanwhile that the server lives. */
-    return receive_caps(s, 60 * SECOND + timeout, error) && find_ib_path(s, &own, error);
+    /* Starting a GPU's driver can take many seconds. Heartbeats show meanwhile that the server is alive. */
+    if (!receive_caps(s, 60 * SECOND + timeout, error))
+        return false;
+    return find_ib_path(s, &own, error);
 }
 
 static void list_rails(char *text, size_t size)
@@ -175,41 +190,48 @@ static const char *first_given(const char *a, const char *b)
 }
 
 /* Each is NAME, NAME:PORT, :PORT or empty. Where they conflict, the first holds. */
-static struct phrase narrowest(const char *given, const char *wanted)
+static struct phrase combine_port_names(const char *given, const char *wanted)
 {
     struct port_name a, b;
 
     port_name_parse(given, &a);
     port_name_parse(wanted, &b);
     const char *device = first_given(a.device, b.device);
-    return a.number || b.number ? phrase("%s:%u", device, a.number ? a.number : b.number)
-                                : phrase("%s", device);
+    const unsigned number = a.number ? a.number : b.number;
+    if (!number)
+        return phrase("%s", device);
+    return phrase("%s:%u", device, number);
 }
 
 bool session_begin_server(struct session *s, const struct connection *connection, int64_t timeout,
                           const struct placement *given, const char *test_args,
                           const struct observer *observer, struct error *error)
 {
-    if (!start(s, SIDE_SERVER, connection, timeout, error) ||
-        !receive_caps(s, timeout + timeout / 4, error) ||
-        !notify_peer_args(observer, s->peer_caps.test_args, error))
+    if (!open_ctrl(s, SIDE_SERVER, connection, timeout, error))
         return false;
-    const struct phrase device = narrowest(given->device, s->peer_caps.wanted_device);
+    if (!receive_caps(s, timeout + timeout / 4, error))
+        return false;
+    if (!notify_peer_args(observer, s->peer_caps.test_args, error))
+        return false;
+    const struct phrase device = combine_port_names(given->device, s->peer_caps.wanted_device);
     const struct placement place = {
-        device.text,
-        first_given(s->peer_caps.wanted_cpus, given->cpus),
-        first_given(s->peer_caps.wanted_gpu, given->gpu),
-        given->gid_index,
-        given->prefer_ipv6,
+        .device = device.text,
+        .cpus = first_given(s->peer_caps.wanted_cpus, given->cpus),
+        .gpu = first_given(s->peer_caps.wanted_gpu, given->gpu),
+        .gid_index = given->gid_index,
+        .prefer_ipv6 = given->prefer_ipv6,
     };
-    if (!take_place(s, &place, error))
+    if (!apply_placement(s, &place, error))
         return false;
     if (!port_name_matches(&s->port.name, s->peer_caps.wanted_device))
-        return fail(error, "this server is kept to %s, not %s", given->device, s->peer_caps.wanted_device);
+        return fail(error, "this server was started with --device %s, and cannot use %s", given->device,
+                    s->peer_caps.wanted_device);
     struct caps_msg own = own_caps(s, &place, test_args);
     if (is_on(s->peer_caps.wants_rails))
         list_rails(own.rails, sizeof own.rails);
-    if (!find_ib_path(s, &own, error) || !notify_session(observer, s, error))
+    if (!find_ib_path(s, &own, error))
+        return false;
+    if (!notify_session(observer, s, error))
         return false;
     send_caps(s, &own);
     return true;
@@ -217,7 +239,7 @@ bool session_begin_server(struct session *s, const struct connection *connection
 
 void session_close(struct session *s, const char *refusal)
 {
-    /* The device may be rdma_cm's, which lives only as long as the link's id. */
+    /* The device may be rdma_cm's, which stays open only as long as the connection's id. */
     port_close(&s->port);
     ctrl_close(s->ctrl, refusal);
     gpu_close(s->gpu);

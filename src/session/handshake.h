@@ -1,3 +1,4 @@
+/* Starts a session: opens the local port, and exchanges capabilities with the peer. */
 #ifndef SESSION_HANDSHAKE_H
 #define SESSION_HANDSHAKE_H
 
@@ -15,7 +16,10 @@ struct placement {
     bool prefer_ipv6;
 };
 
-/* One end of a control connection, over any number of points. */
+/*
+ * One end of a control connection, for any number of points. After the handshake, port is open, ends holds
+ * both ports' capabilities, and on InfiniBand and RoCE ib_path leads to the peer's port.
+ */
 struct session {
     enum side side;
     struct ctrl *ctrl;
@@ -33,7 +37,7 @@ struct session {
     struct caps_msg peer_caps;
 };
 
-/* Both take the connection, and exchange greetings. Close the session even on failure. */
+/* Both own the connection, and exchange caps messages. Close the session even on failure. */
 bool session_begin_client(struct session *session, const struct connection *connection, int64_t timeout,
                           const struct placement places[2], const char *test_args, bool wants_rails,
                           struct error *error);
@@ -41,7 +45,7 @@ bool session_begin_server(struct session *session, const struct connection *conn
                           const struct placement *place, const char *test_args,
                           const struct observer *observer, struct error *error);
 
-/* The refusal, if any, is for the peer. */
+/* The refusal is sent to the peer. It may be NULL. */
 void session_close(struct session *session, const char *refusal);
 
 #endif

@@ -11,8 +11,8 @@ static bool is_used(const struct pairing *pairing, const struct port_name *port)
     return false;
 }
 
-/* Every link has the same link-local subnet, so that one pairs nothing. */
-static bool leads_to(const struct rdma_address *own, const union address *peer)
+/* Every link has the same link-local subnet, so that subnet does not pair ports. */
+static bool shares_subnet(const struct rdma_address *own, const union address *peer)
 {
     return subnet_holds(&own->subnet, peer) &&
            (peer->any.sa_family == AF_INET || !IN6_IS_ADDR_LINKLOCAL(&peer->v6.sin6_addr));
@@ -23,7 +23,7 @@ const struct rdma_address *pairing_take(struct pairing *pairing, const union add
     const struct rdma_address *best = NULL;
 
     for (const struct rdma_address *own = pairing->own; own < pairing->own + pairing->own_count; own++)
-        if (leads_to(own, peer) && !is_used(pairing, &own->port) &&
+        if (shares_subnet(own, peer) && !is_used(pairing, &own->port) &&
             (!best || !strcmp(address_host(&own->subnet.address).text, address_host(peer).text)))
             best = own;
     if (best)
@@ -31,34 +31,38 @@ const struct rdma_address *pairing_take(struct pairing *pairing, const union add
     return best;
 }
 
-static bool is_wanted(const struct offer *offer, const struct offer *taken, size_t count,
-                      const struct pairing *pairing)
+static bool is_usable_port(const struct remote_port *port, const struct remote_port *taken, size_t count,
+                           const struct pairing *pairing)
 {
     for (size_t i = 0; i < count; i++)
-        if (!strcmp(taken[i].port, offer->port))
+        if (!strcmp(taken[i].port, port->port))
             return false;
     for (size_t i = 0; i < pairing->own_count; i++)
-        if (leads_to(&pairing->own[i], &offer->address))
+        if (shares_subnet(&pairing->own[i], &port->address))
             return true;
     return false;
 }
 
-size_t offers_read(const char *text, const struct pairing *pairing, struct offer *offers, size_t most)
+size_t server_ports_parse(const char *text, const struct pairing *pairing, struct remote_port *ports,
+                          size_t limit)
 {
     char address[NAME_SIZE], state[8];
     struct subnet parsed;
-    struct offer offer;
+    struct remote_port port;
     size_t count = 0;
 
-    for (int used = 0;
-         count < most && sscanf(text, "%63s %63s %7[a-z];%n", offer.port, address, state, &used) == 3 && used;
-         text += used, used = 0) {
-        offer.active = !strcmp(state, "up");
+    while (count < limit) {
+        int length = 0;
+
+        if (sscanf(text, "%63s %63s %7[a-z];%n", port.port, address, state, &length) != 3 || !length)
+            break;
+        text += length;
+        port.active = !strcmp(state, "up");
         if (!subnet_parse(address, &parsed))
             continue;
-        offer.address = parsed.address;
-        if (is_wanted(&offer, offers, count, pairing))
-            offers[count++] = offer;
+        port.address = parsed.address;
+        if (is_usable_port(&port, ports, count, pairing))
+            ports[count++] = port;
     }
     return count;
 }

@@ -10,19 +10,33 @@
 
 struct net_options net_options_defaults(void)
 {
-    return (struct net_options){"", "", "", "", "", "", "", "", UNSET, UNSET, UNSET, false, false, false, ""};
+    return (struct net_options){
+        .hosts = "",
+        .sources = "",
+        .devices = "",
+        .server_devices = "",
+        .gpus = "",
+        .server_gpus = "",
+        .cpus = "",
+        .server_cpus = "",
+        .port = UNSET,
+        .gid_index = UNSET,
+        .timeout = UNSET,
+        .test_args = "",
+    };
 }
 
-static size_t items_in(const char *list)
+static size_t list_length(const char *list)
 {
     size_t count = 1;
 
-    while ((list = strchr(list, ',')) && list++)
-        count++;
+    for (; *list; list++)
+        if (*list == ',')
+            count++;
     return count;
 }
 
-static void take_item(char *to, size_t size, const char *list, size_t index)
+static void list_item(char *to, size_t size, const char *list, size_t index)
 {
     for (; index && strchr(list, ','); index--)
         list = strchr(list, ',') + 1;
@@ -34,11 +48,12 @@ static void take_item(char *to, size_t size, const char *list, size_t index)
 static size_t listed_rails(const struct net_options *r)
 {
     const char *const lists[] = {r->hosts, r->sources, r->devices, r->server_devices};
-    size_t most = 1;
+    size_t limit = 1;
 
     for (size_t i = 0; i < COUNT_OF(lists); i++)
-        most = items_in(lists[i]) > most ? items_in(lists[i]) : most;
-    return most;
+        if (list_length(lists[i]) > limit)
+            limit = list_length(lists[i]);
+    return limit;
 }
 
 static bool is_port_name(const char *text)
@@ -51,11 +66,11 @@ static bool list_is_valid(const char *what, const char *list, size_t rails, bool
 {
     char item[NI_MAXHOST];
 
-    if (items_in(list) != 1 && items_in(list) != rails)
-        return fail(error, "%s lists %zu, for %zu rail%s; give one, or one for each", what, items_in(list),
+    if (list_length(list) != 1 && list_length(list) != rails)
+        return fail(error, "%s lists %zu, for %zu rail%s; give one, or one for each", what, list_length(list),
                     rails, plural((int64_t)rails));
-    for (size_t i = 0; *list && i < items_in(list); i++) {
-        take_item(item, sizeof item, list, i);
+    for (size_t i = 0; *list && i < list_length(list); i++) {
+        list_item(item, sizeof item, list, i);
         if (!*item || (is_valid && !is_valid(item)))
             return fail(error, "%s takes %s, not '%.80s'", what, form, list);
     }
@@ -89,26 +104,36 @@ bool net_options_are_valid(const struct net_options *r, struct error *error)
            list_is_valid("--server-gpu", r->server_gpus, rails, gpu_spec_is_valid, gpu_form, error);
 }
 
-static void lay_rail(struct rail *rail, const struct net_options *r, size_t index)
+static void init_rail(struct rail *rail, const struct net_options *r, size_t index)
 {
-    take_item(rail->host, sizeof rail->host, r->hosts, index);
-    take_item(rail->source, sizeof rail->source, r->sources, index);
-    take_item(rail->devices[SIDE_CLIENT], NAME_SIZE, r->devices, index);
-    take_item(rail->devices[SIDE_SERVER], NAME_SIZE, r->server_devices, index);
-    take_item(rail->gpus[SIDE_CLIENT], NAME_SIZE, r->gpus, index);
-    take_item(rail->gpus[SIDE_SERVER], NAME_SIZE, r->server_gpus, index);
+    list_item(rail->host, sizeof rail->host, r->hosts, index);
+    list_item(rail->source, sizeof rail->source, r->sources, index);
+    list_item(rail->devices[SIDE_CLIENT], NAME_SIZE, r->devices, index);
+    list_item(rail->devices[SIDE_SERVER], NAME_SIZE, r->server_devices, index);
+    list_item(rail->gpus[SIDE_CLIENT], NAME_SIZE, r->gpus, index);
+    list_item(rail->gpus[SIDE_SERVER], NAME_SIZE, r->server_gpus, index);
     rail->path.client = (struct client){
-        .to = {rail->host, (uint16_t)or_default(r->port, DEFAULT_PORT), r->tcp, rail->source,
-               rail->devices[SIDE_CLIENT], or_default(r->timeout, DEFAULT_TIMEOUT), 0},
-        .places = {{rail->devices[SIDE_CLIENT], r->cpus, rail->gpus[SIDE_CLIENT], r->gid_index,
-                    r->prefer_ipv6},
-                   {rail->devices[SIDE_SERVER], r->server_cpus, rail->gpus[SIDE_SERVER], UNSET, false}},
+        .to = {.host = rail->host,
+               .port = (uint16_t)or_default(r->port, DEFAULT_PORT),
+               .tcp = r->tcp,
+               .source = rail->source,
+               .device = rail->devices[SIDE_CLIENT],
+               .timeout = or_default(r->timeout, DEFAULT_TIMEOUT)},
+        .places[SIDE_CLIENT] = {.device = rail->devices[SIDE_CLIENT],
+                                .cpus = r->cpus,
+                                .gpu = rail->gpus[SIDE_CLIENT],
+                                .gid_index = r->gid_index,
+                                .prefer_ipv6 = r->prefer_ipv6},
+        .places[SIDE_SERVER] = {.device = rail->devices[SIDE_SERVER],
+                                .cpus = r->server_cpus,
+                                .gpu = rail->gpus[SIDE_SERVER],
+                                .gid_index = UNSET},
         .test_args = r->test_args,
     };
 }
 
-/* It listens on one address, for one caller. A port with no address is reached over TCP on the loopback. */
-static bool serve_locally(struct rail *rail, const struct net_options *r, struct error *error)
+/* The server listens on one address, for one client. A port with no IP address uses TCP on the loopback. */
+static bool start_local_server(struct rail *rail, const struct net_options *r, struct error *error)
 {
     struct server_options options = server_defaults();
     char *device = rail->devices[SIDE_SERVER];
@@ -118,25 +143,30 @@ static bool serve_locally(struct rail *rail, const struct net_options *r, struct
         text_copy(device, NAME_SIZE, rail->devices[SIDE_CLIENT]);
     if (!device_exists(device, error))
         return false;
-    const bool addressed = address_on_device(device, NULL, &own);
-    text_copy(rail->host, sizeof rail->host,
-              *rail->source && !*device ? rail->source
-              : addressed               ? address_host(&own.address).text
-                                        : "127.0.0.1");
+    const bool has_address = address_on_device(device, NULL, &own);
+    if (*rail->source && !*device)
+        text_copy(rail->host, sizeof rail->host, rail->source);
+    else if (has_address)
+        text_copy(rail->host, sizeof rail->host, address_host(&own.address).text);
+    else
+        text_copy(rail->host, sizeof rail->host, "127.0.0.1");
     options.bind = rail->host;
     options.port = (uint16_t)or_default(r->port, 0);
-    options.tcp = rail->path.client.to.tcp = r->tcp || !addressed || r->gid_index != UNSET;
+    options.tcp = r->tcp || !has_address || r->gid_index != UNSET;
+    rail->path.client.to.tcp = options.tcp;
     options.timeout = rail->path.client.to.timeout;
-    options.place = (struct placement){device, "", "", r->gid_index, r->prefer_ipv6};
-    options.allowed_count = subnet_parse(*rail->source ? rail->source : rail->host, options.allowed) &&
-                            (options.tcp || !strcmp(device, rail->devices[SIDE_CLIENT]));
+    options.place = (struct placement){
+        .device = device, .cpus = "", .gpu = "", .gid_index = r->gid_index, .prefer_ipv6 = r->prefer_ipv6};
+    const char *client_address = *rail->source ? rail->source : rail->host;
+    if (options.tcp || !strcmp(device, rail->devices[SIDE_CLIENT]))
+        options.allowed_count = subnet_parse(client_address, options.allowed) ? 1 : 0;
     if (!embedded_start(&rail->local_server, options, error))
         return false;
     rail->path.client.to.port = server_port(rail->local_server.server);
     return true;
 }
 
-static void give_own_port(struct rail *rail, struct pairing *pairing, const union address *peer)
+static void assign_local_port(struct rail *rail, struct pairing *pairing, const union address *peer)
 {
     const struct rdma_address *own = pairing_take(pairing, peer);
 
@@ -148,8 +178,8 @@ static void give_own_port(struct rail *rail, struct pairing *pairing, const unio
              port_name_show(&own->port).text);
 }
 
-/* Left to the routing table, rails in one subnet would all leave by one port. */
-static void spread_over_ports(const struct rails *rails, struct pairing *pairing)
+/* With the routing table alone, all rails in one subnet would use the same local port. */
+static void assign_local_ports(const struct rails *rails, struct pairing *pairing)
 {
     struct address_list found;
     struct error ignored;
@@ -157,46 +187,52 @@ static void spread_over_ports(const struct rails *rails, struct pairing *pairing
     for (struct rail *rail = rails->list; rail < rails->list + rails->count; rail++)
         if (*rail->host && !*rail->source && !*rail->devices[SIDE_CLIENT] &&
             address_lookup(rail->host, 0, &found, &ignored))
-            give_own_port(rail, pairing, found.addresses);
+            assign_local_port(rail, pairing, found.addresses);
 }
 
-static bool lay_all_rails(struct rails *rails, const struct net_options *r, struct pairing *pairing,
-                          struct rail *scout, struct error *error)
+static bool discover_rails(struct rails *rails, const struct net_options *r, struct pairing *pairing,
+                           struct rail *query, struct error *error)
 {
-    struct offer offers[MAX_RAILS];
+    struct remote_port ports[MAX_RAILS];
 
-    lay_rail(scout, r, 0);
-    scout->path.client.wants_rails = true;
-    *scout->gpus[SIDE_CLIENT] = *scout->gpus[SIDE_SERVER] = '\0';
-    if ((!*r->hosts && !serve_locally(scout, r, error)) || !client_connect(&scout->path.client, error))
+    init_rail(query, r, 0);
+    query->path.client.wants_rails = true;
+    *query->gpus[SIDE_CLIENT] = '\0';
+    *query->gpus[SIDE_SERVER] = '\0';
+    if (!*r->hosts && !start_local_server(query, r, error))
         return false;
-    const size_t count = offers_read(scout->path.client.session.peer_caps.rails, pairing, offers, MAX_RAILS);
+    if (!client_connect(&query->path.client, error))
+        return false;
+    const size_t count =
+        server_ports_parse(query->path.client.session.peer_caps.rails, pairing, ports, MAX_RAILS);
     for (size_t i = 0; i < count; i++) {
         struct rail *rail = &rails->list[rails->count++];
 
-        lay_rail(rail, r, 0);
-        text_copy(rail->name, sizeof rail->name, address_host(&offers[i].address).text);
+        init_rail(rail, r, 0);
+        text_copy(rail->name, sizeof rail->name, address_host(&ports[i].address).text);
         text_copy(rail->host, sizeof rail->host, *r->hosts ? rail->name : "");
-        give_own_port(rail, pairing, &offers[i].address);
-        if (!offers[i].active)
+        assign_local_port(rail, pairing, &ports[i].address);
+        if (!ports[i].active)
             fail(&rail->path.fault, "the link is down on the server's %s; check the cable and the switch",
-                 offers[i].port);
+                 ports[i].port);
     }
-    return count || fail(error, "none of the server's ports shares a subnet with one here; list its "
-                                "addresses instead of --all-rails");
+    if (!count)
+        return fail(error, "none of the server's ports shares a subnet with one here; list its addresses "
+                           "instead of --all-rails");
+    return true;
 }
 
 static void name_rails(const struct rails *rails)
 {
     for (size_t i = 0; rails->count > 1 && i < rails->count; i++) {
         struct rail *rail = &rails->list[i];
-        size_t alike = 0;
+        size_t same_host = 0;
 
         for (size_t other = 0; other < rails->count; other++)
-            alike += !strcmp(rails->list[other].host, rail->host);
+            same_host += !strcmp(rails->list[other].host, rail->host);
         if (!*rail->name)
             text_copy(rail->name, sizeof rail->name, *rail->host ? rail->host : rail->devices[SIDE_CLIENT]);
-        if (alike > 1 && *rail->host)
+        if (same_host > 1 && *rail->host)
             text_append(rail->name, sizeof rail->name, "#%zu", i + 1);
     }
 }
@@ -221,7 +257,7 @@ static void connect_all(const struct rails *rails, const struct net_options *r)
         struct rail *rail = &rails->list[i];
 
         if (!*r->hosts && rail->path.fault.status == STATUS_OK)
-            serve_locally(rail, r, &rail->path.fault);
+            start_local_server(rail, r, &rail->path.fault);
         started[i] = thread_start(&threads[i], connect_rail, rail, &rail->path.fault);
     }
     for (size_t i = 0; i < rails->count; i++)
@@ -235,33 +271,56 @@ static void close_rail(struct rail *rail)
     embedded_stop(&rail->local_server);
 }
 
+static void open_listed_rails(struct rails *rails, const struct net_options *r, struct pairing *pairing)
+{
+    rails->count = listed_rails(r);
+    for (size_t i = 0; i < rails->count; i++)
+        init_rail(&rails->list[i], r, i);
+    if (rails->count > 1)
+        assign_local_ports(rails, pairing);
+    name_rails(rails);
+    connect_all(rails, r);
+}
+
+static bool open_all_rails(struct rails *rails, const struct net_options *r, struct pairing *pairing,
+                           struct error *error)
+{
+    struct rail *query = calloc(1, sizeof *query);
+
+    if (!query)
+        return out_of_memory(error);
+    /* A failure becomes the fault of one rail, so that it gets a row and a metric like any other. */
+    if (!discover_rails(rails, r, pairing, query, &query->path.fault)) {
+        init_rail(&rails->list[0], r, 0);
+        rails->list[0].path.fault = query->path.fault;
+        rails->count = 1;
+    }
+    name_rails(rails);
+    connect_all(rails, r);
+    /* Closed last, because a server with --once ends when it has no connection left. */
+    close_rail(query);
+    free(query);
+    return true;
+}
+
 bool rails_open(struct rails *rails, const struct net_options *r, struct error *error)
 {
     const size_t listed = listed_rails(r);
     struct rdma_address *own = NULL;
-    const size_t own_count = r->all_rails || listed > 1 ? addresses_list(&own) : 0;
-    struct pairing pairing = {own, own_count, calloc(own_count + 1, sizeof *pairing.used), 0};
-    struct rail *scout = calloc(1, sizeof *scout);
+    struct pairing pairing = {0};
+    bool ok = true;
 
-    *rails = (struct rails){calloc(r->all_rails ? MAX_RAILS : listed, sizeof *rails->list), 0};
-    bool ok = (rails->list && pairing.used && scout) || out_of_memory(error);
-    /* A failure becomes a rail's, so that it gets a row and a metric like any other. */
-    if (ok && r->all_rails && !lay_all_rails(rails, r, &pairing, scout, &scout->path.fault)) {
-        lay_rail(&rails->list[rails->count++], r, 0);
-        rails->list->path.fault = scout->path.fault;
-    }
-    for (; ok && !r->all_rails && rails->count < listed; rails->count++)
-        lay_rail(&rails->list[rails->count], r, rails->count);
-    if (ok && listed > 1)
-        spread_over_ports(rails, &pairing);
-    if (ok) {
-        name_rails(rails);
-        connect_all(rails, r);
-    }
-    /* Only now, or a server that ends with its client would have ended. */
-    if (scout)
-        close_rail(scout);
-    free(scout);
+    if (r->all_rails || listed > 1)
+        pairing.own_count = addresses_list(&own);
+    pairing.own = own;
+    pairing.used = calloc(pairing.own_count + 1, sizeof *pairing.used);
+    *rails = (struct rails){.list = calloc(r->all_rails ? MAX_RAILS : listed, sizeof *rails->list)};
+    if (!rails->list || !pairing.used)
+        ok = out_of_memory(error);
+    else if (r->all_rails)
+        ok = open_all_rails(rails, r, &pairing, error);
+    else
+        open_listed_rails(rails, r, &pairing);
     free(pairing.used);
     free(own);
     return ok;

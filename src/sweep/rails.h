@@ -1,3 +1,4 @@
+/* Turns the network options into rails, and connects each rail. */
 #ifndef SWEEP_RAILS_H
 #define SWEEP_RAILS_H
 
@@ -36,12 +37,11 @@ struct rails {
 struct net_options net_options_defaults(void);
 bool net_options_are_valid(const struct net_options *net, struct error *error);
 
-/* Connects each. One that cannot be used keeps its fault, and the others go on. Close them even on failure.
- */
+/* Connects each rail. A rail that fails keeps its fault, and the others go on. Close even on failure. */
 bool rails_open(struct rails *rails, const struct net_options *net, struct error *error);
 void rails_close(struct rails *rails);
 
-/* Whether any is not out. */
+/* True while at least one rail is not out. */
 bool rails_are_usable(const struct rails *rails);
 
 #endif

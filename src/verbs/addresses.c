@@ -21,17 +21,24 @@ bool port_name_parse(const char *text, struct port_name *name)
 
     text_copy(name->device, sizeof name->device, text);
     name->device[strcspn(name->device, ":")] = '\0';
-    const bool valid = !colon || (parse_count(colon + 1, &number) && number >= 1 && number <= UINT8_MAX);
+    name->number = 0;
+    if (!colon)
+        return true;
+    if (!parse_count(colon + 1, &number))
+        return false;
     name->number = (uint8_t)number;
-    return valid;
+    return number >= 1 && number <= UINT8_MAX;
 }
 
 bool port_name_matches(const struct port_name *name, const char *text)
 {
     struct port_name wanted;
 
-    return port_name_parse(text, &wanted) && (!*wanted.device || !strcmp(wanted.device, name->device)) &&
-           (!wanted.number || wanted.number == name->number);
+    if (!port_name_parse(text, &wanted))
+        return false;
+    if (*wanted.device && strcmp(wanted.device, name->device) != 0)
+        return false;
+    return !wanted.number || wanted.number == name->number;
 }
 
 bool device_exists(const char *text, struct error *error)
@@ -54,8 +61,10 @@ bool device_exists(const char *text, struct error *error)
         return fail(error,
                     "this machine has no RDMA device; load the NIC's driver and ib_uverbs, or add a software "
                     "one as root: rdma link add rxe0 type rxe netdev eth0");
-    return found || fail(error, "there is no RDMA device '%s'; this machine has %s%s", wanted.device, names,
-                         count > 2 * NAMED_AT_MOST ? " and more: see 'rdmabench devices'" : "");
+    if (!found)
+        return fail(error, "there is no RDMA device '%s'; this machine has %s%s", wanted.device, names,
+                    count > 2 * NAMED_AT_MOST ? " and more: see 'rdmabench devices'" : "");
+    return true;
 }
 
 struct port_name port_name_of(const struct ibv_context *context, uint8_t number)
@@ -72,15 +81,17 @@ struct phrase port_name_show(const struct port_name *name)
 }
 
 /* Asking rdma_cm to bind gives the right answer for RoCE, iWARP, IPoIB, VLANs and bonds alike. */
-static bool locate(struct rdma_event_channel *channel, const struct ifaddrs *entry,
-                   struct rdma_address *found)
+static bool find_port_of(struct rdma_event_channel *channel, const struct ifaddrs *entry,
+                         struct rdma_address *found)
 {
     struct ibv_port_attr attr;
     struct rdma_cm_id *id;
 
-    if (!entry->ifa_addr || !entry->ifa_netmask ||
-        (entry->ifa_addr->sa_family != AF_INET && entry->ifa_addr->sa_family != AF_INET6) ||
-        rdma_create_id(channel, &id, NULL, RDMA_PS_TCP))
+    if (!entry->ifa_addr || !entry->ifa_netmask)
+        return false;
+    if (entry->ifa_addr->sa_family != AF_INET && entry->ifa_addr->sa_family != AF_INET6)
+        return false;
+    if (rdma_create_id(channel, &id, NULL, RDMA_PS_TCP))
         return false;
     const bool bound = !rdma_bind_addr(id, entry->ifa_addr) && id->verbs;
     if (bound) {
@@ -93,21 +104,32 @@ static bool locate(struct rdma_event_channel *channel, const struct ifaddrs *ent
     return bound;
 }
 
+enum { RANK_IPV4, RANK_IPV6, RANK_LINK_LOCAL, RANK_PORT_DOWN };
+
+/* Lower is better. */
 static int preference(const struct rdma_address *entry)
 {
     const union address *address = &entry->subnet.address;
+    const int base = entry->active ? 0 : RANK_PORT_DOWN;
 
-    return 4 * !entry->active + (address->any.sa_family == AF_INET               ? 0
-                                 : IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr) ? 2
-                                                                                 : 1);
+    if (address->any.sa_family == AF_INET)
+        return base + RANK_IPV4;
+    if (IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr))
+        return base + RANK_LINK_LOCAL;
+    return base + RANK_IPV6;
 }
 
 static int best_first(const void *left, const void *right)
 {
     const struct rdma_address *a = left, *b = right;
-    const int by_kind = preference(a) - preference(b), by_name = strverscmp(a->port.device, b->port.device);
+    const int by_kind = preference(a) - preference(b);
+    const int by_name = strverscmp(a->port.device, b->port.device);
 
-    return by_kind ? by_kind : by_name ? by_name : a->port.number - b->port.number;
+    if (by_kind)
+        return by_kind;
+    if (by_name)
+        return by_name;
+    return a->port.number - b->port.number;
 }
 
 size_t addresses_list(struct rdma_address **list)
@@ -122,7 +144,8 @@ size_t addresses_list(struct rdma_address **list)
         most++;
     *list = calloc(most, sizeof **list);
     for (const struct ifaddrs *entry = all; entry && *list; entry = entry->ifa_next)
-        count += locate(channel, entry, &(*list)[count]);
+        if (find_port_of(channel, entry, &(*list)[count]))
+            count++;
     if (count)
         qsort(*list, count, sizeof **list, best_first);
     freeifaddrs(all);
@@ -156,15 +179,19 @@ struct advice address_advice(void)
     const size_t count = addresses_list(&list);
     size_t shown = 0;
 
-    for (; shown < count && shown < NAMED_AT_MOST && (!shown || preference(&list[shown]) < 2); shown++)
+    while (shown < count && shown < NAMED_AT_MOST) {
+        if (shown && preference(&list[shown]) >= RANK_LINK_LOCAL)
+            break;
         text_append(advice.text, sizeof advice.text, "%s%s (%s)", shown ? ", " : "",
                     address_host(&list[shown].subnet.address).text, port_name_show(&list[shown].port).text);
+        shown++;
+    }
     if (shown == NAMED_AT_MOST && count > shown)
         text_append(advice.text, sizeof advice.text, " and more: see 'rdmabench devices'");
     free(list);
-    return count
-               ? advice
-               : (struct advice){"no RDMA port here has an IP address: give one to its netdev, or use --tcp"};
+    if (!count)
+        return (struct advice){"no RDMA port here has an IP address: give one to its netdev, or use --tcp"};
+    return advice;
 }
 
 void forget_removed_devices(void)

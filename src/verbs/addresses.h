@@ -1,3 +1,4 @@
+/* Names of RDMA ports, and the IP addresses that belong to them. */
 #ifndef VERBS_ADDRESSES_H
 #define VERBS_ADDRESSES_H
 

@@ -107,12 +107,12 @@ class Strangers(FaultCase):
     def test_another_version(self):
         for host in RXE, SIW:
             rogue = self.spawn([ROGUE, "server", host, "version"]).until_it_says("listening")
-            self.refused(f"bw {host}", "protocol versions 2 and 1")
+            self.refused(f"bw {host}", "version 2 and this host uses version 1")
             rogue.end()
         server = self.server()
         for host in RXE, SIW:
-            self.assertSays(self.spawn([ROGUE, "client", host, "version"]).wait(0).out, "protocol versions 2 and 1")
-        server.until_it_says("protocol versions 2 and 1")
+            self.assertSays(self.spawn([ROGUE, "client", host, "version"]).wait(0).out, "version 2 and this host uses version 1")
+        server.until_it_says("version 2 and this host uses version 1")
 
 
 BAD_MESSAGES = {

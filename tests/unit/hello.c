@@ -28,7 +28,7 @@ TEST(strangers_and_other_versions_are_told_apart)
     assert_false(hello_decode((struct bytes){stranger, sizeof stranger, false}, &hello, &error));
     expect_part(error.text, "not rdmabench");
     assert_false(hello_decode((struct bytes){later, sizeof later, false}, &hello, &error));
-    expect_part(error.text, "versions 2 and 1");
+    expect_part(error.text, "version 2 and this host uses version 1");
 }
 
 TEST(a_reason_reads_the_same_padded_or_not)
