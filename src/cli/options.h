@@ -28,7 +28,7 @@ struct options {
     struct net_options net;
     struct file_names files;
     struct server_options server;
-    struct mesh_choices mesh;
+    struct mesh_options mesh;
     const char *plan, *html;
     int64_t ib_port;
     double tolerance;

@@ -9,13 +9,16 @@
 const char *const kind_names[] = {"point", "interval", "total", NULL};
 
 #define AT(member) offsetof(struct row, member)
-#define TEXT(name, member)                                \
-    {                                                     \
-        name, COLUMN_TEXT, ROLE_FACT, AT(member), 0, NULL \
+#define COLUMN(title, its_type, its_role, member) \
+    .name = (title), .type = (its_type), .role = (its_role), .offset = AT(member)
+#define TEXT_AS(role, name, member)                                                           \
+    {                                                                                         \
+        COLUMN(name, COLUMN_TEXT, role, member), .text_size = sizeof((struct row *)0)->member \
     }
-#define WHOLE(name, member)                                \
-    {                                                      \
-        name, COLUMN_WHOLE, ROLE_FACT, AT(member), 0, NULL \
+#define TEXT(name, member) TEXT_AS(ROLE_FACT, name, member)
+#define WHOLE(name, member)                           \
+    {                                                 \
+        COLUMN(name, COLUMN_WHOLE, ROLE_FACT, member) \
     }
 
 enum { MAX_COLUMNS = 192 };
@@ -31,10 +34,10 @@ static struct column table[MAX_COLUMNS] = {
     [2] = TEXT("run_id", run_id),
     [3] = WHOLE("point", point_number),
     [4] = WHOLE("repeat", repeat),
-    [5] = {"kind", COLUMN_WORD, ROLE_KEY, AT(kind), 0, kind_names},
-    [6] = {"rail", COLUMN_TEXT, ROLE_KEY, AT(rail), 0, NULL},
+    [5] = {COLUMN("kind", COLUMN_WORD, ROLE_KEY, kind), .words = kind_names},
+    [6] = TEXT_AS(ROLE_KEY, "rail", rail),
     [7] = TEXT("label", label),
-    [8] = {"status", COLUMN_WORD, ROLE_FACT, AT(status), 0, status_names},
+    [8] = {COLUMN("status", COLUMN_WORD, ROLE_FACT, status), .words = status_names},
     [9] = TEXT("error", error),
     [10] = TEXT("version", version),
     [11] = TEXT("kernel", kernel),
@@ -44,7 +47,7 @@ static struct column table[MAX_COLUMNS] = {
     [15] = TEXT("device", device),
     [16] = TEXT("server_device", server_device),
     [17] = TEXT("link", link),
-    [22] = {"direction", COLUMN_DIRECTION, ROLE_KEY, AT(point), 0, NULL},
+    [22] = {COLUMN("direction", COLUMN_DIRECTION, ROLE_KEY, point)},
     [66] = TEXT("client_cpus", client_cpus),
     [67] = TEXT("server_cpus", server_cpus),
     [68] = WHOLE("numa_node", numa_node),

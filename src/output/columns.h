@@ -27,6 +27,7 @@ struct column {
     size_t offset;
     int decimals;
     const char *const *words;
+    size_t text_size; /* of a text column's array in struct row */
 };
 
 /* Those of the first release. Prometheus labels come from these alone, so that its series keep their

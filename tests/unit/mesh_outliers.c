@@ -5,25 +5,24 @@
 /* A figure, or 0 for a path that the pattern lacks. */
 typedef float figure_of(uint32_t from, uint32_t to);
 
-struct link_layer {
+struct cluster_shape {
     uint32_t ranks, ranks_per_host;
     bool is_latency;
 };
 
-static struct outliers search(struct link_layer link_layer, figure_of *figure)
+static struct outliers search(struct cluster_shape shape, figure_of *figure)
 {
-    uint32_t *hosts = calloc(link_layer.ranks, sizeof *hosts);
-    struct path_result *paths = calloc((size_t)link_layer.ranks * link_layer.ranks, sizeof *paths);
-    struct link_layer_map map = {
-        paths, 0, hosts, link_layer.ranks, link_layer.is_latency, link_layer.is_latency ? 1 : 0.2};
+    uint32_t *hosts = calloc(shape.ranks, sizeof *hosts);
+    struct path_result *paths = calloc((size_t)shape.ranks * shape.ranks, sizeof *paths);
+    struct path_map map = {paths, 0, hosts, shape.ranks, shape.is_latency, shape.is_latency ? 1 : 0.2};
     struct outliers found;
     struct error error;
     uint64_t seed = 1;
 
     expect(hosts && paths, "out of memory");
-    for (uint32_t from = 0; from < link_layer.ranks; from++) {
-        hosts[from] = from - from % link_layer.ranks_per_host;
-        for (uint32_t to = 0; to < link_layer.ranks; to++)
+    for (uint32_t from = 0; from < shape.ranks; from++) {
+        hosts[from] = from - from % shape.ranks_per_host;
+        for (uint32_t to = 0; to < shape.ranks; to++)
             if (from != to && figure(from, to) != 0)
                 paths[map.count++] = (struct path_result){
                     (uint16_t)from, (uint16_t)to, figure(from, to) * (1 - (float)(draw(&seed) & 63) / 1000)};
@@ -56,7 +55,7 @@ static float cluster(uint32_t from, uint32_t to)
 
 TEST(a_host_two_ports_and_one_path_are_found_among_4096_ranks)
 {
-    const struct outliers found = search((struct link_layer){4096, 8, false}, cluster);
+    const struct outliers found = search((struct cluster_shape){4096, 8, false}, cluster);
 
     assert_int_equal(found.suspect_count, 3);
     expect_suspect(&found.suspects[0], 800, true, 2 * 8 * 4088 - 16, 16);
@@ -78,7 +77,7 @@ static float faster_within_a_host(uint32_t from, uint32_t to)
 
 TEST(paths_between_hosts_are_not_held_to_those_within_one)
 {
-    const struct outliers found = search((struct link_layer){16, 8, false}, faster_within_a_host);
+    const struct outliers found = search((struct cluster_shape){16, 8, false}, faster_within_a_host);
 
     assert_int_equal(found.slow + found.suspect_count + found.stray_count, 0);
     expect_near(found.usual[0], 384, 0.01);
@@ -99,7 +98,7 @@ TEST(one_rank_is_singled_out_even_if_it_is_on_most_paths)
 {
     for (uint32_t ranks = 3; ranks < 7; ranks++)
         for (int is_latency = 0; is_latency < 2; is_latency++) {
-            const struct outliers found = search((struct link_layer){ranks, 1, is_latency},
+            const struct outliers found = search((struct cluster_shape){ranks, 1, is_latency},
                                                  is_latency ? rank_1_is_high : rank_1_is_low);
 
             assert_int_equal(found.suspect_count, 1);
@@ -110,7 +109,7 @@ TEST(one_rank_is_singled_out_even_if_it_is_on_most_paths)
 
 TEST(one_port_does_not_condemn_its_host)
 {
-    const struct outliers found = search((struct link_layer){16, 2, false}, rank_1_is_low);
+    const struct outliers found = search((struct cluster_shape){16, 2, false}, rank_1_is_low);
 
     assert_int_equal(found.suspect_count, 1);
     expect_suspect(found.suspects, 1, false, 30, 0);
@@ -123,7 +122,7 @@ static float incast(uint32_t from, uint32_t to)
 
 TEST(an_incast_lists_its_worst_senders_and_spares_the_receiver)
 {
-    const struct outliers found = search((struct link_layer){20, 1, false}, incast);
+    const struct outliers found = search((struct cluster_shape){20, 1, false}, incast);
 
     assert_int_equal(found.suspect_count, 0);
     assert_int_equal(found.unexplained, 11);
@@ -144,8 +143,8 @@ static float nothing_works(uint32_t from, uint32_t to)
 
 TEST(nobody_is_named_if_anybody_could_be_at_fault)
 {
-    const struct outliers split = search((struct link_layer){4, 2, false}, only_within_a_host);
-    const struct outliers dead = search((struct link_layer){6, 1, false}, nothing_works);
+    const struct outliers split = search((struct cluster_shape){4, 2, false}, only_within_a_host);
+    const struct outliers dead = search((struct cluster_shape){6, 1, false}, nothing_works);
 
     assert_int_equal(split.suspect_count + dead.suspect_count, 0);
     assert_int_equal(split.failed, 8);
@@ -159,7 +158,7 @@ static float many_are_low(uint32_t from, uint32_t to)
 
 TEST(suspects_past_the_limit_are_still_counted)
 {
-    const struct outliers found = search((struct link_layer){256, 1, false}, many_are_low);
+    const struct outliers found = search((struct cluster_shape){256, 1, false}, many_are_low);
     size_t explained = 0;
 
     assert_int_equal(found.suspect_count, MAX_SUSPECTS);

@@ -2,8 +2,8 @@
  * file. */
 #include "check.h"
 
-#include "cmd/mesh/ledger.h"
-#include "cmd/mesh/parcel.h"
+#include "cmd/mesh/collector.h"
+#include "cmd/mesh/row_batch.h"
 #include "output/columns.h"
 #include "util/clock.h"
 #include "util/wait.h"
@@ -11,9 +11,9 @@
 
 #include <sys/socket.h>
 
-static struct entry made_up_entry(uint32_t server, int64_t messages)
+static struct path_row made_up_entry(uint32_t server, int64_t messages)
 {
-    struct entry entry = {server, true, true, .counters = {counters_unknown(), counters_unknown()}};
+    struct path_row entry = {server, true, true, .counters = {counters_unknown(), counters_unknown()}};
     struct row *row = &entry.row;
 
     row_clear(row);
@@ -32,44 +32,69 @@ static struct entry made_up_entry(uint32_t server, int64_t messages)
 
 TEST(a_row_arrives_as_it_was_sent)
 {
-    struct entry sent = made_up_entry(70000, 123456789), got;
-    struct buffer parcel = {0};
+    struct path_row sent = made_up_entry(70000, 123456789), got;
+    struct buffer batch = {0};
     struct phrase a, b;
     struct error error;
 
     sent.counters[SIDE_SERVER].congestion = INT64_MAX;
     row_add_note(&sent.row, "a note");
-    parcel_add(&parcel, &sent);
-    struct bytes in = buffer_bytes(&parcel);
-    expect_ok(parcel_next(&in, &got, &error), error);
+    row_batch_add(&batch, &sent);
+    struct bytes in = buffer_bytes(&batch);
+    expect_ok(row_batch_next(&in, &got, &error), error);
     assert_int_equal(in.size, 0);
     assert_int_equal(got.server, 70000);
     assert_int_equal(got.counters[SIDE_SERVER].congestion, INT64_MAX);
     for (const struct column *column = columns; column->name; column++)
         assert_string_equal(column_text(column, &got.row, &a), column_text(column, &sent.row, &b));
-    buffer_free(&parcel);
+    buffer_free(&batch);
+}
+
+TEST(every_text_and_word_column_arrives)
+{
+    struct path_row sent = made_up_entry(1, 1000), got;
+    struct buffer batch = {0};
+    struct phrase a, b;
+    struct error error;
+
+    for (const struct column *column = columns; column->name; column++) {
+        char *cell = (char *)&sent.row + column->offset;
+
+        if (column->type == COLUMN_TEXT) {
+            expect(column->text_size > 1, "the column %s lacks its text_size", column->name);
+            memset(cell, 'a' + (int)(column - columns) % 26, column->text_size - 1);
+        } else if (column->type == COLUMN_WORD) {
+            memcpy(cell, &(int64_t){1}, sizeof(int64_t));
+        }
+    }
+    row_batch_add(&batch, &sent);
+    struct bytes in = buffer_bytes(&batch);
+    expect_ok(row_batch_next(&in, &got, &error), error);
+    for (const struct column *column = columns; column->name; column++)
+        assert_string_equal(column_text(column, &got.row, &a), column_text(column, &sent.row, &b));
+    buffer_free(&batch);
 }
 
 TEST(a_damaged_row_is_refused_or_harmless)
 {
-    struct entry entry = made_up_entry(1, 1000);
-    struct buffer parcel = {0};
+    struct path_row entry = made_up_entry(1, 1000);
+    struct buffer batch = {0};
     struct phrase scratch;
     struct error error;
 
-    parcel_add(&parcel, &entry);
-    for (size_t i = 0; i < parcel.size; i++) {
-        assert_false(parcel_next(&(struct bytes){parcel.data, i, false}, &entry, &error));
+    row_batch_add(&batch, &entry);
+    for (size_t i = 0; i < batch.size; i++) {
+        assert_false(row_batch_next(&(struct bytes){batch.data, i, false}, &entry, &error));
         for (unsigned bit = 1; bit < 256; bit *= 2) {
-            parcel.data[i] ^= (uint8_t)bit;
+            batch.data[i] ^= (uint8_t)bit;
             const bool is_taken =
-                parcel_next(&(struct bytes){parcel.data, parcel.size, false}, &entry, &error);
+                row_batch_next(&(struct bytes){batch.data, batch.size, false}, &entry, &error);
             for (const struct column *column = columns; is_taken && column->name; column++)
                 assert_null(strpbrk(column_text(column, &entry.row, &scratch), "\n\033"));
-            parcel.data[i] ^= (uint8_t)bit;
+            batch.data[i] ^= (uint8_t)bit;
         }
     }
-    buffer_free(&parcel);
+    buffer_free(&batch);
 }
 
 TEST(buckets_arrive_as_they_were_sent)
@@ -89,11 +114,11 @@ TEST(buckets_arrive_as_they_were_sent)
     buffer_free(&out);
 }
 
-/* Every rank's courier, on the loopback. */
-struct job {
+/* Every rank's connection to rank 0, on the loopback. */
+struct fake_job {
     uint32_t ranks;
-    struct courier *couriers;
-    struct directions directions;
+    struct gather *gathers;
+    struct gather_addr addr;
     uint32_t missing;
 };
 
@@ -104,128 +129,126 @@ static int64_t soon(void)
 
 static void *admit(void *context)
 {
-    struct job *job = context;
+    struct fake_job *job = context;
 
-    job->missing = courier_admit(job->couriers, job->directions.token, soon());
+    job->missing = gather_accept(job->gathers, job->addr.token, soon());
     return NULL;
 }
 
-static struct job job_of(uint32_t ranks)
+static struct fake_job job_of(uint32_t ranks)
 {
-    struct job job = {.ranks = ranks, .couriers = calloc(ranks, sizeof *job.couriers)};
-    struct courier stranger = COURIER_CLOSED;
+    struct fake_job job = {.ranks = ranks, .gathers = calloc(ranks, sizeof *job.gathers)};
+    struct gather outsider = {0};
     struct error error;
     pthread_t thread;
 
-    expect(job.couriers, "out of memory");
+    expect(job.gathers, "out of memory");
     rlimits_raise();
-    for (uint32_t rank = 0; rank < ranks; rank++)
-        job.couriers[rank] = (struct courier)COURIER_CLOSED;
-    expect_ok(courier_listen(job.couriers, ranks, true, "", &job.directions, &error), error);
+
+    expect_ok(gather_listen(job.gathers, ranks, true, "", &job.addr, &error), error);
     expect_ok(thread_start(&thread, admit, &job, &error), error);
-    struct directions forged = job.directions;
+    struct gather_addr forged = job.addr;
     forged.token ^= 1;
-    assert_false(courier_call(&stranger, 1, &forged, 60 * SECOND, soon(), &error));
-    courier_close(&stranger);
+    assert_false(gather_connect(&outsider, 1, &forged, 60 * SECOND, soon(), &error));
+    gather_close(&outsider);
     for (uint32_t rank = 1; rank < ranks; rank++)
-        expect_ok(courier_call(&job.couriers[rank], rank, &job.directions, 60 * SECOND, soon(), &error),
-                  error);
+        expect_ok(gather_connect(&job.gathers[rank], rank, &job.addr, 60 * SECOND, soon(), &error), error);
     pthread_join(thread, NULL);
     assert_int_equal(job.missing, 0);
     return job;
 }
 
-static void job_end(const struct job *job)
+static void job_end(const struct fake_job *job)
 {
     for (uint32_t rank = 0; rank < job->ranks; rank++)
-        courier_close(&job->couriers[rank]);
-    free(job->couriers);
+        gather_close(&job->gathers[rank]);
+    free(job->gathers);
 }
 
 TEST(a_dead_rank_is_told_from_a_late_one_and_a_greedy_one)
 {
-    const struct job job = job_of(4);
-    struct buffer parcel = {0};
+    const struct fake_job job = job_of(4);
+    struct buffer batch = {0};
     struct error error;
 
-    courier_close(&job.couriers[1]);
-    assert_false(courier_receive(job.couriers, 1, soon(), &parcel, &error));
+    gather_close(&job.gathers[1]);
+    assert_false(gather_receive(job.gathers, 1, soon(), &batch, &error));
     expect_part(error.text, "has died");
-    assert_false(courier_receive(job.couriers, 2, now_ns(), &parcel, &error));
+    assert_false(gather_receive(job.gathers, 2, now_ns(), &batch, &error));
     expect_part(error.text, "hangs");
-    assert_int_equal(send(*job.couriers[3].sockets, "\xff\xff\xff\xff", 4, 0), 4);
-    assert_false(courier_receive(job.couriers, 3, soon(), &parcel, &error));
+    assert_int_equal(send(*job.gathers[3].sockets, "\xff\xff\xff\xff", 4, 0), 4);
+    assert_false(gather_receive(job.gathers, 3, soon(), &batch, &error));
     expect_part(error.text, "more than any run");
     job_end(&job);
 }
 
-static void run_turn(const struct job *job, struct ledger *ledger, uint32_t turn)
+static void run_step(const struct fake_job *job, struct collector *collector, uint32_t step)
 {
-    struct buffer parcel = {0};
+    struct buffer batch = {0};
     struct error error;
 
     for (uint32_t rank = 0, server; rank < job->ranks; rank++) {
-        parcel.size = 0;
-        if (schedule_servers(&ledger->schedule, turn, rank, &server)) {
-            const struct entry entry =
+        batch.size = 0;
+        if (schedule_servers(&collector->schedule, step, rank, &server)) {
+            const struct path_row entry =
                 made_up_entry(server, rank / 8 == 2 || server / 8 == 2 ? 190735 : 743866);
 
-            parcel_add(&parcel, &entry);
+            row_batch_add(&batch, &entry);
         }
-        expect_ok(!rank || (courier_send(&job->couriers[rank], &parcel, soon(), &error) &&
-                            courier_receive(job->couriers, rank, soon(), &parcel, &error)),
+        expect_ok(!rank || (gather_send(&job->gathers[rank], &batch, soon(), &error) &&
+                            gather_receive(job->gathers, rank, soon(), &batch, &error)),
                   error);
-        expect_ok(ledger_take(ledger, rank, buffer_bytes(&parcel), &error), error);
+        expect_ok(collector_add_batch(collector, rank, buffer_bytes(&batch), &error), error);
     }
-    buffer_free(&parcel);
+    buffer_free(&batch);
 }
 
-static struct roster roster_of(uint32_t ranks)
+static struct rank_table ranks_of(uint32_t ranks)
 {
-    struct roster roster;
+    struct rank_table table;
     struct error error;
 
-    expect_ok(roster_open(&roster, ranks, &error), error);
+    expect_ok(ranks_open(&table, ranks, &error), error);
     for (uint32_t rank = 0; rank < ranks; rank++)
-        text_append(roster.cards[rank].host, NAME_SIZE, "node%u", rank / 8);
-    expect_ok(roster_settle(&roster, &error), error);
-    return roster;
+        text_append(table.info[rank].host, NAME_SIZE, "node%u", rank / 8);
+    expect_ok(ranks_check(&table, &error), error);
+    return table;
 }
 
-static void expect_no_path_to(struct ledger *ledger, uint32_t server)
+static void expect_no_path_to(struct collector *collector, uint32_t server)
 {
-    const struct entry entry = made_up_entry(server, 1);
-    struct buffer parcel = {0};
+    const struct path_row entry = made_up_entry(server, 1);
+    struct buffer batch = {0};
     struct error error;
 
-    parcel_add(&parcel, &entry);
-    assert_false(ledger_take(ledger, 1, buffer_bytes(&parcel), &error));
+    row_batch_add(&batch, &entry);
+    assert_false(collector_add_batch(collector, 1, buffer_bytes(&batch), &error));
     expect_part(error.text, "from node0/1: protocol error");
-    buffer_free(&parcel);
+    buffer_free(&batch);
 }
 
 TEST(a_slow_host_takes_one_line)
 {
     const char *size = getenv("RANKS");
-    const struct job job = job_of(size ? (uint32_t)strtoul(size, NULL, 10) : 64);
-    const struct schedule schedule = {MESH_PAIRS, job.ranks, 0, false};
-    const struct mesh_request request = {&(struct test_sweep){.repeat = 1}, .choices.tolerance = NAN,
+    const struct fake_job job = job_of(size ? (uint32_t)strtoul(size, NULL, 10) : 64);
+    const struct mesh_schedule schedule = {MESH_PAIRS, job.ranks, 0, false};
+    const struct mesh_request request = {&(struct test_sweep){.repeat = 1}, .options.tolerance = NAN,
                                          .files.csv = getenv("CSV")};
     const struct point point = point_unset();
     const size_t paths = 16 * (size_t)(job.ranks - 8) + 56;
-    struct roster roster = roster_of(job.ranks);
+    struct rank_table ranks = ranks_of(job.ranks);
     char text[1000] = "", wanted[200] = "";
     struct error error;
-    struct ledger *ledger = ledger_open(&request, &roster, &error);
+    struct collector *collector = collector_open(&request, &ranks, &error);
 
-    expect_ok(ledger && ledger_begin_point(ledger, &schedule, &point, &error), error);
-    FILE *out = ledger->out = fmemopen(text, sizeof text - 1, "w");
-    expect_no_path_to(ledger, 1);
-    expect_no_path_to(ledger, job.ranks);
-    for (uint32_t turn = 0; turn < schedule_turns(&schedule); turn++)
-        run_turn(&job, ledger, turn);
-    expect_ok(ledger_end_point(ledger, &error), error);
-    assert_int_equal(ledger_close(ledger), EXIT_DONE);
+    expect_ok(collector && collector_begin_point(collector, &schedule, &point, &error), error);
+    FILE *out = collector->out = fmemopen(text, sizeof text - 1, "w");
+    expect_no_path_to(collector, 1);
+    expect_no_path_to(collector, job.ranks);
+    for (uint32_t step = 0; step < schedule_steps(&schedule); step++)
+        run_step(&job, collector, step);
+    expect_ok(collector_end_point(collector, &error), error);
+    assert_int_equal(collector_close(collector), EXIT_DONE);
     fclose(out);
     /* 389 is the middle of the bucket that holds 390. */
     text_append(
@@ -235,10 +258,10 @@ TEST(a_slow_host_takes_one_line)
         paths, paths, paths);
     expect_part(text, wanted);
     assert_string_equal(strstr(text, wanted), wanted);
-    roster_close(&roster);
+    ranks_close(&ranks);
     job_end(&job);
 }
 
-RUN_CASES(CASE(a_row_arrives_as_it_was_sent), CASE(a_damaged_row_is_refused_or_harmless),
-          CASE(buckets_arrive_as_they_were_sent), CASE(a_dead_rank_is_told_from_a_late_one_and_a_greedy_one),
-          CASE(a_slow_host_takes_one_line))
+RUN_CASES(CASE(a_row_arrives_as_it_was_sent), CASE(every_text_and_word_column_arrives),
+          CASE(a_damaged_row_is_refused_or_harmless), CASE(buckets_arrive_as_they_were_sent),
+          CASE(a_dead_rank_is_told_from_a_late_one_and_a_greedy_one), CASE(a_slow_host_takes_one_line))

@@ -2,7 +2,7 @@
 
 #include "cmd/mesh/schedule.h"
 
-static uint8_t *walk(const struct schedule *s)
+static uint8_t *walk(const struct mesh_schedule *s)
 {
     uint8_t *runs = calloc((size_t)s->ranks * s->ranks, 1);
     uint32_t *clients = calloc(s->ranks, sizeof *clients), *calls = calloc(s->ranks, sizeof *calls);
@@ -10,10 +10,10 @@ static uint8_t *walk(const struct schedule *s)
     size_t paths = 0;
 
     expect(runs && clients && calls, "out of memory");
-    for (uint32_t turn = 0; turn < schedule_turns(s); turn++) {
+    for (uint32_t step = 0; step < schedule_steps(s); step++) {
         memset(clients, 0, s->ranks * sizeof *clients);
         for (uint32_t rank = 0; rank < s->ranks; rank++) {
-            paths += calls[rank] = schedule_servers(s, turn, rank, servers);
+            paths += calls[rank] = schedule_servers(s, step, rank, servers);
             for (uint32_t i = 0; i < calls[rank]; i++) {
                 expect(servers[i] < s->ranks && servers[i] != rank, "%u calls %u", rank, servers[i]);
                 runs[(size_t)rank * s->ranks + servers[i]]++;
@@ -21,9 +21,9 @@ static uint8_t *walk(const struct schedule *s)
             }
         }
         for (uint32_t rank = 0; rank < s->ranks; rank++)
-            expect(calls[rank] <= schedule_most_servers(s) && clients[rank] <= schedule_most_clients(s) &&
+            expect(calls[rank] <= schedule_max_servers(s) && clients[rank] <= schedule_max_clients(s) &&
                        (s->pattern != MESH_PAIRS || calls[rank] + clients[rank] <= 1),
-                   "rank %u of %u has too many peers in turn %u", rank, s->ranks, turn);
+                   "rank %u of %u has too many peers in step %u", rank, s->ranks, step);
     }
     assert_int_equal(paths, schedule_paths(s));
     free(clients);
@@ -33,7 +33,7 @@ static uint8_t *walk(const struct schedule *s)
 
 static void expect_every_pair(enum mesh_pattern pattern, uint32_t ranks, bool two_way)
 {
-    uint8_t *runs = walk(&(struct schedule){pattern, ranks, 0, two_way});
+    uint8_t *runs = walk(&(struct mesh_schedule){pattern, ranks, 0, two_way});
 
     for (size_t a = 0; a < ranks; a++)
         for (size_t b = 0; b < a; b++) {
@@ -61,17 +61,17 @@ TEST(so_do_4096_ranks)
 
 TEST(pairs_take_one_round_less_than_an_even_number_of_ranks)
 {
-    assert_int_equal(schedule_rounds(&(struct schedule){MESH_PAIRS, 4096, 0, false}), 4095);
-    assert_int_equal(schedule_rounds(&(struct schedule){MESH_PAIRS, 4095, 0, false}), 4095);
-    assert_int_equal(schedule_turns(&(struct schedule){MESH_PAIRS, 4096, 0, false}), 8190);
-    assert_int_equal(schedule_turns(&(struct schedule){MESH_PAIRS, 4096, 0, true}), 4095);
+    assert_int_equal(schedule_rounds(&(struct mesh_schedule){MESH_PAIRS, 4096, 0, false}), 4095);
+    assert_int_equal(schedule_rounds(&(struct mesh_schedule){MESH_PAIRS, 4095, 0, false}), 4095);
+    assert_int_equal(schedule_steps(&(struct mesh_schedule){MESH_PAIRS, 4096, 0, false}), 8190);
+    assert_int_equal(schedule_steps(&(struct mesh_schedule){MESH_PAIRS, 4096, 0, true}), 4095);
 }
 
 TEST(a_ring_closes_and_an_incast_has_one_receiver)
 {
     const size_t ranks = 4096;
-    uint8_t *ring = walk(&(struct schedule){MESH_RING, (uint32_t)ranks, 0, false});
-    uint8_t *incast = walk(&(struct schedule){MESH_INCAST, (uint32_t)ranks, 7, false});
+    uint8_t *ring = walk(&(struct mesh_schedule){MESH_RING, (uint32_t)ranks, 0, false});
+    uint8_t *incast = walk(&(struct mesh_schedule){MESH_INCAST, (uint32_t)ranks, 7, false});
 
     for (size_t rank = 0; rank < ranks; rank++) {
         assert_int_equal(ring[rank * ranks + (rank + 1) % ranks], 1);
@@ -84,7 +84,7 @@ TEST(a_ring_closes_and_an_incast_has_one_receiver)
 TEST(impossible_jobs_are_refused)
 {
     static const struct {
-        struct schedule schedule;
+        struct mesh_schedule schedule;
         const char *reason;
     } jobs[] = {
         {{MESH_RING, 1, 0, false}, "at least 2 ranks"},

@@ -1,7 +1,7 @@
 #include "check.h"
 
-#include "cmd/mesh/roster.h"
-#include "cmd/mesh/station.h"
+#include "cmd/mesh/rank_port.h"
+#include "cmd/mesh/ranks.h"
 
 static struct rdma_address address_on(const char *port, const char *address, bool active)
 {
@@ -20,26 +20,26 @@ TEST(ranks_take_one_usable_port_after_another)
     };
 
     for (uint32_t rank = 0; rank < 7; rank++) {
-        assert_ptr_equal(station_port(list, COUNT_OF(list), "", rank), &list[rank % 3]);
-        assert_ptr_equal(station_port(list, COUNT_OF(list), "b", rank), &list[1 + rank % 2]);
-        assert_ptr_equal(station_port(list, COUNT_OF(list), ":2", rank), &list[2]);
+        assert_ptr_equal(rank_port_pick(list, COUNT_OF(list), "", rank), &list[rank % 3]);
+        assert_ptr_equal(rank_port_pick(list, COUNT_OF(list), "b", rank), &list[1 + rank % 2]);
+        assert_ptr_equal(rank_port_pick(list, COUNT_OF(list), ":2", rank), &list[2]);
     }
-    assert_null(station_port(list, COUNT_OF(list), "c", 0));
-    assert_null(station_port(list, COUNT_OF(list), "d", 0));
+    assert_null(rank_port_pick(list, COUNT_OF(list), "c", 0));
+    assert_null(rank_port_pick(list, COUNT_OF(list), "d", 0));
 }
 
-static struct roster made_up(uint32_t ranks)
+static struct rank_table made_up(uint32_t ranks)
 {
-    struct roster roster;
+    struct rank_table table;
     struct error error;
 
-    expect_ok(roster_open(&roster, ranks, &error), error);
+    expect_ok(ranks_open(&table, ranks, &error), error);
     for (uint32_t rank = 0; rank < ranks; rank++) {
-        text_append(roster.cards[rank].host, NAME_SIZE, "node%u", rank % 512);
-        text_append(roster.cards[rank].address, NAME_SIZE, "10.%u.%u.%u", rank / 512, rank % 512 / 128,
+        text_append(table.info[rank].host, NAME_SIZE, "node%u", rank % 512);
+        text_append(table.info[rank].address, NAME_SIZE, "10.%u.%u.%u", rank / 512, rank % 512 / 128,
                     rank % 128);
     }
-    return roster;
+    return table;
 }
 
 static bool is_allowed(const char *subnets, const char *address)
@@ -61,29 +61,29 @@ static bool is_allowed(const char *subnets, const char *address)
 TEST(servers_accept_the_ranks_and_little_else)
 {
     for (uint32_t ranks = 4; ranks <= 4096; ranks *= 32) {
-        struct roster roster = made_up(ranks);
-        struct ruling ruling;
+        struct rank_table table = made_up(ranks);
+        struct job_config config;
 
-        roster_subnets(&roster, ruling.subnets, sizeof ruling.subnets);
+        ranks_subnets(&table, config.subnets, sizeof config.subnets);
         for (uint32_t rank = 0; rank < ranks; rank++)
-            assert_true(is_allowed(ruling.subnets, roster.cards[rank].address));
-        assert_false(is_allowed(ruling.subnets, ranks == 4 ? "10.0.0.4" : "10.0.0.200"));
-        roster_close(&roster);
+            assert_true(is_allowed(config.subnets, table.info[rank].address));
+        assert_false(is_allowed(config.subnets, ranks == 4 ? "10.0.0.4" : "10.0.0.200"));
+        ranks_close(&table);
     }
 }
 
 TEST(ranks_are_grouped_by_host_and_must_agree)
 {
-    struct roster roster = made_up(4096);
+    struct rank_table table = made_up(4096);
     struct error error;
 
-    expect_ok(roster_settle(&roster, &error), error);
-    assert_int_equal(roster.host_count, 512);
-    assert_int_equal(roster.hosts[4095], 511);
-    roster.cards[600].fingerprint = 1;
-    assert_false(roster_settle(&roster, &error));
+    expect_ok(ranks_check(&table, &error), error);
+    assert_int_equal(table.host_count, 512);
+    assert_int_equal(table.hosts[4095], 511);
+    table.info[600].fingerprint = 1;
+    assert_false(ranks_check(&table, &error));
     expect_part(error.text, "node88/600 has other options");
-    roster_close(&roster);
+    ranks_close(&table);
 }
 
 RUN_CASES(CASE(ranks_take_one_usable_port_after_another), CASE(servers_accept_the_ranks_and_little_else),

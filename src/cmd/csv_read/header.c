@@ -6,7 +6,8 @@
 /* Fewer could be a title that happens to use our words. */
 enum { NAMES_THAT_MAKE_A_HEADER = 5 };
 
-#define BUCKET(name, type, member) name, type, ROLE_KEY, offsetof(struct bucket_row, member), 0, NULL
+#define BUCKET(name, type, member) \
+    name, type, ROLE_KEY, offsetof(struct bucket_row, member), 0, NULL, sizeof((struct bucket_row *)0)->member
 
 static const struct column bucket_columns[] = {
     {BUCKET("low_ns", COLUMN_DECIMAL, low)},

@@ -1,29 +1,33 @@
 librdmabench_a_SOURCES += \
-	src/cmd/mesh/account.c \
-	src/cmd/mesh/account.h \
-	src/cmd/mesh/courier.c \
-	src/cmd/mesh/courier.h \
+	src/cmd/mesh/barrier.c \
+	src/cmd/mesh/barrier.h \
+	src/cmd/mesh/collector.c \
+	src/cmd/mesh/collector.h \
+	src/cmd/mesh/exchange.c \
+	src/cmd/mesh/exchange.h \
+	src/cmd/mesh/gather.c \
+	src/cmd/mesh/gather.h \
+	src/cmd/mesh/hash.h \
 	src/cmd/mesh/job.c \
 	src/cmd/mesh/job.h \
 	src/cmd/mesh/launcher.c \
 	src/cmd/mesh/launcher.h \
-	src/cmd/mesh/ledger.c \
-	src/cmd/mesh/ledger.h \
 	src/cmd/mesh/measure.c \
-	src/cmd/mesh/meeting.c \
-	src/cmd/mesh/meeting.h \
 	src/cmd/mesh/mesh.c \
 	src/cmd/mesh/mesh.h \
 	src/cmd/mesh/outliers.c \
 	src/cmd/mesh/outliers.h \
-	src/cmd/mesh/parcel.c \
-	src/cmd/mesh/parcel.h \
-	src/cmd/mesh/roster.c \
-	src/cmd/mesh/roster.h \
+	src/cmd/mesh/print.c \
+	src/cmd/mesh/print.h \
+	src/cmd/mesh/rank_port.c \
+	src/cmd/mesh/rank_port.h \
+	src/cmd/mesh/ranks.c \
+	src/cmd/mesh/ranks.h \
+	src/cmd/mesh/row_batch.c \
+	src/cmd/mesh/row_batch.h \
 	src/cmd/mesh/schedule.c \
 	src/cmd/mesh/schedule.h \
+	src/cmd/mesh/setup.c \
 	src/cmd/mesh/state.h \
-	src/cmd/mesh/station.c \
-	src/cmd/mesh/station.h \
-	src/cmd/mesh/turn.c \
-	src/cmd/mesh/turn.h
+	src/cmd/mesh/step.c \
+	src/cmd/mesh/step.h

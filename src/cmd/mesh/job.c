@@ -10,88 +10,94 @@
 #include <string.h>
 
 /* mpirun kills a second after it has asked a rank to stop. */
-#define GRACE (250 * MILLISECOND)
-#define FAREWELL (5 * SECOND)
+#define STOP_GRACE (250 * MILLISECOND)
+#define ABORT_TIMEOUT (5 * SECOND)
 
-/* PMIx's own timeouts are optional, and Slurm ignores them. So each call gets a thread that can be left. */
-struct errand {
+/* Slurm ignores PMIx's timeouts. So each call runs in a thread, which the caller can abandon. */
+struct timed_call {
     struct launcher_call call;
     launcher_function *function;
     bool ok;
     int waker;
-    atomic_bool is_left; /* by the thread or by its caller; the second to leave frees it */
+    atomic_bool one_has_left; /* the thread or the caller; the second to leave frees the struct */
 };
 
 static bool has_abandoned_a_call;
 
-static void errand_free(struct errand *errand)
+static void timed_call_free(struct timed_call *timed)
 {
-    close_if_open(errand->waker);
-    buffer_free(&errand->call.value);
-    free(errand);
+    close_if_open(timed->waker);
+    buffer_free(&timed->call.value);
+    free(timed);
 }
 
-static void *run_errand(void *context)
+static void *timed_call_run(void *context)
 {
-    struct errand *errand = context;
+    struct timed_call *timed = context;
 
-    errand->ok = errand->function(&errand->call);
-    waker_signal(errand->waker);
-    if (atomic_exchange(&errand->is_left, true))
-        errand_free(errand);
+    timed->ok = timed->function(&timed->call);
+    waker_signal(timed->waker);
+    if (atomic_exchange(&timed->one_has_left, true))
+        timed_call_free(timed);
     return NULL;
 }
 
 static bool ends_in_time(int waker, int64_t timeout_ns)
 {
     const int64_t deadline = now_ns() + timeout_ns;
-    struct pollfd fd = {waker, POLLIN, 0};
+    struct pollfd fd = {.fd = waker, .events = POLLIN};
 
     while (!stop_requested() && now_ns() < deadline)
         if (sleep_on_one(waker, POLLIN, deadline))
             return true;
-    for (const int64_t last = min64(deadline, now_ns() + GRACE); !fd.revents && now_ns() < last;)
+
+    const int64_t last = min64(deadline, now_ns() + STOP_GRACE);
+    while (!fd.revents && now_ns() < last)
         sleep_on(&fd, 1, last);
     return fd.revents;
 }
 
-static bool start_errand(struct errand *errand, pthread_t *thread, struct error *error)
+static bool timed_call_start(struct timed_call *timed, pthread_t *thread, struct error *error)
 {
-    if (waker_open(&errand->waker, error) && thread_start(thread, run_errand, errand, error))
-        return true;
-    errand_free(errand);
-    return false;
+    bool ok = waker_open(&timed->waker, error);
+
+    if (ok)
+        ok = thread_start(thread, timed_call_run, timed, error);
+    if (!ok)
+        timed_call_free(timed);
+    return ok;
 }
 
-/* The call's value is taken, and replaced by the answer's. */
-static bool ask(launcher_function *function, struct launcher_call *call, int64_t timeout_ns, const char *late,
-                struct error *error)
+/* Takes over the call's value, and replaces it with the value of the answer. */
+static bool call_with_timeout(launcher_function *function, struct launcher_call *call, int64_t timeout_ns,
+                              const char *timeout_text, struct error *error)
 {
-    struct errand *errand = calloc(1, sizeof *errand);
+    struct timed_call *timed = calloc(1, sizeof *timed);
     pthread_t thread;
 
-    if (!errand) {
+    if (!timed) {
         buffer_free(&call->value);
         return out_of_memory(error);
     }
-    errand->call = *call;
-    errand->function = function;
+    timed->call = *call;
+    timed->function = function;
     call->value = (struct buffer){0};
-    if (!start_errand(errand, &thread, error))
+    if (!timed_call_start(timed, &thread, error))
         return false;
-    if (!ends_in_time(errand->waker, timeout_ns)) {
+    if (!ends_in_time(timed->waker, timeout_ns)) {
         has_abandoned_a_call = true;
         pthread_detach(thread);
-        if (atomic_exchange(&errand->is_left, true))
-            errand_free(errand);
-        return stop_requested() ? interrupted(error)
-                                : fail(error, "%s within %s", late, show_wait((double)timeout_ns).text);
+        if (atomic_exchange(&timed->one_has_left, true))
+            timed_call_free(timed);
+        if (stop_requested())
+            return interrupted(error);
+        return fail(error, "%s within %s", timeout_text, show_wait((double)timeout_ns).text);
     }
     pthread_join(thread, NULL);
-    const bool ok = errand->ok;
-    *call = errand->call;
-    errand->call.value = (struct buffer){0};
-    errand_free(errand);
+    const bool ok = timed->ok;
+    *call = timed->call;
+    timed->call.value = (struct buffer){0};
+    timed_call_free(timed);
     if (!ok)
         *error = call->error;
     return ok;
@@ -114,69 +120,75 @@ bool job_rank_is_first(void)
 
 bool job_is_launched(struct error *error)
 {
-    return launcher_is_built(error) &&
-           (getenv("PMIX_NAMESPACE") ||
-            fail(error, "mesh must be started by a launcher with PMIx, a rank for each port: 'mpirun "
-                        "--map-by node --bind-to none rdmabench mesh' or 'srun --mpi=pmix rdmabench mesh'"));
+    if (!launcher_is_built(error))
+        return false;
+    if (!getenv("PMIX_NAMESPACE"))
+        return fail(error,
+                    "mesh must be started by a launcher with PMIx, a rank for each port: 'mpirun "
+                    "--map-by node --bind-to none rdmabench mesh' or 'srun --mpi=pmix rdmabench mesh'");
+    return true;
 }
 
-bool job_join(struct job_place *job, struct error *error)
+bool job_join(struct job *job, struct error *error)
 {
     struct launcher_call call = {0};
 
-    job->has_joined = ask(launcher_join, &call, job->timeout_ns, no_answer, error);
+    job->has_joined = call_with_timeout(launcher_join, &call, job->timeout_ns, no_answer, error);
     job->rank = call.rank;
     job->ranks = call.ranks;
     job->local_rank = call.local_rank;
     return job->has_joined;
 }
 
-bool job_put(const struct job_place *job, const char *key, const struct buffer *value, struct error *error)
+bool job_put(const struct job *job, const char *key, const struct buffer *value, struct error *error)
 {
     struct launcher_call call = {.key = key};
 
     buffer_add(&call.value, value->data, value->size);
-    const bool ok = value->failed || call.value.failed
-                        ? out_of_memory(error)
-                        : ask(launcher_put, &call, job->timeout_ns, no_answer, error);
+    bool ok;
+    if (value->failed || call.value.failed)
+        ok = out_of_memory(error);
+    else
+        ok = call_with_timeout(launcher_put, &call, job->timeout_ns, no_answer, error);
     buffer_free(&call.value);
     return ok;
 }
 
-/* The others outwait rank 0, so that it can save what there is and say what happened. */
-int64_t job_patience(const struct job_place *job)
+/* The other ranks wait longer than rank 0, so that it can save the rows and print the cause. */
+int64_t job_wait_ns(const struct job *job)
 {
-    return job->rank ? 2 * job->timeout_ns + FAREWELL : job->timeout_ns;
+    return job->rank ? 2 * job->timeout_ns + ABORT_TIMEOUT : job->timeout_ns;
 }
 
-bool job_barrier(const struct job_place *job, bool shares, int64_t due, struct error *error)
+bool job_barrier(const struct job *job, bool collect, int64_t due, struct error *error)
 {
-    return ask(launcher_fence, &(struct launcher_call){.shares = shares},
-               max64(due - now_ns(), 0) + job_patience(job), "not every rank reached the barrier", error);
+    return call_with_timeout(launcher_fence, &(struct launcher_call){.collect = collect},
+                             max64(due - now_ns(), 0) + job_wait_ns(job),
+                             "not every rank reached the barrier", error);
 }
 
-bool job_get(const struct job_place *job, uint32_t rank, const char *key, struct buffer *value,
-             struct error *error)
+bool job_get(const struct job *job, uint32_t rank, const char *key, struct buffer *value, struct error *error)
 {
     struct launcher_call call = {.key = key, .rank = rank};
-    const bool ok = ask(launcher_get, &call, job->timeout_ns, no_answer, error);
+    const bool ok = call_with_timeout(launcher_get, &call, job->timeout_ns, no_answer, error);
 
     buffer_free(value);
     *value = call.value;
     return ok;
 }
 
-void job_abort(const struct job_place *job, enum exit_code code)
+void job_abort(const struct job *job, enum exit_code code)
 {
     if (job->has_joined)
-        ask(launcher_abort, &(struct launcher_call){.code = (int)code}, FAREWELL, no_answer,
-            &(struct error){0});
+        call_with_timeout(launcher_abort, &(struct launcher_call){.code = (int)code}, ABORT_TIMEOUT,
+                          no_answer, &(struct error){0});
 }
 
-/* Finalizing would pull the library from under a call that is still waiting. */
-void job_leave(struct job_place *job)
+/* PMIx_Finalize would free what an abandoned call still uses. */
+void job_leave(struct job *job)
 {
     if (job->has_joined && !has_abandoned_a_call)
-        ask(launcher_leave, &(struct launcher_call){0}, job->timeout_ns, no_answer, &(struct error){0});
+        call_with_timeout(launcher_leave, &(struct launcher_call){0}, job->timeout_ns, no_answer,
+                          &(struct error){0});
     job->has_joined = false;
 }

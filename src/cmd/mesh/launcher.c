@@ -18,12 +18,14 @@
 
 static pmix_proc_t self;
 
-static bool went_well(struct launcher_call *call, const char *what, pmix_status_t status)
+static bool check_status(struct launcher_call *call, const char *what, pmix_status_t status)
 {
-    return status == PMIX_SUCCESS || fail(&call->error, "%s: %s", what, PMIx_Error_string(status));
+    if (status != PMIX_SUCCESS)
+        return fail(&call->error, "%s: %s", what, PMIx_Error_string(status));
+    return true;
 }
 
-static pmix_info_t switch_on(const char *key)
+static pmix_info_t true_info(const char *key)
 {
     pmix_info_t info = {.value = {.type = PMIX_BOOL, .data.flag = true}};
 
@@ -41,7 +43,9 @@ static pmix_status_t get(pmix_rank_t rank, const char *key, const pmix_info_t *i
     text_copy(name, sizeof name, key);
     *value = NULL;
     const pmix_status_t status = PMIx_Get(&owner, name, info, count, value);
-    return status != PMIX_SUCCESS || (*value && (*value)->type == type) ? status : PMIX_ERR_TYPE_MISMATCH;
+    if (status == PMIX_SUCCESS && (!*value || (*value)->type != type))
+        return PMIX_ERR_TYPE_MISMATCH;
+    return status;
 }
 
 static void release(pmix_value_t *value)
@@ -59,11 +63,14 @@ bool launcher_is_built(struct error *error)
 bool launcher_join(struct launcher_call *call)
 {
     pmix_value_t *size = NULL, *local = NULL;
-    const bool ok = went_well(call, "cannot reach the launcher's PMIx server", PMIx_Init(&self, NULL, 0)) &&
-                    went_well(call, "PMIx does not give the job's size",
-                              get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, NULL, 0, PMIX_UINT32, &size)) &&
-                    went_well(call, "PMIx does not give the local rank",
-                              get(self.rank, PMIX_LOCAL_RANK, NULL, 0, PMIX_UINT16, &local));
+    bool ok = check_status(call, "cannot reach the launcher's PMIx server", PMIx_Init(&self, NULL, 0));
+
+    if (ok)
+        ok = check_status(call, "PMIx does not give the job's size",
+                          get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, NULL, 0, PMIX_UINT32, &size));
+    if (ok)
+        ok = check_status(call, "PMIx does not give the local rank",
+                          get(self.rank, PMIX_LOCAL_RANK, NULL, 0, PMIX_UINT16, &local));
 
     call->rank = self.rank;
     if (ok) {
@@ -81,39 +88,43 @@ bool launcher_put(struct launcher_call *call)
     pmix_key_t name;
 
     text_copy(name, sizeof name, call->key);
-    return went_well(call, "PMIx does not take a value", PMIx_Put(PMIX_GLOBAL, name, &value)) &&
-           went_well(call, "the launcher does not take a value", PMIx_Commit());
+    if (!check_status(call, "PMIx does not take a value", PMIx_Put(PMIX_GLOBAL, name, &value)))
+        return false;
+    return check_status(call, "the launcher does not take a value", PMIx_Commit());
 }
 
 bool launcher_fence(struct launcher_call *call)
 {
-    const pmix_info_t collect = switch_on(PMIX_COLLECT_DATA);
+    const pmix_info_t collect = true_info(PMIX_COLLECT_DATA);
 
-    return went_well(call, "the launcher ended a barrier",
-                     PMIx_Fence(NULL, 0, call->shares ? &collect : NULL, call->shares));
+    return check_status(call, "the launcher ended a barrier",
+                        PMIx_Fence(NULL, 0, call->collect ? &collect : NULL, call->collect));
 }
 
 bool launcher_get(struct launcher_call *call)
 {
-    const pmix_info_t at_once = switch_on(PMIX_IMMEDIATE);
+    const pmix_info_t immediate = true_info(PMIX_IMMEDIATE);
     pmix_value_t *value;
-    const bool ok = went_well(call, phrase("PMIx has nothing from rank %u", call->rank).text,
-                              get(call->rank, call->key, &at_once, 1, PMIX_BYTE_OBJECT, &value));
+    const bool ok = check_status(call, phrase("PMIx has nothing from rank %u", call->rank).text,
+                                 get(call->rank, call->key, &immediate, 1, PMIX_BYTE_OBJECT, &value));
 
     if (ok)
         buffer_add(&call->value, value->data.bo.bytes, value->data.bo.size);
     release(value);
-    return ok && (!call->value.failed || out_of_memory(&call->error));
+    if (ok && call->value.failed)
+        return out_of_memory(&call->error);
+    return ok;
 }
 
 bool launcher_abort(struct launcher_call *call)
 {
-    return went_well(call, "cannot end the job", PMIx_Abort(call->code, "rdmabench ends the job", NULL, 0));
+    return check_status(call, "cannot end the job",
+                        PMIx_Abort(call->code, "rdmabench ends the job", NULL, 0));
 }
 
 bool launcher_leave(struct launcher_call *call)
 {
-    return went_well(call, "cannot leave the job", PMIx_Finalize(NULL, 0));
+    return check_status(call, "cannot leave the job", PMIx_Finalize(NULL, 0));
 }
 
 #else
@@ -129,9 +140,9 @@ bool launcher_join(struct launcher_call *call)
     return launcher_is_built(&call->error);
 }
 
-#define LIKE_JOIN __attribute__((alias("launcher_join")))
+#define SAME_AS_JOIN __attribute__((alias("launcher_join")))
 
-launcher_function launcher_put LIKE_JOIN, launcher_fence LIKE_JOIN, launcher_get LIKE_JOIN;
-launcher_function launcher_abort LIKE_JOIN, launcher_leave LIKE_JOIN;
+launcher_function launcher_put SAME_AS_JOIN, launcher_fence SAME_AS_JOIN, launcher_get SAME_AS_JOIN;
+launcher_function launcher_abort SAME_AS_JOIN, launcher_leave SAME_AS_JOIN;
 
 #endif

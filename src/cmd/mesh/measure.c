@@ -1,88 +1,100 @@
+/* Runs every step of every point, and shows the progress. */
 #include "cmd/mesh/state.h"
 
-#include "cmd/mesh/account.h"
-#include "cmd/mesh/meeting.h"
-#include "cmd/mesh/turn.h"
+#include "cmd/mesh/barrier.h"
+#include "cmd/mesh/print.h"
+#include "cmd/mesh/step.h"
 #include "util/clock.h"
 #include "util/units.h"
 
 #define PROGRESS_PERIOD (60 * SECOND)
 
-struct schedule mesh_schedule(const struct mesh *mesh, const struct point *point)
+struct mesh_schedule schedule_for_point(const struct mesh *mesh, const struct point *point)
 {
-    const struct mesh_choices *choices = &mesh->request->choices;
+    const struct mesh_options *options = &mesh->request->options;
 
-    return (struct schedule){(enum mesh_pattern)or_default(choices->pattern, MESH_PAIRS), mesh->job.ranks,
-                             (uint32_t)or_default(choices->receiver, 0), is_on(point->bidirectional)};
+    return (struct mesh_schedule){
+        .pattern = (enum mesh_pattern)or_default(options->pattern, MESH_PAIRS),
+        .ranks = mesh->job.ranks,
+        .receiver = (uint32_t)or_default(options->receiver, 0),
+        .two_way = is_on(point->bidirectional),
+    };
 }
 
 static void show_progress(struct mesh *mesh)
 {
     const int64_t now = now_ns();
-    const double done = (double)mesh->run;
+    const double done = (double)mesh->runs_started;
 
-    if (!mesh->ledger || !mesh->run || now < mesh->told_at + PROGRESS_PERIOD)
+    if (!mesh->collector || !mesh->runs_started || now < mesh->last_progress_time + PROGRESS_PERIOD)
         return;
-    mesh->told_at = now;
-    fprintf(stderr, "%.0f of %.0f runs are done, %s left\n", done, mesh->runs,
-            show_wait((double)(now - mesh->began) / done * (mesh->runs - done)).text);
+    mesh->last_progress_time = now;
+    fprintf(stderr, "%.0f of %.0f runs are done, %s left\n", done, mesh->total_runs,
+            show_wait((double)(now - mesh->start_time) / done * (mesh->total_runs - done)).text);
 }
 
-static bool run_turn(struct mesh *mesh, const struct point *point, const uint32_t *servers, uint32_t count,
+static bool run_step(struct mesh *mesh, const struct point *point, const uint32_t *servers, uint32_t count,
                      struct error *error)
 {
-    struct mesh_turn turn = {.mesh = mesh, .point = point};
-    struct buffer parcel = {0};
-    bool ok = turn_open(&turn, servers, count, error);
+    struct mesh_step step = {.mesh = mesh, .point = point};
+    struct buffer batch = {0};
+    bool ok = step_open(&step, servers, count, error);
 
     for (int64_t repeat = 1; ok && repeat <= mesh->request->test->repeat; repeat++) {
         show_progress(mesh);
-        mesh->run++;
-        parcel.size = 0;
-        ok = turn_run(&turn, repeat, &parcel, error) && mesh_meet(mesh, &parcel, turn.due, error);
+        mesh->runs_started++;
+        batch.size = 0;
+        ok = step_run(&step, repeat, &batch, error);
+        if (ok)
+            ok = mesh_barrier(mesh, &batch, step.due, error);
     }
-    turn_close(&turn);
-    buffer_free(&parcel);
+    step_close(&step);
+    buffer_free(&batch);
     return ok;
 }
 
 static bool run_point(struct mesh *mesh, const struct point *point, struct error *error)
 {
-    const struct schedule schedule = mesh_schedule(mesh, point);
+    const struct mesh_schedule schedule = schedule_for_point(mesh, point);
     uint32_t servers[MAX_ALL_TO_ALL];
     bool ok = true;
 
-    if (mesh->ledger && !ledger_begin_point(mesh->ledger, &schedule, point, error))
+    if (mesh->collector && !collector_begin_point(mesh->collector, &schedule, point, error))
         return false;
-    for (uint32_t turn = 0; ok && turn < schedule_turns(&schedule); turn++)
-        ok =
-            run_turn(mesh, point, servers, schedule_servers(&schedule, turn, mesh->job.rank, servers), error);
-    return (!mesh->ledger || ledger_end_point(mesh->ledger, error)) && ok;
+    for (uint32_t step = 0; ok && step < schedule_steps(&schedule); step++) {
+        const uint32_t count = schedule_servers(&schedule, step, mesh->job.rank, servers);
+
+        ok = run_step(mesh, point, servers, count, error);
+    }
+    if (mesh->collector && !collector_end_point(mesh->collector, error))
+        return false;
+    return ok;
 }
 
 static void announce(struct mesh *mesh)
 {
     const struct test_sweep *test = mesh->request->test;
-    struct schedule schedule = {0};
+    struct mesh_schedule schedule = {0};
     double time = 0;
 
     for (size_t i = 0; i < test_sweep_size(test); i++) {
         const struct point point = test_sweep_point(test, i, 0);
 
-        schedule = mesh_schedule(mesh, &point);
-        const double runs = (double)schedule_turns(&schedule) * (double)test->repeat;
-        mesh->runs += runs;
+        schedule = schedule_for_point(mesh, &point);
+        const double runs = (double)schedule_steps(&schedule) * (double)test->repeat;
+        mesh->total_runs += runs;
         time += runs * (double)point_planned_time(&point);
     }
-    account_for_job(mesh->ledger, &schedule, test_sweep_planned_time(test) == UNSET ? UNSET : time);
-    mesh->began = mesh->told_at = now_ns();
+    print_job(mesh->collector, &schedule, test_sweep_planned_time(test) == UNSET ? UNSET : time);
+    mesh->start_time = now_ns();
+    mesh->last_progress_time = mesh->start_time;
 }
 
 bool mesh_measure(struct mesh *mesh, struct error *error)
 {
     const struct test_sweep *test = mesh->request->test;
 
-    if (mesh->ledger)
+    if (mesh->collector)
         announce(mesh);
     for (size_t i = 0; i < test_sweep_size(test); i++) {
         const struct point point = test_sweep_point(test, i, 0);

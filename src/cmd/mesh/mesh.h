@@ -1,3 +1,4 @@
+/* The mesh command: measures the paths between the ranks of a job that mpirun or srun started. */
 #ifndef CMD_MESH_MESH_H
 #define CMD_MESH_MESH_H
 
@@ -5,22 +6,27 @@
 #include "sweep/rails.h"
 #include "sweep/test_sweep.h"
 
-/* What the mesh command adds to bw and lat. UNSET or NAN where nothing was given. */
-struct mesh_choices {
+/* The options that mesh adds to those of bw and lat. UNSET or NAN where an option was not given. */
+struct mesh_options {
     int64_t pattern, test, receiver, barrier_timeout;
     double tolerance; /* percent */
 };
 
 struct mesh_request {
-    const struct test_sweep *test; /* settled */
-    struct mesh_choices choices;
-    struct net_options net; /* its lists go by a host's local ranks */
+    const struct test_sweep *test; /* after test_sweep_finalize() */
+    struct mesh_options options;
+    struct net_options net; /* its lists have an item for each local rank */
     struct file_names files;
 };
 
 extern const char *const mesh_test_names[];
 
-/* Every rank calls one of these. Rank 0 tells every failure, and its exit status is the job's. */
+static inline bool mesh_measures_latency(const struct mesh_request *request)
+{
+    return request->test->kind == TEST_LAT;
+}
+
+/* Every rank calls one of these. Rank 0 prints every failure, and its exit status is the job's. */
 enum exit_code mesh_run(const struct mesh_request *request);
 enum exit_code mesh_refuse(const struct error *usage);
 

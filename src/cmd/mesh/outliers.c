@@ -19,14 +19,14 @@ struct tally_of_rank {
 };
 
 struct search {
-    const struct link_layer_map *map;
+    const struct path_map *map;
     struct outliers *found;
     struct tally_of_rank *tallies;
     size_t bad_count; /* unexplained, at the front of the paths */
     uint32_t host_count;
 };
 
-static bool is_within_a_host(const struct link_layer_map *map, const struct path_result *path)
+static bool is_within_a_host(const struct path_map *map, const struct path_result *path)
 {
     return map->hosts[path->from] == map->hosts[path->to];
 }
@@ -44,7 +44,7 @@ static double quantile(const struct histogram *histogram, double share)
     return NAN;
 }
 
-static void take_measure(const struct link_layer_map *map, struct histogram kinds[2], struct outliers *found)
+static void take_measure(const struct path_map *map, struct histogram kinds[2], struct outliers *found)
 {
     histogram_clear(&kinds[0], 1);
     histogram_clear(&kinds[1], 1);
@@ -80,7 +80,7 @@ static void count_bad(const struct search *s, const struct path_result *path, in
 
 static void keep_the_bad(struct search *s)
 {
-    const struct link_layer_map *map = s->map;
+    const struct path_map *map = s->map;
 
     for (uint32_t rank = 0; rank < map->ranks; rank++)
         s->host_count += !s->tallies[map->hosts[rank]].host_ranks++;
@@ -140,7 +140,7 @@ static bool choose_suspect(const struct search *s, struct suspect *suspect)
     return most;
 }
 
-static bool is_part_of(const struct link_layer_map *map, const struct suspect *suspect, uint32_t rank)
+static bool is_part_of(const struct path_map *map, const struct suspect *suspect, uint32_t rank)
 {
     return suspect->whole_host ? map->hosts[rank] == map->hosts[suspect->rank] : rank == suspect->rank;
 }
@@ -183,7 +183,7 @@ static void keep_stray(const struct search *s, const struct path_result *path)
     found->stray_count += found->stray_count < MAX_STRAYS;
 }
 
-bool outliers_find(const struct link_layer_map *map, struct outliers *found, struct error *error)
+bool outliers_find(const struct path_map *map, struct outliers *found, struct error *error)
 {
     struct search s = {map, found, calloc(map->ranks, sizeof *s.tallies), 0, 0};
     struct histogram *kinds = calloc(2, sizeof *kinds);

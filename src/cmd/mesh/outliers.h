@@ -12,7 +12,7 @@ struct path_result {
 };
 
 /* One point's paths. */
-struct link_layer_map {
+struct path_map {
     struct path_result *paths;
     size_t count;
     const uint32_t *hosts; /* for each rank, the first rank on its host */
@@ -45,6 +45,6 @@ struct outliers {
 };
 
 /* It overwrites the paths. */
-bool outliers_find(const struct link_layer_map *map, struct outliers *found, struct error *error);
+bool outliers_find(const struct path_map *map, struct outliers *found, struct error *error);
 
 #endif

@@ -1,26 +1,34 @@
+/* The state of one rank, and the two stages that it goes through: set-up and measurement. */
 #ifndef CMD_MESH_STATE_H
 #define CMD_MESH_STATE_H
 
-#include "cmd/mesh/ledger.h"
-#include "cmd/mesh/station.h"
+#include "cmd/mesh/collector.h"
+#include "cmd/mesh/rank_port.h"
 
 struct mesh {
-    const struct mesh_request *request;
-    struct job_place job;
-    struct station station;
-    struct courier courier;
-    uint64_t run; /* counts the repeats of every turn of every point */
+    const struct mesh_request *request; /* NULL if this rank's command line is wrong */
+    struct job job;
+    struct rank_port port;
+    struct gather gather;
+    uint64_t runs_started; /* a run is one repeat of one step of one point */
 
-    /* Rank 0's. */
-    struct roster roster;
-    struct ledger *ledger;
-    double runs;
-    int64_t began, told_at;
+    /* Rank 0 only. It has a collector from the moment that it accepts the job. */
+    struct rank_table ranks;
+    struct collector *collector;
+    double total_runs;
+    int64_t start_time, last_progress_time;
 };
 
-struct schedule mesh_schedule(const struct mesh *mesh, const struct point *point);
+struct mesh_schedule schedule_for_point(const struct mesh *mesh, const struct point *point);
 
-/* Runs every point. False if the job broke off. */
+/*
+ * Joins the job, connects to rank 0 and starts this rank's server. `usage` is NULL, or what is wrong with
+ * this rank's command line. If rank 0 refuses the job, it prints why, and every rank gets true with
+ * *accepted false. False means that the job is broken.
+ */
+bool mesh_set_up(struct mesh *mesh, const struct error *usage, bool *accepted, struct error *error);
+
+/* Runs every point. False if the job is broken. */
 bool mesh_measure(struct mesh *mesh, struct error *error);
 
 #endif

@@ -1,0 +1,265 @@
+#include "cmd/mesh/collector.h"
+
+#include "cmd/mesh/print.h"
+#include "cmd/mesh/row_batch.h"
+#include "ctrl/tlv.h"
+#include "output/csv.h"
+#include "sweep/thresholds.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Hop counts alone make round trips differ by more than healthy bandwidths do. */
+enum { BANDWIDTH_TOLERANCE = 20, LATENCY_TOLERANCE = 100 };
+
+struct collector *collector_open(const struct mesh_request *request, const struct rank_table *ranks,
+                                 struct error *error)
+{
+    struct collector *collector = calloc(1, sizeof *collector);
+    const bool is_latency = mesh_measures_latency(request);
+    double tolerance = request->options.tolerance;
+
+    if (!collector) {
+        out_of_memory(error);
+        return NULL;
+    }
+    if (!files_open(&collector->files, &request->files, error)) {
+        free(collector);
+        return NULL;
+    }
+    if (isnan(tolerance))
+        tolerance = is_latency ? LATENCY_TOLERANCE : BANDWIDTH_TOLERANCE;
+    collector->request = request;
+    collector->ranks = ranks;
+    collector->out = files_take_standard_output(&request->files) ? stderr : stdout;
+    collector->map = (struct path_map){.hosts = ranks->hosts,
+                                       .ranks = ranks->count,
+                                       .lower_is_better = is_latency,
+                                       .tolerance = tolerance / 100};
+    return collector;
+}
+
+enum exit_code collector_close(struct collector *collector)
+{
+    struct error error;
+
+    message_counts_print(&collector->notes, collector->out, "note: ", 1);
+    fflush(collector->out);
+    if (!files_close(&collector->files, &error)) {
+        print_error("%s", error.text);
+        collector->exit_status.has_failure = true;
+    }
+    const enum exit_code code = exit_status_finish(&collector->exit_status);
+    free(collector->map.paths);
+    free(collector->shares);
+    free(collector);
+    return code;
+}
+
+bool collector_begin_point(struct collector *collector, const struct mesh_schedule *schedule,
+                           const struct point *point, struct error *error)
+{
+    const bool has_shares = schedule->pattern == MESH_INCAST;
+
+    collector->schedule = *schedule;
+    collector->point = *point;
+    collector->point_number++;
+    collector->map.count = collector->share_count = 0;
+    collector->total_msg_per_s = collector->total_gbit_per_s = 0;
+    collector->shortest = collector->longest = NAN;
+    collector->receiver_counters = counters_unknown();
+    memset(collector->statuses, 0, sizeof collector->statuses);
+    row_clear(&collector->first_row);
+    histogram_clear(&collector->merged_histogram, 1);
+    free(collector->map.paths);
+    free(collector->shares);
+    collector->map.paths = calloc(schedule_paths(schedule), sizeof *collector->map.paths);
+    collector->shares = has_shares ? calloc(schedule_paths(schedule), sizeof *collector->shares) : NULL;
+    if (!collector->map.paths || (has_shares && !collector->shares))
+        return out_of_memory(error);
+    return true;
+}
+
+static struct description describe_path(const struct collector *collector, const struct row *row)
+{
+    struct description where = test_sweep_describe(collector->request->test, &row->point, NULL);
+
+    text_append(where.text, sizeof where.text, "%s%s", *where.text ? ", " : "", row->rail);
+    return where;
+}
+
+static void save_run(struct collector *collector, struct row *row)
+{
+    files_add_row(&collector->files, row, NULL);
+    /* Beyond this many kinds of failure, every further one would be printed. */
+    if (row->status != STATUS_FAILED || collector->exit_status.failures.count < MESSAGE_KINDS)
+        exit_status_add_row(&collector->exit_status, row,
+                            row->status == STATUS_FAILED ? describe_path(collector, row).text : "");
+}
+
+static void keep_notes(struct collector *collector, const struct row *row)
+{
+    const struct description where = describe_path(collector, row);
+
+    for (const char *note = row->notes; *note;) {
+        const char *end = strstr(note, NOTE_SEPARATOR);
+        char text[ERROR_SIZE];
+
+        text_copy(text, end && end - note < ERROR_SIZE ? (size_t)(end - note) + 1 : sizeof text, note);
+        message_counts_add(&collector->notes, where.text, text);
+        note = end ? end + strlen(NOTE_SEPARATOR) : "";
+    }
+}
+
+static void check_thresholds(struct collector *collector, const struct row *row)
+{
+    const struct finding finding = {
+        .point = row->point,
+        .status = (enum status)row->status,
+        .msg_per_s = row->msg_per_s,
+        .gbit_per_s = row->gbit_per_s,
+        .line_gbit_per_s = row->line_gbit_per_s,
+        .p99 = row->latency.p99,
+    };
+    struct error miss;
+
+    if (!finding_meets(&finding, &collector->request->test->thresholds, &miss))
+        message_counts_add(&collector->exit_status.misses, describe_path(collector, row).text, miss.text);
+}
+
+/* Each sender saw the same counters of the receiver's port, over nearly the same time. */
+static void keep_share(struct collector *collector, uint32_t rank, const struct path_row *entry)
+{
+    const struct counters *seen = &entry->counters[SIDE_SERVER];
+    struct counters *kept = &collector->receiver_counters;
+
+    collector->shares[collector->share_count++] = (struct incast_share){
+        .rank = rank,
+        .msg_per_s = entry->row.msg_per_s,
+        .gbit_per_s = entry->row.gbit_per_s,
+        .p99 = entry->row.latency.p99,
+        .counters = entry->counters[SIDE_CLIENT],
+    };
+    kept->congestion = max64(kept->congestion, seen->congestion);
+    kept->retransmits = max64(kept->retransmits, seen->retransmits);
+    kept->transmit_wait = max64(kept->transmit_wait, seen->transmit_wait);
+}
+
+static float take_figure(struct collector *collector, uint32_t rank, const struct path_row *entry)
+{
+    const struct row *row = &entry->row;
+
+    if (!row_has_traffic(&collector->first_row))
+        collector->first_row = *row;
+    collector->total_msg_per_s += row->msg_per_s;
+    collector->total_gbit_per_s += row->gbit_per_s;
+    collector->shortest = fmin(collector->shortest, row->seconds);
+    collector->longest = fmax(collector->longest, row->seconds);
+    if (collector->shares)
+        keep_share(collector, rank, entry);
+    return (float)(collector->map.lower_is_better   ? row->latency.p50
+                   : collector_uses_gbit(collector) ? row->gbit_per_s
+                                                    : row->msg_per_s);
+}
+
+static bool save_summary(struct collector *collector, uint32_t rank, struct path_result path,
+                         const struct path_row *entry, struct error *error)
+{
+    const struct row *row = &entry->row;
+
+    if (collector->map.count == schedule_paths(&collector->schedule))
+        return protocol_error(error, "there are more rows than paths");
+    if (collector->files.prom || collector->files.histogram.path) {
+        if (!buckets_decode(entry->buckets, &collector->path_histogram, error))
+            return false;
+        files_add_summary(&collector->files, row, &collector->path_histogram);
+        histogram_merge(&collector->merged_histogram, &collector->path_histogram);
+    }
+    collector->statuses[row->status]++;
+    if (row->status == STATUS_OK)
+        path.figure = take_figure(collector, rank, entry);
+    if (row->status == STATUS_OK || row->status == STATUS_FAILED)
+        collector->map.paths[collector->map.count++] = path;
+    keep_notes(collector, row);
+    check_thresholds(collector, row);
+    return true;
+}
+
+static bool take_entry(struct collector *collector, uint32_t rank, struct path_row *entry,
+                       struct error *error)
+{
+    const struct rank_table *ranks = collector->ranks;
+    const bool server_posts = !point_initiates(&collector->point, SIDE_CLIENT);
+    const struct path_result path = {(uint16_t)(server_posts ? entry->server : rank),
+                                     (uint16_t)(server_posts ? rank : entry->server), NAN};
+    struct row *row = &entry->row;
+
+    if (entry->server >= ranks->count || entry->server == rank)
+        return protocol_error(error, "a row is for a path that does not exist");
+    row->point_number = collector->point_number;
+    *row->rail = '\0';
+    text_append(row->rail, sizeof row->rail, "%s>%s", rank_name(ranks, path.from).text,
+                rank_name(ranks, path.to).text);
+    text_copy(row->label, sizeof row->label, collector->request->test->label);
+    text_copy(row->sweep, sizeof row->sweep, mesh_pattern_names[collector->schedule.pattern]);
+    text_copy(row->server, sizeof row->server, ranks->info[entry->server].host);
+    if (!*row->device) {
+        text_copy(row->device, sizeof row->device, ranks->info[rank].device);
+        text_copy(row->server_device, sizeof row->server_device, ranks->info[entry->server].device);
+    }
+    if (entry->is_run)
+        save_run(collector, row);
+    if (!entry->is_summary)
+        return true;
+    return save_summary(collector, rank, path, entry, error);
+}
+
+bool collector_add_batch(struct collector *collector, uint32_t rank, struct bytes entries,
+                         struct error *error)
+{
+    struct path_row entry;
+
+    while (entries.size) {
+        bool ok = row_batch_next(&entries, &entry, error);
+
+        if (ok)
+            ok = take_entry(collector, rank, &entry, error);
+        if (!ok) {
+            error_prefix(error, "from %s: ", rank_name(collector->ranks, rank).text);
+            return false;
+        }
+    }
+    return true;
+}
+
+static void save_buckets(struct collector *collector)
+{
+    struct row row = {.point_number = collector->point_number, .repeat = 1};
+    struct error error;
+
+    text_copy(row.run_id, sizeof row.run_id, collector->files.run_id);
+    if (!csv_add_buckets(&collector->files.histogram, &row, &collector->merged_histogram, &error))
+        error_merge(&collector->files.error, &error);
+}
+
+bool collector_end_point(struct collector *collector, struct error *error)
+{
+    const double tolerance = collector->request->options.tolerance;
+    struct outliers found;
+    struct error miss;
+
+    if (collector->files.histogram.path && histogram_count(&collector->merged_histogram))
+        save_buckets(collector);
+    if (!outliers_find(&collector->map, &found, error))
+        return false;
+    print_point(collector, &found);
+    if (found.slow && !isnan(tolerance)) {
+        fail(&miss, "%zu slow path%s, beyond --tolerance %g", found.slow, plural((int64_t)found.slow),
+             tolerance);
+        message_counts_add(&collector->exit_status.misses,
+                           test_sweep_describe(collector->request->test, &collector->point, NULL).text,
+                           miss.text);
+    }
+    return true;
+}

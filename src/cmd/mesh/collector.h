@@ -1,0 +1,61 @@
+/* Rank 0's collector: writes the rows of all ranks to the files, and sums up each point. */
+#ifndef CMD_MESH_COLLECTOR_H
+#define CMD_MESH_COLLECTOR_H
+
+#include "cmd/mesh/mesh.h"
+#include "cmd/mesh/outliers.h"
+#include "cmd/mesh/ranks.h"
+#include "cmd/mesh/schedule.h"
+#include "sweep/exit_status.h"
+
+/* One sender of an incast. */
+struct incast_share {
+    uint32_t rank;
+    double msg_per_s, gbit_per_s, p99;
+    struct counters counters;
+};
+
+/* Rows go straight to the files. Only one figure of each path is kept, and only until its point ends. */
+struct collector {
+    const struct mesh_request *request;
+    const struct rank_table *ranks;
+    struct files files;
+    struct exit_status exit_status;
+    struct message_counts notes;
+    FILE *out;
+
+    /* Of the current point. */
+    struct mesh_schedule schedule;
+    struct point point;
+    int64_t point_number;
+    struct path_map map;
+    size_t statuses[STATUS_FAILED + 1];
+    struct row first_row; /* the first that has figures */
+    double total_msg_per_s, total_gbit_per_s, shortest, longest;
+    struct incast_share *shares;
+    size_t share_count;
+    struct counters receiver_counters;
+    struct histogram merged_histogram, path_histogram;
+};
+
+/* NULL on failure, which is wrong usage. */
+struct collector *collector_open(const struct mesh_request *request, const struct rank_table *ranks,
+                                 struct error *error);
+
+/* Prints the notes and failures, and returns the job's exit status. */
+enum exit_code collector_close(struct collector *collector);
+
+bool collector_begin_point(struct collector *collector, const struct mesh_schedule *schedule,
+                           const struct point *point, struct error *error);
+bool collector_add_batch(struct collector *collector, uint32_t rank, struct bytes entries,
+                         struct error *error);
+
+/* Also for a point that was cut short. */
+bool collector_end_point(struct collector *collector, struct error *error);
+
+static inline bool collector_uses_gbit(const struct collector *collector)
+{
+    return collector->first_row.point.size >= KIB;
+}
+
+#endif

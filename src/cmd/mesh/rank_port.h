@@ -1,0 +1,27 @@
+/* The RDMA port that a rank measures, and the server that the rank runs on it. */
+#ifndef CMD_MESH_RANK_PORT_H
+#define CMD_MESH_RANK_PORT_H
+
+#include "sweep/rails.h"
+
+struct rank_port {
+    char device[2 * NAME_SIZE], gpu[NAME_SIZE], address[NAME_SIZE];
+    const char *cpus;
+    int64_t timeout;
+    struct embedded server;
+    struct error fault; /* if set, every path of this rank fails with it */
+};
+
+bool rank_port_check_lists(const struct net_options *net, struct error *error);
+
+/* A host's ranks take the active ports that match, one after another. NULL if there is none. */
+const struct rdma_address *rank_port_pick(const struct rdma_address *list, size_t count, const char *device,
+                                          uint32_t local_rank);
+
+/* If either fails, it sets the port's fault. */
+void rank_port_choose(struct rank_port *port, const struct net_options *net, uint32_t local_rank);
+void rank_port_serve(struct rank_port *port, const char *subnets, uint32_t max_clients);
+
+struct placement rank_port_placement(const struct rank_port *port);
+
+#endif

@@ -1,0 +1,94 @@
+#include "cmd/mesh/ranks.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+bool ranks_open(struct rank_table *ranks, uint32_t count, struct error *error)
+{
+    *ranks = (struct rank_table){.count = count};
+    ranks->info = calloc(count, sizeof *ranks->info);
+    ranks->hosts = calloc(count, sizeof *ranks->hosts);
+    if (!ranks->info || !ranks->hosts)
+        return out_of_memory(error);
+    return true;
+}
+
+void ranks_close(struct rank_table *ranks)
+{
+    free(ranks->info);
+    free(ranks->hosts);
+}
+
+static bool check_rank(const struct rank_table *ranks, uint32_t rank, struct error *error)
+{
+    const struct rank_info *info = &ranks->info[rank], *first = &ranks->info[0];
+
+    if (info->build != first->build)
+        return fail(error,
+                    "%s runs another build of rdmabench than rank 0; install the same one on every host",
+                    rank_name(ranks, rank).text);
+    if (*info->refusal && rank == 0)
+        return fail(error, "%s", info->refusal);
+    if (*info->refusal)
+        return fail(error, "%s: %s", rank_name(ranks, rank).text, info->refusal);
+    if (info->fingerprint != first->fingerprint)
+        return fail(error, "%s has other options than rank 0; only --device, --gpu and --cpus may differ",
+                    rank_name(ranks, rank).text);
+    return true;
+}
+
+bool ranks_check(struct rank_table *ranks, struct error *error)
+{
+    for (uint32_t rank = 0; rank < ranks->count; rank++) {
+        uint32_t first = 0;
+
+        if (!check_rank(ranks, rank, error))
+            return false;
+        while (strcmp(ranks->info[first].host, ranks->info[rank].host) != 0)
+            first++;
+        ranks->hosts[rank] = first;
+        ranks->host_count += first == rank;
+    }
+    return true;
+}
+
+/* Lists subnets with that many host bits. Returns their number, or MAX_ALLOWED + 1 if they do not fit. */
+static size_t list_subnets(const struct rank_table *ranks, int host_bits, struct subnet list[MAX_ALLOWED])
+{
+    size_t count = 0;
+
+    for (uint32_t rank = 0; rank < ranks->count; rank++) {
+        struct subnet own;
+        size_t i = 0;
+
+        if (!subnet_parse(ranks->info[rank].address, &own))
+            continue;
+        while (i < count && !subnet_holds(&list[i], &own.address))
+            i++;
+        if (i < count)
+            continue;
+        if (count == MAX_ALLOWED)
+            return count + 1;
+        own.bits = (int)max64(own.bits - host_bits, 0);
+        list[count++] = own;
+    }
+    return count;
+}
+
+void ranks_subnets(const struct rank_table *ranks, char *text, size_t size)
+{
+    struct subnet list[MAX_ALLOWED];
+    size_t count = MAX_ALLOWED + 1;
+
+    for (int host_bits = 0; count > MAX_ALLOWED; host_bits++)
+        count = list_subnets(ranks, host_bits, list);
+    *text = '\0';
+    for (size_t i = 0; i < count; i++)
+        text_append(text, size, "%s%s/%d", i ? "," : "", address_host(&list[i].address).text, list[i].bits);
+}
+
+/* Two names must fit into a row's `rail`. */
+struct phrase rank_name(const struct rank_table *ranks, uint32_t rank)
+{
+    return phrase("%.60s/%u", ranks->info[rank].host, rank);
+}
