@@ -11,11 +11,11 @@ const char *const kind_names[] = {"point", "interval", "total", NULL};
 #define AT(member) offsetof(struct row, member)
 #define COLUMN(title, its_type, its_role, member) \
     .name = (title), .type = (its_type), .role = (its_role), .offset = AT(member)
-#define TEXT_AS(role, name, member)                                                           \
+#define TEXT_AS(name, role, member)                                                           \
     {                                                                                         \
         COLUMN(name, COLUMN_TEXT, role, member), .text_size = sizeof((struct row *)0)->member \
     }
-#define TEXT(name, member) TEXT_AS(ROLE_FACT, name, member)
+#define TEXT(name, member) TEXT_AS(name, ROLE_FACT, member)
 #define WHOLE(name, member)                           \
     {                                                 \
         COLUMN(name, COLUMN_WHOLE, ROLE_FACT, member) \
@@ -35,7 +35,7 @@ static struct column table[MAX_COLUMNS] = {
     [3] = WHOLE("point", point_number),
     [4] = WHOLE("repeat", repeat),
     [5] = {COLUMN("kind", COLUMN_WORD, ROLE_KEY, kind), .words = kind_names},
-    [6] = TEXT_AS(ROLE_KEY, "rail", rail),
+    [6] = TEXT_AS("rail", ROLE_KEY, rail),
     [7] = TEXT("label", label),
     [8] = {COLUMN("status", COLUMN_WORD, ROLE_FACT, status), .words = status_names},
     [9] = TEXT("error", error),

@@ -58,7 +58,7 @@ class Page(product.SimulatedCase):
     def test_keys(self):
         rows = text_of("src/config/settings.def").split("\nSETTING(")[1:]
         keys = [name for row in rows if "is_run_length" not in row for name in re.findall(r'VALUE_\w+, "(\w+)"', row)]
-        keys += re.findall(r'\{"(\w+)", \w+, ROLE_KEY', text_of("src/output/columns.c"))
+        keys += re.findall(r'"(\w+)", (?:\w+, )?ROLE_KEY', text_of("src/output/columns.c"))
         self.assertCountEqual([name for name, (_, key) in entries("CSV").items() if key], keys)
 
     def test_words_are_those_that_the_reader_takes(self):
