@@ -1,3 +1,4 @@
+/* What one end's port can do. */
 #ifndef CONFIG_CAPABILITIES_H
 #define CONFIG_CAPABILITIES_H
 
@@ -8,7 +9,7 @@ enum link_layer { LINK_LAYER_IB, LINK_LAYER_ROCE, LINK_LAYER_IWARP };
 
 extern const char *const link_layer_names[], *const link_layer_titles[];
 
-/* What one end's port can do, as its device answered when asked. */
+/* As the device answered when asked. Every number is an int64_t, because the struct crosses the wire. */
 struct capabilities {
     char host[NAME_SIZE], version[NAME_SIZE], device[NAME_SIZE], firmware[NAME_SIZE];
     char boot_id[NAME_SIZE]; /* with the device, tells whether both ends share one port */

@@ -4,13 +4,12 @@
 #include "config/settings.h"
 
 /*
- * The defaults follow hardware. A doorbell costs a barrier and a write across PCIe, and a completion a write
- * back, so small messages share them; a group stays within a quarter of the depth so that the queue never
- * runs dry. Inline data saves the device a read, which is most of a small round trip; in a stream it pays
- * only while the request stays within two cache lines.
+ * The defaults suit hardware. A doorbell costs a barrier and a write across PCIe, and a CQE costs a write
+ * back, so a group of small messages shares them. A group is at most a quarter of the depth, so that the send
+ * queue is never empty. Inline data saves the device a DMA read, which is most of a small round trip. In a
+ * stream it is faster only while the WQE fits in two cache lines.
  */
 enum {
-
     LARGEST_GROUP = 32,
     GROUP_BYTES = 64 * 1024,
     PINGPONG_SIGNAL_EVERY = 16,
@@ -18,7 +17,6 @@ enum {
     INLINE_IN_A_ROUND_TRIP = 220,
     PAGE_BYTES = 4096,
     CHECKED_RECEIVE_BYTES = 64 * 1024 * 1024,
-
 };
 
 #define BOTH(member) min64(ends[SIDE_CLIENT].member, ends[SIDE_SERVER].member)
@@ -37,16 +35,16 @@ static int64_t largest_divisor(int64_t of, int64_t most)
     return divisor;
 }
 
-static void tune_path(struct point *p, const struct capabilities ends[2])
+static void choose_path(struct point *p, const struct capabilities ends[2])
 {
     const bool retries = point_is_reliable(p) && ends[SIDE_CLIENT].link_layer != LINK_LAYER_IWARP;
-    const bool meets_rnr = retries && op_takes_receive(p->op);
+    const bool has_rnr = retries && op_takes_receive(p->op);
 
     if (ends[SIDE_CLIENT].link_layer != LINK_LAYER_IWARP)
         p->mtu = or_default(p->mtu, BOTH(mtu));
     p->qp_timeout = retries ? VALUE_OR_DEFAULT(p, qp_timeout) : UNSET;
-    p->rnr_timer = meets_rnr ? VALUE_OR_DEFAULT(p, rnr_timer) : UNSET;
-    p->rnr_retry = meets_rnr ? VALUE_OR_DEFAULT(p, rnr_retry) : UNSET;
+    p->rnr_timer = has_rnr ? VALUE_OR_DEFAULT(p, rnr_timer) : UNSET;
+    p->rnr_retry = has_rnr ? VALUE_OR_DEFAULT(p, rnr_retry) : UNSET;
     p->verbs = or_default(p->verbs, is_on(BOTH(has_extended)) ? VERBS_EXTENDED : VERBS_CLASSIC);
 }
 
@@ -82,7 +80,7 @@ static int64_t default_read_depth(const struct point *p, const struct capabiliti
     return max64(most, 1);
 }
 
-static void tune_queues(struct point *p, const struct capabilities ends[2])
+static void choose_queues(struct point *p, const struct capabilities ends[2])
 {
     p->depth = or_default(p->depth, default_depth(p, ends));
     p->rx_depth = op_takes_receive(p->op) ? or_default(p->rx_depth, default_rx_depth(p, ends)) : UNSET;
@@ -92,7 +90,7 @@ static void tune_queues(struct point *p, const struct capabilities ends[2])
                         : UNSET;
 }
 
-static void tune_grouping(struct point *p, bool credited)
+static void choose_grouping(struct point *p, bool credited)
 {
     const bool singly = point_times_round_trips(p) || point_is_paced(p);
     int64_t group = singly ? 1 : min64(min64(p->depth / 4, LARGEST_GROUP), GROUP_BYTES / max64(p->size, 1));
@@ -109,7 +107,7 @@ static void tune_grouping(struct point *p, bool credited)
                    point_is_pingpong(p) ? PINGPONG_SIGNAL_EVERY : max64(group / p->batch, 1) * p->batch);
 }
 
-static void tune_memory(struct point *p, const struct capabilities ends[2])
+static void choose_memory(struct point *p, const struct capabilities ends[2])
 {
     const bool on_gpu = is_on(ends[SIDE_CLIENT].gpu_memory) || is_on(ends[SIDE_SERVER].gpu_memory);
     const int64_t worthwhile =
@@ -125,11 +123,11 @@ static void tune_memory(struct point *p, const struct capabilities ends[2])
 
 void point_choose_defaults(struct point *point, const struct capabilities ends[2])
 {
-    tune_path(point, ends);
+    choose_path(point, ends);
     point->size = or_default(point->size, point_is_datagram(point) ? point->mtu : DEFAULT_OF(size));
-    tune_queues(point, ends);
-    tune_grouping(point, ends[SIDE_CLIENT].link_layer == LINK_LAYER_IWARP && op_takes_receive(point->op));
-    tune_memory(point, ends);
+    choose_queues(point, ends);
+    choose_grouping(point, ends[SIDE_CLIENT].link_layer == LINK_LAYER_IWARP && op_takes_receive(point->op));
+    choose_memory(point, ends);
     if (!point_is_paced(point))
         point->arrivals = UNSET;
 }

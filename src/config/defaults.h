@@ -1,3 +1,4 @@
+/* The automatic choice of each setting that depends on the devices or on other settings. */
 #ifndef CONFIG_DEFAULTS_H
 #define CONFIG_DEFAULTS_H
 

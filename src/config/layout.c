@@ -1,6 +1,6 @@
 #include "config/layout.h"
 
-/* Beyond this many, a ring of requests costs more in cache misses than aiming each one does. */
+/* A longer ring of WRs costs more in cache misses than setting the addresses at each post. */
 enum { LONGEST_RING = 1024 };
 
 /* Slower than any path that still works: 10 MB/s. */
@@ -25,8 +25,7 @@ int64_t slots_needed(const struct point *p)
 {
     if (!is_on(p->verify) && !polls_memory(p) && (point_is_reliable(p) || !point_is_pingpong(p)))
         return 1;
-    /* The payload of a write-imm lands before it looks for a receive, so one more can arrive than are posted.
-     */
+    /* A write-imm places its payload before it takes a receive, so one more can arrive than are posted. */
     if (p->op == OP_WRITE_IMM && point_is_reliable(p) && !point_is_pingpong(p))
         return max64(p->depth, p->rx_depth * (is_on(p->srq) ? p->qps : 1) + 1);
     return p->depth;
@@ -54,8 +53,7 @@ static void lay_out_sending(struct layout *l, const struct point *p)
     l->ring = l->addr_per_post ? round_up(p->depth, group) : whole_laps;
     l->inlined = p->size > 0 && p->size <= p->inline_bytes;
     l->source_bytes = p->working_set * (point_reads_back(p) ? 2 : 1);
-    /* An answer can overtake the completion of what it answers, so an echo's queue holds more than its depth.
-     */
+    /* An answer can come before the CQE of the message that it answers, so the queue exceeds the depth. */
     l->send_queue = point_is_pingpong(p) ? 2 * p->depth + 4 * p->signal_every + MAX_POLL
                                          : p->depth * (point_reads_back(p) ? 2 : 1);
 }

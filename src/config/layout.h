@@ -1,3 +1,4 @@
+/* The queue sizes and buffers that one end needs for a point. */
 #ifndef CONFIG_LAYOUT_H
 #define CONFIG_LAYOUT_H
 
@@ -10,7 +11,10 @@ enum {
     MAX_CREDIT_WRITES = 8, /* outstanding on one QP */
 };
 
-/* What one end builds for an agreed point. Counts and sizes are for one QP. */
+/*
+ * It follows from the agreed point and the capabilities alone, so each end can work out that of its peer.
+ * Counts and sizes are for one QP, and are 0 for what the end does not do.
+ */
 struct layout {
     bool initiates;     /* starts messages, and times them */
     bool posts;         /* initiates, or answers */
@@ -19,12 +23,12 @@ struct layout {
     bool polls_memory;  /* learns of writes by polling their last byte */
     bool credited;      /* iWARP, where a send without a receive is fatal */
     bool fenced;        /* iWARP, where a send or write completes before it arrives */
-    bool addr_per_post; /* each request is aimed at its slot when posted, not once at set-up */
+    bool addr_per_post; /* each WR gets its addresses when it is posted, not once at set-up */
     bool inlined;
     bool relaxed_ordering;
 
     int64_t stride, slots; /* the working set */
-    int64_t ring;          /* requests built ahead */
+    int64_t ring;          /* WRs built at set-up */
     int64_t send_queue, receive_queue;
     int64_t receive_stride, receive_slots, repost_batch, credit_unit, poll_batch;
     int64_t source_bytes, receive_bytes, target_bytes;

@@ -11,7 +11,6 @@ enum { LONGEST_POLLED_RING = 1 << 20 };
 
 static const char *missing_feature(const struct point *p, const struct capabilities *end, bool receives)
 {
-
     if (op_is_atomic(p->op) && !end->has_atomics)
         return "atomics";
     if (p->verbs == VERBS_EXTENDED && !end->has_extended)
@@ -21,23 +20,28 @@ static const char *missing_feature(const struct point *p, const struct capabilit
     return NULL;
 }
 
+/* Every device has RC, so the capabilities that cross the wire do not list it. */
+static bool has_transport(const struct capabilities *end, int64_t transport)
+{
+    return transport == TRANSPORT_RC || is_on(end->has_transport[transport]);
+}
+
 static bool features_fit(const struct point *p, const struct capabilities ends[2], struct error *error)
 {
     if ((ends[SIDE_CLIENT].link_layer == LINK_LAYER_IWARP) !=
         (ends[SIDE_SERVER].link_layer == LINK_LAYER_IWARP))
-        return unsupported(error, "an iWARP device can only reach another");
+        return unsupported(error, "an iWARP device can only reach another iWARP device");
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
         const bool receives = point_is_pingpong(p) || point_initiates(p, other_side(side));
         const char *missing = missing_feature(p, &ends[side], receives);
 
-        /* A peer does not say that it has RC. */
-        if (p->transport != TRANSPORT_RC && !is_on(ends[side].has_transport[p->transport]))
+        if (!has_transport(&ends[side], p->transport))
             return unsupported(error, "the %s's %s has no %s transport", side_names[side], ends[side].device,
                                transport_of(p)->title);
         if (missing)
             return unsupported(error, "the %s's %s has no %s", side_names[side], ends[side].device, missing);
         if (is_on(ends[side].gpu_memory) && point_is_pingpong(p) && p->op == OP_WRITE)
-            return unsupported(error, "the CPU cannot watch GPU memory for a write; use --op write-imm");
+            return unsupported(error, "the CPU cannot poll GPU memory for a write; use --op write-imm");
         if (is_on(ends[side].gpu_memory) && p->inline_bytes > 0)
             return unsupported(error, "the CPU cannot copy GPU memory inline; leave out --inline");
         if (is_on(ends[side].gpu_memory) && (is_on(p->hugepages) || is_on(p->odp)))
@@ -66,7 +70,7 @@ static bool path_fits(const struct point *p, int64_t link_layer, struct error *e
     return true;
 }
 
-struct limit {
+struct device_limit {
     const char *what;
     int64_t wanted, most;
 };
@@ -76,15 +80,15 @@ static bool sizes_fit(const struct point *p, const struct capabilities *end, enu
 {
     const struct layout l = layout_of(p, end, side);
     const int64_t deepest = min64(end->max_qp_wr, end->max_cqe);
-    const bool fetched = point_initiates(p, other_side(side));
-    const struct limit limits[] = {
+    const bool is_responder = point_initiates(p, other_side(side));
+    const struct device_limit limits[] = {
         {"--mtu", p->mtu, end->mtu},
         {"--size", p->size, end->max_message},
         {"--depth", l.posts ? p->depth : 0, deepest},
         {"the send queue for this --depth,", l.send_queue, deepest},
         {"--rx-depth", l.receive_queue, is_on(p->srq) ? min64(end->max_srq_wr, end->max_cqe) : deepest},
         {"--read-depth", l.initiates ? p->read_depth : 0, end->max_qp_init_rd_atom},
-        {"--read-depth", fetched ? p->read_depth : 0, end->max_qp_rd_atom},
+        {"--read-depth", is_responder ? p->read_depth : 0, end->max_qp_rd_atom},
         {"--inline", l.posts ? p->inline_bytes : 0, end->max_inline},
         {"--qps x --threads", p->qps * p->threads, end->max_qp},
     };
@@ -104,7 +108,7 @@ static bool flow_fits(const struct point *p, int64_t link_layer, struct error *e
     if (point_is_datagram(p) && p->size > p->mtu)
         return unsupported(error, "a UD message holds one MTU, %" PRId64 " bytes here", p->mtu);
     if (p->working_set / slot_stride(p->size) < slots_needed(p))
-        return unsupported(error, "this point needs a buffer for each request: a --working-set of %s",
+        return unsupported(error, "this point needs a buffer for each WR: a --working-set of %s",
                            show_size(slots_needed(p) * slot_stride(p->size)).text);
     if (op_takes_receive(p->op) && p->recv_batch > p->rx_depth)
         return unsupported(error, "a list of %" PRId64 " receives is longer than the receive depth",
@@ -124,10 +128,17 @@ bool point_agree(struct point *point, const struct capabilities ends[2], struct 
     const int64_t link_layer = ends[SIDE_CLIENT].link_layer;
 
     point_fill_defaults(point);
-    if (!point_is_possible(point, error) || !features_fit(point, ends, error) ||
-        !path_fits(point, link_layer, error))
+    if (!point_is_possible(point, error))
+        return false;
+    if (!features_fit(point, ends, error))
+        return false;
+    if (!path_fits(point, link_layer, error))
         return false;
     point_choose_defaults(point, ends);
-    return point_is_possible(point, error) && sizes_fit(point, &ends[SIDE_CLIENT], SIDE_CLIENT, error) &&
-           sizes_fit(point, &ends[SIDE_SERVER], SIDE_SERVER, error) && flow_fits(point, link_layer, error);
+    if (!point_is_possible(point, error))
+        return false;
+    for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++)
+        if (!sizes_fit(point, &ends[side], side, error))
+            return false;
+    return flow_fits(point, link_layer, error);
 }

@@ -1,3 +1,4 @@
+/* Fits a point to the devices at both ends. */
 #ifndef CONFIG_NEGOTIATE_H
 #define CONFIG_NEGOTIATE_H
 
@@ -5,8 +6,8 @@
 #include "config/point.h"
 
 /*
- * Settles every setting for two ends, indexed by enum side, or says which of them cannot do what.
- * An agreed point agrees to itself, which is how a server checks the one that it is sent.
+ * Chooses every setting for two ends, indexed by enum side, or says which end cannot do what.
+ * It does not change a point that is already agreed, which is how a server checks the plan that it receives.
  */
 bool point_agree(struct point *point, const struct capabilities ends[2], struct error *error);
 

@@ -19,5 +19,7 @@ struct point point_unset(void)
 
 const char *point_direction(const struct point *point)
 {
-    return is_on(point->bidirectional) ? "both" : is_on(point->reverse) ? "reverse" : "forward";
+    if (is_on(point->bidirectional))
+        return "both";
+    return is_on(point->reverse) ? "reverse" : "forward";
 }

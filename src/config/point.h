@@ -1,3 +1,4 @@
+/* A point: the settings of one measurement, and what follows from them. */
 #ifndef CONFIG_POINT_H
 #define CONFIG_POINT_H
 
@@ -6,12 +7,9 @@
 #include "util/error.h"
 
 /* These numbers cross the wire: add to the end only. */
-
 enum op { OP_SEND, OP_SEND_IMM, OP_WRITE, OP_WRITE_IMM, OP_READ, OP_FETCH_ADD, OP_CMP_SWAP };
-
 enum verbs { VERBS_CLASSIC, VERBS_EXTENDED };
 enum arrivals { ARRIVALS_EVEN, ARRIVALS_POISSON };
-
 enum side { SIDE_CLIENT, SIDE_SERVER };
 
 extern const char *const op_names[], *const verbs_names[], *const arrivals_names[], *const side_names[];

@@ -1,3 +1,4 @@
+/* The table of min_rnr_timer codes. */
 #ifndef CONFIG_RNR_TIMER_H
 #define CONFIG_RNR_TIMER_H
 

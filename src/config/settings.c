@@ -74,14 +74,17 @@ struct phrase setting_tell(const struct setting *setting, int64_t value)
 {
     if (setting->offset == AT(rnr_retry) && value == RNR_RETRY_FOREVER)
         return phrase("unlimited");
-    return setting->offset == AT(duration) && value == FOREVER ? phrase("forever")
-                                                               : setting_show(setting, value);
+    if (setting->offset == AT(duration) && value == FOREVER)
+        return phrase("forever");
+    return setting_show(setting, value);
 }
 
-static bool not_a_timer(int64_t ns, struct error *error)
+static bool check_rnr_timer(int64_t ns, struct error *error)
 {
     int64_t above = 2;
 
+    if (rnr_timer_code(ns) != UNSET)
+        return true;
     while (above < RNR_CODES && rnr_timer_ns(above) < ns)
         above++;
     return fail(error, "--rnr-timer %s is not in the timer table; the nearest are %s and %s, or give code:N",
@@ -92,7 +95,7 @@ static bool not_a_timer(int64_t ns, struct error *error)
 bool setting_allows(const struct setting *setting, int64_t value, struct error *error)
 {
     if (setting->kind == VALUE_RNR_TIMER)
-        return rnr_timer_code(value) != UNSET || not_a_timer(value, error);
+        return check_rnr_timer(value, error);
     if (value < setting->min || value > setting->max)
         return fail(error, "--%s takes %s to %s, not %s", setting->name,
                     setting_show(setting, setting->min).text, setting_show(setting, setting->max).text,
@@ -131,7 +134,8 @@ static bool parse_value(const struct setting *setting, const char *text, int64_t
         text = "7";
     switch (setting->kind) {
     case VALUE_WORD:
-        return (*value = word_index(setting->words, text)) != UNSET;
+        *value = word_index(setting->words, text);
+        return *value != UNSET;
     case VALUE_SWITCH:
         return parse_switch(text, value);
     case VALUE_SIZE:
@@ -143,7 +147,7 @@ static bool parse_value(const struct setting *setting, const char *text, int64_t
     case VALUE_RNR_TIMER:
         return parse_timer(text, value);
     default:
-        /* Nobody means 1,000 by a depth of 1k, nor 1,024 by that many iterations. */
+        /* 1k is 1,000 iterations, but 1,024 for a depth or another count. */
         return setting->offset == AT(iters) ? parse_count(text, value) : parse_size(text, value);
     }
 }

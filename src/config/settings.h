@@ -1,3 +1,4 @@
+/* Reads, checks and shows the value of any setting. */
 #ifndef CONFIG_SETTINGS_H
 #define CONFIG_SETTINGS_H
 

@@ -13,6 +13,7 @@ static bool add_value(struct axis *axis, const struct setting *setting, int64_t 
         return fail(error, "--%s has more than %d values, the limit for a sweep", setting->name, MAX_POINTS);
     if (!setting_allows(setting, value, error))
         return false;
+    /* The array doubles whenever the count reaches a power of two. */
     if (!(axis->count & (axis->count - 1))) {
         int64_t *grown = reallocarray(axis->values, axis->count ? 2 * axis->count : 1, sizeof *grown);
         if (!grown)
@@ -33,7 +34,9 @@ static int64_t successor(const struct setting *setting, int64_t value, int64_t s
         return value + step;
     if (setting->kind == VALUE_WORD)
         return value + 1;
-    return value ? 2 * value : setting->kind == VALUE_DURATION ? MICROSECOND : 1;
+    if (value)
+        return 2 * value;
+    return setting->kind == VALUE_DURATION ? MICROSECOND : 1;
 }
 
 static bool parse_step(const struct setting *setting, const char *text, int64_t *step, struct error *error)
@@ -43,8 +46,11 @@ static bool parse_step(const struct setting *setting, const char *text, int64_t 
     if (setting->kind == VALUE_RNR_TIMER || setting->kind == VALUE_WORD)
         return fail(error, "a range of --%s takes every value between its ends, and no step", setting->name);
     unbounded.min = 0;
-    return setting_parse(&unbounded, text, step, error) &&
-           (*step || fail(error, "the step of a --%s range cannot be 0", setting->name));
+    if (!setting_parse(&unbounded, text, step, error))
+        return false;
+    if (!*step)
+        return fail(error, "the step of a --%s range cannot be 0", setting->name);
+    return true;
 }
 
 static bool add_range(struct axis *axis, const struct setting *setting, char *from, char *to,
@@ -54,9 +60,11 @@ static bool add_range(struct axis *axis, const struct setting *setting, char *fr
     char *step_text = to;
 
     strsep(&step_text, "+");
-    if (!setting_parse(setting, text_trim(from), &first, error) ||
-        !setting_parse(setting, text_trim(to), &last, error) ||
-        (step_text && !parse_step(setting, text_trim(step_text), &step, error)))
+    if (!setting_parse(setting, text_trim(from), &first, error))
+        return false;
+    if (!setting_parse(setting, text_trim(to), &last, error))
+        return false;
+    if (step_text && !parse_step(setting, text_trim(step_text), &step, error))
         return false;
     if (first > last)
         return fail(error, "--%s %s..%s runs backwards; put the smaller end first", setting->name, from, to);
@@ -85,7 +93,9 @@ static bool add_item(struct axis *axis, const struct setting *setting, char *ite
     if (axis->count && strlen(item) == 3 && item[0] == '0' && strspn(item, "0123456789") == 3)
         return fail(error, "--%s: a comma separates values; write the number without one before '%s'",
                     setting->name, item);
-    return setting_parse(setting, item, &value, error) && add_value(axis, setting, value, error);
+    if (!setting_parse(setting, item, &value, error))
+        return false;
+    return add_value(axis, setting, value, error);
 }
 
 static struct axis *emptied_axis(struct sweep *sweep, const struct setting *setting)
@@ -101,10 +111,15 @@ bool sweep_parse(struct sweep *sweep, const struct setting *setting, const char 
 {
     struct axis *axis = emptied_axis(sweep, setting);
     char *copy = strdup(text), *rest = copy;
-    bool ok = copy || out_of_memory(error);
+    bool ok = true;
 
-    for (char *item; ok && (item = strsep(&rest, ","));)
+    if (!copy)
+        return out_of_memory(error);
+    while (ok && rest) {
+        char *item = strsep(&rest, ",");
+
         ok = add_item(axis, setting, text_trim(item), error);
+    }
     free(copy);
     return ok;
 }

@@ -1,3 +1,4 @@
+/* A sweep: a list of values for each setting, and the points that they make. */
 #ifndef CONFIG_SWEEP_H
 #define CONFIG_SWEEP_H
 
@@ -23,8 +24,7 @@ bool sweep_set(struct sweep *sweep, const struct setting *setting, int64_t value
 
 const struct axis *sweep_axis(const struct sweep *sweep, const struct setting *setting);
 
-/* Drops a preset's values above what a device allows. What the user asked for stays, to be refused by name.
- */
+/* Drops a preset's values above a device's limit. The user's values stay, and are refused by name. */
 void sweep_limit(struct sweep *sweep, const struct setting *setting, int64_t most);
 
 /* Stops counting once past MAX_POINTS. */

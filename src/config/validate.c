@@ -44,7 +44,7 @@ static bool operation_fits(const struct point *p, struct error *error)
     if (op_is_atomic(p->op) && p->size != 8)
         return unsupported(error, "atomics are always 8 bytes");
     if (!transport->is_reliable && p->op == OP_WRITE && p->size == 0)
-        return unsupported(error, "an empty UC write leaves no sign that it arrived; use --op write-imm");
+        return unsupported(error, "an empty UC write cannot be detected at its target; use --op write-imm");
     if (!op_takes_receive(p->op) && (is_on(p->srq) || p->recv_delay > 0))
         return unsupported(error, "%s takes no receive, so %s does not apply; use --op send or write-imm", op,
                            is_on(p->srq) ? "--srq" : "--recv-delay");
@@ -60,7 +60,8 @@ static bool pingpong_fits(const struct point *p, struct error *error)
     if (p->op != OP_WRITE)
         return true;
     if (p->size == 0)
-        return unsupported(error, "write latency watches the last byte, so it needs one; use --op write-imm");
+        return unsupported(error,
+                           "write latency polls the last byte, so --size cannot be 0; use --op write-imm");
     if (is_on(p->events))
         return unsupported(error, "a plain write raises no event where it arrives; use --op write-imm");
     if (!point_is_reliable(p) && p->depth > 1)
@@ -71,7 +72,7 @@ static bool pingpong_fits(const struct point *p, struct error *error)
 static bool grouping_fits(const struct point *p, struct error *error)
 {
     if ((point_is_paced(p) || point_times_round_trips(p)) && (p->batch > 1 || p->signal_every > 1))
-        return unsupported(error, "%s times every request, so --batch and --signal-every must be 1",
+        return unsupported(error, "%s times every WR, so --batch and --signal-every must be 1",
                            point_is_paced(p) ? "--rate" : test_names[p->test]);
     if (p->depth != UNSET && p->signal_every > p->depth)
         return unsupported(error, "--signal-every %" PRId64 " is more than --depth %" PRId64, p->signal_every,
@@ -108,7 +109,7 @@ static bool modes_fit(const struct point *p, struct error *error)
     if (is_on(p->multicast) && (!point_is_datagram(p) || p->qps * p->threads > 1))
         return unsupported(error, "multicast runs on one UD QP");
     if (is_on(p->keep_samples) && (p->iters == UNSET || p->qps * p->threads > 1))
-        return unsupported(error, "listing every sample needs a counted run on one QP");
+        return unsupported(error, "--keep-samples needs --iters and one QP");
     return true;
 }
 
@@ -124,12 +125,19 @@ static bool pacing_fits(const struct point *p, struct error *error)
     if (p->burst > 1 && p->arrivals == ARRIVALS_POISSON)
         return unsupported(error, "give --burst or --arrivals poisson, not both");
     if (p->gap > 0 && has_rate)
-        return unsupported(error, "--gap is for a closed loop, so it does not go with an offered rate");
+        return unsupported(error, "--gap is for a closed loop, so it cannot be used with an offered rate");
     return true;
 }
 
 bool point_is_possible(const struct point *point, struct error *error)
 {
-    return operation_fits(point, error) && pacing_fits(point, error) && modes_fit(point, error) &&
-           (point_is_pingpong(point) ? pingpong_fits(point, error) : grouping_fits(point, error));
+    if (!operation_fits(point, error))
+        return false;
+    if (!pacing_fits(point, error))
+        return false;
+    if (!modes_fit(point, error))
+        return false;
+    if (point_is_pingpong(point))
+        return pingpong_fits(point, error);
+    return grouping_fits(point, error);
 }

@@ -1,3 +1,4 @@
+/* The rules for combinations of settings that hold on every device. */
 #ifndef CONFIG_VALIDATE_H
 #define CONFIG_VALIDATE_H
 

@@ -12,12 +12,17 @@ static uint64_t first_word(uint32_t qp_index, uint64_t sequence)
 
 void pattern_fill(uint8_t *data, size_t size, uint32_t qp_index, uint64_t sequence)
 {
-    uint64_t word = first_word(qp_index, sequence), stored;
+    uint64_t word = first_word(qp_index, sequence);
     size_t at = 0;
 
-    for (; stored = htole64(word), at + sizeof stored <= size; at += sizeof stored, word += GOLDEN_STEP)
+    for (; at + sizeof word <= size; at += sizeof word) {
+        const uint64_t stored = htole64(word);
+
         memcpy(data + at, &stored, sizeof stored);
-    memcpy(data + at, &stored, size - at);
+        word += GOLDEN_STEP;
+    }
+    const uint64_t tail = htole64(word);
+    memcpy(data + at, &tail, size - at);
 }
 
 size_t pattern_match(const uint8_t *data, size_t size, uint32_t qp_index, uint64_t sequence)
@@ -25,12 +30,16 @@ size_t pattern_match(const uint8_t *data, size_t size, uint32_t qp_index, uint64
     uint64_t word = first_word(qp_index, sequence), stored;
     size_t at = 0;
 
-    for (; at + sizeof stored <= size; at += sizeof stored, word += GOLDEN_STEP) {
+    for (; at + sizeof stored <= size; at += sizeof stored) {
         memcpy(&stored, data + at, sizeof stored);
         if (le64toh(stored) != word)
             break;
+        word += GOLDEN_STEP;
     }
-    for (; at < size && data[at] == (uint8_t)word; word >>= 8)
-        at++;
+    for (; at < size; at++) {
+        if (data[at] != (uint8_t)word)
+            break;
+        word >>= 8;
+    }
     return at;
 }

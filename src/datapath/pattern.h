@@ -1,9 +1,10 @@
+/* The bytes of a verified message. */
 #ifndef DATAPATH_PATTERN_H
 #define DATAPATH_PATTERN_H
 
 #include "util/base.h"
 
-/* A verified message's bytes follow from its lane and sequence number, whose low half they start with. */
+/* The bytes follow from the QP's index and the sequence number. They start with its low 32 bits. */
 void pattern_fill(uint8_t *data, size_t size, uint32_t qp_index, uint64_t sequence);
 
 /* The offset of the first wrong byte, or the size. */

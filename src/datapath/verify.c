@@ -11,7 +11,7 @@
 
 enum { TAG_BYTES = 4, CLOSING_BYTES = 8, CLOSING_VALUE = 0xa5 };
 
-/* The last byte of a watched write is its signal, not its content. */
+/* Where the target polls memory, the last byte announces the write and is not content. */
 static size_t content_size(const struct cq_group *group)
 {
     return (size_t)group->point->size - group->layout->polls_memory;
@@ -38,7 +38,9 @@ static size_t tag_size(const struct cq_group *group)
     /* A short verified message would be all tag, with nothing left to check it by. */
     if (is_on(p->verify))
         return size >= 8 ? TAG_BYTES : 0;
-    return !point_is_pingpong(p) || group->layout->polls_memory ? 0 : size < TAG_BYTES ? size : TAG_BYTES;
+    if (!point_is_pingpong(p) || group->layout->polls_memory)
+        return 0;
+    return size < TAG_BYTES ? size : TAG_BYTES;
 }
 
 /* Content that the peer may overwrite at any moment depends only on its slot. */
@@ -70,10 +72,10 @@ static void commit(struct cq_group *group, const struct mr_buf *mr_buf, uint8_t 
         cq_group_fail(group, &error);
 }
 
-static void fill(struct cq_group *group, const struct mr_buf *mr_buf, uint8_t *at, size_t size, uint32_t ctx,
-                 uint64_t content)
+static void fill(struct cq_group *group, const struct mr_buf *mr_buf, uint8_t *at, size_t size,
+                 uint32_t qp_index, uint64_t content)
 {
-    pattern_fill(mr_buf_edit(mr_buf, at, group->memory->scratch), size, ctx, content);
+    pattern_fill(mr_buf_edit(mr_buf, at, group->memory->scratch), size, qp_index, content);
     commit(group, mr_buf, at, size);
 }
 
@@ -129,7 +131,7 @@ void payload_prepare(struct cq_group *group, struct qp_ctx *ctx, struct send_slo
             fill(group, local, data, tag_size(group), ctx->index, sequence);
         return;
     }
-    /* What a fetch lands on is made wrong first, so that the last lap's result cannot pass for it. */
+    /* The buffer of a read or atomic is made wrong first, so that an earlier result in it cannot pass. */
     fill(group, local, data, content_size(group), ctx->index,
          op_is_rd_atomic(p->op) ? ~content_of(group, sequence) : content_of(group, sequence));
     if (p->op == OP_CMP_SWAP) {

@@ -1,9 +1,10 @@
+/* The address and the content of each message, and the checks of --verify. */
 #ifndef DATAPATH_VERIFY_H
 #define DATAPATH_VERIFY_H
 
 #include "datapath/qp_ctx.h"
 
-/* Where each message lies and what it holds. A wrong payload fails the bank. */
+/* A wrong payload sets the error of the CQ group. */
 
 void wr_set_addresses(const struct cq_group *group, const struct qp_ctx *ctx, struct send_slot *send,
                       int64_t slot);
@@ -20,11 +21,10 @@ uint64_t payload_accept(struct cq_group *group, struct qp_ctx *ctx, const struct
                         const struct ibv_wc *wc);
 uint64_t payload_accept_polled(struct cq_group *group, struct qp_ctx *ctx, const struct send_slot *send);
 
-/* How many requests lie between the oldest and the one that an answer belongs to. */
+/* How many messages lie between the oldest and the one that an answer belongs to. */
 uint64_t payload_skipped(const struct cq_group *group, uint64_t answer, uint64_t oldest);
 
-/* Nothing tells of a plain UC write's arrival, so the last one is marked, in the first slot, and looked for.
- */
+/* A plain UC write raises no CQE at its target. So the last one carries a mark, which the target polls. */
 void payload_mark_closing(struct cq_group *group, const struct qp_ctx *ctx);
 bool payload_has_closing(struct cq_group *group, const struct qp_ctx *ctx);
 void payload_check_written(struct cq_group *group, const struct qp_ctx *ctx);

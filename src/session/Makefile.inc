@@ -5,6 +5,8 @@ librdmabench_a_SOURCES += \
 	src/session/connect_qps.h \
 	src/session/handshake.c \
 	src/session/handshake.h \
+	src/session/interval.c \
+	src/session/interval.h \
 	src/session/notes.c \
 	src/session/notes.h \
 	src/session/observer.c \

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-/* It can take longer to start than a server waits for a greeting. The session tells any failure. */
+/* The driver can take longer to start than a server waits for the handshake. The session reports errors. */
 static void start_gpu_driver(void)
 {
     struct gpu_facts unused[MAX_GPUS];
@@ -20,16 +20,17 @@ bool client_connect(struct client *c, struct error *error)
     struct connection connection;
 
     /* A server that has answered once is not still starting. */
-    c->to.retry_for = c->has_met ? min64(c->to.timeout, SECOND) : c->to.timeout;
+    c->to.retry_for = c->has_connected ? min64(c->to.timeout, SECOND) : c->to.timeout;
     c->gone = true;
     if (*c->places[SIDE_CLIENT].gpu)
         start_gpu_driver();
     if (!ctrl_connect(&c->to, HELLO_CONTROL, &connection, error))
         return false;
-    c->has_met = c->connected = session_begin_client(&c->session, &connection, c->to.timeout, c->places,
-                                                     c->test_args, c->wants_rails, error);
+    c->connected = session_begin_client(&c->session, &connection, c->to.timeout, c->places, c->test_args,
+                                        c->wants_rails, error);
     if (!c->connected)
         session_close(&c->session, error->text);
+    c->has_connected = c->connected;
     c->gone = !c->connected;
     return c->connected;
 }
@@ -56,7 +57,8 @@ static void cool_down(struct client *c, struct point point, struct error *error)
 
     point.duration = point.cool_down;
     point.warmup = 0;
-    point.iters = point.keep_samples = UNSET;
+    point.iters = UNSET;
+    point.keep_samples = UNSET;
     if (!unused) {
         out_of_memory(error);
         return;
@@ -66,20 +68,26 @@ static void cool_down(struct client *c, struct point point, struct error *error)
     free(unused);
 }
 
+static void agree_and_run(struct client *c, struct point point, const struct run_options *options,
+                          struct point_result *result)
+{
+    if (!ensure_connected(c, &result->error))
+        return;
+    if (!notify_plan(options->observer, &c->session, &point, &result->error))
+        return;
+    if (!point_agree(&point, c->session.ends, &result->error))
+        return;
+    run_agreed_point(&c->session, &point, NULL, options, result);
+    if (point.cool_down > 0 && result->error.status == STATUS_OK)
+        cool_down(c, point, &result->error);
+    c->gone = ctrl_state(c->session.ctrl, NULL) == CTRL_SILENT;
+}
+
 void client_measure(struct client *c, const struct point *asked, const struct run_options *options,
                     struct point_result *result)
 {
-    struct point agreed = *asked;
-
     point_result_clear(result, asked);
-    if (ensure_connected(c, &result->error) &&
-        notify_plan(options->observer, &c->session, &agreed, &result->error) &&
-        point_agree(&agreed, c->session.ends, &result->error)) {
-        run_agreed_point(&c->session, &agreed, NULL, options, result);
-        if (agreed.cool_down > 0 && result->error.status == STATUS_OK)
-            cool_down(c, agreed, &result->error);
-        c->gone = ctrl_state(c->session.ctrl, NULL) == CTRL_SILENT;
-    }
+    agree_and_run(c, *asked, options, result);
     /* A launcher's signal reaches both ends, and the other may be the quicker. */
     if (stop_requested() && result->error.status == STATUS_FAILED)
         interrupted(&result->error);

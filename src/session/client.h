@@ -1,10 +1,10 @@
+/* The client's session, which connects again after the control channel has broken. */
 #ifndef SESSION_CLIENT_H
 #define SESSION_CLIENT_H
 
 #include "ctrl/connect.h"
 #include "session/point_run.h"
 
-/* A session that is made again whenever its link has broken. */
 struct client {
     struct destination to;
     struct placement places[2];
@@ -13,8 +13,8 @@ struct client {
 
     struct session session;
     bool connected;
-    bool has_met; /* the session describes both ends */
-    bool gone;    /* there is no use in trying again */
+    bool has_connected; /* at some time, so the session describes both ends */
+    bool gone;          /* the server cannot be reached, so a sweep stops */
 };
 
 bool client_connect(struct client *client, struct error *error);

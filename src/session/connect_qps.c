@@ -9,11 +9,11 @@
 
 enum { QPS_BETWEEN_CHECKS = 256 };
 
-/* Over TCP, the control link may run on another network altogether. */
+/* Over TCP, the control channel may run on another network. */
 static bool own_data_address(const struct session *s, const union address *like, union address *address,
                              struct error *error)
 {
-    struct subnet found = {s->local, 0};
+    struct subnet found = {.address = s->local};
 
     if (!s->over_cm &&
         !address_on_device(phrase("%s:%u", s->port.name.device, s->port.name.number).text, like, &found))
@@ -27,8 +27,9 @@ static bool listen_for_qps(struct point_run *run, struct step *step)
 {
     union address address;
 
-    if (!own_data_address(run->session, &run->session->local, &address, &run->error) ||
-        !iwarp_cm_listen(&run->iwarp_cm, &address, run->config.point.tos, &run->error))
+    if (!own_data_address(run->session, &run->session->local, &address, &run->error))
+        return false;
+    if (!iwarp_cm_listen(&run->iwarp_cm, &address, run->config.point.tos, &run->error))
         return false;
     step->port = address_port(&address);
     step->cookie = (int64_t)run->iwarp_cm.cookie;
@@ -38,15 +39,16 @@ static bool listen_for_qps(struct point_run *run, struct step *step)
 
 static bool connect_to_server(struct point_run *run, const struct step *step, const struct data_qps *qps)
 {
-    struct subnet server = {run->session->peer, 0};
+    struct subnet server = {.address = run->session->peer};
     union address source;
 
     if (step->port == UNSET || (!run->session->over_cm && !subnet_parse(step->address, &server)))
         return protocol_error(&run->error, "the server named no address for the data QPs");
     address_set_port(&server.address, (uint16_t)step->port);
     run->iwarp_cm.cookie = (uint64_t)step->cookie;
-    return own_data_address(run->session, &server.address, &source, &run->error) &&
-           iwarp_cm_connect(&run->iwarp_cm, qps, &source, &server.address, &run->error);
+    if (!own_data_address(run->session, &server.address, &source, &run->error))
+        return false;
+    return iwarp_cm_connect(&run->iwarp_cm, qps, &source, &server.address, &run->error);
 }
 
 static bool connect_iwarp(struct point_run *run, const struct step *step)
@@ -74,14 +76,19 @@ static bool address_datagrams(struct point_run *run)
     if (is_on(run->config.point.multicast)) {
         struct qp_ctx *ctx = workers_qp_ctx(&run->workers, 0);
 
-        if (!own_data_address(s, &s->local, &own, &run->error) ||
-            !multicast_join(&run->multicast, &own, ctx->qp, &ctx->own, &ctx->peer, &ah, s->timeout,
+        if (!own_data_address(s, &s->local, &own, &run->error))
+            return false;
+        if (!multicast_join(&run->multicast, &own, ctx->qp, &ctx->own, &ctx->peer, &ah, s->timeout,
                             &run->error))
             return false;
     }
-    for (size_t i = 0; i < run->workers.count; i++)
-        if (!(run->workers.threads[i].ah = ibv_create_ah(run->config.queues.pd, &ah)))
+    for (size_t i = 0; i < run->workers.count; i++) {
+        struct worker *w = &run->workers.threads[i];
+
+        w->ah = ibv_create_ah(run->config.queues.pd, &ah);
+        if (!w->ah)
             return resource_failed("an address handle for the peer", errno, 0, &run->error);
+    }
     return true;
 }
 
@@ -97,8 +104,9 @@ static void keep_what_is_unreported(const struct point_run *run)
     const struct capabilities *own = &run->session->port.capabilities;
     struct side_result *side_result = &run->result->sides[run->session->side];
 
-    for (size_t i = 0;
-         i < COUNT_OF(doubtful) && own->link_layer == LINK_LAYER_ROCE && !is_on(own->is_software); i++) {
+    if (own->link_layer != LINK_LAYER_ROCE || is_on(own->is_software))
+        return;
+    for (size_t i = 0; i < COUNT_OF(doubtful); i++) {
         const int64_t asked = setting_get(doubtful[i], &run->config.point),
                       got = setting_get(doubtful[i], &run->result->point);
 
@@ -117,9 +125,9 @@ static bool read_back(struct point_run *run)
 
     qp_read_back(workers_qp_ctx(&run->workers, 0)->qp, run->session->side, &run->result->point);
     keep_what_is_unreported(run);
-    for (size_t i = 0;
-         i < COUNT_OF(checked) && run->session->side == SIDE_CLIENT && !run->options->accepts_read_back;
-         i++) {
+    if (run->session->side == SIDE_SERVER || run->options->accepts_read_back)
+        return true;
+    for (size_t i = 0; i < COUNT_OF(checked); i++) {
         const int64_t asked = setting_get(checked[i], &run->config.point),
                       got = setting_get(checked[i], &run->result->point);
 
@@ -138,7 +146,7 @@ static bool connect_along_ib_path(struct point_run *run)
     for (size_t i = 0; i < workers_qp_count(&run->workers); i++) {
         const struct qp_ctx *ctx = workers_qp_ctx(&run->workers, i);
 
-        /* Hardware takes seconds over many thousands. */
+        /* Hardware takes seconds to connect many thousands of QPs. */
         if (i % QPS_BETWEEN_CHECKS == QPS_BETWEEN_CHECKS - 1 && !point_run_check(run))
             return false;
         if (!qp_connect(ctx->qp, &run->session->ib_path, &run->config.point, run->session->side, ctx->own.psn,

@@ -22,9 +22,12 @@ static bool reserve_cpus(struct point_run *run)
 {
     const struct session *s = run->session;
     const struct point *p = &run->config.point;
-    const struct cpu_request cpu_request = {s->cpus, s->port.near_cpus,
-                                            s->side == SIDE_CLIENT ? "--cpus" : "--server-cpus",
-                                            run->config.layout.posts || run->config.layout.receives};
+    const struct cpu_request cpu_request = {
+        .cpus = s->cpus,
+        .near_cpus = s->port.near_cpus,
+        .option = s->side == SIDE_CLIENT ? "--cpus" : "--server-cpus",
+        .busy = run->config.layout.posts || run->config.layout.receives,
+    };
 
     if (!s->gpu && run->config.layout.footprint > physical_memory())
         return fail(&run->error, "this point needs %s, and the %s has %s of memory",
@@ -34,7 +37,8 @@ static bool reserve_cpus(struct point_run *run)
         return unsupported(&run->error,
                            "--numa %d is not a node that this process may use; numactl -H lists them",
                            (int)p->numa);
-    if (!(run->cpu_slots = calloc((size_t)p->threads, sizeof *run->cpu_slots)))
+    run->cpu_slots = calloc((size_t)p->threads, sizeof *run->cpu_slots);
+    if (!run->cpu_slots)
         return out_of_memory(&run->error);
     if (!cpus_reserve(run->cpu_slots, (size_t)p->threads, &cpu_request, &run->error))
         return false;
@@ -51,19 +55,21 @@ static int64_t buffer_node(const struct point_run *run)
 
 static bool build(struct point_run *run)
 {
-    struct ibv_pd *pd = run->config.queues.pd = ibv_alloc_pd(run->session->port.device->context);
     const int64_t node =
         run->session->side == SIDE_CLIENT && !run->session->gpu ? run->config.point.numa : UNSET;
 
-    if (!pd)
+    run->config.queues.pd = ibv_alloc_pd(run->session->port.device->context);
+    if (!run->config.queues.pd)
         return resource_failed("a protection domain", errno, 0, &run->error);
-    if (!workers_start(&run->workers, &run->config, run->cpu_slots, &run->error) ||
-        !point_run_await_workers(run, PHASE_BUILD))
+    if (!workers_start(&run->workers, &run->config, run->cpu_slots, &run->error))
         return false;
-    return node == UNSET || buffer_node(run) == node ||
-           fail(&run->error,
-                "the buffers could not be put on node %d, which is full or forbidden; see numactl -H",
-                (int)node);
+    if (!point_run_await_workers(run, PHASE_BUILD))
+        return false;
+    if (node != UNSET && buffer_node(run) != node)
+        return fail(&run->error,
+                    "the buffers could not be put on node %d, which is full or forbidden; see numactl -H",
+                    (int)node);
+    return true;
 }
 
 static bool run_phase(struct point_run *run, enum phase phase)
@@ -87,18 +93,18 @@ static bool barrier_with_counts(struct point_run *run, enum stage stage, int64_t
     struct step peer;
 
     workers_list_sent(&run->workers, &list);
-    const bool met = point_run_exchange(run, &(struct step){stage, buffer_bytes(&list), UNSET, UNSET, ""},
-                                        &peer, timeout_ns);
+    const struct step own = {.stage = stage, .list = buffer_bytes(&list), .port = UNSET, .cookie = UNSET};
+    const bool exchanged = point_run_exchange(run, &own, &peer, timeout_ns);
     buffer_free(&list);
-    return met &&
-           (workers_take_sent(&run->workers, peer.list) ||
-            protocol_error(&run->error, "%s listed the wrong number of threads", run->session->peer_name));
+    if (!exchanged)
+        return false;
+    if (!workers_take_sent(&run->workers, peer.list))
+        return protocol_error(&run->error, "%s listed the wrong number of threads", run->session->peer_name);
+    return true;
 }
 
-static bool get_ready(struct point_run *run, int64_t timeout_ns)
+static bool start_together(struct point_run *run, int64_t timeout_ns)
 {
-    const struct point *p = &run->config.point;
-
     point_run_counters(run, &run->at_interval);
     run->at_start = run->at_interval;
     run->result->was_ready = true;
@@ -109,17 +115,11 @@ static bool get_ready(struct point_run *run, int64_t timeout_ns)
     if (!barrier(run, STAGE_READY, timeout_ns))
         return false;
     run->measuring = true;
-    if (run->options->interval) {
-        run->last_interval_by = p->duration > 0 ? now_ns() + p->duration - run->options->interval / 2 : NEVER;
-        run->next_interval = now_ns() + run->options->interval <= run->last_interval_by
-                                 ? now_ns() + run->options->interval
-                                 : NEVER;
-    }
+    intervals_start(run);
     return true;
 }
 
-/* How long a peer that shows signs of life may take over a step: registering goes at 20 MB/s at the very
- * least. */
+/* How long a live peer may take for a step. Memory is registered at 20 MB/s or faster. */
 static int64_t step_timeout(const struct point_run *run)
 {
     const struct point *p = &run->config.point;
@@ -133,8 +133,11 @@ static int64_t step_timeout(const struct point_run *run)
 
 static bool connect_qps(struct point_run *run, int64_t timeout_ns)
 {
-    if (!point_run_connect_qps(run, timeout_ns) || !run_phase(run, PHASE_SERVE) ||
-        !barrier(run, STAGE_CONNECTED, timeout_ns))
+    if (!point_run_connect_qps(run, timeout_ns))
+        return false;
+    if (!run_phase(run, PHASE_SERVE))
+        return false;
+    if (!barrier(run, STAGE_CONNECTED, timeout_ns))
         return false;
 
     const struct connected_info connected = {
@@ -144,15 +147,43 @@ static bool connect_qps(struct point_run *run, int64_t timeout_ns)
     return true;
 }
 
+static bool warm_up(struct point_run *run, int64_t timeout_ns)
+{
+    if (!run_phase(run, PHASE_WARM_UP))
+        return false;
+    if (!barrier_with_counts(run, STAGE_WARMED, timeout_ns))
+        return false;
+    return run_phase(run, PHASE_DRAIN_WARM_UP);
+}
+
+static bool measure(struct point_run *run, int64_t timeout_ns)
+{
+    const int64_t duration = run->config.point.duration;
+
+    if (!start_together(run, timeout_ns))
+        return false;
+    if (!run_phase(run, PHASE_MEASURE))
+        return false;
+    if (!barrier_with_counts(run, STAGE_MEASURED, duration > 0 ? duration + timeout_ns : NEVER))
+        return false;
+    return run_phase(run, PHASE_DRAIN);
+}
+
 static bool run_steps(struct point_run *run)
 {
-    const int64_t timeout_ns = step_timeout(run), duration = run->config.point.duration;
+    const int64_t timeout_ns = step_timeout(run);
 
-    return build(run) && connect_qps(run, timeout_ns) && run_phase(run, PHASE_WARM_UP) &&
-           barrier_with_counts(run, STAGE_WARMED, timeout_ns) && run_phase(run, PHASE_DRAIN_WARM_UP) &&
-           get_ready(run, timeout_ns) && run_phase(run, PHASE_MEASURE) &&
-           barrier_with_counts(run, STAGE_MEASURED, duration > 0 ? duration + timeout_ns : NEVER) &&
-           run_phase(run, PHASE_DRAIN) && (!run->options->interval || point_run_last_interval(run));
+    if (!build(run))
+        return false;
+    if (!connect_qps(run, timeout_ns))
+        return false;
+    if (!warm_up(run, timeout_ns))
+        return false;
+    if (!measure(run, timeout_ns))
+        return false;
+    if (run->options->interval)
+        return point_run_last_interval(run);
+    return true;
 }
 
 static void describe_placement(const struct point_run *run, struct side_result *own)
@@ -194,8 +225,7 @@ static void send_side_result(struct point_run *run)
     ctrl_send(run->session->ctrl, MESSAGE_END, &body);
 }
 
-/* One fault shows in many ways. The deepest cause is told: a dead port, then a lost peer, then either end's
- * own. */
+/* One fault has many symptoms. The order of causes is: a port that is down, a lost peer, an end's error. */
 static struct error root_cause(const struct point_run *run, bool finished)
 {
     const struct session *s = run->session;
@@ -215,10 +245,12 @@ static struct error root_cause(const struct point_run *run, bool finished)
         sleep_on(NULL, 0, now_ns() + PORT_STATE_LAG);
     if (error.status == STATUS_FAILED && !port_is_active(&s->port, &other))
         return other;
-    return run->result->ended_early && error.status == STATUS_INTERRUPTED ? (struct error){0} : error;
+    if (run->result->ended_early && error.status == STATUS_INTERRUPTED)
+        return (struct error){0};
+    return error;
 }
 
-static void hand_over_samples(const struct point_run *run)
+static void notify_samples(const struct point_run *run)
 {
     const struct cq_group *group = run->workers.threads->groups;
 
@@ -240,7 +272,7 @@ static void clean_up(struct point_run *run)
     for (size_t i = 0; i < COUNT_OF(run->steps); i++)
         buffer_free(&run->steps[i]);
     free(run->cpu_slots);
-    free(run->interval);
+    free(run->intervals.result);
 }
 
 static bool prepare(struct point_run *run, const struct point *point)
@@ -250,16 +282,19 @@ static bool prepare(struct point_run *run, const struct point *point)
     run->config.point = *point;
     run->config.layout = layout_of(point, &s->port.capabilities, s->side);
     run->config.layout.footprint += huge_page_excess(point);
-    run->config.queues = (struct qp_config){
-        &s->port, &s->ib_path, &run->config.point, &run->config.layout, NULL, &run->async_event};
-    if (!(run->interval = calloc(1, sizeof *run->interval)))
+    run->config.queues = (struct qp_config){.port = &s->port,
+                                            .ib_path = &s->ib_path,
+                                            .point = &run->config.point,
+                                            .layout = &run->config.layout,
+                                            .async_event = &run->async_event};
+    run->intervals.result = calloc(1, sizeof *run->intervals.result);
+    if (!run->intervals.result)
         return out_of_memory(&run->error);
-    side_result_clear(&run->interval->sides[s->side]);
+    side_result_clear(&run->intervals.result->sides[s->side]);
     return reserve_cpus(run);
 }
 
-/* Whatever happens, each end sends one outcome and waits for the other's, so the link is fit for the next
- * point. */
+/* Each end always sends its result and waits for the peer's, so the channel is ready for the next point. */
 static void run_and_end(struct point_run *run, bool prepared)
 {
     bool finished = prepared && run_steps(run);
@@ -271,14 +306,15 @@ static void run_and_end(struct point_run *run, bool prepared)
     point_run_await_end(run, true);
     run->result->error = root_cause(run, finished);
     if (finished)
-        hand_over_samples(run);
+        notify_samples(run);
 }
 
 void point_result_clear(struct point_result *result, const struct point *point)
 {
     result->point = *point;
     result->error = (struct error){0};
-    result->was_ready = result->ended_early = false;
+    result->was_ready = false;
+    result->ended_early = false;
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
         side_result_clear(&result->sides[side]);
         result->qp_infos[side] = (struct qp_info){0};
@@ -302,7 +338,7 @@ void run_agreed_point(struct session *s, const struct point *point, const struct
                    .waker = waker},
         .async_event = {.waker = waker},
         .port_changes = atomic_load(&s->port.device->port_changes),
-        .next_interval = NEVER,
+        .intervals = {.next = NEVER},
     };
     struct buffer plan = {0};
 

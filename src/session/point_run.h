@@ -1,10 +1,10 @@
+/* Runs one agreed point. Both ends take the same steps, and each learns the result of the other. */
 #ifndef SESSION_POINT_RUN_H
 #define SESSION_POINT_RUN_H
 
 #include "session/handshake.h"
 #include "util/latch.h"
 
-/* One run of one agreed point. Both ends walk the same steps, and both learn how it went at the other. */
 struct point_result {
     struct point point; /* as read back */
     struct error error;
@@ -32,7 +32,7 @@ struct run_options {
 /* As for a point that has not run. */
 void point_result_clear(struct point_result *result, const struct point *point);
 
-/* The client sends the plan. A server that will not run the one it was sent passes its objection. */
+/* The client sends the plan. A server that refuses the plan passes its reason, and otherwise NULL. */
 void run_agreed_point(struct session *session, const struct point *point, const struct error *reject_reason,
                       const struct run_options *options, struct point_result *result);
 

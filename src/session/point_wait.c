@@ -25,7 +25,8 @@ static bool take_step(struct point_run *run, struct message *message, struct err
         return false;
     if (step.stage != run->peer_stage + 1)
         return protocol_error(error, "a step came out of turn");
-    run->steps[++run->peer_stage] = message->body;
+    run->peer_stage++;
+    run->steps[run->peer_stage] = message->body;
     message->body = (struct buffer){0};
     return true;
 }
@@ -34,7 +35,8 @@ static bool take_end(struct point_run *run, struct bytes body, struct error *err
 {
     struct side_result *peer = &run->result->sides[other_side(run->session->side)];
 
-    return run->peer_ended = side_result_decode(body, peer, error);
+    run->peer_ended = side_result_decode(body, peer, error);
+    return run->peer_ended;
 }
 
 static bool take_message(struct point_run *run, struct message *message, struct error *error)
@@ -45,21 +47,10 @@ static bool take_message(struct point_run *run, struct message *message, struct 
         return take_step(run, message, error);
     if (message->type == MESSAGE_END)
         return take_end(run, body, error);
-    if (message->type == MESSAGE_SAMPLE && run->session->side == SIDE_SERVER && !run->interval_pending) {
-        run->interval_pending = true;
-        workers_ask_interval(&run->workers);
-        return true;
-    }
-    if (message->type == MESSAGE_INTERVAL && run->awaits_peer_interval) {
-        const bool was_late = run->peer_interval_is_late;
-
-        run->awaits_peer_interval = run->peer_interval_is_late = false;
-        return was_late || side_result_decode(body, &run->interval->sides[SIDE_SERVER], error);
-    }
-    return protocol_error(error, "a message came out of turn");
+    return interval_take_message(run, message, error);
 }
 
-/* What follows the peer's outcome belongs to the next point. */
+/* What follows the peer's result belongs to the next point. */
 static void take_messages(struct point_run *run)
 {
     struct ctrl *ctrl = run->session->ctrl;
@@ -67,61 +58,14 @@ static void take_messages(struct point_run *run)
     struct error error;
 
     waker_clear(ctrl_waker(ctrl));
-    while (!run->peer_ended && ctrl_take(ctrl, &message)) {
+    while (!run->peer_ended) {
+        if (!ctrl_take(ctrl, &message))
+            return;
         if (!take_message(run, &message, &error)) {
             error_prefix(&error, "from %s: ", run->session->peer_name);
             ctrl_break(ctrl, CTRL_BROKEN, &error);
         }
         buffer_free(&message.body);
-    }
-}
-
-static void begin_interval(struct point_run *run)
-{
-    run->interval_pending = true;
-    workers_ask_interval(&run->workers);
-    side_result_clear(&run->interval->sides[SIDE_SERVER]);
-    if (!run->awaits_peer_interval)
-        ctrl_send(run->session->ctrl, MESSAGE_SAMPLE, NULL);
-    run->awaits_peer_interval = true;
-}
-
-/* A link that pauses holds up the server's answer too. Where the client has the figures itself, its rows go
- * on. */
-static bool must_wait_for_peer_interval(struct point_run *run, int64_t now)
-{
-    const struct point *p = &run->config.point;
-    const bool has_figures =
-        !point_initiates(p, SIDE_SERVER) && (point_is_reliable(p) || point_is_pingpong(p));
-
-    run->peer_interval_is_late |= run->awaits_peer_interval && has_figures && now >= run->next_interval;
-    return run->awaits_peer_interval && !run->peer_interval_is_late;
-}
-
-static void advance_intervals(struct point_run *run)
-{
-    struct side_result *own = &run->interval->sides[run->session->side];
-    const int64_t now = now_ns();
-
-    if (run->interval_pending && !must_wait_for_peer_interval(run, now) &&
-        workers_take_interval(&run->workers, &own->stats)) {
-        run->interval_pending = false;
-        own->counters = point_run_counters(run, &run->at_interval);
-        if (run->session->side == SIDE_SERVER) {
-            struct buffer body = {0};
-
-            side_result_encode(&body, own);
-            ctrl_send(run->session->ctrl, MESSAGE_INTERVAL, &body);
-        }
-        run->interval->point = run->result->point;
-        NOTIFY(run->options->observer, on_interval, run->session, run->interval);
-    }
-    if (!run->interval_pending && now >= run->next_interval) {
-        begin_interval(run);
-        run->next_interval +=
-            (1 + (now - run->next_interval) / run->options->interval) * run->options->interval;
-        if (run->next_interval > run->last_interval_by)
-            run->next_interval = NEVER;
     }
 }
 
@@ -133,8 +77,9 @@ static bool check_device(struct point_run *run)
     const unsigned changes = atomic_load(&device->port_changes);
     const bool changed = changes != run->port_changes;
     run->port_changes = changes;
-    return (!changed || port_is_active(&run->session->port, &run->error)) &&
-           async_event_check(&run->async_event, &run->error);
+    if (changed && !port_is_active(&run->session->port, &run->error))
+        return false;
+    return async_event_check(&run->async_event, &run->error);
 }
 
 static bool obeys_stop(const struct point_run *run)
@@ -144,21 +89,27 @@ static bool obeys_stop(const struct point_run *run)
 
 static bool check_errors(struct point_run *run)
 {
-    if (obeys_stop(run) && stop_requested())
-        return run->session->side == SIDE_CLIENT ? interrupted(&run->error)
-                                                 : fail(&run->error, "it was told to shut down");
+    if (obeys_stop(run) && stop_requested()) {
+        if (run->session->side == SIDE_CLIENT)
+            return interrupted(&run->error);
+        return fail(&run->error, "it was told to shut down");
+    }
     NOTIFY(run->options->observer, on_tick, run->session);
     if (run->options->sync && now_ns() >= atomic_load(&run->options->sync->stop_at)) {
         run->result->ended_early = true;
         return interrupted(&run->error);
     }
-    return workers_check_errors(&run->workers, &run->error) && check_device(run);
+    if (!workers_check_errors(&run->workers, &run->error))
+        return false;
+    return check_device(run);
 }
 
 bool point_run_check(struct point_run *run)
 {
     take_messages(run);
-    return check_errors(run) && !run->peer_ended && ctrl_state(run->session->ctrl, NULL) == CTRL_OPEN;
+    if (!check_errors(run))
+        return false;
+    return !run->peer_ended && ctrl_state(run->session->ctrl, NULL) == CTRL_OPEN;
 }
 
 static void sleep_a_tick(const struct point_run *run, bool only_for_ctrl, int64_t deadline)
@@ -176,13 +127,13 @@ static bool give_up_on_peer(struct point_run *run, int64_t timeout_ns)
 {
     struct error error;
 
-    fail(&error, "%s is alive but has not gone on with the test for %s", run->session->peer_name,
+    fail(&error, "%s is alive but has not continued the test for %s", run->session->peer_name,
          show_time((double)timeout_ns).text);
     ctrl_break(run->session->ctrl, CTRL_SILENT, &error);
     return false;
 }
 
-/* A peer with nothing more to take in ends first, and this end must still see what arrives. */
+/* A peer that has nothing more to receive ends first. That is no fault while this end still drains. */
 static bool peer_has_given_up(const struct point_run *run)
 {
     const bool is_draining = atomic_load(&run->workers.control.phase) == PHASE_DRAIN &&
@@ -194,8 +145,8 @@ static bool peer_has_given_up(const struct point_run *run)
 
 typedef bool condition(const struct point_run *run, int value);
 
-/* A false return with no error of this end's own means that the link or the peer has the cause. */
-static bool await(struct point_run *run, condition *met, int value, int64_t timeout_ns)
+/* If it returns false and this end has no error, the control channel or the peer has the cause. */
+static bool await(struct point_run *run, condition *is_met, int value, int64_t timeout_ns)
 {
     const int64_t deadline = timeout_ns == NEVER ? NEVER : now_ns() + timeout_ns;
 
@@ -204,18 +155,15 @@ static bool await(struct point_run *run, condition *met, int value, int64_t time
         if (!check_errors(run))
             return false;
         if (run->measuring)
-            advance_intervals(run);
+            intervals_advance(run);
         const bool is_over = peer_has_given_up(run);
-        if (met(run, value))
+        if (is_met(run, value))
             return true;
         if (is_over || ctrl_state(run->session->ctrl, NULL) != CTRL_OPEN)
             return false;
         if (now_ns() > deadline)
             return give_up_on_peer(run, timeout_ns);
-        sleep_a_tick(run, false,
-                     run->interval_pending && run->next_interval <= now_ns()
-                         ? deadline
-                         : min64(deadline, run->next_interval));
+        sleep_a_tick(run, false, min64(deadline, intervals_due(&run->intervals)));
     }
 }
 
@@ -232,7 +180,7 @@ static bool peer_reached(const struct point_run *run, int stage)
 static bool interval_taken(const struct point_run *run, int unused)
 {
     (void)unused;
-    return !run->interval_pending;
+    return !run->intervals.collecting;
 }
 
 static bool peer_ended(const struct point_run *run, int unused)
@@ -253,18 +201,19 @@ bool point_run_exchange(struct point_run *run, const struct step *own, struct st
 
     step_encode(&body, own);
     ctrl_send(run->session->ctrl, MESSAGE_STEP, &body);
-    return await(run, peer_reached, (int)own->stage, timeout_ns) &&
-           step_decode(buffer_bytes(&run->steps[own->stage]), peer, &run->error);
+    if (!await(run, peer_reached, (int)own->stage, timeout_ns))
+        return false;
+    return step_decode(buffer_bytes(&run->steps[own->stage]), peer, &run->error);
 }
 
 bool point_run_last_interval(struct point_run *run)
 {
     const int64_t timeout_ns = run->session->timeout + run->config.layout.completion_timeout;
 
-    run->next_interval = NEVER;
+    run->intervals.next = NEVER;
     if (!await(run, interval_taken, 0, timeout_ns))
         return false;
-    begin_interval(run);
+    interval_begin(run);
     return await(run, interval_taken, 0, timeout_ns);
 }
 
@@ -276,12 +225,14 @@ bool point_run_await_end(struct point_run *run, bool own_is_sent)
 
     if (!own_is_sent)
         return await(run, peer_ended, 0, timeout_ns);
-    for (take_messages(run); !run->peer_ended; take_messages(run)) {
+    for (;;) {
+        take_messages(run);
+        if (run->peer_ended)
+            return true;
         if (ctrl_state(run->session->ctrl, NULL) != CTRL_OPEN)
             return false;
         if (now_ns() > deadline)
             return give_up_on_peer(run, timeout_ns);
         sleep_a_tick(run, true, deadline);
     }
-    return true;
 }

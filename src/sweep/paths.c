@@ -25,7 +25,7 @@ static void *run_path(void *argument)
         background_gbit = measure_with_background(&path->client, point, &group->options, &path->measured);
     else
         client_measure(&path->client, point, &group->options, &path->measured);
-    finish_path(path, path->client.has_met ? &path->client.session : NULL);
+    finish_path(path, path->client.has_connected ? &path->client.session : NULL);
     if (path->client.gone)
         path->fault = path->measured.error;
     if (!row_has_traffic(row))

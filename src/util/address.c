@@ -54,8 +54,11 @@ bool address_lookup(const char *host, uint16_t port, struct address_list *found,
     found->count = 0;
     for (const struct addrinfo *entry = list; entry && found->count < MAX_HOST_ADDRESSES;
          entry = entry->ai_next) {
-        found->addresses[found->count] = address_from(entry->ai_addr);
-        address_set_port(&found->addresses[found->count++], port);
+        union address *address = &found->addresses[found->count];
+
+        *address = address_from(entry->ai_addr);
+        address_set_port(address, port);
+        found->count++;
     }
     freeaddrinfo(list);
     return true;

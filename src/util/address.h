@@ -1,3 +1,4 @@
+/* IPv4 and IPv6 addresses and subnets. */
 #ifndef UTIL_ADDRESS_H
 #define UTIL_ADDRESS_H
 

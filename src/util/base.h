@@ -1,3 +1,4 @@
+/* Constants, exit codes and integer helpers that every module uses. */
 #ifndef UTIL_BASE_H
 #define UTIL_BASE_H
 
@@ -54,7 +55,11 @@ static inline int64_t or_default(int64_t value, int64_t fallback)
 /* Adds two counts, either of which may be missing. */
 static inline int64_t add_known(int64_t a, int64_t b)
 {
-    return a == UNSET ? b : b == UNSET ? a : (int64_t)((uint64_t)a + (uint64_t)b);
+    if (a == UNSET)
+        return b;
+    if (b == UNSET)
+        return a;
+    return (int64_t)((uint64_t)a + (uint64_t)b);
 }
 
 #endif

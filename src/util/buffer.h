@@ -1,10 +1,10 @@
+/* Byte buffers for building and reading messages. */
 #ifndef UTIL_BUFFER_H
 #define UTIL_BUFFER_H
 
 #include "util/base.h"
 
-/* Bytes that grow as they are added to. Running out of memory is remembered, to be checked once at the end.
- */
+/* Bytes that grow at the end. `failed` records a lack of memory, to be checked once after the last add. */
 struct buffer {
     uint8_t *data;
     size_t size, capacity;

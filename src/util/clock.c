@@ -5,13 +5,13 @@
 #include <string.h>
 #include <time.h>
 
-struct reading {
+struct clock_pair {
     uint64_t ticks;
     int64_t ns;
 };
 
 static bool counts_cycles;
-static struct reading origin;
+static struct clock_pair origin;
 
 static int64_t read_ns(clockid_t clock)
 {
@@ -36,16 +36,20 @@ static bool kernel_trusts_counter(void)
     if (!sysfs_text(sources, sizeof sources,
                     "/sys/devices/system/clocksource/clocksource0/available_clocksource"))
         return false;
-    for (char *rest = sources, *name; (name = strsep(&rest, " "));)
+    char *rest = sources;
+    while (rest) {
+        const char *name = strsep(&rest, " ");
+
         if (!strcmp(name, "tsc") || !strcmp(name, "arch_sys_counter"))
             return true;
+    }
     return false;
 }
 
 /* Both clocks at one moment: of several tries, the one least disturbed. */
-static struct reading read_both(void)
+static struct clock_pair read_both(void)
 {
-    struct reading best = {0};
+    struct clock_pair best = {0};
     uint64_t narrowest = UINT64_MAX;
 
     for (int i = 0; i < 16; i++) {
@@ -55,7 +59,7 @@ static struct reading read_both(void)
 
         if (width < narrowest) {
             narrowest = width;
-            best = (struct reading){before + width / 2, ns};
+            best = (struct clock_pair){.ticks = before + width / 2, .ns = ns};
         }
     }
     return best;
@@ -84,7 +88,7 @@ double clock_ns_per_tick(void)
 {
     if (!counts_cycles)
         return 1;
-    struct reading now = read_both();
+    struct clock_pair now = read_both();
     while (now.ns - origin.ns < MILLISECOND)
         now = read_both();
     return (double)(now.ns - origin.ns) / (double)(now.ticks - origin.ticks);

@@ -1,3 +1,4 @@
+/* The clock that measures, and the clock for deadlines. */
 #ifndef UTIL_CLOCK_H
 #define UTIL_CLOCK_H
 
@@ -28,6 +29,16 @@ bool clock_counts_cycles(void);
 
 /* The measuring clock: the cycle counter where it can be trusted, else nanoseconds. */
 uint64_t clock_ticks(void);
+
+static inline uint64_t min_ticks(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t max_ticks(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
 
 /* Measured over the whole life of the process, so only a call in its first millisecond waits. */
 double clock_ns_per_tick(void);

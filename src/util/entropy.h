@@ -1,3 +1,4 @@
+/* Random bits from the kernel. */
 #ifndef UTIL_ENTROPY_H
 #define UTIL_ENTROPY_H
 

@@ -1,3 +1,4 @@
+/* Errors: a status, a code and a message. */
 #ifndef UTIL_ERROR_H
 #define UTIL_ERROR_H
 

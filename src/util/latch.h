@@ -1,3 +1,4 @@
+/* A countdown latch for threads. */
 #ifndef UTIL_LATCH_H
 #define UTIL_LATCH_H
 
@@ -5,7 +6,7 @@
 
 #include <pthread.h>
 
-/* Opens when so many have arrived. Unlike a barrier, it lets one arrive without waiting. */
+/* Opens when `missing` reaches 0. Unlike a barrier, it lets a thread arrive without waiting. */
 struct latch {
     pthread_mutex_t lock;
     pthread_cond_t opened;
@@ -17,21 +18,22 @@ struct latch {
         PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, (count) \
     }
 
-static inline void latch_arrive(struct latch *gate)
+static inline void latch_arrive(struct latch *latch)
 {
-    pthread_mutex_lock(&gate->lock);
-    if (!--gate->missing)
-        pthread_cond_broadcast(&gate->opened);
-    pthread_mutex_unlock(&gate->lock);
+    pthread_mutex_lock(&latch->lock);
+    latch->missing--;
+    if (!latch->missing)
+        pthread_cond_broadcast(&latch->opened);
+    pthread_mutex_unlock(&latch->lock);
 }
 
-/* It needs no deadline, since each that it waits for has one. */
-static inline void latch_wait(struct latch *gate)
+/* It needs no deadline, because each thread that it waits for has one. */
+static inline void latch_wait(struct latch *latch)
 {
-    pthread_mutex_lock(&gate->lock);
-    while (gate->missing)
-        pthread_cond_wait(&gate->opened, &gate->lock);
-    pthread_mutex_unlock(&gate->lock);
+    pthread_mutex_lock(&latch->lock);
+    while (latch->missing)
+        pthread_cond_wait(&latch->opened, &latch->lock);
+    pthread_mutex_unlock(&latch->lock);
 }
 
 #endif

@@ -46,12 +46,20 @@ static bool replace(const char *path, const struct stat *old, const char *text, 
 bool save_file(const char *path, const char *text, size_t size, struct error *error)
 {
     struct stat old;
+    bool saved;
 
-    if (!strcmp(path, "-"))
-        return write_all(stdout, text, size) ||
-               fail(error, "cannot write to standard output: %s", strerror(errno));
-    const bool exists = stat(path, &old) == 0;
-    const bool saved = exists && !S_ISREG(old.st_mode) ? write_in_place(path, text, size)
-                                                       : replace(path, exists ? &old : NULL, text, size);
-    return saved || fail(error, "cannot write %s: %s", path, strerror(errno));
+    if (!strcmp(path, "-")) {
+        if (!write_all(stdout, text, size))
+            return fail(error, "cannot write to standard output: %s", strerror(errno));
+        return true;
+    }
+    if (stat(path, &old) != 0)
+        saved = replace(path, NULL, text, size);
+    else if (S_ISREG(old.st_mode))
+        saved = replace(path, &old, text, size);
+    else
+        saved = write_in_place(path, text, size);
+    if (!saved)
+        return fail(error, "cannot write %s: %s", path, strerror(errno));
+    return true;
 }

@@ -1,3 +1,4 @@
+/* Writes a whole file atomically. */
 #ifndef UTIL_SAVE_H
 #define UTIL_SAVE_H
 

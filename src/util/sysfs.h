@@ -1,3 +1,4 @@
+/* Reads the one-line files of /sys and /proc. */
 #ifndef UTIL_SYSFS_H
 #define UTIL_SYSFS_H
 

@@ -35,6 +35,16 @@ void text_append(char *to, size_t size, const char *format, ...)
     va_end(arguments);
 }
 
+/* The length of the UTF-8 sequence that starts with this byte above 0x7f, or 0. */
+static size_t sequence_length(unsigned char first)
+{
+    if (first >= 0xf8 || first < 0xc0)
+        return 0;
+    if (first >= 0xf0)
+        return 4;
+    return first >= 0xe0 ? 3 : 2;
+}
+
 /* The length of the printable character at p, or 0. */
 static size_t printable_length(const unsigned char *p)
 {
@@ -42,7 +52,7 @@ static size_t printable_length(const unsigned char *p)
 
     if (*p < 0x80)
         return *p >= ' ' && *p != 0x7f;
-    const size_t length = *p >= 0xf8 ? 0 : *p >= 0xf0 ? 4 : *p >= 0xe0 ? 3 : *p >= 0xc0 ? 2 : 0;
+    const size_t length = sequence_length(*p);
     uint32_t code = *p & (0x7fU >> length);
     for (size_t i = 1; i < length; i++) {
         if ((p[i] & 0xc0) != 0x80)

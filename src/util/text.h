@@ -1,3 +1,4 @@
+/* Bounded string operations, and the cleaning of untrusted text. */
 #ifndef UTIL_TEXT_H
 #define UTIL_TEXT_H
 

@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <unistd.h>
 
 enum { MAX_CPU = 65535, MAX_RANK = 4096 };
 
@@ -23,7 +24,10 @@ bool topology_load(struct error *error)
         return true;
     /* Its I/O plugins load graphics and compute runtimes, which takes longer than a short test. */
     setenv("HWLOC_PLUGINS_PATH", "", 0);
-    if (!(allowed = hwloc_bitmap_alloc()) || hwloc_topology_init(&topology))
+    allowed = hwloc_bitmap_alloc();
+    if (!allowed)
+        return out_of_memory(error);
+    if (hwloc_topology_init(&topology))
         return out_of_memory(error);
     hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
     /* Otherwise a site's HWLOC_XMLFILE would turn pinning into a call that succeeds and does nothing. */
@@ -35,7 +39,9 @@ bool topology_load(struct error *error)
     if (hwloc_topology_load(topology) || hwloc_get_cpubind(topology, allowed, HWLOC_CPUBIND_THREAD))
         return fail(error, "hwloc cannot read this machine's topology: %s", strerror(errno));
     hwloc_bitmap_and(allowed, allowed, hwloc_topology_get_allowed_cpuset(topology));
-    return !hwloc_bitmap_iszero(allowed) || fail(error, "hwloc finds no CPU that this process may use");
+    if (hwloc_bitmap_iszero(allowed))
+        return fail(error, "hwloc finds no CPU that this process may use");
+    return true;
 }
 
 void topology_unload(void)
@@ -78,35 +84,70 @@ static int node_of(int cpu)
     return core ? hwloc_bitmap_first(core->nodeset) : -1;
 }
 
-int64_t node_of_cpus(const char *cpus)
+/* A claim is a name in the abstract socket space: every process sees it, and it ends with its holder. */
+static socklen_t claim_name(struct sockaddr_un *name, int core, int rank)
 {
-    return *cpus ? node_of((int)strtol(cpus, NULL, 10)) : UNSET;
+    *name = (struct sockaddr_un){.sun_family = AF_UNIX};
+    const int length =
+        snprintf(name->sun_path + 1, sizeof name->sun_path - 1, "rdmabench/core%d/%d", core, rank);
+
+    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
 }
 
-/* A claim is a name in the abstract socket space: every process sees it, and it ends with its holder. */
-static int touch_claim(int core, int rank, bool take)
+/* Returns the socket that holds the claim, or -1 with errno set. */
+static int take_claim(int core, int rank)
 {
-    struct sockaddr_un name = {.sun_family = AF_UNIX};
+    struct sockaddr_un name;
+    const socklen_t size = claim_name(&name, core, rank);
     const int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    const int length =
-        snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "rdmabench/core%d/%d", core, rank);
-    const socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
 
-    if (fd < 0 ||
-        !(take ? bind(fd, (struct sockaddr *)&name, size) : connect(fd, (struct sockaddr *)&name, size)))
+    if (fd < 0)
+        return -1;
+    if (bind(fd, (struct sockaddr *)&name, size) == 0)
         return fd;
     const int cause = errno;
-    close_if_open(fd);
+    close(fd);
     errno = cause;
     return -1;
 }
 
+static bool is_claimed(int core, int rank)
+{
+    struct sockaddr_un name;
+    const socklen_t size = claim_name(&name, core, rank);
+    const int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+    if (fd < 0)
+        return false;
+    const bool claimed = connect(fd, (struct sockaddr *)&name, size) == 0;
+    close(fd);
+    return claimed;
+}
+
 bool cpu_is_shared(const struct cpu_slot *cpu_slot)
 {
-    const int next = cpu_slot->claim < 0 || cpu_slot->rank ? -1 : touch_claim(cpu_slot->core, 1, false);
+    if (cpu_slot->claim < 0)
+        return false;
+    return cpu_slot->rank > 0 || is_claimed(cpu_slot->core, 1);
+}
 
-    close_if_open(next);
-    return cpu_slot->claim >= 0 && (cpu_slot->rank || next >= 0);
+enum cpu_order { CPU_NEAR, CPU_ZERO, CPU_FAR, CPU_ORDERS };
+
+/* CPU 0 takes most stray interrupts, so it is the last of the CPUs near the device. */
+static enum cpu_order order_of(int cpu, bool is_near)
+{
+    if (!is_near)
+        return CPU_FAR;
+    return cpu == 0 ? CPU_ZERO : CPU_NEAR;
+}
+
+static int first_usable(hwloc_const_bitmap_t siblings, hwloc_const_bitmap_t usable)
+{
+    int cpu = hwloc_bitmap_first(siblings);
+
+    while (!hwloc_bitmap_isset(usable, (unsigned)cpu))
+        cpu = hwloc_bitmap_next(siblings, cpu);
+    return cpu;
 }
 
 /* CPUs that the user names each count as a core of their own; otherwise siblings are left idle. */
@@ -115,19 +156,21 @@ static size_t list_candidates(struct cpu_slot *list, hwloc_const_bitmap_t usable
 {
     size_t count = 0;
 
-    for (int pass = 0; pass < 3; pass++)
+    for (enum cpu_order pass = CPU_NEAR; pass < CPU_ORDERS; pass++)
         for (int cpu = hwloc_bitmap_first(usable); cpu >= 0; cpu = hwloc_bitmap_next(usable, cpu)) {
             hwloc_const_bitmap_t siblings = core_of(cpu)->cpuset;
             const bool is_near = hwloc_bitmap_iszero(near) || hwloc_bitmap_isset(near, (unsigned)cpu);
-            int first = hwloc_bitmap_first(siblings);
+            const enum cpu_order order = named ? CPU_NEAR : order_of(cpu, is_near);
 
-            while (!hwloc_bitmap_isset(usable, (unsigned)first))
-                first = hwloc_bitmap_next(siblings, first);
-            /* CPU 0 takes most stray interrupts, so it is the last of the near ones. */
-            if (pass == (named ? 0 : !is_near ? 2 : cpu == 0) && (named || cpu == first))
-                list[count++] = (struct cpu_slot){
-                    cpu, node_of(cpu), named ? cpu : hwloc_bitmap_first(siblings), 0, -1, is_near,
-                };
+            if (order != pass || (!named && cpu != first_usable(siblings, usable)))
+                continue;
+            list[count++] = (struct cpu_slot){
+                .cpu = cpu,
+                .node = node_of(cpu),
+                .core = named ? cpu : hwloc_bitmap_first(siblings),
+                .claim = -1,
+                .near = is_near,
+            };
         }
     return count;
 }
@@ -137,16 +180,19 @@ static bool claim_cores(struct cpu_slot *cpu_slots, size_t count, const struct c
 {
     size_t taken = 0;
 
-    for (size_t turn = 0; taken < count && turn < choices * MAX_RANK; turn++) {
-        struct cpu_slot cpu_slot = list[turn % choices];
+    for (size_t attempt = 0; taken < count && attempt < choices * MAX_RANK; attempt++) {
+        struct cpu_slot cpu_slot = list[attempt % choices];
 
-        cpu_slot.rank = (int)(turn / choices);
-        if ((cpu_slot.claim = touch_claim(cpu_slot.core, cpu_slot.rank, true)) >= 0)
+        cpu_slot.rank = (int)(attempt / choices);
+        cpu_slot.claim = take_claim(cpu_slot.core, cpu_slot.rank);
+        if (cpu_slot.claim >= 0)
             cpu_slots[taken++] = cpu_slot;
         else if (errno != EADDRINUSE)
             break;
     }
-    return taken == count || fail(error, "cannot claim a core: %s; raise ulimit -n", strerror(errno));
+    if (taken < count)
+        return fail(error, "cannot claim a core: %s; raise ulimit -n", strerror(errno));
+    return true;
 }
 
 /* Prefers cores that nobody holds, and holds none itself. */
@@ -155,13 +201,9 @@ static void borrow_cores(struct cpu_slot *cpu_slots, size_t count, const struct 
 {
     size_t taken = 0;
 
-    for (size_t turn = 0; taken < count; turn++) {
-        const int holder = turn < choices ? touch_claim(list[turn].core, 0, false) : -1;
-
-        close_if_open(holder);
-        if (holder < 0)
-            cpu_slots[taken++] = list[turn % choices];
-    }
+    for (size_t attempt = 0; taken < count; attempt++)
+        if (attempt >= choices || !is_claimed(list[attempt].core, 0))
+            cpu_slots[taken++] = list[attempt % choices];
 }
 
 static bool usable_cpus(hwloc_bitmap_t usable, const struct cpu_request *cpu_request, struct error *error)
@@ -169,7 +211,7 @@ static bool usable_cpus(hwloc_bitmap_t usable, const struct cpu_request *cpu_req
     char list[200];
 
     if (!*cpu_request->cpus)
-        return !hwloc_bitmap_copy(usable, allowed) || out_of_memory(error);
+        return hwloc_bitmap_copy(usable, allowed) == 0 ? true : out_of_memory(error);
     if (cpu_list_is_valid(cpu_request->cpus) && !hwloc_bitmap_list_sscanf(usable, cpu_request->cpus) &&
         hwloc_bitmap_isincluded(usable, allowed))
         return true;
@@ -178,25 +220,35 @@ static bool usable_cpus(hwloc_bitmap_t usable, const struct cpu_request *cpu_req
                 cpu_request->option, cpu_request->cpus, list);
 }
 
+static bool choose_cores(struct cpu_slot *cpu_slots, size_t count, const struct cpu_slot *list,
+                         size_t choices, bool busy, struct error *error)
+{
+    if (!choices)
+        return fail(error, "no CPU is left to run on");
+    if (busy)
+        return claim_cores(cpu_slots, count, list, choices, error);
+    borrow_cores(cpu_slots, count, list, choices);
+    return true;
+}
+
 bool cpus_reserve(struct cpu_slot *cpu_slots, size_t count, const struct cpu_request *cpu_request,
                   struct error *error)
 {
     hwloc_bitmap_t usable = hwloc_bitmap_alloc(), near = hwloc_bitmap_alloc();
     struct cpu_slot *list = calloc((size_t)hwloc_bitmap_weight(allowed), sizeof *list);
-    bool ok = (usable && near && list) || out_of_memory(error);
+    bool ok;
 
     for (size_t i = 0; i < count; i++)
         cpu_slots[i] = (struct cpu_slot){.cpu = -1, .claim = -1};
-    if (ok && (ok = usable_cpus(usable, cpu_request, error))) {
+    if (usable && near && list)
+        ok = usable_cpus(usable, cpu_request, error);
+    else
+        ok = out_of_memory(error);
+    if (ok) {
         hwloc_bitmap_list_sscanf(near, cpu_request->near_cpus);
         const size_t choices = list_candidates(list, usable, near, *cpu_request->cpus);
 
-        if (!choices)
-            ok = fail(error, "no CPU is left to run on");
-        else if (cpu_request->busy)
-            ok = claim_cores(cpu_slots, count, list, choices, error);
-        else
-            borrow_cores(cpu_slots, count, list, choices);
+        ok = choose_cores(cpu_slots, count, list, choices, cpu_request->busy, error);
     }
     free(list);
     hwloc_bitmap_free(usable);
@@ -224,13 +276,13 @@ bool cpu_pin(struct cpu_slot *cpu_slot, struct error *error)
 
 void thread_avoid_cpus(pthread_t thread, const struct cpu_slot *cpu_slots, size_t count)
 {
-    hwloc_bitmap_t rest = hwloc_bitmap_dup(allowed);
+    hwloc_bitmap_t others = hwloc_bitmap_dup(allowed);
 
-    for (size_t i = 0; rest && i < count; i++)
+    for (size_t i = 0; others && i < count; i++)
         if (cpu_slots[i].claim >= 0)
-            hwloc_bitmap_andnot(rest, rest, core_of(cpu_slots[i].core)->cpuset);
-    hwloc_set_thread_cpubind(topology, thread, rest && !hwloc_bitmap_iszero(rest) ? rest : allowed, 0);
-    hwloc_bitmap_free(rest);
+            hwloc_bitmap_andnot(others, others, core_of(cpu_slots[i].core)->cpuset);
+    hwloc_set_thread_cpubind(topology, thread, others && !hwloc_bitmap_iszero(others) ? others : allowed, 0);
+    hwloc_bitmap_free(others);
 }
 
 void cpus_describe(const struct cpu_slot *cpu_slots, size_t count, char *text, size_t size)

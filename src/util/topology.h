@@ -1,3 +1,4 @@
+/* Chooses a CPU for each measuring thread, and pins the thread to it. */
 #ifndef UTIL_TOPOLOGY_H
 #define UTIL_TOPOLOGY_H
 
@@ -8,9 +9,10 @@
 /* Where one measuring thread runs. */
 struct cpu_slot {
     int cpu, node;
-    int core, rank; /* rank 0 had the core to itself when it came */
-    int claim;      /* a descriptor, or -1 */
-    bool near;      /* to the device, or the device has no locality */
+    int core;
+    int rank;  /* how many threads had claimed the core before this one */
+    int claim; /* the socket that holds the claim, or -1 */
+    bool near; /* to the device, or the device has no locality */
 };
 
 struct cpu_request {
@@ -35,12 +37,9 @@ bool cpu_is_shared(const struct cpu_slot *cpu_slot);
 /* Pins the calling thread, and reads back where it is. */
 bool cpu_pin(struct cpu_slot *cpu_slot, struct error *error);
 
-/* Keeps a thread off the given seats if there is anywhere else. With none, it may run anywhere again. */
+/* Keeps a thread off the given cores if there is another. With a count of 0, it may run anywhere again. */
 void thread_avoid_cpus(pthread_t thread, const struct cpu_slot *cpu_slots, size_t count);
 
 void cpus_describe(const struct cpu_slot *cpu_slots, size_t count, char *text, size_t size);
-
-/* The NUMA node of the first CPU in a list. */
-int64_t node_of_cpus(const char *cpus);
 
 #endif

@@ -1,3 +1,4 @@
+/* Parses and shows sizes, counts, times and rates. */
 #ifndef UTIL_UNITS_H
 #define UTIL_UNITS_H
 

@@ -17,13 +17,17 @@ bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument, struc
 {
     const int cause = pthread_create(thread, NULL, run, argument);
 
-    return !cause || fail(error, "cannot start a thread: %s; raise ulimit -u", strerror(cause));
+    if (cause)
+        return fail(error, "cannot start a thread: %s; raise ulimit -u", strerror(cause));
+    return true;
 }
 
 bool waker_open(int *waker, struct error *error)
 {
     *waker = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    return *waker >= 0 || fail(error, "cannot open a descriptor: %s; raise ulimit -n", strerror(errno));
+    if (*waker < 0)
+        return fail(error, "cannot open a descriptor: %s; raise ulimit -n", strerror(errno));
+    return true;
 }
 
 void waker_signal(int waker)
@@ -33,9 +37,9 @@ void waker_signal(int waker)
 
 void waker_clear(int waker)
 {
-    eventfd_t rings;
+    eventfd_t count;
 
-    eventfd_read(waker, &rings);
+    eventfd_read(waker, &count);
 }
 
 void close_if_open(int fd)
@@ -74,7 +78,8 @@ static void on_stop_signal(int number)
     int64_t first = 0;
 
     /* timeout(1) and launchers signal both the process and its group: that is one request, not two. */
-    if (!atomic_compare_exchange_strong(&stop_time, &first, now) && now - first > SECOND) {
+    const bool is_first = atomic_compare_exchange_strong(&stop_time, &first, now);
+    if (!is_first && now - first > SECOND) {
         signal(number, SIG_DFL);
         raise(number);
     }

@@ -1,3 +1,4 @@
+/* Threads, sleeping with a deadline, and the signals that stop the process. */
 #ifndef UTIL_WAIT_H
 #define UTIL_WAIT_H
 

@@ -16,19 +16,20 @@
 
 enum { SHORTEST_WARM_UP = 1000, LEAD_IN = 2, LARGEST_LEAD_IN = 64 * 1024 };
 
-struct limits {
+/* When a round stops posting, and when it stops waiting for the WRs in flight. In ticks. */
+struct round_limits {
     uint64_t stop_posting, abandon;
 };
 
-static const struct limits no_limits = {UINT64_MAX, UINT64_MAX};
+static const struct round_limits no_limits = {.stop_posting = UINT64_MAX, .abandon = UINT64_MAX};
 
-/* Ticks between one lane's messages. The rate is for all lanes and both directions together. */
+/* Ticks between one QP's messages. The rate is for all QPs and both directions together. */
 static double qp_gap(const struct worker_config *config)
 {
     const struct point *p = &config->point;
-    const double qp_ctxs = (double)(p->qps * p->threads * (is_on(p->bidirectional) ? 2 : 1));
+    const double senders = (double)(p->qps * p->threads * (is_on(p->bidirectional) ? 2 : 1));
 
-    return qp_ctxs * (double)RATE_UNIT / (double)p->rate * (double)SECOND / config->ns_per_tick;
+    return senders * (double)RATE_UNIT / (double)p->rate * (double)SECOND / config->ns_per_tick;
 }
 
 static void start_round(struct worker *w, int64_t messages_each)
@@ -37,16 +38,17 @@ static void start_round(struct worker *w, int64_t messages_each)
 
     w->in_round = true;
     FOR_EACH_CQ_GROUP (group, w) {
-        const int64_t count = min64(messages_each, round_endless(group)), qp_ctxs = (int64_t)group->qp_count;
+        const int64_t count = min64(messages_each, round_endless(group));
+        const int64_t qps = (int64_t)group->qp_count;
 
         if (!point_is_paced(p)) {
             round_start(group, count, NULL);
             continue;
         }
         const struct schedule schedule = {
-            .gap = qp_gap(w->config) / (double)qp_ctxs,
+            .gap = qp_gap(w->config) / (double)qps,
             .phase = (double)group->qp_ctxs->index / (double)(p->qps * p->threads),
-            .count = count * qp_ctxs,
+            .count = count * qps,
             .burst = p->burst,
             .poisson = p->arrivals == ARRIVALS_POISSON,
             .seed = random_bits(),
@@ -71,28 +73,27 @@ static bool is_waiting(const struct worker *w)
     return false;
 }
 
-static bool is_moving(struct worker *w, uint64_t now)
+static bool check_stall(struct worker *w, uint64_t now)
 {
     const int64_t timeout_ns = w->config->timeout + w->config->layout.completion_timeout;
     uint64_t last = worker_completed_at(w);
 
     FOR_EACH_CQ_GROUP (group, w)
-        last = group->alive_at > last ? group->alive_at : last;
+        last = max_ticks(last, group->alive_at);
     if (now < last + config_ticks(w->config, timeout_ns))
         return true;
     fail(&w->error,
-         "nothing has come back from %s for %s: the path drops this test's packets; check the MTU, --sl and "
-         "--tos "
-         "along it, or wait longer with --timeout",
+         "nothing has come back from %s for %s: the path drops this test's packets; "
+         "check the MTU, --sl and --tos along it, or wait longer with --timeout",
          w->config->peer, show_time((double)timeout_ns).text);
     w->error.symptom = true;
     return false;
 }
 
 /*
- * Many QPs complete large messages in bunches, and a window that closed on the first of a bunch would read
- * low. So it closes on the last before the limit, unless the silence may be an RNR stall, which belongs in
- * the window.
+ * Many QPs complete large messages in bursts. A window that closed on the first CQE of a burst would read
+ * low, so it closes on the last CQE before the limit. An RNR stall belongs in the window, so the rule is not
+ * used where the silence may be one.
  */
 static bool may_abandon(const struct worker *w, uint64_t stopped, uint64_t limit, uint64_t now)
 {
@@ -101,7 +102,7 @@ static bool may_abandon(const struct worker *w, uint64_t stopped, uint64_t limit
     return last >= limit || (now >= limit && last >= stopped && !op_takes_receive(w->config->point.op));
 }
 
-static bool run_until_complete(struct worker *w, struct limits limits, struct peak *peak)
+static bool run_until_complete(struct worker *w, struct round_limits limits, struct peak *peak)
 {
     const uint64_t stop = limits.stop_posting;
 
@@ -116,7 +117,9 @@ static bool run_until_complete(struct worker *w, struct limits limits, struct pe
         }
         if (may_abandon(w, stop, limits.abandon, now))
             break;
-        if (!is_moving(w, now) || !worker_progress(w, limits.stop_posting))
+        if (!check_stall(w, now))
+            return false;
+        if (!worker_progress(w, limits.stop_posting))
             return false;
         if (peak)
             peak_observe(peak, worker_completed_at(w), worker_completed(w));
@@ -126,7 +129,7 @@ static bool run_until_complete(struct worker *w, struct limits limits, struct pe
 
 static bool run_control_wrs(struct worker *w, void (*post_control_wrs)(struct cq_group *))
 {
-    loop_function *const usual = w->groups->send_loop;
+    loop_function *const data_loop = w->groups->send_loop;
 
     FOR_EACH_CQ_GROUP (group, w) {
         group->send_loop = slow_path_stream_loop;
@@ -134,26 +137,30 @@ static bool run_control_wrs(struct worker *w, void (*post_control_wrs)(struct cq
     }
     const bool ok = run_until_complete(w, no_limits, NULL);
     FOR_EACH_CQ_GROUP (group, w)
-        group->send_loop = usual;
+        group->send_loop = data_loop;
     return ok;
 }
 
-static bool run_round(struct worker *w, int64_t messages_each, struct limits limits, struct peak *peak)
+static bool run_round(struct worker *w, int64_t messages_each, struct round_limits limits, struct peak *peak)
 {
     start_round(w, messages_each);
-    return run_until_complete(w, limits, peak) &&
-           (!w->config->layout.fenced || run_control_wrs(w, round_fence));
+    if (!run_until_complete(w, limits, peak))
+        return false;
+    if (w->config->layout.fenced)
+        return run_control_wrs(w, round_fence);
+    return true;
 }
 
-/* Rounds that double, so that however slow the path, little more is in flight than the time allows for. */
+/* Each round is twice the last, so that on a slow path little more is in flight than fits the time. */
 bool worker_warm_up(struct worker *w)
 {
     const struct point *p = &w->config->point;
-    const int64_t usual = p->duration > 0 ? min64(p->duration, DEFAULT_WARM_UP) : DEFAULT_WARM_UP;
-    const uint64_t end = clock_ticks() + config_ticks(w->config, or_default(p->warmup, usual));
+    const int64_t default_warm_up = p->duration > 0 ? min64(p->duration, DEFAULT_WARM_UP) : DEFAULT_WARM_UP;
+    const uint64_t end = clock_ticks() + config_ticks(w->config, or_default(p->warmup, default_warm_up));
     int64_t allowed = p->warmup == UNSET && p->iters != UNSET ? max64(p->iters, SHORTEST_WARM_UP) : INT64_MAX;
+    int64_t count = p->warmup == 0 ? 0 : 1;
 
-    for (int64_t count = p->warmup != 0; count > 0;) {
+    while (count > 0) {
         const uint64_t start = clock_ticks();
         const bool ok = run_round(w, count, no_limits, NULL);
 
@@ -202,7 +209,7 @@ static int64_t messages_to_measure(const struct worker_config *config)
  * not wait long: behind an RNR timer that could take minutes. A paced run gets time to catch up with its
  * schedule.
  */
-static struct limits limits_for(const struct worker_config *config, uint64_t start)
+static struct round_limits limits_for(const struct worker_config *config, uint64_t start)
 {
     const struct point *p = &config->point;
 
@@ -210,11 +217,12 @@ static struct limits limits_for(const struct worker_config *config, uint64_t sta
         return no_limits;
     const uint64_t grace = config_ticks(config, min64(p->duration / 2, SECOND) + 10 * MILLISECOND);
     const uint64_t stop = start + config_ticks(config, p->duration) + (point_is_paced(p) ? grace : 0);
-    return (struct limits){stop, point_is_reliable(p) && !config->layout.fenced ? stop + grace : UINT64_MAX};
+    const bool completions_prove_arrival = point_is_reliable(p) && !config->layout.fenced;
+    return (struct round_limits){.stop_posting = stop,
+                                 .abandon = completions_prove_arrival ? stop + grace : UINT64_MAX};
 }
 
-/* The last message of a paced run leaves before its schedule ends. The window must not, or the rate would
- * read high. */
+/* The last message of a paced run leaves before the schedule ends. A shorter window would read high. */
 static bool wait_for_schedule_end(struct worker *w, int64_t messages_each)
 {
     const uint64_t end = w->started + (uint64_t)fmin((double)messages_each * qp_gap(w->config), 0x1p62);
@@ -223,8 +231,9 @@ static bool wait_for_schedule_end(struct worker *w, int64_t messages_each)
         return true;
     const uint64_t last = w->ended;
     w->ended = 0;
-    while (clock_ticks() < end && worker_progress(w, end))
-        continue;
+    while (clock_ticks() < end)
+        if (!worker_progress(w, end))
+            break;
     w->ended = clock_ticks() >= end && end > last ? end : last;
     return w->error.status == STATUS_OK;
 }
@@ -232,23 +241,28 @@ static bool wait_for_schedule_end(struct worker *w, int64_t messages_each)
 bool worker_measure(struct worker *w)
 {
     const struct point *p = &w->config->point;
-    const int64_t each = messages_to_measure(w->config);
-    const bool marks = point_streams_unacknowledged_writes(p);
+    const int64_t messages_each = messages_to_measure(w->config);
+    const int64_t closing_writes = point_streams_unacknowledged_writes(p) ? 1 : 0;
     struct peak peak;
 
     w->started = clock_ticks();
     peak_start(&peak, w->started, config_ticks(w->config, MILLISECOND), p->qps * p->depth);
-    bool ok = run_round(w, each - marks, limits_for(w->config, w->started), &peak);
-    if (ok && marks && (ok = run_control_wrs(w, round_close_uc)))
-        w->totals.completed += p->qps;
+    bool ok = run_round(w, messages_each - closing_writes, limits_for(w->config, w->started), &peak);
+    if (ok && closing_writes)
+        ok = run_control_wrs(w, round_close_uc);
+    if (ok)
+        w->totals.completed += closing_writes * p->qps;
     FOR_EACH_CQ_GROUP (group, w) {
-        w->abandoned += ok ? round_in_flight(group) : 0;
-        w->ended = group->completed_at > w->ended ? group->completed_at : w->ended;
+        if (ok)
+            w->abandoned += round_in_flight(group);
+        w->ended = max_ticks(w->ended, group->completed_at);
     }
     end_round(w);
     /* A completion that is only local says nothing of the rate on the wire. */
     w->peak_per_tick = point_is_reliable(p) && !w->config->layout.fenced ? peak.per_tick : 0;
-    return ok && (!point_is_paced(p) || each == INT64_MAX || wait_for_schedule_end(w, each));
+    if (ok && point_is_paced(p) && messages_each != INT64_MAX)
+        return wait_for_schedule_end(w, messages_each);
+    return ok;
 }
 
 static bool has_closing_marks(struct worker *w)
@@ -279,30 +293,46 @@ static bool await_closing_marks(struct worker *w)
     return w->error.status == STATUS_OK;
 }
 
+/* How long the drain waits for the next message. */
+static int64_t drain_timeout(const struct worker_config *config)
+{
+    if (point_is_reliable(&config->point))
+        return config->timeout;
+    return LINGER + min64(config->layout.completion_timeout, SECOND);
+}
+
+static bool receive_the_rest(struct worker *w)
+{
+    const uint64_t timeout = config_ticks(w->config, drain_timeout(w->config));
+    uint64_t deadline = clock_ticks() + timeout;
+    int64_t received = worker_received(w);
+
+    while (received < w->expected) {
+        const int64_t before = received;
+
+        if (!worker_progress(w, deadline))
+            return false;
+        received = worker_received(w);
+        if (received > before)
+            deadline = clock_ticks() + timeout;
+        else if (clock_ticks() > deadline)
+            break;
+    }
+    if (received < w->expected && point_is_reliable(&w->config->point))
+        return fail(&w->error,
+                    "protocol error: %s reports %" PRId64 " messages delivered, but %" PRId64 " arrived",
+                    w->config->peer, w->expected, received);
+    return true;
+}
+
 bool worker_drain(struct worker *w)
 {
     const struct point *p = &w->config->point;
     const struct layout *layout = &w->config->layout;
-    const uint64_t quiet =
-        config_ticks(w->config, point_is_reliable(p) ? w->config->timeout
-                                                     : LINGER + min64(layout->completion_timeout, SECOND));
-    uint64_t deadline = clock_ticks() + quiet;
 
     if (point_streams_unacknowledged_writes(p) && layout->is_target && w->measuring)
         return await_closing_marks(w);
     if (!layout->receives || point_is_pingpong(p))
         return true;
-    for (int64_t seen = worker_received(w); seen < w->expected;) {
-        if (!worker_progress(w, deadline))
-            return false;
-        if (worker_received(w) > seen)
-            deadline = clock_ticks() + quiet;
-        else if (clock_ticks() > deadline)
-            return !point_is_reliable(p) ||
-                   fail(&w->error,
-                        "protocol error: %s reports %" PRId64 " messages delivered, but %" PRId64 " arrived",
-                        w->config->peer, w->expected, seen);
-        seen = worker_received(w);
-    }
-    return true;
+    return receive_the_rest(w);
 }

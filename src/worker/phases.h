@@ -1,3 +1,4 @@
+/* The phases in which a worker moves data: warm-up, measurement and drain. */
 #ifndef WORKER_PHASES_H
 #define WORKER_PHASES_H
 
@@ -7,10 +8,10 @@
 bool worker_warm_up(struct worker *worker);
 bool worker_measure(struct worker *worker);
 
-/* Caches go cold while the ends meet after the warm-up. This warms them again, and counts nothing. */
+/* Caches go cold in the barrier after the warm-up. This warms them again, and counts nothing. */
 bool worker_lead_in(struct worker *worker);
 
-/* Takes in the rest of what the peer sent. */
+/* Receives the rest of the messages that the peer sent. */
 bool worker_drain(struct worker *worker);
 
 #endif

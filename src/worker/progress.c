@@ -14,16 +14,19 @@ enum { SPINS_ALONE = 1024, SPINS_SHARING = 16, SLICES_IN_A_RUN = 32 };
 #define LONGEST_SLICE (100 * MILLISECOND)
 #define LONGEST_SLEEP (100 * MILLISECOND)
 
-/* Software devices work on the CPUs that spin for them. A yield this late adds under 1% to what is waited
- * for. */
+/*
+ * A software device does its work on the CPUs that poll it, so an idle thread yields. A yield after this long
+ * adds less than 1% to the wait.
+ */
 #define YIELD_AFTER (50 * MICROSECOND)
 
 int64_t worker_completed(const struct worker *w)
 {
     int64_t completed = w->totals.completed;
 
-    FOR_EACH_CQ_GROUP (group, w)
-        completed += w->in_round ? round_completed(group) : 0;
+    if (w->in_round)
+        FOR_EACH_CQ_GROUP (group, w)
+            completed += round_completed(group);
     return completed;
 }
 
@@ -41,25 +44,30 @@ uint64_t worker_completed_at(const struct worker *w)
     uint64_t latest = 0;
 
     FOR_EACH_CQ_GROUP (group, w)
-        latest = group->completed_at > latest ? group->completed_at : latest;
+        latest = max_ticks(latest, group->completed_at);
     return latest;
 }
 
 struct snapshot worker_snapshot(const struct worker *w)
 {
     struct snapshot now = {
-        worker_completed(w), w->totals.unanswered, worker_received(w), clock_ticks(), 0, 0};
+        .completed = worker_completed(w),
+        .unanswered = w->totals.unanswered,
+        .received = worker_received(w),
+        .at = clock_ticks(),
+    };
     struct timespec cpu;
 
-    FOR_EACH_CQ_GROUP (group, w)
-        now.unanswered += w->in_round ? group->unanswered : 0;
+    if (w->in_round)
+        FOR_EACH_CQ_GROUP (group, w)
+            now.unanswered += group->unanswered;
     now.sending_until = w->ended ? w->ended : now.at;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &cpu);
     now.cpu_time = cpu.tv_sec * SECOND + cpu.tv_nsec;
     return now;
 }
 
-/* The session empties the spare histogram while this thread goes on with the other. */
+/* The session thread empties the spare histogram while this thread goes on with the other. */
 static void end_interval_if_asked(struct worker *w)
 {
     const int asked = atomic_load(&w->control->intervals);
@@ -93,28 +101,27 @@ static void sleep_until(struct worker *w, uint64_t now, uint64_t due)
     sleep_on(fds, COUNT_OF(fds), now_ns() + (wanted < LONGEST_SLEEP ? (int64_t)wanted : LONGEST_SLEEP));
     if (fds[0].revents)
         waker_clear(w->waker);
-    if (channel && fds[1].revents && !ibv_get_cq_event(channel, &cq, &context)) {
-        ibv_ack_cq_events(cq, 1);
-        w->armed = false;
-    }
+    if (!fds[1].revents)
+        return;
+    if (ibv_get_cq_event(channel, &cq, &context) != 0)
+        return;
+    ibv_ack_cq_events(cq, 1);
+    w->armed = false;
 }
 
 static void idle(struct worker *w, uint64_t now, uint64_t due)
 {
     const uint64_t yield_after = config_ticks(w->config, YIELD_AFTER);
 
-    FOR_EACH_CQ_GROUP (group, w) {
-        const uint64_t own = slow_path_due(group, now);
-        due = own < due ? own : due;
-    }
+    FOR_EACH_CQ_GROUP (group, w)
+        due = min_ticks(due, slow_path_due(group, now));
     if (!w->thread_pd.channel) {
         if (w->shares_core || (now - w->idle_since > yield_after && due >= now + yield_after))
             sched_yield();
     } else if (w->armed) {
         sleep_until(w, now, due);
     } else {
-        /* What completed before the CQs were armed raises no event, so there is one more turn before any
-         * sleep. */
+        /* A CQE that came before the CQs were armed raises no event, so poll once more before sleeping. */
         FOR_EACH_CQ_GROUP (group, w) {
             ibv_req_notify_cq(group->queues.send_cq, 0);
             ibv_req_notify_cq(group->queues.recv_cq, 0);
@@ -123,31 +130,39 @@ static void idle(struct worker *w, uint64_t now, uint64_t due)
     }
 }
 
+/* How many empty polls in a row end a loop. */
+static uint32_t spins_for(const struct worker *w, bool is_only_loop)
+{
+    if (!is_only_loop || w->thread_pd.channel)
+        return 1;
+    return w->shares_core ? SPINS_SHARING : SPINS_ALONE;
+}
+
 static bool run_loops(struct worker *w, struct cq_group *group, uint64_t until)
 {
-    loop_function *const sending = w->in_round || group->layout->credited ? group->send_loop : NULL;
-    const bool alone = w->group_count == 1 && !(sending && group->receive_loop);
+    loop_function *const send_loop = w->in_round || group->layout->credited ? group->send_loop : NULL;
+    const bool is_only_loop = w->group_count == 1 && !(send_loop && group->receive_loop);
     const int64_t unpolled_cqes = group->unpolled_cqes;
     bool progress = false;
 
-    group->spins = !alone || w->thread_pd.channel ? 1 : w->shares_core ? SPINS_SHARING : SPINS_ALONE;
-    group->until = alone ? until : 0;
-    if (sending && !group->sq_full_qps)
-        progress |= sending(group);
+    group->spins = spins_for(w, is_only_loop);
+    group->until = is_only_loop ? until : 0;
+    if (send_loop && !group->sq_full_qps)
+        progress |= send_loop(group);
     if (group->receive_loop && !group->sq_full_qps)
         progress |= group->receive_loop(group);
-    /* An unsignalled send that fails says so only here. */
+    /* Only the send CQ shows that an unsignalled send has failed. */
     if (point_is_pingpong(group->point) && !progress)
         poll_pingpong_sends(group);
     return progress || group->unpolled_cqes < unpolled_cqes;
 }
 
-static bool may_go_on(const struct worker *w)
+static bool may_continue(const struct worker *w)
 {
     return w->error.status == STATUS_OK && !atomic_load_explicit(&w->control->quit, memory_order_relaxed);
 }
 
-/* How long a busy loop runs before it looks for orders. That grows with the run, unless it has intervals. */
+/* How long a busy loop runs before it looks at worker_control. It grows, unless the run has intervals. */
 static uint64_t slice_at(const struct worker *w, uint64_t now)
 {
     const bool grows = w->measuring && !atomic_load_explicit(&w->intervals, memory_order_relaxed);
@@ -162,13 +177,15 @@ bool worker_progress(struct worker *w, uint64_t limit)
     bool progress = false;
 
     FOR_EACH_CQ_GROUP (group, w)
-        progress |= run_loops(w, group, slice_end < limit ? slice_end : limit);
+        progress |= run_loops(w, group, min_ticks(slice_end, limit));
     end_interval_if_asked(w);
-    if (progress || !w->idle_since)
-        w->idle_since = progress ? 0 : now;
-    if (!progress && may_go_on(w))
+    if (progress)
+        w->idle_since = 0;
+    else if (!w->idle_since)
+        w->idle_since = now;
+    if (!progress && may_continue(w))
         idle(w, now, limit);
-    return may_go_on(w);
+    return may_continue(w);
 }
 
 bool worker_await(struct worker *w, enum phase phase)
@@ -177,7 +194,7 @@ bool worker_await(struct worker *w, enum phase phase)
     const bool spins =
         w->config->layout.initiates && !w->thread_pd.channel && phase > PHASE_SERVE && phase <= PHASE_MEASURE;
 
-    while (may_go_on(w) && atomic_load(&w->control->phase) < (int)phase) {
+    while (may_continue(w) && atomic_load(&w->control->phase) < (int)phase) {
         end_interval_if_asked(w);
         if (has_work(w))
             worker_progress(w, UINT64_MAX);
@@ -186,5 +203,5 @@ bool worker_await(struct worker *w, enum phase phase)
         else
             sleep_until(w, 0, UINT64_MAX);
     }
-    return may_go_on(w);
+    return may_continue(w);
 }

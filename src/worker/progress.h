@@ -1,21 +1,19 @@
+/* A worker's work between runs of the hot loops: it looks for phases and intervals, or idles. */
 #ifndef WORKER_PROGRESS_H
 #define WORKER_PROGRESS_H
 
 #include "worker/thread.h"
 
-/* All that happens between runs of the hot loops: orders, intervals, and resting when there is nothing to do.
- */
-
-/* Runs each loop for a moment, and not past the limit. False once the worker must stop. */
+/* Runs each loop for one time slice, and not past the limit. False once the worker must stop. */
 bool worker_progress(struct worker *worker, uint64_t limit);
 
-/* Serves the peer meanwhile. */
+/* Waits until the session thread allows the phase, and serves the peer meanwhile. */
 bool worker_await(struct worker *worker, enum phase phase);
 
 struct snapshot worker_snapshot(const struct worker *worker);
 int64_t worker_completed(const struct worker *worker);
 int64_t worker_received(const struct worker *worker);
-uint64_t worker_completed_at(const struct worker *worker);
+uint64_t worker_completed_at(const struct worker *worker); /* the last completion of this round, or 0 */
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): a declarator takes none. */
 #define FOR_EACH_CQ_GROUP(group, worker)                                                                \

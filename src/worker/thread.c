@@ -11,7 +11,9 @@
 static bool build(struct worker *w)
 {
     prctl(PR_SET_TIMERSLACK, 1); /* a paced sender that sleeps must wake on time */
-    return cpu_pin(&w->cpu_slot, &w->error) && worker_build(w);
+    if (!cpu_pin(&w->cpu_slot, &w->error))
+        return false;
+    return worker_build(w);
 }
 
 static bool serve(struct worker *w)
@@ -26,7 +28,9 @@ static bool serve(struct worker *w)
 
 static bool warm_up(struct worker *w)
 {
-    return !w->config->layout.initiates || worker_warm_up(w);
+    if (!w->config->layout.initiates)
+        return true;
+    return worker_warm_up(w);
 }
 
 static bool drain_warm_up(struct worker *w)
@@ -46,9 +50,11 @@ static bool measure(struct worker *w)
     if (w->config->layout.initiates && !worker_lead_in(w))
         return false;
     w->first = worker_snapshot(w);
-    w->first.received = 0; /* the peer may have had its order first */
+    w->first.received = 0; /* the peer may have started first */
     w->measuring = true;
-    return !w->config->layout.initiates || worker_measure(w);
+    if (!w->config->layout.initiates)
+        return true;
+    return worker_measure(w);
 }
 
 static bool drain(struct worker *w)
@@ -57,32 +63,48 @@ static bool drain(struct worker *w)
     return worker_drain(w);
 }
 
-void *worker_run(void *argument)
+static void run_phases(struct worker *w)
 {
-    static bool (*const tasks[])(struct worker *) = {
+    static bool (*const phases[])(struct worker *) = {
         [PHASE_BUILD] = build,     [PHASE_SERVE] = serve,
         [PHASE_WARM_UP] = warm_up, [PHASE_DRAIN_WARM_UP] = drain_warm_up,
         [PHASE_MEASURE] = measure, [PHASE_DRAIN] = drain,
     };
-    struct worker *w = argument;
 
-    for (enum phase phase = PHASE_BUILD; worker_await(w, phase) && phase <= PHASE_DRAIN && tasks[phase](w);
-         phase++) {
+    for (enum phase phase = PHASE_BUILD; phase <= PHASE_DRAIN; phase++) {
+        if (!worker_await(w, phase))
+            return;
+        if (!phases[phase](w))
+            return;
         atomic_store(&w->done, (int)phase);
         waker_signal(w->config->waker);
     }
+    /* No phase follows, so this serves the peer until the session thread stops the worker. */
+    worker_await(w, PHASE_DRAIN + 1);
+}
+
+static void report_failure(struct worker *w)
+{
+    if (atomic_load(&w->done) >= PHASE_SERVE)
+        FOR_EACH_CQ_GROUP (group, w)
+            round_find_cause(group);
+    atomic_store(&w->failed, true);
+    waker_signal(w->config->waker);
+}
+
+void *worker_run(void *argument)
+{
+    struct worker *w = argument;
+
+    run_phases(w);
     if (w->measuring && !w->last.at)
         w->last = worker_snapshot(w);
-    /* The session may have seen only the symptom of something that a receive can name. */
-    if (w->error.status == STATUS_OK && atomic_load(&w->done) >= PHASE_SERVE &&
-        atomic_load(&w->done) < PHASE_DRAIN)
+
+    /* The session thread may have seen only a symptom of a fault, whose cause is in a receive CQE. */
+    const int done = atomic_load(&w->done);
+    if (w->error.status == STATUS_OK && done >= PHASE_SERVE && done < PHASE_DRAIN)
         worker_progress(w, 0);
-    if (w->error.status != STATUS_OK) {
-        if (atomic_load(&w->done) >= PHASE_SERVE)
-            FOR_EACH_CQ_GROUP (group, w)
-                round_find_cause(group);
-        atomic_store(&w->failed, true);
-        waker_signal(w->config->waker);
-    }
+    if (w->error.status != STATUS_OK)
+        report_failure(w);
     return NULL;
 }

@@ -1,3 +1,4 @@
+/* One measuring thread: its state, and the phases that it goes through. */
 #ifndef WORKER_THREAD_H
 #define WORKER_THREAD_H
 
@@ -6,7 +7,7 @@
 
 #include <stdalign.h>
 
-/* What a crew is given. It does not change once the threads have started. */
+/* What all the workers of a point share. It does not change once the threads have started. */
 struct worker_config {
     struct point point;
     struct layout layout;
@@ -16,26 +17,32 @@ struct worker_config {
     const char *peer;
     int64_t timeout;
     double ns_per_tick;
-    int waker; /* the session's */
+    int waker; /* wakes the session thread */
 };
 
-/* Each is given once, in this order. */
+/* A worker runs each phase once, in this order, when the session thread allows it. */
 enum phase { PHASE_BUILD = 1, PHASE_SERVE, PHASE_WARM_UP, PHASE_DRAIN_WARM_UP, PHASE_MEASURE, PHASE_DRAIN };
 
-/* Written by the session only, and seldom, so that workers can spin on it. */
+/* Only the session thread writes this, and seldom, so workers can spin on it. */
 struct worker_control {
     alignas(CACHE_LINE) atomic_int phase;
-    atomic_int intervals;
+    atomic_int intervals; /* how many intervals have been asked for */
     atomic_bool quit;
 };
 
 /* Running totals since the measurement began. */
 struct snapshot {
     int64_t completed, unanswered, received;
-    uint64_t at, sending_until;
+    uint64_t at, sending_until; /* in ticks */
     int64_t cpu_time;
 };
 
+/*
+ * While the thread runs, only it writes this struct. The exceptions are `expected`, `ah` and the peer's QP
+ * numbers, which the session thread sets before it allows the phase that reads them, and `spare`, which the
+ * session thread empties between two intervals. The session thread reads a result only after `done`,
+ * `intervals` or `failed` has announced it, or after it has joined the thread.
+ */
 struct worker {
     alignas(CACHE_LINE) const struct worker_config *config;
     const struct worker_control *control;
@@ -50,21 +57,25 @@ struct worker {
     struct qp_ctx *qp_ctxs;
     struct cq_group *groups;
     size_t group_count;
-    struct histogram *histogram, *spare, *discarded;
+    struct histogram *histogram; /* takes the samples */
+    struct histogram *spare;     /* holds those of the last interval */
+    struct histogram *discarded; /* takes those of the lead-in */
 
-    /* Its own, while it runs. */
-    bool in_round, measuring, armed, shares_core;
+    /* The state of the running thread. */
+    bool in_round, measuring, shares_core;
+    bool armed; /* its CQs will raise an event */
     uint64_t idle_since;
-    struct snapshot totals;
+    struct snapshot totals; /* of the rounds that have ended */
 
-    /* For the session: each is written before the order or cut that it belongs to is reported as done. */
-    int64_t expected; /* from the session: what the peer's thread sent */
+    /* Results. */
+    int64_t expected; /* messages that the peer's thread sent */
     struct snapshot first, interval_end, last;
     uint64_t started, ended;
     int64_t abandoned;
     double peak_per_tick;
     struct error error;
-    atomic_int done, intervals;
+    atomic_int done;      /* the last phase that it completed */
+    atomic_int intervals; /* the last interval that it ended */
     atomic_bool failed;
 };
 

@@ -1,5 +1,6 @@
 #include "worker/workers.h"
 
+#include "util/clock.h"
 #include "util/units.h"
 #include "util/wait.h"
 #include "worker/progress.h"
@@ -37,7 +38,9 @@ bool workers_start(struct workers *workers, const struct worker_config *config,
                              .index = workers->count,
                              .cpu_slot = cpu_slots[workers->count]};
         workers->count++;
-        if (!waker_open(&w->waker, error) || !thread_start(&w->thread, worker_run, w, error))
+        if (!waker_open(&w->waker, error))
+            return false;
+        if (!thread_start(&w->thread, worker_run, w, error))
             return false;
         workers->running++;
     }
@@ -79,8 +82,9 @@ void workers_stop(struct workers *workers)
 {
     atomic_store(&workers->control.quit, true);
     wake_all(workers);
-    while (workers->running)
-        pthread_join(workers->threads[--workers->running].thread, NULL);
+    for (size_t i = 0; i < workers->running; i++)
+        pthread_join(workers->threads[i].thread, NULL);
+    workers->running = 0;
 }
 
 void workers_free(struct workers *workers)
@@ -200,8 +204,10 @@ static int64_t receive_window(const struct workers *workers, int64_t received)
 
     for (size_t i = 0; i < workers->count; i++)
         FOR_EACH_CQ_GROUP (group, &workers->threads[i]) {
-            first = group->received && group->first_arrival < first ? group->first_arrival : first;
-            last = group->received && group->last_arrival > last ? group->last_arrival : last;
+            if (!group->received)
+                continue;
+            first = min_ticks(first, group->first_arrival);
+            last = max_ticks(last, group->last_arrival);
         }
     const int64_t span = span_ns(workers, first, last);
     return received > 1 ? span + span / (received - 1) : 0;
@@ -223,8 +229,8 @@ void workers_total(const struct workers *workers, struct side_stats *stats)
         histogram_merge(&stats->histogram, w->histogram);
         histogram_merge(&stats->histogram, w->spare);
         stats->abandoned += w->abandoned;
-        started = w->started < started ? w->started : started;
-        ended = w->ended > ended ? w->ended : ended;
+        started = min_ticks(started, w->started);
+        ended = max_ticks(ended, w->ended);
     }
     if (workers->taken)
         histogram_merge(&stats->histogram, workers->taken);

@@ -1,3 +1,4 @@
+/* One end's measuring threads for one point, as the session thread controls them. */
 #ifndef WORKER_WORKERS_H
 #define WORKER_WORKERS_H
 
@@ -5,37 +6,37 @@
 #include "util/buffer.h"
 #include "worker/thread.h"
 
-/* One end's measuring threads for one point, as the session sees them. */
+/* Only the session thread uses this. Of the `count` workers, the first `running` have a thread to join. */
 struct workers {
     struct worker_control control;
     const struct worker_config *config;
     struct worker *threads;
     size_t count, running;
-    struct snapshot *previous_intervals;
-    struct histogram *taken; /* samples that intervals have already shown */
+    struct snapshot *previous_intervals; /* for each worker */
+    struct histogram *taken;             /* samples that intervals have already shown */
 };
 
-/* Gives PHASE_BUILD. Free the crew even on failure. */
+/* Starts the threads in PHASE_BUILD. Call workers_free() even after a failure. */
 bool workers_start(struct workers *workers, const struct worker_config *config,
                    const struct cpu_slot *cpu_slots, struct error *error);
 void workers_set_phase(struct workers *workers, enum phase phase);
 bool workers_have_done(const struct workers *workers, enum phase phase);
 bool workers_check_errors(const struct workers *workers, struct error *error);
 
-/* Waits for the threads to end. Their QPs stay until the crew is freed. */
+/* Waits for the threads to end. Their QPs stay until workers_free(). */
 void workers_stop(struct workers *workers);
 void workers_free(struct workers *workers);
 
 struct qp_ctx *workers_qp_ctx(const struct workers *workers, size_t index);
 size_t workers_qp_count(const struct workers *workers);
 
-/* Lists for the peer, and the peer's for us. */
+/* Each pair encodes a list for the peer, and decodes the peer's list. */
 void workers_list_qp_infos(const struct workers *workers, struct buffer *list);
 bool workers_take_qp_infos(struct workers *workers, struct bytes list);
 void workers_list_sent(const struct workers *workers, struct buffer *list);
 bool workers_take_sent(struct workers *workers, struct bytes list);
 
-/* Intervals: ask, and take it once the threads have answered. */
+/* Asks the threads to end an interval. Taking it returns false until all of them have done so. */
 void workers_ask_interval(struct workers *workers);
 bool workers_take_interval(struct workers *workers, struct side_stats *stats);
 

@@ -42,7 +42,7 @@ class GpuMemory(SimulatedCase):
         self.assertTrue(row["gpu"].startswith(f"1 {second['name']} {second['pci_address']}"), row)
 
     def test_what_the_cpu_would_have_to_touch_is_refused(self):
-        self.assertSays(self.measure("lat --op write --gpu 0", code=1).err, "cannot watch GPU memory.*write-imm")
+        self.assertSays(self.measure("lat --op write --gpu 0", code=1).err, "cannot poll GPU memory.*write-imm")
         self.assertSays(self.measure("bw -s 8 --inline 8 --server-gpu 0", code=1).err, "cannot copy GPU memory inline")
 
     def test_both_ends_say_what_is_missing_and_nothing_falls_back(self):

@@ -103,7 +103,7 @@ TEST(a_limit_is_named_with_both_numbers_and_its_end)
         {AT(has_atomics), 0, "op=fetch-add", "has no atomics"},
         {AT(has_extended), 0, "verbs=extended", "has no extended verbs"},
         {AT(max_srq_wr), 0, "op=send srq=1", "has no shared receive queues"},
-        {AT(gpu_memory), 1, "test=lat op=write", "cannot watch GPU memory"},
+        {AT(gpu_memory), 1, "test=lat op=write", "cannot poll GPU memory"},
         {AT(gpu_memory), 1, "inline=8", "cannot copy GPU memory inline"},
         {AT(link_layer), LINK_LAYER_IWARP, "", "can only reach another"},
     };

@@ -32,10 +32,10 @@ TEST(impossible_points_are_unsupported_with_the_reason)
         {"op=read recv-delay=1ms", "--recv-delay does not apply"},
         {"test=rnr transport=ud", "only on RC"},
         {"test=lat batch=2", "--batch must be 1"},
-        {"test=lat op=write size=0", "watches the last byte"},
+        {"test=lat op=write size=0", "polls the last byte"},
         {"test=lat op=write events=1", "raises no event"},
         {"test=lat op=write transport=uc depth=2", "--depth 1 only"},
-        {"rate=1k signal-every=2", "--rate times every request"},
+        {"rate=1k signal-every=2", "--rate times every WR"},
         {"depth=4 signal-every=5", "--signal-every 5 is more than --depth 4"},
         {"depth=10 batch=4", "--depth 10 is not a multiple of --batch 4"},
         {"batch=4 signal-every=6", "must divide the other"},
@@ -46,7 +46,7 @@ TEST(impossible_points_are_unsupported_with_the_reason)
         {"qps=1k threads=65", "66560 QPs in all is above the limit of 65536"},
         {"size=8k working-set=4k", "4k is smaller than one message of 8k"},
         {"multicast=1", "one UD QP"},
-        {"keep-samples=1", "a counted run"},
+        {"keep-samples=1", "needs --iters"},
     };
 
     for (size_t i = 0; i < COUNT_OF(rows); i++) {

@@ -73,7 +73,7 @@ TEST(threads_get_a_core_each_near_the_device_first)
     assert_string_equal(take(6, "", "", true).text, "1 2 3 4 5 0");
 }
 
-TEST(a_seat_knows_its_numa_node)
+TEST(a_cpu_slot_knows_its_numa_node)
 {
     static const char *const machines[] = {MACHINE, "package:1 group:2 [numa] core:3 pu:1",
                                            "package:1 l3:2 [numa] core:3 pu:1"};
@@ -83,9 +83,7 @@ TEST(a_seat_knows_its_numa_node)
         take(2, "2,3", "", true);
         assert_int_equal(cpu_slots[0].node, 0);
         assert_int_equal(cpu_slots[1].node, 1);
-        assert_int_equal(node_of_cpus("4-5"), 1);
     }
-    assert_int_equal(node_of_cpus(""), UNSET);
 }
 
 TEST(runs_keep_off_each_others_cores_until_they_leave)
@@ -138,7 +136,7 @@ TEST(cpu_lists_are_checked)
         expect(!cpu_list_is_valid(bad[i]), "'%s' was accepted", bad[i]);
 }
 
-RUN_CASES(CASE(threads_get_a_core_each_near_the_device_first), CASE(a_seat_knows_its_numa_node),
+RUN_CASES(CASE(threads_get_a_core_each_near_the_device_first), CASE(a_cpu_slot_knows_its_numa_node),
           CASE(runs_keep_off_each_others_cores_until_they_leave),
           CASE(threads_past_the_last_core_share_and_both_know),
           CASE(sleeping_threads_avoid_claims_and_make_none), CASE(named_cpus_are_used_as_given),
