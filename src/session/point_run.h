@@ -4,6 +4,7 @@
 
 #include "session/handshake.h"
 #include "util/latch.h"
+#include "verbs/qp.h"
 
 struct point_result {
     struct point point; /* as read back */

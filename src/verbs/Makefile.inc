@@ -3,6 +3,8 @@ librdmabench_a_SOURCES += \
 	src/verbs/addresses.h \
 	src/verbs/counters.c \
 	src/verbs/counters.h \
+	src/verbs/cq.c \
+	src/verbs/cq.h \
 	src/verbs/device.c \
 	src/verbs/device.h \
 	src/verbs/mcast.c \
@@ -11,10 +13,15 @@ librdmabench_a_SOURCES += \
 	src/verbs/mr.h \
 	src/verbs/path.c \
 	src/verbs/path.h \
+	src/verbs/pd.c \
+	src/verbs/pd.h \
 	src/verbs/port.c \
 	src/verbs/port.h \
 	src/verbs/probe.c \
 	src/verbs/probe.h \
+	src/verbs/qp.c \
+	src/verbs/qp.h \
+	src/verbs/qp_config.h \
 	src/verbs/queues.c \
 	src/verbs/queues.h \
 	src/verbs/rlimits.c \

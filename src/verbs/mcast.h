@@ -1,9 +1,10 @@
+/* UD multicast: joins the groups and attaches the QP. */
 #ifndef VERBS_MCAST_H
 #define VERBS_MCAST_H
 
-#include "verbs/path.h"
+#include "verbs/qp.h"
 
-/* Each end's UD QP listens on a group of its own, named after the QP, and sends to the other's. */
+/* Each end's UD QP receives from its own group, whose address comes from its PSN, and sends to the peer's. */
 struct multicast {
     struct rdma_cm_id *id;
     struct ibv_qp *attached;
@@ -11,7 +12,7 @@ struct multicast {
     uint16_t lid;
 };
 
-/* Redirects the address and the peer's QP number to the peer's group. Leave even on failure. */
+/* Changes ah and peer->qpn to those of the peer's group. Call multicast_leave even if this fails. */
 bool multicast_join(struct multicast *multicast, const union address *own_address, struct ibv_qp *qp,
                     const struct qp_info *own, struct qp_info *peer, struct ibv_ah_attr *ah, int64_t timeout,
                     struct error *error);

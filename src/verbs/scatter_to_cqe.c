@@ -6,6 +6,7 @@
 
 /* Changed in place, since setenv is not safe beside other threads. */
 static char variable[] = "MLX5_SCATTER_TO_CQE=1";
+static char *const value = &variable[sizeof variable - 2];
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
 
 void scatter_to_cqe_init(void)
@@ -16,19 +17,19 @@ void scatter_to_cqe_init(void)
         putenv(variable);
 }
 
-struct ibv_qp *create_qp_for(bool gpu_memory, struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
+void scatter_to_cqe_lock(bool allowed)
 {
-    char *const value = &variable[sizeof variable - 2];
-
-    if (gpu_memory) {
-        pthread_rwlock_wrlock(&lock);
-        *value = '0';
-    } else {
+    if (allowed) {
         pthread_rwlock_rdlock(&lock);
+        return;
     }
-    struct ibv_qp *qp = ibv_create_qp_ex(context, attr);
-    if (gpu_memory)
+    pthread_rwlock_wrlock(&lock);
+    *value = '0';
+}
+
+void scatter_to_cqe_unlock(void)
+{
+    if (*value == '0')
         *value = '1';
     pthread_rwlock_unlock(&lock);
-    return qp;
 }

@@ -1,18 +1,19 @@
+/* Turns mlx5's scatter-to-CQE off while a QP for GPU memory is created. */
 #ifndef VERBS_SCATTER_TO_CQE_H
 #define VERBS_SCATTER_TO_CQE_H
 
 #include "util/base.h"
 
-#include <infiniband/verbs.h>
-
 /*
- * mlx5 delivers a small payload inside its completion, and the CPU copies it out: a crash, for GPU memory.
- * Its provider reads a variable as it creates each QP, so that is switched for just those QPs.
+ * mlx5 delivers a small payload inside its CQE, and the CPU copies it to the buffer. That copy crashes if the
+ * buffer is GPU memory. The provider reads MLX5_SCATTER_TO_CQE each time that it creates a QP.
  */
 
-/* Before any thread starts. */
+/* Call it before any thread starts. */
 void scatter_to_cqe_init(void);
 
-struct ibv_qp *create_qp_for(bool gpu_memory, struct ibv_context *context, struct ibv_qp_init_attr_ex *attr);
+/* Call them around ibv_create_qp. Neither changes errno. */
+void scatter_to_cqe_lock(bool allowed);
+void scatter_to_cqe_unlock(void);
 
 #endif

@@ -1,0 +1,246 @@
+#include "verbs/qp.h"
+
+#include "config/rnr_timer.h"
+#include "config/settings.h"
+#include "verbs/rlimits.h"
+#include "verbs/scatter_to_cqe.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* ibv_wr_* in rdma-core 44's rxe reports a full send queue up to two entries early. */
+enum { SPARE_SENDS = 2 };
+
+/* min_rnr_timer of an RC QP that posts no receives. */
+enum { UNUSED_RNR_CODE = 12 };
+
+unsigned target_access(const struct point *point, const struct layout *layout)
+{
+    if (!layout->is_target)
+        return 0;
+    if (point->op == OP_READ)
+        return IBV_ACCESS_REMOTE_READ;
+    if (op_is_atomic(point->op))
+        return IBV_ACCESS_REMOTE_ATOMIC;
+    if (point_reads_back(point))
+        return IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
+    return IBV_ACCESS_REMOTE_WRITE;
+}
+
+static uint64_t send_ops_flags(const struct point *point)
+{
+    static const uint64_t op_flags[] = {
+        [OP_SEND] = IBV_QP_EX_WITH_SEND,
+        [OP_SEND_IMM] = IBV_QP_EX_WITH_SEND_WITH_IMM,
+        [OP_WRITE] = IBV_QP_EX_WITH_RDMA_WRITE,
+        [OP_WRITE_IMM] = IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM,
+        [OP_READ] = IBV_QP_EX_WITH_RDMA_READ,
+        [OP_FETCH_ADD] = IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD,
+        [OP_CMP_SWAP] = IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP,
+    };
+    uint64_t flags = op_flags[point->op];
+
+    /* For the read-backs of --verify, and for iWARP's credits and fences. */
+    if (point_is_reliable(point))
+        flags |= IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_RDMA_WRITE;
+    return flags;
+}
+
+static struct ibv_qp_cap wanted_cap(const struct qp_config *config, bool has_srq)
+{
+    const struct layout *layout = config->layout;
+    const int64_t sends = min64(layout->send_queue + SPARE_SENDS, config->port->capabilities.max_qp_wr);
+    struct ibv_qp_cap cap = {.max_send_wr = (uint32_t)sends, .max_send_sge = 1};
+
+    if (!has_srq) {
+        cap.max_recv_wr = (uint32_t)max64(layout->receive_queue, 1);
+        cap.max_recv_sge = 1;
+    }
+    if (layout->inlined)
+        cap.max_inline_data = (uint32_t)config->point->size;
+    return cap;
+}
+
+/*
+ * max_qp_wr counts the device's smallest WQEs, so a send queue of larger ones may be refused. Tries without
+ * the spare entries, and then with half the depth each time, to learn what fits. Leaves in attr what was
+ * granted.
+ */
+static struct ibv_qp *create_deepest(const struct qp_config *config, struct ibv_qp_init_attr_ex *attr)
+{
+    const struct ibv_qp_init_attr_ex asked = *attr;
+    const uint32_t needed = (uint32_t)max64(config->layout->send_queue, 1);
+    const bool gpu_memory = is_on(config->port->capabilities.gpu_memory);
+    uint32_t sends = asked.cap.max_send_wr;
+
+    for (;;) {
+        *attr = asked;
+        attr->cap.max_send_wr = sends;
+        scatter_to_cqe_lock(!gpu_memory);
+        struct ibv_qp *qp = ibv_create_qp_ex(config->pd->context, attr);
+        scatter_to_cqe_unlock();
+        if (qp || errno != EINVAL || sends == 1)
+            return qp;
+        sends = sends > needed ? needed : sends / 2;
+    }
+}
+
+static bool check_granted(const struct qp_config *config, const struct ibv_qp_cap *asked,
+                          const struct ibv_qp_cap *granted, struct error *error)
+{
+    const unsigned sends = (unsigned)config->layout->send_queue;
+
+    if (granted->max_send_wr >= sends && granted->max_recv_wr >= asked->max_recv_wr &&
+        granted->max_inline_data >= asked->max_inline_data)
+        return true;
+    return unsupported(error,
+                       "the device grants only %u sends, %u receives and %u bytes inline, where this "
+                       "point needs %u, %u and %u",
+                       granted->max_send_wr, granted->max_recv_wr, granted->max_inline_data, sends,
+                       asked->max_recv_wr, asked->max_inline_data);
+}
+
+static bool init_data_qp(struct ibv_qp *qp, const struct qp_config *config, struct error *error)
+{
+    const uint16_t pkey_index = (uint16_t)or_default(config->point->pkey_index, config->ib_path->pkey_index);
+    unsigned access = target_access(config->point, config->layout);
+
+    /* For credits and fences. */
+    if (config->port->capabilities.link_layer == LINK_LAYER_IWARP)
+        access |= IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
+    return qp_to_init(qp, config->port->name.number, pkey_index, access, error);
+}
+
+struct ibv_qp *qp_create(const struct qp_config *config, const struct thread_pd *thread_pd,
+                         struct ibv_cq *send_cq, struct ibv_cq *recv_cq, struct ibv_srq *srq,
+                         struct error *error)
+{
+    const struct ibv_qp_cap asked = wanted_cap(config, srq != NULL);
+    struct ibv_qp_init_attr_ex attr = {
+        .qp_context = config->async_event,
+        .send_cq = send_cq,
+        .recv_cq = recv_cq,
+        .srq = srq,
+        .cap = asked,
+        .qp_type = transport_of(config->point)->qp_type,
+        .comp_mask = IBV_QP_INIT_ATTR_PD,
+        .pd = thread_pd->pd,
+    };
+
+    if (config->point->verbs == VERBS_EXTENDED) {
+        attr.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+        attr.send_ops_flags = send_ops_flags(config->point);
+    }
+    struct ibv_qp *qp = create_deepest(config, &attr);
+    if (!qp) {
+        const int cause = errno;
+
+        explain_resource(phrase("a QP with %u sends, %u receives and %u bytes inline", asked.max_send_wr,
+                                asked.max_recv_wr, asked.max_inline_data)
+                             .text,
+                         cause, config->layout->footprint, error);
+        return NULL;
+    }
+    if (!check_granted(config, &asked, &attr.cap, error) || !init_data_qp(qp, config, error)) {
+        ibv_destroy_qp(qp);
+        return NULL;
+    }
+    return qp;
+}
+
+static bool modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask, struct error *error)
+{
+    const int cause = abs(ibv_modify_qp(qp, attr, mask | IBV_QP_STATE));
+
+    if (!cause)
+        return true;
+    if (attr->qp_state == IBV_QPS_RTR)
+        return fail(error,
+                    "cannot connect a QP to the peer's port: %s; check that both GIDs are of one kind and "
+                    "network (--device, --gid-index), and that ping gets through",
+                    strerror(cause));
+    return fail(error, "the device refuses a QP's settings: %s", strerror(cause));
+}
+
+bool qp_to_init(struct ibv_qp *qp, uint8_t port, uint16_t pkey_index, unsigned access, struct error *error)
+{
+    struct ibv_qp_attr attr = {
+        .qp_state = IBV_QPS_INIT,
+        .qkey = RDMA_UDP_QKEY,
+        .qp_access_flags = access,
+        .pkey_index = pkey_index,
+        .port_num = port,
+    };
+    int mask = IBV_QP_PORT;
+
+    if (qp->context->device->transport_type != IBV_TRANSPORT_IWARP)
+        mask |= IBV_QP_PKEY_INDEX;
+    if (qp->qp_type == IBV_QPT_UD)
+        mask |= IBV_QP_QKEY;
+    else
+        mask |= IBV_QP_ACCESS_FLAGS;
+    return modify_qp(qp, &attr, mask, error);
+}
+
+bool qp_connect(struct ibv_qp *qp, const struct ib_path *ib_path, const struct point *point, enum side side,
+                uint32_t own_psn, const struct qp_info *peer, struct error *error)
+{
+    const uint8_t reads = (uint8_t)or_default(point->read_depth, 0);
+    struct ibv_qp_attr attr = {
+        .qp_state = IBV_QPS_RTR,
+        .path_mtu = (enum ibv_mtu)(__builtin_ctzll((uint64_t)point->mtu) - 7),
+        .ah_attr = ib_path_ah_attr(ib_path, point),
+        .dest_qp_num = peer->qpn,
+        .rq_psn = peer->psn,
+        .sq_psn = own_psn,
+        .max_rd_atomic = point_initiates(point, side) ? reads : 0,
+        .max_dest_rd_atomic = point_initiates(point, other_side(side)) ? reads : 0,
+        .min_rnr_timer = (uint8_t)or_default(rnr_timer_code(point->rnr_timer), UNUSED_RNR_CODE),
+        .rnr_retry = (uint8_t)or_default(point->rnr_retry, RNR_RETRY_FOREVER),
+        .retry_cnt = (uint8_t)VALUE_OR_DEFAULT(point, retry_count),
+        .timeout = (uint8_t)or_default(point->qp_timeout, 0),
+    };
+    int rtr_mask = 0;
+    int rts_mask = IBV_QP_SQ_PSN;
+
+    if (!point_is_datagram(point))
+        rtr_mask |= IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
+    if (point_is_reliable(point)) {
+        rtr_mask |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+        rts_mask |= IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
+    }
+    if (!modify_qp(qp, &attr, rtr_mask, error))
+        return false;
+    attr.qp_state = IBV_QPS_RTS;
+    return modify_qp(qp, &attr, rts_mask, error);
+}
+
+void qp_read_back(struct ibv_qp *qp, enum side side, struct point *point)
+{
+    const int mask = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_TIMEOUT | IBV_QP_RNR_RETRY | IBV_QP_MIN_RNR_TIMER |
+                     IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_MAX_DEST_RD_ATOMIC;
+    struct ibv_qp_init_attr init;
+    struct ibv_qp_attr attr = {0};
+
+    if (point_is_datagram(point))
+        return;
+    if (ibv_query_qp(qp, &attr, mask, &init))
+        return;
+    point->mtu = mtu_bytes(attr.path_mtu);
+    /* Some drivers leave the address out of their answer. */
+    if (attr.ah_attr.port_num)
+        point->sl = attr.ah_attr.sl;
+    /* The two low bits are the device's to use, for ECN. */
+    if (attr.ah_attr.is_global &&
+        (point->tos == UNSET || attr.ah_attr.grh.traffic_class >> 2 != point->tos >> 2))
+        point->tos = attr.ah_attr.grh.traffic_class;
+    if (point->qp_timeout != UNSET)
+        point->qp_timeout = attr.timeout;
+    if (point->read_depth != UNSET)
+        point->read_depth = point_initiates(point, side) ? attr.max_rd_atomic : attr.max_dest_rd_atomic;
+    if (point->rnr_timer != UNSET) {
+        point->rnr_timer = rnr_timer_ns(attr.min_rnr_timer);
+        point->rnr_retry = attr.rnr_retry;
+    }
+}

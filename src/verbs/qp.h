@@ -1,0 +1,31 @@
+/* Creates the data QPs, and moves them through INIT, RTR and RTS. */
+#ifndef VERBS_QP_H
+#define VERBS_QP_H
+
+#include "verbs/pd.h"
+
+/* What the peer must know of a QP. */
+struct qp_info {
+    uint32_t qpn, psn;
+    uint32_t target_rkey, credit_rkey;
+    uint64_t target, credit_area; /* addresses */
+};
+
+/* Returns a QP in INIT, ready for receives, or NULL. The SRQ may be NULL. */
+struct ibv_qp *qp_create(const struct qp_config *config, const struct thread_pd *thread_pd,
+                         struct ibv_cq *send_cq, struct ibv_cq *recv_cq, struct ibv_srq *srq,
+                         struct error *error);
+
+bool qp_to_init(struct ibv_qp *qp, uint8_t port, uint16_t pkey_index, unsigned access, struct error *error);
+
+/* From INIT to RTS. */
+bool qp_connect(struct ibv_qp *qp, const struct ib_path *ib_path, const struct point *point, enum side side,
+                uint32_t own_psn, const struct qp_info *peer, struct error *error);
+
+/* Overwrites the point's settings with those that a connected QP reports. */
+void qp_read_back(struct ibv_qp *qp, enum side side, struct point *point);
+
+/* The access flags that the peer needs for this end's working set. */
+unsigned target_access(const struct point *point, const struct layout *layout);
+
+#endif
