@@ -16,14 +16,16 @@ enum { OPERAND = 1, LONG_OPTION = 256 };
 
 static int64_t index_between_slashes(const char *words, const char *word)
 {
-    for (int64_t index = 0;; index++, words++) {
+    for (int64_t index = 0; *words; index++) {
         const size_t length = strcspn(words, "/");
 
         if (length == strlen(word) && !strncasecmp(words, word, length))
             return index;
-        if (!*(words += length))
-            return UNSET;
+        words += length;
+        if (*words == '/')
+            words++;
     }
+    return UNSET;
 }
 
 static bool read_sizes(const char *text, int64_t *only_size, struct error *error)
@@ -37,6 +39,11 @@ static bool read_sizes(const char *text, int64_t *only_size, struct error *error
     return ok;
 }
 
+static bool is_within_bounds(const struct flag *flag, int64_t number)
+{
+    return number >= flag->min && number <= flag->max;
+}
+
 static bool read_value(const struct flag *flag, struct flag_value *value, struct error *error)
 {
     const char *text = value->text;
@@ -46,23 +53,28 @@ static bool read_value(const struct flag *flag, struct flag_value *value, struct
         value->number = 1;
         return true;
     case TAKES_TEXT:
-        return *text || flag->id == FLAG_LABEL || fail(error, "--%s needs a value", flag->name);
+        if (!*text && flag->id != FLAG_LABEL)
+            return fail(error, "--%s needs a value", flag->name);
+        return true;
     case TAKES_WORD:
-        return (value->number = index_between_slashes(flag->argument, text)) != UNSET ||
-               fail(error, "--%s=%.80s is refused: it takes one of %s", flag->name, text, flag->argument);
+        value->number = index_between_slashes(flag->argument, text);
+        if (value->number == UNSET)
+            return fail(error, "--%s=%.80s is refused: it takes one of %s", flag->name, text, flag->argument);
+        return true;
     case TAKES_NUMBER:
-        return (parse_count(text, &value->number) && value->number >= flag->min &&
-                value->number <= flag->max) ||
-               fail(error, "--%s takes a whole number from %" PRId64 " to %" PRId64 ", not '%.80s'",
-                    flag->name, flag->min, flag->max, text);
+        if (!parse_count(text, &value->number) || !is_within_bounds(flag, value->number))
+            return fail(error, "--%s takes a whole number from %" PRId64 " to %" PRId64 ", not '%.80s'",
+                        flag->name, flag->min, flag->max, text);
+        return true;
     case TAKES_DECIMAL:
-        return parse_decimal(text, &value->decimal) ||
-               fail(error, "--%s takes a number, not '%.80s'", flag->name, text);
+        if (!parse_decimal(text, &value->decimal))
+            return fail(error, "--%s takes a number, not '%.80s'", flag->name, text);
+        return true;
     case TAKES_TIME:
-        return (parse_duration(text, &value->number) && value->number >= flag->min &&
-                value->number <= flag->max) ||
-               fail(error, "--%s takes seconds, from %s to %s, not '%.80s'", flag->name,
-                    show_duration(flag->min).text, show_duration(flag->max).text, text);
+        if (!parse_duration(text, &value->number) || !is_within_bounds(flag, value->number))
+            return fail(error, "--%s takes seconds, from %s to %s, not '%.80s'", flag->name,
+                        show_duration(flag->min).text, show_duration(flag->max).text, text);
+        return true;
     default:
         return read_sizes(text, &value->number, error);
     }
@@ -85,23 +97,23 @@ bool invocation_set(struct invocation *in, const struct flag *flag, const char *
     return true;
 }
 
-struct grammar {
+struct flag_getopt_tables {
     struct option longs[MAX_FLAGS];
     char shorts[2 * MAX_FLAGS];
 };
 
 /* Two names of one option share a code, so that an abbreviation of both is not ambiguous. */
-static void learn(struct grammar *grammar)
+static void fill_getopt_tables(struct flag_getopt_tables *tables)
 {
-    *grammar = (struct grammar){.shorts = "-:"};
+    *tables = (struct flag_getopt_tables){.shorts = "-:"};
     for (const struct flag *flag = flags; flag->name; flag++) {
         const struct flag *first = flag->help ? flag : flag_of(flag->id);
 
-        grammar->longs[flag - flags] =
+        tables->longs[flag - flags] =
             (struct option){flag->name, flag->argument ? required_argument : no_argument, NULL,
                             LONG_OPTION + (int)(first - flags)};
         if (flag->letter)
-            text_append(grammar->shorts, sizeof grammar->shorts, "%c%s", flag->letter,
+            text_append(tables->shorts, sizeof tables->shorts, "%c%s", flag->letter,
                         flag->argument ? ":" : "");
     }
 }
@@ -114,7 +126,7 @@ static const struct flag *flag_with_code(int code)
     return NULL;
 }
 
-static bool name_mistake(const char *word, int code, struct error *error)
+static bool describe_bad_option(const char *word, int code, struct error *error)
 {
     const struct flag *meant = flag_with_code(code);
     const int length = (int)strcspn(word, "=");
@@ -144,23 +156,29 @@ static bool take_host(struct invocation *in, const char *word, struct error *err
 
 bool invocation_read(struct invocation *in, int count, char *const *words, struct error *error)
 {
-    struct grammar grammar;
-    bool ok = true;
+    struct flag_getopt_tables tables;
 
     *in = (struct invocation){.tool = tool_named(words[0])};
-    learn(&grammar);
+    fill_getopt_tables(&tables);
     optind = 0;
-    for (int at = 1, code;
-         ok && (code = getopt_long(count, words, grammar.shorts, grammar.longs, NULL)) != -1; at = optind)
-        if (code == OPERAND)
-            ok = take_host(in, words[at], error);
-        else if (flag_with_code(code))
-            ok = invocation_set(in, flag_with_code(code), optarg ? optarg : "", error);
-        else
-            ok = name_mistake(words[at], optopt, error);
-    for (int at = optind; ok && at < count; at++)
-        ok = take_host(in, words[at], error);
-    return ok;
+    while (true) {
+        const int at = optind ? optind : 1;
+        const int code = getopt_long(count, words, tables.shorts, tables.longs, NULL);
+        const struct flag *flag = flag_with_code(code);
+
+        if (code == -1)
+            break;
+        if (code != OPERAND && !flag)
+            return describe_bad_option(words[at], optopt, error);
+        if (code == OPERAND && !take_host(in, words[at], error))
+            return false;
+        if (flag && !invocation_set(in, flag, optarg ? optarg : "", error))
+            return false;
+    }
+    for (int at = optind; at < count; at++)
+        if (!take_host(in, words[at], error))
+            return false;
+    return true;
 }
 
 int64_t number_of(const struct invocation *in, enum flag_id id)
@@ -173,7 +191,9 @@ int64_t number_of(const struct invocation *in, enum flag_id id)
     case FLAG_CONNECTION:
         return is_given(in, FLAG_MULTICAST) ? TRANSPORT_UD : TRANSPORT_RC;
     case FLAG_SIZE:
-        return op_is_atomic(tool->op) ? 8 : tool->test == TEST_LAT ? 2 : 64 * KIB;
+        if (op_is_atomic(tool->op))
+            return 8;
+        return tool->test == TEST_LAT ? 2 : 64 * KIB;
     case FLAG_ITERS:
         return tool->test == TEST_BW && tool->op == OP_WRITE ? 5000 : 1000;
     case FLAG_MARGIN:

@@ -1,3 +1,4 @@
+/* Reads one of perftest's command lines, and checks that it is possible. */
 #ifndef PERFTEST_ARGS_H
 #define PERFTEST_ARGS_H
 

@@ -12,16 +12,16 @@ void print_rule(FILE *out, int length)
     fprintf(out, "%.*s\n", length, DASHES DASHES);
 }
 
-static void add_fact(struct banner *b, const char *label, const char *key, struct phrase value,
-                     const char *unit)
+static void add_field(struct banner *b, const char *label, const char *key, struct phrase value,
+                      const char *unit)
 {
-    if (b->fact_count < MAX_FACTS)
-        b->facts[b->fact_count++] = (struct fact){label, key, value, unit};
+    if (b->field_count < MAX_BANNER_FIELDS)
+        b->fields[b->field_count++] = (struct banner_field){label, key, value, unit};
 }
 
 static void add_text(struct banner *b, const char *label, const char *key, const char *text)
 {
-    add_fact(b, label, key, phrase("%s", text), NULL);
+    add_field(b, label, key, phrase("%s", text), NULL);
 }
 
 static void add_switch(struct banner *b, const char *label, const char *key, bool on)
@@ -31,7 +31,7 @@ static void add_switch(struct banner *b, const char *label, const char *key, boo
 
 static void add_number(struct banner *b, const char *label, const char *key, int64_t number, const char *unit)
 {
-    add_fact(b, label, key, phrase("%" PRId64, number), unit);
+    add_field(b, label, key, phrase("%" PRId64, number), unit);
 }
 
 static struct phrase title_of(const struct point *p)
@@ -51,16 +51,16 @@ static struct phrase title_of(const struct point *p)
                   is_on(p->multicast) ? "Multicast " : "");
 }
 
-static void add_kind(struct banner *b, const struct invocation *in, const struct connected_info *w)
+static void add_kind(struct banner *b, const struct invocation *in, const struct connected_info *info)
 {
     static const char *const connections[] = {"RC", "UC", "UD"};
-    const struct port *port = &w->session->port;
-    const struct point *p = w->point;
-    const bool relaxed = w->workers->config->layout.relaxed_ordering;
+    const struct port *port = &info->session->port;
+    const struct point *p = info->point;
+    const bool relaxed = info->workers->config->layout.relaxed_ordering;
 
     if (is_on(p->events))
-        add_fact(b, "\n Test with events. ", "Test with events",
-                 phrase("Using %s_comp%" PRId64, port->name.device, or_default(p->comp_vector, 0)), NULL);
+        add_field(b, "\n Test with events. ", "Test with events",
+                  phrase("Using %s_comp%" PRId64, port->name.device, or_default(p->comp_vector, 0)), NULL);
     if (is_on(p->multicast))
         add_text(b, "\n MultiCast runs ", "MultiCast_runs", "on UD!");
     add_switch(b, "\n Dual-port       : ", "Dual_port", ports_of(in) > 1);
@@ -71,7 +71,7 @@ static void add_kind(struct banner *b, const struct invocation *in, const struct
     add_text(b, "\n Connection type : ", "Connection_type", connections[p->transport]);
     add_switch(b, "\t\tUsing SRQ      : ", "Using_SRQ", is_on(p->srq));
     add_switch(b, "\n PCIe relax order: ", "PCIe_relax_order", relaxed);
-    add_switch(b, "\t\tLock-free      : ", NULL, w->workers->threads->thread_pd.td);
+    add_switch(b, "\t\tLock-free      : ", NULL, info->workers->threads->thread_pd.td);
     add_switch(b, "\n ibv_wr* API     : ", "ibv_wr_API", p->verbs == VERBS_EXTENDED);
     add_switch(b, "\t\tUsing Enhanced Reorder      : ", NULL, false);
 }
@@ -98,11 +98,11 @@ static bool uses_gid(const struct session *s)
     return s->port.capabilities.link_layer != LINK_LAYER_IB || s->ib_path.ah.is_global;
 }
 
-static void add_path(struct banner *b, const struct invocation *in, const struct connected_info *w)
+static void add_path(struct banner *b, const struct invocation *in, const struct connected_info *info)
 {
-    const struct session *s = w->session;
+    const struct session *s = info->session;
     const struct capabilities *own = &s->port.capabilities;
-    const struct point *p = w->point;
+    const struct point *p = info->point;
 
     add_number(b, "\n Mtu             : ", "Mtu", or_default(p->mtu, own->mtu), "[B]");
     add_text(b, "\n Link type       : ", "Link_type", own->link_layer == LINK_LAYER_IB ? "IB" : "Ethernet");
@@ -124,7 +124,7 @@ static void add_path(struct banner *b, const struct invocation *in, const struct
     if (is_given(in, FLAG_RDMA_CM) && s->side == SIDE_SERVER)
         add_text(b, "\n" DASHES "\n Waiting for client rdma_cm QP to connect\n", NULL,
                  " Please run the same command with the IB/RoCE interface IP");
-    add_number(b, "\n NUMA node       : ", NULL, max64(w->workers->threads->cpu_slot.node, 0), "");
+    add_number(b, "\n NUMA node       : ", NULL, max64(info->workers->threads->cpu_slot.node, 0), "");
 }
 
 static void add_address(struct buffer *lines, const char *whose, int64_t lid, const struct qp_info *qp,
@@ -149,17 +149,17 @@ static void add_gid(struct buffer *lines, const union ibv_gid *gid)
     buffer_add_text(lines, "\n");
 }
 
-static void add_addresses(struct banner *b, const struct invocation *in, const struct connected_info *w)
+static void add_addresses(struct banner *b, const struct invocation *in, const struct connected_info *info)
 {
-    const struct session *s = w->session;
+    const struct session *s = info->session;
     union ibv_gid peer_gid = {0};
 
     inet_pton(AF_INET6, s->peer_caps.gid, peer_gid.raw);
-    for (size_t i = 0; i < workers_qp_count(w->workers); i++) {
-        const struct qp_ctx *ctx = workers_qp_ctx(w->workers, i);
+    for (size_t i = 0; i < workers_qp_count(info->workers); i++) {
+        const struct qp_ctx *ctx = workers_qp_ctx(info->workers, i);
 
-        add_address(&b->addresses[0], "local", s->port.attr.lid, &ctx->own, in, w->point);
-        add_address(&b->addresses[1], "remote", s->peer_caps.lid, &ctx->peer, in, w->point);
+        add_address(&b->addresses[0], "local", s->port.attr.lid, &ctx->own, in, info->point);
+        add_address(&b->addresses[1], "remote", s->peer_caps.lid, &ctx->peer, in, info->point);
         if (uses_gid(s)) {
             add_gid(&b->addresses[0], &s->port.gid);
             add_gid(&b->addresses[1], &peer_gid);
@@ -183,9 +183,9 @@ void banner_print(const struct banner *b, FILE *out)
 {
     print_rule(out, RULE);
     fprintf(out, "%20s%s", "", b->title.text);
-    for (const struct fact *fact = b->facts; fact < b->facts + b->fact_count; fact++)
-        if (fact->label)
-            fprintf(out, "%s%s%s", fact->label, fact->value.text, fact->unit ? fact->unit : "");
+    for (const struct banner_field *field = b->fields; field < b->fields + b->field_count; field++)
+        if (field->label)
+            fprintf(out, "%s%s%s", field->label, field->value.text, field->unit ? field->unit : "");
     fputc('\n', out);
     print_rule(out, RULE);
     for (size_t i = 0; i < COUNT_OF(b->addresses); i++)

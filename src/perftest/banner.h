@@ -1,3 +1,4 @@
+/* The block of settings and addresses that perftest prints above its table. */
 #ifndef PERFTEST_BANNER_H
 #define PERFTEST_BANNER_H
 
@@ -6,25 +7,25 @@
 
 #include <stdio.h>
 
-enum { MAX_FACTS = 32 };
+enum { MAX_BANNER_FIELDS = 32 };
 
 /* One entry of the block above the table, which is also one of the JSON's test_info. */
-struct fact {
+struct banner_field {
     const char *label; /* with all that goes before it; NULL: only in the JSON */
     const char *key;   /* NULL: not in the JSON */
     struct phrase value;
     const char *unit; /* NULL: the value is not a number */
 };
 
-/* What an end says of a test before it begins. */
+/* Printed once, when the QPs of every port are connected. */
 struct banner {
     struct phrase title;
-    struct fact facts[MAX_FACTS];
-    size_t fact_count, ports;
+    struct banner_field fields[MAX_BANNER_FIELDS];
+    size_t field_count, ports;
     struct buffer addresses[2]; /* local, then remote */
 };
 
-/* The facts are those of the first port. */
+/* The fields are those of the first port. */
 void banner_add_port(struct banner *banner, const struct invocation *invocation,
                      const struct connected_info *connected_info);
 void banner_print(const struct banner *banner, FILE *out);

@@ -3,36 +3,37 @@
 #include "perftest/translate.h"
 #include "sweep/runner.h"
 
-struct caller_state {
+struct perftest_client {
     struct printer *printer;
-    struct error shortfall; /* of the first size that gave no row */
+    struct error first_error; /* of the first size that gave no row */
 };
 
-static bool adapt(void *context, const struct session *session, struct point *point, struct error *error)
+static bool on_plan(void *context, const struct session *session, struct point *point, struct error *error)
 {
-    struct printer *printer = ((struct caller_state *)context)->printer;
+    struct printer *printer = ((struct perftest_client *)context)->printer;
 
-    if (!deal_meet(printer->deal, session->peer_caps.test_args, error) ||
-        !deal_fit(printer->deal, session, error) || !printer_watch(printer, session, error))
+    if (!merge_peer_args(printer->args, session->peer_caps.test_args, error) ||
+        !translate_drop_inapplicable(printer->args, session, error) ||
+        !printer_start_counters(printer, session, error))
         return false;
-    *point = deal_point(printer->deal, session->ends, point->size);
+    *point = translate_point(printer->args, session->ends, point->size);
     return true;
 }
 
-static void connected(void *context, const struct connected_info *connected_info)
+static void on_connected(void *context, const struct connected_info *connected_info)
 {
-    printer_connected(((struct caller_state *)context)->printer, connected_info);
+    printer_connected(((struct perftest_client *)context)->printer, connected_info);
 }
 
-static void take_sample(void *context, double ns)
+static void on_sample(void *context, double ns)
 {
-    printer_sample(((struct caller_state *)context)->printer, ns);
+    printer_sample(((struct perftest_client *)context)->printer, ns);
 }
 
-static void take_result(void *context, const struct result *result)
+static void on_row(void *context, const struct result *result)
 {
-    struct caller_state *state = context;
-    const struct invocation *in = &state->printer->deal->joint;
+    struct perftest_client *state = context;
+    const struct invocation *in = &state->printer->args->merged;
     const struct row *row = &result->row;
     const bool is_past_the_mtu =
         is_given(in, FLAG_ALL) && row->point.transport == TRANSPORT_UD && state->printer->has_printed;
@@ -40,11 +41,11 @@ static void take_result(void *context, const struct result *result)
     /* The engine takes these for rows like any other, but perftest's table has no way to show them. */
     if (row->kind == KIND_POINT &&
         ((row->status == STATUS_UNSUPPORTED && !is_past_the_mtu) || row->status == STATUS_RNR_EXCEEDED))
-        error_merge(&state->shortfall, &result->measured->error);
+        error_merge(&state->first_error, &result->measured->error);
     printer_result(state->printer, result);
 }
 
-/* Only what the study must know beforehand. The rest of each point waits for the server's options and limits.
+/* Only what the sweep must know beforehand. The rest of each point waits for the server's options and limits.
  */
 static bool lay_out_test_sweep(struct test_sweep *test, const struct invocation *in, struct error *error)
 {
@@ -64,15 +65,15 @@ static bool lay_out_test_sweep(struct test_sweep *test, const struct invocation 
            test_sweep_finalize(test, error);
 }
 
-enum exit_code perftest_call(struct printer *printer, const struct station *station)
+enum exit_code perftest_run_client(struct printer *printer, const struct local_options *local)
 {
-    const struct invocation *in = &printer->deal->joint;
-    struct caller_state state = {.printer = printer};
+    const struct invocation *in = &printer->args->merged;
+    struct perftest_client state = {.printer = printer};
     const struct observer observer = {.context = &state,
-                                      .on_plan = adapt,
-                                      .on_connected = connected,
-                                      .on_sample = take_sample,
-                                      .on_row = take_result};
+                                      .on_plan = on_plan,
+                                      .on_connected = on_connected,
+                                      .on_sample = on_sample,
+                                      .on_row = on_row};
     struct test_sweep test = {0};
     struct net_options net = net_options_defaults();
     enum exit_code code = EXIT_FAILED;
@@ -80,26 +81,26 @@ enum exit_code perftest_call(struct printer *printer, const struct station *stat
     struct error error;
 
     for (size_t i = 0; i < ports_of(in); i++)
-        text_append(devices, sizeof devices, "%s%s", i ? "," : "", station->devices[i].text);
+        text_append(devices, sizeof devices, "%s%s", i ? "," : "", local->devices[i].text);
     net.hosts = in->host;
-    net.sources = station->source;
+    net.sources = local->source;
     net.devices = devices;
     net.server_devices = ports_of(in) > 1 ? ":1,:2" : "";
-    net.gpus = station->gpu.text;
-    net.cpus = station->cpus;
-    net.port = station->port;
-    net.gid_index = station->gid_index;
-    net.timeout = station->timeout;
+    net.gpus = local->gpu.text;
+    net.cpus = local->cpus;
+    net.port = local->port;
+    net.gid_index = local->gid_index;
+    net.timeout = local->timeout;
     net.tcp = !uses_rdma_cm(in);
     net.prefer_ipv6 = is_given(in, FLAG_IPV6);
-    net.test_args = printer->deal->terms;
+    net.test_args = printer->args->own_text;
     printer_begin(printer);
     if (lay_out_test_sweep(&test, in, &error))
-        code = run_test_sweeps(&test, 1, &net, &station->files, &observer);
+        code = run_test_sweeps(&test, 1, &net, &local->files, &observer);
     else
         print_error("%s", error.text);
     if (code == EXIT_DONE)
-        error_merge(&printer->error, &state.shortfall);
+        error_merge(&printer->error, &state.first_error);
     sweep_free(&test.sweep);
     return code;
 }

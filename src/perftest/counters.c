@@ -14,38 +14,41 @@ static struct phrase take_name(const char **list)
     return phrase("%.*s", (int)(end - name), name);
 }
 
-bool watched_start(struct watched *w, const char *list, const struct port *port, struct error *error)
+bool counter_report_start(struct counter_report *report, const char *list, const struct port *port,
+                          struct error *error)
 {
     const char *rest = list;
 
-    snprintf(w->folder, sizeof w->folder, "%s/ports/%u", port->device->context->device->ibdev_path,
+    snprintf(report->folder, sizeof report->folder, "%s/ports/%u", port->device->context->device->ibdev_path,
              port->name.number);
     for (size_t i = 0; rest; i++) {
         const struct phrase name = take_name(&rest);
 
-        if (i == MAX_WATCHED)
-            return fail(error, "--report-counters takes up to %d", MAX_WATCHED);
-        if ((w->starts[i] = sysfs_number("%s/%s", w->folder, name.text)) == UNSET)
-            return fail(error, "--report-counters: there is no counter '%s' in %s", name.text, w->folder);
+        if (i == MAX_REPORTED_COUNTERS)
+            return fail(error, "--report-counters takes up to %d", MAX_REPORTED_COUNTERS);
+        report->starts[i] = sysfs_number("%s/%s", report->folder, name.text);
+        if (report->starts[i] == UNSET)
+            return fail(error, "--report-counters: there is no counter '%s' in %s", name.text,
+                        report->folder);
     }
-    w->list = list;
+    report->list = list;
     return true;
 }
 
-void watched_print(struct watched *w, FILE *out)
+void counter_report_print(struct counter_report *report, FILE *out)
 {
-    const char *rest = w->list;
+    const char *rest = report->list;
 
     for (size_t i = 0; rest; i++) {
         const struct phrase name = take_name(&rest);
-        const int64_t now = sysfs_number("%s/%s", w->folder, name.text);
+        const int64_t now = sysfs_number("%s/%s", report->folder, name.text);
 
-        if (now >= w->starts[i])
-            fprintf(out, "\t%s=%" PRId64 "\n", name.text, now - w->starts[i]);
+        if (now >= report->starts[i])
+            fprintf(out, "\t%s=%" PRId64 "\n", name.text, now - report->starts[i]);
         else
             print_error("note: the counter %s was reset or wrapped in this run", name.text);
-        w->starts[i] = now;
+        report->starts[i] = now;
     }
-    if (w->list)
+    if (report->list)
         fputc('\n', out);
 }

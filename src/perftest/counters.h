@@ -1,3 +1,4 @@
+/* The port counters that -W prints after each row. */
 #ifndef PERFTEST_COUNTERS_H
 #define PERFTEST_COUNTERS_H
 
@@ -5,19 +6,20 @@
 
 #include <stdio.h>
 
-enum { MAX_WATCHED = 64 };
+enum { MAX_REPORTED_COUNTERS = 64 };
 
 /* The counters of -W, on one port. */
-struct watched {
+struct counter_report {
     const char *list;
     char folder[IBV_SYSFS_PATH_MAX + NAME_SIZE];
-    int64_t starts[MAX_WATCHED];
+    int64_t starts[MAX_REPORTED_COUNTERS];
 };
 
 /* Takes the first reading. The list has files below the port's folder in sysfs, between commas. */
-bool watched_start(struct watched *watched, const char *list, const struct port *port, struct error *error);
+bool counter_report_start(struct counter_report *report, const char *list, const struct port *port,
+                          struct error *error);
 
 /* The changes since the last reading. */
-void watched_print(struct watched *watched, FILE *out);
+void counter_report_print(struct counter_report *report, FILE *out);
 
 #endif

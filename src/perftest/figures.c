@@ -20,18 +20,18 @@ static struct traffic sent_by(const struct point_result *measured, enum side sid
                             fmax(per_s, (double)measured->sides[side].stats.peak_per_s / RATE_UNIT)};
 }
 
-static int64_t iterations_of(const struct point *p, const struct figures *f)
+static int64_t iterations_of(const struct point *p, const struct table_row *f)
 {
     const bool counts_own_only = is_on(p->bidirectional) && (p->iters != UNSET || !op_takes_receive(p->op));
 
     return f->local.iterations + (counts_own_only ? 0 : f->remote.iterations);
 }
 
-struct figures figures_of(const struct result *result, enum side side)
+struct table_row figures_of(const struct result *result, enum side side)
 {
     const struct row *row = &result->row;
     const double cpu_percent = side == SIDE_CLIENT ? row->client_cpu_pct : row->server_cpu_pct;
-    struct figures f = {
+    struct table_row f = {
         .size = row->point.size,
         .lost = max64(row->lost, 0),
         .local = sent_by(result->measured, side),
@@ -45,36 +45,36 @@ struct figures figures_of(const struct result *result, enum side side)
     return f;
 }
 
-bool figures_of_server_interval(struct figures *f, const struct point_result *interval)
+bool figures_of_server_interval(struct table_row *f, const struct point_result *interval)
 {
     const struct point *p = &interval->point;
     const struct side_stats *own = &interval->sides[SIDE_SERVER].stats;
     const int64_t messages = own->completed + own->received;
     const double per_s = rate_of(messages, own->cpu_window);
 
-    *f = (struct figures){.size = p->size,
-                          .all = {messages, per_s, per_s},
-                          .cpu_percent = 100 * rate_of(own->cpu_time, own->cpu_window) / SECOND};
+    *f = (struct table_row){.size = p->size,
+                            .all = {messages, per_s, per_s},
+                            .cpu_percent = 100 * rate_of(own->cpu_time, own->cpu_window) / SECOND};
     if (point_initiates(p, SIDE_SERVER) && !point_is_reliable(p))
         return false;
     return !point_initiates(p, SIDE_CLIENT) || op_takes_receive(p->op);
 }
 
-static struct traffic together(struct traffic a, struct traffic b)
+static struct traffic add_traffic(struct traffic a, struct traffic b)
 {
     return (struct traffic){a.iterations + b.iterations, a.per_s + b.per_s, a.peak_per_s + b.peak_per_s};
 }
 
-struct figures figures_of_ports(const struct figures ports[2])
+struct table_row figures_of_ports(const struct table_row ports[2])
 {
-    const struct figures *a = &ports[0], *b = &ports[1];
+    const struct table_row *a = &ports[0], *b = &ports[1];
 
-    return (struct figures){
+    return (struct table_row){
         .size = a->size,
         .lost = a->lost + b->lost,
-        .all = together(a->all, b->all),
-        .local = together(a->local, b->local),
-        .remote = together(a->remote, b->remote),
+        .all = add_traffic(a->all, b->all),
+        .local = add_traffic(a->local, b->local),
+        .remote = add_traffic(a->remote, b->remote),
         .ports = {a->all, b->all},
         .cpu_percent = a->cpu_percent + b->cpu_percent,
     };

@@ -1,3 +1,4 @@
+/* Turns a measured point into the figures of perftest's table. */
 #ifndef PERFTEST_FIGURES_H
 #define PERFTEST_FIGURES_H
 
@@ -10,19 +11,19 @@ struct traffic {
 };
 
 /* One row of perftest's table, as one end prints it. */
-struct figures {
+struct table_row {
     int64_t size, lost;
     struct traffic all, local, remote, ports[2];
     struct latency latency; /* of the whole round trip, in nanoseconds */
     double cpu_percent;
 };
 
-struct figures figures_of(const struct result *result, enum side side);
+struct table_row figures_of(const struct result *result, enum side side);
 
 /* A server knows only its own part of an interval. False if that is not all of the traffic. */
-bool figures_of_server_interval(struct figures *figures, const struct point_result *interval);
+bool figures_of_server_interval(struct table_row *figures, const struct point_result *interval);
 
-struct figures figures_of_ports(const struct figures ports[2]);
+struct table_row figures_of_ports(const struct table_row ports[2]);
 
 /* Each in the unit of the table. */
 double bandwidth_shown(const struct invocation *invocation, int64_t size, double per_s);

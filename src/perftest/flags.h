@@ -1,3 +1,4 @@
+/* The tables of perftest's programs and options. */
 #ifndef PERFTEST_FLAGS_H
 #define PERFTEST_FLAGS_H
 
@@ -36,7 +37,7 @@ enum flag_id {
 
 /* The words that these flags take, in order. A connection is an enum transport. */
 enum atomic_type { TYPE_FETCH_AND_ADD, TYPE_CMP_AND_SWAP };
-enum output { OUTPUT_BANDWIDTH, OUTPUT_MESSAGE_RATE, OUTPUT_LATENCY };
+enum output_figure { OUTPUT_BANDWIDTH, OUTPUT_MESSAGE_RATE, OUTPUT_LATENCY };
 enum rate_units { UNITS_GBIT, UNITS_MIB, UNITS_PACKETS };
 enum rate_type { RATE_HW, RATE_SW };
 enum forced_link { LAYER_IB, LAYER_ETHERNET };
@@ -53,10 +54,11 @@ enum flag_kind {
 
 /* Both ends run one plan. This says whose command line holds. */
 enum flag_scope {
-    SCOPE_OWN,  /* it concerns only the end that was given it */
-    SCOPE_SAME, /* it defines the test: the server follows the client, or refuses to if it was told otherwise
-                 */
-    SCOPE_SENDER,   /* the sender's, given or not */
+    SCOPE_OWN,    /* it concerns only the end that was given it */
+    SCOPE_SAME,   /* it defines the test: the server follows the client, or refuses to if it was given another
+                   * value
+                   */
+    SCOPE_SENDER, /* the sender's, given or not */
     SCOPE_RECEIVER, /* the receiver's, else the sender's */
     SCOPE_EITHER,   /* the client's, else the server's */
     SCOPE_LOWER,

@@ -27,17 +27,19 @@ static void write_info(FILE *out, const struct banner *banner)
 {
     struct phrase test = banner->title;
 
-    for (char *space; (space = strchr(test.text, ' '));)
-        *space = '_';
+    for (char *c = test.text; *c; c++)
+        if (*c == ' ')
+            *c = '_';
     fprintf(out, "\"test_info\": {\n\"test\": \"%s\"", test.text);
-    for (const struct fact *fact = banner->facts; fact < banner->facts + banner->fact_count; fact++) {
-        if (!fact->key)
+    for (const struct banner_field *field = banner->fields; field < banner->fields + banner->field_count;
+         field++) {
+        if (!field->key)
             continue;
-        fprintf(out, ",\n\"%s\": ", fact->key);
-        if (fact->unit)
-            fputs(fact->value.text, out);
+        fprintf(out, ",\n\"%s\": ", field->key);
+        if (field->unit)
+            fputs(field->value.text, out);
         else
-            write_string(out, fact->value);
+            write_string(out, field->value);
     }
     fputs("\n},\n", out);
 }
@@ -47,7 +49,7 @@ static void write_figure(FILE *out, const char *key, int decimals, double value)
     fprintf(out, ",\n\"%s\": %.*f", key, decimals, value);
 }
 
-static void write_bandwidth(FILE *out, const struct invocation *in, const struct figures *f)
+static void write_bandwidth(FILE *out, const struct invocation *in, const struct table_row *f)
 {
     const double average = bandwidth_shown(in, f->size, f->all.per_s);
     const int decimals = is_given(in, FLAG_GBITS) && average < 0.1 ? 6 : 2;
@@ -57,7 +59,7 @@ static void write_bandwidth(FILE *out, const struct invocation *in, const struct
     write_figure(out, "MsgRate", 6, in_millions(f->all.per_s));
 }
 
-static void write_latency(FILE *out, const struct invocation *in, const struct figures *f)
+static void write_latency(FILE *out, const struct invocation *in, const struct table_row *f)
 {
     static const char *const keys[] = {"t_min",   "t_max",         "t_typical",      "t_avg",
                                        "t_stdev", "percentile_99", "percentile_99.9"};
@@ -73,7 +75,7 @@ static void write_latency(FILE *out, const struct invocation *in, const struct f
         write_figure(out, keys[i], 2, latency_shown(in, values[i]));
 }
 
-static void write_row(FILE *out, const struct invocation *in, const struct figures *f)
+static void write_row(FILE *out, const struct invocation *in, const struct table_row *f)
 {
     const char *const averages[] = {"bw_avg", "msgRate_avg",
                                     is_given(in, FLAG_DURATION) ? "t_avg" : "avg_lat"};
@@ -83,13 +85,16 @@ static void write_row(FILE *out, const struct invocation *in, const struct figur
         return;
     }
     fprintf(out, "{\n\"MsgSize\": %" PRId64 ",\n\"n_iterations\": %" PRId64, f->size, f->all.iterations);
-    (in->tool->test == TEST_BW ? write_bandwidth : write_latency)(out, in, f);
+    if (in->tool->test == TEST_BW)
+        write_bandwidth(out, in, f);
+    else
+        write_latency(out, in, f);
     if (is_given(in, FLAG_CPU))
         write_figure(out, "CPU_util", 2, f->cpu_percent);
     fputs("\n}", out);
 }
 
-bool out_json_save(const struct invocation *in, const struct banner *banner, const struct figures *rows,
+bool out_json_save(const struct invocation *in, const struct banner *banner, const struct table_row *rows,
                    size_t count, struct error *error)
 {
     char *text = NULL;
@@ -108,7 +113,8 @@ bool out_json_save(const struct invocation *in, const struct banner *banner, con
     fputs("\"results\": ", out);
     write_row(out, in, &rows[count - 1]);
     fputs("\n}\n", out);
-    const bool ok = (!fclose(out) || out_of_memory(error)) && save_file(out_json_path(in), text, size, error);
+    const bool is_complete = fclose(out) == 0;
+    const bool ok = is_complete ? save_file(out_json_path(in), text, size, error) : out_of_memory(error);
     free(text);
     return ok;
 }

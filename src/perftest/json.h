@@ -1,3 +1,4 @@
+/* Writes the file of --out_json. */
 #ifndef PERFTEST_JSON_H
 #define PERFTEST_JSON_H
 
@@ -9,6 +10,6 @@ const char *out_json_path(const struct invocation *invocation);
 
 /* The last row is "results", as in perftest's file. Where there are several, "sweep" lists them all. */
 bool out_json_save(const struct invocation *invocation, const struct banner *banner,
-                   const struct figures *rows, size_t count, struct error *error);
+                   const struct table_row *rows, size_t count, struct error *error);
 
 #endif

@@ -4,49 +4,49 @@
 
 #include <string.h>
 
-void deal_notice(struct deal *deal, enum flag_id id, const char *reason)
+void merge_note(struct merged_args *args, enum flag_id id, const char *reason)
 {
-    if (is_given(&deal->own, id) && !deal->told[id])
+    if (is_given(&args->own, id) && !args->noted[id])
         print_error("note: --%s %s", flag_of(id)->name, reason);
-    deal->told[id] = true;
+    args->noted[id] = true;
 }
 
-void deal_drop(struct deal *deal, enum flag_id id, const char *reason)
+void merge_drop(struct merged_args *args, enum flag_id id, const char *reason)
 {
-    if (is_given(&deal->joint, id))
-        deal_notice(deal, id, reason);
-    deal->joint.values[id] = (struct flag_value){0};
+    if (is_given(&args->merged, id))
+        merge_note(args, id, reason);
+    args->merged.values[id] = (struct flag_value){0};
 }
 
 /* NAME;OPTION=VALUE;... No value that has been accepted holds a semicolon. */
-static bool write_terms(struct deal *deal, struct error *error)
+static bool encode_args(struct merged_args *args, struct error *error)
 {
-    text_copy(deal->terms, sizeof deal->terms, deal->joint.tool->name);
+    text_copy(args->own_text, sizeof args->own_text, args->merged.tool->name);
     for (enum flag_id id = 0; id < FLAG_COUNT; id++)
-        if (is_given(&deal->joint, id) && flag_of(id)->scope != SCOPE_OWN)
-            text_append(deal->terms, sizeof deal->terms, ";%s=%s", flag_of(id)->name,
-                        text_of(&deal->joint, id));
-    return strlen(deal->terms) + 1 < sizeof deal->terms ||
+        if (is_given(&args->merged, id) && flag_of(id)->scope != SCOPE_OWN)
+            text_append(args->own_text, sizeof args->own_text, ";%s=%s", flag_of(id)->name,
+                        text_of(&args->merged, id));
+    return strlen(args->own_text) + 1 < sizeof args->own_text ||
            fail(error, "the options are too long; shorten --size");
 }
 
-bool deal_open(struct deal *deal, struct error *error)
+bool merge_init(struct merged_args *args, struct error *error)
 {
-    deal->joint = deal->own;
-    if (!invocation_is_possible(&deal->own, error))
+    args->merged = args->own;
+    if (!invocation_is_possible(&args->own, error))
         return false;
     for (enum flag_id id = 0; id < FLAG_COUNT; id++)
-        if (!flag_suits(flag_of(id), deal->own.tool))
-            deal_drop(deal, id, "has no meaning in this test");
-    if (is_given(&deal->own, FLAG_ALL))
-        deal_drop(deal, FLAG_SIZE, "has no meaning beside --all");
-    if (is_given(&deal->own, FLAG_DURATION) || is_given(&deal->own, FLAG_ENDLESS))
-        deal_drop(deal, FLAG_ITERS, "has no meaning in a timed run");
-    if (is_given(&deal->own, FLAG_BIDIRECTIONAL))
-        deal_drop(deal, FLAG_REVERSED, "has no meaning beside --bidirectional");
-    if (is_given(&deal->own, FLAG_MULTICAST) && number_of(&deal->own, FLAG_CONNECTION) != TRANSPORT_UD)
-        deal_drop(deal, FLAG_CONNECTION, "gives way to --mcg, which needs UD");
-    return write_terms(deal, error);
+        if (!flag_suits(flag_of(id), args->own.tool))
+            merge_drop(args, id, "has no meaning in this test");
+    if (is_given(&args->own, FLAG_ALL))
+        merge_drop(args, FLAG_SIZE, "has no meaning beside --all");
+    if (is_given(&args->own, FLAG_DURATION) || is_given(&args->own, FLAG_ENDLESS))
+        merge_drop(args, FLAG_ITERS, "has no meaning in a timed run");
+    if (is_given(&args->own, FLAG_BIDIRECTIONAL))
+        merge_drop(args, FLAG_REVERSED, "has no meaning beside --bidirectional");
+    if (is_given(&args->own, FLAG_MULTICAST) && number_of(&args->own, FLAG_CONNECTION) != TRANSPORT_UD)
+        merge_drop(args, FLAG_CONNECTION, "gives way to --mcg, which needs UD");
+    return encode_args(args, error);
 }
 
 static const struct flag *shared_flag_named(const char *name)
@@ -57,9 +57,9 @@ static const struct flag *shared_flag_named(const char *name)
     return NULL;
 }
 
-static bool read_terms(struct invocation *peer, const struct tool *tool, char *terms, struct error *error)
+static bool decode_args(struct invocation *peer, const struct tool *tool, char *text, struct error *error)
 {
-    const char *name = strsep(&terms, ";");
+    const char *name = strsep(&text, ";");
 
     *peer = (struct invocation){.tool = tool};
     if (!*name)
@@ -68,7 +68,8 @@ static bool read_terms(struct invocation *peer, const struct tool *tool, char *t
                     tool->name);
     if (strcmp(name, tool->name) != 0)
         return fail(error, "%.80s met %s; run the same test on both ends", name, tool->name);
-    for (char *value; (value = strsep(&terms, ";"));) {
+    while (text) {
+        char *value = strsep(&text, ";");
         const char *option = strsep(&value, "=");
         const struct flag *flag = shared_flag_named(option);
 
@@ -82,11 +83,16 @@ static bool read_terms(struct invocation *peer, const struct tool *tool, char *t
 
 static struct phrase as_given(const struct invocation *in, enum flag_id id)
 {
-    return phrase("%s--%s%s%s", is_given(in, id) ? "" : "no ", flag_of(id)->name,
-                  is_given(in, id) && *text_of(in, id) ? "=" : "", is_given(in, id) ? text_of(in, id) : "");
+    const char *name = flag_of(id)->name;
+
+    if (!is_given(in, id))
+        return phrase("no --%s", name);
+    if (!*text_of(in, id))
+        return phrase("--%s", name);
+    return phrase("--%s=%s", name, text_of(in, id));
 }
 
-/* A server that was told nothing can follow, except onto a port that it was not given. */
+/* A server that was given no such option can follow, except onto a port that it was not given. */
 static bool tests_match(const struct invocation ends[2], struct error *error)
 {
     const struct invocation *client = &ends[SIDE_CLIENT], *server = &ends[SIDE_SERVER];
@@ -99,7 +105,7 @@ static bool tests_match(const struct invocation ends[2], struct error *error)
     return true;
 }
 
-static enum side whose_holds(const struct invocation ends[2], enum flag_id id)
+static enum side governing_side(const struct invocation ends[2], enum flag_id id)
 {
     const enum side sender = is_given(&ends[SIDE_CLIENT], FLAG_REVERSED) ? SIDE_SERVER : SIDE_CLIENT;
     const bool client_gave = is_given(&ends[SIDE_CLIENT], id), server_gave = is_given(&ends[SIDE_SERVER], id);
@@ -122,34 +128,35 @@ static enum side whose_holds(const struct invocation ends[2], enum flag_id id)
     return client_gave ? SIDE_CLIENT : SIDE_SERVER;
 }
 
-static void settle(struct deal *deal, const struct invocation ends[2], enum flag_id id)
+static void merge_option(struct merged_args *args, const struct invocation ends[2], enum flag_id id)
 {
-    const enum side side = side_of(&deal->own), holder = whose_holds(ends, id);
+    const enum side side = side_of(&args->own), governing = governing_side(ends, id);
 
-    deal->joint.values[id] = ends[holder].values[id];
-    if (holder == side || values_match(&ends[side], &ends[holder], id))
+    args->merged.values[id] = ends[governing].values[id];
+    if (governing == side || values_match(&ends[side], &ends[governing], id))
         return;
     if (is_given(&ends[side], id))
-        deal_notice(deal, id,
-                    phrase("gives way to the %s's, since both ends run one plan", side_names[holder]).text);
+        merge_note(args, id,
+                   phrase("gives way to the %s's, since both ends run one plan", side_names[governing]).text);
     else if (flag_of(id)->scope != SCOPE_SENDER)
-        print_error("note: --%s comes from the %s's command line", flag_of(id)->name, side_names[holder]);
+        print_error("note: --%s comes from the %s's command line", flag_of(id)->name, side_names[governing]);
 }
 
-bool deal_meet(struct deal *deal, const char *heard, struct error *error)
+bool merge_peer_args(struct merged_args *args, const char *peer_text, struct error *error)
 {
-    const enum side side = side_of(&deal->own);
+    const enum side side = side_of(&args->own);
     struct invocation ends[2];
 
-    if (deal->has_met || (side == SIDE_CLIENT && !*heard))
+    if (args->has_peer_args || (side == SIDE_CLIENT && !*peer_text))
         return true;
-    text_copy(deal->heard, sizeof deal->heard, heard);
-    ends[side] = deal->joint;
-    if (!read_terms(&ends[other_side(side)], deal->own.tool, deal->heard, error) || !tests_match(ends, error))
+    text_copy(args->peer_text, sizeof args->peer_text, peer_text);
+    ends[side] = args->merged;
+    if (!decode_args(&ends[other_side(side)], args->own.tool, args->peer_text, error) ||
+        !tests_match(ends, error))
         return false;
     for (enum flag_id id = 0; id < FLAG_COUNT; id++)
         if (flag_of(id)->scope != SCOPE_OWN)
-            settle(deal, ends, id);
-    deal->has_met = true;
-    return invocation_is_possible(&deal->joint, error);
+            merge_option(args, ends, id);
+    args->has_peer_args = true;
+    return invocation_is_possible(&args->merged, error);
 }

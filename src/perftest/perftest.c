@@ -24,13 +24,13 @@ static const char *text_or_empty(const struct invocation *in, enum flag_id id)
 }
 
 /* With rdma_cm the address decides the GID, and the port unless one is named. */
-static struct station station_of(const struct invocation *in)
+static struct local_options local_options_of(const struct invocation *in)
 {
     const char *device = text_or_empty(in, FLAG_DEVICE);
     const int64_t port =
         ports_of(in) > 1 ? 1 : or_default(number_of(in, FLAG_IB_PORT), uses_rdma_cm(in) ? UNSET : 1);
 
-    return (struct station){
+    return (struct local_options){
         .devices = {port == UNSET ? phrase("%s", device) : phrase("%s:%d", device, (int)port),
                     phrase("%s:2", device)},
         .gpu = is_given(in, FLAG_CUDA) ? phrase("%d", (int)number_of(in, FLAG_CUDA))
@@ -60,29 +60,32 @@ static bool move_to_node(int64_t node, struct error *error)
 
 static bool can_write(const char *path, struct error *error)
 {
-    struct out_file sink;
+    struct out_file file;
 
-    return out_file_open(&sink, path, false, error) && out_file_close(&sink, error);
+    return out_file_open(&file, path, false, error) && out_file_close(&file, error);
 }
 
-static void linger(int64_t time)
+static void wait_before_exit(int64_t time)
 {
-    for (const int64_t end = now_ns() + time; now_ns() < end && !stop_requested();)
+    const int64_t end = now_ns() + time;
+
+    while (now_ns() < end && !stop_requested())
         sleep_on_one(-1, 0, end);
 }
 
-static enum exit_code run_test(struct deal *deal)
+static enum exit_code run_test(struct merged_args *args)
 {
-    const struct invocation *in = &deal->joint;
-    const struct station station = station_of(in);
-    const bool yields = files_take_standard_output(&station.files) || is_standard_output(out_json_path(in));
-    struct printer printer = {.deal = deal, .out = yields ? stderr : stdout};
+    const struct invocation *in = &args->merged;
+    const struct local_options local = local_options_of(in);
+    const bool stdout_is_taken =
+        files_take_standard_output(&local.files) || is_standard_output(out_json_path(in));
+    struct printer printer = {.args = args, .out = stdout_is_taken ? stderr : stdout};
 
     stop_signals_init();
-    const enum exit_code code =
-        (side_of(in) == SIDE_CLIENT ? perftest_call : perftest_serve)(&printer, &station);
+    const enum exit_code code = side_of(in) == SIDE_CLIENT ? perftest_run_client(&printer, &local)
+                                                           : perftest_run_server(&printer, &local);
     const bool passed = printer_end(&printer);
-    linger(number_of(in, FLAG_WAIT));
+    wait_before_exit(number_of(in, FLAG_WAIT));
     if (code == EXIT_INTERRUPTED) {
         print_error("interrupted before the end of the run");
         return code;
@@ -90,26 +93,38 @@ static enum exit_code run_test(struct deal *deal)
     return code == EXIT_DONE && passed ? EXIT_DONE : EXIT_FAILED;
 }
 
+static bool prepare(struct merged_args *args, struct error *error)
+{
+    if (!merge_init(args, error))
+        return false;
+    if (!move_to_node(number_of(&args->own, FLAG_NODE), error))
+        return false;
+    return can_write(out_json_path(&args->own), error);
+}
+
 /* perftest exits with 1 after --help and --version, and after wrong usage too. */
 enum exit_code perftest_run(int count, char *const *words)
 {
-    struct deal deal = {0};
-    const struct invocation *in = &deal.own;
+    struct merged_args args = {0};
+    const struct invocation *in = &args.own;
     struct error error;
-    const bool understood = invocation_read(&deal.own, count, words, &error);
+    const bool understood = invocation_read(&args.own, count, words, &error);
 
     if (is_given(in, FLAG_LIST)) {
         usage_list(stdout);
         return EXIT_DONE;
     }
-    if (is_given(in, FLAG_HELP))
+    if (is_given(in, FLAG_HELP)) {
         usage_print(in->tool, stdout);
-    else if (is_given(in, FLAG_VERSION))
+        return EXIT_FAILED;
+    }
+    if (is_given(in, FLAG_VERSION)) {
         puts("Version: 6.29");
-    else if (understood && deal_open(&deal, &error) && move_to_node(number_of(in, FLAG_NODE), &error) &&
-             can_write(out_json_path(in), &error))
-        return run_test(&deal);
-    else
+        return EXIT_FAILED;
+    }
+    if (!understood || !prepare(&args, &error)) {
         print_error("%s", error.text);
-    return EXIT_FAILED;
+        return EXIT_FAILED;
+    }
+    return run_test(&args);
 }

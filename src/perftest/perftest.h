@@ -1,3 +1,4 @@
+/* The entry point of rdmabench under the name of one of perftest's programs. */
 #ifndef PERFTEST_PERFTEST_H
 #define PERFTEST_PERFTEST_H
 

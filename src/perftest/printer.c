@@ -34,18 +34,18 @@ static size_t port_index(const struct invocation *in, const struct session *sess
 
 static size_t row_count(const struct printer *p)
 {
-    return p->rows.size / sizeof(struct figures);
+    return p->rows.size / sizeof(struct table_row);
 }
 
-static const struct figures *rows_of(const struct printer *p)
+static const struct table_row *rows_of(const struct printer *p)
 {
-    return (const struct figures *)p->rows.data;
+    return (const struct table_row *)p->rows.data;
 }
 
 void printer_begin(const struct printer *p)
 {
     static const char stars[] = "************************************";
-    const struct invocation *in = &p->deal->joint;
+    const struct invocation *in = &p->args->merged;
 
     if (prints_text(in) && op_is_rd_atomic(in->tool->op))
         print_rule(p->out, RULE);
@@ -54,18 +54,18 @@ void printer_begin(const struct printer *p)
     fflush(p->out);
 }
 
-bool printer_watch(struct printer *p, const struct session *session, struct error *error)
+bool printer_start_counters(struct printer *p, const struct session *session, struct error *error)
 {
-    const struct invocation *in = &p->deal->joint;
-    struct watched *counters = &p->counters[port_index(in, session)];
+    const struct invocation *in = &p->args->merged;
+    struct counter_report *counters = &p->counters[port_index(in, session)];
 
     return !is_given(in, FLAG_COUNTERS) || counters->list ||
-           watched_start(counters, text_of(in, FLAG_COUNTERS), &session->port, error);
+           counter_report_start(counters, text_of(in, FLAG_COUNTERS), &session->port, error);
 }
 
 void printer_connected(struct printer *p, const struct connected_info *connected_info)
 {
-    const struct invocation *in = &p->deal->joint;
+    const struct invocation *in = &p->args->merged;
 
     if (p->banner.ports == ports_of(in))
         return;
@@ -85,9 +85,9 @@ void printer_sample(struct printer *p, double ns)
     buffer_add(&p->samples, &ns, sizeof ns);
 }
 
-static void print_row(struct printer *p, const struct figures *figures)
+static void print_row(struct printer *p, const struct table_row *figures)
 {
-    const struct invocation *in = &p->deal->joint;
+    const struct invocation *in = &p->args->merged;
 
     if (p->samples.size)
         rows_print_samples(in, (double *)p->samples.data, p->samples.size / sizeof(double), p->out);
@@ -97,23 +97,23 @@ static void print_row(struct printer *p, const struct figures *figures)
     if (prints_rows(in))
         rows_print(in, figures, p->out);
     for (size_t i = 0; i < COUNT_OF(p->counters); i++)
-        watched_print(&p->counters[i], p->out);
+        counter_report_print(&p->counters[i], p->out);
     p->has_printed = true;
     fflush(p->out);
 }
 
 static void check_threshold(struct printer *p, enum flag_id id, int64_t size, double value)
 {
-    const struct invocation *in = &p->deal->joint;
+    const struct invocation *in = &p->args->merged;
 
     if (is_given(in, id) && value < in->values[id].decimal && p->missed.status == STATUS_OK)
         fail(&p->missed, "the average of %f at %" PRId64 " bytes is below --%s=%.40s", value, size,
              flag_of(id)->name, text_of(in, id));
 }
 
-static void add_row(struct printer *p, const struct figures *f)
+static void add_row(struct printer *p, const struct table_row *f)
 {
-    const struct invocation *in = &p->deal->joint;
+    const struct invocation *in = &p->args->merged;
     struct error error;
 
     if (is_given(in, FLAG_ENDLESS))
@@ -130,9 +130,9 @@ static void add_row(struct printer *p, const struct figures *f)
         error_merge(&p->error, &error);
 }
 
-void printer_figures(struct printer *p, const struct session *session, const struct figures *figures)
+void printer_figures(struct printer *p, const struct session *session, const struct table_row *figures)
 {
-    const struct invocation *in = &p->deal->joint;
+    const struct invocation *in = &p->args->merged;
     const size_t index = port_index(in, session);
 
     if (ports_of(in) == 1) {
@@ -142,7 +142,7 @@ void printer_figures(struct printer *p, const struct session *session, const str
     p->ports[index] = *figures;
     p->has_port[index] = true;
     if (p->has_port[!index] && p->ports[!index].size == figures->size) {
-        const struct figures both = figures_of_ports(p->ports);
+        const struct table_row both = figures_of_ports(p->ports);
 
         p->has_port[0] = p->has_port[1] = false;
         add_row(p, &both);
@@ -151,7 +151,7 @@ void printer_figures(struct printer *p, const struct session *session, const str
 
 void printer_result(struct printer *p, const struct result *result)
 {
-    const struct invocation *in = &p->deal->joint;
+    const struct invocation *in = &p->args->merged;
     const struct row *row = &result->row;
     const enum side side = side_of(in);
 
@@ -164,13 +164,13 @@ void printer_result(struct printer *p, const struct result *result)
                         "to use the peer-memory module");
         return;
     }
-    const struct figures figures = figures_of(result, side);
+    const struct table_row figures = figures_of(result, side);
     printer_figures(p, result->session, &figures);
 }
 
 bool printer_end(struct printer *p)
 {
-    const struct invocation *in = &p->deal->joint;
+    const struct invocation *in = &p->args->merged;
 
     if (prints_last_row_only(in) && row_count(p))
         print_row(p, &rows_of(p)[row_count(p) - 1]);

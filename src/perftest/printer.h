@@ -1,3 +1,4 @@
+/* Prints what one end shows of a run, in perftest's order. */
 #ifndef PERFTEST_PRINTER_H
 #define PERFTEST_PRINTER_H
 
@@ -6,13 +7,13 @@
 #include "perftest/figures.h"
 #include "perftest/merge.h"
 
-/* All that one end shows of a run, in perftest's order. Calls must not overlap. */
+/* Calls must not overlap. With -O a row is printed once both ports have given theirs for the same size. */
 struct printer {
-    struct deal *deal;
+    struct merged_args *args;
     FILE *out;
     struct banner banner;
-    struct watched counters[2];
-    struct figures ports[2]; /* of the row that is being put together */
+    struct counter_report counters[2];
+    struct table_row ports[2]; /* of the row that is being put add_traffic */
     bool has_port[2];
     struct buffer rows, samples;
     struct error error, missed;
@@ -20,18 +21,18 @@ struct printer {
     bool has_printed;
 };
 
-/* Before the ends meet. */
+/* Before the control connection is made. */
 void printer_begin(const struct printer *printer);
 
-/* Once the ends have met on a port, and before it carries anything. */
-bool printer_watch(struct printer *printer, const struct session *session, struct error *error);
+/* After the handshake on a port, and before any data moves. */
+bool printer_start_counters(struct printer *printer, const struct session *session, struct error *error);
 
 void printer_connected(struct printer *printer, const struct connected_info *connected_info);
 void printer_sample(struct printer *printer, double ns);
 void printer_result(struct printer *printer, const struct result *result);
-void printer_figures(struct printer *printer, const struct session *session, const struct figures *figures);
+void printer_figures(struct printer *printer, const struct session *session, const struct table_row *figures);
 
-/* Also frees it. False, with the cause told, if a threshold was missed or a result could not be given. */
+/* Also frees it. False, with the cause printed, if a threshold was missed or a result could not be given. */
 bool printer_end(struct printer *printer);
 
 #endif

@@ -1,3 +1,4 @@
+/* The client and the server under perftest's names. */
 #ifndef PERFTEST_ROLES_H
 #define PERFTEST_ROLES_H
 
@@ -7,7 +8,7 @@
 enum { PERFTEST_PORT = 18515 };
 
 /* What both roles take from the command line alike. Text is empty for no preference. */
-struct station {
+struct local_options {
     struct phrase devices[2]; /* for each port */
     struct phrase gpu;
     const char *source, *cpus;
@@ -15,8 +16,8 @@ struct station {
     struct file_names files;
 };
 
-/* Each tells every failure itself. */
-enum exit_code perftest_call(struct printer *printer, const struct station *station);
-enum exit_code perftest_serve(struct printer *printer, const struct station *station);
+/* Each prints the cause of any failure. */
+enum exit_code perftest_run_client(struct printer *printer, const struct local_options *local);
+enum exit_code perftest_run_server(struct printer *printer, const struct local_options *local);
 
 #endif

@@ -46,7 +46,7 @@ static void print_traffic(const struct invocation *in, int64_t size, const struc
                 t->iterations, peak, average, in_millions(t->per_s));
 }
 
-static void print_bandwidth(const struct invocation *in, const struct figures *f, FILE *out)
+static void print_bandwidth(const struct invocation *in, const struct table_row *f, FILE *out)
 {
     print_traffic(in, f->size, &f->all, out);
     for (size_t i = 0; is_given(in, FLAG_PER_PORT) && i < COUNT_OF(f->ports); i++)
@@ -66,7 +66,7 @@ static void print_direction(const struct invocation *in, const char *whose, int6
     fputc('\n', out);
 }
 
-static void print_latency(const struct invocation *in, const struct figures *f, FILE *out)
+static void print_latency(const struct invocation *in, const struct table_row *f, FILE *out)
 {
     const struct latency *l = &f->latency;
 
@@ -83,7 +83,7 @@ static void print_latency(const struct invocation *in, const struct figures *f, 
             latency_shown(in, l->p99), latency_shown(in, l->p999));
 }
 
-double rows_average(const struct invocation *in, const struct figures *f)
+double rows_average(const struct invocation *in, const struct table_row *f)
 {
     switch (number_of(in, FLAG_OUTPUT)) {
     case OUTPUT_BANDWIDTH:
@@ -95,12 +95,14 @@ double rows_average(const struct invocation *in, const struct figures *f)
     }
 }
 
-void rows_print(const struct invocation *in, const struct figures *f, FILE *out)
+void rows_print(const struct invocation *in, const struct table_row *f, FILE *out)
 {
     if (is_given(in, FLAG_OUTPUT))
         fprintf(out, "%f", rows_average(in, f));
+    else if (in->tool->test == TEST_BW)
+        print_bandwidth(in, f, out);
     else
-        (in->tool->test == TEST_BW ? print_bandwidth : print_latency)(in, f, out);
+        print_latency(in, f, out);
     if (is_given(in, FLAG_CPU))
         fprintf(out, "\t    %.2f", f->cpu_percent);
     fputc('\n', out);

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct service {
+struct perftest_server {
     struct printer *printer;
     struct files files;
     struct result result;
@@ -17,127 +17,144 @@ struct service {
     struct observer observer;
 };
 
-static bool accepts(void *context, const char *heard, struct error *error)
+static bool on_peer_args(void *context, const char *peer_text, struct error *error)
 {
-    struct service *service = context;
+    struct perftest_server *state = context;
 
-    return deal_meet(service->printer->deal, heard, error);
+    return merge_peer_args(state->printer->args, peer_text, error);
 }
 
-static bool is_ready(void *context, const struct session *session, struct error *error)
+static bool on_session(void *context, const struct session *session, struct error *error)
 {
-    struct service *service = context;
-    struct printer *printer = service->printer;
+    struct perftest_server *state = context;
+    struct printer *printer = state->printer;
 
-    const bool ok = deal_fit(printer->deal, session, error) && printer_watch(printer, session, error);
+    const bool ok = translate_drop_inapplicable(printer->args, session, error) &&
+                    printer_start_counters(printer, session, error);
     /* The client makes the point; this is for the notices about this end's options. */
     if (ok)
-        deal_point(printer->deal, session->ends, UNSET);
+        translate_point(printer->args, session->ends, UNSET);
     return ok;
 }
 
-static void connected(void *context, const struct connected_info *connected_info)
+static void on_connected(void *context, const struct connected_info *connected_info)
 {
-    struct service *service = context;
+    struct perftest_server *state = context;
 
-    printer_connected(service->printer, connected_info);
+    printer_connected(state->printer, connected_info);
 }
 
-static void take_interval(void *context, const struct session *session, const struct point_result *interval)
+static void on_interval(void *context, const struct session *session, const struct point_result *interval)
 {
-    struct service *service = context;
-    struct figures figures;
+    struct perftest_server *state = context;
+    struct table_row figures;
 
     if (figures_of_server_interval(&figures, interval))
-        printer_figures(service->printer, session, &figures);
+        printer_figures(state->printer, session, &figures);
 }
 
-static void save(struct service *service, const struct session *session)
+static void save(struct perftest_server *state, const struct session *session)
 {
-    const struct invocation *in = &service->printer->deal->joint;
-    struct result *result = &service->result;
+    const struct invocation *in = &state->printer->args->merged;
+    struct result *result = &state->result;
     struct row *row = &result->row;
 
-    row->point_number = ++service->points[session->port.name.number == 2];
+    row->point_number = ++state->points[session->port.name.number == 2];
     row->repeat = 1;
     text_copy(row->rail, sizeof row->rail, ports_of(in) > 1 ? row->server_device : "");
     text_copy(row->label, sizeof row->label, is_given(in, FLAG_LABEL) ? text_of(in, FLAG_LABEL) : "");
-    files_add_row(&service->files, row, ports_of(in) > 1 ? NULL : &result->histogram);
-    files_add_summary(&service->files, row, &result->histogram);
+    files_add_row(&state->files, row, ports_of(in) > 1 ? NULL : &result->histogram);
+    files_add_summary(&state->files, row, &result->histogram);
 }
 
-static void take_point(void *context, const struct session *session, const struct point_result *measured)
+static void on_point_served(void *context, const struct session *session, const struct point_result *measured)
 {
-    struct service *service = context;
+    struct perftest_server *state = context;
 
     if (point_is_cooling_down(&measured->point))
         return;
-    result_make(&service->result, session, measured, KIND_POINT);
-    save(service, session);
-    printer_result(service->printer, &service->result);
-    if (service->result.row.status != STATUS_OK && measured->error.status == STATUS_OK)
-        fail(&service->printer->error, "%s", service->result.row.error);
+    result_make(&state->result, session, measured, KIND_POINT);
+    save(state, session);
+    printer_result(state->printer, &state->result);
+    if (state->result.row.status != STATUS_OK && measured->error.status == STATUS_OK)
+        fail(&state->printer->error, "%s", state->result.row.error);
 }
 
-static struct server_options options_for(struct service *service, const struct station *station,
+static struct server_options options_for(struct perftest_server *state, const struct local_options *local,
                                          const char *device)
 {
-    const struct deal *deal = service->printer->deal;
-    const struct invocation *in = &deal->joint;
+    const struct merged_args *args = state->printer->args;
+    const struct invocation *in = &args->merged;
     struct server_options options = server_defaults();
 
-    options.bind = station->source;
-    options.port = (uint16_t)station->port;
+    options.bind = local->source;
+    options.port = (uint16_t)local->port;
     options.tcp = !uses_rdma_cm(in);
     options.once = options.quiet = true;
     options.max_memory = (int64_t)physical_memory();
     options.max_clients = (int64_t)ports_of(in);
-    options.timeout = or_default(station->timeout, DEFAULT_TIMEOUT);
-    options.place = (struct placement){device, station->cpus, station->gpu.text, station->gid_index,
-                                       is_given(in, FLAG_IPV6)};
-    options.test_args = deal->terms;
+    options.timeout = or_default(local->timeout, DEFAULT_TIMEOUT);
+    options.place =
+        (struct placement){device, local->cpus, local->gpu.text, local->gid_index, is_given(in, FLAG_IPV6)};
+    options.test_args = args->own_text;
     options.refusals_are_faults = true;
-    service->observer = (struct observer){.context = service,
-                                          .on_peer_args = accepts,
-                                          .on_session = is_ready,
-                                          .on_connected = connected,
-                                          .on_interval = take_interval,
-                                          .on_point_served = take_point};
-    options.observer = &service->observer;
+    state->observer = (struct observer){.context = state,
+                                        .on_peer_args = on_peer_args,
+                                        .on_session = on_session,
+                                        .on_connected = on_connected,
+                                        .on_interval = on_interval,
+                                        .on_point_served = on_point_served};
+    options.observer = &state->observer;
     return options;
 }
 
-/* False with no error if the server has told the cause. */
-static bool serve_one(struct service *service, const struct station *station, struct error *error)
+/* False with no error if the server has printed the cause. */
+static bool serve_one(struct perftest_server *state, const struct local_options *local, struct error *error)
 {
-    struct phrase device = station->devices[0];
+    struct phrase device = local->devices[0];
 
-    if (ports_of(&service->printer->deal->joint) > 1)
+    if (ports_of(&state->printer->args->merged) > 1)
         device.text[strcspn(device.text, ":")] = '\0';
-    const struct server_options options = options_for(service, station, device.text);
-    struct server *server = topology_load(error) ? server_open(&options, error) : NULL;
+    if (!topology_load(error))
+        return false;
+    const struct server_options options = options_for(state, local, device.text);
+    struct server *server = server_open(&options, error);
     if (!server)
         return false;
-    printer_begin(service->printer);
+    printer_begin(state->printer);
     const bool ok = server_run(server);
     server_close(server);
-    return ok && (service->points[0] || service->points[1] || stop_requested() ||
-                  fail(error, "the client left without running the test; its output has the cause"));
+    if (ok && !state->points[0] && !state->points[1] && !stop_requested())
+        return fail(error, "the client left without running the test; its output has the cause");
+    return ok;
 }
 
-enum exit_code perftest_serve(struct printer *printer, const struct station *station)
+static bool serve_with_files(struct perftest_server *state, const struct local_options *local)
 {
-    struct service *service = calloc(1, sizeof *service);
-    struct error *error = &printer->error, other = {0};
-    bool ok = (service || out_of_memory(error)) && files_open(&service->files, &station->files, error);
+    struct error *first_error = &state->printer->error;
+    struct error error = {0};
 
-    if (ok) {
-        service->printer = printer;
-        ok = serve_one(service, station, &other);
-        error_merge(error, &other);
-        files_close(&service->files, &other);
-        error_merge(error, &other);
+    if (!files_open(&state->files, &local->files, first_error))
+        return false;
+    const bool ok = serve_one(state, local, &error);
+    error_merge(first_error, &error);
+    files_close(&state->files, &error);
+    error_merge(first_error, &error);
+    return ok;
+}
+
+enum exit_code perftest_run_server(struct printer *printer, const struct local_options *local)
+{
+    struct perftest_server *state = calloc(1, sizeof *state);
+
+    if (!state) {
+        out_of_memory(&printer->error);
+        return EXIT_FAILED;
     }
-    free(service);
-    return stop_requested() ? EXIT_INTERRUPTED : ok ? EXIT_DONE : EXIT_FAILED;
+    state->printer = printer;
+    const bool ok = serve_with_files(state, local);
+    free(state);
+    if (stop_requested())
+        return EXIT_INTERRUPTED;
+    return ok ? EXIT_DONE : EXIT_FAILED;
 }

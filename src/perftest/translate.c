@@ -8,11 +8,11 @@
 
 /* perftest's defaults. */
 enum {
-    USUAL_RX_DEPTH = 512,
+    DEFAULT_RX_DEPTH = 512,
     DEEPEST_UNRELIABLE_RX = 16000,
-    USUAL_CQ_MOD = 100,
+    DEFAULT_CQ_MOD = 100,
     LARGEST_MODERATED = 8192,
-    USUAL_POLL_BATCH = 16,
+    DEFAULT_POLL_BATCH = 16,
     INLINE_SEND = 236,
     INLINE_DATAGRAM = 188,
     INLINE_WRITE = 220,
@@ -40,22 +40,23 @@ static const struct {
     {FLAG_RETRIES, SETTING_retry_count},
     {FLAG_PKEY, SETTING_pkey_index},
     {FLAG_ODP, SETTING_odp},
-
     {FLAG_HUGEPAGES, SETTING_hugepages},
 };
 
-static void drop_all(struct deal *deal, bool condition, const enum flag_id *ids, const char *reason)
+static void drop_all(struct merged_args *args, bool condition, const enum flag_id *ids, const char *reason)
 {
-    for (; condition && *ids != FLAG_COUNT; ids++)
-        deal_drop(deal, *ids, reason);
+    if (!condition)
+        return;
+    for (const enum flag_id *id = ids; *id != FLAG_COUNT; id++)
+        merge_drop(args, *id, reason);
 }
 
 #define DROP(condition, reason, ...) \
-    drop_all(deal, condition, (const enum flag_id[]){__VA_ARGS__, FLAG_COUNT}, reason)
+    drop_all(args, condition, (const enum flag_id[]){__VA_ARGS__, FLAG_COUNT}, reason)
 
-static void fit_to_each_other(struct deal *deal)
+static void drop_meaningless(struct merged_args *args)
 {
-    const struct invocation *in = &deal->joint;
+    const struct invocation *in = &args->merged;
 
     DROP(!op_takes_receive(op_of(in)), "has no meaning without --write_with_imm", FLAG_RX_DEPTH,
          FLAG_RECV_LIST, FLAG_SRQ);
@@ -79,8 +80,8 @@ static void fit_to_each_other(struct deal *deal)
          FLAG_RETRIES);
     if (is_given(in, FLAG_TOS) && is_given(in, FLAG_TCLASS) &&
         number_of(in, FLAG_TOS) != number_of(in, FLAG_TCLASS))
-        deal_drop(deal, uses_rdma_cm(in) ? FLAG_TCLASS : FLAG_TOS,
-                  "gives way: --tos holds with rdma_cm, and --tclass without");
+        merge_drop(args, uses_rdma_cm(in) ? FLAG_TCLASS : FLAG_TOS,
+                   "gives way: --tos holds with rdma_cm, and --tclass without");
 }
 
 static bool device_has(const struct invocation *in, const struct port *port, enum flag_id id, int count,
@@ -91,16 +92,16 @@ static bool device_has(const struct invocation *in, const struct port *port, enu
                        text_of(in, id), port->capabilities.device, count);
 }
 
-bool deal_fit(struct deal *deal, const struct session *s, struct error *error)
+bool translate_drop_inapplicable(struct merged_args *args, const struct session *s, struct error *error)
 {
-    const struct invocation *in = &deal->joint;
+    const struct invocation *in = &args->merged;
     const int64_t link_layer = s->port.capabilities.link_layer;
 
     if (is_given(in, FLAG_LINK) && (number_of(in, FLAG_LINK) == LAYER_IB) != (link_layer == LINK_LAYER_IB))
         return unsupported(error, "%s is %s, and --force-link=%s cannot change that",
                            s->port.capabilities.device, link_layer_titles[link_layer],
                            text_of(in, FLAG_LINK));
-    fit_to_each_other(deal);
+    drop_meaningless(args);
     DROP(link_layer == LINK_LAYER_IB, "has no meaning on InfiniBand; see --sl", FLAG_TOS, FLAG_TCLASS);
     DROP(link_layer == LINK_LAYER_IWARP, "has no meaning on iWARP, which runs over TCP", FLAG_MTU, FLAG_SL,
          FLAG_QP_TIMEOUT, FLAG_RETRIES, FLAG_HOP_LIMIT, FLAG_PKEY);
@@ -111,12 +112,13 @@ bool deal_fit(struct deal *deal, const struct session *s, struct error *error)
 }
 
 /* As given or by default, but within a limit. */
-static int64_t at_most(struct deal *deal, enum flag_id id, int64_t usual, int64_t most, const char *limit)
+static int64_t at_most(struct merged_args *args, enum flag_id id, int64_t by_default, int64_t most,
+                       const char *limit)
 {
-    const int64_t wanted = is_given(&deal->joint, id) ? number_of(&deal->joint, id) : usual;
+    const int64_t wanted = is_given(&args->merged, id) ? number_of(&args->merged, id) : by_default;
 
     if (wanted > most)
-        deal_notice(deal, id, phrase("is lowered to %s", limit).text);
+        merge_note(args, id, phrase("is lowered to %s", limit).text);
     return min64(wanted, most);
 }
 
@@ -134,14 +136,14 @@ static void set_length(const struct invocation *in, struct point *p)
     }
 }
 
-static void set_path(struct deal *deal, const struct capabilities ends[2], struct point *p)
+static void set_path(struct merged_args *args, const struct capabilities ends[2], struct point *p)
 {
-    const struct invocation *in = &deal->joint;
+    const struct invocation *in = &args->merged;
 
     if (is_given(in, FLAG_MTU))
         p->mtu = INT64_C(256) << number_of(in, FLAG_MTU);
     if (p->mtu > BOTH(mtu)) {
-        deal_notice(deal, FLAG_MTU, "is lowered to what the ports allow");
+        merge_note(args, FLAG_MTU, "is lowered to what the ports allow");
         p->mtu = BOTH(mtu);
     }
     p->tos = or_default(number_of(in, FLAG_TOS), number_of(in, FLAG_TCLASS));
@@ -149,69 +151,73 @@ static void set_path(struct deal *deal, const struct capabilities ends[2], struc
         p->rnr_retry = p->retry_count;
 }
 
-static int64_t usual_cq_mod(const struct invocation *in, const struct point *p)
+static int64_t default_cq_mod(const struct invocation *in, const struct point *p)
 {
     const bool large =
         p->size > LARGEST_MODERATED && !point_is_datagram(p) && !is_given(in, FLAG_ALL) && !is_on(p->events);
 
-    return p->batch > 1 ? p->batch : large || is_given(in, FLAG_RATE) ? 1 : USUAL_CQ_MOD;
+    if (p->batch > 1)
+        return p->batch;
+    return large || is_given(in, FLAG_RATE) ? 1 : DEFAULT_CQ_MOD;
 }
 
-static void set_sending(struct deal *deal, struct point *p)
+static void set_sending(struct merged_args *args, struct point *p)
 {
-    const struct invocation *in = &deal->joint;
+    const struct invocation *in = &args->merged;
     const int64_t count = or_default(p->iters, INT64_MAX), depth = min64(number_of(in, FLAG_TX_DEPTH), count);
     const bool polls_freely = is_timed(in) && !is_given(in, FLAG_POLL) && !is_given(in, FLAG_FIXED_POLL);
 
-    p->batch = at_most(deal, FLAG_POST_LIST, 1, count, "the number of iterations");
+    p->batch = at_most(args, FLAG_POST_LIST, 1, count, "the number of iterations");
     /* Lists are posted whole, so this is as many as are ever in flight. */
     p->depth = max64(depth / p->batch, 1) * p->batch;
     if (p->depth != depth)
-        deal_notice(deal, FLAG_TX_DEPTH, "is rounded to whole lists of --post_list");
-    p->signal_every = at_most(deal, FLAG_CQ_MOD, usual_cq_mod(in, p), p->depth, "the depth");
+        merge_note(args, FLAG_TX_DEPTH, "is rounded to whole lists of --post_list");
+    p->signal_every = at_most(args, FLAG_CQ_MOD, default_cq_mod(in, p), p->depth, "the depth");
     if (p->batch % p->signal_every && p->signal_every % p->batch) {
-        deal_notice(deal, FLAG_CQ_MOD, "gives way to --post_list, which it does not divide");
+        merge_note(args, FLAG_CQ_MOD, "gives way to --post_list, which it does not divide");
         p->signal_every = p->batch;
     }
     if (!polls_freely)
         p->poll_batch =
-            at_most(deal, FLAG_POLL, USUAL_POLL_BATCH, SETTING_OF(poll_batch)->max, "the largest batch");
+            at_most(args, FLAG_POLL, DEFAULT_POLL_BATCH, SETTING_OF(poll_batch)->max, "the largest batch");
 }
 
-static int64_t usual_rx_depth(const struct capabilities ends[2], const struct point *p)
+static int64_t default_rx_depth(const struct capabilities ends[2], const struct point *p)
 {
     const int64_t most = min64(BOTH(max_qp_wr), BOTH(max_cqe));
     const bool holds_the_run = !point_is_reliable(p) && p->iters != UNSET && p->test == TEST_BW;
 
-    return min64(holds_the_run ? DEEPEST_UNRELIABLE_RX : USUAL_RX_DEPTH,
+    return min64(holds_the_run ? DEEPEST_UNRELIABLE_RX : DEFAULT_RX_DEPTH,
                  is_on(p->srq) ? min64(most, max64(BOTH(max_srq_wr), 1)) : most);
 }
 
-static void set_receiving(struct deal *deal, const struct capabilities ends[2], struct point *p)
+static void set_receiving(struct merged_args *args, const struct capabilities ends[2], struct point *p)
 {
-    const struct invocation *in = &deal->joint;
+    const struct invocation *in = &args->merged;
     const bool buffer_each = is_on(p->verify) || (p->test == TEST_LAT && !point_is_reliable(p));
 
     /* With a buffer for each receive, perftest's depth could take gigabytes. */
     if (buffer_each && !is_given(in, FLAG_RX_DEPTH) && !is_given(in, FLAG_RECV_LIST))
         return;
-    p->rx_depth = min64(or_default(number_of(in, FLAG_RX_DEPTH), usual_rx_depth(ends, p)),
+    p->rx_depth = min64(or_default(number_of(in, FLAG_RX_DEPTH), default_rx_depth(ends, p)),
                         or_default(p->iters, INT64_MAX));
-    for (; ends[SIDE_CLIENT].link_layer == LINK_LAYER_IWARP && p->batch > largest_credited_batch(p->rx_depth);
-         p->rx_depth++)
-        deal_notice(deal, FLAG_RX_DEPTH, "is raised to take a whole --post_list, as iWARP needs");
-    p->recv_batch = at_most(deal, FLAG_RECV_LIST, 1, p->rx_depth, "the receive depth");
+    while (ends[SIDE_CLIENT].link_layer == LINK_LAYER_IWARP &&
+           p->batch > largest_credited_batch(p->rx_depth)) {
+        merge_note(args, FLAG_RX_DEPTH, "is raised to take a whole --post_list, as iWARP needs");
+        p->rx_depth++;
+    }
+    p->recv_batch = at_most(args, FLAG_RECV_LIST, 1, p->rx_depth, "the receive depth");
 }
 
-static void set_inline(struct deal *deal, const struct capabilities ends[2], struct point *p)
+static void set_inline(struct merged_args *args, const struct capabilities ends[2], struct point *p)
 {
     const bool on_gpu = is_on(ends[SIDE_CLIENT].gpu_memory) || is_on(ends[SIDE_SERVER].gpu_memory);
-    const int64_t for_latency = point_is_datagram(p) ? INLINE_DATAGRAM
-                                : op_is_send(p->op)  ? INLINE_SEND
-                                                     : INLINE_WRITE;
+    int64_t for_latency = op_is_send(p->op) ? INLINE_SEND : INLINE_WRITE;
 
+    if (point_is_datagram(p))
+        for_latency = INLINE_DATAGRAM;
     p->inline_bytes =
-        at_most(deal, FLAG_INLINE, p->test == TEST_LAT ? for_latency : 0, on_gpu ? 0 : BOTH(max_inline),
+        at_most(args, FLAG_INLINE, p->test == TEST_LAT ? for_latency : 0, on_gpu ? 0 : BOTH(max_inline),
                 on_gpu ? "nothing, since GPU memory cannot go inline" : "what the devices allow");
 }
 
@@ -221,18 +227,17 @@ static void set_rate(const struct invocation *in, struct point *p)
 {
     const double limit = in->values[FLAG_RATE].decimal, size = (double)max64(p->size, 1);
     const int64_t units = number_of(in, FLAG_RATE_UNITS);
-    const double per_s = units == UNITS_PACKETS ? limit
-                         : units == UNITS_MIB   ? limit * MIB / size
-                                                : limit * 1e9 / 8 / size;
+    const double bytes_per_unit = units == UNITS_MIB ? MIB : 1e9 / 8;
+    const double per_s = units == UNITS_PACKETS ? limit : limit * bytes_per_unit / size;
     const double rate = per_s * RATE_UNIT * (is_on(p->bidirectional) ? 2 : 1) / (double)ports_of(in);
 
     p->rate = llround(fmin(fmax(rate, 1), (double)SETTING_OF(rate)->max));
     p->burst = or_default(number_of(in, FLAG_BURST), number_of(in, FLAG_RATE_TYPE) == RATE_SW ? p->depth : 1);
 }
 
-struct point deal_point(struct deal *deal, const struct capabilities ends[2], int64_t size)
+struct point translate_point(struct merged_args *args, const struct capabilities ends[2], int64_t size)
 {
-    const struct invocation *in = &deal->joint;
+    const struct invocation *in = &args->merged;
     struct point p = point_unset();
 
     for (size_t i = 0; i < COUNT_OF(plain); i++)
@@ -244,18 +249,18 @@ struct point deal_point(struct deal *deal, const struct capabilities ends[2], in
     p.gap = is_given(in, FLAG_GAP) ? number_of(in, FLAG_GAP) * MICROSECOND : UNSET;
     p.keep_samples = is_given(in, FLAG_SORTED) || is_given(in, FLAG_UNSORTED);
     set_length(in, &p);
-    set_path(deal, ends, &p);
+    set_path(args, ends, &p);
     p.size = or_default(size, min64(number_of(in, FLAG_SIZE),
                                     point_is_datagram(&p) ? or_default(p.mtu, BOTH(mtu)) : INT64_MAX));
     if (p.test == TEST_BW)
-        set_sending(deal, &p);
+        set_sending(args, &p);
     if (op_takes_receive(p.op))
-        set_receiving(deal, ends, &p);
+        set_receiving(args, ends, &p);
     if (!op_is_rd_atomic(p.op))
-        set_inline(deal, ends, &p);
+        set_inline(args, ends, &p);
     if (is_given(in, FLAG_OUTS))
         p.read_depth = at_most(
-            deal, FLAG_OUTS, 1,
+            args, FLAG_OUTS, 1,
             min64(min64(BOTH(max_qp_init_rd_atom), BOTH(max_qp_rd_atom)), SETTING_OF(read_depth)->max),
             "what the devices allow");
     if (is_given(in, FLAG_RATE))

@@ -33,14 +33,17 @@ void usage_print(const struct tool *tool, FILE *out)
           out);
 }
 
+static const char *treatment_of(const struct flag *flag)
+{
+    if (flag->id == FLAG_REFUSED)
+        return "refused";
+    return flag->id == FLAG_ACCEPTED ? "accepted" : "applied";
+}
+
 void usage_list(FILE *out)
 {
     for (const struct flag *flag = flags; flag->name; flag++) {
-        fprintf(out, "%-8s --%s",
-                flag->id == FLAG_REFUSED    ? "refused"
-                : flag->id == FLAG_ACCEPTED ? "accepted"
-                                            : "applied",
-                flag->name);
+        fprintf(out, "%-8s --%s", treatment_of(flag), flag->name);
         if (flag->letter)
             fprintf(out, " -%c", flag->letter);
         fputc('\n', out);

@@ -1,3 +1,4 @@
+/* --help and --list-options under perftest's names. */
 #ifndef PERFTEST_USAGE_H
 #define PERFTEST_USAGE_H
 

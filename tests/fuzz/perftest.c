@@ -1,4 +1,4 @@
-/* perftest's command lines, a word on each line, and then after a tab the terms of the other end. */
+/* perftest's command lines, a word on each line, and then after a tab the options of the other end. */
 #include "fuzz.h"
 
 #include "config/negotiate.h"
@@ -10,7 +10,7 @@ enum { MOST_WORDS = 32 };
 static char *const names[] = {"ib_send_bw",  "ib_write_bw",  "ib_read_bw",  "ib_atomic_bw",
                               "ib_send_lat", "ib_write_lat", "ib_read_lat", "ib_atomic_lat"};
 
-static void translate(struct deal *deal, int64_t link_layer)
+static void translate(struct merged_args *args, int64_t link_layer)
 {
     const struct capabilities end = {.link_layer = link_layer,
                                      .mtu = 1024,
@@ -31,9 +31,9 @@ static void translate(struct deal *deal, int64_t link_layer)
                                     .ends = {end, end}};
     struct error error;
 
-    if (!deal_fit(deal, &session, &error))
+    if (!translate_drop_inapplicable(args, &session, &error))
         return;
-    struct point point = deal_point(deal, session.ends, UNSET);
+    struct point point = translate_point(args, session.ends, UNSET);
     for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++)
         require(setting_get(setting, &point) == UNSET ||
                 setting_allows(setting, setting_get(setting, &point), &error));
@@ -43,15 +43,15 @@ static void translate(struct deal *deal, int64_t link_layer)
 static void try_text(uint8_t choice, char *text)
 {
     char *words[MOST_WORDS + 1] = {names[choice % COUNT_OF(names)]}, *line = strsep(&text, "\t");
-    struct deal deal = {0};
+    struct merged_args args = {0};
     struct error error = {0};
     int count = 1;
 
     while (line && count < MOST_WORDS)
         words[count++] = strsep(&line, "\n");
-    if (invocation_read(&deal.own, count, words, &error) && deal_open(&deal, &error) &&
-        deal_meet(&deal, text ? text : deal.terms, &error))
-        translate(&deal, (int64_t)(choice / COUNT_OF(names) % (LINK_LAYER_IWARP + 1)));
+    if (invocation_read(&args.own, count, words, &error) && merge_init(&args, &error) &&
+        merge_peer_args(&args, text ? text : args.own_text, &error))
+        translate(&args, (int64_t)(choice / COUNT_OF(names) % (LINK_LAYER_IWARP + 1)));
     else
         require(*error.text);
 }
