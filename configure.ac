@@ -23,6 +23,15 @@ AS_IF([test "$with_pmix" != no],
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 
+# tests/mlx5rig needs x86-64, glibc 2.33 and rdma-core 32.
+AC_COMPILE_IFELSE([AC_LANG_SOURCE([[
+#include <infiniband/mlx5dv.h>
+#if !defined(__x86_64__) || !__GLIBC_PREREQ(2, 33)
+#error
+#endif
+struct ibv_gid_entry entry;]])], [have_mlx5rig=yes], [have_mlx5rig=no])
+AM_CONDITIONAL([HAVE_MLX5RIG], [test "$have_mlx5rig" = yes])
+
 # A newer compiler's new warning must not stop a user's build, so -Werror is for the project's own tests.
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 WARNING_CFLAGS="-Wall -Wextra -Wconversion -Wshadow"

@@ -1,0 +1,135 @@
+/* Changing a QP's state: which attributes each step needs, which it allows, and their bounds. */
+#include "rig.h"
+
+enum {
+    PLACE = IBV_QP_PKEY_INDEX | IBV_QP_PORT,
+    PEER = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN,
+    RESPONDING = IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
+    REQUESTING = IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC,
+    EARLY = IBV_QP_PKEY_INDEX | IBV_QP_ACCESS_FLAGS | IBV_QP_ALT_PATH,
+    LATE = IBV_QP_CUR_STATE | IBV_QP_ACCESS_FLAGS | IBV_QP_ALT_PATH | IBV_QP_PATH_MIG_STATE,
+    LATE_UD = IBV_QP_CUR_STATE | IBV_QP_QKEY,
+};
+
+/* The masks are for RC, UC and UD. */
+static const struct step {
+    enum ibv_qp_state from, to;
+    uint32_t needs[3], allows[3];
+} steps[] = {
+    {IBV_QPS_RESET,
+     IBV_QPS_INIT,
+     {PLACE | IBV_QP_ACCESS_FLAGS, PLACE | IBV_QP_ACCESS_FLAGS, PLACE | IBV_QP_QKEY},
+     {0}},
+    {IBV_QPS_INIT,
+     IBV_QPS_INIT,
+     {0},
+     {PLACE | IBV_QP_ACCESS_FLAGS, PLACE | IBV_QP_ACCESS_FLAGS, PLACE | IBV_QP_QKEY}},
+    {IBV_QPS_INIT, IBV_QPS_RTR, {PEER | RESPONDING, PEER}, {EARLY, EARLY, IBV_QP_PKEY_INDEX | IBV_QP_QKEY}},
+    {IBV_QPS_RTR,
+     IBV_QPS_RTS,
+     {IBV_QP_SQ_PSN | REQUESTING, IBV_QP_SQ_PSN, IBV_QP_SQ_PSN},
+     {LATE | IBV_QP_MIN_RNR_TIMER, LATE, LATE_UD}},
+    {IBV_QPS_RTS, IBV_QPS_RTS, {0}, {LATE | IBV_QP_MIN_RNR_TIMER, LATE, LATE_UD}},
+};
+
+static bool step_is_legal(const struct qp *qp, enum ibv_qp_state to, uint32_t mask)
+{
+    const enum ibv_qp_state from = qp->attr.qp_state;
+    const int type = qp->type - IBV_QPT_RC;
+
+    mask &= ~(uint32_t)IBV_QP_STATE;
+    if (to == IBV_QPS_RESET || (to == IBV_QPS_ERR && from != IBV_QPS_RESET))
+        return !mask;
+    for (const struct step *step = steps; step < steps + COUNT_OF(steps); step++)
+        if (step->from == from && step->to == to)
+            return (mask & ~step->allows[type]) == step->needs[type];
+    return false;
+}
+
+static bool values_are_legal(const struct ib_uverbs_modify_qp *in)
+{
+    const struct {
+        uint32_t bit;
+        bool ok;
+    } checks[] = {
+        {IBV_QP_PORT, in->port_num == 1},
+        {IBV_QP_PKEY_INDEX, in->pkey_index < port_attributes()->pkey_tbl_len},
+        {IBV_QP_AV, path_is_valid(&in->dest)},
+        {IBV_QP_PATH_MTU, in->path_mtu >= IBV_MTU_256 && in->path_mtu <= IBV_MTU_4096},
+        {IBV_QP_MAX_QP_RD_ATOMIC, in->max_rd_atomic <= MAX_RD_ATOMIC},
+        {IBV_QP_MAX_DEST_RD_ATOMIC, in->max_dest_rd_atomic <= MAX_RD_ATOMIC},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(checks); i++)
+        if (in->attr_mask & checks[i].bit && !checks[i].ok)
+            return false;
+    return true;
+}
+
+/* On Ethernet the SL becomes a priority, which a query does not turn back. */
+static struct ib_uverbs_qp_dest kept_path(const struct ib_uverbs_qp_dest *given)
+{
+    struct ib_uverbs_qp_dest path = given->is_global ? *given : (struct ib_uverbs_qp_dest){0};
+
+    path.dlid = settings.roce ? 0 : given->dlid;
+    path.sl = settings.roce ? 0 : given->sl & 15;
+    path.src_path_bits = settings.roce ? 0 : given->src_path_bits & 127;
+    path.static_rate = given->static_rate;
+    path.port_num = given->port_num;
+    return path;
+}
+
+/* The card's fields are narrow, and the driver lets the rest of a value fall off. */
+static void keep_values(struct ib_uverbs_modify_qp *attr, const struct ib_uverbs_modify_qp *in)
+{
+#define KEEP(bit, field, bits) (attr->field = in->attr_mask & (bit) ? in->field & (bits) : attr->field)
+    KEEP(IBV_QP_PORT, port_num, 0xff);
+    KEEP(IBV_QP_PKEY_INDEX, pkey_index, 0xffff);
+    KEEP(IBV_QP_QKEY, qkey, UINT32_MAX);
+    KEEP(IBV_QP_ACCESS_FLAGS, qp_access_flags, 0xf);
+    KEEP(IBV_QP_PATH_MTU, path_mtu, 7);
+    KEEP(IBV_QP_DEST_QPN, dest_qp_num, MASK_24);
+    KEEP(IBV_QP_RQ_PSN, rq_psn, MASK_24);
+    KEEP(IBV_QP_SQ_PSN, sq_psn, MASK_24);
+    KEEP(IBV_QP_MAX_DEST_RD_ATOMIC, max_dest_rd_atomic, 0xff);
+    KEEP(IBV_QP_MAX_QP_RD_ATOMIC, max_rd_atomic, 0xff);
+    KEEP(IBV_QP_MIN_RNR_TIMER, min_rnr_timer, 31);
+    KEEP(IBV_QP_TIMEOUT, timeout, 31);
+    KEEP(IBV_QP_RETRY_CNT, retry_cnt, 7);
+    KEEP(IBV_QP_RNR_RETRY, rnr_retry, 7);
+#undef KEEP
+    if (in->attr_mask & IBV_QP_AV)
+        attr->dest = kept_path(&in->dest);
+}
+
+static void reset(struct qp *qp)
+{
+    doorbell_audit(qp, true);
+    qp->attr = (struct ib_uverbs_modify_qp){0};
+    qp->rq.posted = qp->rq.taken = qp->executed = qp->last_seen = qp->announced = 0;
+    qp->rnr_tries = qp->timeouts = qp->unrung_looks = 0;
+    qp->resume_at = 0;
+}
+
+int modify_qp(const struct call *call)
+{
+    const struct ib_uverbs_modify_qp *in = call->in;
+    struct qp *qp = object_in(call->context, QP, in->qp_handle);
+
+    if (!qp)
+        return EINVAL;
+    const enum ibv_qp_state to = in->attr_mask & IBV_QP_STATE ? in->qp_state : qp->attr.qp_state;
+    if (to == IBV_QPS_SQD)
+        return EOPNOTSUPP;
+    if (!step_is_legal(qp, to, in->attr_mask) || !values_are_legal(in))
+        return EINVAL;
+    keep_values(&qp->attr, in);
+    if (to == IBV_QPS_RESET)
+        reset(qp);
+    if (to == IBV_QPS_ERR)
+        qp_fail(qp);
+    qp->attr.qp_state = (uint8_t)to;
+    while (to == IBV_QPS_ERR && qp_run(qp))
+        continue;
+    return 0;
+}
