@@ -11,7 +11,6 @@ AC_PROG_LN_S
 
 PKG_CHECK_MODULES([DEPS], [libibverbs librdmacm hwloc >= 2.1 numa json-c])
 AC_CHECK_LIB([ibverbs], [ibv_reg_dmabuf_mr], [:], [AC_MSG_ERROR([rdma-core 34 or later is needed])])
-AC_CHECK_LIB([csv], [csv_parse], [], [AC_MSG_ERROR([libcsv is needed: install libcsv-dev or libcsv-devel])])
 AC_SEARCH_LIBS([dlopen], [dl])
 
 AC_ARG_WITH([pmix], [AS_HELP_STRING([--without-pmix], [build without the mesh command])], [], [with_pmix=check])

@@ -11,7 +11,7 @@ Summary:        Bandwidth and latency benchmark for RDMA
 License:        LicenseRef-None-Chosen
 Source0:        %{name}-%{version}.tar.gz
 
-BuildRequires:  gcc make systemd-rpm-macros libcsv-devel
+BuildRequires:  gcc make systemd-rpm-macros
 BuildRequires:  pkgconfig(libibverbs) pkgconfig(librdmacm) pkgconfig(hwloc) pkgconfig(numa) pkgconfig(json-c)
 %if %{with pmix}
 BuildRequires:  pkgconfig(pmix)

@@ -6,7 +6,7 @@
 #include "cmd/check/check.h"
 #include "cmd/devices/devices.h"
 #include "cmd/mesh/job.h"
-#include "cmd/report/review.h"
+#include "cmd/report/report.h"
 #include "sweep/runner.h"
 #include "util/topology.h"
 #include "util/wait.h"
@@ -117,8 +117,8 @@ static enum exit_code run_report(struct cmdline *cmdline)
         fail(&error, "report needs --html FILE, the page to write");
         return refuse(&error);
     }
-    return print_any_error(review_report(operands_of(&cmdline->arguments), operand_count(&cmdline->arguments),
-                                         cmdline->options.html, &error),
+    return print_any_error(report_run(operands_of(&cmdline->arguments), operand_count(&cmdline->arguments),
+                                      cmdline->options.html, &error),
                            &error);
 }
 

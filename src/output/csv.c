@@ -2,7 +2,6 @@
 
 #include "output/columns.h"
 
-#include <csv.h>
 #include <inttypes.h>
 #include <strings.h>
 
@@ -131,14 +130,21 @@ bool looks_like_a_formula(const char *text)
 
 static void add_cell(struct buffer *out, const struct column *column, const char *text)
 {
-    char plain[NOTES_SIZE + 1] = "", quoted[2 * sizeof plain + 2];
+    char plain[NOTES_SIZE + 1] = "";
 
     text_append(plain, sizeof plain, "%s%s",
                 column->type == COLUMN_TEXT && looks_like_a_formula(text) ? "'" : "", text);
-    if (strpbrk(plain, ",\";"))
-        buffer_add(out, quoted, csv_write(quoted, sizeof quoted, plain, strlen(plain)));
-    else
+    if (!strpbrk(plain, ",\";")) {
         buffer_add_text(out, plain);
+        return;
+    }
+    buffer_add_text(out, "\"");
+    for (const char *c = plain; *c; c++) {
+        if (*c == '"')
+            buffer_add_text(out, "\"");
+        buffer_add(out, c, 1);
+    }
+    buffer_add_text(out, "\"");
 }
 
 bool csv_add_row(struct out_file *file, const struct row *row, int64_t *knee_at, struct error *error)

@@ -13,10 +13,10 @@ struct repeats {
     double variance; /* of the mean; NAN for a single repeat */
 };
 
-static struct repeats repeats_of(const struct results *results, const struct outcome *outcome,
+static struct repeats repeats_of(const struct results *results, const struct repeat_set *set,
                                  enum figure figure)
 {
-    const uint32_t count = outcome_values(results, outcome, figure);
+    const uint32_t count = repeats_values(results, set, figure);
 
     if (!count)
         return (struct repeats){0, NAN, NAN};
@@ -44,8 +44,8 @@ static double noise_between(struct repeats a, struct repeats b)
     return student_t95(round(freedom)) * sqrt(variance);
 }
 
-struct change change_between(const struct results *results, const struct outcome *before,
-                             const struct outcome *after, enum figure figure, double tolerance_pct)
+struct change change_between(const struct results *results, const struct repeat_set *before,
+                             const struct repeat_set *after, enum figure figure, double tolerance_pct)
 {
     const struct repeats old = repeats_of(results, before, figure), new = repeats_of(results, after, figure);
     const double difference = new.mean - old.mean, noise = noise_between(old, new);

@@ -1,3 +1,4 @@
+/* Tests whether a figure changed by more than its noise. */
 #ifndef CMD_COMPARE_CHANGE_H
 #define CMD_COMPARE_CHANGE_H
 
@@ -12,7 +13,7 @@ struct change {
     bool noise_known;
 };
 
-struct change change_between(const struct results *results, const struct outcome *before,
-                             const struct outcome *after, enum figure figure, double tolerance_pct);
+struct change change_between(const struct results *results, const struct repeat_set *before,
+                             const struct repeat_set *after, enum figure figure, double tolerance_pct);
 
 #endif

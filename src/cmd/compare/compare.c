@@ -1,9 +1,9 @@
-#include "cmd/report/review.h"
+#include "cmd/report/report.h"
 
 #include "cmd/compare/change.h"
+#include "cmd/compare/pairs.h"
 #include "cmd/csv_read/figure.h"
 #include "cmd/csv_read/swept.h"
-#include "cmd/report/pairs.h"
 
 #include <errno.h>
 #include <math.h>
@@ -29,31 +29,31 @@ struct judgement {
     struct name reason;
 };
 
-static int64_t test_of_pair(const struct comparison *comparison, const struct pair *pair)
+static int64_t test_of_pair(const struct comparison *comparison, const struct point_pair *pair)
 {
-    return or_default(outcome_point(&comparison->results, pair_either(pair))->test, TEST_BW);
+    return or_default(repeats_point(&comparison->results, pair_either(pair))->test, TEST_BW);
 }
 
 static bool choose_naming_of(struct comparison *comparison, int64_t test)
 {
     const struct axes keep = {0};
     struct axes *naming = &comparison->naming[test];
-    outcome_list outcomes = {0};
+    repeat_set_list sets = {0};
 
-    if (!list_reserve(&outcomes, comparison->pairs.count)) {
-        free(outcomes.items);
+    if (!list_reserve(&sets, comparison->pairs.count)) {
+        free(sets.items);
         return false;
     }
     for (size_t i = 0; i < comparison->pairs.count; i++)
         if (test_of_pair(comparison, &comparison->pairs.items[i]) == test)
-            outcomes.items[outcomes.count++] = *pair_either(&comparison->pairs.items[i]);
-    struct axes swept = varying_axes(&comparison->results, &outcomes);
-    const bool enough = keep_swept(&comparison->results, &outcomes, &keep, &swept);
+            sets.items[sets.count++] = *pair_either(&comparison->pairs.items[i]);
+    struct axes swept = varying_axes(&comparison->results, &sets);
+    const bool ok = keep_swept(&comparison->results, &sets, &keep, &swept);
     *naming = (struct axes){{AXIS(test), AXIS(op), AXIS(size)}, 3};
     for (size_t i = 0; i < swept.count; i++)
         axes_add(naming, swept.at[i]);
-    free(outcomes.items);
-    return enough;
+    free(sets.items);
+    return ok;
 }
 
 static bool choose_naming(struct comparison *comparison)
@@ -64,14 +64,14 @@ static bool choose_naming(struct comparison *comparison)
     return true;
 }
 
-static struct name name_of(const struct comparison *comparison, const struct pair *pair)
+static struct name name_of(const struct comparison *comparison, const struct point_pair *pair)
 {
-    const struct outcome *outcome = pair_either(pair);
+    const struct repeat_set *set = pair_either(pair);
     struct name name = {""};
 
     name_add_settings(&name, &comparison->naming[test_of_pair(comparison, pair)],
-                      outcome_point(&comparison->results, outcome));
-    name_add_rail(&name, &comparison->results, outcome->samples);
+                      repeats_point(&comparison->results, set));
+    name_add_rail(&name, &comparison->results, set->rows);
     return name;
 }
 
@@ -90,22 +90,22 @@ static void judge_figures(struct judgement *judgement)
                 *which.text ? ": " : "", which.text);
 }
 
-static bool has_broken(const struct pair *pair)
+static bool has_broken(const struct point_pair *pair)
 {
-    const struct sample *before = outcome_trouble(&pair->sides[OLD]),
-                        *after = outcome_trouble(&pair->sides[NEW]);
+    const struct csv_row *before = repeats_failure(&pair->sides[OLD]),
+                         *after = repeats_failure(&pair->sides[NEW]);
 
-    if (!after || after->status == STATUS_INTERRUPTED || !outcome_is_measured(&pair->sides[OLD]))
+    if (!after || after->status == STATUS_INTERRUPTED || !repeats_is_measured(&pair->sides[OLD]))
         return false;
-    return !before || before->status == STATUS_INTERRUPTED || !outcome_is_measured(&pair->sides[NEW]);
+    return !before || before->status == STATUS_INTERRUPTED || !repeats_is_measured(&pair->sides[NEW]);
 }
 
-static struct judgement judge(const struct comparison *comparison, const struct pair *pair)
+static struct judgement judge(const struct comparison *comparison, const struct point_pair *pair)
 {
     const struct results *results = &comparison->results;
-    const struct outcome *old = &pair->sides[OLD], *new = &pair->sides[NEW];
+    const struct repeat_set *old = &pair->sides[OLD], *new = &pair->sides[NEW];
     struct judgement judgement = {
-        .figures = {rate_figure(outcome_point(results, old)), FIGURE_P50, FIGURE_P99}};
+        .figures = {rate_figure(repeats_point(results, old)), FIGURE_P50, FIGURE_P99}};
     char *reason = judgement.reason.text;
 
     for (size_t i = 0; i < COMPARED; i++)
@@ -114,15 +114,15 @@ static struct judgement judge(const struct comparison *comparison, const struct 
     if (has_broken(pair)) {
         judgement.verdict = VERDICT_WORSE;
         text_append(reason, sizeof judgement.reason, "REGRESSION: now %s",
-                    trouble_text(results, outcome_trouble(new)).text);
-    } else if (!outcome_is_measured(new)) {
+                    failure_text(results, repeats_failure(new)).text);
+    } else if (!repeats_is_measured(new)) {
         text_append(reason, sizeof judgement.reason, "not measured: %s",
-                    trouble_text(results, outcome_trouble(new)).text);
-    } else if (!outcome_is_measured(old)) {
+                    failure_text(results, repeats_failure(new)).text);
+    } else if (!repeats_is_measured(old)) {
         judgement.verdict =
-            outcome_trouble(old)->status == STATUS_INTERRUPTED ? VERDICT_UNKNOWN : VERDICT_BETTER;
+            repeats_failure(old)->status == STATUS_INTERRUPTED ? VERDICT_UNKNOWN : VERDICT_BETTER;
         text_append(reason, sizeof judgement.reason, "now ok, was %s",
-                    status_names[outcome_trouble(old)->status]);
+                    status_names[repeats_failure(old)->status]);
     } else {
         judge_figures(&judgement);
     }
@@ -146,7 +146,7 @@ static void print_matched(struct comparison *comparison)
             "point", "old rate", "new rate", "change", "old p50", "new p50", "change", "old p99", "new p99",
             "change");
     for (size_t i = 0; i < comparison->pairs.count; i++) {
-        const struct pair *pair = &comparison->pairs.items[i];
+        const struct point_pair *pair = &comparison->pairs.items[i];
 
         if (!pair_is_matched(pair))
             continue;
@@ -170,24 +170,24 @@ static void print_unmatched(const struct comparison *comparison, int side)
     bool first = true;
 
     for (size_t i = 0; i < comparison->pairs.count; i++) {
-        const struct pair *pair = &comparison->pairs.items[i];
+        const struct point_pair *pair = &comparison->pairs.items[i];
 
         if (pair->sides[!side].count)
             continue;
-        const struct sample *trouble = outcome_trouble(&pair->sides[side]);
+        const struct csv_row *failure = repeats_failure(&pair->sides[side]);
         if (first)
             fprintf(comparison->out, "\nOnly in the %s file:\n", side == OLD ? "old" : "new");
         first = false;
         fprintf(comparison->out, "  %s", name_of(comparison, pair).text);
-        if (trouble)
-            fprintf(comparison->out, " (%s)", trouble_text(&comparison->results, trouble).text);
+        if (failure)
+            fprintf(comparison->out, " (%s)", failure_text(&comparison->results, failure).text);
         fputc('\n', comparison->out);
     }
 }
 
 static void print_file(const struct comparison *comparison, int side)
 {
-    const struct file *file = &comparison->results.files.items[side];
+    const struct input_file *file = &comparison->results.files.items[side];
     struct name path;
 
     text_copy(path.text, sizeof path.text, file->path);
@@ -200,7 +200,7 @@ static void print_file(const struct comparison *comparison, int side)
 
 static bool has_unmatched_load(const struct comparison *comparison, int side)
 {
-    for (const struct pair *pair = comparison->pairs.items;
+    for (const struct point_pair *pair = comparison->pairs.items;
          pair < comparison->pairs.items + comparison->pairs.count; pair++)
         if (!pair->sides[!side].count && test_of_pair(comparison, pair) == TEST_LOAD)
             return true;
@@ -234,7 +234,7 @@ static void print_summary(const struct comparison *comparison)
 static void explain_no_match(const struct comparison *comparison, struct error *error)
 {
     const struct results *results = &comparison->results;
-    const struct pair *pairs = comparison->pairs.items;
+    const struct point_pair *pairs = comparison->pairs.items;
     const struct axes all = axes_of_settings();
     struct name differing = {""};
     size_t first_new = 0;
@@ -246,10 +246,10 @@ static void explain_no_match(const struct comparison *comparison, struct error *
                   results->files.items[first_new ? NEW : OLD].path);
         return;
     }
-    const struct outcome *old = pair_either(pairs), *new = pair_either(&pairs[first_new]);
+    const struct repeat_set *old = pair_either(pairs), *new = pair_either(&pairs[first_new]);
     for (size_t i = 0; i < all.count; i++)
-        if (axis_value(all.at[i], outcome_point(results, old)) !=
-            axis_value(all.at[i], outcome_point(results, new)))
+        if (axis_value(all.at[i], repeats_point(results, old)) !=
+            axis_value(all.at[i], repeats_point(results, new)))
             name_add(&differing, all.at[i]->name);
     error_set(error, STATUS_FAILED, "no point matches: the first points of the two files differ in %s",
               *differing.text ? differing.text : "rail or kind");
@@ -262,7 +262,8 @@ static enum exit_code print_comparison(struct comparison *comparison, struct err
     /* A spread of the names is enough to line up a long table. */
     const size_t picks = at_most(comparison->pairs.count, 10 * (size_t)MAX_UNCHANGED_SHOWN);
     for (size_t i = 0; i < picks; i++) {
-        const struct pair *pair = &comparison->pairs.items[spread_pick(i, picks, comparison->pairs.count)];
+        const struct point_pair *pair =
+            &comparison->pairs.items[spread_pick(i, picks, comparison->pairs.count)];
 
         comparison->name_width = (int)max64(comparison->name_width,
                                             (int64_t)strnlen(name_of(comparison, pair).text, MAX_NAME_WIDTH));

@@ -1,4 +1,6 @@
 librdmabench_a_SOURCES += \
+	src/cmd/csv_read/axes.c \
+	src/cmd/csv_read/axes.h \
 	src/cmd/csv_read/csv_reader.c \
 	src/cmd/csv_read/csv_reader.h \
 	src/cmd/csv_read/date.c \

@@ -2,7 +2,6 @@
 
 #include "util/text.h"
 
-#include <csv.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,156 +11,175 @@ enum { CHUNK_SIZE = 64 * 1024, MAX_RECORD_SIZE = 256 * 1024, MAX_LINES = 50 * 10
 
 static const char byte_order_mark[] = "\xef\xbb\xbf";
 
-struct sheet {
-    const struct sheet_handler *handler;
+/* RFC 4180, read as spreadsheets do: a quote opens only at the start of a cell, and is text elsewhere. */
+enum cell_state { CELL_START, CELL_PLAIN, CELL_QUOTED, CELL_AFTER_QUOTE };
+
+/* text holds the cells of the current record, each ending in a zero byte, and then the unfinished cell. */
+struct csv_reader {
+    const struct csv_handler *handler;
     struct error *error;
-    struct csv_parser parser;
-    struct record record;
-    size_t used;
+    struct csv_record record;
+    enum cell_state state;
+    size_t cell_start, used; /* in text */
     uint32_t line;
-    bool probing, below_header, filled, after_cr, failed;
+    bool probing; /* only looks for the header, and hands nothing over */
+    bool below_header, has_text, after_cr, failed;
     char text[MAX_RECORD_SIZE], chunk[CHUNK_SIZE];
 };
 
-static void refuse_long_record(struct sheet *sheet)
+static void refuse_long_record(struct csv_reader *reader)
 {
-    if (!sheet->probing && !sheet->failed)
-        error_set(sheet->error, STATUS_FAILED,
-                  "line %u: a row of over %d cells or %d KiB; is a quote left open?", sheet->record.line,
+    if (!reader->probing)
+        error_set(reader->error, STATUS_FAILED,
+                  "line %u: a row of over %d cells or %d KiB; is a quote left open?", reader->record.line,
                   MAX_CELLS, MAX_RECORD_SIZE / 1024);
-    sheet->failed = true;
+    reader->failed = true;
 }
 
-static void take_cell(void *bytes, size_t size, void *context)
+static void add_byte(struct csv_reader *reader, char byte)
 {
-    struct sheet *sheet = context;
-    const char *from = bytes;
+    if (reader->used == MAX_RECORD_SIZE)
+        refuse_long_record(reader);
+    else
+        reader->text[reader->used++] = byte;
+}
 
-    if (sheet->record.count == MAX_CELLS || size >= MAX_RECORD_SIZE - sheet->used) {
-        refuse_long_record(sheet);
+static void end_cell(struct csv_reader *reader)
+{
+    char *cell = reader->text + reader->cell_start;
+    const size_t size = reader->used - reader->cell_start;
+
+    add_byte(reader, '\0');
+    if (reader->record.count == MAX_CELLS)
+        refuse_long_record(reader);
+    if (reader->failed)
         return;
-    }
-    char *cell = sheet->text + sheet->used;
-    uint32_t breaks = 0;
-    for (size_t i = 0; i < size; i++) {
-        breaks += from[i] == '\n';
-        cell[i] = from[i];
-    }
-    sheet->line += breaks;
-    cell[size] = '\0';
-    sheet->used += size + 1;
     if (size && ((unsigned char)cell[0] <= ' ' || (unsigned char)cell[size - 1] <= ' '))
         cell = text_trim(cell);
-    sheet->filled |= *cell != '\0';
-    sheet->record.cells[sheet->record.count++] = cell;
+    reader->has_text |= *cell != '\0';
+    reader->record.cells[reader->record.count++] = cell;
+    reader->cell_start = reader->used;
+    reader->state = CELL_START;
 }
 
-static void hand_over(struct sheet *sheet)
+static void end_record(struct csv_reader *reader)
 {
-    sheet->below_header = sheet->below_header || sheet->handler->is_header(&sheet->record);
-    if (sheet->below_header && !sheet->probing)
-        sheet->failed = !sheet->handler->take(sheet->handler->context, &sheet->record, sheet->error);
+    end_cell(reader);
+    if (reader->has_text && !reader->failed) {
+        if (!reader->below_header)
+            reader->below_header = reader->handler->is_header(&reader->record);
+        if (reader->below_header && !reader->probing)
+            reader->failed = !reader->handler->take(reader->handler->context, &reader->record, reader->error);
+    }
+    reader->record.line = reader->line;
+    reader->record.count = 0;
+    reader->cell_start = 0;
+    reader->used = 0;
+    reader->has_text = false;
 }
 
-static void end_record(int terminator, void *context)
+static void take_byte(struct csv_reader *reader, char byte)
 {
-    struct sheet *sheet = context;
+    const bool ends_line = byte == '\r' || byte == '\n';
 
-    if (sheet->filled && !sheet->failed)
-        hand_over(sheet);
-    sheet->line += !(terminator == '\n' && sheet->after_cr && !sheet->record.count);
-    sheet->after_cr = terminator == '\r';
-    sheet->record.line = sheet->line;
-    sheet->record.count = sheet->used = 0;
-    sheet->filled = false;
+    if (ends_line && !(byte == '\n' && reader->after_cr))
+        reader->line++;
+    reader->after_cr = byte == '\r';
+    if (reader->state == CELL_QUOTED) {
+        if (byte == '"')
+            reader->state = CELL_AFTER_QUOTE;
+        else
+            add_byte(reader, byte);
+    } else if (byte == reader->record.delimiter) {
+        end_cell(reader);
+    } else if (ends_line) {
+        end_record(reader);
+    } else if (byte == '"' && reader->state != CELL_PLAIN) {
+        if (reader->state == CELL_AFTER_QUOTE)
+            add_byte(reader, byte);
+        reader->state = CELL_QUOTED;
+    } else if (reader->state != CELL_START || (byte != ' ' && byte != '\t')) {
+        add_byte(reader, byte);
+        reader->state = CELL_PLAIN;
+    }
 }
 
-static void start(struct sheet *sheet, char delimiter, bool probing)
+static bool take_bytes(struct csv_reader *reader, const char *bytes, size_t size)
 {
-    csv_free(&sheet->parser);
-    csv_init(&sheet->parser, CSV_REPALL_NL);
-    csv_set_delim(&sheet->parser, (unsigned char)delimiter);
-    csv_set_blk_size(&sheet->parser, 4096);
-    sheet->record = (struct record){.line = 1, .delimiter = delimiter};
-    sheet->line = 1;
-    sheet->used = 0;
-    sheet->probing = probing;
-    sheet->below_header = sheet->filled = sheet->after_cr = sheet->failed = false;
+    for (size_t i = 0; i < size && !reader->failed; i++)
+        take_byte(reader, bytes[i]);
+    if (reader->line > MAX_LINES)
+        return fail(reader->error, "more than %d lines; split the file", MAX_LINES);
+    return !reader->failed;
 }
 
-static void finish(struct sheet *sheet)
+static void start(struct csv_reader *reader, char delimiter, bool probing)
 {
-    /* libcsv tells of an open quote only in strict mode, by refusing to finish. */
-    csv_set_opts(&sheet->parser, CSV_STRICT | CSV_STRICT_FINI);
-    if (csv_fini(&sheet->parser, take_cell, end_record, sheet) == 0)
-        return;
-    sheet->record.torn = true;
-    csv_set_opts(&sheet->parser, 0);
-    csv_fini(&sheet->parser, take_cell, end_record, sheet);
+    memset(&reader->record, 0, offsetof(struct csv_reader, text) - offsetof(struct csv_reader, record));
+    reader->record.delimiter = delimiter;
+    reader->record.line = 1;
+    reader->line = 1;
+    reader->probing = probing;
 }
 
-static bool choose_delimiter(struct sheet *sheet, const char *head, size_t size)
+static void finish(struct csv_reader *reader)
+{
+    reader->record.torn = reader->state == CELL_QUOTED;
+    end_record(reader);
+}
+
+static bool choose_delimiter(struct csv_reader *reader, const char *head, size_t size)
 {
     for (const char *delimiter = ",;\t|"; *delimiter; delimiter++) {
-        start(sheet, *delimiter, true);
-        csv_parse(&sheet->parser, head, size, take_cell, end_record, sheet);
-        finish(sheet);
-        if (sheet->below_header) {
-            start(sheet, *delimiter, false);
+        start(reader, *delimiter, true);
+        take_bytes(reader, head, size);
+        finish(reader);
+        if (reader->below_header) {
+            start(reader, *delimiter, false);
             return true;
         }
     }
-    return fail(sheet->error, "no rdmabench header; give a file that --csv wrote, saved as UTF-8 text");
+    return fail(reader->error, "no rdmabench header; give a file that --csv wrote, saved as UTF-8 text");
 }
 
-static bool parse(struct sheet *sheet, const char *bytes, size_t size)
+static bool read_stream(struct csv_reader *reader, FILE *file)
 {
-    if (csv_parse(&sheet->parser, bytes, size, take_cell, end_record, sheet) != size)
-        return out_of_memory(sheet->error);
-    if (csv_get_buffer_size(&sheet->parser) > MAX_RECORD_SIZE)
-        refuse_long_record(sheet);
-    if (sheet->line > MAX_LINES)
-        return fail(sheet->error, "more than %d lines; split the file", MAX_LINES);
-    return !sheet->failed;
-}
-
-static bool read_stream(struct sheet *sheet, FILE *file)
-{
-    size_t size = fread(sheet->chunk, 1, CHUNK_SIZE, file);
-    const size_t mark = strncmp(sheet->chunk, byte_order_mark, 3) ? 0 : 3;
+    size_t size = fread(reader->chunk, 1, CHUNK_SIZE, file);
+    size_t skipped = strncmp(reader->chunk, byte_order_mark, 3) ? 0 : 3;
 
     if (ferror(file))
-        return fail(sheet->error, "%s", strerror(errno));
+        return fail(reader->error, "%s", strerror(errno));
     if (!size)
-        return fail(sheet->error, "the file is empty");
-    if (!choose_delimiter(sheet, sheet->chunk + mark, size - mark) ||
-        !parse(sheet, sheet->chunk + mark, size - mark))
+        return fail(reader->error, "the file is empty");
+    if (!choose_delimiter(reader, reader->chunk + skipped, size - skipped))
         return false;
-    while ((size = fread(sheet->chunk, 1, CHUNK_SIZE, file)) > 0)
-        if (!parse(sheet, sheet->chunk, size))
+    while (size) {
+        if (!take_bytes(reader, reader->chunk + skipped, size - skipped))
             return false;
+        skipped = 0;
+        size = fread(reader->chunk, 1, CHUNK_SIZE, file);
+    }
     if (ferror(file))
-        return fail(sheet->error, "%s", strerror(errno));
-    finish(sheet);
-    return !sheet->failed;
+        return fail(reader->error, "%s", strerror(errno));
+    finish(reader);
+    return !reader->failed;
 }
 
-bool sheet_read(const char *path, const struct sheet_handler *handler, struct error *error)
+bool csv_read_file(const char *path, const struct csv_handler *handler, struct error *error)
 {
     FILE *file = fopen(path, "re");
 
     if (!file)
         return fail(error, "%s", strerror(errno));
-    struct sheet *sheet = calloc(1, sizeof *sheet);
-    if (!sheet) {
+    struct csv_reader *reader = calloc(1, sizeof *reader);
+    if (!reader) {
         fclose(file);
         return out_of_memory(error);
     }
-    sheet->handler = handler;
-    sheet->error = error;
-    const bool done = read_stream(sheet, file);
-    csv_free(&sheet->parser);
-    free(sheet);
+    reader->handler = handler;
+    reader->error = error;
+    const bool done = read_stream(reader, file);
+    free(reader);
     fclose(file);
     return done;
 }

@@ -60,7 +60,7 @@ static double read_as(const char *const *formats, const char *text)
 
 double date_read(const char *text, bool day_first)
 {
-    struct number number;
+    struct cell_number number;
 
     if (number_read(text, &number) && number.value > SPREADSHEET_DAY_OF_1970 && number.value < 1e5)
         return round((number.value - SPREADSHEET_DAY_OF_1970) * DAY);

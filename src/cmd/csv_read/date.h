@@ -1,3 +1,4 @@
+/* Reads a time as rdmabench or a spreadsheet wrote it. */
 #ifndef CMD_CSV_READ_DATE_H
 #define CMD_CSV_READ_DATE_H
 

@@ -1,3 +1,4 @@
+/* Formats figures for the comparison and the report. */
 #ifndef CMD_CSV_READ_FIGURE_H
 #define CMD_CSV_READ_FIGURE_H
 

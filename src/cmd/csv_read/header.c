@@ -41,7 +41,7 @@ static const struct column *column_named(const struct column *table, const char 
     return NULL;
 }
 
-static size_t count_names(const struct column *table, const struct record *record)
+static size_t count_names(const struct column *table, const struct csv_record *record)
 {
     size_t count = 0;
 
@@ -50,17 +50,17 @@ static size_t count_names(const struct column *table, const struct record *recor
     return count;
 }
 
-static bool is_histogram(const struct record *record)
+static bool is_histogram(const struct csv_record *record)
 {
     return count_names(bucket_columns, record) >= NAMES_THAT_MAKE_A_HEADER;
 }
 
-bool header_is_ours(const struct record *record)
+bool header_is_ours(const struct csv_record *record)
 {
     return is_histogram(record) || count_names(columns, record) >= NAMES_THAT_MAKE_A_HEADER;
 }
 
-bool header_has(const struct header *header, const struct column *column)
+bool header_has(const struct csv_header *header, const struct column *column)
 {
     for (size_t i = 0; i < header->width; i++)
         if (header->at[i] == column)
@@ -68,7 +68,7 @@ bool header_has(const struct header *header, const struct column *column)
     return false;
 }
 
-static bool check_has(const struct header *header, const struct column *column, struct error *error)
+static bool check_has(const struct csv_header *header, const struct column *column, struct error *error)
 {
     return header_has(header, column) ||
            fail(error, "the header has no column %s; give the file with all the columns that rdmabench wrote",
@@ -77,7 +77,7 @@ static bool check_has(const struct header *header, const struct column *column, 
 
 /* Without one of its settings, different points would pass for repeats. Those after the figures came later.
  */
-static bool check_complete(const struct header *header, struct error *error)
+static bool check_complete(const struct csv_header *header, struct error *error)
 {
     static const char *const needed[] = {"run_id",     "point",     "repeat", "status",
                                          "gbit_per_s", "msg_per_s", NULL};
@@ -92,9 +92,9 @@ static bool check_complete(const struct header *header, struct error *error)
     return true;
 }
 
-bool header_read(struct header *header, const struct record *record, struct error *error)
+bool header_read(struct csv_header *header, const struct csv_record *record, struct error *error)
 {
-    *header = (struct header){.histogram = is_histogram(record)};
+    *header = (struct csv_header){.histogram = is_histogram(record)};
     for (size_t i = 0; i < record->count; i++) {
         const struct column *column =
             column_named(header->histogram ? bucket_columns : columns, record->cells[i]);
@@ -108,7 +108,7 @@ bool header_read(struct header *header, const struct record *record, struct erro
     return check_complete(header, error);
 }
 
-bool header_repeats(const struct header *header, const struct record *record)
+bool header_repeats(const struct csv_header *header, const struct csv_record *record)
 {
     for (size_t i = 0; i < record->count; i++)
         if (header->at[i] && column_is_number(header->at[i]))

@@ -17,69 +17,70 @@ static uint32_t hash_of(const char *bytes, size_t size)
 }
 
 /* The slot that holds the value, or the free one where it belongs. */
-static uint32_t *slot_for(const struct pool *pool, const void *value, size_t size, uint32_t hash)
+static uint32_t *slot_for(const struct intern_table *table, const void *value, size_t size, uint32_t hash)
 {
     for (size_t i = hash;; i++) {
-        uint32_t *slot = &pool->slots[i & (pool->slot_count - 1)];
+        uint32_t *slot = &table->slots[i & (table->slot_count - 1)];
 
         if (!*slot)
             return slot;
-        const struct pool_entry *entry = &pool->entries.items[*slot - 1];
-        if (entry->hash == hash && entry->size == size && !memcmp(pool_value(pool, *slot - 1), value, size))
+        const struct intern_entry *entry = &table->entries.items[*slot - 1];
+        if (entry->hash == hash && entry->size == size &&
+            !memcmp(intern_value(table, *slot - 1), value, size))
             return slot;
     }
 }
 
-static bool add_slots(struct pool *pool)
+static bool add_slots(struct intern_table *table)
 {
-    const size_t count = pool->slot_count ? 2 * pool->slot_count : 64;
+    const size_t count = table->slot_count ? 2 * table->slot_count : 64;
     uint32_t *slots = calloc(count, sizeof *slots);
 
     if (!slots)
         return false;
-    free(pool->slots);
-    pool->slots = slots;
-    pool->slot_count = count;
-    for (uint32_t id = 0; id < pool->entries.count; id++) {
-        const struct pool_entry *entry = &pool->entries.items[id];
+    free(table->slots);
+    table->slots = slots;
+    table->slot_count = count;
+    for (uint32_t id = 0; id < table->entries.count; id++) {
+        const struct intern_entry *entry = &table->entries.items[id];
 
-        *slot_for(pool, pool_value(pool, id), entry->size, entry->hash) = id + 1;
+        *slot_for(table, intern_value(table, id), entry->size, entry->hash) = id + 1;
     }
     return true;
 }
 
-bool pool_add(struct pool *pool, const void *value, size_t size, uint32_t *id)
+bool intern_add(struct intern_table *table, const void *value, size_t size, uint32_t *id)
 {
-    if (2 * pool->entries.count >= pool->slot_count && !add_slots(pool))
+    if (2 * table->entries.count >= table->slot_count && !add_slots(table))
         return false;
-    const struct pool_entry entry = {pool->words.count, (uint32_t)size, hash_of(value, size)};
-    uint32_t *slot = slot_for(pool, value, size, entry.hash);
+    const struct intern_entry entry = {table->words.count, (uint32_t)size, hash_of(value, size)};
+    uint32_t *slot = slot_for(table, value, size, entry.hash);
     if (!*slot) {
         const size_t words = size / sizeof(uint64_t) + 1;
 
-        if (!list_reserve(&pool->words, words) || !list_add(&pool->entries, entry))
+        if (!list_reserve(&table->words, words) || !list_add(&table->entries, entry))
             return false;
-        pool->words.count += words;
-        pool->words.items[pool->words.count - 1] = 0;
-        memcpy(pool->words.items + entry.start, value, size);
-        *slot = (uint32_t)pool->entries.count;
+        table->words.count += words;
+        table->words.items[table->words.count - 1] = 0;
+        memcpy(table->words.items + entry.start, value, size);
+        *slot = (uint32_t)table->entries.count;
     }
     *id = *slot - 1;
     return true;
 }
 
-bool pool_find(const struct pool *pool, const void *value, size_t size, uint32_t *id)
+bool intern_find(const struct intern_table *table, const void *value, size_t size, uint32_t *id)
 {
-    const uint32_t slot = pool->slot_count ? *slot_for(pool, value, size, hash_of(value, size)) : 0;
+    const uint32_t slot = table->slot_count ? *slot_for(table, value, size, hash_of(value, size)) : 0;
 
     *id = slot - 1;
     return slot != 0;
 }
 
-void pool_free(struct pool *pool)
+void intern_free(struct intern_table *table)
 {
-    free(pool->words.items);
-    free(pool->entries.items);
-    free(pool->slots);
-    *pool = (struct pool){0};
+    free(table->words.items);
+    free(table->entries.items);
+    free(table->slots);
+    *table = (struct intern_table){0};
 }

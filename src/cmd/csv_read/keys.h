@@ -1,9 +1,10 @@
+/* Decides which rows belong to the same point. */
 #ifndef CMD_CSV_READ_KEYS_H
 #define CMD_CSV_READ_KEYS_H
 
 #include "cmd/csv_read/results.h"
 
-/* Gives the same key to the samples of the same point, in every file. False when memory runs out. */
-bool settle_keys(struct results *results);
+/* Gives the same key to the rows of the same point, in every file. False when memory runs out. */
+bool assign_keys(struct results *results);
 
 #endif

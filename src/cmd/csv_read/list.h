@@ -1,3 +1,4 @@
+/* A growing array, and helpers for picking from one. */
 #ifndef CMD_CSV_READ_LIST_H
 #define CMD_CSV_READ_LIST_H
 

@@ -9,7 +9,7 @@
 enum { MAX_DIGITS = 40, MAX_GROUPS = 8, EXACT_DIGITS = 15 };
 
 /* Runs of digits, and what stands before each: '.', ',' or ' ' for any mark that only ever groups. */
-struct groups {
+struct digit_groups {
     char digits[MAX_DIGITS + 1], before[MAX_GROUPS];
     int lengths[MAX_GROUPS];
     int count, digit_count;
@@ -32,7 +32,7 @@ static size_t separator_length(const char *text)
 }
 
 /* Returns what follows the groups. */
-static const char *split(const char *text, struct groups *groups)
+static const char *split(const char *text, struct digit_groups *groups)
 {
     for (groups->count = 1;; groups->count++) {
         for (; is_digit(*text) && groups->digit_count < MAX_DIGITS; text++) {
@@ -48,7 +48,7 @@ static const char *split(const char *text, struct groups *groups)
     }
 }
 
-static bool are_thousands(const struct groups *groups, int count)
+static bool are_thousands(const struct digit_groups *groups, int count)
 {
     for (int i = 1; i < count; i++)
         if (groups->lengths[i] != 3 || groups->before[i] != groups->before[1])
@@ -57,7 +57,7 @@ static bool are_thousands(const struct groups *groups, int count)
 }
 
 /* How many of the digits are decimals, or -1 if the separators make no sense. */
-static int count_decimals(const struct groups *groups, bool has_exponent, struct number *number)
+static int count_decimals(const struct digit_groups *groups, bool has_exponent, struct cell_number *number)
 {
     const int last = groups->count - 1;
     const char mark = groups->before[last];
@@ -76,7 +76,7 @@ static int count_decimals(const struct groups *groups, bool has_exponent, struct
     return are_thousands(groups, last) ? groups->lengths[last] : -1;
 }
 
-static double scaled(const struct groups *groups, long exponent)
+static double scaled(const struct digit_groups *groups, long exponent)
 {
     static const double tens[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9};
 
@@ -86,7 +86,7 @@ static double scaled(const struct groups *groups, long exponent)
     return strtod(phrase("%se%ld", groups->digits, exponent).text, NULL);
 }
 
-static bool read_word(const char *text, struct number *number)
+static bool read_word(const char *text, struct cell_number *number)
 {
     static const char *const nothing[] = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none", NULL};
     static const char *const switches[] = {"false", "true", "no", "yes", NULL};
@@ -99,15 +99,15 @@ static bool read_word(const char *text, struct number *number)
     return index != UNSET;
 }
 
-static bool read_spelled(const char *text, struct number *number)
+static bool read_spelled(const char *text, struct cell_number *number)
 {
-    struct groups groups = {0};
+    struct digit_groups groups = {0};
     const char *rest = split(text + (*text == '+'), &groups);
     const bool has_exponent =
         (*rest == 'e' || *rest == 'E') && is_digit(rest[1 + (rest[1] == '+' || rest[1] == '-')]);
     long exponent = 0;
 
-    *number = (struct number){0};
+    *number = (struct cell_number){0};
     if (!groups.digit_count)
         return read_word(text, number);
     if (has_exponent) {
@@ -124,7 +124,7 @@ static bool read_spelled(const char *text, struct number *number)
     return true;
 }
 
-bool number_read(const char *text, struct number *number)
+bool number_read(const char *text, struct cell_number *number)
 {
     int64_t whole = 0;
     int length = 0;
@@ -132,6 +132,6 @@ bool number_read(const char *text, struct number *number)
     /* Most cells are a few digits. */
     for (; length < EXACT_DIGITS && is_digit(text[length]); length++)
         whole = whole * 10 + (text[length] - '0');
-    *number = (struct number){.value = (double)whole};
+    *number = (struct cell_number){.value = (double)whole};
     return (length && !text[length]) || read_spelled(text, number);
 }

@@ -1,10 +1,11 @@
+/* Reads a number as rdmabench or a spreadsheet wrote it. */
 #ifndef CMD_CSV_READ_NUMBER_H
 #define CMD_CSV_READ_NUMBER_H
 
 #include "util/base.h"
 
 /* A number as a spreadsheet may spell it: 1234.5, 1234,5, 1,234.5, 1.234,5, 1 234,5, 1,23E+06. */
-struct number {
+struct cell_number {
     double value;  /* NAN for a cell that says there is none */
     char mark;     /* the decimal mark that the spelling proves, or 0 */
     char doubtful; /* the separator in 1,234 or 1.234, which value takes for a decimal mark; or 0 */
@@ -12,7 +13,7 @@ struct number {
 };
 
 /* False unless the whole text is a number that is not negative. */
-bool number_read(const char *text, struct number *number);
+bool number_read(const char *text, struct cell_number *number);
 
 static inline char other_mark(char mark)
 {

@@ -15,12 +15,11 @@ struct guess {
     struct error doubt;
 };
 
-struct reader {
+struct row_reader {
     const char *path;
     const struct row_handler *handler;
-    const struct record *record;
-    struct header header;
-    size_t text_sizes[MAX_CELLS];
+    const struct csv_record *record;
+    struct csv_header header;
     struct row row;
     struct guess guess;
     char mark;
@@ -29,11 +28,11 @@ struct reader {
     bool told_of_rounding;
 };
 
-static char mark_in_record(const struct reader *reader)
+static char mark_in_record(const struct row_reader *reader)
 {
     for (size_t i = 0; i < reader->header.width; i++) {
         const struct column *column = reader->header.at[i];
-        struct number number;
+        struct cell_number number;
 
         if (column && column_is_number(column) && number_read(reader->record->cells[i], &number) &&
             number.mark)
@@ -42,7 +41,8 @@ static char mark_in_record(const struct reader *reader)
     return 0;
 }
 
-static char decimal_mark(struct reader *reader, const struct column *column, const char *cell, char separator)
+static char decimal_mark(struct row_reader *reader, const struct column *column, const char *cell,
+                         char separator)
 {
     /* The row's own mark comes first: it may have been appended after a spreadsheet saved the rest. */
     const char own = (char)(reader->mark == separator ? separator : mark_in_record(reader));
@@ -63,7 +63,7 @@ static char decimal_mark(struct reader *reader, const struct column *column, con
     return reader->guess.mark;
 }
 
-static bool check_guess(const struct reader *reader, struct error *error)
+static bool check_guess(const struct row_reader *reader, struct error *error)
 {
     const bool usual = !reader->mark && reader->delimiter == ',' && reader->guess.mark == '.';
 
@@ -73,7 +73,7 @@ static bool check_guess(const struct reader *reader, struct error *error)
     return false;
 }
 
-static void warn_of_rounding(struct reader *reader, const struct column *column, const char *cell)
+static void warn_of_rounding(struct row_reader *reader, const struct column *column, const char *cell)
 {
     if (!reader->told_of_rounding)
         print_error(
@@ -82,10 +82,10 @@ static void warn_of_rounding(struct reader *reader, const struct column *column,
     reader->told_of_rounding = true;
 }
 
-static bool read_number(struct reader *reader, const struct column *column, const char *cell, void *to,
+static bool read_number(struct row_reader *reader, const struct column *column, const char *cell, void *to,
                         struct error *error)
 {
-    struct number number = {.value = NAN};
+    struct cell_number number = {.value = NAN};
 
     if (*cell && !number_read(cell, &number))
         return fail(error, "%s is \"%.40s\", which is not a number from 0 up", column->name, cell);
@@ -137,19 +137,6 @@ static bool read_direction(const struct column *column, const char *cell, struct
     return true;
 }
 
-/* The table has no sizes, but a text runs at most to the column that comes next in memory. */
-static size_t text_size(const struct header *header, const struct column *column)
-{
-    size_t end = sizeof(struct row);
-
-    if (header->histogram)
-        return sizeof((struct bucket_row *)0)->run_id;
-    for (const struct column *other = columns; other->name; other++)
-        if (other->offset > column->offset && other->offset < end)
-            end = other->offset;
-    return end - column->offset;
-}
-
 static void read_text(const char *cell, char *to, size_t size)
 {
     /* The writer puts a ' before whatever a spreadsheet would take for a formula. */
@@ -160,7 +147,7 @@ static void read_text(const char *cell, char *to, size_t size)
     text_clean(to);
 }
 
-static bool read_cells(struct reader *reader, void *row, struct error *error)
+static bool read_cells(struct row_reader *reader, void *row, struct error *error)
 {
     for (size_t i = 0; i < reader->header.width; i++) {
         const struct column *column = reader->header.at[i];
@@ -171,7 +158,7 @@ static bool read_cells(struct reader *reader, void *row, struct error *error)
             continue;
         void *to = (char *)row + column->offset;
         if (column->type == COLUMN_TEXT)
-            read_text(cell, to, reader->text_sizes[i]);
+            read_text(cell, to, column->text_size);
         else if (column->type == COLUMN_WORD)
             understood = read_word(column->name, column->words, cell, to, error);
         else if (column->type == COLUMN_DIRECTION)
@@ -184,26 +171,23 @@ static bool read_cells(struct reader *reader, void *row, struct error *error)
     return true;
 }
 
-static bool take_header(struct reader *reader, struct error *error)
+static bool take_header(struct row_reader *reader, struct error *error)
 {
     if (!header_read(&reader->header, reader->record, error))
         return false;
-    for (size_t i = 0; i < reader->header.width; i++)
-        if (reader->header.at[i])
-            reader->text_sizes[i] = text_size(&reader->header, reader->header.at[i]);
     reader->delimiter = reader->record->delimiter;
     row_clear(&reader->row);
     return reader->handler->header(reader->handler->context, &reader->header, error);
 }
 
-static bool skip(struct reader *reader, const char *cause)
+static bool skip(struct row_reader *reader, const char *cause)
 {
     if (++reader->skipped <= MAX_WARNINGS)
         print_error("%s: line %u: skipped %s", reader->path, reader->record->line, cause);
     return true;
 }
 
-static bool take_bucket(struct reader *reader, struct error *error)
+static bool take_bucket(struct row_reader *reader, struct error *error)
 {
     struct bucket_row bucket = {0};
 
@@ -216,7 +200,7 @@ static bool take_bucket(struct reader *reader, struct error *error)
     return reader->handler->bucket(reader->handler->context, &bucket, error);
 }
 
-static bool take_row(struct reader *reader, struct error *error)
+static bool take_row(struct row_reader *reader, struct error *error)
 {
     const struct row *row = &reader->row;
     const bool understood = read_cells(reader, &reader->row, error);
@@ -232,9 +216,9 @@ static bool take_row(struct reader *reader, struct error *error)
     return reader->handler->row(reader->handler->context, row, reader->record->line, error);
 }
 
-static bool take_data(struct reader *reader, struct error *error)
+static bool take_data(struct row_reader *reader, struct error *error)
 {
-    const struct record *record = reader->record;
+    const struct csv_record *record = reader->record;
     const size_t width = reader->header.width;
 
     if (record->torn)
@@ -250,9 +234,9 @@ static bool take_data(struct reader *reader, struct error *error)
     return reader->header.histogram ? take_bucket(reader, error) : take_row(reader, error);
 }
 
-static bool take_record(void *context, const struct record *record, struct error *error)
+static bool take_record(void *context, const struct csv_record *record, struct error *error)
 {
-    struct reader *reader = context;
+    struct row_reader *reader = context;
 
     reader->record = record;
     const bool is_header = !reader->header.width || header_repeats(&reader->header, record);
@@ -264,10 +248,10 @@ static bool take_record(void *context, const struct record *record, struct error
 
 bool read_rows(const char *path, const struct row_handler *handler, struct error *error)
 {
-    struct reader reader = {.path = path, .handler = handler};
-    const struct sheet_handler sheet = {header_is_ours, take_record, &reader};
+    struct row_reader reader = {.path = path, .handler = handler};
+    const struct csv_handler sheet = {header_is_ours, take_record, &reader};
 
-    if (!sheet_read(path, &sheet, error))
+    if (!csv_read_file(path, &sheet, error))
         return false;
     if (reader.skipped > MAX_WARNINGS)
         print_error("%s: skipped %u rows in all", path, reader.skipped);

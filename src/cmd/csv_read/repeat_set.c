@@ -4,20 +4,20 @@
 
 #include <math.h>
 
-uint32_t outcome_values(const struct results *results, const struct outcome *outcome, enum figure figure)
+uint32_t repeats_values(const struct results *results, const struct repeat_set *set, enum figure figure)
 {
     uint32_t count = 0;
 
-    for (uint32_t i = 0; i < outcome->count; i++)
-        if (sample_is_measured(&outcome->samples[i]) && !isnan(outcome->samples[i].figures[figure]))
-            results->scratch[count++] = outcome->samples[i].figures[figure];
+    for (uint32_t i = 0; i < set->count; i++)
+        if (csv_row_is_measured(&set->rows[i]) && !isnan(set->rows[i].figures[figure]))
+            results->scratch[count++] = set->rows[i].figures[figure];
     return count;
 }
 
-struct estimate outcome_estimate(const struct results *results, const struct outcome *outcome,
+struct estimate repeats_estimate(const struct results *results, const struct repeat_set *set,
                                  enum figure figure)
 {
-    const uint32_t count = outcome_values(results, outcome, figure);
+    const uint32_t count = repeats_values(results, set, figure);
 
     if (!count)
         return (struct estimate){NAN, NAN, NAN, 0};
@@ -25,38 +25,38 @@ struct estimate outcome_estimate(const struct results *results, const struct out
     return (struct estimate){median, results->scratch[0], results->scratch[count - 1], count};
 }
 
-bool outcome_is_measured(const struct outcome *outcome)
+bool repeats_is_measured(const struct repeat_set *set)
 {
-    for (uint32_t i = 0; i < outcome->count; i++)
-        if (sample_is_measured(&outcome->samples[i]))
+    for (uint32_t i = 0; i < set->count; i++)
+        if (csv_row_is_measured(&set->rows[i]))
             return true;
     return false;
 }
 
-bool outcome_is_knee(const struct outcome *outcome)
+bool repeats_is_knee(const struct repeat_set *set)
 {
-    for (uint32_t i = 0; i < outcome->count; i++)
-        if (outcome->samples[i].knee)
+    for (uint32_t i = 0; i < set->count; i++)
+        if (set->rows[i].knee)
             return true;
     return false;
 }
 
-const struct sample *outcome_trouble(const struct outcome *outcome)
+const struct csv_row *repeats_failure(const struct repeat_set *set)
 {
-    const struct sample *worst = NULL;
+    const struct csv_row *worst = NULL;
 
-    for (uint32_t i = 0; i < outcome->count; i++) {
-        const struct sample *sample = &outcome->samples[i];
+    for (uint32_t i = 0; i < set->count; i++) {
+        const struct csv_row *row = &set->rows[i];
 
-        if (sample->status == STATUS_FAILED)
-            return sample;
-        if (!sample_is_measured(sample) && (!worst || worst->status == STATUS_INTERRUPTED))
-            worst = sample;
+        if (row->status == STATUS_FAILED)
+            return row;
+        if (!csv_row_is_measured(row) && (!worst || worst->status == STATUS_INTERRUPTED))
+            worst = row;
     }
     return worst;
 }
 
-int sample_point_order(const struct sample *a, const struct sample *b)
+int csv_row_point_order(const struct csv_row *a, const struct csv_row *b)
 {
     if (a->key != b->key)
         return ORDER(a->key, b->key);
@@ -65,21 +65,21 @@ int sample_point_order(const struct sample *a, const struct sample *b)
     return a->rail != b->rail ? ORDER(a->rail, b->rail) : ORDER(a->peer, b->peer);
 }
 
-void name_add_rail(struct name *name, const struct results *results, const struct sample *sample)
+void name_add_rail(struct name *name, const struct results *results, const struct csv_row *row)
 {
-    if (sample->kind == KIND_TOTAL)
+    if (row->kind == KIND_TOTAL)
         name_add(name, kind_names[KIND_TOTAL]);
-    name_add(name, text_of(results, sample->rail));
-    if (sample->peer != NO_TEXT)
-        text_append(name->text, sizeof name->text, ">%s", text_of(results, sample->peer));
+    name_add(name, text_of(results, row->rail));
+    if (row->peer != NO_TEXT)
+        text_append(name->text, sizeof name->text, ">%s", text_of(results, row->peer));
 }
 
-struct name trouble_text(const struct results *results, const struct sample *sample)
+struct name failure_text(const struct results *results, const struct csv_row *row)
 {
     struct name name = {""};
 
-    text_append(name.text, sizeof name.text, "%s%s%s", status_names[sample->status],
-                sample->error == NO_TEXT ? "" : ": ", text_of(results, sample->error));
+    text_append(name.text, sizeof name.text, "%s%s%s", status_names[row->status],
+                row->error == NO_TEXT ? "" : ": ", text_of(results, row->error));
     text_clean(name.text);
     return name;
 }

@@ -12,15 +12,15 @@ enum { MAX_FILES = 1000, MAX_ROWS = 20 * 1000 * 1000, MAX_POINTS = 2 * 1000 * 10
 
 struct loader {
     struct results *results;
-    struct file *file;
-    struct pool run_ids; /* of this file */
+    struct input_file *file;
+    struct intern_table run_ids; /* of this file */
     struct axes lengths;
 };
 
 static bool add_span(struct results *results, const char *text, size_t length, uint32_t *id)
 {
     *id = NO_TEXT;
-    return !length || pool_add(&results->texts, text, length, id);
+    return !length || intern_add(&results->texts, text, length, id);
 }
 
 static bool add_text(struct results *results, const char *text, uint32_t *id)
@@ -28,25 +28,26 @@ static bool add_text(struct results *results, const char *text, uint32_t *id)
     return add_span(results, text, strlen(text), id);
 }
 
-static void list_facts(struct file *file)
+static void list_env_columns(struct input_file *file)
 {
     static const char *const told_elsewhere[] = {"time", "run_id", "error", "sweep", "notes", NULL};
 
-    for (const struct column *column = columns; column->name && file->fact_count < MAX_FACTS; column++)
+    for (const struct column *column = columns; column->name && file->env_column_count < MAX_ENV_COLUMNS;
+         column++)
         if (column->type == COLUMN_TEXT && column->role == ROLE_FACT &&
             word_index(told_elsewhere, column->name) == UNSET)
-            file->facts[file->fact_count++].column = column;
+            file->env_columns[file->env_column_count++].column = column;
 }
 
-static bool note_fact(struct results *results, struct fact *fact, const char *value)
+static bool note_env_value(struct results *results, struct env_column *env, const char *value)
 {
-    if (!*value || fact->more)
+    if (!*value || env->more)
         return true;
-    for (uint32_t i = 0; i < fact->count; i++)
-        if (!strcmp(text_of(results, fact->values[i]), value))
+    for (uint32_t i = 0; i < env->count; i++)
+        if (!strcmp(text_of(results, env->values[i]), value))
             return true;
-    fact->more = fact->count == MAX_FACT_VALUES;
-    return fact->more || add_text(results, value, &fact->values[fact->count++]);
+    env->more = env->count == MAX_ENV_VALUES;
+    return env->more || add_text(results, value, &env->values[env->count++]);
 }
 
 static bool is_software(const char *device)
@@ -54,26 +55,27 @@ static bool is_software(const char *device)
     return !strncmp(device, "rxe", 3) || !strncmp(device, "siw", 3);
 }
 
-static bool note_facts(struct loader *loader, const struct row *row)
+static bool note_env_values(struct loader *loader, const struct row *row)
 {
-    struct file *file = loader->file;
+    struct input_file *file = loader->file;
 
     file->software |= is_software(row->device) || is_software(row->server_device);
-    for (size_t i = 0; i < file->fact_count; i++)
-        if (!note_fact(loader->results, &file->facts[i], (const char *)row + file->facts[i].column->offset))
+    for (size_t i = 0; i < file->env_column_count; i++)
+        if (!note_env_value(loader->results, &file->env_columns[i],
+                            (const char *)row + file->env_columns[i].column->offset))
             return false;
     return true;
 }
 
-static bool add_run(struct loader *loader, const struct row *row, struct sample *sample)
+static bool add_run(struct loader *loader, const struct row *row, struct csv_row *saved)
 {
     struct results *results = loader->results;
-    struct run run = {.file = (uint32_t)results->files.count - 1, .line = sample->line};
+    struct saved_run run = {.file = (uint32_t)results->files.count - 1, .line = saved->line};
     uint32_t nth;
 
-    if (!pool_add(&loader->run_ids, row->run_id, strlen(row->run_id), &nth))
+    if (!intern_add(&loader->run_ids, row->run_id, strlen(row->run_id), &nth))
         return false;
-    sample->run = (uint32_t)loader->file->first_run + nth;
+    saved->run = (uint32_t)loader->file->first_run + nth;
     if (nth < loader->file->runs)
         return true;
     loader->file->runs++;
@@ -82,17 +84,17 @@ static bool add_run(struct loader *loader, const struct row *row, struct sample 
 }
 
 /* The ends of a mesh's path are kept apart: thousands of ranks make millions of paths. */
-static bool add_rail(struct results *results, const char *rail, struct sample *sample)
+static bool add_rail(struct results *results, const char *rail, struct csv_row *saved)
 {
     const char *arrow = strchr(rail, '>');
 
     if (!arrow || !memchr(rail, '/', (size_t)(arrow - rail)) || !strchr(arrow, '/'))
-        return add_text(results, rail, &sample->rail);
-    return add_span(results, rail, (size_t)(arrow - rail), &sample->rail) &&
-           add_text(results, arrow + 1, &sample->peer);
+        return add_text(results, rail, &saved->rail);
+    return add_span(results, rail, (size_t)(arrow - rail), &saved->rail) &&
+           add_text(results, arrow + 1, &saved->peer);
 }
 
-static bool add_point(struct loader *loader, const struct row *row, struct sample *sample)
+static bool add_point(struct loader *loader, const struct row *row, struct csv_row *saved)
 {
     struct point key = row->point, length = point_unset();
 
@@ -100,13 +102,13 @@ static bool add_point(struct loader *loader, const struct row *row, struct sampl
         axis_set(loader->lengths.at[i], &length, axis_value(loader->lengths.at[i], &key));
         axis_set(loader->lengths.at[i], &key, UNSET);
     }
-    return pool_add(&loader->results->points, &key, sizeof key, &sample->key) &&
-           pool_add(&loader->results->points, &length, sizeof length, &sample->length);
+    return intern_add(&loader->results->points, &key, sizeof key, &saved->key) &&
+           intern_add(&loader->results->points, &length, sizeof length, &saved->length);
 }
 
-static struct sample numbers_of(const struct row *row, uint32_t line)
+static struct csv_row numbers_of(const struct row *row, uint32_t line)
 {
-    struct sample sample = {
+    struct csv_row saved = {
         .number = (uint32_t)row->point_number,
         .repeat = (uint32_t)row->repeat,
         .line = line,
@@ -116,14 +118,14 @@ static struct sample numbers_of(const struct row *row, uint32_t line)
     };
 
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
-        sample.figures[figure] = (float)figure_get(figure, row);
-    sample.figures[FIGURE_SAMPLES] = (float)max64(row->latency.samples, 0);
-    return sample;
+        saved.figures[figure] = (float)figure_get(figure, row);
+    saved.figures[FIGURE_SAMPLES] = (float)max64(row->latency.samples, 0);
+    return saved;
 }
 
 static bool check_room(const struct results *results, struct error *error)
 {
-    if (results->samples.count >= MAX_ROWS || results->buckets.count >= MAX_ROWS)
+    if (results->rows.count >= MAX_ROWS || results->buckets.count >= MAX_ROWS)
         return fail(error, "more than %d rows in all; give fewer runs", MAX_ROWS);
     if (results->points.entries.count > MAX_POINTS)
         return fail(error, "more than %d different points in all; give fewer runs", MAX_POINTS);
@@ -134,16 +136,16 @@ static bool take_row(void *context, const struct row *row, uint32_t line, struct
 {
     struct loader *loader = context;
     struct results *results = loader->results;
-    struct sample sample = numbers_of(row, line);
+    struct csv_row saved = numbers_of(row, line);
 
     loader->file->rows++;
     if (!check_room(results, error))
         return false;
-    return (add_run(loader, row, &sample) && add_point(loader, row, &sample) &&
-            add_rail(results, row->rail, &sample) && add_text(results, row->label, &sample.label) &&
-            add_text(results, row->sweep, &sample.sweep) && add_text(results, row->error, &sample.error) &&
-            add_text(results, row->notes, &sample.notes) && note_facts(loader, row) &&
-            list_add(&results->samples, sample)) ||
+    return (add_run(loader, row, &saved) && add_point(loader, row, &saved) &&
+            add_rail(results, row->rail, &saved) && add_text(results, row->label, &saved.label) &&
+            add_text(results, row->sweep, &saved.sweep) && add_text(results, row->error, &saved.error) &&
+            add_text(results, row->notes, &saved.notes) && note_env_values(loader, row) &&
+            list_add(&results->rows, saved)) ||
            out_of_memory(error);
 }
 
@@ -151,12 +153,12 @@ static bool take_bucket(void *context, const struct bucket_row *row, struct erro
 {
     struct loader *loader = context;
     struct results *results = loader->results;
-    struct bucket bucket = {NO_TEXT,
-                            (uint32_t)row->point_number,
-                            (uint32_t)row->repeat,
-                            (float)row->low,
-                            (float)row->high,
-                            (float)row->count};
+    struct saved_bucket bucket = {NO_TEXT,
+                                  (uint32_t)row->point_number,
+                                  (uint32_t)row->repeat,
+                                  (float)row->low,
+                                  (float)row->high,
+                                  (float)row->count};
 
     loader->file->buckets++;
     if (!check_room(results, error))
@@ -166,7 +168,7 @@ static bool take_bucket(void *context, const struct bucket_row *row, struct erro
            out_of_memory(error);
 }
 
-static bool take_header(void *context, const struct header *header, struct error *error)
+static bool take_header(void *context, const struct csv_header *header, struct error *error)
 {
     const struct loader *loader = context;
     const struct axes keys = axes_with_role(ROLE_KEY);
@@ -179,12 +181,13 @@ static bool take_header(void *context, const struct header *header, struct error
 }
 
 /* Returns the first run whose time cannot be read that way, or NULL. */
-static const struct run *read_times(struct results *results, const struct file *file, bool day_first)
+static const struct saved_run *read_times(struct results *results, const struct input_file *file,
+                                          bool day_first)
 {
-    const struct run *unread = NULL;
+    const struct saved_run *unread = NULL;
 
     for (size_t i = file->first_run; i < results->runs.count; i++) {
-        struct run *run = &results->runs.items[i];
+        struct saved_run *run = &results->runs.items[i];
 
         run->time = date_read(text_of(results, run->time_text), day_first);
         if (isnan(run->time) && run->time_text != NO_TEXT && !unread)
@@ -193,7 +196,7 @@ static const struct run *read_times(struct results *results, const struct file *
     return unread;
 }
 
-static bool refuse_time(const struct results *results, const struct run *run, const char *cause,
+static bool refuse_time(const struct results *results, const struct saved_run *run, const char *cause,
                         struct error *error)
 {
     return fail(error, "line %u: time is \"%s\", %s; write it as 2026-01-31T23:59:00Z", run->line,
@@ -201,16 +204,16 @@ static bool refuse_time(const struct results *results, const struct run *run, co
 }
 
 /* Times only put runs in order, so a file of one run may spell its time in any way. */
-static bool settle_times(struct results *results, const struct file *file, struct error *error)
+static bool resolve_times(struct results *results, const struct input_file *file, struct error *error)
 {
     if (read_times(results, file, false)) {
-        const struct run *unread = read_times(results, file, true);
+        const struct saved_run *unread = read_times(results, file, true);
 
         return !unread || file->runs == 1 || refuse_time(results, unread, "which is not a date", error);
     }
-    struct run *doubtful = NULL;
+    struct saved_run *doubtful = NULL;
     for (size_t i = file->first_run; i < results->runs.count; i++) {
-        struct run *run = &results->runs.items[i];
+        struct saved_run *run = &results->runs.items[i];
         const double day_first = date_read(text_of(results, run->time_text), true);
 
         if (isnan(day_first) && !isnan(run->time))
@@ -226,16 +229,16 @@ static bool settle_times(struct results *results, const struct file *file, struc
 
 static bool load_file(struct results *results, const char *path, struct error *error)
 {
-    const struct file file = {.path = path, .first_run = results->runs.count};
+    const struct input_file file = {.path = path, .first_run = results->runs.count};
 
     if (!list_add(&results->files, file))
         return out_of_memory(error);
     struct loader loader = {results, &results->files.items[results->files.count - 1],
                             .lengths = axes_with_role(ROLE_LENGTH)};
     const struct row_handler handler = {take_header, take_row, take_bucket, &loader};
-    list_facts(loader.file);
-    const bool loaded = read_rows(path, &handler, error) && settle_times(results, loader.file, error);
-    pool_free(&loader.run_ids);
+    list_env_columns(loader.file);
+    const bool loaded = read_rows(path, &handler, error) && resolve_times(results, loader.file, error);
+    intern_free(&loader.run_ids);
     if (!loaded)
         error_prefix(error, "%s: ", path);
     return loaded;
@@ -247,24 +250,24 @@ bool results_load(struct results *results, const char *const *paths, size_t coun
 
     if (count > MAX_FILES)
         return fail(error, "more than %d files; join them with cat", MAX_FILES);
-    if (!pool_add(&results->texts, "", 0, &no_text))
+    if (!intern_add(&results->texts, "", 0, &no_text))
         return out_of_memory(error);
     for (size_t i = 0; i < count; i++)
         if (!load_file(results, paths[i], error))
             return false;
-    results->scratch = calloc(results->samples.count + 1, sizeof *results->scratch);
-    return (results->scratch && settle_keys(results)) || out_of_memory(error);
+    results->scratch = calloc(results->rows.count + 1, sizeof *results->scratch);
+    return (results->scratch && assign_keys(results)) || out_of_memory(error);
 }
 
 void results_free(struct results *results)
 {
     free(results->files.items);
     free(results->runs.items);
-    free(results->samples.items);
+    free(results->rows.items);
     free(results->buckets.items);
     free(results->scratch);
-    pool_free(&results->texts);
-    pool_free(&results->points);
+    intern_free(&results->texts);
+    intern_free(&results->points);
 }
 
 int run_order(const struct results *results, uint32_t a, uint32_t b)

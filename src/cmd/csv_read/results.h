@@ -1,15 +1,16 @@
+/* The rows of all input files, in a compact form. */
 #ifndef CMD_CSV_READ_RESULTS_H
 #define CMD_CSV_READ_RESULTS_H
 
+#include "cmd/csv_read/axes.h"
 #include "cmd/csv_read/intern_table.h"
-#include "cmd/report/axes.h"
 #include "output/columns.h"
 #include "output/figures.h"
 
-enum { NO_TEXT = 0, MAX_FACTS = 32, MAX_FACT_VALUES = 6 };
+enum { NO_TEXT = 0, MAX_ENV_COLUMNS = 32, MAX_ENV_VALUES = 6 };
 
 /* What is kept of a row. */
-struct sample {
+struct csv_row {
     uint32_t run;                        /* index into runs */
     uint32_t key, length;                /* in points: what tells it from other points; how long it ran */
     uint32_t rail, peer;                 /* in texts; a mesh has its sender in rail, its receiver in peer */
@@ -21,40 +22,40 @@ struct sample {
     bool knee;
 };
 
-struct run {
+struct saved_run {
     uint32_t file, line;
     uint32_t id, time_text; /* in texts */
     double time;            /* NAN if unknown */
 };
 
 /* The first few values that a text column such as device takes in a file. */
-struct fact {
+struct env_column {
     const struct column *column;
-    uint32_t values[MAX_FACT_VALUES], count;
+    uint32_t values[MAX_ENV_VALUES], count;
     bool more;
 };
 
-struct file {
+struct input_file {
     const char *path;
-    struct fact facts[MAX_FACTS];
-    size_t fact_count, first_run, runs, rows, buckets;
+    struct env_column env_columns[MAX_ENV_COLUMNS];
+    size_t env_column_count, first_run, runs, rows, buckets;
     bool software;
 };
 
-struct bucket {
+struct saved_bucket {
     uint32_t run_id, number, repeat;
     float low, high, count;
 };
 
 /* Everything that was read. It starts zeroed. */
 struct results {
-    LIST(struct file) files;
-    LIST(struct run) runs;
-    LIST(struct sample) samples;
-    LIST(struct bucket) buckets;
-    struct pool texts, points;
+    LIST(struct input_file) files;
+    LIST(struct saved_run) runs;
+    LIST(struct csv_row) rows;
+    LIST(struct saved_bucket) buckets;
+    struct intern_table texts, points;
     struct axes absent; /* settings that some file has no column for */
-    double *scratch;    /* room for a value from every sample */
+    double *scratch;    /* room for a value from every row */
 };
 
 bool results_load(struct results *results, const char *const *paths, size_t count, struct error *error);
@@ -65,24 +66,23 @@ int run_order(const struct results *results, uint32_t a, uint32_t b);
 
 static inline const char *text_of(const struct results *results, uint32_t id)
 {
-    return pool_value(&results->texts, id);
+    return intern_value(&results->texts, id);
 }
 
 static inline const struct point *point_of(const struct results *results, uint32_t id)
 {
-    return pool_value(&results->points, id);
+    return intern_value(&results->points, id);
 }
 
-static inline uint32_t file_of(const struct results *results, const struct sample *sample)
+static inline uint32_t file_of(const struct results *results, const struct csv_row *row)
 {
-    return results->runs.items[sample->run].file;
+    return results->runs.items[row->run].file;
 }
 
 /* A run that only Ctrl-C ends has sound figures too. */
-static inline bool sample_is_measured(const struct sample *sample)
+static inline bool csv_row_is_measured(const struct csv_row *row)
 {
-    return sample->status == STATUS_OK ||
-           (sample->status == STATUS_INTERRUPTED && sample->figures[FIGURE_RATE] > 0);
+    return row->status == STATUS_OK || (row->status == STATUS_INTERRUPTED && row->figures[FIGURE_RATE] > 0);
 }
 
 #endif

@@ -5,9 +5,9 @@
 enum { MAX_COUNTED = 256 };
 
 /* A blank in a point that failed says nothing. */
-static bool tells(const struct outcome *outcome, int64_t value)
+static bool tells(const struct repeat_set *set, int64_t value)
 {
-    return value != UNSET || outcome_is_measured(outcome);
+    return value != UNSET || repeats_is_measured(set);
 }
 
 /* The unpaced peak of a load test belongs to its curve, though it is not driven in the same way. */
@@ -17,29 +17,28 @@ static bool is_peak_setting(const struct column *axis, const struct point *point
            (axis == AXIS(arrivals) || axis == AXIS(depth));
 }
 
-static bool repeats_previous(const outcome_list *outcomes, size_t i)
+static bool repeats_previous(const repeat_set_list *sets, size_t i)
 {
-    const struct outcome *outcome = &outcomes->items[i];
+    const struct repeat_set *set = &sets->items[i];
 
-    return i && outcome[-1].samples->key == outcome->samples->key &&
-           outcome[-1].samples->source == outcome->samples->source &&
-           outcome[-1].samples->status == outcome->samples->status;
+    return i && set[-1].rows->key == set->rows->key && set[-1].rows->source == set->rows->source &&
+           set[-1].rows->status == set->rows->status;
 }
 
-struct axes varying_axes(const struct results *results, const outcome_list *outcomes)
+struct axes varying_axes(const struct results *results, const repeat_set_list *sets)
 {
     const struct axes all = axes_of_settings();
     struct axes varying = {0};
     int64_t first[MAX_AXES];
     bool seen[MAX_AXES] = {false}, varies[MAX_AXES] = {false};
 
-    for (size_t i = 0; i < outcomes->count; i++) {
-        if (repeats_previous(outcomes, i))
+    for (size_t i = 0; i < sets->count; i++) {
+        if (repeats_previous(sets, i))
             continue;
         for (size_t a = 0; a < all.count; a++) {
-            const int64_t value = axis_value(all.at[a], outcome_point(results, &outcomes->items[i]));
+            const int64_t value = axis_value(all.at[a], repeats_point(results, &sets->items[i]));
 
-            if (!tells(&outcomes->items[i], value))
+            if (!tells(&sets->items[i], value))
                 continue;
             varies[a] |= seen[a] && value != first[a];
             first[a] = value;
@@ -52,13 +51,13 @@ struct axes varying_axes(const struct results *results, const outcome_list *outc
     return varying;
 }
 
-size_t count_values(const struct results *results, const outcome_list *outcomes, const struct column *axis)
+size_t count_values(const struct results *results, const repeat_set_list *sets, const struct column *axis)
 {
     int64_t values[MAX_COUNTED];
     size_t count = 0;
 
-    for (size_t i = 0; i < outcomes->count && count < MAX_COUNTED; i++) {
-        const int64_t value = axis_value(axis, outcome_point(results, &outcomes->items[i]));
+    for (size_t i = 0; i < sets->count && count < MAX_COUNTED; i++) {
+        const int64_t value = axis_value(axis, repeats_point(results, &sets->items[i]));
         bool fresh = value != UNSET;
 
         for (size_t v = count; fresh && v-- > 0;)
@@ -79,30 +78,30 @@ static uint64_t hash_place(const struct axes *axes, const struct point *point, u
 }
 
 /* Does the axis have a single value wherever the leaders and the source are the same? */
-static bool check_follows(const struct results *results, const outcome_list *outcomes,
+static bool check_follows(const struct results *results, const repeat_set_list *sets,
                           const struct column *axis, const struct axes *leaders, bool *follows)
 {
-    struct pool places = {0};
+    struct intern_table places = {0};
     LIST(int64_t) values = {0};
-    bool enough = true;
+    bool ok = true;
 
     *follows = true;
-    for (size_t i = 0; enough && *follows && i < outcomes->count; i++) {
-        const struct outcome *outcome = &outcomes->items[i];
-        const int64_t value = axis_value(axis, outcome_point(results, outcome));
+    for (size_t i = 0; ok && *follows && i < sets->count; i++) {
+        const struct repeat_set *set = &sets->items[i];
+        const int64_t value = axis_value(axis, repeats_point(results, set));
         uint32_t id;
 
-        if (repeats_previous(outcomes, i) || !tells(outcome, value) ||
-            is_peak_setting(axis, outcome_point(results, outcome)))
+        if (repeats_previous(sets, i) || !tells(set, value) ||
+            is_peak_setting(axis, repeats_point(results, set)))
             continue;
-        const uint64_t place = hash_place(leaders, outcome_point(results, outcome), outcome->samples->source);
-        enough =
-            pool_add(&places, &place, sizeof place, &id) && (id < values.count || list_add(&values, value));
-        *follows = enough && values.items[id] == value;
+        const uint64_t place = hash_place(leaders, repeats_point(results, set), set->rows->source);
+        ok =
+            intern_add(&places, &place, sizeof place, &id) && (id < values.count || list_add(&values, value));
+        *follows = ok && values.items[id] == value;
     }
-    pool_free(&places);
+    intern_free(&places);
     free(values.items);
-    return enough;
+    return ok;
 }
 
 static bool is_often_chosen(const struct column *axis)
@@ -115,7 +114,7 @@ static bool is_often_chosen(const struct column *axis)
 }
 
 /* Later columns are the finer settings, so where two go together the later one is dropped. */
-static bool drop_followers(const struct results *results, const outcome_list *outcomes,
+static bool drop_followers(const struct results *results, const repeat_set_list *sets,
                            const struct axes *keep, bool chosen, struct axes *axes)
 {
     for (size_t a = axes->count; a-- > 0;) {
@@ -129,7 +128,7 @@ static bool drop_followers(const struct results *results, const outcome_list *ou
         /* Each curve of a load test has rates of its own, from which all else would seem to follow. */
         if (!chosen)
             axes_remove(&leaders, AXIS(rate));
-        if (!check_follows(results, outcomes, axis, &leaders, &follows))
+        if (!check_follows(results, sets, axis, &leaders, &follows))
             return false;
         if (follows)
             axes_remove(axes, axis);
@@ -137,7 +136,7 @@ static bool drop_followers(const struct results *results, const outcome_list *ou
     return true;
 }
 
-bool keep_swept(const struct results *results, const outcome_list *outcomes, const struct axes *keep,
+bool keep_swept(const struct results *results, const repeat_set_list *sets, const struct axes *keep,
                 struct axes *axes)
 {
     struct axes kept = *keep;
@@ -146,6 +145,6 @@ bool keep_swept(const struct results *results, const outcome_list *outcomes, con
     for (size_t a = 0; a < axes->count; a++)
         if (!column_is_number(axes->at[a]) && axes->at[a] <= AXIS(size))
             axes_add(&kept, axes->at[a]);
-    return drop_followers(results, outcomes, &kept, true, axes) &&
-           drop_followers(results, outcomes, &kept, false, axes);
+    return drop_followers(results, sets, &kept, true, axes) &&
+           drop_followers(results, sets, &kept, false, axes);
 }

@@ -1,27 +1,23 @@
 librdmabench_a_SOURCES += \
-	src/cmd/report/axes.c \
-	src/cmd/report/axes.h \
 	src/cmd/report/bars.c \
 	src/cmd/report/charts.h \
 	src/cmd/report/curves.c \
-	src/cmd/report/facts.c \
-	src/cmd/report/facts.h \
 	src/cmd/report/heat.c \
 	src/cmd/report/heat.h \
 	src/cmd/report/html.c \
 	src/cmd/report/html.h \
 	src/cmd/report/latency.c \
 	src/cmd/report/maps.c \
-	src/cmd/report/pairs.c \
-	src/cmd/report/pairs.h \
 	src/cmd/report/plot.c \
 	src/cmd/report/plot.h \
 	src/cmd/report/report.c \
-	src/cmd/report/review.h \
+	src/cmd/report/report.h \
 	src/cmd/report/scale.c \
 	src/cmd/report/scale.h \
 	src/cmd/report/section.c \
 	src/cmd/report/section.h \
+	src/cmd/report/setup.c \
+	src/cmd/report/setup.h \
 	src/cmd/report/style.c \
 	src/cmd/report/style.h \
 	src/cmd/report/tables.c \

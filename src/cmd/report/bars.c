@@ -8,22 +8,22 @@
 
 enum { WIDTH = 560, BAR_SPACE = 40, BAR_HEIGHT = 13, VALUE_WIDTH = 96, MAX_BARS = 32 };
 
-static void draw_bar(const struct section *section, const struct outcome *outcome, enum figure figure,
+static void draw_bar(const struct report_section *section, const struct repeat_set *set, enum figure figure,
                      const struct scale *scale, double top, FILE *out)
 {
-    const struct dot dot = dot_of(section->results, outcome, figure, 0);
-    const struct name name = section_name(section, &section->swept, outcome);
+    const struct dot dot = dot_of(section->results, set, figure, 0);
+    const struct name name = section_name(section, &section->swept, set);
     const double middle = top + 19 + BAR_HEIGHT / 2.0;
 
     svg_text(out, "ink", 0, top + 14, name.text);
     if (!dot.y.count) {
-        svg_text(out, "red", 0, middle + 4, dot.trouble ? status_names[dot.trouble->status] : "not measured");
+        svg_text(out, "red", 0, middle + 4, dot.failure ? status_names[dot.failure->status] : "not measured");
         return;
     }
     fprintf(out, "<rect class=\"bar %s\" y=\"%.1f\" width=\"%.1f\" height=\"%d\" rx=\"2\">",
-            dot.trouble                            ? "bad"
-            : outcome->samples->kind == KIND_TOTAL ? "c2"
-                                                   : "c0",
+            dot.failure                     ? "bad"
+            : set->rows->kind == KIND_TOTAL ? "c2"
+                                            : "c0",
             top + 19, scale_place(scale, dot.y.median), BAR_HEIGHT);
     put_tip(out, section->results, name.text, scale->unit, &dot);
     fputs("</rect>", out);
@@ -33,14 +33,14 @@ static void draw_bar(const struct section *section, const struct outcome *outcom
     fputc('\n', out);
 }
 
-static void draw_figure(const struct section *section, enum figure figure, FILE *out)
+static void draw_figure(const struct report_section *section, enum figure figure, FILE *out)
 {
     const size_t count = section->latest.count, shown = at_most(count, MAX_BARS);
     struct scale scale = {.unit = figures[figure].unit, .to = WIDTH - VALUE_WIDTH};
 
     for (size_t i = 0; i < shown; i++)
         scale.high =
-            fmax(scale.high, outcome_estimate(section->results,
+            fmax(scale.high, repeats_estimate(section->results,
                                               &section->latest.items[spread_pick(i, shown, count)], figure)
                                  .high);
     if (scale.high == 0 || html_is_full(out))
@@ -53,7 +53,7 @@ static void draw_figure(const struct section *section, enum figure figure, FILE 
     html_end_figure(out);
 }
 
-bool draw_bars(const struct section *section, FILE *out)
+bool draw_bars(const struct report_section *section, FILE *out)
 {
     if (!section->x && !section->mesh && section->latest.count > 1)
         for (const enum figure *figure = charted_figures(section); *figure != FIGURE_COUNT; figure++)

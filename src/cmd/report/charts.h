@@ -1,3 +1,4 @@
+/* The kinds of chart in a report. */
 #ifndef CMD_REPORT_CHARTS_H
 #define CMD_REPORT_CHARTS_H
 
@@ -6,15 +7,15 @@
 #include <stdio.h>
 
 /* Each draws its kind of chart if the section has the data for it, and is false only when memory runs out. */
-bool draw_curves(const struct section *section, FILE *out);
-bool draw_bars(const struct section *section, FILE *out);
-bool draw_maps(const struct section *section, FILE *out);
-bool draw_latency(const struct section *section, FILE *out);
-bool draw_intervals(const struct section *section, FILE *out);
-bool draw_history(const struct section *section, FILE *out);
+bool draw_curves(const struct report_section *section, FILE *out);
+bool draw_bars(const struct report_section *section, FILE *out);
+bool draw_maps(const struct report_section *section, FILE *out);
+bool draw_latency(const struct report_section *section, FILE *out);
+bool draw_intervals(const struct report_section *section, FILE *out);
+bool draw_history(const struct report_section *section, FILE *out);
 
 /* The figures that a test's curves, bars and maps show, ending with FIGURE_COUNT. */
-const enum figure *charted_figures(const struct section *section);
+const enum figure *charted_figures(const struct report_section *section);
 
 /* draw_latency needs this done once. */
 void sort_buckets(struct results *results);

@@ -7,12 +7,12 @@ enum { MAX_PANELS = 16 };
 
 /* The series that share a chart. */
 struct panel {
-    const struct series *series;
+    const struct chart_series *series;
     size_t count;
     struct axes shared, naming;
 };
 
-const enum figure *charted_figures(const struct section *section)
+const enum figure *charted_figures(const struct report_section *section)
 {
     static const enum figure bandwidth[] = {FIGURE_GBIT, FIGURE_RATE, FIGURE_COUNT};
     static const enum figure depth[] = {FIGURE_GBIT, FIGURE_P50, FIGURE_COUNT};
@@ -51,7 +51,7 @@ static struct phrase x_title(const struct column *axis)
 /* Steps that grow call for a logarithmic axis: most of them then lie in the lowest part of the range. */
 static bool steps_grow(const struct plot *plot)
 {
-    const struct curve *longest = plot->curves;
+    const struct plot_curve *longest = plot->curves;
 
     for (size_t i = 1; i < plot->count; i++)
         if (plot->curves[i].count > longest->count)
@@ -62,29 +62,28 @@ static bool steps_grow(const struct plot *plot)
     return longest->dots[(longest->count - 1) / 2].x - low < 0.3 * (high - low);
 }
 
-static void add_series(struct plot *plot, const struct section *section, const struct panel *panel,
-                       const struct series *series, enum figure figure)
+static void add_series(struct plot *plot, const struct report_section *section, const struct panel *panel,
+                       const struct chart_series *series, enum figure figure)
 {
-    const struct name name = section_name(section, &panel->naming, series->outcomes);
-    struct curve *curve = plot_add_curve(plot, &name, series->count);
+    const struct name name = section_name(section, &panel->naming, series->sets);
+    struct plot_curve *curve = plot_add_curve(plot, &name, series->count);
     const double divisor = plot->x_unit == UNIT_RATE ? RATE_UNIT : 1;
 
-    for (const struct outcome *outcome = series->outcomes; outcome < series->outcomes + series->count;
-         outcome++) {
-        const int64_t x = axis_value(section->x, outcome_point(section->results, outcome));
+    for (const struct repeat_set *set = series->sets; set < series->sets + series->count; set++) {
+        const int64_t x = axis_value(section->x, repeats_point(section->results, set));
 
         if (x != UNSET)
-            curve_add(curve, dot_of(section->results, outcome, figure, (double)x / divisor));
+            curve_add(curve, dot_of(section->results, set, figure, (double)x / divisor));
         else if (plot->x_unit == UNIT_RATE)
-            curve->peak = outcome_estimate(section->results, outcome, FIGURE_RATE).median;
+            curve->peak = repeats_estimate(section->results, set, FIGURE_RATE).median;
     }
 }
 
-static bool draw_panel(const struct section *section, const struct panel *panel, FILE *out)
+static bool draw_panel(const struct report_section *section, const struct panel *panel, FILE *out)
 {
     struct name detail = {""};
 
-    name_add_settings(&detail, &panel->shared, outcome_point(section->results, panel->series->outcomes));
+    name_add_settings(&detail, &panel->shared, repeats_point(section->results, panel->series->sets));
     for (const enum figure *figure = charted_figures(section); *figure != FIGURE_COUNT; figure++) {
         struct plot *plot = plot_new(section->results, x_title(section->x).text, axis_unit(section->x),
                                      figures[*figure].unit);
@@ -103,19 +102,19 @@ static bool draw_panel(const struct section *section, const struct panel *panel,
 }
 
 /* How many series from that one on agree in the shared settings. */
-static size_t count_alike(const struct section *section, const struct axes *shared, size_t start)
+static size_t count_alike(const struct report_section *section, const struct axes *shared, size_t start)
 {
-    const struct series *series = section->series.items;
+    const struct chart_series *series = section->series.items;
     size_t end = start + 1;
 
     while (end < section->series.count &&
-           !axes_order(shared, outcome_point(section->results, series[start].outcomes),
-                       outcome_point(section->results, series[end].outcomes)))
+           !axes_order(shared, repeats_point(section->results, series[start].sets),
+                       repeats_point(section->results, series[end].sets)))
         end++;
     return end - start;
 }
 
-static bool all_fit(const struct section *section, const struct axes *shared)
+static bool all_fit(const struct report_section *section, const struct axes *shared)
 {
     for (size_t start = 0, count; start < section->series.count; start += count) {
         count = count_alike(section, shared, start);
@@ -125,7 +124,7 @@ static bool all_fit(const struct section *section, const struct axes *shared)
     return true;
 }
 
-bool draw_curves(const struct section *section, FILE *out)
+bool draw_curves(const struct report_section *section, FILE *out)
 {
     struct panel panel = {.naming = section->split};
     size_t start = 0;

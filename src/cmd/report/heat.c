@@ -19,7 +19,7 @@ enum {
 
 #define LETTER_WIDTH 6.6
 
-struct grid {
+struct heat_grid {
     FILE *out;
     const struct heat *heat;
     size_t columns, rows;
@@ -60,20 +60,20 @@ void heat_side_label(struct heat_side *side, size_t step, const char *label)
 
 bool dot_is_worse(enum figure figure, const struct dot *dot, const struct dot *other)
 {
-    if (dot->trouble || other->trouble)
-        return !other->trouble;
+    if (dot->failure || other->failure)
+        return !other->failure;
     if (!other->y.count)
         return dot->y.count > 0;
     return figures[figure].more_is_better ? dot->y.median < other->y.median : dot->y.median > other->y.median;
 }
 
-void heat_add(struct heat *heat, size_t across, size_t down, const struct outcome *outcome)
+void heat_add(struct heat *heat, size_t across, size_t down, const struct repeat_set *set)
 {
-    struct cell *cell = &heat->cells[down / heat->down.per_bin][across / heat->across.per_bin];
-    const struct dot dot = dot_of(heat->results, outcome, heat->figure, 0);
+    struct heat_cell *cell = &heat->cells[down / heat->down.per_bin][across / heat->across.per_bin];
+    const struct dot dot = dot_of(heat->results, set, heat->figure, 0);
 
     if (!cell->count++ || dot_is_worse(heat->figure, &dot, &cell->dot)) {
-        cell->worst = outcome;
+        cell->worst = set;
         cell->dot = dot;
     }
 }
@@ -94,7 +94,7 @@ static double label_width(const struct heat_side *side)
 }
 
 /* False if no cell has the figure. The colours span at least a fifth, so that mere noise stays pale. */
-static bool choose_colours(struct grid *grid)
+static bool choose_colours(struct heat_grid *grid)
 {
     const bool more_is_better = figures[grid->heat->figure].more_is_better;
     struct extent extent = extent_empty();
@@ -109,7 +109,7 @@ static bool choose_colours(struct grid *grid)
     return !isnan(extent.high);
 }
 
-static double badness(const struct grid *grid, double value)
+static double badness(const struct heat_grid *grid, double value)
 {
     const double part = grid->log
                             ? (log1p(value) - log1p(grid->best)) / (log1p(grid->worst) - log1p(grid->best))
@@ -126,23 +126,23 @@ static void begin_patch(FILE *out, const char *class, double x, double y, double
             class, x, y, width, height, 0.1 + 0.9 * bad);
 }
 
-static void draw_cell(const struct grid *grid, size_t row, size_t column)
+static void draw_cell(const struct heat_grid *grid, size_t row, size_t column)
 {
     const struct heat *heat = grid->heat;
-    const struct cell *cell = &heat->cells[row][column];
+    const struct heat_cell *cell = &heat->cells[row][column];
     const enum unit unit = figures[heat->figure].unit;
     const double x = grid->left + (double)column * grid->cell_width,
                  y = TOP + (double)row * grid->cell_height;
-    const double bad = cell->dot.trouble ? 0.9 : badness(grid, cell->dot.y.median);
+    const double bad = cell->dot.failure ? 0.9 : badness(grid, cell->dot.y.median);
     struct name name = {""};
 
-    if (!cell->count || (!cell->dot.y.count && !cell->dot.trouble))
+    if (!cell->count || (!cell->dot.y.count && !cell->dot.failure))
         return;
     if (cell->count > 1)
         name_add(&name, phrase("worst of %u", cell->count).text);
-    name_add_settings(&name, heat->naming, outcome_point(heat->results, cell->worst));
-    name_add_rail(&name, heat->results, cell->worst->samples);
-    begin_patch(grid->out, cell->dot.trouble ? "cell red" : "cell", x, y, grid->cell_width - 1,
+    name_add_settings(&name, heat->naming, repeats_point(heat->results, cell->worst));
+    name_add_rail(&name, heat->results, cell->worst->rows);
+    begin_patch(grid->out, cell->dot.failure ? "cell red" : "cell", x, y, grid->cell_width - 1,
                 grid->cell_height - 1, bad);
     put_tip(grid->out, heat->results, name.text, unit, &cell->dot);
     fputs("</rect>\n", grid->out);
@@ -152,7 +152,7 @@ static void draw_cell(const struct grid *grid, size_t row, size_t column)
                  cell->dot.y.count ? show_tick(unit, cell->dot.y.median).text : "\u2715");
 }
 
-static void draw_labels(const struct grid *grid, double bottom, bool slanted)
+static void draw_labels(const struct heat_grid *grid, double bottom, bool slanted)
 {
     for (size_t row = 0; row < grid->rows; row += (size_t)ceil(15 / grid->cell_height))
         svg_text(grid->out, "end", grid->left - 7, TOP + ((double)row + 0.5) * grid->cell_height + 3.5,
@@ -167,7 +167,7 @@ static void draw_labels(const struct grid *grid, double bottom, bool slanted)
     }
 }
 
-static void draw_key(const struct grid *grid, double middle, double y)
+static void draw_key(const struct heat_grid *grid, double middle, double y)
 {
     const enum unit unit = figures[grid->heat->figure].unit;
     const double left = middle - KEY_STEPS * KEY_STEP / 2.0;
@@ -181,11 +181,11 @@ static void draw_key(const struct grid *grid, double middle, double y)
              phrase("worse: %s", show_value(unit, grid->worst).text).text);
 }
 
-static void draw(struct grid *grid, const char *detail)
+static void draw(struct heat_grid *grid, const char *detail)
 {
     const struct heat *heat = grid->heat;
     const int width = grid->columns > MAX_NARROW_BINS ? WIDE : NARROW;
-    bool trouble = false;
+    bool failure = false;
 
     grid->left = fmax(label_width(&heat->down), (double)strlen(heat->down.title.text) * LETTER_WIDTH) + 12;
     grid->cell_width = (width - grid->left - 4) / (double)grid->columns;
@@ -198,7 +198,7 @@ static void draw(struct grid *grid, const char *detail)
     for (size_t row = 0; row < grid->rows; row++)
         for (size_t column = 0; column < grid->columns; column++) {
             draw_cell(grid, row, column);
-            trouble |= heat->cells[row][column].dot.trouble != NULL;
+            failure |= heat->cells[row][column].dot.failure != NULL;
         }
     draw_labels(grid, bottom, slanted);
     svg_text(grid->out, "end ink", grid->left - 7, TOP - 8, heat->down.title.text);
@@ -206,7 +206,7 @@ static void draw(struct grid *grid, const char *detail)
     draw_key(grid, middle, below + 24);
     html_end_svg(grid->out);
     fprintf(grid->out, "<div class=\"legend\">%s",
-            trouble ? "<span class=\"bad\"><i></i>failed or not measured</span>" : "");
+            failure ? "<span class=\"bad\"><i></i>failed or not measured</span>" : "");
     if (heat->across.per_bin * heat->down.per_bin > 1)
         fprintf(grid->out, "<span>Each cell shows the worst of %zu &#215; %zu.</span>", heat->down.per_bin,
                 heat->across.per_bin);
@@ -216,7 +216,7 @@ static void draw(struct grid *grid, const char *detail)
 
 void heat_finish(struct heat *heat, const char *detail, FILE *out)
 {
-    struct grid grid = {out, heat, bins_of(&heat->across), .rows = bins_of(&heat->down)};
+    struct heat_grid grid = {out, heat, bins_of(&heat->across), .rows = bins_of(&heat->down)};
 
     if (choose_colours(&grid) && !html_is_full(out))
         draw(&grid, detail);

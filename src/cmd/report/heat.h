@@ -1,3 +1,4 @@
+/* Draws a heat map. */
 #ifndef CMD_REPORT_HEAT_H
 #define CMD_REPORT_HEAT_H
 
@@ -5,8 +6,8 @@
 
 enum { MAX_BINS = 64 };
 
-struct cell {
-    const struct outcome *worst;
+struct heat_cell {
+    const struct repeat_set *worst;
     struct dot dot;
     uint32_t count;
 };
@@ -22,7 +23,7 @@ struct heat {
     const struct axes *naming;
     enum figure figure;
     struct heat_side across, down;
-    struct cell cells[MAX_BINS][MAX_BINS];
+    struct heat_cell cells[MAX_BINS][MAX_BINS];
 };
 
 /* NULL without memory. heat_finish draws it, unless it has nothing to show, and frees it. */
@@ -31,9 +32,9 @@ void heat_finish(struct heat *heat, const char *detail, FILE *out);
 
 void heat_side_begin(struct heat_side *side, const char *title, size_t steps);
 void heat_side_label(struct heat_side *side, size_t step, const char *label);
-void heat_add(struct heat *heat, size_t across, size_t down, const struct outcome *outcome);
+void heat_add(struct heat *heat, size_t across, size_t down, const struct repeat_set *set);
 
-/* Trouble is worse than any figure. */
+/* A failure is worse than any figure. */
 bool dot_is_worse(enum figure figure, const struct dot *dot, const struct dot *other);
 
 #endif

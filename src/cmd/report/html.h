@@ -1,3 +1,4 @@
+/* Writes HTML and SVG elements, with all text escaped. */
 #ifndef CMD_REPORT_HTML_H
 #define CMD_REPORT_HTML_H
 

@@ -10,20 +10,20 @@ enum { MAX_SHOWN = 6, BINS = 64, MAX_NINES = 6, STEPS_PER_NINE = 10 };
 
 /* The buckets of one point, from all its repeats, in rising order. */
 struct distribution {
-    const struct outcome *outcome;
-    const struct bucket *buckets;
+    const struct repeat_set *set;
+    const struct saved_bucket *buckets;
     size_t count;
     double samples;
 };
 
-static int point_order(const struct bucket *a, const struct bucket *b)
+static int point_order(const struct saved_bucket *a, const struct saved_bucket *b)
 {
     return a->run_id != b->run_id ? ORDER(a->run_id, b->run_id) : ORDER(a->number, b->number);
 }
 
 static int by_point_then_time(const void *first, const void *second)
 {
-    const struct bucket *a = first, *b = second;
+    const struct saved_bucket *a = first, *b = second;
 
     return point_order(a, b) ? point_order(a, b) : ORDER(a->low, b->low);
 }
@@ -31,14 +31,15 @@ static int by_point_then_time(const void *first, const void *second)
 void sort_buckets(struct results *results)
 {
     if (results->buckets.count)
-        qsort(results->buckets.items, results->buckets.count, sizeof(struct bucket), by_point_then_time);
+        qsort(results->buckets.items, results->buckets.count, sizeof(struct saved_bucket),
+              by_point_then_time);
 }
 
 /* The first bucket that is of a later point, or with or_same of this one. */
-static size_t bound(const struct results *results, const struct outcome *outcome, bool or_same)
+static size_t bound(const struct results *results, const struct repeat_set *set, bool or_same)
 {
-    const struct bucket wanted = {.run_id = results->runs.items[outcome->samples->run].id,
-                                  .number = outcome->samples->number};
+    const struct saved_bucket wanted = {.run_id = results->runs.items[set->rows->run].id,
+                                        .number = set->rows->number};
     size_t low = 0, high = results->buckets.count;
 
     while (low < high) {
@@ -53,31 +54,31 @@ static size_t bound(const struct results *results, const struct outcome *outcome
 }
 
 /* The bucket's count if its repeat is among those measured, else 0. */
-static double weight(const struct distribution *distribution, const struct bucket *bucket)
+static double weight(const struct distribution *distribution, const struct saved_bucket *bucket)
 {
-    const struct outcome *outcome = distribution->outcome;
+    const struct repeat_set *set = distribution->set;
     const size_t usual = (size_t)bucket->repeat - 1;
 
-    for (size_t i = 0; i < outcome->count; i++) {
-        const struct sample *sample = &outcome->samples[(usual + i) % outcome->count];
+    for (size_t i = 0; i < set->count; i++) {
+        const struct csv_row *row = &set->rows[(usual + i) % set->count];
 
-        if (sample->repeat == bucket->repeat)
-            return sample_is_measured(sample) ? bucket->count : 0;
+        if (row->repeat == bucket->repeat)
+            return csv_row_is_measured(row) ? bucket->count : 0;
     }
     return 0;
 }
 
-static struct distribution distribution_of(const struct results *results, const struct outcome *outcome)
+static struct distribution distribution_of(const struct results *results, const struct repeat_set *set)
 {
-    const size_t start = bound(results, outcome, true), count = bound(results, outcome, false) - start;
-    struct distribution distribution = {outcome, count ? &results->buckets.items[start] : NULL, count, 0};
+    const size_t start = bound(results, set, true), count = bound(results, set, false) - start;
+    struct distribution distribution = {set, count ? &results->buckets.items[start] : NULL, count, 0};
 
     for (size_t i = 0; i < count; i++)
         distribution.samples += weight(&distribution, &distribution.buckets[i]);
     return distribution;
 }
 
-static double middle_of(const struct bucket *bucket)
+static double middle_of(const struct saved_bucket *bucket)
 {
     return ((double)bucket->low + bucket->high) / 2;
 }
@@ -87,7 +88,7 @@ static struct dot exact_dot(double x, double y)
     return (struct dot){.x = x, .y = {y, y, y, 1}};
 }
 
-static void add_percentiles(struct curve *curve, const struct distribution *distribution)
+static void add_percentiles(struct plot_curve *curve, const struct distribution *distribution)
 {
     const int last = (int)(STEPS_PER_NINE * fmin(MAX_NINES, log10(distribution->samples)));
     double seen = 0;
@@ -105,15 +106,15 @@ static void add_percentiles(struct curve *curve, const struct distribution *dist
     }
 }
 
-static void add_columns(struct curve *curve, const struct results *results, const struct outcome *outcome)
+static void add_columns(struct plot_curve *curve, const struct results *results, const struct repeat_set *set)
 {
     for (enum figure figure = FIGURE_P50; figure <= FIGURE_P9999; figure++)
         curve_add(curve, (struct dot){.x = figure == FIGURE_P50 ? log10(2) : figure - FIGURE_P50,
-                                      .y = outcome_estimate(results, outcome, figure)});
+                                      .y = repeats_estimate(results, set, figure)});
 }
 
-static bool draw_percentiles(const struct section *section, const struct distribution *shown, size_t count,
-                             const char *detail, FILE *out)
+static bool draw_percentiles(const struct report_section *section, const struct distribution *shown,
+                             size_t count, const char *detail, FILE *out)
 {
     struct plot *plot = plot_new(section->results, "percentile", UNIT_NINES, UNIT_TIME);
 
@@ -123,26 +124,27 @@ static bool draw_percentiles(const struct section *section, const struct distrib
     plot->detail = detail;
     plot->lines_only = shown->samples > 0;
     for (size_t i = 0; i < count; i++) {
-        const struct name name = section_name(section, &section->swept, shown[i].outcome);
-        struct curve *curve = plot_add_curve(plot, &name, MAX_DOTS);
+        const struct name name = section_name(section, &section->swept, shown[i].set);
+        struct plot_curve *curve = plot_add_curve(plot, &name, MAX_DOTS);
 
         if (shown[i].buckets)
             add_percentiles(curve, &shown[i]);
         else
-            add_columns(curve, section->results, shown[i].outcome);
+            add_columns(curve, section->results, shown[i].set);
     }
     plot_finish(plot, out);
     return true;
 }
 
 /* A bucket is shared among the bins that it overlaps; else bins of unequal luck would make false peaks. */
-static void add_bins(struct curve *curve, const struct distribution *distribution, double low, double high)
+static void add_bins(struct plot_curve *curve, const struct distribution *distribution, double low,
+                     double high)
 {
     const double per_bin = log(high / low) / BINS;
     double shares[BINS] = {0};
     int first = BINS, last = 0;
 
-    for (const struct bucket *bucket = distribution->buckets;
+    for (const struct saved_bucket *bucket = distribution->buckets;
          bucket < distribution->buckets + distribution->count; bucket++) {
         const double from = log(fmax(bucket->low, low) / low) / per_bin;
         const double to = fmax(log(fmax(bucket->high, low) / low) / per_bin, from + 1e-6);
@@ -158,8 +160,8 @@ static void add_bins(struct curve *curve, const struct distribution *distributio
         curve_add(curve, exact_dot(low * exp((bin + 0.5) * per_bin), shares[bin]));
 }
 
-static bool draw_histograms(const struct section *section, const struct distribution *shown, size_t count,
-                            const char *detail, FILE *out)
+static bool draw_histograms(const struct report_section *section, const struct distribution *shown,
+                            size_t count, const char *detail, FILE *out)
 {
     struct plot *plot = plot_new(section->results, "latency", UNIT_TIME, UNIT_PERCENT);
     struct extent extent = extent_empty();
@@ -175,7 +177,7 @@ static bool draw_histograms(const struct section *section, const struct distribu
             extent_add(&extent, fmax(1, shown[i].buckets[b].high));
         }
     for (size_t i = 0; i < count; i++) {
-        const struct name name = section_name(section, &section->swept, shown[i].outcome);
+        const struct name name = section_name(section, &section->swept, shown[i].set);
 
         add_bins(plot_add_curve(plot, &name, BINS), &shown[i], extent.low / 1.2, extent.high * 1.2);
     }
@@ -184,16 +186,16 @@ static bool draw_histograms(const struct section *section, const struct distribu
 }
 
 /* Rails share a point's number, so its buckets cannot be told to be any one rail's. */
-static bool list_candidates(const struct section *section, bool with_buckets, outcome_list *candidates)
+static bool list_candidates(const struct report_section *section, bool with_buckets,
+                            repeat_set_list *candidates)
 {
     for (size_t i = 0; i < section->latest.count; i++) {
-        const struct outcome *outcome = &section->latest.items[i];
-        const bool fits = with_buckets
-                              ? (outcome->samples->rail == NO_TEXT || outcome->samples->kind == KIND_TOTAL) &&
-                                    distribution_of(section->results, outcome).samples > 0
-                              : outcome_values(section->results, outcome, FIGURE_P50) > 0;
+        const struct repeat_set *set = &section->latest.items[i];
+        const bool fits = with_buckets ? (set->rows->rail == NO_TEXT || set->rows->kind == KIND_TOTAL) &&
+                                             distribution_of(section->results, set).samples > 0
+                                       : repeats_values(section->results, set, FIGURE_P50) > 0;
 
-        if (fits && !list_add(candidates, *outcome))
+        if (fits && !list_add(candidates, *set))
             return false;
     }
     return true;
@@ -202,8 +204,8 @@ static bool list_candidates(const struct section *section, bool with_buckets, ou
 /* A run that was killed leaves a histogram without its tail, which no single row gives away. */
 static void warn_if_cut_short(const struct results *results, const struct distribution *distribution)
 {
-    const struct sample *sample = distribution->outcome->samples;
-    const uint32_t repeats = outcome_values(results, distribution->outcome, FIGURE_SAMPLES);
+    const struct csv_row *row = distribution->set->rows;
+    const uint32_t repeats = repeats_values(results, distribution->set, FIGURE_SAMPLES);
     double samples = 0;
 
     for (uint32_t i = 0; i < repeats; i++)
@@ -212,39 +214,37 @@ static void warn_if_cut_short(const struct results *results, const struct distri
         print_error(
             "the histogram of run \"%s\", point %u holds only %.0f of its %.0f samples; its tail may be "
             "missing",
-            text_of(results, results->runs.items[sample->run].id), sample->number, distribution->samples,
-            samples);
+            text_of(results, results->runs.items[row->run].id), row->number, distribution->samples, samples);
 }
 
-static bool draw_candidates(const struct section *section, const outcome_list *candidates, bool with_buckets,
-                            FILE *out)
+static bool draw_candidates(const struct report_section *section, const repeat_set_list *candidates,
+                            bool with_buckets, FILE *out)
 {
     const size_t count = at_most(candidates->count, MAX_SHOWN);
     const struct phrase detail = some_of(count, candidates->count);
     struct distribution shown[MAX_SHOWN];
 
     for (size_t i = 0; i < count; i++) {
-        const struct outcome *outcome = &candidates->items[spread_pick(i, count, candidates->count)];
+        const struct repeat_set *set = &candidates->items[spread_pick(i, count, candidates->count)];
 
-        shown[i] = with_buckets ? distribution_of(section->results, outcome)
-                                : (struct distribution){.outcome = outcome};
+        shown[i] = with_buckets ? distribution_of(section->results, set) : (struct distribution){.set = set};
         warn_if_cut_short(section->results, &shown[i]);
     }
     return !count || (draw_percentiles(section, shown, count, detail.text, out) &&
                       (!with_buckets || draw_histograms(section, shown, count, detail.text, out)));
 }
 
-bool draw_latency(const struct section *section, FILE *out)
+bool draw_latency(const struct report_section *section, FILE *out)
 {
-    outcome_list candidates = {0};
+    repeat_set_list candidates = {0};
 
     if (section->mesh)
         return true;
-    bool enough = list_candidates(section, true, &candidates);
+    bool ok = list_candidates(section, true, &candidates);
     const bool with_buckets = candidates.count > 0;
-    if (enough && !with_buckets && section_figure(section) == FIGURE_P50)
-        enough = list_candidates(section, false, &candidates);
-    enough = enough && draw_candidates(section, &candidates, with_buckets, out);
+    if (ok && !with_buckets && section_figure(section) == FIGURE_P50)
+        ok = list_candidates(section, false, &candidates);
+    ok = ok && draw_candidates(section, &candidates, with_buckets, out);
     free(candidates.items);
-    return enough;
+    return ok;
 }

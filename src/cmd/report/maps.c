@@ -7,129 +7,127 @@
 
 enum { MAX_MAPS = 12 };
 
-struct step {
+struct map_step {
     int64_t rank; /* what the steps are ordered by */
-    uint32_t id;  /* in the pool */
-    const struct outcome *outcome;
+    uint32_t id;  /* in the table */
+    const struct repeat_set *set;
 };
 
 /* The distinct values along one side of a map: those of an axis, or without one the ranks of a mesh. */
-struct ruler {
+struct map_side {
     const struct results *results;
     const struct column *axis;
-    struct pool values;
-    LIST(struct step) steps;
+    struct intern_table values;
+    LIST(struct map_step) steps;
     size_t *places; /* by id */
 };
 
-static int64_t value_for(const struct ruler *ruler, const struct outcome *outcome, uint32_t end)
+static int64_t value_for(const struct map_side *side_steps, const struct repeat_set *set, uint32_t end)
 {
-    return ruler->axis ? axis_value(ruler->axis, outcome_point(ruler->results, outcome)) : end;
+    return side_steps->axis ? axis_value(side_steps->axis, repeats_point(side_steps->results, set)) : end;
 }
 
-static bool ruler_add(struct ruler *ruler, const struct outcome *outcome, uint32_t end)
+static bool side_add(struct map_side *side_steps, const struct repeat_set *set, uint32_t end)
 {
-    const int64_t value = value_for(ruler, outcome, end);
-    struct step step = {value, 0, outcome};
+    const int64_t value = value_for(side_steps, set, end);
+    struct map_step step = {value, 0, set};
 
-    if (!pool_add(&ruler->values, &value, sizeof value, &step.id))
+    if (!intern_add(&side_steps->values, &value, sizeof value, &step.id))
         return false;
-    if (step.id < ruler->steps.count)
+    if (step.id < side_steps->steps.count)
         return true;
-    if (!ruler->axis)
-        step.rank = strtoll(strrchr(text_of(ruler->results, end), '/') + 1, NULL, 10);
-    return list_add(&ruler->steps, step);
+    if (!side_steps->axis)
+        step.rank = strtoll(strrchr(text_of(side_steps->results, end), '/') + 1, NULL, 10);
+    return list_add(&side_steps->steps, step);
 }
 
 static int by_rank(const void *first, const void *second)
 {
-    const struct step *a = first, *b = second;
+    const struct map_step *a = first, *b = second;
 
     return a->rank != b->rank ? ORDER(a->rank, b->rank) : ORDER(a->id, b->id);
 }
 
-static bool ruler_fill(struct ruler *ruler, const struct series *series)
+static bool side_fill(struct map_side *side_steps, const struct chart_series *series)
 {
-    for (const struct outcome *outcome = series->outcomes; outcome < series->outcomes + series->count;
-         outcome++)
-        if (!ruler_add(ruler, outcome, outcome->samples->rail) ||
-            !ruler_add(ruler, outcome, outcome->samples->peer))
+    for (const struct repeat_set *set = series->sets; set < series->sets + series->count; set++)
+        if (!side_add(side_steps, set, set->rows->rail) || !side_add(side_steps, set, set->rows->peer))
             return false;
-    ruler->places = calloc(ruler->steps.count + 1, sizeof *ruler->places);
-    if (!ruler->places || !ruler->steps.items)
+    side_steps->places = calloc(side_steps->steps.count + 1, sizeof *side_steps->places);
+    if (!side_steps->places || !side_steps->steps.items)
         return false;
-    qsort(ruler->steps.items, ruler->steps.count, sizeof(struct step), by_rank);
-    for (size_t i = 0; i < ruler->steps.count; i++)
-        ruler->places[ruler->steps.items[i].id] = i;
+    qsort(side_steps->steps.items, side_steps->steps.count, sizeof(struct map_step), by_rank);
+    for (size_t i = 0; i < side_steps->steps.count; i++)
+        side_steps->places[side_steps->steps.items[i].id] = i;
     return true;
 }
 
-static size_t ruler_place(const struct ruler *ruler, const struct outcome *outcome, uint32_t end)
+static size_t side_place(const struct map_side *side_steps, const struct repeat_set *set, uint32_t end)
 {
-    const int64_t value = value_for(ruler, outcome, end);
+    const int64_t value = value_for(side_steps, set, end);
     uint32_t id;
 
-    return pool_find(&ruler->values, &value, sizeof value, &id) ? ruler->places[id] : 0;
+    return intern_find(&side_steps->values, &value, sizeof value, &id) ? side_steps->places[id] : 0;
 }
 
-static void ruler_label(const struct ruler *ruler, const char *role, struct heat_side *side)
+static void side_label(const struct map_side *side_steps, const char *role, struct heat_side *side)
 {
-    heat_side_begin(side, ruler->axis ? axis_title(ruler->axis).text : role, ruler->steps.count);
-    for (size_t i = 0; i < ruler->steps.count; i++) {
-        const struct step *step = &ruler->steps.items[i];
-        const int64_t *value = pool_value(&ruler->values, step->id);
+    heat_side_begin(side, side_steps->axis ? axis_title(side_steps->axis).text : role,
+                    side_steps->steps.count);
+    for (size_t i = 0; i < side_steps->steps.count; i++) {
+        const struct map_step *step = &side_steps->steps.items[i];
+        const int64_t *value = intern_value(&side_steps->values, step->id);
 
-        if (ruler->axis)
+        if (side_steps->axis)
             heat_side_label(side, i,
-                            axis_show(ruler->axis, outcome_point(ruler->results, step->outcome)).text);
+                            axis_show(side_steps->axis, repeats_point(side_steps->results, step->set)).text);
         else
-            heat_side_label(side, i, text_of(ruler->results, (uint32_t)*value));
+            heat_side_label(side, i, text_of(side_steps->results, (uint32_t)*value));
     }
 }
 
-static void ruler_free(struct ruler *ruler)
+static void side_free(struct map_side *side_steps)
 {
-    pool_free(&ruler->values);
-    free(ruler->steps.items);
-    free(ruler->places);
+    intern_free(&side_steps->values);
+    free(side_steps->steps.items);
+    free(side_steps->places);
 }
 
-static bool draw_map(const struct section *section, const struct series *series, const struct ruler *across,
-                     const struct ruler *down, enum figure figure, FILE *out)
+static bool draw_map(const struct report_section *section, const struct chart_series *series,
+                     const struct map_side *across, const struct map_side *down, enum figure figure,
+                     FILE *out)
 {
     struct heat *heat = heat_new(section->results, &section->swept, figure);
-    struct sample whole = *series->outcomes->samples;
+    struct csv_row whole = *series->sets->rows;
 
     if (!heat)
         return false;
-    ruler_label(across, "receiver", &heat->across);
-    ruler_label(down, "sender", &heat->down);
-    for (const struct outcome *outcome = series->outcomes; outcome < series->outcomes + series->count;
-         outcome++)
-        heat_add(heat, ruler_place(across, outcome, outcome->samples->peer),
-                 ruler_place(down, outcome, outcome->samples->rail), outcome);
+    side_label(across, "receiver", &heat->across);
+    side_label(down, "sender", &heat->down);
+    for (const struct repeat_set *set = series->sets; set < series->sets + series->count; set++)
+        heat_add(heat, side_place(across, set, set->rows->peer), side_place(down, set, set->rows->rail), set);
     if (section->mesh)
         whole.rail = whole.peer = NO_TEXT;
-    heat_finish(heat, section_name(section, &section->split, &(struct outcome){&whole, 1}).text, out);
+    heat_finish(heat, section_name(section, &section->split, &(struct repeat_set){&whole, 1}).text, out);
     return true;
 }
 
-static bool draw_series(const struct section *section, const struct series *series, FILE *out)
+static bool draw_series(const struct report_section *section, const struct chart_series *series, FILE *out)
 {
-    struct ruler across = {section->results, .axis = section->x},
-                 down = {section->results, .axis = section->y};
-    bool enough = ruler_fill(&across, series) && ruler_fill(&down, series);
+    struct map_side across = {section->results, .axis = section->x},
+                    down = {section->results, .axis = section->y};
+    bool ok = side_fill(&across, series) && side_fill(&down, series);
 
     /* Within one map the size is fixed, so the message rate would repeat the bandwidth. */
-    for (const enum figure *figure = charted_figures(section); enough && *figure != FIGURE_COUNT; figure++)
+    for (const enum figure *figure = charted_figures(section); ok && *figure != FIGURE_COUNT; figure++)
         if (*figure != FIGURE_RATE || section_figure(section) != FIGURE_GBIT)
-            enough = draw_map(section, series, &across, &down, *figure, out);
-    ruler_free(&across);
-    ruler_free(&down);
-    return enough;
+            ok = draw_map(section, series, &across, &down, *figure, out);
+    side_free(&across);
+    side_free(&down);
+    return ok;
 }
 
-bool draw_maps(const struct section *section, FILE *out)
+bool draw_maps(const struct report_section *section, FILE *out)
 {
     if (!section->y && !section->mesh)
         return true;

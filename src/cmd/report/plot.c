@@ -9,7 +9,7 @@
 enum { WIDTH = 560, HEIGHT = 310, LEFT = 52, RIGHT = WIDTH - 12, TOP = 24, BOTTOM = HEIGHT - 42, INSET = 12 };
 enum { MAX_VISIBLE_DOTS = 48 };
 
-struct frame {
+struct plot_frame {
     FILE *out;
     const struct plot *plot;
     struct scale x, y;
@@ -29,9 +29,9 @@ struct plot *plot_new(const struct results *results, const char *x_title, enum u
     return plot;
 }
 
-struct curve *plot_add_curve(struct plot *plot, const struct name *name, size_t dots)
+struct plot_curve *plot_add_curve(struct plot *plot, const struct name *name, size_t dots)
 {
-    struct curve *curve = &plot->curves[plot->count++];
+    struct plot_curve *curve = &plot->curves[plot->count++];
 
     curve->name = *name;
     curve->stride = dots ? (dots + MAX_DOTS - 1) / MAX_DOTS : 1;
@@ -47,11 +47,11 @@ static void merge(struct dot *into, const struct dot *dot)
     else if (dot->y.count)
         into->y = (struct estimate){(into->y.median * into->y.count + dot->y.median * dot->y.count) / count,
                                     fmin(into->y.low, dot->y.low), fmax(into->y.high, dot->y.high), count};
-    into->trouble = into->trouble ? into->trouble : dot->trouble;
+    into->failure = into->failure ? into->failure : dot->failure;
     into->knee |= dot->knee;
 }
 
-void curve_add(struct curve *curve, struct dot dot)
+void curve_add(struct plot_curve *curve, struct dot dot)
 {
     if (curve->offered++ % curve->stride == 0 && curve->count < MAX_DOTS)
         curve->dots[curve->count++] = dot;
@@ -59,10 +59,10 @@ void curve_add(struct curve *curve, struct dot dot)
         merge(&curve->dots[curve->count - 1], &dot);
 }
 
-struct dot dot_of(const struct results *results, const struct outcome *outcome, enum figure figure, double x)
+struct dot dot_of(const struct results *results, const struct repeat_set *set, enum figure figure, double x)
 {
-    return (struct dot){x, outcome_estimate(results, outcome, figure), outcome_trouble(outcome),
-                        outcome_is_knee(outcome)};
+    return (struct dot){x, repeats_estimate(results, set, figure), repeats_failure(set),
+                        repeats_is_knee(set)};
 }
 
 void put_tip(FILE *out, const struct results *results, const char *what, enum unit unit,
@@ -75,14 +75,14 @@ void put_tip(FILE *out, const struct results *results, const char *what, enum un
     if (dot->y.count > 1)
         fprintf(out, "\n%u values, %s to %s", dot->y.count, show_value(unit, dot->y.low).text,
                 show_value(unit, dot->y.high).text);
-    if (dot->trouble) {
+    if (dot->failure) {
         fputc('\n', out);
-        html_text(out, trouble_text(results, dot->trouble).text);
+        html_text(out, failure_text(results, dot->failure).text);
     }
     fputs("</title>", out);
 }
 
-static void draw_axes(const struct frame *frame)
+static void draw_axes(const struct plot_frame *frame)
 {
     const enum unit unit = frame->y.unit;
 
@@ -107,13 +107,13 @@ static void draw_axes(const struct frame *frame)
     fputc('\n', frame->out);
 }
 
-static void put_vertex(const struct frame *frame, bool first, double x, double y)
+static void put_vertex(const struct plot_frame *frame, bool first, double x, double y)
 {
     fprintf(frame->out, "%c%.1f %.1f", first ? 'M' : 'L', scale_place(&frame->x, x),
             scale_place(&frame->y, y));
 }
 
-static void draw_stretch(const struct frame *frame, const struct dot *dots, size_t count)
+static void draw_stretch(const struct plot_frame *frame, const struct dot *dots, size_t count)
 {
     fputs("<path class=\"band\" d=\"", frame->out);
     for (size_t i = 0; i < count; i++)
@@ -127,7 +127,7 @@ static void draw_stretch(const struct frame *frame, const struct dot *dots, size
 }
 
 /* The line breaks where a point has no figure. */
-static void draw_line(const struct frame *frame, const struct curve *curve)
+static void draw_line(const struct plot_frame *frame, const struct plot_curve *curve)
 {
     for (size_t start = 0, end; start < curve->count; start = end + 1) {
         for (end = start; end < curve->count && curve->dots[end].y.count;)
@@ -137,7 +137,7 @@ static void draw_line(const struct frame *frame, const struct curve *curve)
     }
 }
 
-static struct name dot_name(const struct plot *plot, const struct curve *curve, const struct dot *dot)
+static struct name dot_name(const struct plot *plot, const struct plot_curve *curve, const struct dot *dot)
 {
     const struct phrase value = show_value(plot->x_unit, dot->x);
     struct name name = curve->name;
@@ -147,14 +147,14 @@ static struct name dot_name(const struct plot *plot, const struct curve *curve, 
     return name;
 }
 
-static void draw_dot(const struct frame *frame, const struct curve *curve, const struct dot *dot)
+static void draw_dot(const struct plot_frame *frame, const struct plot_curve *curve, const struct dot *dot)
 {
     const struct plot *plot = frame->plot;
     const double x = scale_place(&frame->x, dot->x), y = scale_place(&frame->y, dot->y.median);
     const bool visible = !plot->lines_only && curve->count <= MAX_VISIBLE_DOTS;
     const struct name name = dot_name(plot, curve, dot);
 
-    if (dot->trouble) {
+    if (dot->failure) {
         fprintf(frame->out, "<path class=\"cross\" d=\"M%.1f %dl8 8m0 -8l-8 8\">", x - 4, BOTTOM - 13);
         put_tip(frame->out, plot->results, name.text, plot->y_unit, dot);
         fputs("</path>\n", frame->out);
@@ -171,9 +171,9 @@ static void draw_dot(const struct frame *frame, const struct curve *curve, const
     fputs("</circle>\n", frame->out);
 }
 
-static void draw_curve(const struct frame *frame, size_t index)
+static void draw_curve(const struct plot_frame *frame, size_t index)
 {
-    const struct curve *curve = &frame->plot->curves[index];
+    const struct plot_curve *curve = &frame->plot->curves[index];
 
     fprintf(frame->out, "<g class=\"curve c%zu\">", index);
     if (curve->peak > 0) {
@@ -190,14 +190,14 @@ static void draw_curve(const struct frame *frame, size_t index)
 
 static void put_legend(const struct plot *plot, FILE *out)
 {
-    bool trouble = false, knee = false, peak = false;
+    bool failure = false, knee = false, peak = false;
 
     fputs("<div class=\"legend\">", out);
     for (size_t c = 0; c < plot->count; c++) {
-        const struct curve *curve = &plot->curves[c];
+        const struct plot_curve *curve = &plot->curves[c];
 
         for (size_t i = 0; i < curve->count; i++) {
-            trouble |= curve->dots[i].trouble != NULL;
+            failure |= curve->dots[i].failure != NULL;
             knee |= curve->dots[i].knee;
         }
         peak |= curve->peak > 0;
@@ -209,14 +209,14 @@ static void put_legend(const struct plot *plot, FILE *out)
     }
     fprintf(out, "%s%s%s</div>", knee ? "<span>&#9711; knee</span>" : "",
             peak ? "<span>&#9478; unpaced peak</span>" : "",
-            trouble ? "<span class=\"bad\">&#10005; failed or not measured</span>" : "");
+            failure ? "<span class=\"bad\">&#10005; failed or not measured</span>" : "");
 }
 
 static void draw(const struct plot *plot, FILE *out)
 {
     struct extent x = extent_empty(), y = extent_empty();
 
-    for (const struct curve *curve = plot->curves; curve < plot->curves + plot->count; curve++) {
+    for (const struct plot_curve *curve = plot->curves; curve < plot->curves + plot->count; curve++) {
         extent_add(&x, curve->peak > 0 ? curve->peak : NAN);
         for (size_t i = 0; i < curve->count; i++) {
             extent_add(&x, curve->dots[i].x);
@@ -226,9 +226,9 @@ static void draw(const struct plot *plot, FILE *out)
     }
     if (isnan(y.high))
         return;
-    const struct frame frame = {out, plot,
-                                scale_of_steps(plot->x_unit, x, plot->log_x, LEFT + INSET, RIGHT - INSET),
-                                scale_of_figures(plot->y_unit, y, BOTTOM, TOP)};
+    const struct plot_frame frame = {
+        out, plot, scale_of_steps(plot->x_unit, x, plot->log_x, LEFT + INSET, RIGHT - INSET),
+        scale_of_figures(plot->y_unit, y, BOTTOM, TOP)};
     html_begin_figure(out, plot->title.text, plot->detail, WIDTH, HEIGHT);
     draw_axes(&frame);
     for (size_t i = 0; i < plot->count; i++)

@@ -1,3 +1,4 @@
+/* Draws a line chart. */
 #ifndef CMD_REPORT_PLOT_H
 #define CMD_REPORT_PLOT_H
 
@@ -12,11 +13,11 @@ enum { MAX_CURVES = COLOURS, MAX_DOTS = 160 };
 struct dot {
     double x;
     struct estimate y;
-    const struct sample *trouble;
+    const struct csv_row *failure;
     bool knee;
 };
 
-struct curve {
+struct plot_curve {
     struct name name;
     struct dot dots[MAX_DOTS];
     size_t count, stride, offered;
@@ -30,7 +31,7 @@ struct plot {
     const char *detail;
     enum unit x_unit, y_unit;
     bool log_x, lines_only;
-    struct curve curves[MAX_CURVES];
+    struct plot_curve curves[MAX_CURVES];
     size_t count;
 };
 
@@ -39,12 +40,12 @@ struct plot *plot_new(const struct results *results, const char *x_title, enum u
 void plot_finish(struct plot *plot, FILE *out);
 
 /* There must be room for the curve. Of more than MAX_DOTS dots, neighbours merge and keep their extremes. */
-struct curve *plot_add_curve(struct plot *plot, const struct name *name, size_t dots);
-void curve_add(struct curve *curve, struct dot dot);
+struct plot_curve *plot_add_curve(struct plot *plot, const struct name *name, size_t dots);
+void curve_add(struct plot_curve *curve, struct dot dot);
 
-struct dot dot_of(const struct results *results, const struct outcome *outcome, enum figure figure, double x);
+struct dot dot_of(const struct results *results, const struct repeat_set *set, enum figure figure, double x);
 
-/* The hover text of a mark: what it is, then its value, spread and trouble. */
+/* The hover text of a mark: what it is, then its value, spread and failure. */
 void put_tip(FILE *out, const struct results *results, const char *what, enum unit unit,
              const struct dot *dot);
 

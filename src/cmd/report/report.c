@@ -1,8 +1,8 @@
-#include "cmd/report/review.h"
+#include "cmd/report/report.h"
 
 #include "cmd/report/charts.h"
-#include "cmd/report/facts.h"
 #include "cmd/report/html.h"
+#include "cmd/report/setup.h"
 #include "cmd/report/tables.h"
 #include "util/save.h"
 
@@ -11,7 +11,7 @@
 #include <strings.h>
 #include <sys/stat.h>
 
-static void put_title(const struct section *section, FILE *out)
+static void put_title(const struct report_section *section, FILE *out)
 {
     static const char *const titles[] = {
         [TEST_BW] = "Bandwidth",           [TEST_LAT] = "Round-trip latency",  [TEST_DEPTH] = "Queue depth",
@@ -35,7 +35,7 @@ static void put_title(const struct section *section, FILE *out)
     html_element(out, "p", "", about.text);
 }
 
-static bool put_section(const struct section *section, FILE *out)
+static bool put_section(const struct report_section *section, FILE *out)
 {
     fputs("<section>", out);
     put_title(section, out);
@@ -45,7 +45,7 @@ static bool put_section(const struct section *section, FILE *out)
         !draw_latency(section, out) || !draw_intervals(section, out) || !draw_history(section, out))
         return false;
     fputs("</div>\n", out);
-    put_troubles(section, out);
+    put_failures(section, out);
     put_points(section, out);
     put_settings(section, out);
     put_notes(section, out);
@@ -76,13 +76,13 @@ static void put_head(const struct results *results, FILE *out)
 
 static bool put_page(const struct results *results, FILE *out)
 {
-    bool enough = true;
+    bool ok = true;
 
     put_head(results, out);
-    for (size_t next = 0; enough && next < results->samples.count && !html_is_full(out);) {
-        struct section section;
+    for (size_t next = 0; ok && next < results->rows.count && !html_is_full(out);) {
+        struct report_section section;
 
-        enough = section_build(&section, results, &next) && put_section(&section, out);
+        ok = section_build(&section, results, &next) && put_section(&section, out);
         section_free(&section);
     }
     if (html_is_full(out)) {
@@ -91,7 +91,7 @@ static bool put_page(const struct results *results, FILE *out)
     }
     put_setup(results, out);
     html_end_page(out);
-    return enough && !ferror(out);
+    return ok && !ferror(out);
 }
 
 static void warn_of_stray_buckets(const struct results *results)
@@ -131,7 +131,7 @@ static bool write_report(struct results *results, const char *path, struct error
 
 static bool check_has_rows(const struct results *results, struct error *error)
 {
-    if (!results->samples.count)
+    if (!results->rows.count)
         return fail(error, results->buckets.count
                                ? "histograms alone make no report; give the --csv file of the same run too"
                                : "no results: no file has a whole row under its header");
@@ -154,8 +154,7 @@ static bool check_destination(const char *path, const char *const *inputs, size_
     return true;
 }
 
-enum exit_code review_report(const char *const *paths, size_t count, const char *html_path,
-                             struct error *error)
+enum exit_code report_run(const char *const *paths, size_t count, const char *html_path, struct error *error)
 {
     struct results results = {0};
     enum exit_code code = EXIT_USAGE;

@@ -1,3 +1,4 @@
+/* Maps values to pixels, and chooses the ticks of an axis. */
 #ifndef CMD_REPORT_SCALE_H
 #define CMD_REPORT_SCALE_H
 

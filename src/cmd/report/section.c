@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-static int section_order(const struct results *results, const struct sample *a, const struct sample *b)
+static int section_order(const struct results *results, const struct csv_row *a, const struct csv_row *b)
 {
     if (a->sweep != b->sweep)
         return ORDER(a->sweep, b->sweep);
@@ -16,11 +16,11 @@ static int section_order(const struct results *results, const struct sample *a, 
 
 static int by_section(const void *first, const void *second, void *context)
 {
-    const struct sample *a = first, *b = second;
+    const struct csv_row *a = first, *b = second;
     int order = section_order(context, a, b);
 
     if (!order)
-        order = sample_point_order(a, b);
+        order = csv_row_point_order(a, b);
     if (!order)
         order = ORDER(a->source, b->source);
     if (!order)
@@ -30,53 +30,52 @@ static int by_section(const void *first, const void *second, void *context)
 
 void sort_into_sections(struct results *results)
 {
-    qsort_r(results->samples.items, results->samples.count, sizeof(struct sample), by_section, results);
+    qsort_r(results->rows.items, results->rows.count, sizeof(struct csv_row), by_section, results);
 }
 
-bool same_point_and_source(const struct outcome *a, const struct outcome *b)
+bool same_point_and_source(const struct repeat_set *a, const struct repeat_set *b)
 {
-    return !sample_point_order(a->samples, b->samples) && a->samples->source == b->samples->source;
+    return !csv_row_point_order(a->rows, b->rows) && a->rows->source == b->rows->source;
 }
 
-static bool add_outcome(struct section *section, struct outcome outcome)
+static bool add_set(struct report_section *section, struct repeat_set set)
 {
-    const bool live = outcome.samples->kind == KIND_INTERVAL;
-    outcome_list *latest = live ? &section->intervals : &section->latest;
+    const bool live = set.rows->kind == KIND_INTERVAL;
+    repeat_set_list *latest = live ? &section->intervals : &section->latest;
 
-    if (latest->count && same_point_and_source(&latest->items[latest->count - 1], &outcome))
+    if (latest->count && same_point_and_source(&latest->items[latest->count - 1], &set))
         latest->count--;
-    section->many_sources |= outcome.samples->source != section->first->source;
-    return list_add(latest, outcome) && (live || list_add(&section->every_run, outcome));
+    section->many_sources |= set.rows->source != section->first->source;
+    return list_add(latest, set) && (live || list_add(&section->every_run, set));
 }
 
-static bool gather(struct section *section, size_t *next)
+static bool gather(struct report_section *section, size_t *next)
 {
     const struct results *results = section->results;
-    const struct sample *samples = results->samples.items;
+    const struct csv_row *rows = results->rows.items;
 
-    while (*next < results->samples.count && !section_order(results, section->first, &samples[*next])) {
-        struct outcome outcome = {&samples[(*next)++], 1};
+    while (*next < results->rows.count && !section_order(results, section->first, &rows[*next])) {
+        struct repeat_set set = {&rows[(*next)++], 1};
 
-        for (; *next < results->samples.count; (*next)++, outcome.count++) {
-            const struct outcome following = {&samples[*next], 1};
+        for (; *next < results->rows.count; (*next)++, set.count++) {
+            const struct repeat_set following = {&rows[*next], 1};
 
-            if (!same_point_and_source(&outcome, &following) ||
-                outcome.samples->run != following.samples->run ||
-                outcome.samples->sweep != following.samples->sweep)
+            if (!same_point_and_source(&set, &following) || set.rows->run != following.rows->run ||
+                set.rows->sweep != following.rows->sweep)
                 break;
         }
-        if (!add_outcome(section, outcome))
+        if (!add_set(section, set))
             return false;
     }
     return true;
 }
 
-static bool is_along(const struct section *section, const struct column *axis)
+static bool is_along(const struct report_section *section, const struct column *axis)
 {
     return axes_have(&section->varying, axis) && !section->mesh;
 }
 
-static void take_preset_axes(struct section *section)
+static void take_preset_axes(struct report_section *section)
 {
     if (section->test == TEST_DEPTH && is_along(section, AXIS(depth))) {
         section->x = AXIS(depth);
@@ -90,7 +89,7 @@ static void take_preset_axes(struct section *section)
 }
 
 /* Two values, as of a switch, make better bars than a curve. */
-static const struct column *longest_axis(const struct section *section)
+static const struct column *longest_axis(const struct report_section *section)
 {
     const struct column *longest = NULL;
     size_t most = 2;
@@ -108,13 +107,13 @@ static const struct column *longest_axis(const struct section *section)
     return longest;
 }
 
-static bool choose_axes(struct section *section)
+static bool choose_axes(struct report_section *section)
 {
-    const outcome_list *outcomes = section->latest.count ? &section->latest : &section->intervals;
+    const repeat_set_list *sets = section->latest.count ? &section->latest : &section->intervals;
 
-    section->swept = section->varying = varying_axes(section->results, outcomes);
+    section->swept = section->varying = varying_axes(section->results, sets);
     take_preset_axes(section);
-    if (!keep_swept(section->results, outcomes, &(struct axes){{section->x, section->y}, 2}, &section->swept))
+    if (!keep_swept(section->results, sets, &(struct axes){{section->x, section->y}, 2}, &section->swept))
         return false;
     if (!section->x && !section->mesh)
         section->x = longest_axis(section);
@@ -124,11 +123,12 @@ static bool choose_axes(struct section *section)
     return true;
 }
 
-static int series_order(const struct section *section, const struct outcome *a, const struct outcome *b)
+static int series_order(const struct report_section *section, const struct repeat_set *a,
+                        const struct repeat_set *b)
 {
-    const struct sample *first = a->samples, *second = b->samples;
+    const struct csv_row *first = a->rows, *second = b->rows;
     int order =
-        axes_order(&section->split, outcome_point(section->results, a), outcome_point(section->results, b));
+        axes_order(&section->split, repeats_point(section->results, a), repeats_point(section->results, b));
 
     if (!order)
         order = ORDER(first->kind, second->kind);
@@ -139,43 +139,42 @@ static int series_order(const struct section *section, const struct outcome *a, 
 
 static int by_series(const void *first, const void *second, void *context)
 {
-    const struct section *section = context;
-    const struct outcome *a = first, *b = second;
+    const struct report_section *section = context;
+    const struct repeat_set *a = first, *b = second;
     int order = series_order(section, a, b);
 
     if (!order)
-        order = axes_order(&section->swept, outcome_point(section->results, a),
-                           outcome_point(section->results, b));
-    return order ? order : ORDER(a->samples, b->samples);
+        order = axes_order(&section->swept, repeats_point(section->results, a),
+                           repeats_point(section->results, b));
+    return order ? order : ORDER(a->rows, b->rows);
 }
 
-static bool cmdline_series(struct section *section)
+static bool split_into_series(struct report_section *section)
 {
-    struct outcome *outcomes = section->latest.items;
+    struct repeat_set *sets = section->latest.items;
 
-    if (outcomes)
-        qsort_r(outcomes, section->latest.count, sizeof *outcomes, by_series, section);
-    for (size_t i = 0; outcomes && i < section->latest.count; i++) {
-        const struct series series = {&outcomes[i], 0};
+    if (sets)
+        qsort_r(sets, section->latest.count, sizeof *sets, by_series, section);
+    for (size_t i = 0; sets && i < section->latest.count; i++) {
+        const struct chart_series series = {&sets[i], 0};
 
-        if ((!i || series_order(section, &outcomes[i - 1], &outcomes[i])) &&
-            !list_add(&section->series, series))
+        if ((!i || series_order(section, &sets[i - 1], &sets[i])) && !list_add(&section->series, series))
             return false;
         section->series.items[section->series.count - 1].count++;
     }
     return true;
 }
 
-bool section_build(struct section *section, const struct results *results, size_t *next)
+bool section_build(struct report_section *section, const struct results *results, size_t *next)
 {
-    const struct sample *first = &results->samples.items[*next];
+    const struct csv_row *first = &results->rows.items[*next];
 
-    *section =
-        (struct section){results, first, point_of(results, first->key)->test, .mesh = first->peer != NO_TEXT};
-    return gather(section, next) && choose_axes(section) && cmdline_series(section);
+    *section = (struct report_section){results, first, point_of(results, first->key)->test,
+                                       .mesh = first->peer != NO_TEXT};
+    return gather(section, next) && choose_axes(section) && split_into_series(section);
 }
 
-void section_free(struct section *section)
+void section_free(struct report_section *section)
 {
     free(section->every_run.items);
     free(section->latest.items);
@@ -183,20 +182,20 @@ void section_free(struct section *section)
     free(section->series.items);
 }
 
-struct name section_name(const struct section *section, const struct axes *axes,
-                         const struct outcome *outcome)
+struct name section_name(const struct report_section *section, const struct axes *axes,
+                         const struct repeat_set *set)
 {
     struct name name = {""};
 
-    name_add_settings(&name, axes, outcome_point(section->results, outcome));
-    name_add_rail(&name, section->results, outcome->samples);
+    name_add_settings(&name, axes, repeats_point(section->results, set));
+    name_add_rail(&name, section->results, set->rows);
     if (section->many_sources)
-        name_add(&name, text_of(section->results, outcome->samples->source));
+        name_add(&name, text_of(section->results, set->rows->source));
     text_clean(name.text);
     return name;
 }
 
-enum figure section_figure(const struct section *section)
+enum figure section_figure(const struct report_section *section)
 {
     const struct point *point = point_of(section->results, section->first->key);
 

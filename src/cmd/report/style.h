@@ -1,3 +1,4 @@
+/* The report's style sheet and script. */
 #ifndef CMD_REPORT_STYLE_H
 #define CMD_REPORT_STYLE_H
 

@@ -3,27 +3,27 @@
 #include "cmd/report/heat.h"
 #include "cmd/report/html.h"
 
-enum { MAX_TROUBLES = 20, MAX_TABLE_ROWS = 400, MAX_OPEN_ROWS = 8, MAX_KNEES = 8, WORST_PATHS = 10 };
+enum { MAX_FAILURES = 20, MAX_TABLE_ROWS = 400, MAX_OPEN_ROWS = 8, MAX_KNEES = 8, WORST_PATHS = 10 };
 
-static void put_tile(const struct section *section, const char *title, const struct outcome *outcome,
+static void put_tile(const struct report_section *section, const char *title, const struct repeat_set *set,
                      enum figure figure, FILE *out)
 {
     fputs("<div class=\"tile\">", out);
     html_element(out, "span", "", title);
     html_element(
         out, "b", "",
-        show_value(figures[figure].unit, outcome_estimate(section->results, outcome, figure).median).text);
-    html_element(out, "span", "", section_name(section, &section->swept, outcome).text);
+        show_value(figures[figure].unit, repeats_estimate(section->results, set, figure).median).text);
+    html_element(out, "span", "", section_name(section, &section->swept, set).text);
     fputs("</div>\n", out);
 }
 
-static void put_extreme(const struct section *section, enum figure figure, bool highest, FILE *out)
+static void put_extreme(const struct report_section *section, enum figure figure, bool highest, FILE *out)
 {
-    const struct outcome *found = NULL;
+    const struct repeat_set *found = NULL;
     double extreme = 0;
 
     for (size_t i = 0; i < section->latest.count; i++) {
-        const double value = outcome_estimate(section->results, &section->latest.items[i], figure).median;
+        const double value = repeats_estimate(section->results, &section->latest.items[i], figure).median;
 
         if (value > 0 && (!found || (highest ? value > extreme : value < extreme))) {
             found = &section->latest.items[i];
@@ -38,7 +38,7 @@ static void put_extreme(const struct section *section, enum figure figure, bool 
                  found, figure, out);
 }
 
-void put_highlights(const struct section *section, FILE *out)
+void put_highlights(const struct report_section *section, FILE *out)
 {
     const enum figure figure = section_figure(section), second = figure == FIGURE_P50    ? FIGURE_P99
                                                                  : figure == FIGURE_GBIT ? FIGURE_RATE
@@ -54,12 +54,12 @@ void put_highlights(const struct section *section, FILE *out)
     if (section->test == TEST_LOAD)
         put_extreme(section, FIGURE_RATE, true, out);
     for (size_t i = 0; i < section->latest.count; i++)
-        if (outcome_is_knee(&section->latest.items[i]) && knees++ < MAX_KNEES)
+        if (repeats_is_knee(&section->latest.items[i]) && knees++ < MAX_KNEES)
             put_tile(
                 section,
                 phrase(
                     "Knee at depth %s",
-                    axis_show(AXIS(depth), outcome_point(section->results, &section->latest.items[i])).text)
+                    axis_show(AXIS(depth), repeats_point(section->results, &section->latest.items[i])).text)
                     .text,
                 &section->latest.items[i], figure, out);
     fputs("</div>\n", out);
@@ -78,25 +78,25 @@ static void end_table(FILE *out)
     fputs("</table></details>\n", out);
 }
 
-void put_troubles(const struct section *section, FILE *out)
+void put_failures(const struct report_section *section, FILE *out)
 {
     size_t count = 0, shown = 0;
 
     for (size_t i = 0; i < section->latest.count; i++)
-        count += outcome_trouble(&section->latest.items[i]) != NULL;
+        count += repeats_failure(&section->latest.items[i]) != NULL;
     if (!count)
         return;
-    begin_table("Failed or not measured", at_most(count, MAX_TROUBLES), count, true, out);
-    for (size_t i = 0; i < section->latest.count && shown < MAX_TROUBLES; i++) {
-        const struct sample *trouble = outcome_trouble(&section->latest.items[i]);
+    begin_table("Failed or not measured", at_most(count, MAX_FAILURES), count, true, out);
+    for (size_t i = 0; i < section->latest.count && shown < MAX_FAILURES; i++) {
+        const struct csv_row *failure = repeats_failure(&section->latest.items[i]);
 
-        if (!trouble)
+        if (!failure)
             continue;
         shown++;
         fputs("<tr>", out);
         html_element(out, "td", "", section_name(section, &section->swept, &section->latest.items[i]).text);
-        html_element(out, "td", "class=\"bad\"", status_names[trouble->status]);
-        html_element(out, "td", "", text_of(section->results, trouble->error));
+        html_element(out, "td", "class=\"bad\"", status_names[failure->status]);
+        html_element(out, "td", "", text_of(section->results, failure->error));
         fputs("</tr>\n", out);
     }
     end_table(out);
@@ -105,16 +105,16 @@ void put_troubles(const struct section *section, FILE *out)
 static const enum figure tabled[] = {FIGURE_GBIT, FIGURE_RATE, FIGURE_P50,
                                      FIGURE_P99,  FIGURE_P999, FIGURE_MAX};
 
-static bool has_places(const struct section *section)
+static bool has_places(const struct report_section *section)
 {
     bool rails = false;
 
     for (size_t i = 0; i < section->series.count; i++)
-        rails |= section->series.items[i].outcomes->samples->rail != NO_TEXT;
+        rails |= section->series.items[i].sets->rows->rail != NO_TEXT;
     return rails || section->many_sources;
 }
 
-static void put_heading(const struct section *section, bool places, FILE *out)
+static void put_heading(const struct report_section *section, bool places, FILE *out)
 {
     fprintf(out, "<tr>%s", places ? "<th></th>" : "");
     for (size_t i = 0; i < section->varying.count; i++)
@@ -124,38 +124,40 @@ static void put_heading(const struct section *section, bool places, FILE *out)
     fputs("<th class=\"n\">repeats</th><th>status</th></tr>\n", out);
 }
 
-static void put_row(const struct section *section, const struct outcome *outcome, bool places, FILE *out)
+static void put_row(const struct report_section *section, const struct repeat_set *set, bool places,
+                    FILE *out)
 {
     const struct results *results = section->results;
-    const struct sample *trouble = outcome_trouble(outcome);
+    const struct csv_row *failure = repeats_failure(set);
 
     fputs("<tr>", out);
     if (places)
-        html_element(out, "td", "", section_name(section, &(struct axes){0}, outcome).text);
+        html_element(out, "td", "", section_name(section, &(struct axes){0}, set).text);
     for (size_t i = 0; i < section->varying.count; i++)
-        html_element(out, "td", "", axis_show(section->varying.at[i], outcome_point(results, outcome)).text);
+        html_element(out, "td", "", axis_show(section->varying.at[i], repeats_point(results, set)).text);
     for (size_t i = 0; i < COUNT_OF(tabled); i++)
         html_element(
             out, "td", "class=\"n\"",
-            show_value(figures[tabled[i]].unit, outcome_estimate(results, outcome, tabled[i]).median).text);
-    fprintf(out, "<td class=\"n\">%u</td>", outcome->count);
-    html_element(out, "td", trouble ? "class=\"bad\"" : "",
-                 status_names[(trouble ? trouble : outcome->samples)->status]);
+            show_value(figures[tabled[i]].unit, repeats_estimate(results, set, tabled[i]).median).text);
+    fprintf(out, "<td class=\"n\">%u</td>", set->count);
+    html_element(out, "td", failure ? "class=\"bad\"" : "",
+                 status_names[(failure ? failure : set->rows)->status]);
     fputs("</tr>\n", out);
 }
 
-static void put_worst_paths(const struct section *section, const struct series *series, FILE *out)
+static void put_worst_paths(const struct report_section *section, const struct chart_series *series,
+                            FILE *out)
 {
     const enum figure figure = section_figure(section);
-    struct cell worst[WORST_PATHS + 1];
+    struct heat_cell worst[WORST_PATHS + 1];
     size_t count = 0;
 
     for (size_t i = 0; i < series->count; i++) {
-        const struct cell path = {&series->outcomes[i],
-                                  dot_of(section->results, &series->outcomes[i], figure, 0), 1};
+        const struct heat_cell path = {&series->sets[i],
+                                       dot_of(section->results, &series->sets[i], figure, 0), 1};
         size_t place = count;
 
-        if (path.dot.trouble)
+        if (path.dot.failure)
             continue;
         for (; place && dot_is_worse(figure, &path.dot, &worst[place - 1].dot); place--)
             worst[place] = worst[place - 1];
@@ -169,7 +171,7 @@ static void put_worst_paths(const struct section *section, const struct series *
     end_table(out);
 }
 
-void put_points(const struct section *section, FILE *out)
+void put_points(const struct report_section *section, FILE *out)
 {
     const size_t count = section->latest.count, shown = at_most(count, MAX_TABLE_ROWS);
     const bool places = has_places(section);

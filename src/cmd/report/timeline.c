@@ -7,23 +7,22 @@
 
 enum { MAX_SHOWN = 6 };
 
-typedef LIST(struct series) series_list;
+typedef LIST(struct chart_series) series_list;
 
-static void add_intervals(struct plot *plot, const struct section *section, const struct outcome *outcome,
-                          enum figure figure)
+static void add_intervals(struct plot *plot, const struct report_section *section,
+                          const struct repeat_set *set, enum figure figure)
 {
-    const struct name name = section_name(section, &section->swept, outcome);
-    struct curve *curve = plot_add_curve(plot, &name, outcome->count);
+    const struct name name = section_name(section, &section->swept, set);
+    struct plot_curve *curve = plot_add_curve(plot, &name, set->count);
     double elapsed = 0;
 
-    for (uint32_t i = 0; i < outcome->count; i++) {
-        elapsed += fmax(outcome->samples[i].figures[FIGURE_SECONDS], 0);
-        curve_add(curve,
-                  dot_of(section->results, &(struct outcome){&outcome->samples[i], 1}, figure, elapsed));
+    for (uint32_t i = 0; i < set->count; i++) {
+        elapsed += fmax(set->rows[i].figures[FIGURE_SECONDS], 0);
+        curve_add(curve, dot_of(section->results, &(struct repeat_set){&set->rows[i], 1}, figure, elapsed));
     }
 }
 
-bool draw_intervals(const struct section *section, FILE *out)
+bool draw_intervals(const struct report_section *section, FILE *out)
 {
     const size_t count = section->intervals.count, shown = at_most(count, MAX_SHOWN);
     const enum figure figure = section_figure(section) == FIGURE_GBIT ? FIGURE_GBIT : FIGURE_RATE;
@@ -41,15 +40,15 @@ bool draw_intervals(const struct section *section, FILE *out)
 }
 
 /* The points that more than one run has, each with its runs. */
-static bool list_histories(const struct section *section, series_list *histories)
+static bool list_histories(const struct report_section *section, series_list *histories)
 {
-    const struct outcome *outcomes = section->every_run.items;
+    const struct repeat_set *sets = section->every_run.items;
 
     for (size_t start = 0, end; start < section->every_run.count; start = end) {
         for (end = start + 1;
-             end < section->every_run.count && same_point_and_source(&outcomes[start], &outcomes[end]);)
+             end < section->every_run.count && same_point_and_source(&sets[start], &sets[end]);)
             end++;
-        const struct series history = {&outcomes[start], end - start};
+        const struct chart_series history = {&sets[start], end - start};
         if (history.count > 1 && !list_add(histories, history))
             return false;
     }
@@ -60,13 +59,13 @@ static bool all_runs_have_times(const struct results *results, const series_list
 {
     /* A run without a time comes first in its history. */
     for (size_t i = 0; i < histories->count; i++)
-        if (isnan(results->runs.items[histories->items[i].outcomes->samples->run].time))
+        if (isnan(results->runs.items[histories->items[i].sets->rows->run].time))
             return false;
     return true;
 }
 
-static bool draw_histories(const struct section *section, const series_list *histories, enum figure figure,
-                           FILE *out)
+static bool draw_histories(const struct report_section *section, const series_list *histories,
+                           enum figure figure, FILE *out)
 {
     const struct results *results = section->results;
     const size_t shown = at_most(histories->count, MAX_SHOWN);
@@ -80,15 +79,14 @@ static bool draw_histories(const struct section *section, const series_list *his
     plot->title = phrase("%s, run by run", figures[figure].title);
     plot->detail = detail.text;
     for (size_t i = 0; i < shown; i++) {
-        const struct series *history = &histories->items[spread_pick(i, shown, histories->count)];
-        const struct name name = section_name(section, &section->swept, history->outcomes);
-        struct curve *curve = plot_add_curve(plot, &name, history->count);
+        const struct chart_series *history = &histories->items[spread_pick(i, shown, histories->count)];
+        const struct name name = section_name(section, &section->swept, history->sets);
+        struct plot_curve *curve = plot_add_curve(plot, &name, history->count);
 
         for (size_t run = 0; run < history->count; run++) {
-            const struct outcome *outcome = &history->outcomes[run];
-            struct dot dot =
-                dot_of(results, outcome, figure,
-                       timed ? results->runs.items[outcome->samples->run].time : (double)run + 1);
+            const struct repeat_set *set = &history->sets[run];
+            struct dot dot = dot_of(results, set, figure,
+                                    timed ? results->runs.items[set->rows->run].time : (double)run + 1);
 
             dot.knee = false;
             curve_add(curve, dot);
@@ -98,13 +96,13 @@ static bool draw_histories(const struct section *section, const series_list *his
     return true;
 }
 
-bool draw_history(const struct section *section, FILE *out)
+bool draw_history(const struct report_section *section, FILE *out)
 {
     series_list histories = {0};
-    const bool enough = list_histories(section, &histories) &&
-                        draw_histories(section, &histories, section_figure(section), out) &&
-                        draw_histories(section, &histories, FIGURE_P99, out);
+    const bool ok = list_histories(section, &histories) &&
+                    draw_histories(section, &histories, section_figure(section), out) &&
+                    draw_histories(section, &histories, FIGURE_P99, out);
 
     free(histories.items);
-    return enough;
+    return ok;
 }

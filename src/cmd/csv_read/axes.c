@@ -1,4 +1,4 @@
-#include "cmd/report/axes.h"
+#include "cmd/csv_read/axes.h"
 
 #include "cmd/csv_read/list.h"
 #include "util/units.h"

@@ -1,5 +1,6 @@
-#ifndef CMD_REPORT_REVIEW_H
-#define CMD_REPORT_REVIEW_H
+/* The report command: one HTML page from result files. */
+#ifndef CMD_REPORT_REPORT_H
+#define CMD_REPORT_REPORT_H
 
 #include "util/error.h"
 
@@ -10,7 +11,6 @@ enum exit_code review_compare(const char *old_path, const char *new_path, double
                               struct error *error);
 
 /* An html_path of "-" is standard output. */
-enum exit_code review_report(const char *const *paths, size_t count, const char *html_path,
-                             struct error *error);
+enum exit_code report_run(const char *const *paths, size_t count, const char *html_path, struct error *error);
 
 #endif

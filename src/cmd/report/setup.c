@@ -1,4 +1,4 @@
-#include "cmd/report/facts.h"
+#include "cmd/report/setup.h"
 
 #include "cmd/csv_read/figure.h"
 #include "cmd/report/html.h"
@@ -10,7 +10,7 @@
 
 enum { MAX_LISTED = 4 };
 
-struct name file_name(const struct results *results, const struct file *file)
+struct name file_name(const struct results *results, const struct input_file *file)
 {
     const char *shown = basename(file->path);
     struct name name;
@@ -24,49 +24,51 @@ struct name file_name(const struct results *results, const struct file *file)
 }
 
 /* A few labels name things to compare. Many, such as one for each commit, name steps of one history. */
-static bool labels_name_sources(const struct file *file)
+static bool labels_name_sources(const struct input_file *file)
 {
-    for (size_t i = 0; i < file->fact_count; i++)
-        if (file->facts[i].column->offset == offsetof(struct row, label))
-            return !file->facts[i].more;
+    for (size_t i = 0; i < file->env_column_count; i++)
+        if (file->env_columns[i].column->offset == offsetof(struct row, label))
+            return !file->env_columns[i].more;
     return false;
 }
 
 bool name_sources(struct results *results)
 {
-    struct sample *sample = results->samples.items;
+    struct csv_row *row = results->rows.items;
 
-    for (const struct file *file = results->files.items; file < results->files.items + results->files.count;
-         file++) {
+    for (const struct input_file *file = results->files.items;
+         file < results->files.items + results->files.count; file++) {
         const struct name name = file_name(results, file);
         const bool labelled = labels_name_sources(file);
 
-        for (size_t i = 0; i < file->rows; i++, sample++) {
-            if (i && sample->label == sample[-1].label) {
-                sample->source = sample[-1].source;
+        for (size_t i = 0; i < file->rows; i++, row++) {
+            if (i && row->label == row[-1].label) {
+                row->source = row[-1].source;
                 continue;
             }
             struct name source = name;
-            if (labelled && sample->label != NO_TEXT && file->rows == results->samples.count)
-                text_copy(source.text, sizeof source.text, text_of(results, sample->label));
-            else if (labelled && sample->label != NO_TEXT)
-                text_append(source.text, sizeof source.text, ": %s", text_of(results, sample->label));
-            if (!pool_add(&results->texts, source.text, strlen(source.text), &sample->source))
+            if (labelled && row->label != NO_TEXT && file->rows == results->rows.count)
+                text_copy(source.text, sizeof source.text, text_of(results, row->label));
+            else if (labelled && row->label != NO_TEXT)
+                text_append(source.text, sizeof source.text, ": %s", text_of(results, row->label));
+            if (!intern_add(&results->texts, source.text, strlen(source.text), &row->source))
                 return false;
         }
     }
     return true;
 }
 
-static const struct point *holder(const struct section *section, const struct column *axis, size_t index)
+static const struct point *holder(const struct report_section *section, const struct column *axis,
+                                  size_t index)
 {
-    const struct sample *sample = section->latest.items[index].samples;
+    const struct csv_row *row = section->latest.items[index].rows;
 
-    return point_of(section->results, axis->role == ROLE_LENGTH ? sample->length : sample->key);
+    return point_of(section->results, axis->role == ROLE_LENGTH ? row->length : row->key);
 }
 
 /* The point with the least value above a bound, or NULL. */
-static const struct point *next_above(const struct section *section, const struct column *axis, int64_t bound)
+static const struct point *next_above(const struct report_section *section, const struct column *axis,
+                                      int64_t bound)
 {
     const struct point *least = NULL;
 
@@ -81,7 +83,7 @@ static const struct point *next_above(const struct section *section, const struc
     return least;
 }
 
-static struct name list_values(const struct section *section, const struct column *axis)
+static struct name list_values(const struct report_section *section, const struct column *axis)
 {
     const struct point *const lowest = next_above(section, axis, UNSET), *point = lowest;
     struct name values = {""};
@@ -102,7 +104,7 @@ static struct name list_values(const struct section *section, const struct colum
     return values;
 }
 
-void put_settings(const struct section *section, FILE *out)
+void put_settings(const struct report_section *section, FILE *out)
 {
     const struct axes all = axes_of_settings();
 
@@ -143,37 +145,37 @@ static void put_note(const struct message_count *entry, FILE *out)
     html_element(out, "p", "class=\"note\"", text);
 }
 
-void put_notes(const struct section *section, FILE *out)
+void put_notes(const struct report_section *section, FILE *out)
 {
     struct message_counts counts = {.count = 0};
 
-    for (const struct outcome *outcome = section->latest.items;
-         outcome && outcome < section->latest.items + section->latest.count; outcome++)
-        for (uint32_t i = 0; i < outcome->count; i++)
-            if (outcome->samples[i].notes != NO_TEXT)
-                add_notes(&counts, section_name(section, &section->swept, outcome).text,
-                          text_of(section->results, outcome->samples[i].notes));
+    for (const struct repeat_set *set = section->latest.items;
+         set && set < section->latest.items + section->latest.count; set++)
+        for (uint32_t i = 0; i < set->count; i++)
+            if (set->rows[i].notes != NO_TEXT)
+                add_notes(&counts, section_name(section, &section->swept, set).text,
+                          text_of(section->results, set->rows[i].notes));
     for (size_t i = 0; i < counts.count; i++)
         put_note(&counts.entries[i], out);
     if (counts.count == MESSAGE_KINDS)
         html_element(out, "p", "class=\"note\"", "The notes column may have more.");
 }
 
-static void put_fact(const struct results *results, const struct fact *fact, FILE *out)
+static void put_env_column(const struct results *results, const struct env_column *env, FILE *out)
 {
-    if (!fact->count)
+    if (!env->count)
         return;
-    fprintf(out, "<tr><th>%s</th><td>", axis_title(fact->column).text);
-    for (uint32_t i = 0; i < fact->count; i++) {
+    fprintf(out, "<tr><th>%s</th><td>", axis_title(env->column).text);
+    for (uint32_t i = 0; i < env->count; i++) {
         fputs(i ? "; " : "", out);
-        html_text(out, text_of(results, fact->values[i]));
+        html_text(out, text_of(results, env->values[i]));
     }
-    fprintf(out, "%s</td></tr>\n", fact->more ? " and more" : "");
+    fprintf(out, "%s</td></tr>\n", env->more ? " and more" : "");
 }
 
-static void put_times(const struct results *results, const struct file *file, FILE *out)
+static void put_times(const struct results *results, const struct input_file *file, FILE *out)
 {
-    const struct run *runs = &results->runs.items[file->first_run];
+    const struct saved_run *runs = &results->runs.items[file->first_run];
     double first = NAN, last = NAN;
 
     for (size_t i = 0; i < file->runs; i++) {
@@ -190,8 +192,8 @@ static void put_times(const struct results *results, const struct file *file, FI
 void put_setup(const struct results *results, FILE *out)
 {
     fputs("<section><h2>Setup</h2><div class=\"cards\">\n", out);
-    for (const struct file *file = results->files.items; file < results->files.items + results->files.count;
-         file++) {
+    for (const struct input_file *file = results->files.items;
+         file < results->files.items + results->files.count; file++) {
         if (!file->rows)
             continue;
         fputs("<figure><figcaption>", out);
@@ -200,8 +202,8 @@ void put_setup(const struct results *results, FILE *out)
                 plural((int64_t)file->rows), file->runs, plural((int64_t)file->runs),
                 file->software ? ", software device" : "");
         put_times(results, file, out);
-        for (size_t i = 0; i < file->fact_count; i++)
-            put_fact(results, &file->facts[i], out);
+        for (size_t i = 0; i < file->env_column_count; i++)
+            put_env_column(results, &file->env_columns[i], out);
         fputs("</table></figure>\n", out);
     }
     fputs("</div></section>\n", out);

@@ -1,5 +1,6 @@
-#ifndef CMD_REPORT_AXES_H
-#define CMD_REPORT_AXES_H
+/* Sets of setting columns, and the names of points made from them. */
+#ifndef CMD_CSV_READ_AXES_H
+#define CMD_CSV_READ_AXES_H
 
 #include "output/columns.h"
 
