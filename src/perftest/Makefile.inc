@@ -12,6 +12,8 @@ librdmabench_a_SOURCES += \
 	src/perftest/flags.h \
 	src/perftest/json.c \
 	src/perftest/json.h \
+	src/perftest/lenient.c \
+	src/perftest/lenient.h \
 	src/perftest/merge.c \
 	src/perftest/merge.h \
 	src/perftest/perftest.c \

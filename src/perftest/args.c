@@ -154,11 +154,26 @@ static bool take_host(struct invocation *in, const char *word, struct error *err
            fail(error, "'%.80s' is not a host; leave it out to be the server", word);
 }
 
+/* The error is about the value as it was typed. */
+static bool take_option(struct invocation *in, const struct flag *flag, const char *text, struct error *error)
+{
+    struct error ignored;
+
+    if (invocation_set(in, flag, text, error))
+        return true;
+    if (flag->id >= FLAG_COUNT || is_given(in, flag->id))
+        return false;
+    struct lenient_value *lenient = &in->lenient[flag->id];
+    if (!lenient_read(flag, text, lenient))
+        return false;
+    return !*lenient->text || invocation_set(in, flag, lenient->text, &ignored);
+}
+
 bool invocation_read(struct invocation *in, int count, char *const *words, struct error *error)
 {
     struct flag_getopt_tables tables;
 
-    *in = (struct invocation){.tool = tool_named(words[0])};
+    *in = (struct invocation){.tool = tool_in_name(words[0])};
     fill_getopt_tables(&tables);
     optind = 0;
     while (true) {
@@ -172,7 +187,7 @@ bool invocation_read(struct invocation *in, int count, char *const *words, struc
             return describe_bad_option(words[at], optopt, error);
         if (code == OPERAND && !take_host(in, words[at], error))
             return false;
-        if (flag && !invocation_set(in, flag, optarg ? optarg : "", error))
+        if (flag && !take_option(in, flag, optarg ? optarg : "", error))
             return false;
     }
     for (int at = optind; at < count; at++)

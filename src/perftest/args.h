@@ -2,7 +2,7 @@
 #ifndef PERFTEST_ARGS_H
 #define PERFTEST_ARGS_H
 
-#include "perftest/flags.h"
+#include "perftest/lenient.h"
 
 struct flag_value {
     const char *text; /* NULL: not given */
@@ -10,11 +10,12 @@ struct flag_value {
     double decimal;
 };
 
-/* One command line. Text points into its words. */
+/* One command line. Text points into its words or into lenient, so it must outlive its copies. */
 struct invocation {
     const struct tool *tool;
     const char *host; /* NULL: this is the server */
     struct flag_value values[FLAG_COUNT];
+    struct lenient_value lenient[FLAG_COUNT];
 };
 
 /* The first word names the tool. */

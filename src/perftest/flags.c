@@ -194,12 +194,12 @@ const struct flag flags[] = {
 
 _Static_assert(COUNT_OF(flags) <= MAX_FLAGS, "raise MAX_FLAGS");
 
-const struct tool *tool_named(const char *name)
+const struct tool *tool_in_name(const char *name)
 {
     const char *slash = strrchr(name, '/');
 
     for (size_t i = 0; i < COUNT_OF(tools); i++)
-        if (!strcmp(tools[i].name, slash ? slash + 1 : name))
+        if (strstr(slash ? slash + 1 : name, tools[i].name))
             return &tools[i];
     return NULL;
 }

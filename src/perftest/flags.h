@@ -11,8 +11,8 @@ struct tool {
     enum op op; /* before any option changes it */
 };
 
-/* The name may have a path before it. NULL if there is none. */
-const struct tool *tool_named(const char *name);
+/* Scripts rename their copies, so the file's name need only contain the tool's. NULL if it contains none. */
+const struct tool *tool_in_name(const char *name);
 
 /* clang-format off */
 enum flag_id {

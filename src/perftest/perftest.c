@@ -10,12 +10,12 @@
 
 bool perftest_has(const char *name)
 {
-    return tool_named(name);
+    return tool_in_name(name);
 }
 
 void perftest_help(const char *name)
 {
-    usage_print(tool_named(name), stdout);
+    usage_print(tool_in_name(name), stdout);
 }
 
 static const char *text_or_empty(const struct invocation *in, enum flag_id id)

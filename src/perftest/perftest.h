@@ -4,7 +4,7 @@
 
 #include "util/base.h"
 
-/* Whether a name, with or without a path, is that of one of perftest's programs. */
+/* Whether a name, with or without a path, contains that of one of perftest's programs. */
 bool perftest_has(const char *name);
 void perftest_help(const char *name);
 

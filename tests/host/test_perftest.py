@@ -91,7 +91,7 @@ class Options(Case):
             "ib_send_bw --rate_limit_type=PP": "PP is refused", "ib_write_bw -c UD": "cannot run on --connection=UD",
             "ib_send_bw -s 1 -s 2": "given twice", "ib_send_bw --report": "could be any of: --report_gbits",
             "ib_send_bw --nothing": "no option --nothing", "ib_send_bw -G": "no option -G", "ib_send_bw -n": "--iters needs a value",
-            "ib_send_bw --all=1": "takes no value", "ib_send_bw -n 5x": "not '5x'", "ib_send_bw -m 300": "256/512",
+            "ib_send_bw --all=1": "takes no value", "ib_send_bw -n 5x": "not '5x'", "ib_send_bw -m big": "256/512",
             "ib_send_bw a b": "both be the host", "ib_send_lat -w 1": "has no --limit_bw", "ib_send_lat -q 2": "one QP",
             "ib_atomic_bw -a": "has no --all", "ib_atomic_bw -s 16": "8 bytes", "ib_write_lat -e": "--write_with_imm",
             "ib_send_bw -D 4 -f 2": "twice --margin", "ib_send_bw -O -R": "not both", "ib_send_bw --output=latency": "no --output",
