@@ -10,7 +10,15 @@ AC_PROG_RANLIB
 AC_PROG_LN_S
 
 PKG_CHECK_MODULES([DEPS], [libibverbs librdmacm hwloc >= 2.1 numa json-c])
-AC_CHECK_LIB([ibverbs], [ibv_reg_dmabuf_mr], [:], [AC_MSG_ERROR([rdma-core 34 or later is needed])])
+
+# src/verbs/compat.h has what came after rdma-core 28, whose libibverbs is version 1.8.
+PKG_CHECK_EXISTS([libibverbs >= 1.8], [], [AC_MSG_ERROR([rdma-core 28 or later is needed])])
+CPPFLAGS_GIVEN=$CPPFLAGS
+CPPFLAGS="$CPPFLAGS $DEPS_CFLAGS"
+AC_CHECK_TYPE([struct ibv_gid_entry], [],
+  [AC_DEFINE([LACKS_IBV_GID_ENTRY], [1], [Define for rdma-core before 32.])], [[#include <infiniband/verbs.h>]])
+CPPFLAGS=$CPPFLAGS_GIVEN
+
 AC_SEARCH_LIBS([dlopen], [dl])
 
 AC_ARG_WITH([pmix], [AS_HELP_STRING([--without-pmix], [build without the mesh command])], [], [with_pmix=check])

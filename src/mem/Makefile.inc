@@ -3,5 +3,9 @@ librdmabench_a_SOURCES += \
 	src/mem/cuda.h \
 	src/mem/gpu.c \
 	src/mem/gpu.h \
+	src/mem/host.c \
+	src/mem/host.h \
+	src/mem/memory.c \
+	src/mem/memory.h \
 	src/mem/pci_distance.c \
 	src/mem/pci_distance.h

@@ -20,10 +20,10 @@ static const struct {
     {"cuDeviceGetByPCIBusId", AT(device_by_bus_id)},
     {"cuDevicePrimaryCtxRetain", AT(context_retain)},
     {"cuDevicePrimaryCtxRelease_v2", AT(context_release)},
-    {"cuCtxSetCurrent", AT(context_enter)},
+    {"cuCtxSetCurrent", AT(context_set_current)},
     {"cuCtxSynchronize", AT(synchronize)},
     {"cuMemAlloc_v2", AT(allocate)},
-    {"cuMemFree_v2", AT(release)},
+    {"cuMemFree_v2", AT(free)},
     {"cuMemsetD8_v2", AT(fill)},
     {"cuMemcpyHtoD_v2", AT(copy_in)},
     {"cuMemcpyDtoH_v2", AT(copy_out)},
@@ -34,7 +34,7 @@ static const struct {
 static struct cuda cuda;
 static struct error load_error;
 
-bool cuda_did(int result, const char *what, struct error *error)
+bool cuda_check(int result, const char *what, struct error *error)
 {
     const char *text = NULL;
 
@@ -62,7 +62,7 @@ static void load(void)
         }
         memcpy((char *)&cuda + symbols[i].offset, &function, sizeof function);
     }
-    cuda_did(cuda.init(0), "start", &load_error);
+    cuda_check(cuda.init(0), "start", &load_error);
 }
 
 const struct cuda *cuda_load(struct error *error)

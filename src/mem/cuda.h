@@ -1,3 +1,4 @@
+/* NVIDIA's driver library, loaded at run time. */
 #ifndef MEM_CUDA_H
 #define MEM_CUDA_H
 
@@ -16,10 +17,10 @@ struct cuda {
     int (*device_by_bus_id)(int *device, const char *text);
     int (*context_retain)(void **context, int device);
     int (*context_release)(int device);
-    int (*context_enter)(void *context);
+    int (*context_set_current)(void *context);
     int (*synchronize)(void);
     int (*allocate)(unsigned long long *address, size_t size);
-    int (*release)(unsigned long long address);
+    int (*free)(unsigned long long address);
     int (*fill)(unsigned long long address, unsigned char value, size_t size);
     int (*copy_in)(unsigned long long to, const void *from, size_t size);
     int (*copy_out)(void *to, unsigned long long from, size_t size);
@@ -38,7 +39,7 @@ enum {
 /* Loads and starts the driver, once. export_range is NULL before CUDA 11.7. */
 const struct cuda *cuda_load(struct error *error);
 
-/* True if the result is success. */
-bool cuda_did(int result, const char *what, struct error *error);
+/* True if the result is success. `what` completes "cannot ...". */
+bool cuda_check(int result, const char *what, struct error *error);
 
 #endif

@@ -3,7 +3,6 @@
 #include "mem/cuda.h"
 #include "util/units.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -16,27 +15,27 @@
 struct gpu {
     const struct cuda *cuda;
     void *context;
-    struct gpu_facts facts;
+    struct gpu_facts info;
     enum distance distance;
 };
 
-static bool has(const struct cuda *cuda, int device, int attribute)
+static bool has_attribute(const struct cuda *cuda, int device, int attribute)
 {
     int value = 0;
 
     return !cuda->device_attribute(&value, attribute, device) && value;
 }
 
-static bool read_facts(const struct cuda *cuda, struct gpu_facts *facts, struct error *error)
+static bool read_info(const struct cuda *cuda, struct gpu_facts *info, struct error *error)
 {
-    if (!cuda_did(cuda->device_get(&facts->device, facts->index), "list the GPUs", error) ||
-        !cuda_did(cuda->device_name(facts->name, sizeof facts->name - 1, facts->device), "name a GPU",
-                  error) ||
-        !cuda_did(cuda->device_bus_id(facts->address, sizeof facts->address - 1, facts->device),
-                  "locate a GPU", error))
+    if (!cuda_check(cuda->device_get(&info->device, info->index), "list the GPUs", error) ||
+        !cuda_check(cuda->device_name(info->name, sizeof info->name - 1, info->device), "name a GPU",
+                    error) ||
+        !cuda_check(cuda->device_bus_id(info->address, sizeof info->address - 1, info->device),
+                    "locate a GPU", error))
         return false;
-    facts->gpudirect = has(cuda, facts->device, CUDA_HAS_GPUDIRECT);
-    facts->dma_buf = cuda->export_range && has(cuda, facts->device, CUDA_HAS_DMA_BUF);
+    info->gpudirect = has_attribute(cuda, info->device, CUDA_HAS_GPUDIRECT);
+    info->dma_buf = cuda->export_range && has_attribute(cuda, info->device, CUDA_HAS_DMA_BUF);
     return true;
 }
 
@@ -45,14 +44,16 @@ size_t gpus_list(struct gpu_facts list[MAX_GPUS], struct error *error)
     const struct cuda *cuda = cuda_load(error);
     int count = 0;
 
-    if (!cuda || !cuda_did(cuda->device_count(&count), "count the GPUs", error))
+    if (!cuda || !cuda_check(cuda->device_count(&count), "count the GPUs", error))
         return 0;
-    if (count <= 0)
-        return fail(error, "NVIDIA's driver shows no GPU; see nvidia-smi and CUDA_VISIBLE_DEVICES");
+    if (count <= 0) {
+        fail(error, "NVIDIA's driver shows no GPU; see nvidia-smi and CUDA_VISIBLE_DEVICES");
+        return 0;
+    }
     count = (int)min64(count, MAX_GPUS);
     for (int i = 0; i < count; i++) {
         list[i] = (struct gpu_facts){.index = i};
-        if (!read_facts(cuda, &list[i], error))
+        if (!read_info(cuda, &list[i], error))
             return 0;
     }
     return (size_t)count;
@@ -82,15 +83,22 @@ static const struct gpu_facts *nearest(const struct gpu_facts *list, size_t coun
     return best;
 }
 
-static const struct gpu_facts *named(const struct cuda *cuda, const struct gpu_facts *list, size_t count,
-                                     const char *spec)
+static const struct gpu_facts *find_named(const struct cuda *cuda, const struct gpu_facts *list, size_t count,
+                                          const char *spec)
 {
     int device = -1;
 
-    if (!gpu_spec_is_valid(spec) || (strchr(spec, ':') && cuda->device_by_bus_id(&device, spec)))
+    if (!gpu_spec_is_valid(spec))
+        return NULL;
+    if (!strchr(spec, ':')) {
+        const size_t index = strtoul(spec, NULL, 10);
+
+        return index < count ? &list[index] : NULL;
+    }
+    if (cuda->device_by_bus_id(&device, spec))
         return NULL;
     for (size_t i = 0; i < count; i++)
-        if (strchr(spec, ':') ? list[i].device == device : list[i].index == strtol(spec, NULL, 10))
+        if (list[i].device == device)
             return &list[i];
     return NULL;
 }
@@ -105,116 +113,117 @@ static bool choose(struct gpu *gpu, const char *spec, const struct ibv_device *n
     if (!count)
         return false;
     gpu->cuda = cuda_load(error);
+
     const struct gpu_facts *found =
-        near ? nearest(list, count, nic_address.text) : named(gpu->cuda, list, count, spec);
+        near ? nearest(list, count, nic_address.text) : find_named(gpu->cuda, list, count, spec);
+
     if (!found)
         return fail(error, "there is no GPU %s: this host has %zu, and 'rdmabench devices' lists them", spec,
                     count);
-    gpu->facts = *found;
+    gpu->info = *found;
     gpu->distance = pci_distance(found->address, nic_address.text);
     if (near && count > 1 && gpu->distance == DISTANCE_UNKNOWN)
         return fail(error,
                     "%s has no known place on the PCI bus, so no GPU is near it; name one by its index",
                     nic->name);
-    return found->gpudirect ||
-           fail(error, "GPU %d (%s) has no GPUDirect RDMA; use a data-centre GPU, or host memory",
-                found->index, found->name);
+    if (!found->gpudirect)
+        return fail(error, "GPU %d (%s) has no GPUDirect RDMA; use a data-centre GPU, or host memory",
+                    found->index, found->name);
+    return true;
 }
 
 struct gpu *gpu_open(const char *spec, const struct ibv_device *nic, struct error *error)
 {
     struct gpu *gpu = calloc(1, sizeof *gpu);
 
-    if ((gpu || out_of_memory(error)) && choose(gpu, spec, nic, error) &&
-        cuda_did(gpu->cuda->context_retain(&gpu->context, gpu->facts.device), "open the GPU", error))
-        return gpu;
-    free(gpu);
-    return NULL;
+    if (!gpu) {
+        out_of_memory(error);
+        return NULL;
+    }
+    if (!choose(gpu, spec, nic, error) ||
+        !cuda_check(gpu->cuda->context_retain(&gpu->context, gpu->info.device), "open the GPU", error)) {
+        free(gpu);
+        return NULL;
+    }
+    return gpu;
 }
 
 void gpu_close(struct gpu *gpu)
 {
     if (gpu)
-        gpu->cuda->context_release(gpu->facts.device);
+        gpu->cuda->context_release(gpu->info.device);
     free(gpu);
 }
 
 void gpu_describe(const struct gpu *gpu, const char *registration, char *text, size_t size)
 {
     *text = '\0';
-    text_append(text, size, "%d %s %s; %s; %s", gpu->facts.index, gpu->facts.name, gpu->facts.address,
+    text_append(text, size, "%d %s %s; %s; %s", gpu->info.index, gpu->info.name, gpu->info.address,
                 registration ? registration : "no buffer", distance_names[gpu->distance]);
 }
 
 /* The current context belongs to the thread, and several threads come here. */
-static bool enter(const struct gpu *gpu, struct error *error)
+static bool set_context(const struct gpu *gpu, struct error *error)
 {
-    return cuda_did(gpu->cuda->context_enter(gpu->context), "use the GPU", error);
+    return cuda_check(gpu->cuda->context_set_current(gpu->context), "use the GPU", error);
 }
 
-bool gpu_allocate(const struct gpu *gpu, size_t wanted, uint8_t **base, size_t *size, struct error *error)
+bool gpu_allocate(const struct mem_source *source, uint8_t **base, size_t *size, struct error *error)
 {
-    const struct cuda *cuda = gpu->cuda;
+    const struct cuda *cuda = source->gpu->cuda;
     unsigned long long address;
     const unsigned on = 1;
 
-    *size = (size_t)round_up((int64_t)wanted, GPU_PAGE);
-    if (!enter(gpu, error) || !cuda_did(cuda->allocate(&address, *size),
-                                        phrase("allocate %s", show_bytes((double)*size).text).text, error))
+    *size = (size_t)round_up((int64_t)*size, GPU_PAGE);
+
+    const struct phrase action = phrase("allocate %s", show_bytes((double)*size).text);
+
+    if (!set_context(source->gpu, error) || !cuda_check(cuda->allocate(&address, *size), action.text, error))
         return false;
     *base = (uint8_t *)(uintptr_t)address;
     /* Without this attribute a copy may return before its bytes are where the NIC can see them. */
-    return cuda_did(cuda->set_pointer_attribute(&on, CUDA_SYNC_MEMOPS, address), "order its copies", error) &&
-           cuda_did(cuda->fill(address, 0, *size), "clear memory", error) &&
-           cuda_did(cuda->synchronize(), "clear memory", error);
+    return cuda_check(cuda->set_pointer_attribute(&on, CUDA_SYNC_MEMOPS, address), "order its copies",
+                      error) &&
+           cuda_check(cuda->fill(address, 0, *size), "clear memory", error) &&
+           cuda_check(cuda->synchronize(), "clear memory", error);
 }
 
-void gpu_free(const struct gpu *gpu, const uint8_t *base)
+/* NOLINTNEXTLINE(readability-non-const-parameter): the type is that of struct mem_ops. */
+void gpu_free(const struct mem_source *source, uint8_t *base, size_t size)
 {
-    gpu->cuda->context_enter(gpu->context);
-    gpu->cuda->release((uintptr_t)base);
+    const struct gpu *gpu = source->gpu;
+
+    (void)size;
+    gpu->cuda->context_set_current(gpu->context);
+    gpu->cuda->free((uintptr_t)base);
 }
 
-static struct ibv_mr *register_dma_buf(const struct gpu *gpu, struct ibv_pd *pd, const uint8_t *base,
-                                       size_t size, unsigned access, struct phrase *why_not)
+int gpu_export_dma_buf(const struct mem_source *source, const uint8_t *base, size_t size)
 {
+    const struct gpu *gpu = source->gpu;
     int fd = -1;
 
-    if (!gpu->facts.dma_buf || gpu->cuda->export_range(&fd, (uintptr_t)base, size, CUDA_HANDLE_DMA_BUF, 0)) {
-        *why_not = phrase("the GPU's driver exports none");
-        return NULL;
-    }
-    struct ibv_mr *mr = ibv_reg_dmabuf_mr(pd, 0, size, (uintptr_t)base, fd, (int)access);
-    *why_not = phrase("%s", strerror(errno));
-    close(fd);
-    return mr;
+    if (!gpu->info.dma_buf || gpu->cuda->export_range(&fd, (uintptr_t)base, size, CUDA_HANDLE_DMA_BUF, 0))
+        return -1;
+    return fd;
 }
 
-struct ibv_mr *gpu_register(const struct gpu *gpu, struct ibv_pd *pd, uint8_t *base, size_t size,
-                            unsigned access, const char **registration, struct error *error)
+bool gpu_read(const struct mem_source *source, uint8_t *to, const uint8_t *from, size_t size,
+              struct error *error)
 {
-    struct phrase why_not;
-    struct ibv_mr *mr = register_dma_buf(gpu, pd, base, size, access, &why_not);
+    const struct gpu *gpu = source->gpu;
 
-    *registration = mr ? "dma-buf" : "peer-memory";
-    if (!mr && !(mr = ibv_reg_mr(pd, base, size, access)))
-        fail(error,
-             "%s cannot register GPU memory as a dma-buf (%s) or as peer memory (%s); it takes a NIC with "
-             "GPUDirect, and NVIDIA's open kernel modules on Linux 5.12 or later, or 'modprobe "
-             "nvidia-peermem'",
-             pd->context->device->name, why_not.text, strerror(errno));
-    return mr;
+    if (!set_context(gpu, error))
+        return false;
+    return cuda_check(gpu->cuda->copy_out(to, (uintptr_t)from, size), "copy from the GPU", error);
 }
 
-bool gpu_read(const struct gpu *gpu, uint8_t *to, const uint8_t *from, size_t size, struct error *error)
-{
-    return enter(gpu, error) &&
-           cuda_did(gpu->cuda->copy_out(to, (uintptr_t)from, size), "copy from the GPU", error);
-}
-
-bool gpu_write(const struct gpu *gpu, const uint8_t *to, const uint8_t *from, size_t size,
+bool gpu_write(const struct mem_source *source, const uint8_t *to, const uint8_t *from, size_t size,
                struct error *error)
 {
-    return enter(gpu, error) &&
-           cuda_did(gpu->cuda->copy_in((uintptr_t)to, from, size), "copy to the GPU", error);
+    const struct gpu *gpu = source->gpu;
+
+    if (!set_context(gpu, error))
+        return false;
+    return cuda_check(gpu->cuda->copy_in((uintptr_t)to, from, size), "copy to the GPU", error);
 }

@@ -1,8 +1,9 @@
+/* NVIDIA GPUs: listing them, choosing one, and its memory. */
 #ifndef MEM_GPU_H
 #define MEM_GPU_H
 
+#include "mem/memory.h"
 #include "mem/pci_distance.h"
-#include "util/error.h"
 
 struct gpu_facts {
     int index, device;
@@ -23,16 +24,13 @@ struct gpu *gpu_open(const char *spec, const struct ibv_device *nic, struct erro
 void gpu_close(struct gpu *gpu);
 void gpu_describe(const struct gpu *gpu, const char *registration, char *text, size_t size);
 
-/* Zeroed. The size is rounded up. */
-bool gpu_allocate(const struct gpu *gpu, size_t wanted, uint8_t **base, size_t *size, struct error *error);
-void gpu_free(const struct gpu *gpu, const uint8_t *base);
-
-/* Through dma-buf, else through the peer-memory module; says which. */
-struct ibv_mr *gpu_register(const struct gpu *gpu, struct ibv_pd *pd, uint8_t *base, size_t size,
-                            unsigned access, const char **registration, struct error *error);
-
-bool gpu_read(const struct gpu *gpu, uint8_t *to, const uint8_t *from, size_t size, struct error *error);
-bool gpu_write(const struct gpu *gpu, const uint8_t *to, const uint8_t *from, size_t size,
+/* Operations of struct mem_ops. */
+bool gpu_allocate(const struct mem_source *source, uint8_t **base, size_t *size, struct error *error);
+void gpu_free(const struct mem_source *source, uint8_t *base, size_t size);
+bool gpu_read(const struct mem_source *source, uint8_t *to, const uint8_t *from, size_t size,
+              struct error *error);
+bool gpu_write(const struct mem_source *source, const uint8_t *to, const uint8_t *from, size_t size,
                struct error *error);
+int gpu_export_dma_buf(const struct mem_source *source, const uint8_t *base, size_t size);
 
 #endif

@@ -38,9 +38,12 @@ enum distance pci_distance(const char *a, const char *b)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
 
     pthread_once(&once, load_tree);
-    const struct hwloc_obj *common = tree ? common_ancestor(hwloc_get_pcidev_by_busidstring(tree, a),
-                                                            hwloc_get_pcidev_by_busidstring(tree, b))
-                                          : NULL;
+    if (!tree)
+        return DISTANCE_UNKNOWN;
+
+    const struct hwloc_obj *common =
+        common_ancestor(hwloc_get_pcidev_by_busidstring(tree, a), hwloc_get_pcidev_by_busidstring(tree, b));
+
     if (!common)
         return DISTANCE_UNKNOWN;
     if (common->type == HWLOC_OBJ_BRIDGE)
@@ -54,6 +57,7 @@ struct phrase pci_address_of(const struct ibv_device *device)
     char path[PATH_MAX] = "", target[PATH_MAX] = "";
 
     text_append(path, sizeof path, "%s/device", device->ibdev_path);
-    const char *name = readlink(path, target, sizeof target - 1) > 0 ? strrchr(target, '/') : NULL;
-    return phrase("%s", name ? name + 1 : "");
+    if (readlink(path, target, sizeof target - 1) <= 0)
+        return (struct phrase){""};
+    return phrase("%s", basename(target));
 }

@@ -1,3 +1,4 @@
+/* How far apart two devices are on the PCI tree. */
 #ifndef MEM_PCI_DISTANCE_H
 #define MEM_PCI_DISTANCE_H
 

@@ -197,8 +197,7 @@ static void describe_placement(const struct point_run *run, struct side_result *
     }
     cpus_describe(run->cpu_slots, run->workers.count, own->cpus, sizeof own->cpus);
     own->numa_node = buffer_node(run);
-    own->order_unknown = run->config.layout.polls_memory &&
-                         !ibv_query_qp_data_in_order(first->qp_ctxs->qp, IBV_WR_RDMA_WRITE, 0);
+    own->order_unknown = run->config.layout.polls_memory && !qp_writes_in_order(first->qp_ctxs->qp);
     if (run->session->gpu)
         gpu_describe(run->session->gpu,
                      (first->memory.local.base ? &first->memory.local : &first->memory.target)->registration,

@@ -1,12 +1,15 @@
 librdmabench_a_SOURCES += \
 	src/verbs/addresses.c \
 	src/verbs/addresses.h \
+	src/verbs/compat.h \
 	src/verbs/counters.c \
 	src/verbs/counters.h \
 	src/verbs/cq.c \
 	src/verbs/cq.h \
 	src/verbs/device.c \
 	src/verbs/device.h \
+	src/verbs/gid.c \
+	src/verbs/gid.h \
 	src/verbs/mcast.c \
 	src/verbs/mcast.h \
 	src/verbs/mr.c \

@@ -1,3 +1,4 @@
+/* Reads a port's counters from sysfs. */
 #ifndef VERBS_COUNTERS_H
 #define VERBS_COUNTERS_H
 

@@ -30,7 +30,7 @@ static struct ibv_context *open_by_name(const char *name, struct error *error)
 
 static void free_device(struct device *device)
 {
-    if (device->owned && device->context)
+    if (device->owns_context && device->context)
         ibv_close_device(device->context);
     free(device);
 }
@@ -43,7 +43,7 @@ static struct device *open_device(const char *name, struct ibv_context *context,
         out_of_memory(error);
         return NULL;
     }
-    device->owned = !context;
+    device->owns_context = !context;
     device->context = context ? context : open_by_name(name, error);
     if (!device->context || !probe_device(device->context, &device->attr, &device->capabilities, error)) {
         free_device(device);
@@ -51,7 +51,8 @@ static struct device *open_device(const char *name, struct ibv_context *context,
     }
     set_nonblocking(device->context->async_fd);
     device->next = devices;
-    return devices = device;
+    devices = device;
+    return device;
 }
 
 struct device *device_acquire(const char *name, struct ibv_context *context, struct error *error)
@@ -60,7 +61,9 @@ struct device *device_acquire(const char *name, struct ibv_context *context, str
     struct device *device = devices;
     while (device && strcmp(device->context->device->name, name) != 0)
         device = device->next;
-    if (device || (device = open_device(name, context, error)))
+    if (!device)
+        device = open_device(name, context, error);
+    if (device)
         device->users++;
     pthread_mutex_unlock(&lock);
     return device;
@@ -68,8 +71,11 @@ struct device *device_acquire(const char *name, struct ibv_context *context, str
 
 void device_release(struct device *device)
 {
+    if (!device)
+        return;
     pthread_mutex_lock(&lock);
-    if (device && !--device->users) {
+    device->users--;
+    if (!device->users) {
         struct device **link = &devices;
 
         while (*link != device)
@@ -100,7 +106,7 @@ void device_deliver_events(struct device *device)
 {
     struct ibv_async_event event;
 
-    /* Until its event is acknowledged an object cannot be destroyed, so its alarm is still there. */
+    /* Until its event is acknowledged an object cannot be destroyed, so its slot is still there. */
     while (!ibv_get_async_event(device->context, &event)) {
         struct async_event_slot *async_event = slot_for_event(&event);
 

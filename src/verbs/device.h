@@ -1,3 +1,4 @@
+/* An open RDMA device, shared by all sessions of the process, and its asynchronous events. */
 #ifndef VERBS_DEVICE_H
 #define VERBS_DEVICE_H
 
@@ -7,7 +8,8 @@
 #include <infiniband/verbs.h>
 #include <stdatomic.h>
 
-/* Open once in a process, however many sessions use it. */
+/* Open once in a process. The first three members never change; the last three are under a lock in device.c.
+ */
 struct device {
     struct ibv_context *context;
     struct ibv_device_attr attr;
@@ -16,7 +18,7 @@ struct device {
 
     struct device *next;
     size_t users;
-    bool owned;
+    bool owns_context; /* false if the context is rdma_cm's */
 };
 
 /* Where the asynchronous events of one point's QPs, CQs and SRQs go: it is their context pointer. */

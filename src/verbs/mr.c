@@ -1,134 +1,116 @@
 #include "verbs/mr.h"
 
-#include "mem/gpu.h"
-#include "util/units.h"
+#include "util/text.h"
+#include "verbs/compat.h"
 #include "verbs/rlimits.h"
 
 #include <errno.h>
-#include <inttypes.h>
-#include <numa.h>
-#include <numaif.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
-static int64_t huge_page_size(void)
+static const struct mem_ops *ops_of(const struct mr_buf *buf)
 {
-    FILE *file = fopen("/proc/meminfo", "re");
-    int64_t size = 2 * MIB;
-    char line[128];
-
-    while (file && fgets(line, sizeof line, file))
-        if (!strncmp(line, "Hugepagesize:", 13))
-            size = KIB * strtoll(line + 13, NULL, 10);
-    if (file)
-        fclose(file);
-    return size;
+    return &mem_kinds[buf->source.kind];
 }
 
-double huge_page_excess(const struct point *point)
+static bool register_host_memory(struct mr_buf *buf, struct ibv_pd *pd, unsigned access, struct error *error)
 {
-    return is_on(point->hugepages)
-               ? 2.0 * (double)point->threads * (double)max64(huge_page_size() - 2 * MIB, 0)
-               : 0;
-}
+    const char *what = access & IBV_ACCESS_ON_DEMAND ? "buffers paged on demand" : "the buffers";
 
-bool node_exists(int64_t node)
-{
-    return numa_available() >= 0 && numa_bitmask_isbitset(numa_all_nodes_ptr, (unsigned)node);
-}
-
-bool memory_policy_inherited(void)
-{
-    int mode = MPOL_DEFAULT;
-
-    return !get_mempolicy(&mode, NULL, 0, NULL, 0) && mode != MPOL_DEFAULT;
-}
-
-/* Only preferred: a strict policy would answer a full node with SIGBUS or the OOM killer. mr_buf_node tells.
- */
-static void prefer_node(const struct mr_buf *mr_buf, int64_t node)
-{
-    struct bitmask *nodes = numa_allocate_nodemask();
-
-    numa_bitmask_setbit(nodes, (unsigned)node);
-    mbind(mr_buf->base, mr_buf->size, MPOL_PREFERRED, nodes->maskp, nodes->size + 1, 0);
-    numa_bitmask_free(nodes);
-}
-
-static bool map_host(struct mr_buf *mr_buf, const struct mr_config *spec, size_t size, struct error *error)
-{
-    const int64_t page = spec->huge_pages ? huge_page_size() : sysconf(_SC_PAGESIZE);
-    const size_t length = (size_t)round_up((int64_t)size, page);
-    void *base = mmap(NULL, length, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | (spec->huge_pages ? MAP_HUGETLB : 0), -1, 0);
-
-    if (base == MAP_FAILED && spec->huge_pages)
-        return fail(error,
-                    "--hugepages needs up to %" PRId64 " free pages of %s on this end; reserve them in "
-                    "/proc/sys/vm/nr_hugepages",
-                    round_up((int64_t)spec->footprint, page) / page, show_bytes((double)page).text);
-    if (base == MAP_FAILED)
-        return fail(error, "cannot allocate %s: %s", show_bytes((double)length).text, strerror(errno));
-    mr_buf->base = base;
-    mr_buf->size = length;
-    if (spec->node != UNSET && node_exists(spec->node))
-        prefer_node(mr_buf, spec->node);
-    for (size_t offset = 0; offset < length; offset += (size_t)page)
-        ((volatile uint8_t *)base)[offset] = 0;
+    buf->mr = ibv_reg_mr(pd, buf->base, buf->size, access);
+    if (!buf->mr)
+        return resource_failed(what, errno, buf->source.footprint, error);
     return true;
 }
 
-bool mr_buf_open(struct mr_buf *mr_buf, const struct mr_config *spec, size_t size, unsigned access,
+static struct ibv_mr *register_dma_buf(const struct mr_buf *buf, struct ibv_pd *pd, unsigned access,
+                                       struct phrase *why_not)
+{
+    if (!ibv_reg_dmabuf_mr) {
+        *why_not = phrase("ibv_reg_dmabuf_mr needs rdma-core 34 or later");
+        return NULL;
+    }
+
+    const int fd = ops_of(buf)->export_dma_buf(&buf->source, buf->base, buf->size);
+
+    if (fd < 0) {
+        *why_not = phrase("the GPU's driver exports none");
+        return NULL;
+    }
+
+    struct ibv_mr *mr = ibv_reg_dmabuf_mr(pd, 0, buf->size, (uintptr_t)buf->base, fd, (int)access);
+
+    *why_not = phrase("%s", strerror(errno));
+    close(fd);
+    return mr;
+}
+
+/* As a dma-buf, or else through a peer-memory module. */
+static bool register_device_memory(struct mr_buf *buf, struct ibv_pd *pd, unsigned access,
+                                   struct error *error)
+{
+    struct phrase why_not;
+
+    buf->registration = "dma-buf";
+    buf->mr = register_dma_buf(buf, pd, access, &why_not);
+    if (buf->mr)
+        return true;
+    buf->registration = "peer-memory";
+    buf->mr = ibv_reg_mr(pd, buf->base, buf->size, access);
+    if (buf->mr)
+        return true;
+    return fail(error, "%s cannot register GPU memory as a dma-buf (%s) or as peer memory (%s); it needs %s",
+                pd->context->device->name, why_not.text, strerror(errno), ops_of(buf)->registration_needs);
+}
+
+bool mr_buf_open(struct mr_buf *buf, const struct mr_config *config, size_t size, unsigned access,
                  struct error *error)
 {
-    *mr_buf = (struct mr_buf){.gpu = spec->gpu};
+    *buf = (struct mr_buf){
+        .size = size,
+        .source = config->source,
+        .on_device = mem_is_on_device(config->source.kind),
+    };
     if (!size)
         return true;
-    if (spec->gpu)
-        return gpu_allocate(spec->gpu, size, &mr_buf->base, &mr_buf->size, error) &&
-               (mr_buf->mr = gpu_register(spec->gpu, spec->pd, mr_buf->base, mr_buf->size, access,
-                                          &mr_buf->registration, error));
-    if (!map_host(mr_buf, spec, size, error))
+    if (!ops_of(buf)->allocate(&buf->source, &buf->base, &buf->size, error))
         return false;
-    mr_buf->mr = ibv_reg_mr(spec->pd, mr_buf->base, mr_buf->size, access);
-    return mr_buf->mr ||
-           resource_failed(access & IBV_ACCESS_ON_DEMAND ? "buffers paged on demand" : "the buffers", errno,
-                           spec->footprint, error);
+    if (buf->on_device)
+        return register_device_memory(buf, config->pd, access, error);
+    return register_host_memory(buf, config->pd, access, error);
 }
 
-void mr_buf_close(struct mr_buf *mr_buf)
+void mr_buf_close(struct mr_buf *buf)
 {
-    if (mr_buf->mr)
-        ibv_dereg_mr(mr_buf->mr);
-    if (mr_buf->base && mr_buf->gpu)
-        gpu_free(mr_buf->gpu, mr_buf->base);
-    else if (mr_buf->base)
-        munmap(mr_buf->base, mr_buf->size);
-    *mr_buf = (struct mr_buf){0};
+    if (buf->mr)
+        ibv_dereg_mr(buf->mr);
+    if (buf->base)
+        ops_of(buf)->free(&buf->source, buf->base, buf->size);
+    *buf = (struct mr_buf){0};
 }
 
-int64_t mr_buf_node(const struct mr_buf *mr_buf)
+int64_t mr_buf_node(const struct mr_buf *buf)
 {
-    int node;
-
+    if (!buf->base || buf->on_device)
+        return UNSET;
     /* The last page is the first to spill over from a full node. */
-    return !mr_buf->base || mr_buf->gpu ||
-                   get_mempolicy(&node, NULL, 0, mr_buf->base + mr_buf->size - 1, MPOL_F_NODE | MPOL_F_ADDR)
-               ? UNSET
-               : node;
+    return node_of_page(buf->base + buf->size - 1);
 }
 
-const uint8_t *mr_buf_view(const struct mr_buf *mr_buf, const uint8_t *at, size_t size, uint8_t *scratch,
+const uint8_t *mr_buf_view(const struct mr_buf *buf, const uint8_t *at, size_t size, uint8_t *scratch,
                            struct error *error)
 {
-    return !mr_buf->gpu ? at : gpu_read(mr_buf->gpu, scratch, at, size, error) ? scratch : NULL;
+    if (!buf->on_device)
+        return at;
+    if (!ops_of(buf)->read(&buf->source, scratch, at, size, error))
+        return NULL;
+    return scratch;
 }
 
-bool mr_buf_commit(const struct mr_buf *mr_buf, uint8_t *at, size_t size, const uint8_t *scratch,
+bool mr_buf_commit(const struct mr_buf *buf, uint8_t *at, size_t size, const uint8_t *scratch,
                    struct error *error)
 {
-    return !mr_buf->gpu || gpu_write(mr_buf->gpu, at, scratch, size, error);
+    if (!buf->on_device)
+        return true;
+    return ops_of(buf)->write(&buf->source, at, scratch, size, error);
 }

@@ -45,8 +45,10 @@ int64_t line_mbit_of(const struct ibv_device *device, uint8_t number, const stru
     return max64(by_verbs, 1000 * sysfs_number("%s/ports/%u/rate", device->ibdev_path, number));
 }
 
-static bool inactive(const struct port *port, const struct ibv_port_attr *attr, struct error *error)
+static bool check_state(const struct port *port, const struct ibv_port_attr *attr, struct error *error)
 {
+    if (attr->state == IBV_PORT_ACTIVE)
+        return true;
     return fail(error, "the link is down: port %u of %s is %s; %s", port->name.number, port->name.device,
                 ibv_port_state_str(attr->state),
                 attr->state == IBV_PORT_INIT ? "start a subnet manager"
@@ -61,7 +63,7 @@ bool port_is_active(const struct port *port, struct error *error)
     if (!device_exists(port->name.device, error) ||
         ibv_query_port(port->device->context, port->name.number, &attr))
         return fail(error, "the device %s was removed or has failed; see dmesg", port->name.device);
-    return attr.state == IBV_PORT_ACTIVE || inactive(port, &attr, error);
+    return check_state(port, &attr, error);
 }
 
 static bool describe_port(struct port *port, struct error *error)
@@ -75,17 +77,19 @@ static bool describe_port(struct port *port, struct error *error)
     *c = port->device->capabilities;
     text_copy(c->device, sizeof c->device, port_name_show(&port->name).text);
     c->link_layer = link_layer_of(device, &port->attr);
-    c->mtu = c->port_mtu = max64(mtu_bytes(port->attr.active_mtu), 256);
-    /* siw says that it has no limit by saying 0 or all ones. */
+    c->port_mtu = max64(mtu_bytes(port->attr.active_mtu), 256);
+    c->mtu = c->port_mtu;
+    /* siw reports 0 or all ones to mean no limit. */
     c->max_message = port->attr.max_msg_sz ? port->attr.max_msg_sz : INT32_MAX;
     c->line_mbit = line_mbit_of(device, port->name.number, &port->attr);
     c->pcie_mbit = place.pcie_mbit;
     c->numa_node = place.numa_node;
     text_copy(port->near_cpus, sizeof port->near_cpus, place.near_cpus);
-    return port->attr.state == IBV_PORT_ACTIVE || inactive(port, &port->attr, error);
+    return check_state(port, &port->attr, error);
 }
 
-static bool attach(struct port *port, struct port_name name, struct ibv_context *context, struct error *error)
+static bool open_active_port(struct port *port, struct port_name name, struct ibv_context *context,
+                             struct error *error)
 {
     *port = (struct port){.device = device_acquire(name.device, context, error), .name = name};
     if (!port->device)
@@ -106,7 +110,7 @@ static bool attach(struct port *port, struct port_name name, struct ibv_context 
 
 bool port_adopt(struct port *port, struct ibv_context *context, uint8_t number, struct error *error)
 {
-    return attach(port, port_name_of(context, number), context, error);
+    return open_active_port(port, port_name_of(context, number), context, error);
 }
 
 bool port_open(struct port *port, const char *text, struct error *error)
@@ -118,14 +122,14 @@ bool port_open(struct port *port, const char *text, struct error *error)
     if (!port_name_parse(text, &name))
         return fail(error, "a device is named as NAME or NAME:PORT, not '%s'", text);
     if (*name.device)
-        return attach(port, name, NULL, error);
+        return open_active_port(port, name, NULL, error);
     if (!any_device(error))
         return false;
     out_of_memory(&why);
     struct ibv_device **list = ibv_get_device_list(NULL);
     for (size_t i = 0; list && list[i] && !found; i++) {
         text_copy(name.device, sizeof name.device, list[i]->name);
-        found = attach(port, name, NULL, &why);
+        found = open_active_port(port, name, NULL, &why);
     }
     if (list)
         ibv_free_device_list(list);
@@ -138,15 +142,6 @@ void port_close(struct port *port)
 {
     device_release(port->device);
     port->device = NULL;
-}
-
-size_t gids_list(struct ibv_context *context, struct ibv_gid_entry **list)
-{
-    enum { MOST_GIDS = UINT16_MAX / sizeof **list }; /* what one answer from the kernel holds */
-
-    *list = malloc(MOST_GIDS * sizeof **list);
-    const ssize_t count = *list ? ibv_query_gid_table(context, *list, MOST_GIDS, 0) : 0;
-    return count > 0 ? (size_t)count : 0;
 }
 
 static int gid_score(const struct ibv_gid_entry *entry, const union address *own, bool prefer_ipv6)

@@ -1,11 +1,14 @@
+/* One active port of a device: what it can do, and the GID in use. */
 #ifndef VERBS_PORT_H
 #define VERBS_PORT_H
 
 #include "verbs/addresses.h"
 #include "verbs/device.h"
+#include "verbs/gid.h"
 
 enum { NEAR_CPUS_SIZE = 4096 }; /* some machines number their CPUs 0,2,4,... */
 
+/* Holds its device open. gid_index and gid are set by port_choose_gid; the rest is as read at opening. */
 struct port {
     struct device *device;
     struct port_name name;
@@ -39,9 +42,6 @@ bool port_is_active(const struct port *port, struct error *error);
 struct locality locality_of(const struct ibv_device *device);
 enum link_layer link_layer_of(const struct ibv_device *device, const struct ibv_port_attr *attr);
 int64_t line_mbit_of(const struct ibv_device *device, uint8_t number, const struct ibv_port_attr *attr);
-
-/* Every GID of a device. The caller frees the list. */
-size_t gids_list(struct ibv_context *context, struct ibv_gid_entry **list);
 
 static inline int64_t mtu_bytes(enum ibv_mtu mtu)
 {

@@ -18,9 +18,11 @@ struct probe_resources {
 static bool resources_open(struct probe_resources *resources, struct ibv_context *context, int entries,
                            struct error *error)
 {
-    if (!(resources->pd = ibv_alloc_pd(context)))
+    resources->pd = ibv_alloc_pd(context);
+    if (!resources->pd)
         return resource_failed("a protection domain", errno, 0, error);
-    if ((resources->cq = ibv_create_cq(context, entries, NULL, NULL, 0)))
+    resources->cq = ibv_create_cq(context, entries, NULL, NULL, 0);
+    if (resources->cq)
         return true;
     explain_resource("a completion queue", errno, 4096, error);
     ibv_dealloc_pd(resources->pd);
@@ -133,8 +135,10 @@ static bool fill_receive_queue(struct ibv_qp *qp, struct depth_probe *probe, str
         return resource_failed("a buffer", errno, 4096, error);
     struct ibv_sge sge = {(uintptr_t)&byte, sizeof byte, mr->lkey};
     struct ibv_recv_wr wr = {.sg_list = &sge, .num_sge = 1}, *bad;
-    for (probe->postable = 0; probe->postable < 4 * probe->granted && !ibv_post_recv(qp, &wr, &bad);)
-        probe->postable++;
+
+    for (probe->postable = 0; probe->postable < 4 * probe->granted; probe->postable++)
+        if (ibv_post_recv(qp, &wr, &bad))
+            break;
     ibv_modify_qp(qp, &(struct ibv_qp_attr){.qp_state = IBV_QPS_RESET}, IBV_QP_STATE);
     ibv_dereg_mr(mr);
     return true;
@@ -152,12 +156,15 @@ bool probe_receive_depth(struct ibv_context *context, uint8_t port, struct depth
                                     .cap = {1, (uint32_t)probe->asked, 1, 1, 0},
                                     .qp_type = IBV_QPT_RC};
     struct ibv_qp *qp = ibv_create_qp(resources.pd, &attr);
-    bool ok = qp ? qp_to_init(qp, port, 0, 0, error) : resource_failed("a QP", errno, 65536, error);
+    bool ok = false;
 
-    probe->granted = attr.cap.max_recv_wr;
-    ok = ok && fill_receive_queue(qp, probe, error);
-    if (qp)
+    if (qp) {
+        probe->granted = attr.cap.max_recv_wr;
+        ok = qp_to_init(qp, port, 0, 0, error) && fill_receive_queue(qp, probe, error);
         ibv_destroy_qp(qp);
+    } else {
+        explain_resource("a QP", errno, 65536, error);
+    }
     resources_close(&resources);
     return ok;
 }

@@ -1,3 +1,4 @@
+/* Finds out what a device can do by trying it. */
 #ifndef VERBS_PROBE_H
 #define VERBS_PROBE_H
 

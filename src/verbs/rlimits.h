@@ -1,3 +1,4 @@
+/* The process's limits on locked memory and descriptors, and the errors that they cause. */
 #ifndef VERBS_RLIMITS_H
 #define VERBS_RLIMITS_H
 

@@ -34,8 +34,7 @@ static bool open_credit_area(struct worker *w, struct mr_config spec)
     const size_t size = CREDIT_VALUES + (size_t)w->config->point.qps * sizeof(struct credit_area);
     const unsigned access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
 
-    spec.gpu = NULL;
-    spec.huge_pages = false;
+    spec.source.kind = MEM_HOST;
     if (!mr_buf_open(&w->memory.credit_area, &spec, size, access, &w->error))
         return false;
     for (size_t value = 0; value < CREDIT_VALUES; value++)
@@ -47,8 +46,8 @@ static bool open_memory(struct worker *w)
 {
     const struct point *p = &w->config->point;
     const struct layout *l = &w->config->layout;
-    const struct mr_config spec = {w->config->queues.pd, memory_node(w), is_on(p->hugepages), w->config->gpu,
-                                   l->footprint};
+    const struct mr_config spec = {w->config->queues.pd,
+                                   mem_source_of(p, w->config->gpu, memory_node(w), l->footprint)};
     const bool iwarp = w->config->queues.port->capabilities.link_layer == LINK_LAYER_IWARP;
 
     const unsigned common = (l->relaxed_ordering ? IBV_ACCESS_RELAXED_ORDERING : 0U) |

@@ -1,6 +1,7 @@
 #include "pci_tree.h"
 
 #include "mem/gpu.h"
+#include "verbs/mr.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -9,13 +10,12 @@
 
 static struct ibv_device nic;
 static struct ibv_context context = {.device = &nic};
-static struct ibv_pd thread_pd = {.context = &context};
-static struct ibv_mr mr_buf;
+static struct ibv_pd nic_pd = {.context = &context};
+static struct ibv_mr mr;
 static struct error error;
 
 static struct gpu *gpu;
-static uint8_t *base;
-static size_t size;
+static struct mr_buf buf;
 
 /* The kernel's copy fails where the CPU's would crash. */
 static bool cpu_can_read(const void *address)
@@ -29,27 +29,34 @@ static bool cpu_can_read(const void *address)
     return readable;
 }
 
-/* The NIC. It takes a dma-buf if it may, and notes what it finds at the start. */
+/* The NIC. It takes a dma-buf if it may, and keeps it open for the test. */
 static bool nic_takes_dma_buf;
-static char seen_by_nic[6];
+static int dma_buf_fd = -1;
 
 struct ibv_mr *ibv_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t length, uint64_t iova, int fd,
                                  int access)
 {
-    assert_true(pd == &thread_pd && iova == (uintptr_t)base && length == size &&
+    assert_true(pd == &nic_pd && iova == (uintptr_t)buf.base && length == buf.size &&
                 access == IBV_ACCESS_LOCAL_WRITE);
-    assert_int_equal(pread(fd, seen_by_nic, 5, (off_t)offset), 5);
+    assert_int_equal(offset, 0);
+    dma_buf_fd = dup(fd);
     errno = EOPNOTSUPP;
-    return nic_takes_dma_buf ? &mr_buf : NULL;
+    return nic_takes_dma_buf ? &mr : NULL;
 }
 
 struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova, unsigned access)
 {
-    assert_true(pd == &thread_pd && iova == (uintptr_t)base && length == size &&
+    assert_true(pd == &nic_pd && iova == (uintptr_t)buf.base && length == buf.size &&
                 access == IBV_ACCESS_LOCAL_WRITE);
     const bool readable = cpu_can_read(addr);
     errno = EFAULT;
-    return readable ? &mr_buf : NULL;
+    return readable ? &mr : NULL;
+}
+
+int ibv_dereg_mr(struct ibv_mr *registered)
+{
+    assert_ptr_equal(registered, &mr);
+    return 0;
 }
 
 /* Once loaded by its path, the stand-in answers to its name, ahead of any real driver. */
@@ -72,28 +79,28 @@ static int set_up(void **state)
 
 static int tear_down(void **state)
 {
-    if (base)
-        gpu_free(gpu, base);
+    mr_buf_close(&buf);
     gpu_close(gpu);
-    base = NULL;
     gpu = NULL;
     return leave_scratch(state);
 }
 
 #define GPU_CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
-static void allocate(void)
+static const char *register_memory(size_t size)
 {
+    mr_buf_close(&buf);
+    gpu_close(gpu);
     expect_ok(gpu = gpu_open("0", &nic, &error), error);
-    expect_ok(gpu_allocate(gpu, 100, &base, &size, &error), error);
-    expect_ok(gpu_write(gpu, base, (const uint8_t *)"hello", 5, &error), error);
+
+    const struct mr_config config = {&nic_pd, {.kind = MEM_CUDA, .gpu = gpu}};
+
+    return mr_buf_open(&buf, &config, size, IBV_ACCESS_LOCAL_WRITE, &error) ? buf.registration : "refused";
 }
 
-static const char *register_memory(void)
+static void write_hello(void)
 {
-    const char *how;
-
-    return gpu_register(gpu, &thread_pd, base, size, IBV_ACCESS_LOCAL_WRITE, &how, &error) ? how : "refused";
+    expect_ok(mr_buf_commit(&buf, buf.base, 5, (const uint8_t *)"hello", &error), error);
 }
 
 static void expect_refusal(const char *spec, const char *reason)
@@ -145,7 +152,7 @@ TEST(a_gpu_that_will_not_do_is_refused_with_the_reason)
 
 static void *read_elsewhere(void *into)
 {
-    return gpu_read(gpu, into, base + 1, 5, &error) ? into : NULL;
+    return mr_buf_view(&buf, buf.base + 1, 5, into, &error) ? into : NULL;
 }
 
 TEST(memory_is_zeroed_and_reached_only_through_the_driver_on_any_thread)
@@ -154,44 +161,46 @@ TEST(memory_is_zeroed_and_reached_only_through_the_driver_on_any_thread)
     char text[5];
     void *result;
 
-    allocate();
-    assert_int_equal(size, 2 * MIB);
-    assert_false(cpu_can_read(base));
+    assert_string_equal(register_memory(100), "dma-buf");
+    write_hello();
+    assert_int_equal(buf.size, 2 * MIB);
+    assert_false(cpu_can_read(buf.base));
     assert_int_equal(pthread_create(&thread, NULL, read_elsewhere, text), 0);
     assert_int_equal(pthread_join(thread, &result), 0);
     expect_ok(result, error);
     assert_memory_equal(text, "ello", 5);
-    assert_false(gpu_read(gpu, (uint8_t *)text, base + size - 1, 2, &error));
+    assert_null(mr_buf_view(&buf, buf.base + buf.size - 1, 2, (uint8_t *)text, &error));
     expect_part(error.text, "cannot copy from the GPU: invalid argument (1)");
 }
 
 TEST(too_much_memory_is_refused_with_its_size)
 {
-    expect_ok(gpu = gpu_open("0", &nic, &error), error);
-    assert_false(gpu_allocate(gpu, 100 * GIB, &base, &size, &error));
+    assert_string_equal(register_memory(100 * GIB), "refused");
     expect_part(error.text, "cannot allocate 100 GiB: out of memory");
 }
 
 TEST(dma_buf_is_tried_first_then_peer_memory)
 {
+    char seen_by_nic[6] = "";
+
     setenv("SIMGPU_PEER_MEMORY", "1", 1);
-    allocate();
-    assert_string_equal(register_memory(), "dma-buf");
+    assert_string_equal(register_memory(100), "dma-buf");
+    write_hello();
+    assert_int_equal(pread(dma_buf_fd, seen_by_nic, 5, 0), 5);
     assert_string_equal(seen_by_nic, "hello");
     nic_takes_dma_buf = false;
-    assert_string_equal(register_memory(), "peer-memory");
+    assert_string_equal(register_memory(100), "peer-memory");
 }
 
 TEST(a_refused_registration_gives_both_causes)
 {
-    allocate();
     nic_takes_dma_buf = false;
-    assert_string_equal(register_memory(), "refused");
+    assert_string_equal(register_memory(100), "refused");
     expect_part(error.text,
                 "nic0 cannot register GPU memory as a dma-buf (Operation not supported) or as peer "
                 "memory (Bad address)");
     setenv("SIMGPU_NO_DMABUF", "1", 1);
-    assert_string_equal(register_memory(), "refused");
+    assert_string_equal(register_memory(100), "refused");
     expect_part(error.text, "(the GPU's driver exports none)");
 }
 

@@ -11,14 +11,14 @@
 /* A case that runs in an empty current folder of its own. */
 #define SCRATCH_CASE(name) cmocka_unit_test_setup_teardown(name, enter_scratch, leave_scratch)
 
-static char scratch[PATH_MAX];
+static char scratch_folder[PATH_MAX];
 
 static inline int enter_scratch(__attribute__((unused)) void **state)
 {
     const char *parent = getenv("TMPDIR");
 
-    snprintf(scratch, sizeof scratch, "%s/rdmabench-XXXXXX", parent ? parent : "/tmp");
-    return !mkdtemp(scratch) || chdir(scratch);
+    snprintf(scratch_folder, sizeof scratch_folder, "%s/rdmabench-XXXXXX", parent ? parent : "/tmp");
+    return !mkdtemp(scratch_folder) || chdir(scratch_folder);
 }
 
 static inline int remove_entry(const char *path, __attribute__((unused)) const struct stat *status,
@@ -29,7 +29,7 @@ static inline int remove_entry(const char *path, __attribute__((unused)) const s
 
 static inline int leave_scratch(__attribute__((unused)) void **state)
 {
-    return chdir("/") || nftw(scratch, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    return chdir("/") || nftw(scratch_folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 
 /* Makes the folders on the way, too. */

@@ -7,31 +7,45 @@
 
 enum { CELLS = 10, PORTS_WITH_GIDS = 8 };
 
-struct line {
+struct table_line {
     struct phrase cells[CELLS];
 };
 
-static const struct line header = {{{"device"},
-                                    {"port"},
-                                    {"state"},
-                                    {"link"},
-                                    {"Gbit/s"},
-                                    {"MTU"},
-                                    {"netdev"},
-                                    {"NUMA"},
-                                    {"PCIe"},
-                                    {"address"}}};
+static const struct table_line header = {{{"device"},
+                                          {"port"},
+                                          {"state"},
+                                          {"link"},
+                                          {"Gbit/s"},
+                                          {"MTU"},
+                                          {"netdev"},
+                                          {"NUMA"},
+                                          {"PCIe"},
+                                          {"address"}}};
 
-static struct line line_of(const struct survey *survey, const struct port_facts *port)
+static const struct phrase none = {"-"};
+
+static struct phrase pcie_cell(const struct port_facts *port)
+{
+    if (port->place.pcie_mbit != UNSET)
+        return phrase("%g GT/s x%d", port->place.pcie_gt_per_s, (int)port->place.pcie_width);
+    return port->is_virtual_function ? phrase("VF") : none;
+}
+
+static struct phrase address_cell(const struct survey *survey, const struct port_facts *port)
 {
     const struct rdma_address *address = survey_address(survey, port, 0);
-    const struct locality *place = &port->place;
-    const struct phrase none = {"-"};
 
+    if (address)
+        return address_host(&address->subnet.address);
+    return port->link_layer == LINK_LAYER_IB ? phrase("LID %u", port->attr.lid) : none;
+}
+
+static struct table_line line_of(const struct survey *survey, const struct port_facts *port)
+{
     if (port->fault.status != STATUS_OK)
-        return (struct line){{phrase("%s", port->name.device), none, none, none, none, none, none, none, none,
-                              phrase("%s", port->fault.text)}};
-    return (struct line){{
+        return (struct table_line){{phrase("%s", port->name.device), none, none, none, none, none, none, none,
+                                    none, phrase("%s", port->fault.text)}};
+    return (struct table_line){{
         phrase("%s", port->name.device),
         phrase("%u", port->name.number),
         phrase("%s", port_state_name(port)),
@@ -39,17 +53,13 @@ static struct line line_of(const struct survey *survey, const struct port_facts 
         port->line_mbit > 0 ? phrase("%g", (double)port->line_mbit / 1000) : none,
         phrase("%d", (int)mtu_bytes(port->attr.active_mtu)),
         *port->netdev ? phrase("%s", port->netdev) : none,
-        place->numa_node != UNSET ? phrase("%d", (int)place->numa_node) : none,
-        place->pcie_mbit != UNSET   ? phrase("%g GT/s x%d", place->pcie_gt_per_s, (int)place->pcie_width)
-        : port->is_virtual_function ? phrase("VF")
-                                    : none,
-        address                             ? address_host(&address->subnet.address)
-        : port->link_layer == LINK_LAYER_IB ? phrase("LID %u", port->attr.lid)
-                                            : none,
+        port->place.numa_node != UNSET ? phrase("%d", (int)port->place.numa_node) : none,
+        pcie_cell(port),
+        address_cell(survey, port),
     }};
 }
 
-static void print_line(const struct line *line, const int widths[CELLS])
+static void print_line(const struct table_line *line, const int widths[CELLS])
 {
     for (size_t i = 0; i + 1 < CELLS; i++)
         printf("%-*s  ", widths[i], line->cells[i].text);
@@ -58,10 +68,8 @@ static void print_line(const struct line *line, const int widths[CELLS])
 
 static void print_details(const struct survey *survey, const struct port_facts *port)
 {
-    const struct rdma_address *address;
-
-    for (size_t i = 1; (address = survey_address(survey, port, i)); i++)
-        printf("    also %s\n", address_host(&address->subnet.address).text);
+    for (size_t i = 1; i < port->address_count; i++)
+        printf("    also %s\n", address_host(&survey_address(survey, port, i)->subnet.address).text);
     for (size_t i = 0; i < port->gid_count && port->link_layer != LINK_LAYER_IWARP; i++)
         printf("    GID %u  %s  %s\n", port->gids[i].gid_index, gid_type_name(&port->gids[i]),
                gid_show(&port->gids[i]).text);
@@ -72,14 +80,14 @@ static void print_ports(const struct survey *survey)
     int widths[CELLS] = {0};
 
     for (size_t i = 0; i <= survey->count; i++) {
-        const struct line line = i ? line_of(survey, &survey->ports[i - 1]) : header;
+        const struct table_line line = i ? line_of(survey, &survey->ports[i - 1]) : header;
 
         for (size_t cell = 0; cell < CELLS; cell++)
             widths[cell] = (int)max64(widths[cell], (int64_t)strlen(line.cells[cell].text));
     }
     print_line(&header, widths);
     for (const struct port_facts *port = survey->ports; port < survey->ports + survey->count; port++) {
-        const struct line line = line_of(survey, port);
+        const struct table_line line = line_of(survey, port);
 
         print_line(&line, widths);
         if (survey->count <= PORTS_WITH_GIDS)
@@ -138,10 +146,16 @@ static void print_gpus(const struct survey *survey, const struct gpu_facts *gpus
         enum distance distance;
         const struct port_facts *nearest = gpu_nearest_port(gpu, survey, &distance);
 
-        printf("%sGPU %d  %s  %s  %s%s", gpu == gpus ? "\n" : "", gpu->index, gpu->name, gpu->address,
-               gpu_way(gpu) ? "GPUDirect through " : "no GPUDirect: see 'rdmabench check'",
-               gpu_way(gpu) ? gpu_way(gpu) : "");
-        puts(nearest ? phrase("  nearest %s (%s)", nearest->name.device, distance_names[distance]).text : "");
+        if (gpu == gpus)
+            putchar('\n');
+        printf("GPU %d  %s  %s  ", gpu->index, gpu->name, gpu->address);
+        if (gpu_registration(gpu))
+            printf("GPUDirect through %s", gpu_registration(gpu));
+        else
+            printf("no GPUDirect: see 'rdmabench check'");
+        if (nearest)
+            printf("  nearest %s (%s)", nearest->name.device, distance_names[distance]);
+        putchar('\n');
     }
 }
 

@@ -1,3 +1,4 @@
+/* The devices command: lists this host's RDMA ports and GPUs. */
 #ifndef CMD_DEVICES_DEVICES_H
 #define CMD_DEVICES_DEVICES_H
 

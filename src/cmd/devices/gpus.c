@@ -1,8 +1,12 @@
 #include "cmd/devices/gpus.h"
 
-const char *gpu_way(const struct gpu_facts *gpu)
+const char *gpu_registration(const struct gpu_facts *gpu)
 {
-    return !gpu->gpudirect ? NULL : gpu->dma_buf ? "dma-buf" : peer_memory_is_loaded() ? "peer-memory" : NULL;
+    if (!gpu->gpudirect)
+        return NULL;
+    if (gpu->dma_buf && ibv_reg_dmabuf_mr)
+        return "dma-buf";
+    return peer_memory_is_loaded() ? "peer-memory" : NULL;
 }
 
 const struct port_facts *gpu_nearest_port(const struct gpu_facts *gpu, const struct survey *survey,

@@ -1,3 +1,4 @@
+/* What the devices and check commands say about a GPU. */
 #ifndef CMD_DEVICES_GPUS_H
 #define CMD_DEVICES_GPUS_H
 
@@ -5,7 +6,7 @@
 #include "mem/gpu.h"
 
 /* How the GPU's side of GPUDirect could work: "dma-buf", "peer-memory", or NULL for not at all. */
-const char *gpu_way(const struct gpu_facts *gpu);
+const char *gpu_registration(const struct gpu_facts *gpu);
 
 const struct port_facts *gpu_nearest_port(const struct gpu_facts *gpu, const struct survey *survey,
                                           enum distance *distance);

@@ -41,10 +41,12 @@ static void put_addresses(struct json_object *object, const struct survey *surve
                           const struct port_facts *port)
 {
     struct json_object *addresses = put_list(object, "addresses"), *gids = put_list(object, "gids");
-    const struct rdma_address *address;
 
-    for (size_t i = 0; (address = survey_address(survey, port, i)); i++)
-        json_object_array_add(addresses, json_object_new_string(address_host(&address->subnet.address).text));
+    for (size_t i = 0; i < port->address_count; i++) {
+        const struct phrase host = address_host(&survey_address(survey, port, i)->subnet.address);
+
+        json_object_array_add(addresses, json_object_new_string(host.text));
+    }
     for (size_t i = 0; i < port->gid_count; i++) {
         struct json_object *gid = add_object(gids);
 
@@ -92,7 +94,7 @@ static void put_gpu(struct json_object *object, const struct survey *survey, con
     put_whole(object, "index", gpu->index);
     put_text(object, "name", gpu->name);
     put_text(object, "pci_address", gpu->address);
-    put_text(object, "gpudirect", gpu_way(gpu));
+    put_text(object, "gpudirect", gpu_registration(gpu));
     put_text(object, "nearest_device", nearest ? nearest->name.device : NULL);
     put_text(object, "distance", nearest ? distance_names[distance] : NULL);
 }

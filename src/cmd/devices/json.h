@@ -1,3 +1,4 @@
+/* The JSON output of the devices command. */
 #ifndef CMD_DEVICES_JSON_H
 #define CMD_DEVICES_JSON_H
 

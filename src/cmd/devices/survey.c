@@ -4,7 +4,6 @@
 #include "util/buffer.h"
 #include "util/sysfs.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -88,13 +87,18 @@ bool survey_take(struct survey *survey, const char *only, struct error *error)
         ibv_free_device_list(list);
     survey->ports = (struct port_facts *)ports.data;
     survey->count = ports.size / sizeof *survey->ports;
-    if (ports.failed || !survey->count)
-        return ports.failed ? out_of_memory(error) : fail(error, "there is no port '%s'", only);
+    if (ports.failed)
+        return out_of_memory(error);
+    if (!survey->count)
+        return fail(error, "there is no port '%s'", only);
     qsort(survey->ports, survey->count, sizeof *survey->ports, by_name);
     survey->address_count = addresses_list(&survey->addresses);
-    for (struct port_facts *port = survey->ports; port < survey->ports + survey->count; port++)
-        if (survey_address(survey, port, 0))
+    for (struct port_facts *port = survey->ports; port < survey->ports + survey->count; port++) {
+        while (survey_address(survey, port, port->address_count))
+            port->address_count++;
+        if (port->address_count)
             text_copy(port->netdev, sizeof port->netdev, survey_address(survey, port, 0)->netdev);
+    }
     return true;
 }
 
@@ -112,9 +116,11 @@ const struct rdma_address *survey_address(const struct survey *survey, const str
     for (size_t i = 0; i < survey->address_count; i++) {
         const struct rdma_address *address = &survey->addresses[i];
 
-        if (address->port.number == port->name.number && !strcmp(address->port.device, port->name.device) &&
-            !index--)
+        if (address->port.number != port->name.number || strcmp(address->port.device, port->name.device) != 0)
+            continue;
+        if (!index)
             return address;
+        index--;
     }
     return NULL;
 }
@@ -124,19 +130,4 @@ const char *port_state_name(const struct port_facts *port)
     static const char *const names[] = {"unknown", "down", "init", "armed", "active", "active"};
 
     return names[port->attr.state < COUNT_OF(names) ? port->attr.state : 0];
-}
-
-struct phrase gid_show(const struct ibv_gid_entry *entry)
-{
-    struct phrase text;
-
-    inet_ntop(AF_INET6, entry->gid.raw, text.text, sizeof text.text);
-    return text;
-}
-
-const char *gid_type_name(const struct ibv_gid_entry *entry)
-{
-    return entry->gid_type == IBV_GID_TYPE_ROCE_V2   ? "RoCE v2"
-           : entry->gid_type == IBV_GID_TYPE_ROCE_V1 ? "RoCE v1"
-                                                     : "IB";
 }

@@ -1,9 +1,10 @@
+/* A survey of this host's RDMA ports, for the devices and check commands. */
 #ifndef CMD_DEVICES_SURVEY_H
 #define CMD_DEVICES_SURVEY_H
 
 #include "verbs/port.h"
 
-/* All that can be learnt of one port without making a QP. */
+/* What can be learnt of one port without creating a QP. With a fault, only the name and the PCI data hold. */
 struct port_facts {
     struct port_name name;
     struct error fault; /* why it cannot be queried */
@@ -15,7 +16,7 @@ struct port_facts {
     char netdev[IF_NAMESIZE], pci_address[16];
     bool is_virtual_function;
     struct ibv_gid_entry *gids;
-    size_t gid_count;
+    size_t gid_count, address_count;
 };
 
 struct survey {
@@ -34,7 +35,5 @@ const struct rdma_address *survey_address(const struct survey *survey, const str
                                           size_t index);
 
 const char *port_state_name(const struct port_facts *port);
-struct phrase gid_show(const struct ibv_gid_entry *entry);
-const char *gid_type_name(const struct ibv_gid_entry *entry);
 
 #endif
