@@ -93,13 +93,12 @@ static int64_t completion_timeout_for(const struct point *p)
 
 static double footprint_of(const struct layout *l, const struct point *p)
 {
-    const double buffers = (double)l->source_bytes + (double)l->receive_bytes + (double)l->target_bytes;
     const double queues = 192.0 * (double)(l->ring + l->receive_queue) +
                           (double)(l->send_queue * (192 + max64(p->inline_bytes, 0))) + 8.0 * KIB;
     const double samples = is_on(p->keep_samples) && l->initiates ? 8.0 * (double)p->iters : 0;
     const double thread = (double)(is_on(p->hugepages) ? 4 * MIB : 0) + 256.0 * KIB + samples;
 
-    return (double)p->threads * (thread + (double)p->qps * (buffers + queues));
+    return l->buffer_bytes + (double)p->threads * (thread + (double)p->qps * queues);
 }
 
 struct layout layout_of(const struct point *p, const struct capabilities *own, enum side side)
@@ -130,6 +129,8 @@ struct layout layout_of(const struct point *p, const struct capabilities *own, e
     l.target_bytes = l.is_target ? p->working_set : 0;
     l.send_queue += iwarp ? MAX_CREDIT_WRITES + 2 : 0; /* and the opening write, and the fence */
     l.qps_per_cq = qps_per_cq(&l, p, own);
+    l.buffer_bytes = (double)p->threads * (double)p->qps *
+                     ((double)l.source_bytes + (double)l.receive_bytes + (double)l.target_bytes);
     l.footprint = footprint_of(&l, p);
     return l;
 }

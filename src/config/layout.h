@@ -36,6 +36,7 @@ struct layout {
     int64_t qps_per_cq;         /* QPs that can share a pair of CQs and an SRQ */
     int64_t completion_timeout; /* how long a healthy QP may go without a completion */
     double footprint;           /* bytes for the whole point, queues included */
+    double buffer_bytes;        /* the part of it that holds messages */
 };
 
 struct layout layout_of(const struct point *point, const struct capabilities *own, enum side side);

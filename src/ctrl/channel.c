@@ -8,10 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { INBOX_SLOTS = 8 };
+enum { INBOX_SLOTS = 8, LARGEST_BEFORE_PLAN = 32 * 1024 };
 
 #define HEARTBEAT_PERIOD (250 * MILLISECOND)
 #define GOODBYE_TIME (250 * MILLISECOND)
+#define STOP_GRACE (2 * SECOND)
 
 /*
  * Only the thread uses the transport. The state leaves CTRL_OPEN once, and error then holds the cause.
@@ -29,8 +30,11 @@ struct ctrl {
     struct buffer queued;
     struct message inbox[INBOX_SLOTS];
     size_t inbox_count;
-    bool peer_is_rdmabench; /* it has sent a valid frame */
+    bool peer_is_rdmabench; /* it has sent a valid frame header */
     bool transport_failed;
+    bool limits_until_plan, has_plan, obeys_stop;
+    int64_t stop_seen_at; /* or 0 */
+    char goodbye[ERROR_SIZE];
     int64_t timeout, received_at, heartbeat_at, close_by;
     int64_t delivered_at; /* the last time at which everything sent had been delivered */
     enum ctrl_state state;
@@ -50,16 +54,19 @@ static bool accept_frame(struct ctrl *ctrl, const struct frame *frame, struct er
 {
     struct error ended;
 
-    ctrl->peer_is_rdmabench = true;
     if (frame->type == MESSAGE_HEARTBEAT || frame->type >= MESSAGE_SKIPPABLE)
         return true;
     if (frame->type == MESSAGE_GOODBYE || frame->type == MESSAGE_REFUSAL) {
         error_set(&ended, STATUS_FAILED, "%s %s%.*s", ctrl->peer,
                   frame->type == MESSAGE_GOODBYE ? "left" : "refused: ", (int)frame->body.size,
                   (const char *)frame->body.data);
+        if (frame->type == MESSAGE_REFUSAL || frame->body.size)
+            ended.code = ERROR_REJECTED;
         end_ctrl(ctrl, CTRL_ENDED, &ended);
         return true;
     }
+    if (frame->type == MESSAGE_PLAN)
+        ctrl->has_plan = true;
     if (ctrl->inbox_count == INBOX_SLOTS)
         return protocol_error(error, "too many control messages arrived at once");
     struct message *message = &ctrl->inbox[ctrl->inbox_count++];
@@ -79,6 +86,8 @@ static bool accept_frames(struct ctrl *ctrl, struct error *error)
     for (;;) {
         if (!frame_peek(rest, &frame, error))
             return false;
+        if (rest.size >= FRAME_HEADER)
+            ctrl->peer_is_rdmabench = true;
         if (!frame.whole)
             break;
         if (!accept_frame(ctrl, &frame, error))
@@ -86,6 +95,9 @@ static bool accept_frames(struct ctrl *ctrl, struct error *error)
         bytes_take(&rest, FRAME_HEADER + frame.body.size);
     }
     buffer_drop(&ctrl->in, ctrl->in.size - rest.size);
+    if (ctrl->limits_until_plan && !ctrl->has_plan && ctrl->in.size > LARGEST_BEFORE_PLAN)
+        return protocol_error(error, "a control message before the first plan is larger than %s",
+                              show_bytes(LARGEST_BEFORE_PLAN).text);
     return true;
 }
 
@@ -166,6 +178,21 @@ static void check_silence(struct ctrl *ctrl)
     end_ctrl(ctrl, CTRL_SILENT, &silent);
 }
 
+static void check_stop(struct ctrl *ctrl)
+{
+    struct error late;
+
+    if (!ctrl->obeys_stop || !stop_requested())
+        return;
+    if (!ctrl->stop_seen_at)
+        ctrl->stop_seen_at = now_ns();
+    if (now_ns() - ctrl->stop_seen_at < STOP_GRACE)
+        return;
+    fail(&late, "%s did not end its test within %s of the signal", ctrl->peer,
+         show_duration(STOP_GRACE).text);
+    end_ctrl(ctrl, CTRL_SILENT, &late);
+}
+
 /* Returns the time of the next call, or 0 when the thread can end. */
 static int64_t progress(struct ctrl *ctrl)
 {
@@ -179,6 +206,7 @@ static int64_t progress(struct ctrl *ctrl)
     }
     exchange(ctrl);
     check_silence(ctrl);
+    check_stop(ctrl);
     if (ctrl->transport_failed || ctrl->state == CTRL_SILENT)
         return 0;
     if (ctrl->close_by && (now >= ctrl->close_by || has_delivered_all(ctrl)))
@@ -264,6 +292,28 @@ struct ctrl *ctrl_open(struct ctrl_transport *transport, const char *peer, int64
     return ctrl;
 }
 
+void ctrl_limit_until_plan(struct ctrl *ctrl)
+{
+    pthread_mutex_lock(&ctrl->lock);
+    ctrl->limits_until_plan = true;
+    pthread_mutex_unlock(&ctrl->lock);
+}
+
+void ctrl_obey_stop(struct ctrl *ctrl)
+{
+    pthread_mutex_lock(&ctrl->lock);
+    ctrl->obeys_stop = true;
+    pthread_mutex_unlock(&ctrl->lock);
+}
+
+void ctrl_set_failure(struct ctrl *ctrl, const char *cause)
+{
+    pthread_mutex_lock(&ctrl->lock);
+    if (!*ctrl->goodbye)
+        text_append(ctrl->goodbye, sizeof ctrl->goodbye, " after a failure: %s", cause);
+    pthread_mutex_unlock(&ctrl->lock);
+}
+
 void ctrl_close(struct ctrl *ctrl, const char *refusal)
 {
     if (!ctrl)
@@ -271,9 +321,9 @@ void ctrl_close(struct ctrl *ctrl, const char *refusal)
     pthread_mutex_lock(&ctrl->lock);
     if (ctrl->state != CTRL_ENDED) {
         if (refusal)
-            frame_put_refusal(&ctrl->queued, refusal);
+            frame_put_text(&ctrl->queued, MESSAGE_REFUSAL, refusal);
         else
-            frame_put(&ctrl->queued, MESSAGE_GOODBYE, (struct bytes){0});
+            frame_put_text(&ctrl->queued, MESSAGE_GOODBYE, ctrl->goodbye);
     }
     ctrl->close_by = now_ns() + GOODBYE_TIME;
     pthread_mutex_unlock(&ctrl->lock);

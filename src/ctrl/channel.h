@@ -27,6 +27,15 @@ enum ctrl_state {
 struct ctrl *ctrl_open(struct ctrl_transport *transport, const char *peer, int64_t timeout,
                        struct error *error);
 
+/* Refuses large messages until a plan has come, so that a connection without a test holds little memory. */
+void ctrl_limit_until_plan(struct ctrl *ctrl);
+
+/* Once the process is asked to stop, the peer has a short time to end its point. Then the channel fails. */
+void ctrl_obey_stop(struct ctrl *ctrl);
+
+/* The goodbye will tell the peer that the run failed. The peer then sees the code ERROR_REJECTED. */
+void ctrl_set_failure(struct ctrl *ctrl, const char *cause);
+
 /* Sends a goodbye, or the refusal if it is not NULL, and waits briefly for it to be delivered. */
 void ctrl_close(struct ctrl *ctrl, const char *refusal);
 

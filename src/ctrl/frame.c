@@ -10,9 +10,9 @@ void frame_put(struct buffer *out, enum message_type type, struct bytes body)
     buffer_add(out, body.data, body.size);
 }
 
-void frame_put_refusal(struct buffer *out, const char *reason)
+void frame_put_text(struct buffer *out, enum message_type type, const char *text)
 {
-    frame_put(out, MESSAGE_REFUSAL, (struct bytes){.data = (const uint8_t *)reason, .size = strlen(reason)});
+    frame_put(out, type, (struct bytes){.data = (const uint8_t *)text, .size = strlen(text)});
 }
 
 bool frame_peek(struct bytes in, struct frame *frame, struct error *error)

@@ -16,7 +16,7 @@ struct frame {
 };
 
 void frame_put(struct buffer *out, enum message_type type, struct bytes body);
-void frame_put_refusal(struct buffer *out, const char *reason);
+void frame_put_text(struct buffer *out, enum message_type type, const char *text);
 
 /* Looks at the front of a stream. Fails as soon as the bytes cannot be the start of a message. */
 bool frame_peek(struct bytes in, struct frame *frame, struct error *error);

@@ -136,7 +136,7 @@ void conn_request_reject(struct conn_request *request, const char *reason)
             rdma_destroy_id(request->id);
         return;
     }
-    frame_put_refusal(&out, reason);
+    frame_put_text(&out, MESSAGE_REFUSAL, reason);
     send(request->socket, out.data, out.size, MSG_NOSIGNAL);
     buffer_free(&out);
     close(request->socket);

@@ -96,6 +96,7 @@ static const struct tlv_field side_result_fields[] = {
     {OPTIONAL("numa-node", side_result.numa_node, INT32_MAX)},
     {OPTIONAL("shares-cores", side_result.shares_cores, 1)},
     {OPTIONAL("far-from-device", side_result.far_from_device, 1)},
+    {OPTIONAL("ended-early", side_result.ended_early, 1)},
     {OPTIONAL("order-unknown", side_result.order_unknown, 1)},
     {0},
 };

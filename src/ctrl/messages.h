@@ -19,7 +19,7 @@ enum message_type {
     MESSAGE_SAMPLE, /* asks for an interval */
     MESSAGE_INTERVAL,
     MESSAGE_END,
-    MESSAGE_GOODBYE,
+    MESSAGE_GOODBYE,         /* the body is empty, or says why the client's run failed */
     MESSAGE_SKIPPABLE = 128, /* and above: for later versions */
 };
 
@@ -60,6 +60,7 @@ struct side_result {
     struct counters counters;
     char cpus[CPUS_TEXT_SIZE], gpu[2 * NAME_SIZE];
     int64_t numa_node, shares_cores, far_from_device, order_unknown;
+    int64_t ended_early; /* the status is STATUS_INTERRUPTED because the client planned to stop here */
     char unconfirmed[2 * NAME_SIZE]; /* options that the QP did not report back; not sent to the peer */
 };
 

@@ -124,8 +124,6 @@ static bool serve_one(struct perftest_server *state, const struct local_options 
     printer_begin(state->printer);
     const bool ok = server_run(server);
     server_close(server);
-    if (ok && !state->points[0] && !state->points[1] && !stop_requested())
-        return fail(error, "the client left without running the test; its output has the cause");
     return ok;
 }
 

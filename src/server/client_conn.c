@@ -15,6 +15,7 @@
 /* How long a client may hold a slot without a plan. A dropped client connects again when it has a plan. */
 #define FIRST_PLAN_WITHIN (10 * SECOND)
 #define NEXT_PLAN_WITHIN (60 * SECOND)
+#define ONCE_PLAN_WITHIN (600 * SECOND)
 
 static bool take_slot(struct client_conn *conn, struct error *error)
 {
@@ -84,46 +85,55 @@ static void adopt_client_timeout(struct session *s)
     ctrl_set_timeout(s->ctrl, s->timeout);
 }
 
+/* Some faults show only in the row, such as a point in which no message arrived. */
 static void log_point(struct client_conn *conn)
 {
-    const struct server_options *options = &conn->server->options;
-    const struct error *error = &conn->result.error;
+    struct server *server = conn->server;
+    const struct row *row = &conn->result.row;
 
     conn->points++;
-    conn->failure_logged = error->status == STATUS_FAILED || error->status == STATUS_INTERRUPTED;
-    if (conn->failure_logged || (options->refusals_are_faults && error->status != STATUS_OK)) {
+    result_make(&conn->result, &conn->session, &conn->measured, KIND_POINT);
+    const enum status status = conn->measured.ended_early ? conn->measured.error.status : row->status;
+    if (status == STATUS_OK || status == STATUS_RNR_EXCEEDED)
+        atomic_store(&server->has_result, true);
+    conn->failure_logged = status == STATUS_FAILED || status == STATUS_INTERRUPTED;
+    if (conn->failure_logged || (server->options.refusals_are_faults && status != STATUS_OK)) {
         conn->failures++;
-        log_fault(&conn->server->log, "%s: %s", address_host(&conn->session.peer).text, error->text);
+        log_fault(&server->log, "%s: %s", address_host(&conn->session.peer).text, row->error);
     }
-    NOTIFY(options->observer, on_point_served, &conn->session, &conn->result);
+    NOTIFY(server->options.observer, on_point_served, &conn->session, &conn->measured);
 }
 
-static void serve_point(struct client_conn *conn, struct bytes body)
+/* With --once, the server would be gone when a dropped client connects again. */
+static void allow_idle_time(struct client_conn *conn, int64_t time)
+{
+    conn->work_due_at = now_ns() + (conn->server->options.once ? ONCE_PLAN_WITHIN : time);
+}
+
+/* False if the connection must end. The client then gets the error as a refusal. */
+static bool serve_point(struct client_conn *conn, struct bytes body, struct error *error)
 {
     struct session *s = &conn->session;
     const struct run_options options = {.observer = conn->server->options.observer};
-    struct error reject_reason;
     struct point plan;
     double bytes = 0;
 
-    bool accepted = read_plan(s, body, &plan, &reject_reason);
+    conn->failure_logged = false;
+    bool accepted = read_plan(s, body, &plan, error);
     if (accepted) {
         adopt_client_timeout(s);
         bytes = layout_of(&plan, &s->ends[SIDE_SERVER], SIDE_SERVER).footprint + huge_page_excess(&plan);
-        accepted = reserve_memory(conn->server, bytes, &reject_reason);
+        accepted = reserve_memory(conn->server, bytes, error);
     }
-    run_agreed_point(s, &plan, accepted ? NULL : &reject_reason, &options, &conn->result);
-    if (accepted)
+    if (!accepted && (error->code == ERROR_PROTOCOL || now_ns() > conn->work_due_at))
+        return false;
+    run_agreed_point(s, &plan, accepted ? NULL : error, &options, &conn->measured);
+    if (accepted) {
         release_memory(conn->server, bytes);
+        allow_idle_time(conn, NEXT_PLAN_WITHIN);
+    }
     log_point(conn);
-}
-
-static int64_t plan_timeout(const struct client_conn *conn)
-{
-    /* With --once, the server would be gone when a dropped client connects again. */
-    if (conn->server->options.once)
-        return 10 * NEXT_PLAN_WITHIN;
-    return conn->points ? NEXT_PLAN_WITHIN : FIRST_PLAN_WITHIN;
+    return true;
 }
 
 /* True if the client ended the session with a goodbye or a refusal. */
@@ -131,12 +141,25 @@ static bool serve_points(struct client_conn *conn, struct error *error)
 {
     struct message message;
 
+    allow_idle_time(conn, FIRST_PLAN_WITHIN);
     for (;;) {
-        if (!ctrl_await(conn->session.ctrl, MESSAGE_PLAN, plan_timeout(conn), &message, error))
+        const int64_t left = max64(round_up(conn->work_due_at - now_ns(), SECOND), FIRST_PLAN_WITHIN);
+
+        if (!ctrl_await(conn->session.ctrl, MESSAGE_PLAN, left, &message, error))
             return ctrl_state(conn->session.ctrl, NULL) == CTRL_ENDED;
-        serve_point(conn, buffer_bytes(&message.body));
+        const bool goes_on = serve_point(conn, buffer_bytes(&message.body), error);
         buffer_free(&message.body);
+        if (!goes_on)
+            return false;
     }
+}
+
+/* The client's own failure counts, as does a connection that ended without a goodbye. */
+static bool ended_in_failure(bool clean, const struct error *error)
+{
+    if (clean)
+        return error->code == ERROR_REJECTED;
+    return error->status != STATUS_INTERRUPTED;
 }
 
 static void log_session(struct client_conn *conn, bool clean, const struct error *error)
@@ -147,7 +170,8 @@ static void log_session(struct client_conn *conn, bool clean, const struct error
 
     if (conn->failure_logged)
         return;
-    if (!clean && error->status != STATUS_INTERRUPTED) {
+    const bool repeats_a_logged_failure = clean && conn->failures;
+    if (ended_in_failure(clean, error) && !repeats_a_logged_failure) {
         log_fault(&conn->server->log, "%s: %s", address.text, error->text);
         return;
     }
@@ -167,7 +191,7 @@ static void record_for_once(const struct client_conn *conn, bool clean, const st
     if (!*s->peer_caps.capabilities.version && state != CTRL_OTHER_PROTOCOL && state != CTRL_ENDED)
         return;
     atomic_store(&conn->server->has_served, true);
-    if (conn->failures || (!clean && error->status != STATUS_INTERRUPTED))
+    if (conn->failures || ended_in_failure(clean, error))
         atomic_store(&conn->server->has_failed, true);
 }
 
@@ -179,6 +203,8 @@ static bool run_session(struct client_conn *conn, const struct connection *conne
                               options->test_args, options->observer, error))
         return false;
     conn->session.ignores_signals = options->embedded;
+    if (!options->embedded)
+        ctrl_obey_stop(conn->session.ctrl);
     if (!take_slot(conn, error))
         return false;
     return serve_points(conn, error);

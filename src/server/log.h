@@ -8,10 +8,14 @@
 
 enum { RECENT_FAULTS = 16, LOG_LINE = ERROR_SIZE + 128 };
 
-/* A fault that repeats one of the recent faults is counted, and the count is printed later. */
+/*
+ * A fault that repeats one of the recent faults is counted, and the count is printed later. A line that would
+ * block is dropped and counted, so that a log that nobody reads cannot stop the server.
+ */
 struct log {
     bool hides_events, hides_faults;
-    pthread_mutex_t lock;
+    pthread_mutex_t lock; /* held for each write, and protects the members below */
+    int64_t dropped_events, dropped_faults;
     struct logged_fault {
         char text[LOG_LINE];
         int64_t repeats, since;

@@ -7,12 +7,14 @@
 #include <inttypes.h>
 #include <malloc.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* Connections in their handshake do not count towards --max-clients. Each has a thread for up to --timeout.
  */
 enum { MAX_HANDSHAKES = 64 };
 
 #define DEVICE_CHECK_PERIOD (2 * SECOND)
+#define EXIT_WITHIN (4 * SECOND)
 
 struct server_options server_defaults(void)
 {
@@ -210,6 +212,40 @@ static bool listen_until_stopped(struct server *server)
     return true;
 }
 
+/* A thread can be held in the kernel or in a write, where no signal to stop reaches it. */
+static void await_conns(struct server *server)
+{
+    int64_t deadline = NEVER;
+
+    join_finished_conns(server);
+    while (server->conns) {
+        const bool awaits_signal = !server->options.embedded && deadline == NEVER;
+        struct pollfd fds[] = {{server->waker, POLLIN, 0}, {awaits_signal ? stop_fd() : -1, POLLIN, 0}};
+
+        if (now_ns() >= deadline) {
+            log_flush(&server->log, NEVER);
+            log_fault(&server->log, "exiting with %" PRId64 " connection%s still busy", server->conn_count,
+                      plural(server->conn_count));
+            _exit(server->options.once ? EXIT_FAILED : EXIT_DONE);
+        }
+        sleep_on(fds, COUNT_OF(fds), deadline);
+        if (fds[1].revents)
+            deadline = now_ns() + EXIT_WITHIN;
+        waker_clear(server->waker);
+        join_finished_conns(server);
+    }
+}
+
+static bool run_succeeded(struct server *server)
+{
+    if (atomic_load(&server->has_failed))
+        return false;
+    if (atomic_load(&server->has_result) || stop_requested())
+        return true;
+    log_fault(&server->log, "the client left without running the test; its output has the cause");
+    return false;
+}
+
 bool server_run(struct server *server)
 {
     const struct server_options *options = &server->options;
@@ -223,14 +259,11 @@ bool server_run(struct server *server)
         mallopt(M_TOP_PAD, 0);
     }
     const bool listened = listen_until_stopped(server);
-    join_finished_conns(server);
-    while (server->conns) {
-        sleep_on(&(struct pollfd){.fd = server->waker, .events = POLLIN}, 1, NEVER);
-        waker_clear(server->waker);
-        join_finished_conns(server);
-    }
+    await_conns(server);
     log_flush(&server->log, NEVER);
-    return listened && !(options->once && atomic_load(&server->has_failed));
+    if (!listened)
+        return false;
+    return !options->once || run_succeeded(server);
 }
 
 void server_stop(struct server *server)

@@ -30,7 +30,10 @@ struct server_options server_defaults(void);
 struct server *server_open(const struct server_options *options, struct error *error);
 uint16_t server_port(const struct server *server);
 
-/* Until it is stopped. False, with the cause logged, if it lost its listener or its one client failed. */
+/*
+ * Until it is stopped. False, with the cause logged, if it lost its listener, or if once is set and the run
+ * failed. Unless it is embedded, it ends the process if a connection is still busy 4 s after SIGTERM.
+ */
 bool server_run(struct server *server);
 
 /* From any thread: the server accepts no more clients, and server_run returns when the last has left. */

@@ -5,6 +5,7 @@
 #include "ctrl/listen.h"
 #include "server/log.h"
 #include "server/server.h"
+#include "session/result.h"
 
 /*
  * One connection, served by a thread of its own. The listening thread creates it, and frees it once finished
@@ -18,8 +19,10 @@ struct client_conn {
     struct client_conn *next;
 
     struct session session;
-    struct point_result result;
+    struct point_result measured;
+    struct result result;
     int64_t start_time, points, failures;
+    int64_t work_due_at; /* after this time, a refused plan ends the connection */
     bool has_slot;       /* it counts towards --max-clients */
     bool failure_logged; /* the last point failed, and its log line explains why the connection ends */
 };
@@ -30,7 +33,8 @@ struct server {
     struct listener listener;
     struct log log;
     int waker;
-    atomic_bool stopping, has_served, has_failed;
+    atomic_bool stopping;
+    atomic_bool has_served, has_result, has_failed; /* for --once: a client came, a point ran, one failed */
 
     /* Used only by the listening thread. */
     struct client_conn *conns;

@@ -41,6 +41,8 @@ static bool open_ctrl(struct session *s, enum side side, const struct connection
     s->ctrl = ctrl_open(connection->transport, s->peer_name, timeout, error);
     if (!s->ctrl)
         return false;
+    if (side == SIDE_SERVER)
+        ctrl_limit_until_plan(s->ctrl);
     if (has_port)
         return true;
     /* A peer that has already left may have said why. */

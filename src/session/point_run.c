@@ -2,6 +2,7 @@
 
 #include "mem/gpu.h"
 #include "session/connect_qps.h"
+#include "util/cgroup.h"
 #include "util/clock.h"
 #include "util/units.h"
 #include "util/wait.h"
@@ -18,6 +19,26 @@ static void avoid_worker_cpus(const struct point_run *run, size_t count)
     thread_avoid_cpus(ctrl_thread(run->session->ctrl), run->cpu_slots, count);
 }
 
+static bool reserve_memory(struct point_run *run)
+{
+    const struct session *s = run->session;
+    const struct point *p = &run->config.point;
+    const struct layout *layout = &run->config.layout;
+    double charged = layout->footprint - huge_page_excess(p);
+
+    if (!s->gpu && layout->footprint > physical_memory())
+        return fail(&run->error, "this point needs %s, and the %s has %s of memory",
+                    show_bytes(layout->footprint).text, side_names[s->side],
+                    show_bytes(physical_memory()).text);
+    /* A cgroup's memory limit counts neither GPU memory nor huge pages. */
+    if (s->gpu || is_on(p->hugepages))
+        charged -= layout->buffer_bytes;
+    if (!cgroup_reserve(charged, side_names[s->side], &run->error))
+        return false;
+    run->cgroup_bytes = charged;
+    return true;
+}
+
 static bool reserve_cpus(struct point_run *run)
 {
     const struct session *s = run->session;
@@ -29,10 +50,6 @@ static bool reserve_cpus(struct point_run *run)
         .busy = run->config.layout.posts || run->config.layout.receives,
     };
 
-    if (!s->gpu && run->config.layout.footprint > physical_memory())
-        return fail(&run->error, "this point needs %s, and the %s has %s of memory",
-                    show_bytes(run->config.layout.footprint).text, side_names[s->side],
-                    show_bytes(physical_memory()).text);
     if (s->side == SIDE_CLIENT && p->numa != UNSET && !node_exists(p->numa))
         return unsupported(&run->error,
                            "--numa %d is not a node that this process may use; numactl -H lists them",
@@ -214,6 +231,7 @@ static void send_side_result(struct point_run *run)
     if (run->error.symptom && !workers_check_errors(&run->workers, &found))
         error_merge(&run->error, &found);
     own->error = run->error;
+    own->ended_early = run->result->ended_early;
     if (run->workers.count && workers_have_done(&run->workers, PHASE_BUILD))
         describe_placement(run, own);
     if (run->measuring) {
@@ -264,6 +282,8 @@ static void clean_up(struct point_run *run)
     workers_free(&run->workers);
     if (run->config.queues.pd)
         ibv_dealloc_pd(run->config.queues.pd);
+    if (run->cgroup_bytes > 0)
+        cgroup_release(run->cgroup_bytes);
     if (run->cpu_slots) {
         cpus_release(run->cpu_slots, (size_t)run->config.point.threads);
         avoid_worker_cpus(run, 0);
@@ -290,6 +310,8 @@ static bool prepare(struct point_run *run, const struct point *point)
     if (!run->intervals.result)
         return out_of_memory(&run->error);
     side_result_clear(&run->intervals.result->sides[s->side]);
+    if (!reserve_memory(run))
+        return false;
     return reserve_cpus(run);
 }
 
@@ -303,6 +325,8 @@ static void run_and_end(struct point_run *run, bool prepared)
         finished = point_run_await_end(run, false);
     send_side_result(run);
     point_run_await_end(run, true);
+    if (run->session->side == SIDE_SERVER)
+        run->result->ended_early = is_on(run->result->sides[SIDE_CLIENT].ended_early);
     run->result->error = root_cause(run, finished);
     if (finished)
         notify_samples(run);

@@ -12,7 +12,7 @@ struct point_result {
     struct side_result sides[2]; /* by side */
     struct qp_info qp_infos[2];  /* of the first QP */
     bool was_ready;              /* it got as far as the common start */
-    bool ended_early;            /* at run_sync.stop_at */
+    bool ended_early;            /* at the client's run_sync.stop_at */
 };
 
 /* Lets the runs on several paths start together, and end early. */

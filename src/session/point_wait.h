@@ -21,6 +21,7 @@ struct point_run {
     struct error error;
     struct worker_config config;
     struct cpu_slot *cpu_slots;
+    double cgroup_bytes; /* reserved, or 0 */
     struct async_event_slot async_event;
     unsigned port_changes; /* the device's count, when it was last checked */
     struct iwarp_cm iwarp_cm;

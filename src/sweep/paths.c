@@ -26,6 +26,9 @@ static void *run_path(void *argument)
     else
         client_measure(&path->client, point, &group->options, &path->measured);
     finish_path(path, path->client.has_connected ? &path->client.session : NULL);
+    /* The server may not have seen this point, and its --once must not report a success. */
+    if (row->status == STATUS_FAILED && path->client.connected)
+        ctrl_set_failure(path->client.session.ctrl, row->error);
     if (path->client.gone)
         path->fault = path->measured.error;
     if (!row_has_traffic(row))

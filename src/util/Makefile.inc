@@ -4,6 +4,8 @@ librdmabench_a_SOURCES += \
 	src/util/base.h \
 	src/util/buffer.c \
 	src/util/buffer.h \
+	src/util/cgroup.c \
+	src/util/cgroup.h \
 	src/util/clock.c \
 	src/util/clock.h \
 	src/util/entropy.h \

@@ -17,7 +17,7 @@ enum status {
 enum error_code {
     ERROR_OTHER,
     ERROR_PROTOCOL, /* the peer sent something that the protocol does not allow */
-    ERROR_REJECTED, /* the server rejected the connection, and its reason arrived */
+    ERROR_REJECTED, /* the peer rejected or ended the connection, and its reason arrived */
 };
 
 enum { ERROR_SIZE = 512 };

@@ -50,6 +50,29 @@ class Serving(test_faults.FaultCase):
         self.hold(f"{RXE} --working-set 4M")
         self.refused(f"bw {SIW} -s 4M", "other clients hold 4")
 
+    def in_cgroup(self, limit):
+        """A prefix that runs a command in a new cgroup with that memory limit."""
+        group = "/sys/fs/cgroup/limited"
+        sh(f"mount -t cgroup2 none /sys/fs/cgroup && echo +memory >/sys/fs/cgroup/cgroup.subtree_control &&"
+           f"mkdir -p {group}/inner && echo {limit} >{group}/memory.max")
+        self.addCleanup(sh, f"rmdir {group}/inner {group} && umount /sys/fs/cgroup")
+        return ["sh", "-c", f'echo $$ >{group}/inner/cgroup.procs && exec "$@"', "sh"]
+
+    def test_what_would_not_fit_the_cgroup_is_refused(self):
+        limited = self.in_cgroup("100M")
+        message = "server's cgroup has room for .* within its memory limit of 100 MiB"
+        server = self.server(under=limited)
+        client = self.measure(f"bw {RXE} --working-set 128M,80M {QUICK}", code=1)
+        self.assertSays(client.err, "needs 128.* " + message)
+        self.assertEqual([row["status"] for row in client.rows], ["failed", "ok"])
+        holder = self.hold(f"{RXE} --working-set 56M")
+        self.refused(f"bw {RXE} --working-set 56M {QUICK}", message)
+        holder.end()
+        server.end()
+        self.assertEqual(server.code, 0, server)
+        self.refused(f"bw -d rxe0 --working-set 128M {QUICK}", "client's cgroup has room", under=limited)
+        self.refused(f"bw -d rxe0 --working-set 56M {QUICK}", message, under=limited)
+
     def test_only_allowed_subnets_are_served_and_repeats_are_counted(self):
         server = self.server("--allow 198.51.100.0/24,2001:db8::/32")
         for host in RXE, SIW, RXE, RXE:

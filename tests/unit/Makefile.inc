@@ -2,6 +2,7 @@ UNIT_TESTS = \
 	tests/unit/address \
 	tests/unit/agree \
 	tests/unit/buffer \
+	tests/unit/cgroup \
 	tests/unit/counters \
 	tests/unit/distance \
 	tests/unit/frame \

@@ -124,7 +124,7 @@ TEST(impossible_values_are_named)
         int64_t value;
         const char *reason;
     } rows[] = {
-        {MESSAGE_CAPS, "protocol", 2, "the peer speaks 2 and this end 1"},
+        {MESSAGE_CAPS, "protocol", 2, "version 2 and this host uses version 1"},
         {MESSAGE_CAPS, "mtu", 0, "an MTU below 256"},
         {MESSAGE_CAPS, "fabric", 3, "'fabric'"},
         {MESSAGE_PLAN, "op", 99, "--op takes"},

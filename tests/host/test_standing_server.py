@@ -1,0 +1,183 @@
+"""A server outlives its clients and its log's reader, and --once reports the run. On the simulated device."""
+
+import contextlib
+import fcntl
+import os
+import select
+import signal
+import socket
+import struct
+import threading
+import time
+
+import perftest
+import product
+
+HOST = "127.0.0.1"
+QUICK = "-s 64 -n 20 --warmup 0 --timeout 30"
+HEARTBEAT, CAPS, REFUSAL, PLAN = range(4)
+
+
+def header(kind, size):
+    return b"RDMB" + struct.pack(">I", kind << 24 | size)
+
+
+def frame(kind, body=b""):
+    return header(kind, len(body)) + body
+
+
+def read_frame(stream):
+    """Its type and body, or None at the end of the stream."""
+    with contextlib.suppress(ConnectionResetError):
+        if head := stream.read(8):
+            return head[4], stream.read(int.from_bytes(head[5:], "big"))
+    return None
+
+
+class Case(product.SimulatedCase):
+    env = {"SIMNIC_NAP": "1", "SIMNIC_NAP_AFTER": "0"}
+
+    def setUp(self):
+        super().setUp()
+        self.port = perftest.free_port()
+        self.tcp = f"--tcp -p {self.port}"
+
+    def still_serves(self):
+        self.measure(f"bw {HOST} {self.tcp} {QUICK}")
+
+
+class MadeUpClients(Case):
+    def connect(self, port=None):
+        return self.enterContext(socket.create_connection((HOST, port or self.port), timeout=20))
+
+    def opening(self, arguments=QUICK):
+        """A real client's caps and first plan, recorded on their way to a server."""
+        listener = self.enterContext(socket.create_server((HOST, 0)))
+        port = perftest.free_port()
+        server = self.server(f"--tcp -p {port} --timeout 30")
+        client = self.start(f"bw {HOST} --tcp -p {listener.getsockname()[1]} {arguments}")
+        near, far = self.enterContext(listener.accept()[0]), self.connect(port)
+        from_client, from_server = self.enterContext(near.makefile("rb")), self.enterContext(far.makefile("rb"))
+
+        def next_of(kind, stream):
+            return frame(*next(found for found in iter(lambda: read_frame(stream), None) if found[0] == kind))
+
+        caps = next_of(CAPS, from_client)
+        far.sendall(caps)
+        near.sendall(next_of(CAPS, from_server))
+        plan = next_of(PLAN, from_client)
+        for process in client, server:
+            process.signal(signal.SIGKILL)
+        return caps, plan
+
+    def keep_alive(self, connection):
+        done = threading.Event()
+
+        def beat():
+            with contextlib.suppress(OSError):
+                while not done.wait(0.2):
+                    connection.sendall(frame(HEARTBEAT))
+
+        thread = threading.Thread(target=beat)
+        thread.start()
+        self.addCleanup(thread.join)
+        self.addCleanup(done.set)
+
+    def refusal(self, connection):
+        with connection.makefile("rb") as stream:
+            deadline = time.monotonic() + 20
+            while (found := read_frame(stream)) and found[0] != REFUSAL and time.monotonic() < deadline:
+                pass
+        self.assertTrue(found and found[0] == REFUSAL, "the server keeps the connection")
+        return found[1].decode()
+
+    def test_an_empty_plan_ends_the_connection(self):
+        caps, _ = self.opening()
+        server = self.server(f"{self.tcp} --max-clients 1 --timeout 30")
+        connection = self.connect()
+        connection.sendall(caps + frame(PLAN))
+        self.assertIn("a plan names no test", self.refusal(connection))
+        server.until_it_says("a plan names no test")
+        self.still_serves()
+
+    def test_unfinished_handshakes_hold_little_memory(self):
+        server = self.server(f"{self.tcp} --timeout 60")
+        size = 4 << 20
+        for _ in range(67):
+            with contextlib.suppress(ConnectionError):
+                self.connect().sendall(header(CAPS, size) + bytes(size - 1))
+        with open(f"/proc/{server.pid}/status") as file:
+            peak_kib = int(next(line for line in file if line.startswith("VmHWM")).split()[1])
+        # A sanitizer's own memory is in this figure. The frames together are 268 MiB.
+        self.assertLess(peak_kib, 150 * 1024)
+        server.until_it_says("before the first plan is larger than 32 KiB")
+        self.measure(f"bw {HOST} {self.tcp} -s 8 -n 1 -t 1 --qps 1100 --warmup 0 --timeout 30")
+
+    def test_sigterm_ends_it_while_a_client_only_sends_heartbeats(self):
+        caps, plan = self.opening()
+        server = self.server(f"{self.tcp} --timeout 30")
+        connection = self.connect()
+        connection.sendall(caps + plan)
+        self.keep_alive(connection)
+        with connection.makefile("rb") as stream:
+            while read_frame(stream)[0] in (HEARTBEAT, CAPS):
+                pass
+        server.signal(signal.SIGTERM)
+        server.wait(0, 5)
+        self.assertNotIn("still busy", server.err)
+
+
+class Ending(Case):
+    def test_sigterm_ends_it_while_a_thread_is_held(self):
+        server = self.server(self.tcp, env={"SIMNIC_PAUSE_EVERY": "1", "SIMNIC_PAUSE_US": "60000000"})
+        client = self.start_test(f"bw {HOST} {self.tcp} --reverse -D forever --interval 50ms --warmup 0 --timeout 60")
+        server.until(lambda: len(os.listdir(f"/proc/{server.pid}/task")) >= 5)
+        time.sleep(0.5)
+        server.signal(signal.SIGTERM)
+        server.wait(0, 5)
+        self.assertIn("1 connection still busy", server.err)
+        client.wait(1)
+
+    def test_a_log_that_nobody_reads_loses_lines_and_says_so(self):
+        os.mkfifo(self.path("log"))
+        pipe = os.open(self.path("log"), os.O_RDWR)
+        self.addCleanup(os.close, pipe)
+        size = fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 4096)
+        server = self.start(f"server {self.tcp} --max-clients 1", env={"SIMNIC_LOG": os.devnull},
+                            under=["sh", "-c", 'exec "$@" >log 2>&1', "sh"])
+        server.until(lambda: select.select([pipe], [], [], 0)[0])
+        self.assertIn(b"listening", os.read(pipe, size))
+        os.write(pipe, bytes(size))
+        for _ in range(3):
+            self.still_serves()
+            server.until(lambda: len(os.listdir(f"/proc/{server.pid}/task")) <= 2, 10)
+        self.assertEqual(os.read(pipe, size), bytes(size))
+        self.still_serves()
+        self.assertSays(os.read(pipe, size).decode(), "not being read, and lost 3 lines\n.*1 point in")
+        os.write(pipe, bytes(size))
+        server.signal(signal.SIGTERM)
+        server.wait(0, 5)
+
+
+class Once(Case):
+    def test_it_exits_0_exactly_when_the_run_succeeded(self):
+        all_lost = {"SIMNIC_FAULT_DROP_EVERY": "1"}
+        for arguments, env, client_code, fault in (
+                ("lat --background 64k", {}, 0, None),
+                ("lat --background 64k --reverse --op read", {}, 0, None),
+                ("bw --all-rails", {}, 0, None),
+                ("bw --depth 4,1000000", {}, 0, None),
+                ("bw --min-gbit 100000", {}, 3, None),
+                ("bw --op send -c ud", all_lost, 1, "no message arrived"),
+                ("bw --depth 1000000", {}, 1, "left without running the test"),
+                ("bw --cpus 9999", {}, 1, "left after a failure: .*9999"),
+                ("bw --working-set 4k,1000G", {}, 1, "left after a failure: this point needs"),
+                ("bw --server-device other0", {}, 1, "not other0")):
+            with self.subTest(arguments):
+                server = self.server("--once --timeout 30")
+                self.addCleanup(server.end)
+                self.measure(f"{arguments} {HOST} {QUICK}", client_code, env=env)
+                server.wait(1 if fault else 0, 20)
+                faults = [line for line in server.err.splitlines() if not line.startswith("simnic")]
+                self.assertEqual(len(faults), 1 if fault else 0, server)
+                self.assertSays("".join(faults), fault or "^$")
