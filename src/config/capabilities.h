@@ -21,6 +21,7 @@ struct capabilities {
     int64_t line_mbit, pcie_mbit, numa_node; /* UNSET where unknown */
     int64_t gpu_memory;
     int64_t is_software;
+    int64_t numbers_uc_writes; /* with --verify, each UC write-imm of a stream has bytes of its own */
 };
 
 bool ends_share_a_port(const struct capabilities ends[2]);

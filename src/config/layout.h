@@ -26,6 +26,7 @@ struct layout {
     bool addr_per_post; /* each WR gets its addresses when it is posted, not once at set-up */
     bool inlined;
     bool relaxed_ordering;
+    bool numbers_uc_writes; /* the session sets it if both ends have that capability */
 
     int64_t stride, slots; /* the working set */
     int64_t ring;          /* WRs built at set-up */

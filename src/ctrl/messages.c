@@ -41,6 +41,7 @@ static const struct tlv_field caps_msg_fields[] = {
     {OPTIONAL("numa-node", capabilities.numa_node, INT32_MAX)},
     {OPTIONAL("gpu-memory", capabilities.gpu_memory, 1)},
     {OPTIONAL("software", capabilities.is_software, 1)},
+    {OPTIONAL("numbers-uc-writes", capabilities.numbers_uc_writes, 1)},
     {NUMBER("lid", lid, UINT16_MAX)},
     {NUMBER("wants-grh", wants_grh, 1)},
     {TEXT("gid", gid)},
@@ -87,6 +88,8 @@ static const struct tlv_field side_result_fields[] = {
     {NUMBER("peak", side_result.stats.peak_per_s, LARGE)},
     {NUMBER("cpu-time", side_result.stats.cpu_time, LARGE)},
     {NUMBER("cpu-window", side_result.stats.cpu_window, LARGE)},
+    {OPTIONAL("verified", side_result.stats.verified, LARGE)},
+    {OPTIONAL("unverified", side_result.stats.unverified, LARGE)},
     {BYTES("histogram", histogram)},
 #define COUNTER(id, member, position, wire_name, ...) \
     {OPTIONAL(wire_name, side_result.counters.member, LARGE)},

@@ -43,3 +43,17 @@ size_t pattern_match(const uint8_t *data, size_t size, uint32_t qp_index, uint64
     }
     return at;
 }
+
+bool pattern_has_later(const uint8_t *data, size_t size, uint32_t qp_index, uint64_t sequence)
+{
+    for (size_t index = 0; index < size / PATTERN_WORD; index++) {
+        uint64_t stored;
+
+        memcpy(&stored, data + index * PATTERN_WORD, sizeof stored);
+        const uint64_t first = le64toh(stored) - index * GOLDEN_STEP;
+        const int32_t ahead = (int32_t)((uint32_t)first - (uint32_t)sequence);
+        if (ahead > 0 && first == first_word(qp_index, first))
+            return true;
+    }
+    return false;
+}

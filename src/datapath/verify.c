@@ -11,6 +11,9 @@
 
 enum { TAG_BYTES = 4, CLOSING_BYTES = 8, CLOSING_VALUE = 0xa5 };
 
+/* Fills a buffer that awaits a message, so that a message that was never placed cannot pass. */
+enum { BLANK = 0xff };
+
 /* Where the target polls memory, the last byte announces the write and is not content. */
 static size_t content_size(const struct cq_group *group)
 {
@@ -43,14 +46,26 @@ static size_t tag_size(const struct cq_group *group)
     return size < TAG_BYTES ? size : TAG_BYTES;
 }
 
-/* Content that the peer may overwrite at any moment depends only on its slot. */
+/* The number from which a message's bytes follow. Where its target cannot know which it is, it is the slot.
+ */
 static uint64_t content_of(const struct cq_group *group, uint64_t sequence)
 {
     const struct point *p = group->point;
+    const bool streams_uc_write_imm = p->op == OP_WRITE_IMM && !point_is_reliable(p) && !point_is_pingpong(p);
 
-    if (p->op == OP_READ || (!point_is_reliable(p) && !op_is_send(p->op) && !point_is_pingpong(p)))
+    if (p->op == OP_READ || point_streams_unacknowledged_writes(p))
         return (uint64_t)slot_of(group, sequence);
-    return point_is_reliable(p) || op_has_immediate(p->op) || tag_size(group) ? sequence : 0;
+    if (streams_uc_write_imm && !group->layout->numbers_uc_writes)
+        return (uint64_t)slot_of(group, sequence);
+    if (point_is_reliable(p) || op_has_immediate(p->op) || tag_size(group))
+        return sequence;
+    return 0;
+}
+
+/* Nothing holds back a UC write, so the peer may write a slot again while it is being checked. */
+static bool may_be_overwritten(const struct point *p)
+{
+    return !point_is_reliable(p) && !op_is_send(p->op);
 }
 
 static const uint8_t *view(struct cq_group *group, const struct mr_buf *mr_buf, const uint8_t *at,
@@ -79,21 +94,70 @@ static void fill(struct cq_group *group, const struct mr_buf *mr_buf, uint8_t *a
     commit(group, mr_buf, at, size);
 }
 
-static void check(struct cq_group *group, const struct mr_buf *mr_buf, const uint8_t *at, size_t size,
-                  const struct qp_ctx *ctx, uint64_t sequence)
+static void blank(struct cq_group *group, const struct mr_buf *mr_buf, uint8_t *at)
 {
-    const uint8_t *data = view(group, mr_buf, at, size);
-    const size_t good = data ? pattern_match(data, size, ctx->index, content_of(group, sequence)) : size;
+    if (!content_size(group))
+        return;
+    memset(mr_buf_edit(mr_buf, at, group->memory->scratch), BLANK, content_size(group));
+    commit(group, mr_buf, at, content_size(group));
+}
+
+/* Would the buffer have held the right bytes even if the message had not been placed? */
+static bool could_be_stale(const struct cq_group *group, const struct qp_ctx *ctx, uint64_t sequence)
+{
+    const struct point *p = group->point;
+    const uint64_t slots = (uint64_t)group->layout->slots;
+    uint8_t right[PATTERN_WORD], before[PATTERN_WORD];
+    const size_t size = (size_t)min64((int64_t)content_size(group), PATTERN_WORD);
+
+    if (!size || p->op == OP_READ)
+        return false;
+    pattern_fill(right, size, ctx->index, content_of(group, sequence));
+    memset(before, BLANK, size);
+    if (sequence >= slots && (may_be_overwritten(p) || point_reads_back(p)))
+        pattern_fill(before, size, ctx->index, content_of(group, sequence - slots));
+    return memcmp(right, before, size) == 0;
+}
+
+/* A message shorter than a word does not say which it is. */
+static bool was_overwritten(const struct cq_group *group, const struct qp_ctx *ctx, const uint8_t *data,
+                            uint64_t sequence)
+{
+    if (!may_be_overwritten(group->point) || group->point->op != OP_WRITE_IMM)
+        return false;
+    if (content_size(group) < PATTERN_WORD)
+        return true;
+    return pattern_has_later(data, content_size(group), ctx->index, content_of(group, sequence));
+}
+
+static void report_corruption(struct cq_group *group, const struct qp_ctx *ctx, size_t offset,
+                              uint64_t sequence)
+{
     struct error error;
 
-    if (good == size)
-        return;
     fail(&error,
          "--verify found corrupt data: byte %zu of message %" PRIu64
-         " on QP %#x, exchanged with %s, is wrong; "
-         "suspect the NIC, its driver or memory",
-         good, sequence, ctx->own.qpn, group->peer);
+         " on QP %#x, exchanged with %s, is wrong; suspect the NIC, its driver or memory",
+         offset, sequence, ctx->own.qpn, group->peer);
     cq_group_fail(group, &error);
+}
+
+/* Counts the message as verified or as unverified, or fails. */
+static void check(struct cq_group *group, const struct mr_buf *mr_buf, const uint8_t *at,
+                  const struct qp_ctx *ctx, uint64_t sequence)
+{
+    const size_t size = content_size(group);
+    const uint8_t *data = view(group, mr_buf, at, size);
+
+    if (!data)
+        return;
+    const size_t good = pattern_match(data, size, ctx->index, content_of(group, sequence));
+    if (good < size && !was_overwritten(group, ctx, data, sequence))
+        report_corruption(group, ctx, good, sequence);
+    else if (good < size || could_be_stale(group, ctx, sequence))
+        group->unverified++;
+    else
+        group->verified++;
 }
 
 void wr_set_addresses(const struct cq_group *group, const struct qp_ctx *ctx, struct send_slot *send,
@@ -140,27 +204,51 @@ void payload_prepare(struct cq_group *group, struct qp_ctx *ctx, struct send_slo
     }
 }
 
+static void blank_receives(struct cq_group *group, const struct qp_ctx *ctx)
+{
+    const struct layout *l = group->layout;
+    const int64_t header = point_is_datagram(group->point) ? CACHE_LINE : 0;
+
+    for (int64_t i = 0; i < l->receive_slots; i++)
+        blank(group, &group->memory->local, ctx->source + l->source_bytes + i * l->receive_stride + header);
+}
+
 void payload_prepare_target(struct cq_group *group, const struct qp_ctx *ctx)
 {
-    if (!is_on(group->point->verify) || group->point->op != OP_READ || !group->layout->is_target)
+    const struct point *p = group->point;
+    const struct memory *memory = group->memory;
+
+    if (!is_on(p->verify) || op_is_atomic(p->op))
         return;
-    for (uint64_t slot = 0; slot < (uint64_t)group->layout->slots; slot++)
-        fill(group, &group->memory->target, slot_in(group, ctx->target, slot), content_size(group),
-             ctx->index, slot);
+    blank_receives(group, ctx);
+    for (uint64_t slot = 0; slot < (uint64_t)group->layout->slots; slot++) {
+        if (point_reads_back(p) && group->layout->initiates)
+            blank(group, &memory->local, slot_in(group, ctx->source, slot) + p->working_set);
+        if (!group->layout->is_target)
+            continue;
+        uint8_t *at = slot_in(group, ctx->target, slot);
+        if (p->op == OP_READ)
+            fill(group, &memory->target, at, content_size(group), ctx->index, slot);
+        else
+            blank(group, &memory->target, at);
+    }
 }
 
 static void check_atomic(struct cq_group *group, const struct qp_ctx *ctx, const uint8_t *at,
                          uint64_t sequence)
 {
     const uint8_t *data = view(group, &group->memory->local, at, sizeof(uint64_t));
-    uint64_t value = sequence;
+    uint64_t value;
     struct error error;
 
-    if (data)
-        memcpy(&value, data, sizeof value);
-    /* Some devices return the old value in network order. */
-    if (value == sequence || bswap_64(value) == sequence)
+    if (!data)
         return;
+    memcpy(&value, data, sizeof value);
+    /* Some devices return the old value in network order. */
+    if (value == sequence || bswap_64(value) == sequence) {
+        group->verified++;
+        return;
+    }
     fail(&error, "--verify found a wrong result: %s number %" PRIu64 " on QP %#x to %s returned %" PRIu64,
          op_names[group->point->op], sequence, ctx->own.qpn, group->peer, value);
     cq_group_fail(group, &error);
@@ -179,7 +267,7 @@ void payload_check_fetched(struct cq_group *group, struct qp_ctx *ctx, uint64_t 
         if (op_is_atomic(p->op))
             check_atomic(group, ctx, at, ctx->checked);
         else
-            check(group, &group->memory->local, at, content_size(group), ctx, ctx->checked);
+            check(group, &group->memory->local, at, ctx, ctx->checked);
     }
 }
 
@@ -206,7 +294,7 @@ uint64_t payload_accept(struct cq_group *group, struct qp_ctx *ctx, const struct
     const struct point *p = group->point;
     const bool sent = op_is_send(p->op), immediate = op_has_immediate(p->op);
     const struct mr_buf *mr_buf = sent ? &group->memory->local : &group->memory->target;
-    const uint8_t *at = pointer_in(recv->sge.addr + (point_is_datagram(p) ? GRH_BYTES : 0));
+    uint8_t *at = pointer_in(recv->sge.addr + (point_is_datagram(p) ? GRH_BYTES : 0));
     const uint64_t sequence = immediate && !point_is_reliable(p)
                                   ? nearest_with_tag(ctx, be32toh(wc->imm_data))
                                   : tagged_sequence(group, ctx, mr_buf, at);
@@ -220,28 +308,45 @@ uint64_t payload_accept(struct cq_group *group, struct qp_ctx *ctx, const struct
              group->peer, be32toh(wc->imm_data));
         cq_group_fail(group, &error);
     }
-    check(group, mr_buf, sent ? at : slot_in(group, ctx->target, sequence), content_size(group), ctx,
-          sequence);
+    if (!sent)
+        at = slot_in(group, ctx->target, sequence);
+    check(group, mr_buf, at, ctx, sequence);
+    if (!may_be_overwritten(p))
+        blank(group, mr_buf, at);
     return sequence;
 }
 
 /* A device need not place bytes in order, so the rest may still be on its way when the last is seen. */
-uint64_t payload_accept_polled(struct cq_group *group, struct qp_ctx *ctx, const struct send_slot *send)
+static uint64_t await_whole_write(struct cq_group *group, const struct qp_ctx *ctx, const uint8_t *at)
 {
     const size_t size = content_size(group);
-    const uint8_t *at = send->polled_last_byte - size;
-    uint64_t sequence = ctx->expected;
+    /* On UC it must give up before the sender does, whose next write would cover the damage. */
+    const int64_t deadline = now_ns() + (point_is_reliable(group->point) ? 100 : 25) * MILLISECOND;
 
-    if (is_on(group->point->verify)) {
-        /* On UC it must give up before the sender does, whose next write would cover the damage. */
-        const int64_t deadline = now_ns() + (point_is_reliable(group->point) ? 100 : 25) * MILLISECOND;
+    for (;;) {
+        const uint64_t sequence = tagged_sequence(group, ctx, &group->memory->target, at);
 
-        do
-            sequence = tagged_sequence(group, ctx, &group->memory->target, at);
-        while (pattern_match(at, size, ctx->index, content_of(group, sequence)) < size &&
-               now_ns() < deadline);
-        check(group, &group->memory->target, at, size, ctx, sequence);
+        if (pattern_match(at, size, ctx->index, content_of(group, sequence)) == size || now_ns() >= deadline)
+            return sequence;
     }
+}
+
+uint64_t payload_accept_polled(struct cq_group *group, struct qp_ctx *ctx, const struct send_slot *send)
+{
+    if (!is_on(group->point->verify))
+        return ctx->expected++;
+    uint8_t *at = ctx->target + (send->polled_last_byte - ctx->target) - content_size(group);
+    const uint64_t sequence = await_whole_write(group, ctx, at);
+
+    /* The bytes of an earlier UC write: either this one was not placed, or it was seen before its last byte.
+     */
+    if (sequence < ctx->expected) {
+        group->unverified++;
+        return ctx->expected++;
+    }
+    check(group, &group->memory->target, at, ctx, sequence);
+    if (!may_be_overwritten(group->point))
+        blank(group, &group->memory->target, at);
     ctx->expected = sequence + 1;
     return sequence;
 }
@@ -285,14 +390,20 @@ bool payload_has_closing(struct cq_group *group, const struct qp_ctx *ctx)
                       CLOSING_VALUE);
 }
 
+/* Only the last write to each slot is left, and a UC write that lost a packet leaves the rest blank. */
 void payload_check_written(struct cq_group *group, const struct qp_ctx *ctx)
 {
-    const struct mr_buf *target = &group->memory->target;
-
     if (!is_on(group->point->verify))
         return;
-    check(group, target, ctx->target, content_size(group) - closing_size(group), ctx, 0);
-    for (uint64_t slot = 1; slot < (uint64_t)group->layout->slots; slot++)
-        if (!holds_only(group, slot_in(group, ctx->target, slot), content_size(group), 0))
-            check(group, target, slot_in(group, ctx->target, slot), content_size(group), ctx, slot);
+    for (uint64_t slot = 0; slot < (uint64_t)group->layout->slots; slot++) {
+        const size_t size = content_size(group) - (slot == 0 ? closing_size(group) : 0);
+        const uint8_t *at = slot_in(group, ctx->target, slot);
+        const uint8_t *data = view(group, &group->memory->target, at, size);
+
+        if (!data)
+            return;
+        const size_t good = pattern_match(data, size, ctx->index, slot);
+        if (good < size && !holds_only(group, at + good, size - good, BLANK))
+            report_corruption(group, ctx, good, slot);
+    }
 }

@@ -4,13 +4,16 @@
 
 #include "datapath/qp_ctx.h"
 
-/* A wrong payload sets the error of the CQ group. */
+/*
+ * A wrong payload sets the error of the CQ group. Otherwise a message counts as verified, or as unverified if
+ * its bytes prove nothing: they were overwritten before the check, or the buffer held the same bytes before.
+ */
 
 void wr_set_addresses(const struct cq_group *group, const struct qp_ctx *ctx, struct send_slot *send,
                       int64_t slot);
 void payload_prepare(struct cq_group *group, struct qp_ctx *ctx, struct send_slot *send, uint64_t sequence);
 
-/* Gives verified reads something to read. */
+/* With --verify, gives reads something to read, and blanks the buffers that messages will land in. */
 void payload_prepare_target(struct cq_group *group, const struct qp_ctx *ctx);
 
 /* Checks what reads, atomics and read-backs brought, up to and including this message. */

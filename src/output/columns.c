@@ -57,6 +57,8 @@ static struct column table[MAX_COLUMNS] = {
     [81] = TEXT("gpu", gpu),
     [82] = TEXT("server_gpu", server_gpu),
     [83] = TEXT("notes", notes),
+    [97] = WHOLE("verified", verified),
+    [98] = WHOLE("unverified", unverified),
 };
 
 const struct column *const columns = table;

@@ -21,7 +21,8 @@ struct row {
     int64_t messages;
     struct latency latency;
     int64_t lost;
-    struct counters counters; /* of both ports together */
+    int64_t verified, unverified; /* with --verify, they add up to `messages` */
+    struct counters counters;     /* of both ports together */
     double client_cpu_pct, server_cpu_pct, line_gbit_per_s;
     char client_cpus[CPU_LIST_SIZE], server_cpus[CPU_LIST_SIZE];
     int64_t numa_node, server_numa_node, knee;

@@ -16,4 +16,6 @@ librdmabench_a_SOURCES += \
 	src/session/point_wait.c \
 	src/session/point_wait.h \
 	src/session/result.c \
-	src/session/result.h
+	src/session/result.h \
+	src/session/verified.c \
+	src/session/verified.h

@@ -96,6 +96,7 @@ static bool apply_placement(struct session *s, const struct placement *place, st
             return false;
     }
     s->port.capabilities.gpu_memory = s->gpu != NULL;
+    s->port.capabilities.numbers_uc_writes = true;
     s->ends[s->side] = s->port.capabilities;
     text_copy(s->cpus, sizeof s->cpus, place->cpus);
     return true;

@@ -301,6 +301,7 @@ static bool prepare(struct point_run *run, const struct point *point)
     run->config.point = *point;
     run->config.layout = layout_of(point, &s->port.capabilities, s->side);
     run->config.layout.footprint += huge_page_excess(point);
+    run->config.layout.numbers_uc_writes = is_on(s->ends[other_side(s->side)].numbers_uc_writes);
     run->config.queues = (struct qp_config){.port = &s->port,
                                             .ib_path = &s->ib_path,
                                             .point = &run->config.point,

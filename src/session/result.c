@@ -4,6 +4,7 @@
 #include "config/in_force.h"
 #include "config/validate.h"
 #include "session/notes.h"
+#include "session/verified.h"
 #include "util/clock.h"
 
 #include <math.h>
@@ -135,6 +136,8 @@ void result_make(struct result *result, const struct session *session, const str
         point_fill_in_force(&row->point, session->ends, path_values_of(session));
     if (kind == KIND_POINT && row_has_traffic(row))
         notes_add(row, session->ends, measured->sides);
+    if (kind == KIND_POINT && row_has_traffic(row) && is_on(row->point.verify))
+        row_count_verified(row, measured);
 }
 
 static double add_measured(double a, double b)
@@ -162,6 +165,8 @@ static void add_rail(struct result *total, const struct result *rail, bool new_p
     sum->messages = add_known(sum->messages, row->messages);
     sum->msg_per_s = add_measured(sum->msg_per_s, row->msg_per_s);
     sum->lost = add_known(sum->lost, row->lost);
+    sum->verified = add_known(sum->verified, row->verified);
+    sum->unverified = add_known(sum->unverified, row->unverified);
     sum->client_cpu_pct = add_measured(sum->client_cpu_pct, row->client_cpu_pct);
     sum->server_cpu_pct = add_measured(sum->server_cpu_pct, row->server_cpu_pct);
     histogram_merge(&total->histogram, &rail->histogram);

@@ -15,6 +15,7 @@ struct side_stats {
     int64_t receive_window;
     int64_t peak_per_s; /* in thousandths */
     int64_t cpu_time, cpu_window;
+    int64_t verified, unverified; /* see datapath/verify.h; UNSET from a peer that does not count them */
     struct histogram histogram;
 };
 

@@ -37,8 +37,11 @@ static bool drain_warm_up(struct worker *w)
 {
     if (!worker_drain(w))
         return false;
-    FOR_EACH_CQ_GROUP (group, w)
+    FOR_EACH_CQ_GROUP (group, w) {
         group->received = 0;
+        group->verified = 0;
+        group->unverified = 0;
+    }
     w->totals = (struct snapshot){0};
     w->shares_core = cpu_is_shared(&w->cpu_slot);
     histogram_clear(w->histogram, w->config->ns_per_tick);

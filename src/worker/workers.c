@@ -229,6 +229,10 @@ void workers_total(const struct workers *workers, struct side_stats *stats)
         histogram_merge(&stats->histogram, w->histogram);
         histogram_merge(&stats->histogram, w->spare);
         stats->abandoned += w->abandoned;
+        FOR_EACH_CQ_GROUP (group, w) {
+            stats->verified += group->verified;
+            stats->unverified += group->unverified;
+        }
         started = min_ticks(started, w->started);
         ended = max_ticks(ended, w->ended);
     }

@@ -76,6 +76,8 @@ void read_settings(struct arena *arena)
     settings.test_cm_qps = !strcmp(text("SIMNIC_FAULT_ON", ""), "cm");
     settings.drop_every = whole("SIMNIC_FAULT_DROP_EVERY");
     settings.flip.at = whole("SIMNIC_FAULT_FLIP");
+    settings.stale.at = whole("SIMNIC_FAULT_STALE");
+    settings.cut.at = whole("SIMNIC_FAULT_CUT");
     arena->short_receive.at = whole("SIMNIC_FAULT_SHORT");
     arena->empty_receive.at = whole("SIMNIC_FAULT_EMPTY");
     arena->bad_status.at = whole("SIMNIC_FAULT_STATUS");
@@ -123,10 +125,14 @@ void *fail_with(int error)
 
 static uint64_t faults_fired(void)
 {
-    const struct fault *const all[] = {&settings.flip, &self.arena->short_receive, &self.arena->empty_receive,
+    const struct fault *const all[] = {&settings.flip,
+                                       &settings.stale,
+                                       &settings.cut,
+                                       &self.arena->short_receive,
+                                       &self.arena->empty_receive,
                                        &self.arena->bad_status};
     uint64_t fired = counts.faults;
-    for (size_t i = 0; i < 4; i++)
+    for (size_t i = 0; i < sizeof all / sizeof all[0]; i++)
         fired += all[i]->at && all[i]->seen >= all[i]->at;
     return fired;
 }

@@ -203,7 +203,7 @@ extern struct settings {
     uint64_t stall_every, copy_below, nap_after, drop_every, part_id, ports, pause_every, pause_us;
     uint64_t *stall_list_ns;
     size_t stall_list_length;
-    struct fault flip;
+    struct fault flip, stale, cut;
 } settings;
 
 static inline bool clock_is_simulated(void)

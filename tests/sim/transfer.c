@@ -55,29 +55,37 @@ static struct buffers one_buffer(void *start, size_t length)
     return (struct buffers){.part = {{start, length}}, .count = 1};
 }
 
-static bool move_through(const struct job *job, uint8_t *stage)
+/* Bytes from `placed` on keep what the destination held, except the last of a plain write, which is polled.
+ */
+static bool move_damaged(const struct job *job, bool flips, size_t placed)
 {
-    const size_t length = job->work->length;
+    const size_t length = job->work->length, end = length - (job->work->opcode == IBV_WR_RDMA_WRITE);
     const bool reads = job->work->opcode == IBV_WR_RDMA_READ;
     const pid_t here = self.arena->pid, there = job->node->arena->pid;
-    const struct buffers staged = one_buffer(stage, length);
-    if (!copy(SYS_process_vm_readv, reads ? there : here, &staged, reads ? &job->remote : &job->local,
-              length))
-        return false;
-    stage[length / 2] ^= 0xff;
-    return copy(SYS_process_vm_writev, reads ? here : there, &staged, reads ? &job->local : &job->remote,
-                length);
+    const pid_t from = reads ? there : here, to = reads ? here : there;
+    const struct buffers *source = reads ? &job->remote : &job->local,
+                         *sink = reads ? &job->local : &job->remote;
+    uint8_t *stage = calloc(2, length);
+    require(stage, "calloc");
+    const struct buffers fresh = one_buffer(stage, length), old = one_buffer(stage + length, length);
+    bool moved = copy(SYS_process_vm_readv, from, &fresh, source, length) &&
+                 copy(SYS_process_vm_readv, to, &old, sink, length);
+    stage[length / 2] ^= flips ? 0xff : 0;
+    for (size_t i = placed; i < end; i++)
+        stage[i] = stage[length + i];
+    moved = moved && copy(SYS_process_vm_writev, to, &fresh, sink, length);
+    free(stage);
+    return moved;
 }
 
 static bool move_payload(const struct job *job)
 {
-    if (job->qp->end->under_test && fault_fires(&settings.flip)) {
-        uint8_t *stage = calloc(1, job->work->length);
-        require(stage, "calloc");
-        const bool moved = move_through(job, stage);
-        free(stage);
-        return moved;
-    }
+    if (job->qp->end->under_test && fault_fires(&settings.flip))
+        return move_damaged(job, true, job->work->length);
+    if (job->qp->end->under_test && fault_fires(&settings.stale))
+        return move_damaged(job, false, 0);
+    if (job->qp->end->under_test && fault_fires(&settings.cut))
+        return move_damaged(job, false, job->work->length / 2);
     return copy(job->work->opcode == IBV_WR_RDMA_READ ? SYS_process_vm_readv : SYS_process_vm_writev,
                 job->node->arena->pid, &job->local, &job->remote, job->work->length);
 }
@@ -96,6 +104,8 @@ static bool run_atomic(const struct job *job)
     pthread_mutex_unlock(&arena->atomics);
     if (job->qp->end->under_test && fault_fires(&settings.flip))
         ((uint8_t *)&old)[sizeof old / 2] ^= 0xff;
+    if (job->qp->end->under_test && (fault_fires(&settings.stale) || fault_fires(&settings.cut)))
+        return done;
     return done && copy(SYS_process_vm_writev, self.arena->pid, &before, &job->local, 8);
 }
 

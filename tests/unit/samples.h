@@ -62,7 +62,8 @@ static inline void sample_side_result(struct side_result *side_result)
 {
     *side_result = (struct side_result){
         .error = {.status = STATUS_RNR_EXCEEDED, .symptom = true, .text = "no receive"},
-        .stats = {1, 2, 3, 4, 5, 6, 7, 8, 9, {.min = UINT64_MAX, .ns_per_tick = 0.375}},
+        .stats = {1, 2, 3, 4, 5, 6, 7, 8, 9, .verified = 20, .unverified = 21,
+                  .histogram = {.min = UINT64_MAX, .ns_per_tick = 0.375}},
         .counters = {10, 11, 12, 13, 14, UNSET},
         .cpus = "2,4",
         .gpu = "0 H200",
