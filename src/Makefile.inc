@@ -5,6 +5,7 @@ include src/cmd/csv_read/Makefile.inc
 include src/cmd/devices/Makefile.inc
 include src/cmd/mesh/Makefile.inc
 include src/cmd/report/Makefile.inc
+include src/conclude/Makefile.inc
 include src/config/Makefile.inc
 include src/ctrl/Makefile.inc
 include src/datapath/Makefile.inc

@@ -20,7 +20,7 @@
 #define SPECIAL(kind, member) OPTION_##kind, AT(member), 0, 0
 
 /* clang-format off */
-static const struct setting mesh_pattern = {.name = "pattern", .kind = VALUE_WORD, .offset = SIZE_MAX, .max = MESH_ALL_TO_ALL, .words = mesh_pattern_names};
+static const struct setting mesh_pattern = {.name = "pattern", .kind = VALUE_WORD, .offset = SIZE_MAX, .max = MESH_BISECTION, .words = mesh_pattern_names};
 static const struct setting mesh_test = {.name = "test", .kind = VALUE_WORD, .offset = SIZE_MAX, .max = TEST_LAT, .words = mesh_test_names};
 
 static const struct option_spec others[] = {
@@ -34,10 +34,10 @@ static const struct option_spec others[] = {
     {"device", 'd', "NAME[:PORT]", ENDS | ON(DEVICES), TEXT(net.devices), "RDMA device of this end", NULL, NULL},
     {"ib-port", 'i', "N", ENDS, OPTION_COUNT, AT(ib_port), 1, 255, "port of that device", NULL, NULL},
     {"server-device", 0, "NAME[:PORT]", CLIENTS, TEXT(net.server_devices), "RDMA device of the server", NULL, NULL},
-    {"gid-index", 'x', "N", CLIENTS | ON(SERVER), OPTION_COUNT, AT(net.gid_index), 0, 255, "GID of this end, with --tcp", "the RoCE v2 one", NULL},
+    {"gid-index", 'x', "N", ENDS, OPTION_COUNT, AT(net.gid_index), 0, 255, "GID of this end, with --tcp", "the RoCE v2 one", NULL},
     {"bind", 0, "ADDRESS", CLIENTS | ON(SERVER), TEXT(net.sources), "address of this end", NULL, NULL},
     {"port", 'p', "N", CLIENTS | ON(SERVER), OPTION_COUNT, AT(net.port), 1, 65535, "the server's port", "18615", NULL},
-    {"tcp", 0, NULL, CLIENTS | ON(SERVER), FLAG(net.tcp), "negotiate over TCP, not rdma_cm; on both ends", NULL, NULL},
+    {"tcp", 0, NULL, ENDS, FLAG(net.tcp), "negotiate over TCP, not rdma_cm; on both ends", NULL, NULL},
     {"all-rails", 0, NULL, PATHS, FLAG(net.all_rails), "run on every pair of ports that share a subnet", NULL, NULL},
     {"cpus", 0, "LIST", TESTS | ON(SERVER), TEXT(net.cpus), "CPUs of this end, such as 0-3,8", "cores near the device", NULL},
     {"server-cpus", 0, "LIST", PATHS, TEXT(net.server_cpus), "CPUs of the server", NULL, NULL},
@@ -48,6 +48,7 @@ static const struct option_spec others[] = {
     {"pattern", 0, "WORD", ON(MESH), SPECIAL(WORD, mesh.pattern), "who sends to whom", "pairs", &mesh_pattern},
     {"test", 0, "WORD", ON(MESH), SPECIAL(WORD, mesh.test), "what to measure on each path", "bw", &mesh_test},
     {"receiver", 0, "RANK", ON(MESH), OPTION_COUNT, AT(mesh.receiver), 0, MAX_RANKS - 1, "the rank that an incast goes to", "0", NULL},
+    {"groups", 0, "FILE", ON(MESH), TEXT(mesh.groups), "lines of HOST GROUP, such as each host's leaf switch", NULL, NULL},
     {"tolerance", 0, "PERCENT", ON(MESH), SPECIAL(PERCENT, mesh.tolerance), "a path worse by more is slow (20; 100 for lat); if given, exit 3", NULL, NULL},
     {"barrier-timeout", 0, "TIME", ON(MESH), OPTION_DURATION, AT(mesh.barrier_timeout), SECOND, 86400 * SECOND, "how long a late rank is waited for", "90s", NULL},
 
@@ -156,7 +157,7 @@ struct options options_defaults(void)
         .test = {.repeat = UNSET, .interval = UNSET},
         .net = net_options_defaults(),
         .server = server_defaults(),
-        .mesh = {UNSET, UNSET, UNSET, UNSET, NAN},
+        .mesh = {UNSET, UNSET, UNSET, UNSET, NAN, NULL},
         .ib_port = UNSET,
         .tolerance = 5,
     };

@@ -59,6 +59,10 @@ static struct column table[MAX_COLUMNS] = {
     [83] = TEXT("notes", notes),
     [97] = WHOLE("verified", verified),
     [98] = WHOLE("unverified", unverified),
+    [99] = WHOLE("sender_rail", sender_rail),
+    [100] = WHOLE("receiver_rail", receiver_rail),
+    [101] = TEXT("sender_group", sender_group),
+    [102] = TEXT("receiver_group", receiver_group),
 };
 
 const struct column *const columns = table;

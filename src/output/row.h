@@ -27,6 +27,8 @@ struct row {
     char client_cpus[CPU_LIST_SIZE], server_cpus[CPU_LIST_SIZE];
     int64_t numa_node, server_numa_node, knee;
     char sweep[NAME_SIZE];
+    int64_t sender_rail, receiver_rail; /* these four only in a mesh */
+    char sender_group[NAME_SIZE], receiver_group[NAME_SIZE];
     char gpu[2 * NAME_SIZE], server_gpu[2 * NAME_SIZE];
     char notes[NOTES_SIZE]; /* separated by NOTE_SEPARATOR */
 };

@@ -9,7 +9,7 @@ import product
 QUICK = "--iters 20 --warmup 0 --events --timeout 20s"
 
 
-class Mesh(launch.Launching, product.SimulatedCase):
+class Job(launch.Launching, product.SimulatedCase):
     def start_mesh(self, ranks, arguments, prelude=":"):
         # The launcher itself must not get the simulated device.
         preload = f"export LD_PRELOAD={product.BUILD}/tests/sim/libsimnic.so SIMNIC_LOG=simnic.log"
@@ -22,6 +22,8 @@ class Mesh(launch.Launching, product.SimulatedCase):
             self.assertEqual(job.code, code, job)
         return job
 
+
+class Mesh(Job):
     def test_without_a_launcher_it_says_how_to_start(self):
         self.assertSays(self.run_it("mesh", 2).err, "mpirun .*rdmabench mesh", "srun --mpi=pmix")
 
@@ -95,3 +97,33 @@ class Mesh(launch.Launching, product.SimulatedCase):
         self.signal_rank(0, signal.SIGINT)
         self.assertIn("it was interrupted", self.aborted(job, 130).err)
         self.assertEqual(len(json.loads(self.read("m.json"))), len(job.rows))
+
+
+class Cluster(Job):
+    """Four hosts of two ranks, on simulated links of 0.2 Gbit/s that the prelude may slow down."""
+
+    HOSTS = "export SIMNIC_HOST=node$((PMIX_RANK / 2)) SIMNIC_MODE=timed SIMNIC_GBPS=0.2"
+    SLOW_LINKS = "--size 256k --depth 4 --iters 12 --warmup 0 --events --timeout 20s --tolerance 50"
+
+    def cluster(self, arguments, slow="false", code=0):
+        return self.mesh(8, f"{self.SLOW_LINKS} {arguments}", code,
+                         prelude=f"{self.HOSTS}; if {slow}; then SIMNIC_GBPS=0.05; fi")
+
+    def test_a_slow_rail_is_named_and_a_healthy_cluster_is_not_accused(self):
+        job = self.cluster("--pattern rail", "[ $((PMIX_RANK % 2)) = 1 ]", code=3)
+        self.assertEqual(launch.paths_of(job.rows), [(a, b) for a, b in launch.every_path(8) if a % 2 == b % 2])
+        self.assertEqual({(row["sender_rail"], row["receiver_rail"]) for row in job.rows}, {("0", "0"), ("1", "1")})
+        self.assertEqual(job.out.count("suspect"), 1, job)
+        self.assertSays(job.out, r"suspect rail 1 .*on every host: of its 12 paths 12 are slow")
+        self.assertNotIn("suspect", self.cluster("--pattern rail").out)
+
+    def test_a_bisection_cuts_between_groups_over_tcp(self):
+        self.write("leaves", "Host;Leaf\r\nnode0;a\r\n\r\nNODE1.example;b\r\nnode2;a\r\nnode3;b\r\nnode9;c\r\n")
+        job = self.cluster("--pattern bisection --groups leaves --tcp")
+        groups = sorted(row["sender_group"] + row["receiver_group"] for row in job.rows)
+        self.assertEqual(groups, 4 * ["ab"] + 4 * ["ba"])
+        self.assertIn("between the halves", job.out)
+
+    def test_a_host_without_a_group_is_refused(self):
+        self.write("leaves", "node0 a\n")
+        self.assertIn("no line starts with the host node1", self.cluster("--groups leaves", code=2).err)

@@ -50,5 +50,6 @@ class Scripts(Pairs, SimulatedCase):
                     self.assertNotIn("note:", client.err)
 
     def test_what_perftest_refuses_stays_refused(self):
-        for option in "--iters=5x", "--sl=16", "--cq-mod=0", "--limit_bw=-1", "--size=64,abc", "--connection=1", "--tclass=70000":
+        for option in ("--iters=5x", "--sl=16", "--cq-mod=0", "--limit_bw=-1", "--size=64,abc", "--connection=1",
+                       "--tclass=70000"):
             self.assertIn(option.split("=")[0], self.run_it(f"ib_write_bw {option}", 1).err)

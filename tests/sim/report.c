@@ -2,6 +2,8 @@
 #include "simnic.h"
 
 #include <stdarg.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
 
 enum { VIOLATIONS_EXPLAINED = 10 };
 
@@ -169,4 +171,13 @@ __attribute__((destructor)) static void print_exit_line(void)
             counts.violations, counts.objects, link);
     if (log)
         fclose(log);
+}
+
+int uname(struct utsname *name)
+{
+    const int result = (int)syscall(SYS_uname, name);
+
+    if (!result && text("SIMNIC_HOST", NULL))
+        snprintf(name->nodename, sizeof name->nodename, "%s", text("SIMNIC_HOST", ""));
+    return result;
 }

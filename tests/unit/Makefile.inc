@@ -10,10 +10,12 @@ UNIT_TESTS = \
 	tests/unit/hello \
 	tests/unit/histogram \
 	tests/unit/layout \
-	tests/unit/mesh_outliers \
+	tests/unit/mesh_causes \
+	tests/unit/mesh_groups \
 	tests/unit/mesh_rows \
 	tests/unit/mesh_schedule \
 	tests/unit/mesh_setup \
+	tests/unit/mesh_simulation \
 	tests/unit/messages \
 	tests/unit/pacer \
 	tests/unit/pattern \

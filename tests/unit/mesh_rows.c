@@ -231,7 +231,7 @@ TEST(a_slow_host_takes_one_line)
 {
     const char *size = getenv("RANKS");
     const struct fake_job job = job_of(size ? (uint32_t)strtoul(size, NULL, 10) : 64);
-    const struct mesh_schedule schedule = {MESH_PAIRS, job.ranks, 0, false};
+    const struct mesh_schedule schedule = {MESH_PAIRS, job.ranks, 0, false, NULL};
     const struct mesh_request request = {&(struct test_sweep){.repeat = 1}, .options.tolerance = NAN,
                                          .files.csv = getenv("CSV")};
     const struct point point = point_unset();

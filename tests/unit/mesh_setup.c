@@ -28,6 +28,18 @@ TEST(ranks_take_one_usable_port_after_another)
     assert_null(rank_port_pick(list, COUNT_OF(list), "d", 0));
 }
 
+TEST(with_tcp_they_take_infiniband_before_a_storage_port)
+{
+    const struct active_port list[] = {{{"a", 1}, false}, {{"b", 1}, true}, {{"c", 1}, true}};
+
+    for (uint32_t rank = 0; rank < 4; rank++) {
+        assert_ptr_equal(rank_port_pick_active(list, COUNT_OF(list), "", rank), &list[1 + rank % 2]);
+        assert_ptr_equal(rank_port_pick_active(list, COUNT_OF(list), "a", rank), &list[0]);
+        assert_ptr_equal(rank_port_pick_active(list, 1, "", rank), &list[0]);
+    }
+    assert_null(rank_port_pick_active(list, COUNT_OF(list), "d", 0));
+}
+
 static struct rank_table made_up(uint32_t ranks)
 {
     struct rank_table table;
@@ -80,11 +92,13 @@ TEST(ranks_are_grouped_by_host_and_must_agree)
     expect_ok(ranks_check(&table, &error), error);
     assert_int_equal(table.host_count, 512);
     assert_int_equal(table.hosts[4095], 511);
+    assert_int_equal(table.ends[4095].rail, 7);
     table.info[600].fingerprint = 1;
     assert_false(ranks_check(&table, &error));
     expect_part(error.text, "node88/600 has other options");
     ranks_close(&table);
 }
 
-RUN_CASES(CASE(ranks_take_one_usable_port_after_another), CASE(servers_accept_the_ranks_and_little_else),
-          CASE(ranks_are_grouped_by_host_and_must_agree))
+RUN_CASES(CASE(ranks_take_one_usable_port_after_another),
+          CASE(with_tcp_they_take_infiniband_before_a_storage_port),
+          CASE(servers_accept_the_ranks_and_little_else), CASE(ranks_are_grouped_by_host_and_must_agree))

@@ -7,6 +7,8 @@ librdmabench_a_SOURCES += \
 	src/cmd/mesh/exchange.h \
 	src/cmd/mesh/gather.c \
 	src/cmd/mesh/gather.h \
+	src/cmd/mesh/groups.c \
+	src/cmd/mesh/groups.h \
 	src/cmd/mesh/hash.h \
 	src/cmd/mesh/job.c \
 	src/cmd/mesh/job.h \
@@ -15,8 +17,6 @@ librdmabench_a_SOURCES += \
 	src/cmd/mesh/measure.c \
 	src/cmd/mesh/mesh.c \
 	src/cmd/mesh/mesh.h \
-	src/cmd/mesh/outliers.c \
-	src/cmd/mesh/outliers.h \
 	src/cmd/mesh/print.c \
 	src/cmd/mesh/print.h \
 	src/cmd/mesh/rank_port.c \

@@ -10,15 +10,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Hop counts alone make round trips differ by more than healthy bandwidths do. */
-enum { BANDWIDTH_TOLERANCE = 20, LATENCY_TOLERANCE = 100 };
-
-struct collector *collector_open(const struct mesh_request *request, const struct rank_table *ranks,
+struct collector *collector_open(const struct mesh_request *request, struct rank_table *ranks,
                                  struct error *error)
 {
     struct collector *collector = calloc(1, sizeof *collector);
-    const bool is_latency = mesh_measures_latency(request);
-    double tolerance = request->options.tolerance;
 
     if (!collector) {
         out_of_memory(error);
@@ -28,15 +23,9 @@ struct collector *collector_open(const struct mesh_request *request, const struc
         free(collector);
         return NULL;
     }
-    if (isnan(tolerance))
-        tolerance = is_latency ? LATENCY_TOLERANCE : BANDWIDTH_TOLERANCE;
     collector->request = request;
     collector->ranks = ranks;
     collector->out = files_take_standard_output(&request->files) ? stderr : stdout;
-    collector->map = (struct path_map){.hosts = ranks->hosts,
-                                       .ranks = ranks->count,
-                                       .lower_is_better = is_latency,
-                                       .tolerance = tolerance / 100};
     return collector;
 }
 
@@ -51,7 +40,7 @@ enum exit_code collector_close(struct collector *collector)
         collector->exit_status.has_failure = true;
     }
     const enum exit_code code = exit_status_finish(&collector->exit_status);
-    free(collector->map.paths);
+    free(collector->paths);
     free(collector->shares);
     free(collector);
     return code;
@@ -65,18 +54,24 @@ bool collector_begin_point(struct collector *collector, const struct mesh_schedu
     collector->schedule = *schedule;
     collector->point = *point;
     collector->point_number++;
-    collector->map.count = collector->share_count = 0;
+    collector->share_count = 0;
     collector->total_msg_per_s = collector->total_gbit_per_s = 0;
     collector->shortest = collector->longest = NAN;
     collector->receiver_counters = counters_unknown();
     memset(collector->statuses, 0, sizeof collector->statuses);
-    row_clear(&collector->first_row);
+    collector->has_figures = false;
     histogram_clear(&collector->merged_histogram, 1);
-    free(collector->map.paths);
+    free(collector->paths);
     free(collector->shares);
-    collector->map.paths = calloc(schedule_paths(schedule), sizeof *collector->map.paths);
+    collector->paths = calloc(schedule_paths(schedule), sizeof *collector->paths);
     collector->shares = has_shares ? calloc(schedule_paths(schedule), sizeof *collector->shares) : NULL;
-    if (!collector->map.paths || (has_shares && !collector->shares))
+    collector->map = (struct mesh_map){.ends = collector->ranks->ends,
+                                       .end_count = collector->ranks->count,
+                                       .paths = collector->paths,
+                                       .point = *point,
+                                       .pattern = schedule->pattern,
+                                       .tolerance = collector->request->options.tolerance};
+    if (!collector->paths || (has_shares && !collector->shares))
         return out_of_memory(error);
     return true;
 }
@@ -146,29 +141,39 @@ static void keep_share(struct collector *collector, uint32_t rank, const struct 
     kept->transmit_wait = max64(kept->transmit_wait, seen->transmit_wait);
 }
 
+/* A row has the lower line rate of its two ports. That of a software device says nothing about its speed. */
+static void note_line_rate(struct rank_table *ranks, uint32_t rank, const struct row *row)
+{
+    struct mesh_end *end = &ranks->ends[rank];
+
+    if (!is_on(ranks->info[rank].is_software))
+        end->line_gbit_per_s = fmax(end->line_gbit_per_s, row->line_gbit_per_s);
+}
+
 static float take_figure(struct collector *collector, uint32_t rank, const struct path_row *entry)
 {
     const struct row *row = &entry->row;
 
-    if (!row_has_traffic(&collector->first_row))
-        collector->first_row = *row;
+    if (!collector->has_figures)
+        collector->map.point = row->point;
+    collector->has_figures = true;
+    note_line_rate(collector->ranks, rank, row);
+    note_line_rate(collector->ranks, entry->server, row);
     collector->total_msg_per_s += row->msg_per_s;
     collector->total_gbit_per_s += row->gbit_per_s;
     collector->shortest = fmin(collector->shortest, row->seconds);
     collector->longest = fmax(collector->longest, row->seconds);
     if (collector->shares)
         keep_share(collector, rank, entry);
-    return (float)(collector->map.lower_is_better   ? row->latency.p50
-                   : collector_uses_gbit(collector) ? row->gbit_per_s
-                                                    : row->msg_per_s);
+    return (float)figure_get(mesh_figure(&collector->map.point), row);
 }
 
-static bool save_summary(struct collector *collector, uint32_t rank, struct path_result path,
+static bool save_summary(struct collector *collector, uint32_t rank, struct mesh_path path,
                          const struct path_row *entry, struct error *error)
 {
     const struct row *row = &entry->row;
 
-    if (collector->map.count == schedule_paths(&collector->schedule))
+    if (collector->map.path_count == schedule_paths(&collector->schedule))
         return protocol_error(error, "there are more rows than paths");
     if (collector->files.prom || collector->files.histogram.path) {
         if (!buckets_decode(entry->buckets, &collector->path_histogram, error))
@@ -180,7 +185,7 @@ static bool save_summary(struct collector *collector, uint32_t rank, struct path
     if (row->status == STATUS_OK)
         path.figure = take_figure(collector, rank, entry);
     if (row->status == STATUS_OK || row->status == STATUS_FAILED)
-        collector->map.paths[collector->map.count++] = path;
+        collector->paths[collector->map.path_count++] = path;
     keep_notes(collector, row);
     check_thresholds(collector, row);
     return true;
@@ -191,8 +196,8 @@ static bool take_entry(struct collector *collector, uint32_t rank, struct path_r
 {
     const struct rank_table *ranks = collector->ranks;
     const bool server_posts = !point_initiates(&collector->point, SIDE_CLIENT);
-    const struct path_result path = {(uint16_t)(server_posts ? entry->server : rank),
-                                     (uint16_t)(server_posts ? rank : entry->server), NAN};
+    const struct mesh_path path = {(uint16_t)(server_posts ? entry->server : rank),
+                                   (uint16_t)(server_posts ? rank : entry->server), NAN};
     struct row *row = &entry->row;
 
     if (entry->server >= ranks->count || entry->server == rank)
@@ -201,6 +206,10 @@ static bool take_entry(struct collector *collector, uint32_t rank, struct path_r
     *row->rail = '\0';
     text_append(row->rail, sizeof row->rail, "%s>%s", rank_name(ranks, path.from).text,
                 rank_name(ranks, path.to).text);
+    row->sender_rail = ranks->ends[path.from].rail;
+    row->receiver_rail = ranks->ends[path.to].rail;
+    text_copy(row->sender_group, sizeof row->sender_group, ranks->ends[path.from].group);
+    text_copy(row->receiver_group, sizeof row->receiver_group, ranks->ends[path.to].group);
     text_copy(row->label, sizeof row->label, collector->request->test->label);
     text_copy(row->sweep, sizeof row->sweep, mesh_pattern_names[collector->schedule.pattern]);
     text_copy(row->server, sizeof row->server, ranks->info[entry->server].host);
@@ -246,12 +255,12 @@ static void save_buckets(struct collector *collector)
 bool collector_end_point(struct collector *collector, struct error *error)
 {
     const double tolerance = collector->request->options.tolerance;
-    struct outliers found;
+    struct mesh_finding found;
     struct error miss;
 
     if (collector->files.histogram.path && histogram_count(&collector->merged_histogram))
         save_buckets(collector);
-    if (!outliers_find(&collector->map, &found, error))
+    if (!mesh_find(&collector->map, &found, error))
         return false;
     print_point(collector, &found);
     if (found.slow && !isnan(tolerance)) {

@@ -3,7 +3,7 @@
 #define CMD_MESH_COLLECTOR_H
 
 #include "cmd/mesh/mesh.h"
-#include "cmd/mesh/outliers.h"
+
 #include "cmd/mesh/ranks.h"
 #include "cmd/mesh/schedule.h"
 #include "sweep/exit_status.h"
@@ -18,7 +18,7 @@ struct incast_share {
 /* Rows go straight to the files. Only one figure of each path is kept, and only until its point ends. */
 struct collector {
     const struct mesh_request *request;
-    const struct rank_table *ranks;
+    struct rank_table *ranks;
     struct files files;
     struct exit_status exit_status;
     struct message_counts notes;
@@ -28,9 +28,10 @@ struct collector {
     struct mesh_schedule schedule;
     struct point point;
     int64_t point_number;
-    struct path_map map;
+    struct mesh_path *paths;
+    struct mesh_map map; /* of those paths */
     size_t statuses[STATUS_FAILED + 1];
-    struct row first_row; /* the first that has figures */
+    bool has_figures; /* from then on, map.point has the settings that were in force */
     double total_msg_per_s, total_gbit_per_s, shortest, longest;
     struct incast_share *shares;
     size_t share_count;
@@ -39,7 +40,7 @@ struct collector {
 };
 
 /* NULL on failure, which is wrong usage. */
-struct collector *collector_open(const struct mesh_request *request, const struct rank_table *ranks,
+struct collector *collector_open(const struct mesh_request *request, struct rank_table *ranks,
                                  struct error *error);
 
 /* Prints the notes and failures, and returns the job's exit status. */
@@ -52,10 +53,5 @@ bool collector_add_batch(struct collector *collector, uint32_t rank, struct byte
 
 /* Also for a point that was cut short. */
 bool collector_end_point(struct collector *collector, struct error *error);
-
-static inline bool collector_uses_gbit(const struct collector *collector)
-{
-    return collector->first_row.point.size >= KIB;
-}
 
 #endif

@@ -21,6 +21,8 @@ static const struct tlv_field info_fields[] = {
     {NUMBER("fingerprint", rank_info, fingerprint, INT64_MAX)},
     {NUMBER("is_software", rank_info, is_software, 1)},
     {NUMBER("build", rank_info, build, INT64_MAX), .optional = true},
+    {NUMBER("has_port", rank_info, has_port, 1), .optional = true},
+    {NUMBER("ports_without_ip", rank_info, ports_without_ip, INT32_MAX), .optional = true},
     {0},
 };
 
@@ -33,6 +35,18 @@ static const struct tlv_field config_fields[] = {
     {NUMBER("rows.token", job_config, gather.token, INT64_MAX)},
     {0},
 };
+
+static const char tcp_key[] = "rdmabench.tcp";
+static const struct tlv_field tcp_fields[] = {
+    {TEXT("subnets", tcp_config, subnets)},
+    {TEXT("first_host", tcp_config, first_host)},
+    {TEXT("first_host_address", tcp_config, first_host_address)},
+    {0},
+};
+
+/* The rail and the rank of each member. */
+static const char members_key[] = "rdmabench.members";
+enum { MEMBER_FIELD_SIZE = 2 };
 
 static const char addr_key[] = "rdmabench.address";
 static const struct tlv_field addr_fields[] = {
@@ -85,6 +99,58 @@ bool rank_info_share(const struct job *job, const struct rank_info *info, struct
 bool job_config_share(const struct job *job, struct job_config *config, struct error *error)
 {
     return broadcast(job, config_key, config_fields, config, error);
+}
+
+bool tcp_config_share(const struct job *job, struct tcp_config *config, struct error *error)
+{
+    return broadcast(job, tcp_key, tcp_fields, config, error);
+}
+
+static bool put_members(const struct job *job, const struct rail_member *members, struct error *error)
+{
+    struct buffer value = {0};
+
+    for (uint32_t i = 0; i < job->ranks; i++) {
+        buffer_add_number(&value, members[i].rail, MEMBER_FIELD_SIZE);
+        buffer_add_number(&value, members[i].rank, MEMBER_FIELD_SIZE);
+    }
+    const bool ok = job_put(job, members_key, &value, error);
+    buffer_free(&value);
+    return ok;
+}
+
+static bool decode_members(const struct job *job, struct bytes in, struct rail_member *members,
+                           struct error *error)
+{
+    bool has_own_rank = false;
+
+    for (uint32_t i = 0; i < job->ranks; i++) {
+        members[i].rail = (uint16_t)bytes_take_number(&in, MEMBER_FIELD_SIZE);
+        members[i].rank = (uint16_t)bytes_take_number(&in, MEMBER_FIELD_SIZE);
+        in.overrun |= members[i].rank >= job->ranks;
+        has_own_rank |= members[i].rank == job->rank;
+    }
+    if (in.overrun || !has_own_rank)
+        return protocol_error(error, "rank 0's list of rails does not fit this job");
+    return true;
+}
+
+bool rail_members_share(const struct job *job, struct rail_member *members, struct error *error)
+{
+    struct buffer value = {0};
+
+    if (job->rank == 0 && !put_members(job, members, error))
+        return false;
+    if (!job_barrier(job, true, 0, error))
+        return false;
+    if (job->rank == 0)
+        return true;
+
+    bool ok = job_get(job, 0, members_key, &value, error);
+    if (ok)
+        ok = decode_members(job, buffer_bytes(&value), members, error);
+    buffer_free(&value);
+    return ok;
 }
 
 bool rank_addr_share(const struct job *job, const struct rank_addr *addr, struct error *error)

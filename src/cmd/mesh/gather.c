@@ -202,6 +202,33 @@ uint32_t gather_accept(struct gather *gather, int64_t token, int64_t deadline)
     return missing % gather->count;
 }
 
+struct phrase gather_address_of(const struct gather *gather, uint32_t rank)
+{
+    union address peer = {0};
+
+    if (getpeername(gather->sockets[rank], &peer.any, &(socklen_t){sizeof peer}))
+        return (struct phrase){""};
+    peer = address_from(&peer.any);
+    return address_host(&peer);
+}
+
+static struct phrase local_address(int socket)
+{
+    const union address local = tcp_local_address(socket);
+
+    return address_host(&local);
+}
+
+struct phrase gather_address_reached_by(const struct gather *gather, uint32_t rank)
+{
+    return local_address(gather->sockets[rank]);
+}
+
+struct phrase gather_own_address(const struct gather *gather)
+{
+    return local_address(gather->sockets[0]);
+}
+
 static bool receive_failed(struct error *error)
 {
     if (errno != ETIMEDOUT)

@@ -36,6 +36,13 @@ uint32_t gather_accept(struct gather *gather, int64_t token, int64_t deadline);
 bool gather_receive(struct gather *gather, uint32_t rank, int64_t deadline, struct buffer *batch,
                     struct error *error);
 
+/* Rank 0. The two ends of the connection from a rank. */
+struct phrase gather_address_of(const struct gather *gather, uint32_t rank);
+struct phrase gather_address_reached_by(const struct gather *gather, uint32_t rank);
+
+/* The other ranks. The address from which this rank has reached rank 0. */
+struct phrase gather_own_address(const struct gather *gather);
+
 /* The other ranks. Each address is tried for up to the timeout. */
 bool gather_connect(struct gather *gather, uint32_t rank, const struct gather_addr *addr, int64_t timeout,
                     int64_t deadline, struct error *error);

@@ -18,6 +18,7 @@ struct mesh_schedule schedule_for_point(const struct mesh *mesh, const struct po
         .ranks = mesh->job.ranks,
         .receiver = (uint32_t)or_default(options->receiver, 0),
         .two_way = is_on(point->bidirectional),
+        .members = mesh->members,
     };
 }
 

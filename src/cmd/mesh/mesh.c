@@ -4,6 +4,8 @@
 #include "util/topology.h"
 #include "util/wait.h"
 
+#include <stdlib.h>
+
 #define MIN_BARRIER_TIMEOUT (90 * SECOND)
 #define ERROR_DELAY (5 * SECOND)
 
@@ -19,6 +21,8 @@ static bool check_request(const struct mesh_request *request, struct error *erro
                            "--duration");
     if (options->receiver != UNSET && options->pattern != MESH_INCAST)
         return fail(error, "--receiver needs --pattern incast");
+    if (request->net.gid_index != UNSET && !request->net.tcp)
+        return fail(error, "--gid-index needs --tcp, because rdma_cm takes the GID from the address");
     if (!mesh_measures_latency(request) && options->tolerance >= 100)
         return fail(error, "--tolerance must be below 100 for bandwidth, or no path could be slow");
     return rank_port_check_lists(&request->net, error);
@@ -102,6 +106,7 @@ static enum exit_code run_rank(struct mesh *mesh, const struct error *usage)
     gather_close(&mesh->gather);
     embedded_stop(&mesh->port.server);
     ranks_close(&mesh->ranks);
+    free(mesh->members);
     job_leave(&mesh->job);
     return code;
 }

@@ -9,7 +9,8 @@
 /* The options that mesh adds to those of bw and lat. UNSET or NAN where an option was not given. */
 struct mesh_options {
     int64_t pattern, test, receiver, barrier_timeout;
-    double tolerance; /* percent */
+    double tolerance;   /* percent */
+    const char *groups; /* a file that rank 0 reads, or NULL */
 };
 
 struct mesh_request {

@@ -17,6 +17,21 @@ static bool has_software_device(const struct rank_table *ranks)
     return false;
 }
 
+/* On InfiniBand without IPoIB, the only port with an address may be that of the storage network. */
+static void print_unused_ports(const struct collector *collector)
+{
+    const struct rank_table *ranks = collector->ranks;
+
+    for (const struct rank_info *info = ranks->info; info < ranks->info + ranks->count; info++)
+        if (info->ports_without_ip > 0 && is_on(info->has_port)) {
+            fprintf(collector->out,
+                    "%s uses %s, and has %" PRId64
+                    " active port%s without an IP address, which only --tcp can use.\n",
+                    info->host, info->device, info->ports_without_ip, plural(info->ports_without_ip));
+            return;
+        }
+}
+
 void print_job(const struct collector *collector, const struct mesh_schedule *schedule, double time)
 {
     const struct rank_table *ranks = collector->ranks;
@@ -25,7 +40,7 @@ void print_job(const struct collector *collector, const struct mesh_schedule *sc
     fprintf(collector->out, "%s among %u ranks on %u host%s: %s",
             test->kind == TEST_LAT ? "Median round trips" : "Bandwidth", ranks->count, ranks->host_count,
             plural(ranks->host_count), mesh_pattern_names[schedule->pattern]);
-    if (schedule->pattern == MESH_PAIRS)
+    if (!schedule_is_one_step(schedule))
         fprintf(collector->out, ", in %u round%s", schedule_rounds(schedule),
                 plural(schedule_rounds(schedule)));
     if (schedule->pattern == MESH_INCAST)
@@ -33,6 +48,10 @@ void print_job(const struct collector *collector, const struct mesh_schedule *sc
     if (test->repeat > 1)
         fprintf(collector->out, ", medians of %" PRId64 " repeats", test->repeat);
     fputs(time >= 0 ? phrase("; at least %s\n", show_wait(time).text).text : "\n", collector->out);
+    if (schedule_idle_ranks(schedule))
+        fprintf(collector->out, "Left out: %u rank%s whose rail no other host has.\n",
+                schedule_idle_ranks(schedule), plural(schedule_idle_ranks(schedule)));
+    print_unused_ports(collector);
     if (has_software_device(ranks))
         fputs("This is a software device: the figures are those of the CPUs, not of a NIC.\n",
               collector->out);
@@ -41,21 +60,21 @@ void print_job(const struct collector *collector, const struct mesh_schedule *sc
 
 static struct phrase show_rate(const struct collector *collector, double gbit_per_s, double msg_per_s)
 {
-    return collector_uses_gbit(collector) ? phrase("%s Gbit/s", show_figure(gbit_per_s).text)
-                                          : phrase("%s msg/s", show_amount(msg_per_s).text);
+    if (collector->map.point.size >= KIB)
+        return phrase("%s Gbit/s", show_figure(gbit_per_s).text);
+    return phrase("%s msg/s", show_amount(msg_per_s).text);
 }
 
 static struct phrase show(const struct collector *collector, double figure)
 {
-    return collector->map.lower_is_better ? show_time(figure) : show_rate(collector, figure, figure);
+    return mesh_figure_show(&collector->map.point, figure);
 }
 
 static void print_settings(const struct collector *collector)
 {
     const struct setting *const always[] = {SETTING_OF(op), SETTING_OF(transport), SETTING_OF(size),
                                             SETTING_OF(depth)};
-    const struct point *point =
-        row_has_traffic(&collector->first_row) ? &collector->first_row.point : &collector->point;
+    const struct point *point = &collector->map.point;
     const char *separator = "\n";
 
     for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++) {
@@ -72,7 +91,21 @@ static void print_settings(const struct collector *collector)
     fputc('\n', collector->out);
 }
 
-static void print_totals(const struct collector *collector, const struct outliers *found)
+static void print_sum(const struct collector *collector)
+{
+    const struct mesh_schedule *schedule = &collector->schedule;
+    const double steps = schedule_steps(schedule);
+    const struct phrase sum =
+        show_rate(collector, collector->total_gbit_per_s / steps, collector->total_msg_per_s / steps);
+
+    if (schedule_is_one_step(schedule))
+        fprintf(collector->out, "; together %s", sum.text);
+    else if (schedule->pattern == MESH_BISECTION)
+        fprintf(collector->out, "; between the halves %s %s", sum.text,
+                schedule->two_way ? "both ways together" : "each way");
+}
+
+static void print_totals(const struct collector *collector, const struct mesh_finding *found)
 {
     const size_t paths = schedule_paths(&collector->schedule);
 
@@ -84,62 +117,13 @@ static void print_totals(const struct collector *collector, const struct outlier
     if (found->measured)
         fprintf(collector->out, ": worst %s, median %s, best %s", show(collector, found->worst).text,
                 show(collector, found->median).text, show(collector, found->best).text);
-    if (found->measured && collector->schedule.pattern != MESH_PAIRS && !collector->map.lower_is_better)
-        fprintf(collector->out, "; together %s",
-                show_rate(collector, collector->total_gbit_per_s, collector->total_msg_per_s).text);
+    if (found->measured && !mesh_measures_latency(collector->request))
+        print_sum(collector);
     fputc('\n', collector->out);
-    if (collector->schedule.pattern != MESH_PAIRS && collector->shortest < 0.8 * collector->longest)
+    if (schedule_is_one_step(&collector->schedule) && collector->shortest < 0.8 * collector->longest)
         fprintf(collector->out,
                 "  One path ran only %s%% as long as another, so they did not compete throughout.\n",
                 show_figure(100 * collector->shortest / collector->longest).text);
-}
-
-static double usual_for(const struct outliers *found, bool within_a_host)
-{
-    return isnan(found->usual[within_a_host]) ? found->usual[!within_a_host] : found->usual[within_a_host];
-}
-
-static void name_suspect(const struct collector *collector, const struct outliers *found,
-                         const struct suspect *suspect)
-{
-    const struct rank_info *info = &collector->ranks->info[suspect->rank];
-
-    if (suspect->whole_host)
-        fprintf(collector->out, "  suspect %s (every rank)", info->host);
-    else
-        fprintf(collector->out, "  suspect %s (%s)", rank_name(collector->ranks, suspect->rank).text,
-                *info->device ? info->device : "no device");
-    fprintf(collector->out, ": of its %zu paths", suspect->paths);
-    if (suspect->failed)
-        fprintf(collector->out, " %zu failed%s", suspect->failed, suspect->slow ? " and" : "");
-    if (suspect->slow)
-        fprintf(collector->out, " %zu %s slow, at %s against %s", suspect->slow,
-                suspect->slow == 1 ? "is" : "are", show(collector, suspect->slow_mean).text,
-                show(collector, usual_for(found, false)).text);
-    fputs(!suspect->received ? ", all from it\n" : !suspect->sent ? ", all to it\n" : "\n", collector->out);
-}
-
-static void name_stray(const struct collector *collector, const struct outliers *found,
-                       const struct path_result *path)
-{
-    const struct rank_table *ranks = collector->ranks;
-
-    fprintf(collector->out, "  %s %s>%s", isnan(path->figure) ? "failed" : "slow",
-            rank_name(ranks, path->from).text, rank_name(ranks, path->to).text);
-    if (!isnan(path->figure))
-        fprintf(collector->out, ": %s against %s", show(collector, path->figure).text,
-                show(collector, usual_for(found, ranks->hosts[path->from] == ranks->hosts[path->to])).text);
-    fputc('\n', collector->out);
-}
-
-static void name_outliers(const struct collector *collector, const struct outliers *found)
-{
-    for (size_t i = 0; i < found->suspect_count; i++)
-        name_suspect(collector, found, &found->suspects[i]);
-    for (size_t i = 0; i < found->stray_count; i++)
-        name_stray(collector, found, &found->strays[i]);
-    if (found->unexplained > found->stray_count)
-        fprintf(collector->out, "  and %zu more, slow or failed\n", found->unexplained - found->stray_count);
 }
 
 static struct phrase show_count(int64_t count)
@@ -199,12 +183,11 @@ static void print_incast(const struct collector *collector)
             collector->total_msg_per_s * collector->total_msg_per_s / (count * squares), 1 / count);
 }
 
-void print_point(const struct collector *collector, const struct outliers *found)
+void print_point(const struct collector *collector, const struct mesh_finding *found)
 {
     print_settings(collector);
     print_totals(collector, found);
-    if (found->measured)
-        name_outliers(collector, found);
+    mesh_finding_print(&collector->map, found, "  ", collector->out);
     if (collector->share_count)
         print_incast(collector);
     fflush(collector->out);

@@ -8,6 +8,6 @@
 void print_job(const struct collector *collector, const struct mesh_schedule *schedule, double time);
 
 /* It sorts the shares of an incast. */
-void print_point(const struct collector *collector, const struct outliers *found);
+void print_point(const struct collector *collector, const struct mesh_finding *found);
 
 #endif

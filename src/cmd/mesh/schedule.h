@@ -2,14 +2,14 @@
 #ifndef CMD_MESH_SCHEDULE_H
 #define CMD_MESH_SCHEDULE_H
 
-#include "util/error.h"
-
-enum mesh_pattern { MESH_PAIRS, MESH_RING, MESH_INCAST, MESH_ALL_TO_ALL };
+#include "conclude/mesh.h"
 
 /* In all-to-all, each rank has threads of its own for every other. */
-enum { MAX_RANKS = 65535, MAX_ALL_TO_ALL = 256 };
+enum { MAX_ALL_TO_ALL = 256 };
 
-extern const char *const mesh_pattern_names[];
+struct rail_member {
+    uint16_t rail, rank;
+};
 
 /* The paths of one step run at the same time. Every rank computes the same schedule by itself. */
 struct mesh_schedule {
@@ -17,14 +17,21 @@ struct mesh_schedule {
     uint32_t ranks;
     uint32_t receiver; /* of an incast */
     bool two_way;      /* one path carries both directions, so a pair needs no second */
+
+    /* For rail and bisection: every rank, ordered by rail, and then by group and host. */
+    const struct rail_member *members;
 };
 
 bool schedule_is_possible(const struct mesh_schedule *schedule, struct error *error);
 
-/* A round of pairs has a step for each direction. The other patterns have one round of one step. */
+/* Whether all paths run in one step. In the other patterns, a round has a step for each direction. */
+bool schedule_is_one_step(const struct mesh_schedule *schedule);
 uint32_t schedule_rounds(const struct mesh_schedule *schedule);
 uint32_t schedule_steps(const struct mesh_schedule *schedule);
 size_t schedule_paths(const struct mesh_schedule *schedule);
+
+/* The ranks that get no path, because no other host has their rail. */
+uint32_t schedule_idle_ranks(const struct mesh_schedule *schedule);
 
 /* The most servers and clients that one rank has in a step. */
 uint32_t schedule_max_servers(const struct mesh_schedule *schedule);

@@ -2,6 +2,7 @@
  */
 #include "cmd/mesh/state.h"
 
+#include "cmd/mesh/groups.h"
 #include "cmd/mesh/hash.h"
 #include "cmd/mesh/row_batch.h"
 #include "config.h"
@@ -9,10 +10,12 @@
 #include "util/wait.h"
 #include "verbs/port.h"
 
+#include <stdlib.h>
+#include <string.h>
 #include <sys/utsname.h>
 
 /* Raise this when the ranks' messages or schedules change. A change of the tables needs no new revision. */
-enum { MESH_REVISION = 2 };
+enum { MESH_REVISION = 3 };
 
 /* Two builds can share a job only if this is equal. The version alone is not enough: builds share it. */
 static int64_t build_hash(void)
@@ -33,6 +36,7 @@ static int64_t fingerprint_of(const struct mesh_request *request)
                               request->options.receiver,
                               request->options.barrier_timeout,
                               request->net.timeout,
+                              request->net.tcp,
                               test->repeat,
                               request->files.histogram || request->files.prom};
     uint64_t hash = 0;
@@ -53,20 +57,30 @@ static void describe_port(struct rank_port *own, struct rank_info *info)
 
     text_copy(info->device, sizeof info->device, own->device);
     text_copy(info->address, sizeof info->address, own->address);
+    info->ports_without_ip = own->ports_without_ip;
     if (own->fault.status != STATUS_OK)
         return;
+    info->has_port = true;
     if (port_open(&port, own->device, &own->fault))
         info->is_software = is_on(port.capabilities.is_software);
     port_close(&port);
 }
 
-static bool share_own_info(struct mesh *mesh, const struct error *usage, struct error *error)
+static struct phrase own_host(void)
 {
-    struct rank_info info = {.build = build_hash()};
     struct utsname system;
 
     uname(&system);
-    text_copy(info.host, sizeof info.host, system.nodename);
+    struct phrase host = phrase("%.*s", NAME_SIZE - 1, system.nodename);
+    text_clean(host.text);
+    return host;
+}
+
+static bool share_own_info(struct mesh *mesh, const struct error *usage, struct error *error)
+{
+    struct rank_info info = {.build = build_hash()};
+
+    text_copy(info.host, sizeof info.host, own_host().text);
     if (usage) {
         text_copy(info.refusal, sizeof info.refusal, usage->text);
     } else {
@@ -113,10 +127,22 @@ static bool accept_job(struct mesh *mesh, struct error *error)
         return false;
     if (!mesh->request)
         return fail(error, "the command line is wrong");
+    const struct mesh_options *options = &mesh->request->options;
+    if (options->groups && !groups_read(options->groups, &mesh->ranks, error))
+        return false;
+    ranks_list_members(&mesh->ranks, schedule_for_point(mesh, &(struct point){0}).pattern, mesh->members);
     if (!check_schedules(mesh, error))
         return false;
     mesh->collector = collector_open(mesh->request, &mesh->ranks, error);
     return mesh->collector != NULL;
+}
+
+static bool any_rank_has_a_port(const struct rank_table *ranks)
+{
+    for (uint32_t rank = 0; rank < ranks->count; rank++)
+        if (is_on(ranks->info[rank].has_port))
+            return true;
+    return false;
 }
 
 static bool make_job_config(struct mesh *mesh, struct job_config *config, struct error *error)
@@ -131,7 +157,7 @@ static bool make_job_config(struct mesh *mesh, struct job_config *config, struct
         return true;
     }
     ranks_subnets(&mesh->ranks, config->subnets, sizeof config->subnets);
-    if (!*config->subnets)
+    if (!any_rank_has_a_port(&mesh->ranks))
         files_spare_earlier_results(&mesh->collector->files);
     return gather_listen(&mesh->gather, mesh->job.ranks, mesh->ranks.host_count == 1, mesh->port.address,
                          &config->gather, error);
@@ -155,6 +181,47 @@ static bool connect_gather(struct mesh *mesh, const struct gather_addr *addr, st
                 rank_name(&mesh->ranks, missing).text);
 }
 
+/* A rank on rank 0's host may have come by an address that only that host knows, such as a container
+ * bridge's. */
+static void make_tcp_config(struct mesh *mesh, struct tcp_config *config)
+{
+    struct rank_table *ranks = &mesh->ranks;
+    uint32_t remote = 1;
+
+    while (remote + 1 < ranks->count && ranks->hosts[remote] == 0)
+        remote++;
+    text_copy(config->first_host, sizeof config->first_host, ranks->info[0].host);
+    text_copy(config->first_host_address, sizeof config->first_host_address,
+              gather_address_reached_by(&mesh->gather, remote).text);
+    for (uint32_t rank = 0; rank < ranks->count; rank++) {
+        struct rank_info *info = &ranks->info[rank];
+
+        if (ranks->hosts[rank] == 0)
+            text_copy(info->address, sizeof info->address, config->first_host_address);
+        else
+            text_copy(info->address, sizeof info->address, gather_address_of(&mesh->gather, rank).text);
+    }
+    ranks_subnets(ranks, config->subnets, sizeof config->subnets);
+}
+
+/* Sets this rank's address, and replaces the job's subnets. */
+static bool take_tcp_address(struct mesh *mesh, struct job_config *job_config, struct error *error)
+{
+    struct rank_port *port = &mesh->port;
+    struct tcp_config config = {0};
+
+    if (mesh->job.rank == 0)
+        make_tcp_config(mesh, &config);
+    if (!tcp_config_share(&mesh->job, &config, error))
+        return false;
+    text_copy(job_config->subnets, sizeof job_config->subnets, config.subnets);
+    if (!strcmp(own_host().text, config.first_host))
+        text_copy(port->address, sizeof port->address, config.first_host_address);
+    else
+        text_copy(port->address, sizeof port->address, gather_own_address(&mesh->gather).text);
+    return true;
+}
+
 static bool start_server(struct mesh *mesh, const struct job_config *config, struct error *error)
 {
     const struct mesh_schedule schedule = schedule_for_point(mesh, &(struct point){0});
@@ -175,6 +242,9 @@ bool mesh_set_up(struct mesh *mesh, const struct error *usage, bool *accepted, s
 
     if (!job_join(&mesh->job, error))
         return false;
+    mesh->members = calloc(mesh->job.ranks, sizeof *mesh->members);
+    if (!mesh->members)
+        return out_of_memory(error);
     if (!share_own_info(mesh, usage, error))
         return false;
     if (mesh->job.rank == 0 && !make_job_config(mesh, &config, error))
@@ -185,6 +255,10 @@ bool mesh_set_up(struct mesh *mesh, const struct error *usage, bool *accepted, s
     if (!*accepted)
         return true;
     if (!connect_gather(mesh, &config.gather, error))
+        return false;
+    if (!rail_members_share(&mesh->job, mesh->members, error))
+        return false;
+    if (mesh->port.tcp && !take_tcp_address(mesh, &config, error))
         return false;
     return start_server(mesh, &config, error);
 }

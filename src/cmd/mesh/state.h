@@ -10,7 +10,8 @@ struct mesh {
     struct job job;
     struct rank_port port;
     struct gather gather;
-    uint64_t runs_started; /* a run is one repeat of one step of one point */
+    struct rail_member *members; /* see struct mesh_schedule */
+    uint64_t runs_started;       /* a run is one repeat of one step of one point */
 
     /* Rank 0 only. It has a collector from the moment that it accepts the job. */
     struct rank_table ranks;

@@ -32,6 +32,7 @@ static bool peer_open(struct peer_path *peer, const struct mesh *mesh, struct er
         fail(&peer->path.fault, "rank %u: %s", peer->server, peer->addr.fault);
     client->to = (struct destination){.host = peer->addr.address,
                                       .port = (uint16_t)peer->addr.port,
+                                      .tcp = own->tcp,
                                       .source = own->address,
                                       .device = own->device,
                                       .timeout = own->timeout};

@@ -1,0 +1,10 @@
+/* Reads the file of --groups, whose lines are HOST GROUP. */
+#ifndef CMD_MESH_GROUPS_H
+#define CMD_MESH_GROUPS_H
+
+#include "cmd/mesh/ranks.h"
+
+/* Gives every rank its group. The file must list every host of the job, and may list others. */
+bool groups_read(const char *path, struct rank_table *ranks, struct error *error);
+
+#endif
