@@ -7,7 +7,9 @@ librdmabench_a_SOURCES += \
 	src/datapath/pacer.h \
 	src/datapath/pattern.c \
 	src/datapath/pattern.h \
-	src/datapath/post_poll.h \
+	src/datapath/poll.h \
+	src/datapath/post.h \
+	src/datapath/post_mode.h \
 	src/datapath/qp_ctx.h \
 	src/datapath/round.c \
 	src/datapath/round.h \

@@ -1,6 +1,6 @@
 #include "datapath/credits.h"
 
-#include "datapath/post_poll.h"
+#include "datapath/post.h"
 #include "datapath/slow_path.h"
 
 bool credits_spend(const struct cq_group *group, struct qp_ctx *ctx, int64_t messages)
@@ -23,8 +23,9 @@ static void tell_sender(struct cq_group *group, struct qp_ctx *ctx)
 
     if (ctx->reposted < group->layout->credit_unit || ctx->credit_writes == MAX_CREDIT_WRITES)
         return;
-    for (; ctx->reposted >= group->layout->credit_unit; ctx->reposted -= group->layout->credit_unit)
-        ctx->credit_sent++;
+    ctx->credit_sent = (uint8_t)(ctx->credit_sent + ctx->reposted / group->layout->credit_unit);
+    ctx->reposted %= group->layout->credit_unit;
+
     struct ibv_sge sge = {(uintptr_t)&credit_area->base[ctx->credit_sent], 1, mr_buf_lkey(credit_area)};
     struct ibv_send_wr wr = {
         .wr_id = (uintptr_t)ctx + ID_CREDIT,

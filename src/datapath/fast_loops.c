@@ -1,24 +1,28 @@
+/*
+ * The loops that post and poll. Each is written once, as a step with a constant mode, and is compiled at the
+ * end of this file for every way of posting.
+ */
 #include "datapath/fast_loops.h"
 
-#include "datapath/post_poll.h"
+#include "datapath/poll.h"
+#include "datapath/post.h"
 #include "datapath/slow_path.h"
 #include "util/clock.h"
 
-/* The hot loops. Each is written once here, and stamped out at the end for every way of posting. */
 enum loop_kind {
     LOOP_BW,               /* keeps the depth full */
-    LOOP_BW_UNBATCHED,     /* the same with a doorbell for each request */
-    LOOP_BW_ALL_SIGNALLED, /* the same with one completion for each doorbell */
-    LOOP_DEPTH1,           /* the same with one request in all, which is how reads and atomics are timed */
-    LOOP_PING,
-    LOOP_PONG,
-    LOOP_POLL_MEM_PING,
+    LOOP_BW_UNBATCHED,     /* the same with one WR in each batch */
+    LOOP_BW_ALL_SIGNALLED, /* the same with one CQE for each batch */
+    LOOP_DEPTH1,           /* the same with one WR in all, which is how reads and atomics are timed */
+    LOOP_PING,             /* starts round trips, and takes the answers from the receive CQ */
+    LOOP_PONG,             /* answers them */
+    LOOP_POLL_MEM_PING,    /* the same two for plain writes, which raise no CQE */
     LOOP_POLL_MEM_PONG,
-    LOOP_RECV,
+    LOOP_RECV, /* counts receives, and posts them again */
     LOOP_COUNT,
 };
 
-/* What a step came to. It is over when the time is up, the round has ended or something has failed. */
+/* The result of a step. STEP_OVER means that the time is up, the round has ended or something has failed. */
 enum step { STEP_IDLE, STEP_BUSY, STEP_OVER };
 
 ALWAYS_INLINE uint64_t ticks(const struct post_mode mode)
@@ -39,25 +43,45 @@ ALWAYS_INLINE enum step busy_at(const struct cq_group *group, uint64_t now)
     return LIKELY(now < group->until) ? STEP_BUSY : STEP_OVER;
 }
 
-ALWAYS_INLINE enum step answered(struct cq_group *group, int count, uint64_t now)
+/* Ends a step that took send CQEs or answers. The slow path has already counted each one. */
+ALWAYS_INLINE enum step count_completed(struct cq_group *group, int count, uint64_t now,
+                                        const struct post_mode mode)
 {
+    if (mode.slow_path)
+        return busy_at(group, now);
     group->completed_at = now;
-    return LIKELY(group->pending -= count) ? busy_at(group, now) : STEP_OVER;
+    group->pending -= count;
+    if (UNLIKELY(!group->pending))
+        return STEP_OVER;
+    return busy_at(group, now);
 }
 
-ALWAYS_INLINE bool refill(struct cq_group *group, struct qp_ctx *ctx, int64_t doorbells,
+/* Ends a step that took the peer's messages. */
+ALWAYS_INLINE enum step count_received(struct cq_group *group, int count, uint64_t now)
+{
+    if (UNLIKELY(!group->received))
+        group->first_arrival = now;
+    group->received += count;
+    group->last_arrival = now;
+    return busy_at(group, now);
+}
+
+/* Posts this many batches, or as many as the round has left. */
+ALWAYS_INLINE bool refill(struct cq_group *group, struct qp_ctx *ctx, int64_t batches,
                           const struct post_mode mode)
 {
-    struct ibv_qp *const qp = qp_of(ctx, mode);
+    const union send_queue sq = send_queue_of(ctx, mode);
     struct send_slot *batch_head = ctx->next;
 
-    if (UNLIKELY((ctx->batches_left -= doorbells) < 0))
-        doorbells += ctx->batches_left;
-    for (; doorbells > 0; doorbells--, batch_head = batch_head->next_batch) {
+    ctx->batches_left -= batches;
+    if (UNLIKELY(ctx->batches_left < 0))
+        batches += ctx->batches_left;
+    for (; batches > 0; batches--) {
         if (batch_head->is_timed)
             batch_head->post_time = cycle_counter();
-        if (!post_to(group, qp, &batch_head->wr, mode))
+        if (!post_to(group, sq, &batch_head->wr, mode))
             return false;
+        batch_head = batch_head->next_batch;
     }
     ctx->next = batch_head;
     return true;
@@ -72,50 +96,66 @@ ALWAYS_INLINE bool post_next(struct cq_group *group, struct qp_ctx *ctx, const s
     return post(group, ctx, &send->wr, mode);
 }
 
-ALWAYS_INLINE enum step bw_step(struct cq_group *group, struct ibv_wc *wc, bool each,
+/* What a stream does for each send CQE. False if a post failed. */
+ALWAYS_INLINE bool bw_completed(struct cq_group *group, uint64_t wr_id, uint64_t now, enum loop_kind kind,
                                 const struct post_mode mode)
 {
-    const int count = poll_queue(group, wc, false, mode);
+    if (mode.slow_path) {
+        slow_path_completed(group, wr_id, now);
+        return true;
+    }
+    const struct send_slot *send = pointer_in(wr_id);
+    struct qp_ctx *ctx = send->ctx;
 
-    if (count <= 0)
-        return nothing_polled(group, count);
+    histogram_record(group->histogram, now - send->batch_head->post_time);
+    if (kind != LOOP_BW_ALL_SIGNALLED)
+        return refill(group, ctx, send->batches_freed, mode);
+    ctx->batches_left--;
+    if (UNLIKELY(ctx->batches_left < 0))
+        return true;
+    return post_next(group, ctx, mode);
+}
+
+ALWAYS_INLINE enum step bw_step(struct cq_group *group, struct ibv_wc *wc, enum loop_kind kind,
+                                const struct post_mode mode)
+{
+    struct polled polled = poll_cq(group, SEND_CQ, wc, mode);
+
+    if (polled.count <= 0)
+        return nothing_polled(group, polled.count);
     const uint64_t now = ticks(mode);
-    const struct ibv_wc *const end = wc + count;
     do {
-        if (!send_is_good(group, wc))
+        if (!check_send(group, &polled))
             return STEP_OVER;
-        if (mode.slow_path) {
-            slow_path_completed(group, wc->wr_id, now);
-            continue;
-        }
-        const struct send_slot *send = pointer_in(wc->wr_id);
-        struct qp_ctx *ctx = send->ctx;
-        histogram_record(group->histogram, now - send->batch_head->post_time);
-        if (each ? LIKELY(--ctx->batches_left >= 0) && !post_next(group, ctx, mode)
-                 : !refill(group, ctx, send->batches_freed, mode))
+        if (!bw_completed(group, polled_wr_id(&polled), now, kind, mode))
             return STEP_OVER;
-    } while (++wc < end);
-    return mode.slow_path ? busy_at(group, now) : answered(group, count, now);
+        polled_advance(&polled);
+    } while (polled.next != polled.end);
+    return count_completed(group, polled.count, now, mode);
 }
 
 /*
  * One reading of the clock ends a sample and starts the next, which is on the wire while the first is
- * recorded. It counts down only bank->awaited; the loop brings the lane's count up to date as it returns.
+ * recorded. This counts down only group->pending; loop() brings batches_left up to date as it returns.
  */
 ALWAYS_INLINE enum step depth1_step(struct cq_group *group, const struct post_mode mode)
 {
     struct ibv_wc wc;
-    const int count = poll_up_to(group->queues.send_cq, 1, &wc, false, mode);
+    const struct polled polled = poll_up_to(group, SEND_CQ, 1, &wc, mode);
 
-    if (count <= 0)
-        return nothing_polled(group, count);
-    if (!send_is_good(group, &wc))
+    if (polled.count <= 0)
+        return nothing_polled(group, polled.count);
+    if (!check_send(group, &polled))
         return STEP_OVER;
     struct qp_ctx *ctx = group->qp_ctxs;
     struct send_slot *send = ctx->ring;
-    const uint64_t now = cycle_counter(), elapsed = now - send->post_time;
-    send->post_time = group->completed_at = now;
-    if (UNLIKELY(!--group->pending))
+    const uint64_t now = cycle_counter();
+    const uint64_t elapsed = now - send->post_time;
+
+    send->post_time = now;
+    group->completed_at = now;
+    group->pending--;
+    if (UNLIKELY(!group->pending))
         group->until = 0;
     else
         post(group, ctx, &send->wr, mode);
@@ -123,26 +163,18 @@ ALWAYS_INLINE enum step depth1_step(struct cq_group *group, const struct post_mo
     return busy_at(group, send->post_time);
 }
 
-ALWAYS_INLINE enum step arrived(struct cq_group *group, int count, uint64_t now)
-{
-    if (UNLIKELY(!group->received))
-        group->first_arrival = now;
-    group->received += count;
-    group->last_arrival = now;
-    return busy_at(group, now);
-}
-
-/* The next request leaves first; the sample is recorded while it is on the wire. */
-ALWAYS_INLINE void ping_again(struct cq_group *group, struct qp_ctx *ctx, uint64_t now, bool polls_memory,
+/* The next message leaves first; the sample is recorded while it is on the wire. */
+ALWAYS_INLINE void ping_again(struct cq_group *group, struct qp_ctx *ctx, uint64_t now,
                               const struct post_mode mode)
 {
     const uint64_t elapsed = now - ctx->oldest->post_time;
 
     ctx->oldest = ctx->oldest->next_batch;
-    if (LIKELY(--ctx->batches_left >= 0)) {
+    ctx->batches_left--;
+    if (LIKELY(ctx->batches_left >= 0)) {
         const struct send_slot *send = ctx->next;
 
-        if (polls_memory)
+        if (mode.polls_memory)
             advance_last_byte(send);
         post_next(group, ctx, mode);
         count_signal(group, ctx, send);
@@ -167,37 +199,82 @@ ALWAYS_INLINE enum step finish_round_trips(struct cq_group *group, enum loop_kin
     if (UNLIKELY(group->unpolled_cqes))
         poll_pingpong_sends(group);
     if (kind == LOOP_PONG || kind == LOOP_POLL_MEM_PONG)
-        return arrived(group, count, ticks(mode));
-    return mode.slow_path ? busy_at(group, now) : answered(group, count, now);
+        return count_received(group, count, ticks(mode));
+    return count_completed(group, count, now, mode);
+}
+
+/* What a fast loop does for each receive CQE. */
+ALWAYS_INLINE void received(struct cq_group *group, struct recv_slot *recv, uint64_t now, enum loop_kind kind,
+                            const struct post_mode mode)
+{
+    if (kind == LOOP_PING)
+        ping_again(group, recv->ctx, now, mode);
+    else if (kind == LOOP_PONG)
+        pong(group, recv->ctx, mode);
+    repost(group, recv);
 }
 
 ALWAYS_INLINE enum step receive_step(struct cq_group *group, struct ibv_wc *wc, enum loop_kind kind,
                                      const struct post_mode mode)
 {
-    const int count = poll_queue(group, wc, true, mode);
+    struct polled polled = poll_cq(group, RECV_CQ, wc, mode);
 
-    if (count <= 0)
-        return nothing_polled(group, count);
+    if (polled.count <= 0)
+        return nothing_polled(group, polled.count);
+    /* An answer leaves before the clock is read. */
     const uint64_t now = kind == LOOP_PONG ? 0 : ticks(mode);
-    const struct ibv_wc *const end = wc + count;
     do {
-        if (!receive_is_good(group, wc))
+        if (!check_receive(group, &polled))
             return STEP_OVER;
-        struct recv_slot *recv = pointer_in(wc->wr_id);
-        if (mode.slow_path) {
-            slow_path_received(group, wc, now);
-            continue;
-        }
-        if (kind == LOOP_PING)
-            ping_again(group, recv->ctx, now, false, mode);
-        else if (kind == LOOP_PONG)
-            pong(group, recv->ctx, mode);
-        repost(group, recv);
-    } while (++wc < end);
-    return kind == LOOP_RECV ? arrived(group, count, now) : finish_round_trips(group, kind, count, now, mode);
+        if (mode.slow_path)
+            slow_path_received(group, polled.next, now);
+        else
+            received(group, pointer_in(polled_wr_id(&polled)), now, kind, mode);
+        polled_advance(&polled);
+    } while (polled.next != polled.end);
+    if (kind == LOOP_RECV)
+        return count_received(group, polled.count, now);
+    return finish_round_trips(group, kind, polled.count, now, mode);
 }
 
-/* An answer has come when the two bytes are equal, and a request when they differ. */
+/* The acquire keeps reads of the payload, and the reply, after it on weakly ordered CPUs. */
+ALWAYS_INLINE uint8_t polled_byte(const struct send_slot *send)
+{
+    return __atomic_load_n(send->polled_last_byte, __ATOMIC_ACQUIRE);
+}
+
+/* The answer has come when the polled byte equals the byte that was sent. Then this sets *now. */
+ALWAYS_INLINE bool take_written_answer(struct cq_group *group, struct qp_ctx *ctx, uint64_t *now,
+                                       const struct post_mode mode)
+{
+    const struct send_slot *send = ctx->oldest;
+
+    if (polled_byte(send) != *send->last_byte || !ctx->in_flight)
+        return false;
+    *now = ticks(mode);
+    if (mode.slow_path)
+        slow_path_write_arrived(group, ctx, *now);
+    else
+        ping_again(group, ctx, *now, mode);
+    return true;
+}
+
+/* A message has come when the polled byte differs from the byte that was last sent back. */
+ALWAYS_INLINE bool answer_write(struct cq_group *group, struct qp_ctx *ctx, const struct post_mode mode)
+{
+    const struct send_slot *send = ctx->next;
+    const uint8_t byte = polled_byte(send);
+
+    if (byte == *send->last_byte)
+        return false;
+    *send->last_byte = byte;
+    if (mode.slow_path)
+        slow_path_write_arrived(group, ctx, 0);
+    else
+        pong(group, ctx, mode);
+    return true;
+}
+
 ALWAYS_INLINE enum step poll_mem_step(struct cq_group *group, enum loop_kind kind,
                                       const struct post_mode mode)
 {
@@ -206,38 +283,28 @@ ALWAYS_INLINE enum step poll_mem_step(struct cq_group *group, enum loop_kind kin
     int count = 0;
 
     for (struct qp_ctx *ctx = group->qp_ctxs; ctx < end; ctx++) {
-        const struct send_slot *send = kind == LOOP_POLL_MEM_PING ? ctx->oldest : ctx->next;
-        const uint8_t byte = polled_byte(send);
-
-        if (kind == LOOP_POLL_MEM_PING ? byte != *send->last_byte || !ctx->in_flight
-                                       : byte == *send->last_byte)
-            continue;
-        count++;
         if (kind == LOOP_POLL_MEM_PING)
-            now = ticks(mode);
+            count += take_written_answer(group, ctx, &now, mode);
         else
-            *send->last_byte = byte;
-        if (mode.slow_path)
-            slow_path_write_arrived(group, ctx, now);
-        else if (kind == LOOP_POLL_MEM_PING)
-            ping_again(group, ctx, now, true, mode);
-        else
-            pong(group, ctx, mode);
+            count += answer_write(group, ctx, mode);
     }
-    return count ? finish_round_trips(group, kind, count, now, mode) : STEP_IDLE;
+    if (!count)
+        return STEP_IDLE;
+    return finish_round_trips(group, kind, count, now, mode);
 }
 
 ALWAYS_INLINE enum step step(struct cq_group *group, struct ibv_wc *wc, enum loop_kind kind,
                              struct post_mode mode)
 {
+    mode.unbatched = kind != LOOP_BW && kind != LOOP_BW_ALL_SIGNALLED;
+    mode.polls_memory = kind == LOOP_POLL_MEM_PING || kind == LOOP_POLL_MEM_PONG;
     if (mode.slow_path)
         slow_path_run_timers(group);
-    mode.singly = kind != LOOP_BW && kind != LOOP_BW_ALL_SIGNALLED;
     if (kind == LOOP_BW || kind == LOOP_BW_UNBATCHED || kind == LOOP_BW_ALL_SIGNALLED)
-        return bw_step(group, wc, kind == LOOP_BW_ALL_SIGNALLED, mode);
+        return bw_step(group, wc, kind, mode);
     if (kind == LOOP_DEPTH1)
         return depth1_step(group, mode);
-    if (kind == LOOP_POLL_MEM_PING || kind == LOOP_POLL_MEM_PONG)
+    if (mode.polls_memory)
         return poll_mem_step(group, kind, mode);
     return receive_step(group, wc, kind, mode);
 }
@@ -245,20 +312,28 @@ ALWAYS_INLINE enum step step(struct cq_group *group, struct ibv_wc *wc, enum loo
 ALWAYS_INLINE bool loop(struct cq_group *group, enum loop_kind kind, const struct post_mode mode)
 {
     struct ibv_wc wc[MAX_POLL];
-    uint32_t idle = 0;
+    uint32_t empty_polls = 0;
+    bool progress = false;
 
-    for (bool progress = false;;) {
-        const enum step came_to = step(group, wc, kind, mode);
+    for (;;) {
+        const enum step result = step(group, wc, kind, mode);
 
-        if (LIKELY(came_to == STEP_BUSY)) {
+        if (LIKELY(result == STEP_BUSY)) {
             progress = true;
-            idle = 0;
-        } else if (came_to == STEP_OVER || ++idle >= group->spins) {
-            if (kind == LOOP_DEPTH1)
-                group->qp_ctxs->batches_left = group->pending - 1;
-            return progress || came_to == STEP_OVER;
+            empty_polls = 0;
+            continue;
         }
+        if (result == STEP_OVER) {
+            progress = true;
+            break;
+        }
+        empty_polls++;
+        if (empty_polls >= group->spins)
+            break;
     }
+    if (kind == LOOP_DEPTH1)
+        group->qp_ctxs->batches_left = group->pending - 1;
+    return progress;
 }
 
 #define DEFINE_LOOP(name, kind, mode)        \
@@ -267,26 +342,29 @@ ALWAYS_INLINE bool loop(struct cq_group *group, enum loop_kind kind, const struc
         return loop(group, kind, mode);      \
     }
 
+#define CLASSIC ((struct post_mode){.verbs = VERBS_CLASSIC})
 #define EXTENDED(op, is_inline, is_datagram) \
     ((struct post_mode){                     \
-        .extended = true, .opcode = IBV_WR_##op, .inlined = (is_inline), .datagram = (is_datagram)})
+        .verbs = VERBS_EXTENDED, .opcode = IBV_WR_##op, .inlined = (is_inline), .datagram = (is_datagram)})
 
-#define DEFINE_BW_LOOPS(name, mode)           \
-    DEFINE_LOOP(name##_stream, LOOP_BW, mode) \
-    DEFINE_LOOP(name##_singly, LOOP_BW_UNBATCHED, mode) DEFINE_LOOP(name##_each, LOOP_BW_ALL_SIGNALLED, mode)
-#define DEFINE_RD_ATOMIC_LOOPS(name, mode) DEFINE_LOOP(name##_solo, LOOP_DEPTH1, mode)
+#define DEFINE_BW_LOOPS(name, mode)                        \
+    DEFINE_LOOP(name##_bw, LOOP_BW, mode)                  \
+    DEFINE_LOOP(name##_unbatched, LOOP_BW_UNBATCHED, mode) \
+    DEFINE_LOOP(name##_all_signalled, LOOP_BW_ALL_SIGNALLED, mode)
+#define DEFINE_RD_ATOMIC_LOOPS(name, mode) DEFINE_LOOP(name##_depth1, LOOP_DEPTH1, mode)
 #define DEFINE_PINGPONG_LOOPS(name, mode) \
     DEFINE_LOOP(name##_ping, LOOP_PING, mode) DEFINE_LOOP(name##_pong, LOOP_PONG, mode)
-#define DEFINE_POLL_MEM_LOOPS(name, mode)                    \
-    DEFINE_LOOP(name##_watch_ping, LOOP_POLL_MEM_PING, mode) \
-    DEFINE_LOOP(name##_watch_pong, LOOP_POLL_MEM_PONG, mode)
+#define DEFINE_POLL_MEM_LOOPS(name, mode)                       \
+    DEFINE_LOOP(name##_poll_mem_ping, LOOP_POLL_MEM_PING, mode) \
+    DEFINE_LOOP(name##_poll_mem_pong, LOOP_POLL_MEM_PONG, mode)
 
-#define BW_LOOPS(name) \
-    [LOOP_BW] = name##_stream, [LOOP_BW_UNBATCHED] = name##_singly, [LOOP_BW_ALL_SIGNALLED] = name##_each
-#define RD_ATOMIC_LOOPS(name) [LOOP_DEPTH1] = name##_solo
+#define BW_LOOPS(name)                                             \
+    [LOOP_BW] = name##_bw, [LOOP_BW_UNBATCHED] = name##_unbatched, \
+    [LOOP_BW_ALL_SIGNALLED] = name##_all_signalled
+#define RD_ATOMIC_LOOPS(name) [LOOP_DEPTH1] = name##_depth1
 #define PINGPONG_LOOPS(name) [LOOP_PING] = name##_ping, [LOOP_PONG] = name##_pong
 #define POLL_MEM_LOOPS(name) \
-    [LOOP_POLL_MEM_PING] = name##_watch_ping, [LOOP_POLL_MEM_PONG] = name##_watch_pong
+    [LOOP_POLL_MEM_PING] = name##_poll_mem_ping, [LOOP_POLL_MEM_PONG] = name##_poll_mem_pong
 
 /* clang-format off */
 /* Every way of posting through ibv_wr_*: a name, the operation, inline, datagram, and its kind of round trip. */
@@ -307,7 +385,7 @@ ALWAYS_INLINE bool loop(struct cq_group *group, enum loop_kind kind, const struc
     VARIANT(fetch_add, OP_FETCH_ADD, ATOMIC_FETCH_AND_ADD, false, false, RD_ATOMIC_LOOPS) \
     VARIANT(cmp_swap, OP_CMP_SWAP, ATOMIC_CMP_AND_SWP, false, false, RD_ATOMIC_LOOPS)
 
-/* A round trip that can be lost is general. */
+/* A round trip that can be lost takes the slow path. */
 #define DEFINE_UD_LOOPS(name, mode)
 #define UD_LOOPS(name) [LOOP_PING] = NULL
 
@@ -315,26 +393,26 @@ ALWAYS_INLINE bool loop(struct cq_group *group, enum loop_kind kind, const struc
     DEFINE_BW_LOOPS(name, EXTENDED(opcode, inlined, datagram)) \
     DEFINE_##ROUND_TRIPS(name, EXTENDED(opcode, inlined, datagram))
 #define LIST_VARIANT(name, op, opcode, inlined, datagram, ROUND_TRIPS) \
-    [op][inlined][datagram] = {BW_LOOPS(name), ROUND_TRIPS(name), [LOOP_RECV] = extended_sink},
+    [op][inlined][datagram] = {BW_LOOPS(name), ROUND_TRIPS(name), [LOOP_RECV] = extended_recv},
 
-DEFINE_LOOP(extended_sink, LOOP_RECV, EXTENDED(SEND, false, false))
+DEFINE_LOOP(extended_recv, LOOP_RECV, EXTENDED(SEND, false, false))
 FOR_EACH_WR_VARIANT(DEFINE_VARIANT)
 static loop_function *const extended_loops[OP_CMP_SWAP + 1][2][2][LOOP_COUNT] = {FOR_EACH_WR_VARIANT(LIST_VARIANT)};
 
-DEFINE_LOOP(classic_sink, LOOP_RECV, (struct post_mode){0})
-DEFINE_BW_LOOPS(classic, (struct post_mode){0})
-DEFINE_RD_ATOMIC_LOOPS(classic, (struct post_mode){0})
-DEFINE_PINGPONG_LOOPS(classic, (struct post_mode){0})
-DEFINE_POLL_MEM_LOOPS(classic, (struct post_mode){0})
+DEFINE_LOOP(classic_recv, LOOP_RECV, CLASSIC)
+DEFINE_BW_LOOPS(classic, CLASSIC)
+DEFINE_RD_ATOMIC_LOOPS(classic, CLASSIC)
+DEFINE_PINGPONG_LOOPS(classic, CLASSIC)
+DEFINE_POLL_MEM_LOOPS(classic, CLASSIC)
 static loop_function *const classic_loops[LOOP_COUNT] = {
-    BW_LOOPS(classic), RD_ATOMIC_LOOPS(classic), PINGPONG_LOOPS(classic), POLL_MEM_LOOPS(classic), [LOOP_RECV] = classic_sink};
+    BW_LOOPS(classic), RD_ATOMIC_LOOPS(classic), PINGPONG_LOOPS(classic), POLL_MEM_LOOPS(classic), [LOOP_RECV] = classic_recv};
 
-DEFINE_LOOP(slow_path_sink, LOOP_RECV, slow_path_mode(group))
+DEFINE_LOOP(slow_path_recv, LOOP_RECV, slow_path_mode(group))
 DEFINE_PINGPONG_LOOPS(slow_path, slow_path_mode(group))
 DEFINE_POLL_MEM_LOOPS(slow_path, slow_path_mode(group))
 static loop_function *const slow_path_loops[LOOP_COUNT] = {
     slow_path_stream_loop, slow_path_stream_loop, slow_path_stream_loop, slow_path_stream_loop,
-    PINGPONG_LOOPS(slow_path), POLL_MEM_LOOPS(slow_path), [LOOP_RECV] = slow_path_sink};
+    PINGPONG_LOOPS(slow_path), POLL_MEM_LOOPS(slow_path), [LOOP_RECV] = slow_path_recv};
 /* clang-format on */
 
 bool slow_path_stream_loop(struct cq_group *group)
@@ -348,10 +426,13 @@ static bool needs_slow_path(const struct point *p, const struct layout *layout, 
         return true;
     if (kind == LOOP_RECV)
         return p->recv_delay > 0;
-    const bool starts = layout->initiates && (point_is_paced(p) || p->gap > 0 || is_on(p->keep_samples));
-    const bool unusual_pingpong = point_is_pingpong(p) && (!point_is_reliable(p) || is_on(p->srq) ||
-                                                           p->recv_delay > 0 || reposts_first(p));
-    return layout->addr_per_post || starts || unusual_pingpong;
+    if (layout->addr_per_post)
+        return true;
+    if (layout->initiates && (point_is_paced(p) || p->gap > 0 || is_on(p->keep_samples)))
+        return true;
+    if (!point_is_pingpong(p))
+        return false;
+    return !point_is_reliable(p) || is_on(p->srq) || p->recv_delay > 0 || reposts_first(p);
 }
 
 static loop_function *loop_for(const struct cq_group *group, enum loop_kind kind)
@@ -380,11 +461,10 @@ void loops_choose(struct cq_group *group)
     const struct layout *layout = group->layout;
 
     if (point_is_pingpong(p)) {
-        const enum loop_kind ping = layout->polls_memory ? LOOP_POLL_MEM_PING : LOOP_PING;
-        const enum loop_kind answer = layout->polls_memory ? LOOP_POLL_MEM_PONG : LOOP_PONG;
-
-        group->send_loop = layout->initiates ? loop_for(group, ping) : NULL;
-        group->receive_loop = layout->initiates ? NULL : loop_for(group, answer);
+        if (layout->initiates)
+            group->send_loop = loop_for(group, layout->polls_memory ? LOOP_POLL_MEM_PING : LOOP_PING);
+        else
+            group->receive_loop = loop_for(group, layout->polls_memory ? LOOP_POLL_MEM_PONG : LOOP_PONG);
         return;
     }
     if (layout->initiates || layout->credited)

@@ -1,9 +1,10 @@
+/* Chooses the loops that a CQ group runs. */
 #ifndef DATAPATH_FAST_LOOPS_H
 #define DATAPATH_FAST_LOOPS_H
 
 #include "datapath/qp_ctx.h"
 
-/* Picks the bank's loops: ones stamped out for its operation where it can, else the general ones. */
+/* Sets send_loop and receive_loop: loops compiled for the operation where possible, else the slow path. */
 void loops_choose(struct cq_group *group);
 
 /* Also takes the completions of fences and closing writes. */

@@ -29,11 +29,14 @@ static double poisson_offset(struct pacer *pacer)
 static void set_due(struct pacer *pacer)
 {
     const struct schedule *schedule = &pacer->schedule;
-    const int64_t burst_start =
-        schedule->burst > 1 ? pacer->index - pacer->index % schedule->burst : pacer->index;
+    int64_t burst_start = pacer->index;
 
-    pacer->offset =
-        schedule->poisson ? poisson_offset(pacer) : ((double)burst_start + schedule->phase) * schedule->gap;
+    if (schedule->burst > 1)
+        burst_start -= pacer->index % schedule->burst;
+    if (schedule->poisson)
+        pacer->offset = poisson_offset(pacer);
+    else
+        pacer->offset = ((double)burst_start + schedule->phase) * schedule->gap;
     pacer->due = pacer->origin + (uint64_t)(pacer->offset < 0x1p62 ? pacer->offset : 0x1p62);
 }
 

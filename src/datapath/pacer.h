@@ -1,3 +1,4 @@
+/* The times at which the messages of a paced run are due. */
 #ifndef DATAPATH_PACER_H
 #define DATAPATH_PACER_H
 

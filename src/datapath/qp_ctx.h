@@ -1,3 +1,4 @@
+/* The state that the loops work on: the WRs, each QP, and each group of QPs that share CQs. */
 #ifndef DATAPATH_QP_CTX_H
 #define DATAPATH_QP_CTX_H
 
@@ -6,42 +7,42 @@
 #include "verbs/mr.h"
 #include "verbs/queues.h"
 
-/*
- * A lane is one QP with a ring of requests that are built once and posted over and over. A bank is the lanes
- * that share a pair of CQs. One thread owns a bank, and nothing in it is written by any other while it runs.
- */
-
 struct qp_ctx;
 
+/*
+ * One WR of a QP's ring. The ring is built once and posted over and over. A batch is the consecutive WRs that
+ * are posted in one call; wr.next links them. wr.wr_id is the address of the slot.
+ */
 struct send_slot {
-    struct send_slot *next_batch; /* the first request of the following doorbell */
-    struct send_slot *batch_head; /* the first of its own, which holds the stamp for all */
+    struct send_slot *next_batch; /* the first slot of the following batch */
+    struct send_slot *batch_head; /* the first slot of this batch, which holds post_time for all */
     struct qp_ctx *ctx;
     uint64_t post_time;
-    int32_t batches_freed; /* doorbells that its completion makes room for */
-    bool is_timed;         /* its doorbell has a signalled request */
+    int32_t batches_freed; /* how many batches may be posted when this WR completes */
+    bool is_timed;         /* the batch has a signalled WR */
     struct ibv_sge sge;
     struct ibv_send_wr wr;
 
-    uint64_t sequence;
-    uint8_t *last_byte;              /* write round trips: the last byte that it sends */
-    const uint8_t *polled_last_byte; /* and the byte where the other direction's arrives */
+    uint64_t sequence;               /* slow path: the number of the message on its QP */
+    uint8_t *last_byte;              /* write round trips: the last byte that this WR sends */
+    const uint8_t *polled_last_byte; /* and the byte where that of the other direction arrives */
 };
 
-/* A receive queue or an SRQ, and the used receives that wait to go back to it as one list. */
+/* A QP's receive queue, or an SRQ. Used receives wait in `used`, and are posted again as one list. */
 struct recv_queue {
     struct ibv_recv_wr *used;
-    int64_t until_repost;
+    int64_t until_repost; /* how many more the list takes; at least 1 */
     struct ibv_qp *qp;
     struct ibv_srq *srq;
 };
 
+/* One receive WR. wr.wr_id is the address of the slot. */
 struct recv_slot {
     struct ibv_recv_wr wr;
     struct ibv_sge sge;
     struct recv_queue *recv_queue;
-    struct qp_ctx *ctx; /* from an SRQ: the one that last used it */
-    uint64_t due;       /* when a held one goes back */
+    struct qp_ctx *ctx; /* in an SRQ: the QP that last used it, known on the slow path only */
+    uint64_t due;       /* --recv-delay: when it is posted again */
 };
 
 /* Each QP's cache line of registered memory on iWARP. */
@@ -51,23 +52,30 @@ struct credit_area {
     uint8_t padding[CACHE_LINE - 2];
 };
 
+/*
+ * One QP. `next` and `oldest` point into `ring`. `next` is the head of a batch, except at the start of a
+ * round (see round_start). No more than the point's depth is in flight, so the send queue cannot overflow.
+ */
 struct qp_ctx {
     struct ibv_qp *qp;
-    struct ibv_qp_ex *qp_ex;
-    struct send_slot *next;
-    int64_t batches_left;     /* doorbells still to post in this round; may go below zero */
-    struct send_slot *oldest; /* round trips: the one that is answered next */
-    int64_t in_flight;
-    int64_t unpolled_cqes; /* round trips: send completions not yet polled */
+    struct ibv_qp_ex *qp_ex;  /* extended verbs only */
+    struct send_slot *next;   /* the next WR to post */
+    int64_t batches_left;     /* still to post in this round; the fast loops take it below zero */
+    struct send_slot *oldest; /* round trips: the WR that is answered next */
+    int64_t in_flight;        /* round trips: not yet answered */
+    int64_t unpolled_cqes;    /* round trips: signalled sends whose CQEs have not been polled */
 
-    /* Only the general loops use these. */
-    int64_t sq_space; /* doorbells that the depth allows now */
-    uint64_t sequence, checked, expected;
+    /* Only the slow path keeps these up to date. */
+    int64_t sq_space;  /* batches that the depth allows now */
+    uint64_t sequence; /* of the next message to send */
+    uint64_t checked;  /* the messages before this one have been verified, or have had time to be answered */
+    uint64_t expected; /* the sequence of the next message to arrive */
     int64_t credits, reposted, credit_writes;
     uint8_t credit_seen, credit_sent;
 
-    uint32_t index; /* among all of the point's */
-    struct send_slot *ring, *read_backs;
+    uint32_t index; /* among all QPs of the point */
+    struct send_slot *ring;
+    struct send_slot *read_backs; /* verified RC writes: the read that follows each slot of the ring */
     struct recv_queue recv_queue;
     uint8_t *source, *target;
     struct credit_area *credit_area;
@@ -76,32 +84,44 @@ struct qp_ctx {
 
 /* One thread's memory. */
 struct memory {
-    struct mr_buf local;  /* what it sends from, reads into and receives into */
-    struct mr_buf target; /* what the peer may reach */
-    struct mr_buf
-        credit_area;  /* the 256 byte values, as a source for credits, then a mailbox for each lane */
-    uint8_t *scratch; /* one message on the host, for GPU memory */
+    struct mr_buf local;       /* what it sends from, reads into and receives into */
+    struct mr_buf target;      /* what the peer may reach */
+    struct mr_buf credit_area; /* the 256 byte values, as a source for credits, then an area for each QP */
+    uint8_t *scratch;          /* one message on the host, for GPU memory */
 };
 
 enum { CREDIT_VALUES = 256 };
 
 struct cq_group;
 
-/* Runs until bank->until, or bank->spins empty polls in a row. True if anything completed. */
+/* Runs until group->until, or for group->spins empty polls in a row. True if anything completed. */
 typedef bool loop_function(struct cq_group *group);
 
+/*
+ * The QPs that share a send CQ and a receive CQ. One thread owns a group, and no other thread writes to it
+ * while that one runs. Times are clock ticks. `pending` counts down from `planned`, and the round is over
+ * when it is 0. Whatever sets the error also sets `until` to 0, which ends the running loop.
+ */
 struct cq_group {
     struct queues queues;
     struct histogram *histogram;
     uint64_t until;
-    uint32_t spins, expected_length;
+    uint32_t spins;
+    uint32_t expected_length; /* of every receive */
     int poll_batch;
-    int64_t pending; /* completions or answers until the round is over */
-    uint64_t completed_at;
+    /*
+     * When it finds nothing, rxe's ibv_next_poll in rdma-core 44 ends the poll itself. The ibv_end_poll that
+     * the specification then demands corrupts the CQ.
+     */
+    bool avoids_next_poll;
+    int64_t pending;       /* send CQEs, or answers, until the round is over */
+    uint64_t completed_at; /* of the latest one in this round, or 0 */
     int64_t received;
     uint64_t first_arrival, last_arrival;
     int64_t repost_batch;
-    int64_t unpolled_cqes, unpolled_limit, sq_full_qps; /* lanes at that limit must not post */
+    int64_t unpolled_cqes;  /* the sum over the QPs */
+    int64_t unpolled_limit; /* for one QP */
+    int64_t sq_full_qps;    /* QPs at that limit; no loop may run until there is none */
     struct qp_ctx *qp_ctxs;
     size_t qp_count;
 
@@ -109,27 +129,27 @@ struct cq_group {
     const struct layout *layout;
     const struct memory *memory;
     struct error *error;
-    const char *peer; /* for messages */
+    const char *peer; /* its name, for messages */
     double ticks_per_ns;
-    loop_function *send_loop, *receive_loop;
+    loop_function *send_loop, *receive_loop; /* NULL where this end has no such work */
 
     int64_t planned, unanswered, pad_wrs; /* of this round; see round.c */
     int64_t control_wrs;                  /* fences and closing writes in flight */
     uint64_t alive_at;                    /* when it last had nothing to wait for */
-    bool has_completed;
+    bool has_completed;                   /* in an earlier round */
 
-    /* Only the general loops use these. */
-    bool post_blocked; /* a lane has room but must wait for something else */
+    /* Only the slow path uses these. */
+    bool post_blocked; /* a QP has space, but waits for credits or for not_before */
     uint64_t not_before, expiry_check;
     struct pacer pacer;
-    size_t paced_qp;
-    struct recv_slot *held, *last_held;
-    struct qp_ctx **by_number; /* sorted by QP number */
-    uint64_t *samples;         /* every one, in order, where that was asked for */
+    size_t paced_qp;                    /* sends the next paced message */
+    struct recv_slot *held, *last_held; /* --recv-delay: a list in order of `due` */
+    struct qp_ctx **by_number;          /* sorted by QP number */
+    uint64_t *samples;                  /* every one, in order, where that was asked for */
     int64_t sample_count;
     int64_t verified, unverified; /* messages; see verify.h */
 
-    struct recv_queue shared;
+    struct recv_queue shared; /* the SRQ */
     struct recv_slot *receives;
 };
 
@@ -138,10 +158,13 @@ static inline uint64_t cq_group_ticks(const struct cq_group *group, int64_t ns)
     return (uint64_t)((double)ns * group->ticks_per_ns);
 }
 
-/* A work request's id is the address of its request or receive. */
+/* For a wr_id, or the address in an SGE. */
 ALWAYS_INLINE void *pointer_in(uint64_t id)
 {
     return (void *)(uintptr_t)id; /* NOLINT(performance-no-int-to-ptr) */
 }
+
+#define FOR_EACH_QP(ctx, group) \
+    for (struct qp_ctx *ctx = (group)->qp_ctxs; ctx < (group)->qp_ctxs + (group)->qp_count; ctx++)
 
 #endif

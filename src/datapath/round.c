@@ -1,56 +1,62 @@
 #include "datapath/round.h"
 
-#include "datapath/post_poll.h"
+#include "datapath/poll.h"
+#include "datapath/post.h"
 #include "datapath/slow_path.h"
 #include "datapath/verify.h"
 #include "util/clock.h"
 
-/* Messages to each thing that is awaited: a completion, or an answer. */
-static int64_t unit_of(const struct point *point)
+/* A completion is a send CQE, or the answer of a round trip. */
+static int64_t messages_per_completion(const struct point *point)
 {
     return point_is_pingpong(point) ? 1 : point->signal_every;
 }
 
-/* Messages after which doorbells and signals line up again. */
-static int64_t group_of(const struct point *point)
+/* Messages after which batches and signals line up again. */
+static int64_t period_of(const struct point *point)
 {
-    return max64(point->batch, unit_of(point));
+    return max64(point->batch, messages_per_completion(point));
 }
 
 int64_t round_endless(const struct cq_group *group)
 {
     const int64_t most = (INT64_C(1) << 62) / (int64_t)group->qp_count;
 
-    return most - most % group_of(group->point);
+    return most - most % period_of(group->point);
 }
 
 /*
- * A count that is not whole groups starts part of the way into the first one, as if phantom messages had gone
- * before. So the last request is always signalled, and the loops need no code for a ragged end.
+ * A count that is not whole periods starts part of the way into the first period, as if padding WRs had gone
+ * before. So the last WR is always signalled, and the loops need no code for a short last batch.
  */
 void round_start(struct cq_group *group, int64_t messages_each, const struct schedule *schedule)
 {
     const struct point *p = group->point;
-    const int64_t whole = round_up(messages_each, group_of(p)), skipped = whole - messages_each;
-    const int64_t qp_ctxs = (int64_t)group->qp_count;
+    const int64_t unit = messages_per_completion(p);
+    const int64_t whole = round_up(messages_each, period_of(p));
+    const int64_t skipped = whole - messages_each;
+    const int64_t qps = (int64_t)group->qp_count;
 
-    group->planned = group->pending = qp_ctxs * (whole / unit_of(p) - skipped / unit_of(p));
-    group->pad_wrs = qp_ctxs * (skipped % unit_of(p));
+    group->planned = qps * (whole / unit - skipped / unit);
+    group->pending = group->planned;
+    group->pad_wrs = qps * (skipped % unit);
     group->unanswered = 0;
     group->sample_count = 0;
     group->paced_qp = 0;
     group->alive_at = clock_ticks();
-    group->has_completed |= group->completed_at != 0;
+    if (group->completed_at)
+        group->has_completed = true;
     group->completed_at = 0;
     if (schedule)
         pacer_start(&group->pacer, schedule, group->alive_at);
-    for (struct qp_ctx *ctx = group->qp_ctxs; ctx < group->qp_ctxs + qp_ctxs && !cq_group_failed(group);
-         ctx++) {
+    FOR_EACH_QP (ctx, group) {
+        if (cq_group_failed(group))
+            return;
         if (!point_is_pingpong(p))
             ctx->next = &ctx->ring[skipped];
         ctx->batches_left = whole / p->batch - skipped / p->batch;
+        /* The first CQE frees a whole period, so the padding must count against the depth until then. */
         ctx->sq_space = p->depth / p->batch - skipped / p->batch;
-        /* The first completion makes room for a whole group, of which the phantoms took none. */
         slow_path_fill(group, ctx);
     }
 }
@@ -59,9 +65,10 @@ void round_stop_posting(struct cq_group *group)
 {
     const struct point *p = group->point;
 
-    for (struct qp_ctx *ctx = group->qp_ctxs; ctx < group->qp_ctxs + group->qp_count; ctx++) {
-        const int64_t left = max64(ctx->batches_left, 0), kept = left % (group_of(p) / p->batch);
-        const int64_t dropped = (left - kept) * p->batch / unit_of(p);
+    FOR_EACH_QP (ctx, group) {
+        const int64_t left = max64(ctx->batches_left, 0);
+        const int64_t kept = left % (period_of(p) / p->batch);
+        const int64_t dropped = (left - kept) * p->batch / messages_per_completion(p);
 
         ctx->batches_left = kept;
         group->planned -= dropped;
@@ -71,13 +78,14 @@ void round_stop_posting(struct cq_group *group)
 
 int64_t round_completed(const struct cq_group *group)
 {
-    return max64(
-        (group->planned - group->pending - group->unanswered) * unit_of(group->point) - group->pad_wrs, 0);
+    const int64_t completions = group->planned - group->pending - group->unanswered;
+
+    return max64(completions * messages_per_completion(group->point) - group->pad_wrs, 0);
 }
 
 int64_t round_in_flight(const struct cq_group *group)
 {
-    return group->pending * unit_of(group->point);
+    return group->pending * messages_per_completion(group->point);
 }
 
 static void post_control_wr(struct cq_group *group, struct qp_ctx *ctx, struct ibv_send_wr wr,
@@ -86,14 +94,15 @@ static void post_control_wr(struct cq_group *group, struct qp_ctx *ctx, struct i
     wr.wr_id = (uintptr_t)ctx + ID_CONTROL_WR;
     wr.sg_list = &sge;
     wr.num_sge = sge.length > 0;
-    group->control_wrs += wr.send_flags == IBV_SEND_SIGNALED;
+    if (wr.send_flags & IBV_SEND_SIGNALED)
+        group->control_wrs++;
     post(group, ctx, &wr, slow_path_mode(group));
 }
 
 /* A read is answered only after all that went before it has been placed. */
 void round_fence(struct cq_group *group)
 {
-    for (struct qp_ctx *ctx = group->qp_ctxs; ctx < group->qp_ctxs + group->qp_count; ctx++)
+    FOR_EACH_QP (ctx, group)
         post_control_wr(group, ctx,
                         (struct ibv_send_wr){.opcode = IBV_WR_RDMA_READ,
                                              .send_flags = IBV_SEND_SIGNALED,
@@ -104,7 +113,7 @@ void round_fence(struct cq_group *group)
 
 void round_close_uc(struct cq_group *group)
 {
-    for (struct qp_ctx *ctx = group->qp_ctxs; ctx < group->qp_ctxs + group->qp_count; ctx++) {
+    FOR_EACH_QP (ctx, group) {
         payload_mark_closing(group, ctx);
         post_control_wr(group, ctx,
                         (struct ibv_send_wr){.opcode = IBV_WR_RDMA_WRITE,
@@ -117,7 +126,7 @@ void round_close_uc(struct cq_group *group)
 
 void round_open_iwarp(struct cq_group *group)
 {
-    for (struct qp_ctx *ctx = group->qp_ctxs; ctx < group->qp_ctxs + group->qp_count; ctx++)
+    FOR_EACH_QP (ctx, group)
         post_control_wr(group, ctx,
                         (struct ibv_send_wr){.opcode = IBV_WR_RDMA_WRITE,
                                              .wr.rdma = {ctx->peer.credit_area, ctx->peer.credit_rkey}},
@@ -127,10 +136,14 @@ void round_open_iwarp(struct cq_group *group)
 void round_find_cause(struct cq_group *group)
 {
     struct ibv_wc wc[MAX_POLL];
-    int count;
 
-    while (group->error->symptom && (count = poll_queue(group, wc, false, slow_path_mode(group))) > 0)
+    while (group->error->symptom) {
+        const int count = poll_cq(group, SEND_CQ, wc, slow_path_mode(group)).count;
+
+        if (count <= 0)
+            return;
         for (int i = 0; i < count; i++)
-            if (wc[i].status)
+            if (wc[i].status != IBV_WC_SUCCESS)
                 completion_failed(group, &wc[i]);
+    }
 }

@@ -1,9 +1,8 @@
+/* Rounds: a number of messages on each QP of a CQ group, from empty send queues to empty send queues. */
 #ifndef DATAPATH_ROUND_H
 #define DATAPATH_ROUND_H
 
 #include "datapath/qp_ctx.h"
-
-/* A round is so many messages on each lane of a bank, from an empty pipeline to an empty one. */
 
 /* More than could ever be sent. */
 int64_t round_endless(const struct cq_group *group);
@@ -11,13 +10,13 @@ int64_t round_endless(const struct cq_group *group);
 /* The schedule is NULL unless the point is paced. */
 void round_start(struct cq_group *group, int64_t messages_each, const struct schedule *schedule);
 
-/* Posts no more than it takes to end each lane on a signalled request. */
+/* Posts no more than it takes to end each QP on a signalled WR. */
 void round_stop_posting(struct cq_group *group);
 
 int64_t round_completed(const struct cq_group *group);
 int64_t round_in_flight(const struct cq_group *group);
 
-/* One more request on each lane, counted in bank->extras. */
+/* Each posts one more WR on every QP, and counts it in group->control_wrs. */
 void round_fence(struct cq_group *group);
 void round_close_uc(struct cq_group *group);
 

@@ -1,7 +1,8 @@
 #include "datapath/slow_path.h"
 
 #include "datapath/credits.h"
-#include "datapath/post_poll.h"
+#include "datapath/poll.h"
+#include "datapath/post.h"
 #include "datapath/verify.h"
 #include "util/clock.h"
 
@@ -15,59 +16,81 @@ static bool can_lose_round_trips(const struct cq_group *group)
     return point_is_pingpong(group->point) && !point_is_reliable(group->point) && group->layout->initiates;
 }
 
-/* With an intended time, the stamp is that and not the present. */
-static bool post_batch(struct cq_group *group, struct qp_ctx *ctx, uint64_t intended)
+/* A paced batch is timed from when it was due, not from when it leaves. `due` is 0 for the others. */
+static bool post_batch(struct cq_group *group, struct qp_ctx *ctx, uint64_t due)
 {
-    struct send_slot *first = ctx->next, *end = first->batch_head + group->point->batch;
+    struct send_slot *first = ctx->next;
+    const struct send_slot *end = first->batch_head + group->point->batch;
 
     if (group->layout->credited && !credits_spend(group, ctx, end - first))
         return false;
-    for (struct send_slot *send = first; send < end; send++)
-        payload_prepare(group, ctx, send, ctx->sequence++);
+    for (struct send_slot *send = first; send < end; send++) {
+        payload_prepare(group, ctx, send, ctx->sequence);
+        ctx->sequence++;
+    }
+    if (cq_group_failed(group))
+        return false;
     if (group->layout->polls_memory)
         advance_last_byte(first);
     ctx->next = first->next_batch;
     ctx->batches_left--;
     ctx->sq_space--;
     ctx->in_flight++;
-    first->batch_head->post_time = intended ? intended : clock_ticks();
-    const bool posted = !cq_group_failed(group) && post(group, ctx, &first->wr, slow_path_mode(group));
+    first->batch_head->post_time = due ? due : clock_ticks();
+    if (!post(group, ctx, &first->wr, slow_path_mode(group)))
+        return false;
     if (point_is_pingpong(group->point))
         count_signal(group, ctx, first);
-    return posted;
+    return true;
+}
+
+static bool has_batch_to_post(const struct qp_ctx *ctx)
+{
+    return ctx->sq_space > 0 && ctx->batches_left > 0;
 }
 
 void slow_path_fill(struct cq_group *group, struct qp_ctx *ctx)
 {
     if (point_is_paced(group->point))
         return;
-    while (ctx->sq_space > 0 && ctx->batches_left > 0)
-        if ((group->not_before && clock_ticks() < group->not_before) || !post_batch(group, ctx, 0)) {
-            group->post_blocked = true;
-            return;
-        }
+    while (has_batch_to_post(ctx)) {
+        const bool is_early = group->not_before && clock_ticks() < group->not_before;
+
+        if (is_early)
+            break;
+        if (!post_batch(group, ctx, 0))
+            break;
+    }
+    if (has_batch_to_post(ctx))
+        group->post_blocked = true;
 }
 
-/* Lanes take turns. One that is full holds up the rest, and the wait counts against all of them. */
+/* The QPs take turns. A full one holds up the rest, and the wait counts against all of them. */
 static void post_what_is_due(struct cq_group *group, uint64_t now)
 {
     for (int posts = 0; posts < MAX_POLL; posts++) {
         struct qp_ctx *ctx = &group->qp_ctxs[group->paced_qp];
 
-        if (group->pacer.due > now && group->pacer.index == group->planned - group->pending)
-            group->alive_at = now;
-        if (group->pacer.due > now || ctx->batches_left <= 0 || ctx->sq_space <= 0 ||
-            !post_batch(group, ctx, group->pacer.due))
+        if (group->pacer.due > now) {
+            if (group->pacer.index == group->planned - group->pending)
+                group->alive_at = now;
+            return;
+        }
+        if (!has_batch_to_post(ctx))
+            return;
+        if (!post_batch(group, ctx, group->pacer.due))
             return;
         pacer_advance(&group->pacer);
-        if (++group->paced_qp == group->qp_count)
+        group->paced_qp++;
+        if (group->paced_qp == group->qp_count)
             group->paced_qp = 0;
     }
 }
 
 static void one_fewer_pending(struct cq_group *group, uint64_t now)
 {
-    if (!--group->pending)
+    group->pending--;
+    if (!group->pending)
         group->until = 0;
     if (group->point->gap > 0)
         group->not_before = now + cq_group_ticks(group, group->point->gap);
@@ -89,11 +112,11 @@ static void retire_oldest(struct cq_group *group, struct qp_ctx *ctx, uint64_t n
     one_fewer_pending(group, now);
 }
 
-/* The wait starts when the request really left, which under a backlog is long after its stamp. */
+/* The wait starts when the WR really left, which under a backlog is long after its post_time. */
 static void give_up_on_lost(struct cq_group *group, uint64_t now)
 {
     group->expiry_check = now + cq_group_ticks(group, LOSS_WAIT + group->layout->completion_timeout);
-    for (struct qp_ctx *ctx = group->qp_ctxs; ctx < group->qp_ctxs + group->qp_count; ctx++) {
+    FOR_EACH_QP (ctx, group) {
         while (ctx->in_flight && ctx->oldest->sequence < ctx->checked) {
             group->unanswered++;
             retire_oldest(group, ctx, now);
@@ -132,8 +155,8 @@ void slow_path_run_timers(struct cq_group *group)
 
     if (group->post_blocked) {
         group->post_blocked = false;
-        for (size_t i = 0; i < group->qp_count; i++)
-            slow_path_fill(group, &group->qp_ctxs[i]);
+        FOR_EACH_QP (ctx, group)
+            slow_path_fill(group, ctx);
     }
     if (!paces && !expires && !group->held)
         return;
@@ -150,22 +173,19 @@ void slow_path_run_timers(struct cq_group *group)
         post_what_is_due(group, now);
 }
 
-static uint64_t sooner(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 uint64_t slow_path_due(const struct cq_group *group, uint64_t now)
 {
-    const struct qp_ctx *paced = &group->qp_ctxs[group->paced_qp];
+    const bool paces = group->pending && point_is_paced(group->point);
     uint64_t due = group->held ? group->held->due : UINT64_MAX;
 
     /* Credits arrive in memory and raise no event. */
-    if (group->post_blocked || (group->pending && group->layout->credited && point_is_paced(group->point)))
-        due = sooner(due, now + cq_group_ticks(group, CREDIT_POLL));
-    if (group->pending && point_is_paced(group->point) && paced->batches_left > 0 && paced->sq_space > 0)
-        due = sooner(due, group->pacer.due);
-    return group->pending && can_lose_round_trips(group) ? sooner(due, group->expiry_check) : due;
+    if (group->post_blocked || (paces && group->layout->credited))
+        due = min_ticks(due, now + cq_group_ticks(group, CREDIT_POLL));
+    if (paces && has_batch_to_post(&group->qp_ctxs[group->paced_qp]))
+        due = min_ticks(due, group->pacer.due);
+    if (group->pending && can_lose_round_trips(group))
+        due = min_ticks(due, group->expiry_check);
+    return due;
 }
 
 void slow_path_completed(struct cq_group *group, uint64_t id, uint64_t now)
@@ -176,7 +196,9 @@ void slow_path_completed(struct cq_group *group, uint64_t id, uint64_t now)
     }
     if (id & ID_CONTROL_WR) {
         group->completed_at = now;
-        group->until = --group->control_wrs ? group->until : 0;
+        group->control_wrs--;
+        if (!group->control_wrs)
+            group->until = 0;
         return;
     }
     const struct send_slot *send = pointer_in(id);
@@ -189,12 +211,13 @@ void slow_path_completed(struct cq_group *group, uint64_t id, uint64_t now)
     slow_path_fill(group, ctx);
 }
 
-/* An answer to a later request means that those before it are lost; one to an earlier request is too late. */
+/* An answer to a later message means that those before it are lost; one to an earlier message is too late. */
 static void take_answer(struct cq_group *group, struct qp_ctx *ctx, uint64_t skipped, uint64_t now)
 {
     if (skipped >= (uint64_t)ctx->in_flight)
         return;
-    for (group->unanswered += (int64_t)skipped; skipped; skipped--)
+    group->unanswered += (int64_t)skipped;
+    for (uint64_t i = 0; i < skipped; i++)
         retire_oldest(group, ctx, now);
     const uint64_t post_time = ctx->oldest->post_time;
     retire_oldest(group, ctx, now);
@@ -216,7 +239,8 @@ static void answer(struct cq_group *group, struct qp_ctx *ctx, uint64_t sequence
 
 static int by_qp_number(const void *key, const void *element)
 {
-    const uint32_t wanted = *(const uint32_t *)key, number = (*(struct qp_ctx *const *)element)->own.qpn;
+    const uint32_t wanted = *(const uint32_t *)key;
+    const uint32_t number = (*(struct qp_ctx *const *)element)->own.qpn;
 
     return (wanted > number) - (wanted < number);
 }
@@ -224,8 +248,8 @@ static int by_qp_number(const void *key, const void *element)
 void slow_path_received(struct cq_group *group, const struct ibv_wc *wc, uint64_t now)
 {
     struct recv_slot *recv = pointer_in(wc->wr_id);
-    const bool is_pingpong = point_is_pingpong(group->point),
-               first = !is_pingpong || reposts_first(group->point);
+    const bool is_pingpong = point_is_pingpong(group->point);
+    const bool releases_first = !is_pingpong || reposts_first(group->point);
 
     if (group->queues.srq) {
         struct qp_ctx **found =
@@ -235,42 +259,44 @@ void slow_path_received(struct cq_group *group, const struct ibv_wc *wc, uint64_
     }
     struct qp_ctx *ctx = recv->ctx;
     const uint64_t sequence = payload_accept(group, ctx, recv, wc);
-    if (first)
+    if (releases_first)
         release(group, recv);
     if (is_pingpong && group->layout->initiates)
         take_answer(group, ctx, payload_skipped(group, sequence, ctx->oldest->sequence), now);
     else if (is_pingpong)
         answer(group, ctx, sequence);
-    if (!first)
+    if (!releases_first)
         release(group, recv);
 }
 
 void slow_path_write_arrived(struct cq_group *group, struct qp_ctx *ctx, uint64_t now)
 {
-    const uint64_t sequence =
-        payload_accept_polled(group, ctx, group->layout->initiates ? ctx->oldest : ctx->next);
-
-    if (group->layout->initiates)
+    if (group->layout->initiates) {
+        payload_accept_polled(group, ctx, ctx->oldest);
         take_answer(group, ctx, 0, now);
-    else
-        answer(group, ctx, sequence);
+        return;
+    }
+    const uint64_t sequence = payload_accept_polled(group, ctx, ctx->next);
+    answer(group, ctx, sequence);
 }
 
 void poll_pingpong_sends(struct cq_group *group)
 {
     struct ibv_wc wc[MAX_POLL];
-    const int count = poll_queue(group, wc, false, slow_path_mode(group));
+    const int count = poll_cq(group, SEND_CQ, wc, slow_path_mode(group)).count;
 
     if (count < 0)
         poll_failed(group);
     for (int i = 0; i < count; i++) {
-        if (wc[i].status) {
+        if (wc[i].status != IBV_WC_SUCCESS) {
             completion_failed(group, &wc[i]);
             return;
         }
         struct qp_ctx *ctx = ((struct send_slot *)pointer_in(wc[i].wr_id))->ctx;
         group->unpolled_cqes--;
-        group->sq_full_qps -= ctx->unpolled_cqes-- == group->unpolled_limit;
+        if (ctx->unpolled_cqes == group->unpolled_limit)
+            group->sq_full_qps--;
+        ctx->unpolled_cqes--;
     }
     if (group->sq_full_qps)
         group->until = 0;

@@ -1,17 +1,16 @@
+/*
+ * The work for each message that the fast loops leave out: verifying, pacing, credits, loss, a slow receiver,
+ * and a working set too large to build ahead.
+ */
 #ifndef DATAPATH_SLOW_PATH_H
 #define DATAPATH_SLOW_PATH_H
 
 #include "datapath/qp_ctx.h"
 
-/*
- * What the general loops do for each message where the stamped ones would not be enough: verifying, pacing,
- * credits, loss, a slow receiver and a working set too large to build ahead.
- */
-
-/* The ids of requests that are not in a ring: a lane's address with one of these added. */
+/* The wr_id of a WR that is not in a ring is the address of its qp_ctx, with one of these added. */
 enum { ID_CREDIT = 1, ID_CONTROL_WR = 2, ID_TAGS = 3 };
 
-/* Whatever time has made due. */
+/* Does whatever has become due. */
 void slow_path_run_timers(struct cq_group *group);
 
 /* When slow_path_run_timers next has work, or UINT64_MAX. */
@@ -21,13 +20,13 @@ void slow_path_completed(struct cq_group *group, uint64_t id, uint64_t now);
 void slow_path_received(struct cq_group *group, const struct ibv_wc *wc, uint64_t now);
 void slow_path_write_arrived(struct cq_group *group, struct qp_ctx *ctx, uint64_t now);
 
-/* Posts as much as the lane may. */
+/* Posts as much as the QP may. */
 void slow_path_fill(struct cq_group *group, struct qp_ctx *ctx);
 
 /* Round trips: polls the send CQ. */
 void poll_pingpong_sends(struct cq_group *group);
 
-/* With no receive to spare, one must be back before the peer is provoked to use it. */
+/* With no receive to spare, one must be posted again before the peer is made to send its next message. */
 static inline bool reposts_first(const struct point *point)
 {
     return op_takes_receive(point->op) && point->rx_depth <= point->depth;

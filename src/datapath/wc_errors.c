@@ -93,10 +93,12 @@ void receive_failed(struct cq_group *group, const struct ibv_wc *wc)
         completion_failed(group, wc);
         return;
     }
+    const char *fault = "oversized";
+    if (wc->byte_len <= header)
+        fault = "empty";
+    else if (wc->byte_len < group->expected_length)
+        fault = "short";
     fail(&error, "protocol error: a data message from %s is %s: %d bytes where %u were agreed", group->peer,
-         wc->byte_len <= header                  ? "empty"
-         : wc->byte_len < group->expected_length ? "short"
-                                                 : "oversized",
-         (int)max64(wc->byte_len - header, 0), (unsigned)group->point->size);
+         fault, (int)max64(wc->byte_len - header, 0), (unsigned)group->point->size);
     cq_group_fail(group, &error);
 }

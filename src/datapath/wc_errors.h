@@ -1,9 +1,10 @@
+/* Explains a failed post, poll or completion. */
 #ifndef DATAPATH_WC_ERRORS_H
 #define DATAPATH_WC_ERRORS_H
 
 #include "datapath/qp_ctx.h"
 
-/* Each records the cause in the bank's error and makes its loop return. */
+/* Each records the cause in the group's error, and makes the running loop return. */
 __attribute__((cold)) void post_failed(struct cq_group *group, int status);
 __attribute__((cold)) void poll_failed(struct cq_group *group);
 __attribute__((cold)) void completion_failed(struct cq_group *group, const struct ibv_wc *wc);

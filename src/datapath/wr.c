@@ -18,7 +18,7 @@ static void set_operation(const struct cq_group *group, const struct qp_ctx *ctx
     struct ibv_send_wr *wr = &send->wr;
 
     send->sge = (struct ibv_sge){.length = (uint32_t)p->size, .lkey = mr_buf_lkey(&group->memory->local)};
-    /* Some devices read a length of 0 as 2 GiB, so an empty message has no entry at all. */
+    /* Some devices read a length of 0 as 2 GiB, so an empty message has no SGE at all. */
     *wr = (struct ibv_send_wr){
         .wr_id = (uintptr_t)send,
         .sg_list = &send->sge,
@@ -45,22 +45,30 @@ static struct ibv_send_wr *follow_with_read(struct send_slot *write, struct send
     read->wr.sg_list = &read->sge;
     read->wr.opcode = IBV_WR_RDMA_READ;
     read->wr.send_flags = 0;
-    return write->wr.next = &read->wr;
+    write->wr.next = &read->wr;
+    return &read->wr;
 }
 
+/* Links the WR into its batch, and signals it if its turn has come. */
 static void set_grouping(const struct cq_group *group, struct qp_ctx *ctx, int64_t index)
 {
-    const int64_t batch = group->point->batch, every = group->point->signal_every;
-    const int64_t first = index - index % batch, end = first + batch;
+    const int64_t batch = group->point->batch;
+    const int64_t every = group->point->signal_every;
+    const int64_t first = index - index % batch;
+    const int64_t end = first + batch;
     struct send_slot *send = &ctx->ring[index];
-    struct ibv_send_wr *last = ctx->read_backs ? follow_with_read(send, &ctx->read_backs[index]) : &send->wr;
+    struct ibv_send_wr *last = &send->wr;
 
+    if (ctx->read_backs)
+        last = follow_with_read(send, &ctx->read_backs[index]);
     send->ctx = ctx;
     send->batch_head = &ctx->ring[first];
     send->next_batch = &ctx->ring[end % group->layout->ring];
     send->is_timed = end % every == 0;
-    send->batches_freed = (int32_t)(index + 1 < end ? 0 : max64(every / batch, 1));
-    last->next = index + 1 < end ? &send[1].wr : NULL;
+    if (index + 1 < end)
+        last->next = &send[1].wr;
+    else
+        send->batches_freed = (int32_t)max64(every / batch, 1);
     if ((index + 1) % every == 0)
         last->send_flags |= IBV_SEND_SIGNALED;
 }
@@ -71,8 +79,8 @@ void wr_ring_build(const struct cq_group *group, struct qp_ctx *ctx, struct ibv_
 
     for (int64_t index = 0; index < layout->ring; index++) {
         struct send_slot *send = &ctx->ring[index];
-        const int64_t slot = index % layout->slots,
-                      last_byte = slot * layout->stride + group->point->size - 1;
+        const int64_t slot = index % layout->slots;
+        const int64_t last_byte = slot * layout->stride + group->point->size - 1;
 
         set_operation(group, ctx, send, ah);
         set_grouping(group, ctx, index);
@@ -82,5 +90,6 @@ void wr_ring_build(const struct cq_group *group, struct qp_ctx *ctx, struct ibv_
             send->polled_last_byte = ctx->target + last_byte;
         }
     }
-    ctx->next = ctx->oldest = ctx->ring;
+    ctx->next = ctx->ring;
+    ctx->oldest = ctx->ring;
 }

@@ -1,7 +1,7 @@
 #include "worker/setup.h"
 
 #include "datapath/fast_loops.h"
-#include "datapath/post_poll.h"
+#include "datapath/post.h"
 #include "datapath/verify.h"
 #include "datapath/wr.h"
 #include "util/entropy.h"
@@ -15,7 +15,9 @@ static void *allocate(int64_t count, size_t size)
     const size_t bytes = (size_t)round_up(max64(count, 1) * (int64_t)size, CACHE_LINE);
     void *memory = aligned_alloc(CACHE_LINE, bytes);
 
-    return memory ? memset(memory, 0, bytes) : NULL;
+    if (memory)
+        memset(memory, 0, bytes);
+    return memory;
 }
 
 static int64_t memory_node(const struct worker *w)
@@ -24,9 +26,9 @@ static int64_t memory_node(const struct worker *w)
 
     if (config->side == SIDE_CLIENT && config->point.numa != UNSET)
         return config->point.numa;
-    return memory_policy_inherited()
-               ? UNSET
-               : or_default(config->queues.port->capabilities.numa_node, w->cpu_slot.node);
+    if (memory_policy_inherited())
+        return UNSET;
+    return or_default(config->queues.port->capabilities.numa_node, w->cpu_slot.node);
 }
 
 static bool open_credit_area(struct worker *w, struct mr_config spec)
@@ -49,20 +51,30 @@ static bool open_memory(struct worker *w)
     const struct mr_config spec = {w->config->queues.pd,
                                    mem_source_of(p, w->config->gpu, memory_node(w), l->footprint)};
     const bool iwarp = w->config->queues.port->capabilities.link_layer == LINK_LAYER_IWARP;
+    const size_t local_bytes = (size_t)(p->qps * (l->source_bytes + l->receive_bytes));
+    const size_t target_bytes = (size_t)(p->qps * l->target_bytes);
+    unsigned access = IBV_ACCESS_LOCAL_WRITE;
+    unsigned read_sink_access = 0;
 
-    const unsigned common = (l->relaxed_ordering ? IBV_ACCESS_RELAXED_ORDERING : 0U) |
-                            (is_on(p->odp) ? IBV_ACCESS_ON_DEMAND : 0U) | IBV_ACCESS_LOCAL_WRITE;
-    const unsigned as_read_sink =
-        iwarp && l->initiates && p->read_depth != UNSET ? IBV_ACCESS_REMOTE_WRITE : 0;
-
-    if (w->config->gpu && !(w->memory.scratch = allocate(l->stride, 1)))
-        return out_of_memory(&w->error);
-    if (!mr_buf_open(&w->memory.local, &spec, (size_t)(p->qps * (l->source_bytes + l->receive_bytes)),
-                     common | as_read_sink, &w->error) ||
-        !mr_buf_open(&w->memory.target, &spec, (size_t)(p->qps * l->target_bytes),
-                     common | target_access(p, l), &w->error))
+    if (l->relaxed_ordering)
+        access |= IBV_ACCESS_RELAXED_ORDERING;
+    if (is_on(p->odp))
+        access |= IBV_ACCESS_ON_DEMAND;
+    /* On iWARP, the answer to a read is placed like a remote write. */
+    if (iwarp && l->initiates && p->read_depth != UNSET)
+        read_sink_access = IBV_ACCESS_REMOTE_WRITE;
+    if (w->config->gpu) {
+        w->memory.scratch = allocate(l->stride, 1);
+        if (!w->memory.scratch)
+            return out_of_memory(&w->error);
+    }
+    if (!mr_buf_open(&w->memory.local, &spec, local_bytes, access | read_sink_access, &w->error))
         return false;
-    return !iwarp || open_credit_area(w, spec);
+    if (!mr_buf_open(&w->memory.target, &spec, target_bytes, access | target_access(p, l), &w->error))
+        return false;
+    if (iwarp)
+        return open_credit_area(w, spec);
+    return true;
 }
 
 static uint8_t *part_of(const struct mr_buf *mr_buf, int64_t offset)
@@ -75,51 +87,71 @@ static bool build_qp_ctx(struct worker *w, struct cq_group *group, size_t place)
     const struct layout *l = &w->config->layout;
     const struct memory *memory = &w->memory;
     struct qp_ctx *ctx = &group->qp_ctxs[place];
+    struct ibv_qp *qp = group->queues.qps[place];
     const int64_t number = ctx - w->qp_ctxs;
 
     *ctx = (struct qp_ctx){
-        .qp = group->queues.qps[place],
-        .qp_ex = group->point->verbs == VERBS_EXTENDED ? ibv_qp_to_qp_ex(group->queues.qps[place]) : NULL,
+        .qp = qp,
         .credits = group->point->rx_depth,
         .index = (uint32_t)((int64_t)w->index * group->point->qps + number),
         .ring = allocate(l->ring, sizeof(struct send_slot)),
-        .read_backs = point_reads_back(group->point) ? allocate(l->ring, sizeof(struct send_slot)) : NULL,
-        .recv_queue = {.qp = group->queues.qps[place]},
+        .recv_queue = {.qp = qp},
         .source = part_of(&memory->local, number * (l->source_bytes + l->receive_bytes)),
         .target = part_of(&memory->target, number * l->target_bytes),
         .credit_area =
             (struct credit_area *)part_of(&memory->credit_area, CREDIT_VALUES + number * CACHE_LINE),
     };
-    ctx->own = (struct qp_info){ctx->qp->qp_num,
-                                (uint32_t)random_bits() & 0xffffff,
-                                mr_buf_rkey(&memory->target),
-                                mr_buf_rkey(&memory->credit_area),
-                                (uintptr_t)ctx->target,
-                                (uintptr_t)ctx->credit_area};
+    if (!ctx->ring)
+        return out_of_memory(&w->error);
+    if (point_reads_back(group->point)) {
+        ctx->read_backs = allocate(l->ring, sizeof(struct send_slot));
+        if (!ctx->read_backs)
+            return out_of_memory(&w->error);
+    }
+    if (group->point->verbs == VERBS_EXTENDED)
+        ctx->qp_ex = ibv_qp_to_qp_ex(qp);
+    ctx->own = (struct qp_info){
+        .qpn = qp->qp_num,
+        .psn = (uint32_t)random_bits() & 0xffffff,
+        .target_rkey = mr_buf_rkey(&memory->target),
+        .credit_rkey = mr_buf_rkey(&memory->credit_area),
+        .target = (uintptr_t)ctx->target,
+        .credit_area = (uintptr_t)ctx->credit_area,
+    };
     group->by_number[place] = ctx;
     payload_prepare_target(group, ctx);
-    return (ctx->ring && (ctx->read_backs || !point_reads_back(group->point))) || out_of_memory(&w->error);
+    return true;
 }
 
+static struct ibv_sge receive_buffer(const struct cq_group *group, const struct qp_ctx *ctx, int64_t slot)
+{
+    const struct layout *l = group->layout;
+    /* A datagram's header goes at the end of the cache line before, which keeps the payload aligned. */
+    const int64_t start = point_is_datagram(group->point) ? CACHE_LINE - GRH_BYTES : 0;
+
+    return (struct ibv_sge){
+        .addr = (uintptr_t)(ctx->source + l->source_bytes + slot * l->receive_stride + start),
+        /* siw takes no receive without a buffer, and some devices read a length of 0 as 2 GiB. */
+        .length = (uint32_t)max64(group->expected_length, 1),
+        .lkey = mr_buf_lkey(&group->memory->local),
+    };
+}
+
+/* Builds the QP's receives, and posts them as one list. */
 static void post_receives(struct cq_group *group, struct qp_ctx *ctx)
 {
     const struct layout *l = group->layout;
     struct recv_queue *recv_queue = group->queues.srq ? &group->shared : &ctx->recv_queue;
-    struct recv_slot *recv = group->receives + (ctx - group->qp_ctxs) * l->receive_queue;
+    struct recv_slot *slots = group->receives + (ctx - group->qp_ctxs) * l->receive_queue;
 
     recv_queue->until_repost = l->receive_queue;
-    for (int64_t i = 0; i < l->receive_queue; i++, recv++) {
+    for (int64_t i = 0; i < l->receive_queue; i++) {
+        struct recv_slot *recv = &slots[i];
+
         *recv = (struct recv_slot){
             .wr = {.wr_id = (uintptr_t)recv, .sg_list = &recv->sge}, .recv_queue = recv_queue, .ctx = ctx};
         if (l->receive_slots) {
-            /* A datagram's header goes at the end of the line before, which keeps the payload aligned. */
-            const int64_t start = point_is_datagram(group->point) ? CACHE_LINE - GRH_BYTES : 0;
-            const uint8_t *buffer =
-                ctx->source + l->source_bytes + i % l->receive_slots * l->receive_stride + start;
-
-            /* siw takes no receive without a buffer, and some devices read a length of 0 as 2 GiB. */
-            recv->sge = (struct ibv_sge){(uintptr_t)buffer, (uint32_t)max64(group->expected_length, 1),
-                                         mr_buf_lkey(&group->memory->local)};
+            recv->sge = receive_buffer(group, ctx, i % l->receive_slots);
             recv->wr.num_sge = 1;
         }
         repost(group, recv);
@@ -128,8 +160,8 @@ static void post_receives(struct cq_group *group, struct qp_ctx *ctx)
 
 static int by_qp_number(const void *left, const void *right)
 {
-    const uint32_t a = (*(struct qp_ctx *const *)left)->own.qpn,
-                   b = (*(struct qp_ctx *const *)right)->own.qpn;
+    const uint32_t a = (*(struct qp_ctx *const *)left)->own.qpn;
+    const uint32_t b = (*(struct qp_ctx *const *)right)->own.qpn;
 
     return (a > b) - (a < b);
 }
@@ -138,26 +170,27 @@ static bool build_cq_group(struct worker *w, struct cq_group *group, int64_t fir
 {
     const struct point *p = &w->config->point;
     const struct layout *l = &w->config->layout;
-    const int64_t qp_ctxs = min64(l->qps_per_cq, p->qps - first_qp);
+    const int64_t qps = min64(l->qps_per_cq, p->qps - first_qp);
     const bool keeps_samples = is_on(p->keep_samples) && l->initiates;
 
     *group = (struct cq_group){
         .histogram = w->histogram,
         .expected_length = (uint32_t)(p->size + (point_is_datagram(p) ? GRH_BYTES : 0)),
         .poll_batch = (int)l->poll_batch,
+        .avoids_next_poll = is_on(w->config->queues.port->capabilities.is_software),
         .repost_batch = l->repost_batch,
         .unpolled_limit = p->depth / p->signal_every + 3,
         .qp_ctxs = w->qp_ctxs + first_qp,
-        .qp_count = (size_t)qp_ctxs,
+        .qp_count = (size_t)qps,
         .point = p,
         .layout = l,
         .memory = &w->memory,
         .error = &w->error,
         .peer = w->config->peer,
         .ticks_per_ns = 1 / w->config->ns_per_tick,
-        .by_number = allocate(qp_ctxs, sizeof(struct qp_ctx *)),
+        .by_number = allocate(qps, sizeof(struct qp_ctx *)),
         .samples = keeps_samples ? allocate(p->iters, sizeof(uint64_t)) : NULL,
-        .receives = allocate(qp_ctxs * l->receive_queue, sizeof(struct recv_slot)),
+        .receives = allocate(qps * l->receive_queue, sizeof(struct recv_slot)),
     };
     if (!group->by_number || !group->receives || (keeps_samples && !group->samples))
         return out_of_memory(&w->error);
@@ -165,7 +198,9 @@ static bool build_cq_group(struct worker *w, struct cq_group *group, int64_t fir
         return false;
     group->shared.srq = group->queues.srq;
     for (size_t i = 0; i < group->qp_count; i++) {
-        if (atomic_load(&w->control->quit) || !build_qp_ctx(w, group, i))
+        if (atomic_load(&w->control->quit))
+            return false;
+        if (!build_qp_ctx(w, group, i))
             return false;
         post_receives(group, &group->qp_ctxs[i]);
     }
@@ -176,7 +211,8 @@ static bool build_cq_group(struct worker *w, struct cq_group *group, int64_t fir
 
 bool worker_build(struct worker *w)
 {
-    const int64_t qps = w->config->point.qps, each = w->config->layout.qps_per_cq;
+    const int64_t qps = w->config->point.qps;
+    const int64_t each = w->config->layout.qps_per_cq;
 
     w->qp_ctxs = allocate(qps, sizeof *w->qp_ctxs);
     w->groups = allocate(round_up(qps, each) / each, sizeof *w->groups);
@@ -188,19 +224,25 @@ bool worker_build(struct worker *w)
     histogram_clear(w->histogram, w->config->ns_per_tick);
     histogram_clear(w->spare, w->config->ns_per_tick);
     histogram_clear(w->discarded, w->config->ns_per_tick);
-    if (!open_memory(w) || !thread_pd_open(&w->thread_pd, &w->config->queues, &w->error))
+    if (!open_memory(w))
         return false;
-    for (int64_t first = 0; first < qps; first += each)
-        if (!build_cq_group(w, &w->groups[w->group_count++], first))
+    if (!thread_pd_open(&w->thread_pd, &w->config->queues, &w->error))
+        return false;
+    for (int64_t first = 0; first < qps; first += each) {
+        struct cq_group *group = &w->groups[w->group_count];
+
+        w->group_count++; /* now, so that worker_destroy also frees a group that is half built */
+        if (!build_cq_group(w, group, first))
             return false;
+    }
     return true;
 }
 
 void worker_build_wrs(struct worker *w)
 {
     for (struct cq_group *group = w->groups; group < w->groups + w->group_count; group++)
-        for (size_t i = 0; i < group->qp_count; i++)
-            wr_ring_build(group, &group->qp_ctxs[i], w->ah);
+        FOR_EACH_QP (ctx, group)
+            wr_ring_build(group, ctx, w->ah);
 }
 
 void worker_destroy(struct worker *w)

@@ -1,0 +1,129 @@
+/* Polls a CQ through any of the interfaces, and checks each completion. */
+#ifndef DATAPATH_POLL_H
+#define DATAPATH_POLL_H
+
+#include "datapath/post_mode.h"
+#include "datapath/wc_errors.h"
+
+#include <errno.h>
+
+enum cq_kind { SEND_CQ, RECV_CQ };
+
+/*
+ * What one poll found. All of it had completed before the poll returned, so one reading of the clock serves
+ * for all. While `next` is not `end`, the functions below work on the completion at `next`.
+ */
+struct polled {
+    int count; /* below zero if the CQ cannot be polled */
+    const struct ibv_wc *next, *end;
+};
+
+/* Each field costs a call, so this reads only those that will be used. */
+ALWAYS_INLINE void read_extended(struct ibv_cq_ex *cq, struct ibv_wc *wc, enum cq_kind kind,
+                                 const struct post_mode mode)
+{
+    wc->wr_id = cq->wr_id;
+    wc->status = cq->status;
+    if (UNLIKELY(wc->status != IBV_WC_SUCCESS)) {
+        wc->qp_num = ibv_wc_read_qp_num(cq);
+        wc->vendor_err = ibv_wc_read_vendor_err(cq);
+        return;
+    }
+    if (kind == SEND_CQ)
+        return;
+    wc->byte_len = ibv_wc_read_byte_len(cq);
+    if (mode.slow_path) {
+        wc->qp_num = ibv_wc_read_qp_num(cq);
+        wc->imm_data = ibv_wc_read_wc_flags(cq) & IBV_WC_WITH_IMM ? ibv_wc_read_imm_data(cq) : 0;
+    }
+}
+
+/* Like ibv_poll_cq. */
+ALWAYS_INLINE int poll_extended(const struct cq_group *group, struct ibv_cq_ex *cq, int most,
+                                struct ibv_wc *wc, enum cq_kind kind, const struct post_mode mode)
+{
+    static struct ibv_poll_cq_attr attr; /* only ever read */
+    int status = ibv_start_poll(cq, &attr);
+    int count = 0;
+
+    if (status)
+        return status == ENOENT ? 0 : -1;
+    for (;;) {
+        read_extended(cq, &wc[count], kind, mode);
+        count++;
+        if (count == most)
+            break;
+        if (UNLIKELY(group->avoids_next_poll)) {
+            ibv_end_poll(cq);
+            status = ibv_start_poll(cq, &attr);
+            if (status)
+                return count;
+            continue;
+        }
+        status = ibv_next_poll(cq);
+        if (status) {
+            ibv_end_poll(cq);
+            return status == ENOENT ? count : -1;
+        }
+    }
+    ibv_end_poll(cq);
+    return count;
+}
+
+/* `wc` has space for `most` completions. */
+ALWAYS_INLINE struct polled poll_up_to(struct cq_group *group, enum cq_kind kind, int most, struct ibv_wc *wc,
+                                       const struct post_mode mode)
+{
+    struct ibv_cq *cq = kind == SEND_CQ ? group->queues.send_cq : group->queues.recv_cq;
+    int count;
+
+    if (mode.verbs == VERBS_EXTENDED)
+        count = poll_extended(group, (struct ibv_cq_ex *)cq, most, wc, kind, mode);
+    else
+        count = ibv_poll_cq(cq, most, wc);
+    if (count <= 0)
+        return (struct polled){.count = count};
+    return (struct polled){.count = count, .next = wc, .end = wc + count};
+}
+
+/* `wc` has space for MAX_POLL completions. */
+ALWAYS_INLINE struct polled poll_cq(struct cq_group *group, enum cq_kind kind, struct ibv_wc *wc,
+                                    const struct post_mode mode)
+{
+    return poll_up_to(group, kind, group->poll_batch, wc, mode);
+}
+
+ALWAYS_INLINE void polled_advance(struct polled *polled)
+{
+    polled->next++;
+}
+
+ALWAYS_INLINE uint64_t polled_wr_id(const struct polled *polled)
+{
+    return polled->next->wr_id;
+}
+
+/* This and check_receive set the group's error when they return false. */
+ALWAYS_INLINE bool check_send(struct cq_group *group, const struct polled *polled)
+{
+    const struct ibv_wc *wc = polled->next;
+
+    if (LIKELY(wc->status == IBV_WC_SUCCESS))
+        return true;
+    /* A copy, so that the original can live in registers. */
+    completion_failed(
+        group, &(struct ibv_wc){.status = wc->status, .vendor_err = wc->vendor_err, .qp_num = wc->qp_num});
+    return false;
+}
+
+ALWAYS_INLINE bool check_receive(struct cq_group *group, const struct polled *polled)
+{
+    const struct ibv_wc *wc = polled->next;
+
+    if (LIKELY(wc->status == IBV_WC_SUCCESS && wc->byte_len == group->expected_length))
+        return true;
+    receive_failed(group, wc);
+    return false;
+}
+
+#endif

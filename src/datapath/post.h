@@ -1,0 +1,145 @@
+/* Posts send WRs and receive WRs through any of the interfaces. */
+#ifndef DATAPATH_POST_H
+#define DATAPATH_POST_H
+
+#include "datapath/post_mode.h"
+#include "datapath/wc_errors.h"
+
+ALWAYS_INLINE void build_operation(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr,
+                                   enum ibv_wr_opcode opcode)
+{
+    switch (opcode) {
+    case IBV_WR_SEND:
+        ibv_wr_send(qp);
+        break;
+    case IBV_WR_SEND_WITH_IMM:
+        ibv_wr_send_imm(qp, wr->imm_data);
+        break;
+    case IBV_WR_RDMA_WRITE:
+        ibv_wr_rdma_write(qp, wr->wr.rdma.rkey, wr->wr.rdma.remote_addr);
+        break;
+    case IBV_WR_RDMA_WRITE_WITH_IMM:
+        ibv_wr_rdma_write_imm(qp, wr->wr.rdma.rkey, wr->wr.rdma.remote_addr, wr->imm_data);
+        break;
+    case IBV_WR_RDMA_READ:
+        ibv_wr_rdma_read(qp, wr->wr.rdma.rkey, wr->wr.rdma.remote_addr);
+        break;
+    case IBV_WR_ATOMIC_FETCH_AND_ADD:
+        ibv_wr_atomic_fetch_add(qp, wr->wr.atomic.rkey, wr->wr.atomic.remote_addr, wr->wr.atomic.compare_add);
+        break;
+    default:
+        ibv_wr_atomic_cmp_swp(qp, wr->wr.atomic.rkey, wr->wr.atomic.remote_addr, wr->wr.atomic.compare_add,
+                              wr->wr.atomic.swap);
+    }
+}
+
+/* The WR is a slot's, except on the slow path. */
+ALWAYS_INLINE void build_extended(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr,
+                                  const struct post_mode mode)
+{
+    const struct send_slot *send = (const void *)((const char *)wr - offsetof(struct send_slot, wr));
+
+    qp->wr_id = wr->wr_id;
+    qp->wr_flags = wr->send_flags; /* rxe needs IBV_SEND_INLINE here too */
+    build_operation(qp, wr, mode.slow_path ? wr->opcode : mode.opcode);
+    if (mode.datagram)
+        ibv_wr_set_ud_addr(qp, wr->wr.ud.ah, wr->wr.ud.remote_qpn, wr->wr.ud.remote_qkey);
+
+    const struct ibv_sge *sge = mode.slow_path ? wr->sg_list : &send->sge;
+    const bool inlined = mode.slow_path ? (wr->send_flags & IBV_SEND_INLINE) != 0 : mode.inlined;
+    if (inlined)
+        ibv_wr_set_inline_data(qp, pointer_in(sge->addr), sge->length);
+    else
+        ibv_wr_set_sge(qp, sge->lkey, sge->addr, sge->length);
+}
+
+ALWAYS_INLINE int post_extended(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr,
+                                const struct post_mode mode)
+{
+    ibv_wr_start(qp);
+    do {
+        build_extended(qp, wr, mode);
+        wr = wr->next;
+    } while (!mode.unbatched && wr);
+    return ibv_wr_complete(qp);
+}
+
+/* What an interface posts to. A loop that posts several batches keeps it in a register. */
+union send_queue {
+    struct ibv_qp *classic;
+    struct ibv_qp_ex *extended;
+};
+
+ALWAYS_INLINE union send_queue send_queue_of(struct qp_ctx *ctx, const struct post_mode mode)
+{
+    if (mode.verbs == VERBS_EXTENDED)
+        return (union send_queue){.extended = ctx->qp_ex};
+    return (union send_queue){.classic = ctx->qp};
+}
+
+/* One doorbell for the whole list. Sets the group's error when it returns false. */
+ALWAYS_INLINE bool post_to(struct cq_group *group, union send_queue sq, struct ibv_send_wr *wr,
+                           const struct post_mode mode)
+{
+    struct ibv_send_wr *bad;
+    int status;
+
+    if (mode.verbs == VERBS_EXTENDED)
+        status = post_extended(sq.extended, wr, mode);
+    else
+        status = ibv_post_send(sq.classic, wr, &bad);
+    if (UNLIKELY(status))
+        post_failed(group, status);
+    return !status;
+}
+
+ALWAYS_INLINE bool post(struct cq_group *group, struct qp_ctx *ctx, struct ibv_send_wr *wr,
+                        const struct post_mode mode)
+{
+    return post_to(group, send_queue_of(ctx, mode), wr, mode);
+}
+
+/* Adds the receive to its queue's list, and posts the list if that makes it full. */
+ALWAYS_INLINE void repost(struct cq_group *group, struct recv_slot *recv)
+{
+    struct recv_queue *recv_queue = recv->recv_queue;
+    struct ibv_recv_wr *bad;
+    int status;
+
+    recv->wr.next = recv_queue->used;
+    recv_queue->used = &recv->wr;
+    recv_queue->until_repost--;
+    if (LIKELY(recv_queue->until_repost))
+        return;
+    if (recv_queue->srq)
+        status = ibv_post_srq_recv(recv_queue->srq, recv_queue->used, &bad);
+    else
+        status = ibv_post_recv(recv_queue->qp, recv_queue->used, &bad);
+    recv_queue->used = NULL;
+    recv_queue->until_repost = group->repost_batch;
+    if (UNLIKELY(status))
+        post_failed(group, status);
+}
+
+/* Round trips signal a send only now and then, to free the send queue. */
+ALWAYS_INLINE void count_signal(struct cq_group *group, struct qp_ctx *ctx, const struct send_slot *send)
+{
+    if (LIKELY(!(send->wr.send_flags & IBV_SEND_SIGNALED)))
+        return;
+    group->unpolled_cqes++;
+    ctx->unpolled_cqes++;
+    if (ctx->unpolled_cqes == group->unpolled_limit)
+        group->sq_full_qps++;
+}
+
+/* A write round trip changes its last byte. After 255 losses in a row, the next value would look answered. */
+ALWAYS_INLINE void advance_last_byte(const struct send_slot *send)
+{
+    uint8_t value = (uint8_t)(*send->last_byte + 1);
+
+    if (UNLIKELY(value == *send->polled_last_byte))
+        value++;
+    *send->last_byte = value;
+}
+
+#endif

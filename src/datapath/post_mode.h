@@ -1,0 +1,29 @@
+/* The constants that a loop is compiled for. */
+#ifndef DATAPATH_POST_MODE_H
+#define DATAPATH_POST_MODE_H
+
+#include "datapath/qp_ctx.h"
+
+/*
+ * Posting and polling are written once for all interfaces. A fast loop passes a constant mode, so every test
+ * of it is compiled away. On the slow path, each WR says for itself what it is.
+ */
+struct post_mode {
+    enum verbs verbs;
+    bool slow_path;
+    enum ibv_wr_opcode opcode; /* this and the next two are for ibv_wr_* */
+    bool inlined, datagram;
+    bool unbatched;    /* every batch is one WR */
+    bool polls_memory; /* write round trips: the last byte of the payload changes with each message */
+};
+
+static inline struct post_mode slow_path_mode(const struct cq_group *group)
+{
+    return (struct post_mode){
+        .verbs = (enum verbs)group->point->verbs,
+        .slow_path = true,
+        .datagram = point_is_datagram(group->point),
+    };
+}
+
+#endif
