@@ -4,6 +4,7 @@
 #include "cli/help.h"
 #include "cli/terminal.h"
 #include "cmd/check/check.h"
+#include "cmd/compare/compare.h"
 #include "cmd/devices/devices.h"
 #include "cmd/mesh/job.h"
 #include "cmd/report/report.h"
@@ -127,8 +128,7 @@ static enum exit_code run_compare(struct cmdline *cmdline)
     const char *const *paths = operands_of(&cmdline->arguments);
     struct error error = {0};
 
-    return print_any_error(review_compare(paths[0], paths[1], cmdline->options.tolerance, stdout, &error),
-                           &error);
+    return print_any_error(compare_run(paths, &cmdline->options.compare, stdout, &error), &error);
 }
 
 /* clang-format off */
@@ -167,7 +167,8 @@ const struct command_spec commands[COMMAND_COUNT] = {
     {"report", "FILE.csv...", "one page of charts from result files", 1, SIZE_MAX,
      "  rdmabench report sizes.csv buckets.csv --html sizes.html\n", run_report},
     {"compare", "OLD.csv NEW.csv", "what changed beyond noise", 2, 2,
-     "  rdmabench compare before.csv after.csv --tolerance 3\n", run_compare},
+     "  rdmabench compare before.csv after.csv --tolerance 3\n"
+     "  rdmabench compare last-week.csv tonight.csv --strict --tolerance p99=20\n", run_compare},
 };
 /* clang-format on */
 

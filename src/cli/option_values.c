@@ -118,6 +118,10 @@ bool option_apply(const struct option_spec *option, const char *value, struct op
         return read_label(value, field, error);
     case OPTION_MIN_GBIT:
         return read_min_gbit(value, field, error);
+    case OPTION_FIGURES:
+        return compare_parse_figures(value, field, error);
+    case OPTION_TOLERANCES:
+        return compare_parse_tolerance(value, field, error);
     case OPTION_SUBNETS:
         return read_subnets(value, field, error);
     default:

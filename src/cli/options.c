@@ -67,7 +67,9 @@ static const struct option_spec others[] = {
 
     {"json", 0, NULL, ON(DEVICES), FLAG(as_json), "as JSON, to standard output or FILE", NULL, NULL},
     {"html", 0, "FILE", ON(REPORT), TEXT(html), "the page to write; - is standard output", NULL, NULL},
-    {"tolerance", 0, "PERCENT", ON(COMPARE), SPECIAL(PERCENT, tolerance), "a change up to this is no regression", "5", NULL},
+    {"figures", 0, "LIST", ON(COMPARE), SPECIAL(FIGURES, compare), "the figures to judge, such as bandwidth,p99.9", "bandwidth or rate, p50, p99", NULL},
+    {"tolerance", 0, "[FIGURE=]N", ON(COMPARE), SPECIAL(TOLERANCES, compare), "a change of up to N percent is no regression", "5", NULL},
+    {"strict", 0, NULL, ON(COMPARE), FLAG(compare.strict), "exit 3 if NEW has no figures for a point of OLD", NULL, NULL},
     {"help", 'h', NULL, EVERY, SPECIAL(HELP, test), "show this help", NULL, NULL},
 };
 /* clang-format on */
@@ -159,6 +161,6 @@ struct options options_defaults(void)
         .server = server_defaults(),
         .mesh = {UNSET, UNSET, UNSET, UNSET, NAN, NULL},
         .ib_port = UNSET,
-        .tolerance = 5,
+        .compare = compare_defaults(),
     };
 }

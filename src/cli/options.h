@@ -1,6 +1,7 @@
 #ifndef CLI_OPTIONS_H
 #define CLI_OPTIONS_H
 
+#include "cmd/compare/options.h"
 #include "cmd/mesh/mesh.h"
 #include "output/files.h"
 #include "sweep/rails.h"
@@ -31,7 +32,7 @@ struct options {
     struct mesh_options mesh;
     const char *plan, *html;
     int64_t ib_port;
-    double tolerance;
+    struct compare_options compare;
     bool dry_run, as_json;
 };
 
@@ -47,6 +48,8 @@ enum option_kind {
     OPTION_LABEL,
     OPTION_MIN_GBIT,
     OPTION_SUBNETS,
+    OPTION_FIGURES,
+    OPTION_TOLERANCES,
     OPTION_ALL_SIZES,
     OPTION_HELP,
 };

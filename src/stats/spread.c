@@ -10,9 +10,14 @@ static int ascending(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-double median_of(double *values, size_t count)
+void sort_ascending(double *values, size_t count)
 {
     qsort(values, count, sizeof *values, ascending);
+}
+
+double median_of(double *values, size_t count)
+{
+    sort_ascending(values, count);
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 

@@ -9,6 +9,8 @@ struct spread {
     double low, high; /* 95% confidence interval of the mean; NAN for a single repeat */
 };
 
+void sort_ascending(double *values, size_t count);
+
 /* Both sort the values. There must be at least one. */
 double median_of(double *values, size_t count);
 struct spread spread_of(double *values, size_t count);

@@ -151,5 +151,6 @@ class Case(unittest.TestCase):
     def rdmabench(self, *arguments, status=0, **options):
         done = subprocess.run([os.environ["RDMABENCH"], *map(str, arguments)], encoding="utf-8", timeout=300,
                               **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options})
-        self.assertEqual(done.returncode, status, f"{(done.stdout or '')[:2000]}\n{done.stderr}")
+        if status is not None:
+            self.assertEqual(done.returncode, status, f"{(done.stdout or '')[:2000]}\n{done.stderr}")
         return done

@@ -1,6 +1,10 @@
 """rdmabench compare: matching, verdicts, and files as people save them."""
 
 import csv
+import functools
+import math
+import os
+import random
 import re
 import unittest
 
@@ -55,10 +59,23 @@ class Verdicts(Case):
         self.assertEqual(self.verdict(repeats([89, 90, 91]), repeats([79, 80, 81]), status=3),
                          "REGRESSION: bandwidth")
 
-    def test_the_noise_bound_is_welchs(self):
-        # Both have a deviation of 4, so the bound is 2.776 * 4 * sqrt(2/3) = 9.07.
-        self.assertEqual(self.verdict(repeats([86, 90, 94]), repeats([77, 81, 85])), "within noise: bandwidth")
-        self.compare(repeats([86, 90, 94]), repeats([76.8, 80.8, 84.8]), status=3)
+    def test_the_bound_is_that_of_a_t_test_on_logarithms(self):
+        # One figure is tested twice, so each test is at 2.5%. With 4 degrees of freedom that takes t = 3.495.
+        old = [90 * math.exp(step) for step in (-0.04, 0, 0.04)]
+        for t, status in (3.47, 0), (3.52, 3):
+            new = [gbit * math.exp(-t * 0.04 * math.sqrt(2 / 3)) for gbit in old]
+            self.compare(repeats(old), repeats(new), "--figures", "bandwidth", status=status)
+
+    def test_a_collapse_in_most_repeats_is_a_regression(self):
+        old = repeats([388, 387, 389, 388, 386])
+        done = self.compare(old, repeats([388, 100, 100, 387, 100]), status=3)
+        self.assertEqual(self.cells(done)[:3], ["388 Gbit/s", "100 Gbit/s", "-74.2%"])
+        self.compare(old[:3], repeats([388, 100, 100]), status=3)
+
+    def test_a_collapse_in_one_repeat_is_told(self):
+        old = repeats([388, 387, 389, 388, 386])
+        self.assertEqual(self.verdict(old, repeats([388, 388, 100, 387, 389])), "same; slowest repeat 100 Gbit/s")
+        self.assertEqual(self.verdict(old, old), "same")
 
     def test_one_repeated_side_gives_the_noise(self):
         self.assertEqual(self.verdict(repeats([80, 90, 100]), [row(78)]), "within noise: bandwidth")
@@ -77,6 +94,134 @@ class Verdicts(Case):
         self.assertIn("has figures", self.compare([failed()], [failed()], status=1).stderr)
 
 
+class Options(Case):
+    def test_figures_chooses_what_is_judged(self):
+        old, new = [row(p99=3000, lat_p999_ns=5000)], [row(p99=4000, lat_p999_ns=5000)]
+        self.assertEqual(self.verdict(old, new, "--figures", "bandwidth,p99.9"), "same")
+        self.assertEqual(self.verdict(old, new, "--figures", "lat_p99_ns", status=3), "REGRESSION: p99")
+        self.assertEqual(self.verdict([row(retransmits=0)], [row(retransmits=9)], "--figures", "retransmits", status=3),
+                         "REGRESSION: retransmits")
+
+    def test_a_tolerance_for_one_figure_leaves_the_others(self):
+        old = [row(90, p99=3000)]
+        self.assertEqual(self.verdict(old, [row(90, p99=3500)], "--tolerance", "p99=20"), "same")
+        self.assertEqual(self.verdict(old, [row(90, p99=3700)], "--tolerance", "p99=20", status=3), "REGRESSION: p99")
+        self.assertEqual(self.verdict(old, [row(87, p99=3500)], "--tolerance", "2", "--tolerance", "p99=20%", status=3),
+                         "REGRESSION: bandwidth")
+
+    def test_strict_fails_a_point_that_the_new_file_lacks(self):
+        both = [row(), row(size_bytes=64, point=2)]
+        for new in both[:1], [row(), failed("stopped", "interrupted", size_bytes=64, point=2)]:
+            self.assertIn("would fail under --strict", self.compare(both, new).stdout)
+            self.compare(both, new, "--strict", status=3)
+        self.compare(both[:1], both, "--strict")
+
+    def test_refusals(self):
+        for options, cause in (("--figures speed", "there is no figure 'speed'; the figures are bandwidth"),
+                               ("--tolerance p99=", "takes a percentage"), ("--tolerance 2,5", "takes a percentage"),
+                               ("--tolerance -1", "takes a percentage"), ("--tolerance max=5", "add it to --figures")):
+            self.assertIn(cause, self.compare([row()], [row()], *options.split(), status=2).stderr)
+
+
+class Simulations(Case):
+    """Seeded runs of 70 points with 5 repeats. The noise is 2% in the rate, 3% in p50 and 10% in p99."""
+
+    RUNS = 1000 if os.environ.get("FULL") else 100
+
+    def run_of(self, draw, change=lambda point, repeat: 1):
+        return [row(90 * change(point, repeat) * math.exp(0.02 * draw(point)), 2000 * math.exp(0.03 * draw(point)),
+                    4000 * math.exp(0.1 * draw(point)), size_bytes=64 * point, point=point, repeat=repeat)
+                for point in range(1, 71) for repeat in range(1, 6)]
+
+    def share(self, pattern, noise=lambda generator, point: generator.gauss(0, 1), **change):
+        """The share of the comparisons whose output has the pattern."""
+        found = 0
+        for seed in range(self.RUNS):
+            draw = functools.partial(noise, random.Random(seed))
+            paths = self.file("old.csv", self.run_of(draw)), self.file("new.csv", self.run_of(draw, **change))
+            done = self.rdmabench("compare", *paths, status=None)
+            self.assertEqual(done.returncode, 3 * ("REGRESSION" in done.stdout), done.stderr)
+            found += bool(re.search(pattern, done.stdout))
+        return found / self.RUNS
+
+    def test_identical_runs_pass(self):
+        self.assertLess(self.share("REGRESSION"), 1 / 20)
+
+    def test_identical_runs_pass_with_outliers_and_unequal_noise(self):
+        def noise(generator, point):
+            return generator.gauss(0, 2 ** (point % 3 - 1)) * (5 if generator.random() < 0.03 else 1)
+
+        self.assertLess(self.share("REGRESSION", noise), 1 / 20)
+
+    def test_a_tenth_of_the_bandwidth_lost_at_one_point_is_caught(self):
+        share = self.share("size 448 .*REGRESSION: bandwidth", change=lambda point, _: 0.9 if point == 7 else 1)
+        self.assertGreaterEqual(share, 19 / 20)
+
+    def test_a_collapse_in_three_repeats_of_one_point_is_caught(self):
+        share = self.share("size 448 .*REGRESSION: bandwidth",
+                           change=lambda point, repeat: 0.26 if point == 7 and repeat % 2 else 1)
+        self.assertGreaterEqual(share, 19 / 20)
+
+
+class Places(Case):
+    def fleet(self, column, gbits):
+        """One run for each value of the column, appended to one file."""
+        return [row(gbit, run_id=value, time=f"2026-03-14T09:3{i}:00Z", **{column: value})
+                for i, (value, gbit) in enumerate(gbits.items())]
+
+    def test_a_slow_and_a_failed_server_of_a_fleet(self):
+        old = self.fleet("server", {"node2": 388, "node3": 388, "node4": 388})
+        new = [failed(server="node3", run_id="x", device="", server_device=""),
+               *self.fleet("server", {"node2": 97, "node4": 388})]
+        done = self.compare(old, new, status=3)
+        self.assertEqual([self.cells(done, f"bw, write, size 64k, server node{n}")[-1] for n in (2, 3, 4)],
+                         ["REGRESSION: bandwidth", "REGRESSION: now failed: connection reset", "same"])
+        self.assertIn("3 same", self.compare(old, old[::-1]).stdout)
+
+    def test_every_part_of_the_place_tells_points_apart(self):
+        for column in "client", "device", "server_device", "gpu", "server_gpu":
+            with self.subTest(column):
+                done = self.compare(self.fleet(column, {"a": 90, "b": 50}), self.fleet(column, {"a": 50, "b": 50}),
+                                    status=3)
+                self.assertRegex(done.stdout, f"{column.replace('_', '-')} a .*REGRESSION(.|\n)*1 regressed.* 1 same")
+
+    def test_two_single_hosts_match_and_are_named(self):
+        self.assertIn("server node2 -> node9", self.compare([row()], [row(server="node9")]).stdout)
+
+    def test_one_reference_host_stands_for_a_whole_fleet(self):
+        done = self.compare([row(server="golden")], self.fleet("server", {"a": 45, "b": 90}), status=3)
+        self.assertRegex(done.stdout, "server a .*REGRESSION(.|\n)*2 points compared")
+
+    def test_mesh_paths_match_by_host_and_port_when_ranks_change(self):
+        def mesh(ports, slow):
+            return [row(45 if (a, device) == slow else 90 - ord(a) % 3 * 10, rail=f"{a}/{i}>{b}/{j}", client=a,
+                        server=b, device=device, server_device=server_device)
+                    for i, (a, device) in enumerate(ports) for j, (b, server_device) in enumerate(ports) if a != b]
+
+        ports = [(host, device) for host in "abc" for device in ("mlx5_0", "mlx5_1")]
+        self.assertIn("24 same", self.compare(mesh(ports, None), mesh(ports[::-1], None)).stdout)
+        done = self.compare(mesh(ports, None), mesh(ports[::-1], ("a", "mlx5_1")), status=3)
+        self.assertEqual(re.findall(r", (\w)/\d>.*, (mlx5_\d)>.*REGRESSION", done.stdout), [("a", "mlx5_1")] * 4)
+
+
+class OtherChanges(Case):
+    def test_a_changed_automatic_setting_is_matched_and_named(self):
+        for column, name in ("batch", "batch"), ("read_depth", "read-depth"), ("inline_bytes", "inline"):
+            old, new = ([row(gbit, **{column: value}), row(size_bytes=8)] for gbit, value in ((90, 16), (45, 1)))
+            self.assertEqual(self.verdict(old, new, status=3), f"REGRESSION: bandwidth; {name} 16 -> 1")
+
+    def test_a_swept_automatic_setting_still_tells_points_apart(self):
+        done = self.compare([row(90, batch=32), row(30, batch=1, point=2)], [row(30, batch=1)])
+        self.assertRegex(done.stdout, "batch 1 .*same\n\nOnly in the old file:\n.*batch 32")
+
+    def test_software_and_counters(self):
+        old = [row(firmware="28.39.1002", retransmits=0, link_errors=10, line_gbit_per_s=400)]
+        new = [row(firmware="28.41.1000", kernel="6.8.0", retransmits=90000, link_errors=13, line_gbit_per_s=200)]
+        self.assertIn("Also changed:\n  kernel 6.1.0-28-amd64 -> 6.8.0\n  firmware 28.39.1002 -> 28.41.1000\n"
+                      "  line-rate 400 Gbit/s -> 200 Gbit/s\n  retransmits 0 -> 90000\n\n", self.compare(old, new).stdout)
+        self.assertNotIn("Also changed", self.compare(new, new).stdout)
+
+
 class Matching(Case):
     def test_lists_points_that_one_file_has(self):
         done = self.compare([row(), row(size_bytes=64)], [row(op="read"), row()])
@@ -84,7 +229,7 @@ class Matching(Case):
         self.assertIn("Only in the new file:\n  bw, read, size 64k\n", done.stdout)
 
     def test_no_match_names_the_difference(self):
-        self.assertIn("differ in mtu_bytes", self.compare([row()], [row(mtu_bytes=1024)], status=1).stderr)
+        self.assertIn("differ in qps", self.compare([row()], [row(qps=2)], status=1).stderr)
 
     def test_length_is_a_key_only_where_swept(self):
         self.assertEqual(self.verdict([row()], [row(duration_s="5.0")]), "same")

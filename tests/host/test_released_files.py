@@ -106,9 +106,12 @@ class Appending(Case):
                                   for row in self.old + self.new if row["lat_samples"]})
 
     def test_both_versions_read_the_result(self):
+        # Hosts that vary within a file are different points, so the added run takes the fixture's place.
+        place = {name: self.old[0][name] for name in ("client", "server", "device", "server_device")}
+        samples.write(self.path("one-host.csv"), self.old + [{**row, **place} for row in self.new], list(self.old[0]))
         for program in self.program, self.released:
             with self.subTest(program), self.using(program):
                 done = self.run_it("report rows.csv histogram.csv --html -")
                 self.assertEqual(done.err, "")
                 self.assertIn("44 rows, 2 runs", done.out)
-                self.assertAllMatch(f"{FIXTURES}/rows.csv", "rows.csv")
+                self.assertAllMatch(f"{FIXTURES}/rows.csv", "one-host.csv")

@@ -2,19 +2,23 @@
 #ifndef CMD_COMPARE_PAIRS_H
 #define CMD_COMPARE_PAIRS_H
 
-#include "cmd/csv_read/repeat_set.h"
+#include "cmd/csv_read/places.h"
 
 enum { OLD, NEW };
 
-/* A point's latest run in each of two files. The count is 0 where a file lacks the point. */
+/* The count is 0 on a side that lacks the point. Several pairs may have the same old side. */
 struct point_pair {
     struct repeat_set sides[2];
 };
 
 typedef LIST(struct point_pair) pair_list;
 
-/* Sorts the rows, and lists the points in the order of the old file. False when memory runs out. */
-bool pair_up(struct results *results, pair_list *pairs);
+/*
+ * Lists every set of both sides, in the order of the old file, and gives the mask of the place's parts that
+ * vary on either side. False when memory runs out.
+ */
+bool pair_up(const struct results *results, const repeat_set_list sets[2], pair_list *pairs,
+             unsigned *varying);
 
 static inline bool pair_is_matched(const struct point_pair *pair)
 {

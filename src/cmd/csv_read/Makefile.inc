@@ -5,6 +5,8 @@ librdmabench_a_SOURCES += \
 	src/cmd/csv_read/csv_reader.h \
 	src/cmd/csv_read/date.c \
 	src/cmd/csv_read/date.h \
+	src/cmd/csv_read/details.c \
+	src/cmd/csv_read/details.h \
 	src/cmd/csv_read/figure.c \
 	src/cmd/csv_read/figure.h \
 	src/cmd/csv_read/header.c \
@@ -15,8 +17,12 @@ librdmabench_a_SOURCES += \
 	src/cmd/csv_read/keys.h \
 	src/cmd/csv_read/list.c \
 	src/cmd/csv_read/list.h \
+	src/cmd/csv_read/mesh_ends.c \
+	src/cmd/csv_read/mesh_ends.h \
 	src/cmd/csv_read/number.c \
 	src/cmd/csv_read/number.h \
+	src/cmd/csv_read/places.c \
+	src/cmd/csv_read/places.h \
 	src/cmd/csv_read/reader.c \
 	src/cmd/csv_read/reader.h \
 	src/cmd/csv_read/repeat_set.c \

@@ -22,6 +22,14 @@ const struct column *axis_at(size_t offset)
     return column;
 }
 
+const struct setting *axis_setting(const struct column *axis)
+{
+    for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++)
+        if (setting->column == axis->name)
+            return setting;
+    return SETTING_OF(reverse);
+}
+
 struct axes axes_of_settings(void)
 {
     struct axes axes = {0};
@@ -39,6 +47,19 @@ struct axes axes_with_role(enum column_role role)
     for (size_t i = axes.count; i-- > 0;)
         if (axes.at[i]->role != role)
             axes_remove(&axes, axes.at[i]);
+    return axes;
+}
+
+struct axes axes_automatic(void)
+{
+    struct axes axes = axes_with_role(ROLE_KEY);
+
+    for (size_t i = axes.count; i-- > 0;)
+        if (!axis_setting(axes.at[i])->automatic)
+            axes_remove(&axes, axes.at[i]);
+    /* These have defaults, which are changed to suit a slow receiver or a device's limit. */
+    axes_add(&axes, AXIS(qp_timeout));
+    axes_add(&axes, AXIS(rx_depth));
     return axes;
 }
 

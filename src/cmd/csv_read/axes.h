@@ -2,10 +2,13 @@
 #ifndef CMD_CSV_READ_AXES_H
 #define CMD_CSV_READ_AXES_H
 
+#include "config/settings.h"
 #include "output/columns.h"
 
 /* An axis is the column of a setting: something that a sweep can vary. */
 enum { MAX_AXES = 64 };
+
+_Static_assert((int)SETTING_COUNT <= MAX_AXES, "a set of axes is also kept as 64 bits");
 
 struct axes {
     const struct column *at[MAX_AXES];
@@ -18,9 +21,11 @@ struct name {
 
 #define AXIS(member) axis_at(offsetof(struct row, point.member))
 const struct column *axis_at(size_t offset);
+const struct setting *axis_setting(const struct column *axis);
 
 struct axes axes_of_settings(void);
 struct axes axes_with_role(enum column_role role);
+struct axes axes_automatic(void); /* those that rdmabench chooses unless they are given */
 bool axes_have(const struct axes *axes, const struct column *axis);
 void axes_add(struct axes *axes, const struct column *axis);
 void axes_remove(struct axes *axes, const struct column *axis);

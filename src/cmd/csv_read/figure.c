@@ -63,3 +63,15 @@ enum figure rate_figure(const struct point *point)
 {
     return test_of(point)->is_about_bandwidth && point->size != 0 ? FIGURE_GBIT : FIGURE_RATE;
 }
+
+struct phrase show_change(double percent)
+{
+    return isfinite(percent) ? phrase("%+.1f%%", percent) : phrase("-");
+}
+
+bool is_error_counter(enum figure figure)
+{
+    const size_t offset = figures[figure].offset, counters = offsetof(struct row, counters);
+
+    return figure == FIGURE_LOST || (offset >= counters && offset < counters + sizeof(struct counters));
+}

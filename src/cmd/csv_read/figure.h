@@ -13,4 +13,10 @@ struct phrase show_tick(enum unit unit, double value);
 /* Bandwidth where the test is about it and there is a payload, else messages. */
 enum figure rate_figure(const struct point *point);
 
+/* Such as "+2.5%". A dash for NAN, and for a change from 0. */
+struct phrase show_change(double percent);
+
+/* Lost messages and the port counters. */
+bool is_error_counter(enum figure figure);
+
 #endif

@@ -1,39 +1,54 @@
 #include "cmd/csv_read/keys.h"
 
+#include "config/settings.h"
+
 #include <stdlib.h>
 
 /* Each set of blank settings costs a pass over all points. */
 enum { MAX_BLANK_SETS = 64 };
 
-static bool set_key(struct results *results, struct csv_row *row, const struct point *key)
+/* The settings of a file from before a column was added have that column's default. */
+static void forget_defaults(const struct axes *absent, struct point *key)
 {
-    return intern_add(&results->points, key, sizeof *key, &row->key);
+    for (size_t a = 0; a < absent->count; a++)
+        if (axis_value(absent->at[a], key) == axis_setting(absent->at[a])->default_value)
+            axis_set(absent->at[a], key, UNSET);
 }
 
-static bool forget_absent(struct results *results)
+static void forget(const struct axes *axes, struct point *key)
 {
-    for (size_t i = 0; results->absent.count && i < results->rows.count; i++) {
-        struct csv_row *row = &results->rows.items[i];
-        struct point key = *point_of(results, row->key);
+    for (size_t a = 0; a < axes->count; a++)
+        axis_set(axes->at[a], key, UNSET);
+}
 
-        for (size_t a = 0; a < results->absent.count; a++)
-            axis_set(results->absent.at[a], &key, UNSET);
-        if (!set_key(results, row, &key))
+static bool make_keys(struct results *results, const struct axes *left_out)
+{
+    struct csv_row *rows = results->rows.items;
+
+    for (size_t i = 0; i < results->rows.count; i++) {
+        if (i && rows[i].point == rows[i - 1].point) {
+            rows[i].key = rows[i - 1].key;
+            continue;
+        }
+        struct point key = *point_of(results, rows[i].point);
+        forget_defaults(&results->absent, &key);
+        forget(left_out, &key);
+        if (!intern_add(&results->points, &key, sizeof key, &rows[i].key))
             return false;
     }
     return true;
 }
 
-/* One bit for each length that the two differ in. A blank in a failed row is no difference. */
-static uint64_t differing(const struct results *results, const struct axes *lengths, const struct csv_row *a,
+/* One bit for each of the axes that the two differ in. A blank in a failed row is no difference. */
+static uint64_t differing(const struct results *results, const struct axes *axes, const struct csv_row *a,
                           const struct csv_row *b)
 {
     const bool measured = csv_row_is_measured(a) && csv_row_is_measured(b);
     uint64_t bits = 0;
 
-    for (size_t i = 0; i < lengths->count; i++) {
-        const int64_t first = axis_value(lengths->at[i], point_of(results, a->length));
-        const int64_t second = axis_value(lengths->at[i], point_of(results, b->length));
+    for (size_t i = 0; a->point != b->point && i < axes->count; i++) {
+        const int64_t first = axis_value(axes->at[i], point_of(results, a->point));
+        const int64_t second = axis_value(axes->at[i], point_of(results, b->point));
 
         if (first != second && (measured || (first != UNSET && second != UNSET)))
             bits |= UINT64_C(1) << i;
@@ -41,45 +56,65 @@ static uint64_t differing(const struct results *results, const struct axes *leng
     return bits;
 }
 
-static bool find_swept(const struct results *results, const struct axes *lengths, uint64_t *swept)
+/* Sets, for each loose key, the bits of the axes that vary within one run and one path. */
+static bool find_swept(const struct results *results, const struct axes *axes, uint64_t *swept)
 {
+    const struct csv_row *rows = results->rows.items;
     struct intern_table seen = {0};
     LIST(size_t) firsts = {0};
     bool ok = true;
 
     for (size_t i = 0; ok && i < results->rows.count; i++) {
-        const struct csv_row *row = &results->rows.items[i];
-        const uint32_t place[] = {row->run, row->key};
+        const uint32_t path[] = {rows[i].run, rows[i].loose_key, rows[i].kind, rows[i].rail, rows[i].peer};
         uint32_t id;
 
-        if (row->kind == KIND_INTERVAL)
+        if (rows[i].kind == KIND_INTERVAL)
             continue;
-        ok = intern_add(&seen, place, sizeof place, &id) && (id < firsts.count || list_add(&firsts, i));
+        ok = intern_add(&seen, path, sizeof path, &id);
+        if (ok && id == firsts.count)
+            ok = list_add(&firsts, i);
         if (ok)
-            swept[row->key] |= differing(results, lengths, &results->rows.items[firsts.items[id]], row);
+            swept[rows[i].loose_key] |= differing(results, axes, &rows[firsts.items[id]], &rows[i]);
     }
     intern_free(&seen);
     free(firsts.items);
     return ok;
 }
 
-static bool add_swept_lengths(struct results *results)
+static bool restore_swept(struct results *results, const struct axes *axes, const uint64_t *swept)
 {
-    const struct axes lengths = axes_with_role(ROLE_LENGTH);
-    uint64_t *swept = calloc(results->points.entries.count + 1, sizeof *swept);
-    bool ok = swept && find_swept(results, &lengths, swept);
-
-    for (size_t i = 0; ok && i < results->rows.count; i++) {
+    for (size_t i = 0; i < results->rows.count; i++) {
         struct csv_row *row = &results->rows.items[i];
 
-        if (!swept[row->key])
+        if (!swept[row->loose_key])
             continue;
-        struct point key = *point_of(results, row->key);
-        for (size_t a = 0; a < lengths.count; a++)
-            if (swept[row->key] >> a & 1)
-                axis_set(lengths.at[a], &key, axis_value(lengths.at[a], point_of(results, row->length)));
-        ok = set_key(results, row, &key);
+        struct point key = *point_of(results, row->loose_key);
+        for (size_t a = 0; a < axes->count; a++)
+            if (swept[row->loose_key] >> a & 1)
+                axis_set(axes->at[a], &key, axis_value(axes->at[a], point_of(results, row->point)));
+        if (!intern_add(&results->points, &key, sizeof key, &row->loose_key))
+            return false;
     }
+    return true;
+}
+
+/* Sets each loose key to the row's key without the axes, except those that a run sweeps for that point. */
+static bool loosen_keys(struct results *results, const struct axes *axes)
+{
+    struct csv_row *rows = results->rows.items;
+
+    for (size_t i = 0; i < results->rows.count; i++) {
+        if (i && rows[i].key == rows[i - 1].key) {
+            rows[i].loose_key = rows[i - 1].loose_key;
+            continue;
+        }
+        struct point key = *point_of(results, rows[i].key);
+        forget(axes, &key);
+        if (!intern_add(&results->points, &key, sizeof key, &rows[i].loose_key))
+            return false;
+    }
+    uint64_t *swept = calloc(results->points.entries.count + 1, sizeof *swept);
+    const bool ok = swept && find_swept(results, axes, swept) && restore_swept(results, axes, swept);
     free(swept);
     return ok;
 }
@@ -183,7 +218,19 @@ static bool match_failures(struct results *results)
 
 bool assign_keys(struct results *results)
 {
+    const struct axes automatic = axes_automatic();
+    struct axes only_if_swept = axes_with_role(ROLE_LENGTH);
+
+    /* What was chosen automatically is unknown for a file without the column. */
+    for (size_t a = 0; a < results->absent.count; a++)
+        if (axes_have(&automatic, results->absent.at[a]))
+            axes_add(&only_if_swept, results->absent.at[a]);
+
     /* Failures go twice: they must join their point to share its swept lengths, and may lack those too. */
-    return forget_absent(results) && match_failures(results) && add_swept_lengths(results) &&
-           match_failures(results);
+    if (!make_keys(results, &only_if_swept) || !match_failures(results) ||
+        !loosen_keys(results, &only_if_swept))
+        return false;
+    for (size_t i = 0; i < results->rows.count; i++)
+        results->rows.items[i].key = results->rows.items[i].loose_key;
+    return match_failures(results) && loosen_keys(results, &automatic);
 }

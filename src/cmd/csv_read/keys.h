@@ -4,7 +4,7 @@
 
 #include "cmd/csv_read/results.h"
 
-/* Gives the same key to the rows of the same point, in every file. False when memory runs out. */
+/* Sets key and loose_key, which are equal for the same point in every file. False when memory runs out. */
 bool assign_keys(struct results *results);
 
 #endif

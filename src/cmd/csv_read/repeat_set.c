@@ -62,13 +62,17 @@ int csv_row_point_order(const struct csv_row *a, const struct csv_row *b)
         return ORDER(a->key, b->key);
     if (a->kind != b->kind)
         return ORDER(a->kind, b->kind);
-    return a->rail != b->rail ? ORDER(a->rail, b->rail) : ORDER(a->peer, b->peer);
+    if (a->rail != b->rail)
+        return ORDER(a->rail, b->rail);
+    if (a->peer != b->peer)
+        return ORDER(a->peer, b->peer);
+    return ORDER(a->place, b->place);
 }
 
 void name_add_rail(struct name *name, const struct results *results, const struct csv_row *row)
 {
-    if (row->kind == KIND_TOTAL)
-        name_add(name, kind_names[KIND_TOTAL]);
+    if (row->kind != KIND_POINT && row->kind != KIND_INTERVAL)
+        name_add(name, kind_names[row->kind]);
     name_add(name, text_of(results, row->rail));
     if (row->peer != NO_TEXT)
         text_append(name->text, sizeof name->text, ">%s", text_of(results, row->peer));

@@ -1,20 +1,22 @@
 #include "cmd/csv_read/results.h"
 
 #include "cmd/csv_read/date.h"
+#include "cmd/csv_read/details.h"
 #include "cmd/csv_read/keys.h"
+#include "cmd/csv_read/places.h"
 #include "cmd/csv_read/reader.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_FILES = 1000, MAX_ROWS = 20 * 1000 * 1000, MAX_POINTS = 2 * 1000 * 1000 };
+enum { MAX_FILES = 1000, MAX_ROWS = 20 * 1000 * 1000, MAX_SAVED_POINTS = 2 * 1000 * 1000 };
 
 struct loader {
     struct results *results;
     struct input_file *file;
-    struct intern_table run_ids; /* of this file */
-    struct axes lengths;
+    struct intern_table run_ids;   /* of this file */
+    uint32_t details[MAX_DETAILS]; /* of the previous row */
 };
 
 static bool add_span(struct results *results, const char *text, size_t length, uint32_t *id)
@@ -30,9 +32,10 @@ static bool add_text(struct results *results, const char *text, uint32_t *id)
 
 static void list_env_columns(struct input_file *file)
 {
-    static const char *const told_elsewhere[] = {"time", "run_id", "error", "sweep", "notes", NULL};
+    static const char *const told_elsewhere[] = {"time",  "run_id",  "error",  "sweep",
+                                                 "notes", "verdict", "missed", NULL};
 
-    for (const struct column *column = columns; column->name && file->env_column_count < MAX_ENV_COLUMNS;
+    for (const struct column *column = columns; column->name && file->env_column_count < MAX_DETAILS;
          column++)
         if (column->type == COLUMN_TEXT && column->role == ROLE_FACT &&
             word_index(told_elsewhere, column->name) == UNSET)
@@ -94,18 +97,6 @@ static bool add_rail(struct results *results, const char *rail, struct csv_row *
            add_text(results, arrow + 1, &saved->peer);
 }
 
-static bool add_point(struct loader *loader, const struct row *row, struct csv_row *saved)
-{
-    struct point key = row->point, length = point_unset();
-
-    for (size_t i = 0; i < loader->lengths.count; i++) {
-        axis_set(loader->lengths.at[i], &length, axis_value(loader->lengths.at[i], &key));
-        axis_set(loader->lengths.at[i], &key, UNSET);
-    }
-    return intern_add(&loader->results->points, &key, sizeof key, &saved->key) &&
-           intern_add(&loader->results->points, &length, sizeof length, &saved->length);
-}
-
 static struct csv_row numbers_of(const struct row *row, uint32_t line)
 {
     struct csv_row saved = {
@@ -119,7 +110,7 @@ static struct csv_row numbers_of(const struct row *row, uint32_t line)
 
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
         saved.figures[figure] = (float)figure_get(figure, row);
-    saved.figures[FIGURE_SAMPLES] = (float)max64(row->latency.samples, 0);
+
     return saved;
 }
 
@@ -127,9 +118,16 @@ static bool check_room(const struct results *results, struct error *error)
 {
     if (results->rows.count >= MAX_ROWS || results->buckets.count >= MAX_ROWS)
         return fail(error, "more than %d rows in all; give fewer runs", MAX_ROWS);
-    if (results->points.entries.count > MAX_POINTS)
-        return fail(error, "more than %d different points in all; give fewer runs", MAX_POINTS);
+    if (results->points.entries.count > MAX_SAVED_POINTS)
+        return fail(error, "more than %d different points in all; give fewer runs", MAX_SAVED_POINTS);
     return true;
+}
+
+static bool add_texts(struct results *results, const struct row *row, struct csv_row *saved)
+{
+    return add_rail(results, row->rail, saved) && add_text(results, row->label, &saved->label) &&
+           add_text(results, row->sweep, &saved->sweep) && add_text(results, row->error, &saved->error) &&
+           add_text(results, row->notes, &saved->notes);
 }
 
 static bool take_row(void *context, const struct row *row, uint32_t line, struct error *error)
@@ -141,12 +139,13 @@ static bool take_row(void *context, const struct row *row, uint32_t line, struct
     loader->file->rows++;
     if (!check_room(results, error))
         return false;
-    return (add_run(loader, row, &saved) && add_point(loader, row, &saved) &&
-            add_rail(results, row->rail, &saved) && add_text(results, row->label, &saved.label) &&
-            add_text(results, row->sweep, &saved.sweep) && add_text(results, row->error, &saved.error) &&
-            add_text(results, row->notes, &saved.notes) && note_env_values(loader, row) &&
-            list_add(&results->rows, saved)) ||
-           out_of_memory(error);
+    const bool kept = add_run(loader, row, &saved) && add_texts(results, row, &saved) &&
+                      intern_add(&results->points, &row->point, sizeof row->point, &saved.point) &&
+                      details_add(results, row, loader->details, &saved.details) &&
+                      note_env_values(loader, row) && list_add(&results->rows, saved);
+    if (!kept)
+        return out_of_memory(error);
+    return true;
 }
 
 static bool take_bucket(void *context, const struct bucket_row *row, struct error *error)
@@ -233,8 +232,7 @@ static bool load_file(struct results *results, const char *path, struct error *e
 
     if (!list_add(&results->files, file))
         return out_of_memory(error);
-    struct loader loader = {results, &results->files.items[results->files.count - 1],
-                            .lengths = axes_with_role(ROLE_LENGTH)};
+    struct loader loader = {.results = results, .file = &results->files.items[results->files.count - 1]};
     const struct row_handler handler = {take_header, take_row, take_bucket, &loader};
     list_env_columns(loader.file);
     const bool loaded = read_rows(path, &handler, error) && resolve_times(results, loader.file, error);
@@ -252,11 +250,14 @@ bool results_load(struct results *results, const char *const *paths, size_t coun
         return fail(error, "more than %d files; join them with cat", MAX_FILES);
     if (!intern_add(&results->texts, "", 0, &no_text))
         return out_of_memory(error);
+    details_list_columns(results);
     for (size_t i = 0; i < count; i++)
         if (!load_file(results, paths[i], error))
             return false;
     results->scratch = calloc(results->rows.count + 1, sizeof *results->scratch);
-    return (results->scratch && assign_keys(results)) || out_of_memory(error);
+    if (!results->scratch || !assign_keys(results) || !assign_places(results))
+        return out_of_memory(error);
+    return true;
 }
 
 void results_free(struct results *results)
@@ -268,6 +269,8 @@ void results_free(struct results *results)
     free(results->scratch);
     intern_free(&results->texts);
     intern_free(&results->points);
+    intern_free(&results->places);
+    intern_free(&results->details);
 }
 
 int run_order(const struct results *results, uint32_t a, uint32_t b)

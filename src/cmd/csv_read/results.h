@@ -7,13 +7,16 @@
 #include "output/columns.h"
 #include "output/figures.h"
 
-enum { NO_TEXT = 0, MAX_ENV_COLUMNS = 32, MAX_ENV_VALUES = 6 };
+enum { NO_TEXT = 0, MAX_DETAILS = 48, MAX_ENV_VALUES = 6 };
 
-/* What is kept of a row. */
+/* What is kept of a row. Rows are repeats of one point if run, key, kind, rail, peer and place are equal. */
 struct csv_row {
-    uint32_t run;                        /* index into runs */
-    uint32_t key, length;                /* in points: what tells it from other points; how long it ran */
-    uint32_t rail, peer;                 /* in texts; a mesh has its sender in rail, its receiver in peer */
+    uint32_t run;            /* index into runs */
+    uint32_t point;          /* in points: the settings as they were read */
+    uint32_t key;            /* in points: the settings that tell it from other points */
+    uint32_t loose_key;      /* in points: the key without automatic settings that are not swept */
+    uint32_t place, details; /* in places and in details */
+    uint32_t rail, peer;     /* in texts; a mesh has its sender in rail, its receiver in peer */
     uint32_t label, sweep, error, notes; /* in texts */
     uint32_t source;                     /* in texts: the name that a page gives its file and label */
     uint32_t number, repeat, line;
@@ -37,7 +40,7 @@ struct env_column {
 
 struct input_file {
     const char *path;
-    struct env_column env_columns[MAX_ENV_COLUMNS];
+    struct env_column env_columns[MAX_DETAILS];
     size_t env_column_count, first_run, runs, rows, buckets;
     bool software;
 };
@@ -47,13 +50,16 @@ struct saved_bucket {
     float low, high, count;
 };
 
-/* Everything that was read. It starts zeroed. */
+/* Everything that was read. It starts zeroed. Sorting the rows ends every repeat_set that points into them.
+ */
 struct results {
     LIST(struct input_file) files;
     LIST(struct saved_run) runs;
     LIST(struct csv_row) rows;
     LIST(struct saved_bucket) buckets;
-    struct intern_table texts, points;
+    struct intern_table texts, points, places, details;
+    const struct column *detail_columns[MAX_DETAILS]; /* a value in details has a uint32_t for each */
+    size_t detail_count;
     struct axes absent; /* settings that some file has no column for */
     double *scratch;    /* room for a value from every row */
 };
@@ -79,7 +85,12 @@ static inline uint32_t file_of(const struct results *results, const struct csv_r
     return results->runs.items[row->run].file;
 }
 
-/* A run that only Ctrl-C ends has sound figures too. */
+static inline bool csv_row_is_mesh(const struct csv_row *row)
+{
+    return row->peer != NO_TEXT;
+}
+
+/* A run that only Ctrl-C ends has valid figures too. */
 static inline bool csv_row_is_measured(const struct csv_row *row)
 {
     return row->status == STATUS_OK || (row->status == STATUS_INTERRUPTED && row->figures[FIGURE_RATE] > 0);

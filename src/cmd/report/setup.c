@@ -63,7 +63,7 @@ static const struct point *holder(const struct report_section *section, const st
 {
     const struct csv_row *row = section->latest.items[index].rows;
 
-    return point_of(section->results, axis->role == ROLE_LENGTH ? row->length : row->key);
+    return point_of(section->results, axis->role == ROLE_LENGTH ? row->point : row->key);
 }
 
 /* The point with the least value above a bound, or NULL. */

@@ -1,0 +1,52 @@
+/* Where a row was measured: the host, device and GPU of each end. */
+#ifndef CMD_CSV_READ_PLACES_H
+#define CMD_CSV_READ_PLACES_H
+
+#include "cmd/csv_read/repeat_set.h"
+
+enum place_part {
+    PLACE_CLIENT,
+    PLACE_SERVER,
+    PLACE_DEVICE,
+    PLACE_SERVER_DEVICE,
+    PLACE_GPU,
+    PLACE_SERVER_GPU,
+    PLACE_PARTS
+};
+
+/* A mask of parts has the bit 1 << part for each. */
+enum { PLACE_HOSTS = 1 << PLACE_CLIENT | 1 << PLACE_SERVER, PLACE_ALL = (1 << PLACE_PARTS) - 1 };
+
+/*
+ * Ids in texts. A mesh path has its sender as the client and its receiver as the server, and where several
+ * ranks share a device, the later ones have "#2", "#3" and so on after its name.
+ */
+struct place {
+    uint32_t parts[PLACE_PARTS];
+};
+
+extern const char *const place_part_names[PLACE_PARTS];
+
+/* Sets each row's place. False when memory runs out. */
+bool assign_places(struct results *results);
+
+/* The mask of the parts that differ among sets of the same rail, mesh paths aside. False without memory. */
+bool varying_parts(const struct results *results, const repeat_set_list *sets, unsigned *parts);
+
+/* Appends such as "server node3, device mlx5_1". */
+void name_add_place(struct name *name, const struct results *results, unsigned parts,
+                    const struct csv_row *row);
+
+static inline const struct place *place_of(const struct results *results, const struct csv_row *row)
+{
+    return intern_value(&results->places, row->place);
+}
+
+/* A row that failed may have ended before it knew its devices and GPUs. */
+static inline bool part_is_known(const struct results *results, const struct csv_row *row,
+                                 enum place_part part)
+{
+    return place_of(results, row)->parts[part] != NO_TEXT || csv_row_is_measured(row);
+}
+
+#endif
