@@ -221,6 +221,11 @@ class OtherChanges(Case):
                       "  line-rate 400 Gbit/s -> 200 Gbit/s\n  retransmits 0 -> 90000\n\n", self.compare(old, new).stdout)
         self.assertNotIn("Also changed", self.compare(new, new).stdout)
 
+    def test_a_firmware_that_a_spreadsheet_took_for_a_number_is_the_same(self):
+        for saved, differs in ("2,4", False), ("2.40E+00", False), ("2.4", True), ("2,41", True):
+            done = self.compare([row(firmware="2.40")], [row(firmware=saved)])
+            self.assertEqual("Also changed" in done.stdout, differs, saved)
+
 
 class Matching(Case):
     def test_lists_points_that_one_file_has(self):

@@ -2,8 +2,10 @@
 
 #include "cmd/csv_read/details.h"
 #include "cmd/csv_read/figure.h"
+#include "cmd/csv_read/number.h"
 
 #include <math.h>
+#include <string.h>
 #include <strings.h>
 
 /* Counters vary far more than rates, so one differs only by this factor in its count per second. */
@@ -100,6 +102,18 @@ static uint32_t side_detail(const struct results *results, const struct point_pa
     return detail_of(results, measured_row(&pair->sides[side]), offset);
 }
 
+/* A spreadsheet takes a firmware of 1.0 for a number, and saves it as 1 or 1,0. But 2.4 is not 2.40. */
+static bool is_same_text(const char *old, const char *new)
+{
+    struct cell_number before, after;
+
+    if (!strcasecmp(old, new))
+        return true;
+    if (strchr(old, '.') && strchr(new, '.') && !strpbrk(old, "eE") && !strpbrk(new, "eE"))
+        return false;
+    return number_read(old, &before) && number_read(new, &after) && before.value == after.value;
+}
+
 static void add_detail(struct differences *differences, const struct comparison *comparison,
                        const char *title, size_t offset)
 {
@@ -114,7 +128,7 @@ static void add_detail(struct differences *differences, const struct comparison 
             continue;
         const uint32_t before = side_detail(results, pair, OLD, offset);
         const uint32_t after = side_detail(results, pair, NEW, offset);
-        if (before == after || !strcasecmp(text_of(results, before), text_of(results, after)))
+        if (before == after || is_same_text(text_of(results, before), text_of(results, after)))
             continue;
         if (!found.count) {
             found.example = pair;
