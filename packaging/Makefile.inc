@@ -4,7 +4,7 @@ completiondir = $(datadir)/bash-completion/completions
 unit_DATA = packaging/rdmabench-server.service packaging/rdmabench-link@.service
 dist_unit_DATA = packaging/rdmabench-link@.timer
 dist_completion_DATA = packaging/completion/rdmabench
-dist_pkgdata_DATA = packaging/grafana.json packaging/link.conf
+dist_pkgdata_DATA = packaging/alerts.yml packaging/grafana.json packaging/link.conf
 pkglibexec_SCRIPTS = packaging/link-check
 
 TEMPLATES = packaging/rdmabench-server.service.in packaging/rdmabench-link@.service.in packaging/link-check.in

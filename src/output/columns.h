@@ -30,8 +30,7 @@ struct column {
     size_t text_size; /* of a text column's array in struct row */
 };
 
-/* Those of the first release. Prometheus labels come from these alone, so that its series keep their
- * identity. */
+/* Those of the first release. Their keys are Prometheus labels in every series. */
 enum { RELEASED_COLUMNS = 84 };
 
 /* In file order, ending with a NULL name. It is filled before main starts. */

@@ -15,7 +15,7 @@ const struct figure_info figures[FIGURE_COUNT] = {
     [FIGURE_LINE_RATE] = {
         COLUMN("line_gbit_per_s", 79, line_gbit_per_s), .unit = UNIT_GBIT, .decimals = 1,
         .combine = COMBINE_LATEST, .more_is_better = true, .title = "Line rate", .name = "line-rate",
-        .metric = "line_rate_bytes_per_second", .metric_help = "The rate of the slower port."},
+        .metric = "line_rate_bytes_per_second", .metric_help = "The rate of the slower port, doubled for a two-way point."},
     [FIGURE_RATE] = {
         COLUMN("msg_per_s", 50, msg_per_s), .unit = UNIT_RATE, .decimals = 6, .combine = COMBINE_MEDIAN,
         .more_is_better = true, .title = "Message rate", .name = "rate", .heading = "msg/s", .width = 7,

@@ -1,5 +1,6 @@
 #include "output/prometheus.h"
 
+#include "config/settings.h"
 #include "output/columns.h"
 #include "output/figures.h"
 #include "output/out_file.h"
@@ -17,7 +18,18 @@
 #include <unistd.h>
 
 /* A family for each figure, between those that are not figures. */
-enum { SUCCESS, TIMESTAMP, FIRST_FIGURE, LATENCY = FIRST_FIGURE + FIGURE_COUNT, FAMILIES };
+enum {
+    SUCCESS,
+    TIMESTAMP,
+    FAILED,
+    LINE_RATIO,
+    FIRST_FIGURE,
+    LATENCY = FIRST_FIGURE + FIGURE_COUNT,
+    FAMILIES
+};
+
+/* 1 MiB in flight fills a link of 400 Gbit/s up to a round trip of 20 us. */
+enum { FILLING_SIZE = 32 * 1024, FILLING_MESSAGES = 4, FILLING_BYTES = MIB };
 
 struct family {
     const char *name, *help; /* NULL for a figure that has no metric */
@@ -30,6 +42,11 @@ static struct family family_at(size_t index)
         return (struct family){.name = "success", .help = "1 if the point was measured, else 0."};
     case TIMESTAMP:
         return (struct family){.name = "last_run_timestamp_seconds", .help = "When the point ended."};
+    case FAILED:
+        return (struct family){.name = "failed", .help = "1 if the point ended in an error, else 0."};
+    case LINE_RATIO:
+        return (struct family){.name = "line_rate_ratio",
+                               .help = "Bandwidth over line rate, for a point that should fill its link."};
     case LATENCY:
         return (struct family){.name = "latency_seconds", .help = "Every latency sample of the last run."};
     default:
@@ -67,12 +84,24 @@ struct prom *prom_open(const char *path, struct error *error)
     return prom;
 }
 
-static bool is_label(const struct column *column)
+/* A series of a released command line keeps its identity, so a later setting shows only if it was asked for.
+ */
+static bool is_chosen_setting(const struct column *column, const struct point *point)
+{
+    for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++)
+        if (setting->column == column->name)
+            return !setting->automatic &&
+                   setting_get(setting, point) != or_default(setting->default_value, 0);
+    return false;
+}
+
+static bool is_label(const struct column *column, const struct row *row)
 {
     static const char *const facts[] = {"point", "label", "sweep", "server", "device", "server_device", NULL};
 
-    return (column->role == ROLE_KEY && column < columns + RELEASED_COLUMNS) ||
-           word_index(facts, column->name) != UNSET;
+    if (column->role != ROLE_KEY)
+        return word_index(facts, column->name) != UNSET;
+    return column < columns + RELEASED_COLUMNS || is_chosen_setting(column, &row->point);
 }
 
 static void list_labels(struct buffer *out, const struct row *row)
@@ -82,7 +111,7 @@ static void list_labels(struct buffer *out, const struct row *row)
     for (const struct column *column = columns; column->name; column++) {
         const char *text = column_text(column, row, &scratch);
 
-        if (!*text || !is_label(column))
+        if (!*text || !is_label(column, row))
             continue;
         buffer_add_text(out, phrase("%s%s=\"", out->size ? "," : "", column->name).text);
         for (; *text; text++) {
@@ -127,10 +156,30 @@ static void add_histogram(const struct series *series, const struct histogram *h
     add_sample(series, "_count", "", count);
 }
 
+/* The bandwidth of a two-way point is the sum of both directions, so its line rate is too. */
+static double line_gbit_per_s(const struct row *row)
+{
+    return row->line_gbit_per_s * (is_on(row->point.bidirectional) ? 2 : 1);
+}
+
+/* Would a healthy link be full? The paths of a mesh, whose rail has an arrow, may share a port. */
+static bool should_fill_link(const struct row *row)
+{
+    const struct point *point = &row->point;
+    const double in_flight = (double)point->depth * (double)point->qps;
+
+    if (row->kind != KIND_POINT || strchr(row->rail, '>') || !test_of(point)->aims_at_line_rate)
+        return false;
+    if (point_is_paced(point) || is_on(point->verify) || point->background > 0 || point->recv_delay > 0)
+        return false;
+    return point->size >= FILLING_SIZE && in_flight >= FILLING_MESSAGES &&
+           in_flight * (double)point->size >= FILLING_BYTES;
+}
+
 /* Prometheus takes bytes, seconds and ratios. */
 static double in_base_units(enum figure figure, const struct row *row)
 {
-    const double value = figure_get(figure, row);
+    const double value = figure == FIGURE_LINE_RATE ? line_gbit_per_s(row) : figure_get(figure, row);
 
     switch (figures[figure].unit) {
     case UNIT_GBIT:
@@ -146,7 +195,12 @@ static double in_base_units(enum figure figure, const struct row *row)
 
 void prom_add(struct prom *prom, const struct row *row, const struct histogram *histogram)
 {
-    double values[LATENCY] = {[SUCCESS] = row->status == STATUS_OK, [TIMESTAMP] = (double)time(NULL)};
+    double values[LATENCY] = {
+        [SUCCESS] = row->status == STATUS_OK,
+        [TIMESTAMP] = (double)time(NULL),
+        [FAILED] = row->status == STATUS_FAILED,
+        [LINE_RATIO] = should_fill_link(row) ? row->gbit_per_s / line_gbit_per_s(row) : NAN,
+    };
     struct buffer labels = {0};
 
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)

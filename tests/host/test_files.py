@@ -224,9 +224,9 @@ class Metrics(Case):
         with open(self.path("a.prom")) as scrape:
             self.run_it("bw 127.0.0.1 --prom a.prom", code=1)
             self.assertIn("rdmabench_bandwidth", scrape.read())
-        success, when = metrics.parse(self.read("a.prom"))
-        self.assertEqual((success.name, success.value, when.name),
-                         ("rdmabench_success", 0, "rdmabench_last_run_timestamp_seconds"))
+        success, when, failed = metrics.parse(self.read("a.prom"))
+        self.assertEqual((success.name, success.value, when.name, failed.name, failed.value),
+                         ("rdmabench_success", 0, "rdmabench_last_run_timestamp_seconds", "rdmabench_failed", 1))
         self.assertEqual(list(self.files()), ["a.prom"])
 
 
