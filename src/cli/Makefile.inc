@@ -1,4 +1,6 @@
 librdmabench_a_SOURCES += \
+	src/cli/ambiguous.c \
+	src/cli/ambiguous.h \
 	src/cli/args.c \
 	src/cli/args.h \
 	src/cli/cmdline.c \

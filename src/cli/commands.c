@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 
+#include "cli/ambiguous.h"
 #include "cli/dry_run.h"
 #include "cli/help.h"
 #include "cli/terminal.h"
@@ -12,6 +13,7 @@
 #include "util/topology.h"
 #include "util/wait.h"
 
+#include <string.h>
 #include <strings.h>
 
 static enum exit_code refuse(const struct error *error)
@@ -194,19 +196,57 @@ static bool has_its_operands(const struct cmdline *cmdline, struct error *error)
                                                 spec->name, *spec->operands ? spec->operands : "[OPTION...]");
 }
 
+static bool check_not_overwritten(const struct options *options, const char *input, struct error *error)
+{
+    const struct file_names *files = &options->files;
+    const char *const outputs[] = {files->csv, files->json, files->histogram, files->prom, options->html};
+    const char *const path = input && !strcmp(input, "-") ? "/dev/stdin" : input;
+
+    for (size_t i = 0; i < COUNT_OF(outputs); i++)
+        if (is_same_file(outputs[i], path))
+            return fail(error,
+                        "%s is an input of this command, and would be overwritten; name another output",
+                        outputs[i]);
+    return true;
+}
+
+static bool check_inputs(const struct cmdline *cmdline, struct error *error)
+{
+    const struct options *options = &cmdline->options;
+
+    for (size_t i = 0; cmdline->command == COMMAND_REPORT && i < operand_count(&cmdline->arguments); i++)
+        if (!check_not_overwritten(options, operands_of(&cmdline->arguments)[i], error))
+            return false;
+    return check_not_overwritten(options, options->plan, error) &&
+           check_not_overwritten(options, options->mesh.groups, error);
+}
+
+static enum exit_code read_and_run(struct cmdline *cmdline, enum command command, int count,
+                                   char *const *words)
+{
+    const bool prints = command != COMMAND_MESH || job_rank_is_first();
+    struct error error;
+    const bool was_read = cmdline_read(cmdline, command, count, words, &error);
+
+    if (was_read && cmdline->arguments.wants_help) {
+        if (prints)
+            help_command(stdout, command);
+        return EXIT_DONE;
+    }
+    if (!was_read || !has_its_operands(cmdline, &error) || !check_inputs(cmdline, &error))
+        return command == COMMAND_MESH ? mesh_refuse(&error) : refuse(&error);
+    if (prints) {
+        warn_of_ambiguous_values(&cmdline->plan.arguments, cmdline->options.plan);
+        warn_of_ambiguous_values(&cmdline->arguments, NULL);
+    }
+    return commands[command].run(cmdline);
+}
+
 enum exit_code command_run(enum command command, int count, char *const *words)
 {
-    enum exit_code code = EXIT_DONE;
-    struct error error;
     struct cmdline cmdline;
+    const enum exit_code code = read_and_run(&cmdline, command, count, words);
 
-    if (!cmdline_read(&cmdline, command, count, words, &error) ||
-        (!cmdline.arguments.wants_help && !has_its_operands(&cmdline, &error)))
-        code = command == COMMAND_MESH ? mesh_refuse(&error) : refuse(&error);
-    else if (!cmdline.arguments.wants_help)
-        code = commands[command].run(&cmdline);
-    else if (command != COMMAND_MESH || job_rank_is_first())
-        help_command(stdout, command);
     cmdline_free(&cmdline);
     return code;
 }

@@ -44,6 +44,7 @@ static bool read_min_gbit(const char *value, struct thresholds *thresholds, stru
             error,
             "--min-gbit takes Gbit/s, such as 380, or a share of the line rate, such as 90%%; not '%.80s'",
             value);
+    thresholds->has_min_gbit = true;
     thresholds->min_gbit = is_percent ? 0 : number;
     thresholds->min_line_percent = is_percent ? number : 0;
     return true;
@@ -111,6 +112,11 @@ bool option_apply(const struct option_spec *option, const char *value, struct op
         return read_number(option, VALUE_SIZE, value, field, error);
     case OPTION_DURATION:
         return read_number(option, VALUE_DURATION, value, field, error);
+    case OPTION_RATE:
+        return read_number(option, VALUE_RATE, value, field, error);
+    case OPTION_MAX_ERRORS:
+        options->test.thresholds.has_max_errors = true;
+        return read_number(option, VALUE_COUNT, value, field, error);
     case OPTION_PERCENT:
         return read_share(value, field, &(bool){false}) ||
                fail(error, "--%s takes a percentage, not '%.80s'", option->name, value);

@@ -29,7 +29,11 @@ static const struct option_spec others[] = {
     {"interval", 0, "TIME", PATHS, OPTION_DURATION, AT(test.interval), 10 * MILLISECOND, 86400 * SECOND, "also give a row this often", NULL, NULL},
     {"label", 0, "TEXT", TESTS, SPECIAL(LABEL, test.label), "goes into every row", NULL, NULL},
     {"min-gbit", 0, "N|N%", TESTS, SPECIAL(MIN_GBIT, test.thresholds), "exit 3 below this many Gbit/s, or percent of the line rate", NULL, NULL},
+    {"min-rate", 0, "N", TESTS, OPTION_RATE, AT(test.thresholds.min_rate), 1, RATE_UNIT * 1000000000000, "exit 3 below this many messages a second", NULL, NULL},
+    {"max-p50", 0, "TIME", TESTS, OPTION_DURATION, AT(test.thresholds.max_p50), 1, 3600 * SECOND, "exit 3 if the median latency is above this", NULL, NULL},
     {"max-p99", 0, "TIME", TESTS, OPTION_DURATION, AT(test.thresholds.max_p99), 1, 3600 * SECOND, "exit 3 if the 99th percentile is above this", NULL, NULL},
+    {"max-errors", 0, "N", TESTS, OPTION_MAX_ERRORS, AT(test.thresholds.max_errors), 0, INT64_C(1) << 60, "exit 3 above this many retransmissions, link errors and lost messages", NULL, NULL},
+    {"strict", 0, NULL, TESTS, FLAG(test.thresholds.strict), "thresholds hold for every repeat, direction and QP; an unmeasured point or a lost message fails", NULL, NULL},
 
     {"device", 'd', "NAME[:PORT]", ENDS | ON(DEVICES), TEXT(net.devices), "RDMA device of this end", NULL, NULL},
     {"ib-port", 'i', "N", ENDS, OPTION_COUNT, AT(ib_port), 1, 255, "port of that device", NULL, NULL},

@@ -1,15 +1,18 @@
 #include "cli/terminal.h"
 
 #include "cli/terminal_lines.h"
+#include "conclude/conclude.h"
 #include "output/chart.h"
 #include "util/clock.h"
 #include "util/units.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 #include <unistd.h>
 
 #define PROGRESS_PERIOD (200 * MILLISECOND)
+#define FAR_SLOWER 1.5
 
 static void begin(void *context, const struct test_sweep *test, size_t rails)
 {
@@ -84,6 +87,15 @@ static bool is_worse(const struct row *row, const struct row *worst)
                 : row->msg_per_s < worst->msg_per_s);
 }
 
+static struct description locate(const struct terminal *terminal, const struct row *row)
+{
+    struct description where = test_sweep_locate(terminal->test, &row->point, row->rail);
+
+    if (terminal->test->repeat > 1)
+        text_append(where.text, sizeof where.text, "%srepeat %" PRId64, *where.text ? ", " : "", row->repeat);
+    return where;
+}
+
 static void take_result(void *context, const struct result *result)
 {
     struct terminal *terminal = context;
@@ -94,27 +106,15 @@ static void take_result(void *context, const struct result *result)
         line_title(terminal->out, terminal->test, result, terminal->rails);
         terminal->has_title = true;
     }
-    if (row->kind != KIND_INTERVAL)
+    if (row->kind != KIND_INTERVAL) {
+        message_counts_add_notes(&terminal->notes, locate(terminal, row).text, row->notes);
         return;
+    }
     print_row(terminal, row, NULL);
     /* The last is only what was left over. */
     if (row->seconds * SECOND * 2 > (double)terminal->test->interval &&
         is_worse(row, &terminal->worst_interval))
         terminal->worst_interval = *row;
-}
-
-static void keep_notes(struct terminal *terminal, const struct row *row)
-{
-    const struct description where = test_sweep_locate(terminal->test, &row->point, row->rail);
-
-    for (const char *note = row->notes; *note;) {
-        const char *end = strstr(note, NOTE_SEPARATOR);
-        char text[ERROR_SIZE] = "";
-
-        text_append(text, sizeof text, "%.*s", (int)(end ? (size_t)(end - note) : strlen(note)), note);
-        message_counts_add(&terminal->notes, where.text, text);
-        note = end ? end + strlen(NOTE_SEPARATOR) : "";
-    }
 }
 
 static void name_worst_interval(struct terminal *terminal)
@@ -132,6 +132,25 @@ static void name_worst_interval(struct terminal *terminal)
     row_clear(&terminal->worst_interval);
 }
 
+/* The table shows medians, which hide a repeat that collapsed. */
+static void note_slowest_repeat(struct terminal *terminal, const struct summary *summary)
+{
+    const struct row *slowest = &summary->slowest, *median = &summary->row;
+    char text[ERROR_SIZE] = "";
+
+    if (summary->measured < 2)
+        return;
+    if (point_times_round_trips(&median->point) && slowest->latency.p50 > FAR_SLOWER * median->latency.p50)
+        text_append(text, sizeof text, "the worst repeat had a p50 of %s, against a median of %s",
+                    show_time(slowest->latency.p50).text, show_time(median->latency.p50).text);
+    else if (!point_times_round_trips(&median->point) && FAR_SLOWER * slowest->msg_per_s < median->msg_per_s)
+        text_append(text, sizeof text, "the worst repeat gave %s Gbit/s, %s%% of the median",
+                    show_figure(slowest->gbit_per_s).text,
+                    show_figure(100 * slowest->msg_per_s / median->msg_per_s).text);
+    if (*text)
+        message_counts_add(&terminal->notes, locate(terminal, slowest).text, text);
+}
+
 static void take_summary(void *context, const struct summary *summary)
 {
     struct terminal *terminal = context;
@@ -140,7 +159,7 @@ static void take_summary(void *context, const struct summary *summary)
     if (!terminal->has_title && terminal->rails == 1)
         return;
     print_row(terminal, &summary->row, summary);
-    keep_notes(terminal, &summary->row);
+    note_slowest_repeat(terminal, summary);
     if (terminal->rails == 1 || summary->row.kind == KIND_TOTAL)
         name_worst_interval(terminal);
     if (test_traits[terminal->test->kind].shown == SHOW_LATENCIES && test_sweep_size(terminal->test) == 1 &&
@@ -150,7 +169,7 @@ static void take_summary(void *context, const struct summary *summary)
     }
 }
 
-static void end(void *context, const char *conclusions)
+static void end(void *context, const struct answers *answers)
 {
     struct terminal *terminal = context;
 
@@ -165,7 +184,8 @@ static void end(void *context, const char *conclusions)
     if (terminal->notes.count)
         fputc('\n', terminal->out);
     message_counts_print(&terminal->notes, terminal->out, "note: ", 1);
-    fputs(conclusions, terminal->out);
+    for (size_t i = 0; i < answers->count; i++)
+        fprintf(terminal->out, "\n%s%s", answers->list[i].chart, answers->list[i].text);
     fflush(terminal->out);
 }
 

@@ -90,6 +90,10 @@ static const struct tlv_field side_result_fields[] = {
     {NUMBER("cpu-window", side_result.stats.cpu_window, LARGE)},
     {OPTIONAL("verified", side_result.stats.verified, LARGE)},
     {OPTIONAL("unverified", side_result.stats.unverified, LARGE)},
+    {OPTIONAL("descheduled-ppm", side_result.stats.descheduled_ppm, MILLION)},
+    {OPTIONAL("throttled-ppm", side_result.stats.throttled_ppm, MILLION)},
+    {OPTIONAL("empty-poll-ppm", side_result.stats.empty_poll_ppm, MILLION)},
+    {OPTIONAL("involuntary-switches", side_result.stats.involuntary_switches, LARGE)},
     {BYTES("histogram", histogram)},
 #define COUNTER(id, member, position, wire_name, ...) \
     {OPTIONAL(wire_name, side_result.counters.member, LARGE)},

@@ -312,28 +312,29 @@ ALWAYS_INLINE enum step step(struct cq_group *group, struct ibv_wc *wc, enum loo
 ALWAYS_INLINE bool loop(struct cq_group *group, enum loop_kind kind, const struct post_mode mode)
 {
     struct ibv_wc wc[MAX_POLL];
-    uint32_t empty_polls = 0;
-    bool progress = false;
+    const int64_t busy_before = group->busy_polls;
+    uint32_t empty_in_a_row = 0;
 
     for (;;) {
         const enum step result = step(group, wc, kind, mode);
 
         if (LIKELY(result == STEP_BUSY)) {
-            progress = true;
-            empty_polls = 0;
+            group->busy_polls++;
+            empty_in_a_row = 0;
             continue;
         }
         if (result == STEP_OVER) {
-            progress = true;
+            group->busy_polls++;
             break;
         }
-        empty_polls++;
-        if (empty_polls >= group->spins)
+        group->empty_polls++;
+        empty_in_a_row++;
+        if (empty_in_a_row >= group->spins)
             break;
     }
     if (kind == LOOP_DEPTH1)
         group->qp_ctxs->batches_left = group->pending - 1;
-    return progress;
+    return group->busy_polls != busy_before;
 }
 
 #define DEFINE_LOOP(name, kind, mode)        \

@@ -147,7 +147,8 @@ struct cq_group {
     struct qp_ctx **by_number;          /* sorted by QP number */
     uint64_t *samples;                  /* every one, in order, where that was asked for */
     int64_t sample_count;
-    int64_t verified, unverified; /* messages; see verify.h */
+    int64_t busy_polls, empty_polls; /* of the loops, since the point began */
+    int64_t verified, unverified;    /* messages; see verify.h */
 
     struct recv_queue shared; /* the SRQ */
     struct recv_slot *receives;

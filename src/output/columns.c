@@ -7,6 +7,7 @@
 #include <math.h>
 
 const char *const kind_names[] = {"point", "interval", "total", NULL};
+static const char *const verdict_names[] = {"pass", "fail", NULL};
 
 #define AT(member) offsetof(struct row, member)
 #define COLUMN(title, its_type, its_role, member) \
@@ -19,6 +20,11 @@ const char *const kind_names[] = {"point", "interval", "total", NULL};
 #define WHOLE(name, member)                           \
     {                                                 \
         COLUMN(name, COLUMN_WHOLE, ROLE_FACT, member) \
+    }
+
+#define DECIMAL(name, member, digits)                                         \
+    {                                                                         \
+        COLUMN(name, COLUMN_DECIMAL, ROLE_FACT, member), .decimals = (digits) \
     }
 
 enum { MAX_COLUMNS = 192 };
@@ -63,6 +69,16 @@ static struct column table[MAX_COLUMNS] = {
     [100] = WHOLE("receiver_rail", receiver_rail),
     [101] = TEXT("sender_group", sender_group),
     [102] = TEXT("receiver_group", receiver_group),
+    [103] = {COLUMN("verdict", COLUMN_WORD, ROLE_FACT, verdict), .words = verdict_names},
+    [104] = TEXT("missed", missed),
+    [105] = TEXT("thresholds", thresholds),
+    [106] = DECIMAL("threshold_ratio", threshold_ratio, 4),
+    [107] = TEXT("unconfirmed", unconfirmed),
+    [108] = WHOLE("software", software),
+    [118] = WHOLE("client_involuntary_switches", ends[SIDE_CLIENT].involuntary_switches),
+    [119] = WHOLE("server_involuntary_switches", ends[SIDE_SERVER].involuntary_switches),
+    [120] = DECIMAL("client_pcie_gbit_per_s", ends[SIDE_CLIENT].pcie_gbit_per_s, 1),
+    [121] = DECIMAL("server_pcie_gbit_per_s", ends[SIDE_SERVER].pcie_gbit_per_s, 1),
 };
 
 const struct column *const columns = table;

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <strings.h>
 
-enum { LONGEST_LINE = 8192 };
+enum { LONGEST_LINE = 16384 };
 
 typedef const char *name_at(size_t index);
 
@@ -98,7 +98,7 @@ static void finish_torn_line(const struct out_file *file, const struct shape *sh
 static bool begin(struct out_file *file, name_at *name, struct shape *shape, struct buffer *out,
                   struct error *error)
 {
-    if (!out_file_lock(file, error))
+    if (!out_file_begin_row(file, error))
         return false;
     if (!read_shape(file, name, shape, error)) {
         out_file_unlock(file);

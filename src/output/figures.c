@@ -6,6 +6,12 @@
     .column = (name), .position = (place), .offset = offsetof(struct row, member)
 #define LATENCY(name, place, member) COLUMN(name, place, latency.member), .unit = UNIT_TIME, .decimals = 1
 
+#define BANDWIDTH(name, place, member)                                                        \
+    COLUMN(name, place, member), .unit = UNIT_GBIT, .decimals = 9, .combine = COMBINE_MEDIAN, \
+                                 .more_is_better = true
+#define EVIDENCE(name, place, member) \
+    COLUMN(name, place, member), .unit = UNIT_PERCENT, .decimals = 1, .combine = COMBINE_MEDIAN
+
 /* clang-format off */
 const struct figure_info figures[FIGURE_COUNT] = {
     [FIGURE_GBIT] = {
@@ -71,6 +77,31 @@ const struct figure_info figures[FIGURE_COUNT] = {
         COLUMN("server_cpu_pct", 65, server_cpu_pct), .unit = UNIT_PERCENT, .decimals = 1,
         .combine = COMBINE_MEDIAN, .title = "CPU use of the server", .name = "server-cpu",
         .metric = "server_cpu_ratio", .metric_help = "CPU time of the server's measuring threads; 1 is one core."},
+    [FIGURE_FORWARD_GBIT] = {
+        BANDWIDTH("forward_gbit_per_s", 109, forward_gbit_per_s), .title = "Forward bandwidth", .name = "forward"},
+    [FIGURE_REVERSE_GBIT] = {
+        BANDWIDTH("reverse_gbit_per_s", 110, reverse_gbit_per_s), .title = "Reverse bandwidth", .name = "reverse"},
+    [FIGURE_RETRANSMIT_RATE] = {
+        COLUMN("retransmits_per_message", 111, retransmits_per_message), .unit = UNIT_RATIO, .decimals = 9,
+        .combine = COMBINE_MEDIAN, .title = "Retransmissions for each message", .name = "retransmit-rate"},
+    [FIGURE_CLIENT_DESCHEDULED] = {
+        EVIDENCE("client_descheduled_pct", 112, ends[SIDE_CLIENT].descheduled_pct),
+        .title = "Time that the client's thread was descheduled", .name = "client-descheduled"},
+    [FIGURE_SERVER_DESCHEDULED] = {
+        EVIDENCE("server_descheduled_pct", 113, ends[SIDE_SERVER].descheduled_pct),
+        .title = "Time that the server's thread was descheduled", .name = "server-descheduled"},
+    [FIGURE_CLIENT_THROTTLED] = {
+        EVIDENCE("client_throttled_pct", 114, ends[SIDE_CLIENT].throttled_pct),
+        .title = "Time that the client was throttled", .name = "client-throttled"},
+    [FIGURE_SERVER_THROTTLED] = {
+        EVIDENCE("server_throttled_pct", 115, ends[SIDE_SERVER].throttled_pct),
+        .title = "Time that the server was throttled", .name = "server-throttled"},
+    [FIGURE_CLIENT_EMPTY_POLLS] = {
+        EVIDENCE("client_empty_poll_pct", 116, ends[SIDE_CLIENT].empty_poll_pct),
+        .title = "Empty polls of the client", .name = "client-empty-polls"},
+    [FIGURE_SERVER_EMPTY_POLLS] = {
+        EVIDENCE("server_empty_poll_pct", 117, ends[SIDE_SERVER].empty_poll_pct),
+        .title = "Empty polls of the server", .name = "server-empty-polls"},
 };
 /* clang-format on */
 

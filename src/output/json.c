@@ -41,7 +41,7 @@ static bool add_line(struct out_file *file, const char *line, int64_t *knee_at, 
 {
     struct buffer out = {0};
 
-    if (!out_file_lock(file, error))
+    if (!out_file_begin_row(file, error))
         return false;
     const size_t replaced = file->is_file && file->end ? strlen(closing) : 0;
     buffer_add(&out, file->end ? ",\n" : opening, 2);

@@ -1,5 +1,6 @@
 #include "output/message_counts.h"
 
+#include "output/row.h"
 #include "util/text.h"
 
 #include <ctype.h>
@@ -43,6 +44,19 @@ bool message_counts_add(struct message_counts *counts, const char *where, const 
     text_copy(entry->text, sizeof entry->text, text);
     text_copy(entry->where, sizeof entry->where, where);
     return !entry->count++;
+}
+
+void message_counts_add_notes(struct message_counts *counts, const char *where, const char *notes)
+{
+    while (*notes) {
+        const char *separator = strstr(notes, NOTE_SEPARATOR);
+        const size_t length = separator ? (size_t)(separator - notes) : strlen(notes);
+        char text[ERROR_SIZE] = "";
+
+        text_append(text, sizeof text, "%.*s", (int)length, notes);
+        message_counts_add(counts, where, text);
+        notes = separator ? separator + strlen(NOTE_SEPARATOR) : "";
+    }
 }
 
 void message_counts_print(const struct message_counts *counts, FILE *out, const char *prefix, int64_t least)

@@ -19,6 +19,9 @@ struct message_counts {
 /* The latest becomes the example. True if it is the first of its kind. */
 bool message_counts_add(struct message_counts *counts, const char *where, const char *text);
 
+/* Adds each of a row's notes. */
+void message_counts_add_notes(struct message_counts *counts, const char *where, const char *notes);
+
 /* Each kind that came at least so many times. */
 void message_counts_print(const struct message_counts *counts, FILE *out, const char *prefix, int64_t least);
 

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -17,6 +18,32 @@ static bool cannot_write(const struct out_file *file, struct error *error)
                 is_standard_output(file->path) ? "to standard output" : file->path, strerror(errno));
 }
 
+static bool is_same_inode(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+bool is_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+
+    if (!a || !b || !strcmp(a, "-") || !strcmp(b, "-") || stat(a, &first) || stat(b, &second))
+        return false;
+    return S_ISREG(first.st_mode) && is_same_inode(&first, &second);
+}
+
+static bool open_path(struct out_file *file, struct error *error)
+{
+    const int fd = open(file->path, (file->is_file ? O_RDWR | O_CREAT : O_WRONLY) | O_CLOEXEC, 0666);
+
+    if (fd < 0 && errno == ENOENT)
+        return fail(error, "cannot write %s: its folder does not exist", file->path);
+    if (fd < 0)
+        return cannot_write(file, error);
+    file->fd = fd;
+    return true;
+}
+
 bool out_file_open(struct out_file *file, const char *path, bool append, struct error *error)
 {
     struct stat status;
@@ -26,66 +53,82 @@ bool out_file_open(struct out_file *file, const char *path, bool append, struct 
         return true;
     file->created = stat(path, &status) != 0;
     file->is_file = file->created || S_ISREG(status.st_mode);
-    file->end = file->created || !file->is_file ? 0 : status.st_size;
-    if ((file->fd = open(path, (file->is_file ? O_RDWR | O_CREAT : O_WRONLY) | O_CLOEXEC, 0666)) >= 0)
+    if (open_path(file, error))
         return true;
-    if (errno == ENOENT)
-        fail(error, "cannot write %s: its folder does not exist", path);
-    else
-        cannot_write(file, error);
     file->path = NULL;
     return false;
 }
 
+/* Under the lock, so that no other run is between opening a row and writing it. */
+static void remove_if_empty(struct out_file *file)
+{
+    struct error ignored;
+    struct stat status;
+
+    if (!out_file_lock(file, &ignored))
+        return;
+    if (!file->end && !lstat(file->path, &status) && S_ISREG(status.st_mode))
+        unlink(file->path);
+    out_file_unlock(file);
+}
+
 bool out_file_close(struct out_file *file, struct error *error)
 {
+    bool ok = true;
+
     if (!file->path)
         return true;
-    bool ok = out_file_release(file, error);
-    if (file->created && !file->keeps_content)
-        unlink(file->path);
-    if (!is_standard_output(file->path) && close(file->fd) && ok)
+    if (file->created && !file->end)
+        remove_if_empty(file);
+    if (!is_standard_output(file->path) && close(file->fd))
         ok = cannot_write(file, error);
-    buffer_free(&file->held);
     file->path = NULL;
     return ok;
 }
 
-bool out_file_is_same_file(const struct out_file *file, const char *path)
+bool out_file_has_content(const struct out_file *file)
 {
-    struct stat own, other;
+    struct stat status;
 
-    if (!file->path || !path || is_standard_output(path))
-        return is_standard_output(file->path) && is_standard_output(path);
-    return file->is_file && !fstat(file->fd, &own) && !stat(path, &other) && own.st_dev == other.st_dev &&
-           own.st_ino == other.st_ino;
+    return file->is_file && !stat(file->path, &status) && status.st_size > 0;
 }
 
-bool out_file_would_replace(const struct out_file *file)
+/* A file system without locks fails with another errno, and still serves a run that is alone. */
+static bool take_lock(const struct out_file *file, int64_t deadline, struct error *error)
 {
-    return file->path && file->is_file && !file->keeps_content && file->end;
-}
-
-bool out_file_lock(struct out_file *file, struct error *error)
-{
-    const int64_t deadline = now_ns() + LOCK_TIMEOUT;
-
-    if (!file->is_file)
-        return true;
-    /* A file system without locks fails otherwise, and still serves a run that is alone. */
     while (flock(file->fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK) {
         if (now_ns() > deadline)
             return fail(error, "cannot write %s: another process keeps it locked", file->path);
         sleep_on(NULL, 0, now_ns() + MILLISECOND);
     }
-    const bool ok =
-        (file->keeps_content || !ftruncate(file->fd, 0)) && (file->end = lseek(file->fd, 0, SEEK_END)) >= 0;
-    file->keeps_content = true;
-    if (!ok) {
-        cannot_write(file, error);
+    return true;
+}
+
+/* Rows that went to a removed file would be lost, so the path is then opened again. */
+bool out_file_lock(struct out_file *file, struct error *error)
+{
+    const int64_t deadline = now_ns() + LOCK_TIMEOUT;
+    struct stat status;
+
+    while (file->is_file) {
+        const int fd = file->fd;
+
+        if (!take_lock(file, deadline, error))
+            return false;
+        if (fstat(fd, &status)) {
+            cannot_write(file, error);
+            out_file_unlock(file);
+            return false;
+        }
+        file->end = status.st_size;
+        if (status.st_nlink || now_ns() > deadline)
+            break;
         out_file_unlock(file);
+        if (!open_path(file, error))
+            return false;
+        close(fd);
     }
-    return ok;
+    return true;
 }
 
 void out_file_unlock(const struct out_file *file)
@@ -94,12 +137,33 @@ void out_file_unlock(const struct out_file *file)
         flock(file->fd, LOCK_UN);
 }
 
+bool out_file_begin_row(struct out_file *file, struct error *error)
+{
+    if (!out_file_lock(file, error))
+        return false;
+    if (!file->is_file || file->keeps_content)
+        return true;
+    if (ftruncate(file->fd, 0)) {
+        cannot_write(file, error);
+        out_file_unlock(file);
+        return false;
+    }
+    file->end = 0;
+    file->keeps_content = true;
+    return true;
+}
+
 static bool write_all(const struct out_file *file, int64_t at, struct bytes text)
 {
     while (text.size) {
         const ssize_t count = file->is_file ? pwrite(file->fd, text.data, text.size, at)
                                             : write(file->fd, text.data, text.size);
 
+        /* The parent process may have made a pipe non-blocking. */
+        if (count < 0 && errno == EAGAIN) {
+            sleep_on(&(struct pollfd){.fd = file->fd, .events = POLLOUT}, 1, NEVER);
+            continue;
+        }
         if (count < 0)
             return false;
         bytes_take(&text, (size_t)count);
@@ -108,32 +172,29 @@ static bool write_all(const struct out_file *file, int64_t at, struct bytes text
     return true;
 }
 
+static bool take_back(const struct out_file *file, int64_t at, const char *old_end)
+{
+    if (ftruncate(file->fd, file->end))
+        return false;
+    return write_all(file, at, (struct bytes){(const uint8_t *)old_end, strlen(old_end), false});
+}
+
 /* In one write, so that a kill leaves the old end or the new one. */
-static bool write_over_end(struct out_file *file, size_t replaced, struct bytes text, struct error *error)
+bool out_file_write(struct out_file *file, size_t replaced, struct bytes text, struct error *error)
 {
     const int64_t at = file->end - (int64_t)replaced;
     char old_end[MAX_REPLACED + 1];
 
     out_file_read(file, at, old_end, replaced + 1);
-    if (write_all(file, at, text)) {
-        file->end = at + (int64_t)text.size;
-        return true;
-    }
-    cannot_write(file, error);
-    if (ftruncate(file->fd, file->end) ||
-        !write_all(file, at, (struct bytes){(const uint8_t *)old_end, strlen(old_end), false}))
-        error_prefix(error, "a row is left half written: ");
-    return false;
-}
+    const bool ok = write_all(file, at, text);
 
-bool out_file_write(struct out_file *file, size_t replaced, struct bytes text, struct error *error)
-{
-    if (!file->is_file) {
-        buffer_add(&file->held, text.data, text.size);
-        file->end += (int64_t)text.size;
-        return file->holds || out_file_release(file, error);
+    if (ok) {
+        file->end = at + (int64_t)text.size;
+    } else {
+        cannot_write(file, error);
+        if (file->is_file && !take_back(file, at, old_end))
+            error_prefix(error, "a row is left half written: ");
     }
-    const bool ok = write_over_end(file, replaced, text, error);
     out_file_unlock(file);
     return ok;
 }
@@ -145,25 +206,12 @@ void out_file_read(const struct out_file *file, int64_t at, char *text, size_t s
     text[max64(count, 0)] = '\0';
 }
 
-bool out_file_patch(struct out_file *file, int64_t at, char byte, struct error *error)
+bool out_file_patch(struct out_file *file, int64_t at, char from, char to, struct error *error)
 {
-    const int64_t held_from = file->end - (int64_t)file->held.size;
+    char present[2];
 
-    if (!file->path || at == UNSET)
-        return true;
-    if (file->is_file)
-        return pwrite(file->fd, &byte, 1, at) == 1 || cannot_write(file, error);
-    if (at >= held_from)
-        file->held.data[at - held_from] = (uint8_t)byte;
+    out_file_read(file, at, present, sizeof present);
+    if (*present == from && pwrite(file->fd, &to, 1, at) != 1)
+        return cannot_write(file, error);
     return true;
-}
-
-bool out_file_release(struct out_file *file, struct error *error)
-{
-    const bool ok = file->held.failed
-                        ? out_of_memory(error)
-                        : write_all(file, 0, buffer_bytes(&file->held)) || cannot_write(file, error);
-
-    buffer_free(&file->held);
-    return ok;
 }

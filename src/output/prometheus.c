@@ -25,6 +25,7 @@ enum {
     LINE_RATIO,
     FIRST_FIGURE,
     LATENCY = FIRST_FIGURE + FIGURE_COUNT,
+    VERDICT,
     FAMILIES
 };
 
@@ -49,6 +50,9 @@ static struct family family_at(size_t index)
                                .help = "Bandwidth over line rate, for a point that should fill its link."};
     case LATENCY:
         return (struct family){.name = "latency_seconds", .help = "Every latency sample of the last run."};
+    case VERDICT:
+        return (struct family){.name = "thresholds_met",
+                               .help = "1 if the point met its thresholds, else 0."};
     default:
         return (struct family){figures[index - FIRST_FIGURE].metric,
                                figures[index - FIRST_FIGURE].metric_help};
@@ -216,6 +220,21 @@ void prom_add(struct prom *prom, const struct row *row, const struct histogram *
         else if (family == LATENCY && row->latency.samples > 0)
             add_histogram(&series, histogram);
     }
+    buffer_free(&labels);
+}
+
+void prom_add_verdict(struct prom *prom, const struct row *row)
+{
+    struct buffer labels = {0};
+
+    if (row->verdict == UNSET)
+        return;
+    list_labels(&labels, row);
+
+    const struct series series = {&prom->samples[VERDICT], family_at(VERDICT).name, buffer_bytes(&labels)};
+
+    series.out->failed |= labels.failed;
+    add_sample(&series, "", "", row->verdict == ROW_PASSES);
     buffer_free(&labels);
 }
 

@@ -12,6 +12,9 @@ struct prom;
 struct prom *prom_open(const char *path, struct error *error);
 void prom_add(struct prom *prom, const struct row *row, const struct histogram *histogram);
 
+/* Apart from the figures, because the verdict of a point of `depth` is known only with its knee. */
+void prom_add_verdict(struct prom *prom, const struct row *row);
+
 /* Saves it, unless it is empty. */
 bool prom_close(struct prom *prom, struct error *error);
 

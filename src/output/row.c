@@ -21,6 +21,7 @@ void row_clear(struct row *row)
     }
     row->point = point_unset();
     row->schema = SCHEMA;
+    row->verdict = UNSET;
 }
 
 void row_set_traffic(struct row *row, int64_t messages, int64_t window_ns)
@@ -43,4 +44,19 @@ void row_add_note(struct row *row, const char *format, ...)
     va_end(arguments);
     text_append(row->notes, sizeof row->notes, "%s%s", *row->notes ? NOTE_SEPARATOR : "", note);
     text_clean(row->notes);
+}
+
+int64_t row_errors(const struct row *row)
+{
+    return add_known(add_known(row->counters.retransmits, row->counters.link_errors), row->lost);
+}
+
+double row_severity(const struct row *row)
+{
+    return isnan(row->threshold_ratio) ? INFINITY : row->threshold_ratio;
+}
+
+bool row_is_unconfirmed(const struct row *row, const char *setting_name)
+{
+    return text_has_word(row->unconfirmed, setting_name);
 }

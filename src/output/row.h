@@ -5,9 +5,19 @@
 #include "stats/counters.h"
 #include "stats/histogram.h"
 
-enum { SCHEMA = 1, LABEL_SIZE = 256, CPU_LIST_SIZE = 256, NOTES_SIZE = 1024 };
+enum { SCHEMA = 1, LABEL_SIZE = 256, CPU_LIST_SIZE = 256, NOTES_SIZE = 1024, THRESHOLDS_SIZE = 160 };
 
 enum row_kind { KIND_POINT, KIND_INTERVAL, KIND_TOTAL };
+enum row_verdict { ROW_PASSES, ROW_FAILS };
+
+/* What shows whether one end's host limited the figures. Each is that of the worst thread. */
+struct end_evidence {
+    double descheduled_pct; /* of the time, for which a polling thread did not have its CPU */
+    double throttled_pct;   /* of the time, for which its cgroup's CPU quota stopped it */
+    double empty_poll_pct;  /* of its polls, that found nothing to do */
+    double pcie_gbit_per_s;
+    int64_t involuntary_switches; /* of all threads */
+};
 
 /* One line of results: what was in force and what was measured. output/columns.c names the columns. */
 struct row {
@@ -30,6 +40,17 @@ struct row {
     int64_t sender_rail, receiver_rail; /* these four only in a mesh */
     char sender_group[NAME_SIZE], receiver_group[NAME_SIZE];
     char gpu[2 * NAME_SIZE], server_gpu[2 * NAME_SIZE];
+    double forward_gbit_per_s, reverse_gbit_per_s; /* by which end posts the WRs */
+    double retransmits_per_message;
+    struct end_evidence ends[2];     /* by side */
+    int64_t software;                /* either device is a software device */
+    char unconfirmed[2 * NAME_SIZE]; /* settings that a QP did not report back, between spaces */
+
+    int64_t verdict;         /* enum row_verdict, or UNSET if the row is not judged */
+    double threshold_ratio;  /* how near it is to its nearest threshold; above 1 is a miss */
+    char missed[NOTES_SIZE]; /* separated by NOTE_SEPARATOR, the worst first */
+    char thresholds[THRESHOLDS_SIZE];
+
     char notes[NOTES_SIZE]; /* separated by NOTE_SEPARATOR */
 };
 
@@ -47,5 +68,13 @@ static inline bool row_has_traffic(const struct row *row)
 {
     return row->messages != UNSET;
 }
+
+/* What --max-errors counts, or UNSET if nothing counts any of it. */
+int64_t row_errors(const struct row *row);
+
+/* Orders the rows that fail: a row without figures is the worst. */
+double row_severity(const struct row *row);
+
+bool row_is_unconfirmed(const struct row *row, const char *setting_name);
 
 #endif

@@ -11,7 +11,4 @@ void notes_add(struct row *row, const struct capabilities ends[2], const struct 
 /* Names the options that were given but mean nothing for the row's operation, or were rounded. */
 void notes_add_unused(struct row *row, const struct point *asked);
 
-/* By Little's law, are as many reads in the device as it may hold? */
-bool read_depth_is_the_limit(const struct row *row);
-
 #endif

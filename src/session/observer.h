@@ -4,6 +4,7 @@
 
 #include "config/point.h"
 
+struct answers;
 struct point_result;
 struct result;
 struct session;
@@ -50,7 +51,7 @@ struct observer {
     void (*on_progress)(void *context, const struct progress *progress);
     void (*on_row)(void *context, const struct result *result);
     void (*on_summary)(void *context, const struct summary *summary); /* after a point's last repeat */
-    void (*on_test_end)(void *context, const char *conclusions);
+    void (*on_test_end)(void *context, const struct answers *answers);
 };
 
 /* The lock is recursive, so that a callback may raise another event. */

@@ -9,6 +9,7 @@
 #include "verbs/rlimits.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 
 #define PORT_STATE_LAG (200 * MILLISECOND)
@@ -124,6 +125,7 @@ static bool start_together(struct point_run *run, int64_t timeout_ns)
 {
     point_run_counters(run, &run->at_interval);
     run->at_start = run->at_interval;
+    run->throttled_at_start = cgroup_throttled_ns();
     run->result->was_ready = true;
     if (run->options->sync) {
         latch_arrive(&run->options->sync->ready);
@@ -221,6 +223,17 @@ static void describe_placement(const struct point_run *run, struct side_result *
                      own->gpu, sizeof own->gpu);
 }
 
+static int64_t throttled_ppm(const struct point_run *run, int64_t window_ns)
+{
+    const struct layout *layout = &run->config.layout;
+
+    if (window_ns <= 0 || (!layout->posts && !layout->receives))
+        return UNSET;
+
+    const double each_thread = (cgroup_throttled_ns() - run->throttled_at_start) / (double)run->workers.count;
+    return llround(MILLION * fmin(fmax(each_thread / (double)window_ns, 0), 1));
+}
+
 static void send_side_result(struct point_run *run)
 {
     struct side_result *own = &run->result->sides[run->session->side];
@@ -236,6 +249,7 @@ static void send_side_result(struct point_run *run)
         describe_placement(run, own);
     if (run->measuring) {
         workers_total(&run->workers, &own->stats);
+        own->stats.throttled_ppm = throttled_ppm(run, own->stats.cpu_window);
         own->counters = point_run_counters(run, &run->at_start);
     }
     side_result_encode(&body, own);

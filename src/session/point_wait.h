@@ -27,7 +27,8 @@ struct point_run {
     struct iwarp_cm iwarp_cm;
     struct multicast multicast;
     struct counter_reading at_start, at_interval;
-    bool measuring; /* both ends have passed STAGE_READY */
+    double throttled_at_start; /* see cgroup_throttled_ns() */
+    bool measuring;            /* both ends have passed STAGE_READY */
 
     struct buffer steps[STAGE_MEASURED + 1]; /* the peer's, up to peer_stage */
     enum stage peer_stage;

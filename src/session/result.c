@@ -34,8 +34,12 @@ static void describe_ends(struct row *row, const struct capabilities ends[2])
     text_copy(row->server_device, sizeof row->server_device, server->device);
     text_copy(row->firmware, sizeof row->firmware, client->firmware);
     text_copy(row->link, sizeof row->link, link_layer_names[client->link_layer]);
+    row->software = is_on(client->is_software) || is_on(server->is_software);
     if (line_mbit > 0)
         row->line_gbit_per_s = (double)line_mbit / 1000;
+    for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++)
+        if (ends[side].pcie_mbit > 0)
+            row->ends[side].pcie_gbit_per_s = (double)ends[side].pcie_mbit / 1000;
 }
 
 static void describe_placement(struct row *row, const struct side_result sides[2])
@@ -53,6 +57,24 @@ static void describe_placement(struct row *row, const struct side_result sides[2
 static double cpu_percent(const struct side_stats *stats)
 {
     return stats->cpu_window > 0 ? 100.0 * (double)stats->cpu_time / (double)stats->cpu_window : NAN;
+}
+
+static double percent_of(int64_t millionths)
+{
+    return millionths == UNSET ? NAN : 100.0 * (double)millionths / MILLION;
+}
+
+static void copy_evidence(struct end_evidence *end, const struct side_stats *stats)
+{
+    end->descheduled_pct = percent_of(stats->descheduled_ppm);
+    end->throttled_pct = percent_of(stats->throttled_ppm);
+    end->empty_poll_pct = percent_of(stats->empty_poll_ppm);
+    end->involuntary_switches = stats->involuntary_switches;
+}
+
+static double gbit_of(struct flow flow, const struct point *point)
+{
+    return flow.window > 0 ? 8.0 * (double)flow.messages * (double)point->size / (double)flow.window : NAN;
 }
 
 struct flow flow_from(const struct point_result *measured, enum side side)
@@ -95,6 +117,12 @@ static void measure_traffic(struct result *result, const struct point_result *me
         row->latency = histogram_summary(&result->histogram);
     row->client_cpu_pct = cpu_percent(&measured->sides[SIDE_CLIENT].stats);
     row->server_cpu_pct = cpu_percent(&measured->sides[SIDE_SERVER].stats);
+    row->forward_gbit_per_s = gbit_of(there, &measured->point);
+    row->reverse_gbit_per_s = gbit_of(back, &measured->point);
+    if (messages && row->counters.retransmits != UNSET)
+        row->retransmits_per_message = (double)row->counters.retransmits / (double)messages;
+    for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++)
+        copy_evidence(&row->ends[side], &measured->sides[side].stats);
 }
 
 static struct path_values path_values_of(const struct session *session)
@@ -142,7 +170,9 @@ void result_make(struct result *result, const struct session *session, const str
 
 static double add_measured(double a, double b)
 {
-    return isnan(a) ? b : isnan(b) ? a : a + b;
+    if (isnan(a))
+        return b;
+    return isnan(b) ? a : a + b;
 }
 
 /* A port's counters cover all its rails, and its line rate is shared among them. */
@@ -164,11 +194,17 @@ static void add_rail(struct result *total, const struct result *rail, bool new_p
 
     sum->messages = add_known(sum->messages, row->messages);
     sum->msg_per_s = add_measured(sum->msg_per_s, row->msg_per_s);
+    sum->software = max64(sum->software, row->software);
     sum->lost = add_known(sum->lost, row->lost);
     sum->verified = add_known(sum->verified, row->verified);
     sum->unverified = add_known(sum->unverified, row->unverified);
     sum->client_cpu_pct = add_measured(sum->client_cpu_pct, row->client_cpu_pct);
     sum->server_cpu_pct = add_measured(sum->server_cpu_pct, row->server_cpu_pct);
+    for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
+        sum->ends[side].descheduled_pct =
+            fmax(sum->ends[side].descheduled_pct, row->ends[side].descheduled_pct);
+        sum->ends[side].throttled_pct = fmax(sum->ends[side].throttled_pct, row->ends[side].throttled_pct);
+    }
     histogram_merge(&total->histogram, &rail->histogram);
     if (!new_port)
         return;
@@ -197,28 +233,34 @@ void result_total(struct result *total, const struct result *const *rails, size_
     struct row *row = &total->row;
     const struct result *like = rails[0];
     double shortest = INFINITY, longest = 0;
-    size_t measured = 0;
+    size_t measured = 0, ports = 0;
 
     for (size_t i = 0; i < count && !row_has_traffic(&like->row); i++)
         like = rails[i];
     start_total(total, like);
     for (size_t i = 0; i < count; i++)
         if (row_has_traffic(&rails[i]->row)) {
-            add_rail(total, rails[i], is_first_on_its_port(rails, i));
+            const bool new_port = is_first_on_its_port(rails, i);
+
+            add_rail(total, rails[i], new_port);
+            ports += new_port;
             shortest = fmin(shortest, rails[i]->row.seconds);
             longest = fmax(longest, rails[i]->row.seconds);
             measured++;
         }
     if (!measured)
         return;
-    /* The window that makes the total's rate the sum of the rails'. */
+    /* Rails on one port speed up as the others end, so the sum of their rates is more than the port carried.
+     */
+    const bool adds_rates = row->messages && ports == measured;
+
     row_set_traffic(row, row->messages,
-                    llround((row->messages ? (double)row->messages / row->msg_per_s : longest) * SECOND));
+                    llround((adds_rates ? (double)row->messages / row->msg_per_s : longest) * SECOND));
     if (histogram_count(&total->histogram))
         row->latency = histogram_summary(&total->histogram);
     if (measured < count)
         row_add_note(row, "only %zu of %zu rails are in the total", measured, count);
-    if (shortest < 0.8 * longest)
+    if (adds_rates && shortest < 0.8 * longest)
         row_add_note(row,
                      "one rail ran only %.0f%% as long as another, so the total may overstate what they "
                      "carry together",

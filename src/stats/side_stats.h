@@ -16,8 +16,15 @@ struct side_stats {
     int64_t peak_per_s; /* in thousandths */
     int64_t cpu_time, cpu_window;
     int64_t verified, unverified; /* see datapath/verify.h; UNSET from a peer that does not count them */
+
+    /* In millionths, of the thread that was worst off. UNSET where it cannot be known, and in an interval. */
+    int64_t descheduled_ppm, throttled_ppm, empty_poll_ppm;
+    int64_t involuntary_switches;
+
     struct histogram histogram;
 };
+
+enum { MILLION = 1000000 };
 
 void side_stats_clear(struct side_stats *stats, double ns_per_tick);
 

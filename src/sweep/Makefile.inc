@@ -3,13 +3,10 @@ librdmabench_a_SOURCES += \
 	src/sweep/analysis.h \
 	src/sweep/background.c \
 	src/sweep/background.h \
-	src/sweep/conclude.h \
-	src/sweep/depth.c \
 	src/sweep/exit_status.c \
 	src/sweep/exit_status.h \
-	src/sweep/finding.c \
-	src/sweep/finding.h \
-	src/sweep/load.c \
+	src/sweep/gate.c \
+	src/sweep/gate.h \
 	src/sweep/paths.c \
 	src/sweep/paths.h \
 	src/sweep/rail_pairing.c \
@@ -18,7 +15,6 @@ librdmabench_a_SOURCES += \
 	src/sweep/rails.h \
 	src/sweep/repeats.c \
 	src/sweep/repeats.h \
-	src/sweep/rnr.c \
 	src/sweep/runner.c \
 	src/sweep/runner.h \
 	src/sweep/test_sweep.c \

@@ -1,127 +1,125 @@
 #include "sweep/analysis.h"
 
-#include "sweep/conclude.h"
+#include "sweep/thresholds.h"
 
-#include <math.h>
-#include <stdlib.h>
+struct waiting_point {
+    struct row summary;
+    struct row_position typical;
+};
 
-static size_t values_of(const struct test_sweep *test, const struct setting *setting)
+static bool seeks_knee(const struct test_sweep *test)
 {
-    if (setting == SETTING_OF(rate) && test_sweep_seeks_peak(test))
-        return LOAD_STEPS + 1;
-    return (size_t)max64((int64_t)sweep_axis(&test->sweep, setting)->count, 1);
+    return test_traits[test->kind].conclusion == CONCLUDE_KNEE;
 }
 
-/* The slowest-changing setting that a conclusion is about, or NULL. */
-static const struct setting *subject_of(const struct test_sweep *test)
+static size_t block_size_of(const struct test_sweep *test)
 {
-    switch (test_traits[test->kind].conclusion) {
-    case CONCLUDE_KNEE:
-        return test_sweep_varies(test, SETTING_OF(rx_depth)) && !test_sweep_varies(test, SETTING_OF(depth))
-                   ? SETTING_OF(rx_depth)
-                   : SETTING_OF(depth);
-    case CONCLUDE_RNR:
-        return SETTING_OF(rx_depth);
-    case CONCLUDE_LOAD:
-        return SETTING_OF(rate);
-    default:
-        return NULL;
+    for (const struct setting *const *setting = knee_subjects; *setting; setting++)
+        if (test_sweep_varies(test, *setting))
+            return sweep_axis(&test->sweep, *setting)->count * sweep_stride(&test->sweep, *setting);
+    return 1;
+}
+
+struct analysis analysis_for(const struct test_sweep *test, struct files *files, struct gate *gate)
+{
+    gate->is_set |= thresholds_are_set(&test->thresholds);
+    return (struct analysis){.test = test, .files = files, .gate = gate, .block_size = block_size_of(test)};
+}
+
+/* Each rail is judged by itself. In `depth` the knee is that of the total, and so is the verdict. */
+void analysis_add_row(struct analysis *a, struct row *row, bool stands_for_the_point)
+{
+    const bool may_be_knee = seeks_knee(a->test) && stands_for_the_point;
+
+    row->knee = may_be_knee ? 0 : UNSET;
+    if (may_be_knee || row->kind == KIND_POINT)
+        thresholds_judge_row(a->test, row);
+    if (seeks_knee(a->test) && !may_be_knee && row->kind == KIND_POINT)
+        thresholds_waive(a->test, row);
+    if (!stands_for_the_point)
+        return;
+    if (!sweep_rows_add(&a->rows, row) || (may_be_knee && !sweep_rows_add(&a->block_rows, row)))
+        a->lacks_memory = true;
+}
+
+static void add_to_gate(const struct analysis *a, const struct row *summary)
+{
+    gate_add_point(a->gate, a->test, summary,
+                   test_sweep_locate(a->test, &summary->point, summary->rail).text);
+    files_add_verdict(a->files, summary);
+}
+
+/* The answer whose knee this point is, or would be if the curve had a clear one; or NULL. */
+static const struct answer *answer_at(const struct answers *answers, int64_t point_number)
+{
+    for (size_t i = 0; i < answers->count; i++)
+        if (answers->list[i].knee_point == point_number)
+            return &answers->list[i];
+    return NULL;
+}
+
+static size_t waiting_count(const struct analysis *a)
+{
+    return a->block.size / sizeof(struct waiting_point);
+}
+
+static void end_block(struct analysis *a)
+{
+    struct waiting_point *points = (struct waiting_point *)a->block.data;
+    struct answers answers;
+
+    if (!conclude(&a->block_rows, &answers) || a->block.failed)
+        a->lacks_memory = true;
+    for (size_t i = 0; i < waiting_count(a); i++) {
+        const struct answer *answer = answer_at(&answers, points[i].summary.point_number);
+
+        if (!answer)
+            thresholds_waive(a->test, &points[i].summary);
+        else if (answer->is_decided)
+            files_mark_knee(a->files, points[i].typical);
+        add_to_gate(a, &points[i].summary);
+    }
+    for (size_t i = 0; files_held_row(a->files, i); i++) {
+        struct row *row = files_held_row(a->files, i);
+
+        if (row->knee != UNSET && !answer_at(&answers, row->point_number))
+            thresholds_waive(a->test, row);
+    }
+    files_end_curve(a->files);
+    answers_free(&answers);
+    sweep_rows_free(&a->block_rows);
+    buffer_free(&a->block);
+}
+
+void analysis_add_summary(struct analysis *a, struct summary *summary, bool stands_for_the_point)
+{
+    struct row *row = &summary->row;
+
+    if (row->kind != KIND_POINT && !(seeks_knee(a->test) && stands_for_the_point))
+        return;
+    thresholds_judge_summary(a->test, summary);
+    if (!seeks_knee(a->test)) {
+        add_to_gate(a, row);
+    } else if (!stands_for_the_point) {
+        thresholds_waive(a->test, row);
+        add_to_gate(a, row);
+    } else {
+        const struct waiting_point point = {.summary = *row, .typical = summary->typical};
+
+        buffer_add(&a->block, &point, sizeof point);
+        if (waiting_count(a) == a->block_size)
+            end_block(a);
     }
 }
 
-bool analysis_open(struct analysis *a, const struct test_sweep *test, struct files *files,
-                   struct message_counts *misses, struct error *error)
+bool analysis_finish(struct analysis *a, struct answers *answers, struct error *error)
 {
-    const struct setting *subject = subject_of(test);
+    end_block(a);
 
-    *a = (struct analysis){.test = test, .files = files, .misses = misses};
-    a->block_size = subject ? values_of(test, subject) * sweep_stride(&test->sweep, subject) : 1;
-    a->block = calloc(a->block_size, sizeof *a->block);
-    a->out = open_memstream(&a->text, &a->text_size);
-    return (a->block && a->out) || out_of_memory(error);
-}
+    const bool ok = conclude(&a->rows, answers) && !a->lacks_memory;
 
-static void judge(const struct analysis *a, const struct finding *finding, const char *rail)
-{
-    struct thresholds thresholds = a->test->thresholds;
-    const struct description where = test_sweep_locate(a->test, &finding->point, rail);
-    struct error miss;
-
-    /* Under load the rate is the offered one, and at the peak the latency is that of a full queue. */
-    if (test_sweep_seeks_peak(a->test) && point_is_paced(&finding->point))
-        thresholds.min_gbit = thresholds.min_line_percent = 0;
-    else if (test_sweep_seeks_peak(a->test))
-        thresholds.max_p99 = 0;
-    if (!finding_meets(finding, &thresholds, &miss))
-        message_counts_add(a->misses, where.text, miss.text);
-}
-
-void analysis_judge(struct analysis *a, const struct summary *summary)
-{
-    const struct finding finding = finding_of(summary);
-
-    if (test_traits[a->test->kind].conclusion != CONCLUDE_KNEE)
-        judge(a, &finding, summary->row.rail);
-}
-
-static void conclude_curve(const struct analysis *a, const struct setting *subject, struct curve curve)
-{
-    const struct test_sweep *test = a->test;
-    const struct description title = test_sweep_describe(test, &curve.first->point, subject);
-    const struct finding *knee = test_traits[test->kind].conclusion == CONCLUDE_KNEE ? knee_of(curve) : NULL;
-
-    if (knee) {
-        files_mark_knee(a->files, knee->mark);
-        judge(a, knee, "");
-        conclude_depth(a->out, title.text, curve, subject);
-    } else if (test_traits[test->kind].conclusion == CONCLUDE_RNR) {
-        conclude_rnr(a->out, title.text, curve, values_of(test, SETTING_OF(rnr_timer)),
-                     sweep_stride(&test->sweep, SETTING_OF(rnr_timer)));
-    } else if (test_traits[test->kind].conclusion == CONCLUDE_LOAD) {
-        conclude_load(a->out, title.text, curve);
-    }
-}
-
-static void conclude_block(struct analysis *a)
-{
-    const struct setting *subject = subject_of(a->test);
-    const struct sweep *sweep = &a->test->sweep;
-
-    if (subject) {
-        const size_t stride = sweep_stride(sweep, subject);
-        const size_t curves = test_traits[a->test->kind].conclusion == CONCLUDE_RNR
-                                  ? sweep_stride(sweep, SETTING_OF(rnr_timer))
-                                  : stride;
-
-        for (size_t i = 0; i < curves && i < a->count; i++)
-            conclude_curve(a, subject,
-                           (struct curve){&a->block[i], (a->count - i + stride - 1) / stride, stride});
-    }
-    files_release(a->files);
-    a->count = 0;
-}
-
-void analysis_add(struct analysis *a, const struct finding *finding)
-{
-    a->block[a->count++] = *finding;
-    if (a->count == a->block_size)
-        conclude_block(a);
-}
-
-const char *analysis_finish(struct analysis *a)
-{
-    for (size_t i = a->count; i < a->block_size; i++)
-        a->block[i] = (struct finding){
-            .point = point_unset(), .status = STATUS_INTERRUPTED, .msg_per_s = NAN, .p99 = NAN};
-    conclude_block(a);
-    fflush(a->out);
-    return a->text ? a->text : "";
-}
-
-void analysis_close(struct analysis *a)
-{
-    if (a->out)
-        fclose(a->out);
-    free(a->text);
-    free(a->block);
+    sweep_rows_free(&a->rows);
+    if (!ok)
+        return out_of_memory(error);
+    return true;
 }

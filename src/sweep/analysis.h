@@ -1,31 +1,34 @@
+/* Follows one test's points: gives each to the gate, marks the knees, and draws the conclusions. */
 #ifndef SWEEP_ANALYSIS_H
 #define SWEEP_ANALYSIS_H
 
-#include "output/message_counts.h"
-#include "sweep/thresholds.h"
+#include "conclude/conclude.h"
+#include "sweep/gate.h"
+#include "sweep/repeats.h"
 
-/* Gathers a study's points as they end, and draws a conclusion as soon as a curve is whole. */
+/*
+ * The thresholds of `depth` hold at the knee only. So its points wait in a block until every curve through
+ * them is whole: a block has each value of the setting under study, and of all settings that vary faster.
+ */
 struct analysis {
     const struct test_sweep *test;
     struct files *files;
-    struct message_counts *misses; /* of the thresholds */
-    struct finding *block;
-    size_t block_size, count;
-    FILE *out;
-    char *text;
-    size_t text_size;
+    struct gate *gate;
+    struct sweep_rows rows, block_rows;
+    struct buffer block; /* of struct waiting_point */
+    size_t block_size;
+    bool lacks_memory;
 };
 
-/* Close it even on failure. */
-bool analysis_open(struct analysis *analysis, const struct test_sweep *test, struct files *files,
-                   struct message_counts *misses, struct error *error);
+struct analysis analysis_for(const struct test_sweep *test, struct files *files, struct gate *gate);
 
-/* Each rail of a point is judged; its only rail, or the total, is added. */
-void analysis_judge(struct analysis *analysis, const struct summary *summary);
-void analysis_add(struct analysis *analysis, const struct finding *finding);
+/* Takes each row before it is written, and sets its verdict and its knee cell. */
+void analysis_add_row(struct analysis *analysis, struct row *row, bool stands_for_the_point);
 
-/* The conclusions, including those from a curve that was cut short. */
-const char *analysis_finish(struct analysis *analysis);
-void analysis_close(struct analysis *analysis);
+/* Takes each finished summary: those of a point's rails, and then that of any total. */
+void analysis_add_summary(struct analysis *analysis, struct summary *summary, bool stands_for_the_point);
+
+/* Gives the conclusions, also from a curve that was cut short, and frees the analysis. Free the answers. */
+bool analysis_finish(struct analysis *analysis, struct answers *answers, struct error *error);
 
 #endif

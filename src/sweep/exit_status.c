@@ -13,15 +13,30 @@ void exit_status_add_row(struct exit_status *status, const struct row *row, cons
         print_error("%s%s%s", where, *where ? ": " : "", row->error);
 }
 
-enum exit_code exit_status_finish(const struct exit_status *status)
+/* What fails the gate apart from its thresholds, or NULL. */
+static const char *trouble_of(const struct exit_status *status, bool was_interrupted)
 {
-    message_counts_print(&status->failures, stderr, "rdmabench: ", 2);
-    message_counts_print(&status->misses, stderr, "rdmabench: missed: ", 1);
-    if (status->was_interrupted || stop_requested())
-        return EXIT_INTERRUPTED;
+    if (was_interrupted && !(status->is_endless && status->has_result))
+        return "the run was interrupted";
     if (!status->has_result)
+        return "nothing was measured";
+    if (status->has_failure)
+        return "the run had a failure";
+    return status->gate.passed + status->gate.missed ? NULL : "no point could be judged";
+}
+
+enum exit_code exit_status_finish(const struct exit_status *status, FILE *table)
+{
+    const bool was_interrupted = status->was_interrupted || stop_requested();
+
+    message_counts_print(&status->failures, stderr, "rdmabench: ", 2);
+    gate_print_misses(&status->gate);
+    if (!was_interrupted && !status->has_result)
         message_counts_print(&status->refusals, stderr, "rdmabench: unsupported: ", 1);
+    gate_print_verdict(&status->gate, table, trouble_of(status, was_interrupted));
+    if (was_interrupted)
+        return EXIT_INTERRUPTED;
     if (status->has_failure || !status->has_result)
         return EXIT_FAILED;
-    return status->misses.count ? EXIT_MISSED : EXIT_DONE;
+    return status->gate.missed ? EXIT_MISSED : EXIT_DONE;
 }

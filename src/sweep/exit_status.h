@@ -1,18 +1,22 @@
+/* Follows how a run goes, row by row, and gives its last lines and its exit status. */
 #ifndef SWEEP_EXIT_STATUS_H
 #define SWEEP_EXIT_STATUS_H
 
 #include "output/message_counts.h"
-#include "output/row.h"
+#include "sweep/gate.h"
 
-/* How a run went, row by row, and so its exit status. A failure is told at once, and those like it at the
- * end. */
+/* All zeros is a run that has not begun. A failure is printed at once, and those like it at the end. */
 struct exit_status {
     bool has_result, has_failure, was_interrupted;
-    struct message_counts failures, refusals, misses;
+    bool is_endless; /* an interrupt is then the normal end, and does not fail the gate */
+    struct message_counts failures, refusals;
+    struct gate gate;
 };
 
 /* Where says which point or rail it is, or is empty. */
 void exit_status_add_row(struct exit_status *status, const struct row *row, const char *where);
-enum exit_code exit_status_finish(const struct exit_status *status);
+
+/* The PASS or FAIL line goes to `table`, where the run's table went. */
+enum exit_code exit_status_finish(const struct exit_status *status, FILE *table);
 
 #endif

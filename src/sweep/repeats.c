@@ -26,7 +26,9 @@ void summary_close(struct summary *summary)
 
 void summary_restart(struct summary *summary)
 {
-    summary->runs = summary->measured = 0;
+    summary->runs = 0;
+    summary->measured = 0;
+    summary->misses = 0;
 }
 
 static void add_earlier(struct row *row, const struct row *earlier)
@@ -45,12 +47,33 @@ static void add_earlier(struct row *row, const struct row *earlier)
     }
 }
 
-void summary_add(struct summary *summary, const struct row *row, const struct histogram *histogram,
-                 struct row_position mark)
+static bool is_slower(const struct row *row, const struct row *other)
+{
+    if (point_times_round_trips(&row->point))
+        return row->latency.p50 > other->latency.p50;
+    return row->msg_per_s < other->msg_per_s;
+}
+
+static void keep_worst_repeats(struct summary *summary, const struct row *row)
+{
+    if (!summary->runs || row_errors(row) > row_errors(&summary->most_errors))
+        summary->most_errors = *row;
+    if (!summary->measured || is_slower(row, &summary->slowest))
+        summary->slowest = *row;
+    if (row->verdict != ROW_FAILS)
+        return;
+    if (!summary->misses || row_severity(row) > row_severity(&summary->worst_miss))
+        summary->worst_miss = *row;
+    summary->misses++;
+}
+
+void summary_add(struct summary *summary, const struct row *row, const struct histogram *histogram)
 {
     const struct row earlier = summary->row;
-    const bool first = !summary->runs++;
+    const bool first = !summary->runs;
 
+    keep_worst_repeats(summary, row);
+    summary->runs++;
     if (first || row_has_traffic(row) || !summary->measured)
         summary->row = *row;
     if (!first && (row_has_traffic(row) || !summary->measured))
@@ -65,7 +88,7 @@ void summary_add(struct summary *summary, const struct row *row, const struct hi
     struct repeat *repeat = &summary->repeats[summary->measured++];
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
         repeat->figures[figure] = figure_get(figure, row);
-    repeat->mark = mark;
+    repeat->mark = (struct row_position){.point_number = row->point_number, .repeat = row->repeat};
     histogram_merge(&summary->histogram, histogram);
 }
 

@@ -11,6 +11,10 @@ struct summary {
     struct histogram histogram;
     size_t runs, measured;
     struct spread rate, p50;
+    size_t misses;               /* repeats whose verdict is fail */
+    struct row worst_miss;       /* the worst of those */
+    struct row most_errors;      /* the repeat with the highest row_errors() */
+    struct row slowest;          /* the repeat with the lowest rate or, for round trips, the highest median */
     struct row_position typical; /* the repeat with the median rate */
 
     struct repeat *repeats;
@@ -21,8 +25,7 @@ bool summary_open(struct summary *summary, size_t most_repeats, struct error *er
 void summary_close(struct summary *summary);
 
 void summary_restart(struct summary *summary);
-void summary_add(struct summary *summary, const struct row *row, const struct histogram *histogram,
-                 struct row_position mark);
+void summary_add(struct summary *summary, const struct row *row, const struct histogram *histogram);
 void summary_finish(struct summary *summary);
 
 #endif

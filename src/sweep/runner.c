@@ -25,6 +25,8 @@ struct runner {
     struct summary *summaries; /* each rail's, then the total's */
     size_t summary_count;
     int64_t point_number, repeat;
+    struct path_group *group; /* while a point is being measured */
+    bool has_lost_output;
 };
 
 static void show_progress(void *context, const struct session *session)
@@ -41,22 +43,37 @@ static void show_progress(void *context, const struct session *session)
     NOTIFY(&run->observer, on_progress, progress);
 }
 
-static struct row_position save(struct runner *run, const char *rail, struct result *result)
+static bool stands_for_the_point(const struct runner *run, const struct row *row)
+{
+    return row->kind == (run->rails.count > 1 ? KIND_TOTAL : KIND_POINT);
+}
+
+/* A run that will end by itself goes on without its terminal, as long as it has a file to write. */
+static void check_output(struct runner *run)
+{
+    const bool has_file =
+        run->files.csv.path || run->files.json.path || run->files.histogram.path || run->files.prom;
+
+    if (ferror(stdout) && (!has_file || run->exit_status.is_endless))
+        run->has_lost_output = true;
+    if (run->files.error.status != STATUS_OK)
+        run->has_lost_output = true;
+}
+
+static void save(struct runner *run, const char *rail, struct result *result)
 {
     struct row *row = &result->row;
-    const bool stands_for_the_point = row->kind == (run->rails.count > 1 ? KIND_TOTAL : KIND_POINT);
+    const bool is_the_point = stands_for_the_point(run, row);
 
     row->point_number = run->point_number;
     row->repeat = run->repeat;
-    row->knee = test_traits[run->test->kind].conclusion == CONCLUDE_KNEE && stands_for_the_point ? 0 : UNSET;
     text_copy(row->rail, sizeof row->rail, rail);
     text_copy(row->label, sizeof row->label, run->test->label);
     text_copy(row->sweep, sizeof row->sweep, run->test->name);
-    const struct row_position mark =
-        files_add_row(&run->files, row, stands_for_the_point ? &result->histogram : NULL);
-
+    analysis_add_row(&run->analysis, row, is_the_point);
+    files_add_row(&run->files, row, is_the_point ? &result->histogram : NULL);
     NOTIFY(&run->observer, on_row, result);
-    return mark;
+    check_output(run);
 }
 
 static void save_interval(void *context, const struct session *session, const struct point_result *interval)
@@ -69,20 +86,23 @@ static void save_interval(void *context, const struct session *session, const st
     result_make(&run->interval, session, interval, KIND_INTERVAL);
     if (row_has_traffic(&run->interval.row))
         save(run, rail->name, &run->interval);
+    if (run->has_lost_output)
+        paths_stop(run->group);
 }
 
 static void keep(struct runner *run, struct summary *summary, const char *rail, struct result *result)
 {
     const struct description where = test_sweep_locate(run->test, &result->row.point, rail);
 
-    summary_add(summary, &result->row, &result->histogram, save(run, rail, result));
+    save(run, rail, result);
+    summary_add(summary, &result->row, &result->histogram);
     if (result->row.kind == KIND_POINT)
         exit_status_add_row(&run->exit_status, &result->row, result->session || *rail ? where.text : "");
 }
 
 static bool may_go_on(const struct runner *run)
 {
-    return !stop_requested() && run->files.error.status == STATUS_OK && rails_are_usable(&run->rails);
+    return !stop_requested() && !run->has_lost_output && rails_are_usable(&run->rails);
 }
 
 static void measure_on_rails(struct runner *run, const struct point *point)
@@ -99,9 +119,11 @@ static void measure_on_rails(struct runner *run, const struct point *point)
     for (size_t i = 0; i < run->rails.count; i++)
         if (!run->rails.list[i].is_out)
             paths[group.count++] = &run->rails.list[i].path;
+    run->group = &group;
     paths_prepare(&group);
     paths_start(&group, NEVER);
     paths_finish(&group);
+    run->group = NULL;
 }
 
 static void run_repeat(struct runner *run, const struct point *point)
@@ -151,12 +173,10 @@ static double run_repeats(struct runner *run, const struct point *point)
         summary_finish(summary);
         files_add_summary(&run->files, &summary->row, &summary->histogram);
         NOTIFY(&run->observer, on_summary, summary);
-        if (summary->row.kind == KIND_POINT)
-            analysis_judge(&run->analysis, summary);
+        analysis_add_summary(&run->analysis, summary, stands_for_the_point(run, &summary->row));
         slowest = fmin(slowest, summary->row.msg_per_s);
     }
-    const struct finding finding = finding_of(end - 1);
-    analysis_add(&run->analysis, &finding);
+    check_output(run);
     return slowest;
 }
 
@@ -174,47 +194,52 @@ static void run_points(struct runner *run)
 
             peak = is_peak ? rate : peak;
         } else {
-            analysis_add(&run->analysis, &(struct finding){.point = point, .msg_per_s = NAN, .p99 = NAN});
             run->progress.runs -= (size_t)test->repeat;
         }
     }
 }
 
-static bool run_test_sweep(struct runner *run, const struct test_sweep *test, struct error *error)
+static bool open_summaries(struct runner *run, struct error *error)
 {
-    bool ok = analysis_open(&run->analysis, test, &run->files, &run->exit_status.misses, error);
-
-    run->test = test;
     run->summary_count = run->rails.count + (run->rails.count > 1);
     run->summaries = calloc(run->summary_count, sizeof *run->summaries);
-    ok = ok && (run->summaries || out_of_memory(error));
-    for (size_t i = 0; ok && i < run->summary_count; i++)
-        ok = summary_open(&run->summaries[i], (size_t)test->repeat, error);
+    if (!run->summaries)
+        return out_of_memory(error);
+    for (size_t i = 0; i < run->summary_count; i++)
+        if (!summary_open(&run->summaries[i], (size_t)run->test->repeat, error))
+            return false;
+    return true;
+}
+
+static bool run_test_sweep(struct runner *run, const struct test_sweep *test, struct error *error)
+{
+    run->test = test;
+    run->analysis = analysis_for(test, &run->files, &run->exit_status.gate);
+    run->exit_status.is_endless = test_sweep_is_endless(test);
+
+    bool ok = open_summaries(run, error);
+
     if (ok) {
+        struct answers answers;
+
         NOTIFY(&run->observer, on_test_begin, test, run->rails.count);
         run_points(run);
-
-        const char *conclusions = analysis_finish(&run->analysis);
-        NOTIFY(&run->observer, on_test_end, conclusions);
+        ok = analysis_finish(&run->analysis, &answers, error);
+        if (ok)
+            NOTIFY(&run->observer, on_test_end, &answers);
+        answers_free(&answers);
     }
     for (size_t i = 0; run->summaries && i < run->summary_count; i++)
         summary_close(&run->summaries[i]);
     free(run->summaries);
-    analysis_close(&run->analysis);
     return ok;
 }
 
 static void fit_to_rails(struct runner *run, struct test_sweep *tests, size_t count)
 {
-    bool has_met = false;
-
     for (const struct rail *rail = run->rails.list; rail < run->rails.list + run->rails.count; rail++)
-        for (size_t i = 0; i < count && rail->path.client.connected; i++) {
+        for (size_t i = 0; i < count && rail->path.client.connected; i++)
             test_sweep_fit_devices(&tests[i], rail->path.client.session.ends);
-            has_met = true;
-        }
-    if (!has_met)
-        files_spare_earlier_results(&run->files);
     for (const struct test_sweep *test = tests; test < tests + count; test++) {
         const int64_t time = test_sweep_planned_time(test);
 
@@ -274,5 +299,9 @@ enum exit_code run_test_sweeps(struct test_sweep *tests, size_t count, const str
         print_error("%s", error.text);
         run.exit_status.has_failure = true;
     }
-    return exit_status_finish(&run.exit_status);
+    if (run.has_lost_output && run.files.error.status == STATUS_OK) {
+        print_error("standard output is closed or full, so the run has ended");
+        run.exit_status.has_failure = true;
+    }
+    return exit_status_finish(&run.exit_status, files_take_standard_output(names) ? stderr : stdout);
 }

@@ -6,8 +6,7 @@
 #include "sweep/rails.h"
 #include "sweep/test_sweep.h"
 
-/* Runs settled studies one after another, over one connection for each rail. It tells every failure itself.
- */
+/* Runs finalized tests one after another, over one connection for each rail. It prints every failure. */
 enum exit_code run_test_sweeps(struct test_sweep *tests, size_t count, const struct net_options *net,
                                const struct file_names *names, const struct observer *observer);
 

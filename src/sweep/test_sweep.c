@@ -56,7 +56,7 @@ static bool has_a_possible_point(const struct test_sweep *test, struct error *er
     return false;
 }
 
-static bool is_endless(const struct test_sweep *test)
+bool test_sweep_is_endless(const struct test_sweep *test)
 {
     const struct axis *durations = sweep_axis(&test->sweep, SETTING_OF(duration));
 
@@ -73,7 +73,7 @@ bool test_sweep_finalize(struct test_sweep *test, struct error *error)
     if (test_sweep_size(test) > MAX_POINTS)
         return fail(error, "this sweep has more than %d points, which is the limit; give fewer values",
                     MAX_POINTS);
-    if (is_endless(test) && (test_sweep_size(test) > 1 || test->repeat > 1))
+    if (test_sweep_is_endless(test) && (test_sweep_size(test) > 1 || test->repeat > 1))
         return fail(error,
                     "an endless run has one point and no repeats; give a --duration, or single values");
     return has_a_possible_point(test, error);

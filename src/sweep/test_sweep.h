@@ -10,7 +10,10 @@ enum { MAX_REPEATS = 100000, LOAD_STEPS = 10 };
 /* Each is 0 where none is set. */
 struct thresholds {
     double min_gbit, min_line_percent;
-    int64_t max_p99;
+    int64_t min_rate; /* in RATE_UNIT */
+    int64_t max_p50, max_p99, max_errors;
+    bool has_min_gbit, has_max_errors; /* 0 is a value for these two */
+    bool strict;
 };
 
 /* One sweep of one test. */
@@ -32,6 +35,7 @@ void test_sweep_fit_devices(struct test_sweep *test, const struct capabilities e
 
 /* A load study without --rate runs each combination unpaced, and then at steps of that peak. */
 bool test_sweep_seeks_peak(const struct test_sweep *test);
+bool test_sweep_is_endless(const struct test_sweep *test);
 size_t test_sweep_size(const struct test_sweep *test);
 
 /* The peak is in messages a second. */

@@ -24,6 +24,8 @@ static const struct hierarchy hierarchies[] = {
     {"", "", "memory.max", "memory.current", "active_file", "inactive_file"},
     {"memory", "/memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_active_file",
      "total_inactive_file"},
+    {.controller = "cpu", .folder = "/cpu"},
+    {.controller = "cpu,cpuacct", .folder = "/cpu,cpuacct"},
 };
 
 /* Reserved memory counts before it is allocated, so it is taken from the room there was with none. */
@@ -33,13 +35,13 @@ static struct {
     double bytes, room_when_idle;
 } reserved = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-/* The kernel drops the page cache before it kills. */
-static double page_cache(const struct hierarchy *hierarchy, const char *group)
+/* From a file with a key and a number on each line. 0 if it is not there. */
+static double stat_value(const char *group, const char *name, const char *wanted)
 {
     char path[PATH_MAX] = "", line[128];
-    double bytes = 0;
+    double found = 0;
 
-    text_append(path, sizeof path, "%s/memory.stat", group);
+    text_append(path, sizeof path, "%s/%s", group, name);
     FILE *file = fopen(path, "re");
     if (!file)
         return 0;
@@ -47,44 +49,39 @@ static double page_cache(const struct hierarchy *hierarchy, const char *group)
         char *value = line;
         const char *key = strsep(&value, " ");
 
-        if (value && (!strcmp(key, hierarchy->active_cache) || !strcmp(key, hierarchy->inactive_cache)))
-            bytes += strtod(value, NULL);
+        if (value && !strcmp(key, wanted))
+            found = strtod(value, NULL);
     }
     fclose(file);
-    return bytes;
+    return found;
 }
 
+typedef void group_visitor(const struct hierarchy *hierarchy, const char *group, void *context);
+
 /* Every ancestor's limit applies. A container may see only the last part of its path, at the mount point. */
-static void find_tightest(const struct hierarchy *hierarchy, const char *mount_point, char *path,
-                          struct memory_limit *tightest)
+static void visit_ancestors(const struct hierarchy *hierarchy, const char *mount_point, char *path,
+                            group_visitor *visit, void *context)
 {
     for (;;) {
         char group[PATH_MAX] = "";
 
         text_append(group, sizeof group, "%s%s%s", mount_point, hierarchy->folder, path);
-        const int64_t limit = sysfs_number("%s/%s", group, hierarchy->limit_file);
-        if (limit != UNSET) {
-            const int64_t usage = sysfs_number("%s/%s", group, hierarchy->usage_file);
-            const double room = (double)limit - fmax((double)usage - page_cache(hierarchy, group), 0);
-
-            if (room < tightest->room)
-                *tightest = (struct memory_limit){.limit = (double)limit, .room = room};
-        }
+        visit(hierarchy, group, context);
         char *slash = strrchr(path, '/');
-        if (!slash)
+        if (!slash || !strcmp(path, "/"))
             return;
         *slash = '\0';
     }
 }
 
-struct memory_limit cgroup_memory_limit(const char *membership_file, const char *mount_point)
+static void visit_groups(const char *membership_file, const char *mount_point, group_visitor *visit,
+                         void *context)
 {
-    struct memory_limit tightest = {.limit = INFINITY, .room = INFINITY};
     FILE *file = fopen(membership_file, "re");
     char line[PATH_MAX];
 
     if (!file)
-        return tightest;
+        return;
     /* Each line is ID:CONTROLLER:PATH. */
     while (fgets(line, sizeof line, file)) {
         char *path = text_trim(line);
@@ -93,10 +90,52 @@ struct memory_limit cgroup_memory_limit(const char *membership_file, const char 
         const char *controller = strsep(&path, ":");
         for (size_t i = 0; path && i < COUNT_OF(hierarchies); i++)
             if (!strcmp(controller, hierarchies[i].controller))
-                find_tightest(&hierarchies[i], mount_point, path, &tightest);
+                visit_ancestors(&hierarchies[i], mount_point, path, visit, context);
     }
     fclose(file);
+}
+
+static void keep_tightest(const struct hierarchy *hierarchy, const char *group, void *context)
+{
+    struct memory_limit *tightest = context;
+
+    if (!hierarchy->limit_file)
+        return;
+    const int64_t limit = sysfs_number("%s/%s", group, hierarchy->limit_file);
+    if (limit == UNSET)
+        return;
+
+    /* The kernel drops the page cache before it kills. */
+    const double cache = stat_value(group, "memory.stat", hierarchy->active_cache) +
+                         stat_value(group, "memory.stat", hierarchy->inactive_cache);
+    const double usage = (double)sysfs_number("%s/%s", group, hierarchy->usage_file);
+    const double room = (double)limit - fmax(usage - cache, 0);
+    if (room < tightest->room)
+        *tightest = (struct memory_limit){.limit = (double)limit, .room = room};
+}
+
+struct memory_limit cgroup_memory_limit(const char *membership_file, const char *mount_point)
+{
+    struct memory_limit tightest = {.limit = INFINITY, .room = INFINITY};
+
+    visit_groups(membership_file, mount_point, keep_tightest, &tightest);
     return tightest;
+}
+
+/* Version 2 counts in microseconds, and version 1 in nanoseconds. */
+static void add_throttled_time(const struct hierarchy *hierarchy, const char *group, void *context)
+{
+    (void)hierarchy;
+    *(double *)context += MICROSECOND * stat_value(group, "cpu.stat", "throttled_usec") +
+                          stat_value(group, "cpu.stat", "throttled_time");
+}
+
+double cgroup_throttled_ns(void)
+{
+    double ns = 0;
+
+    visit_groups("/proc/self/cgroup", "/sys/fs/cgroup", add_throttled_time, &ns);
+    return ns;
 }
 
 bool cgroup_reserve(double bytes, const char *owner, struct error *error)

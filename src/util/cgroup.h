@@ -1,4 +1,5 @@
-/* Keeps the process within its cgroup's memory limit, where the kernel would kill it instead of refusing. */
+/* The limits of the process's cgroup: memory, where the kernel would kill instead of refusing, and CPU time.
+ */
 #ifndef UTIL_CGROUP_H
 #define UTIL_CGROUP_H
 
@@ -15,5 +16,8 @@ struct memory_limit cgroup_memory_limit(const char *membership_file, const char 
 /* Sets aside memory that is about to be allocated. The owner is for the message, such as "server". */
 bool cgroup_reserve(double bytes, const char *owner, struct error *error);
 void cgroup_release(double bytes);
+
+/* A running total of the time for which a CPU quota has stopped the cgroup, added over its CPUs. */
+double cgroup_throttled_ns(void);
 
 #endif

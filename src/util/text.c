@@ -98,3 +98,16 @@ int64_t word_index(const char *const *words, const char *word)
             return i;
     return UNSET;
 }
+
+bool text_has_word(const char *list, const char *word)
+{
+    while (*list) {
+        const size_t length = strcspn(list, " ");
+
+        if (length == strlen(word) && !strncmp(list, word, length))
+            return true;
+        list += length;
+        list += strspn(list, " ");
+    }
+    return false;
+}

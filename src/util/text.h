@@ -27,6 +27,9 @@ char *text_trim(char *text);
 /* The index of a word in a NULL-terminated list, in any letter case, or UNSET. */
 int64_t word_index(const char *const *words, const char *word);
 
+/* Whether a list of words between spaces holds this one. */
+bool text_has_word(const char *list, const char *word);
+
 static inline const char *plural(int64_t count)
 {
     return count == 1 ? "" : "s";

@@ -24,7 +24,7 @@ void sleep_on(struct pollfd *fds, size_t count, int64_t deadline);
 /* The same for one descriptor and a request to stop. True if the descriptor is ready. */
 bool sleep_on_one(int fd, short events, int64_t deadline);
 
-/* SIGINT and SIGTERM ask the process to stop; a second one ends it at once. */
+/* SIGINT, SIGTERM and SIGHUP ask the process to stop; a second one ends it at once. */
 void stop_signals_init(void);
 bool stop_requested(void);
 int stop_fd(void); /* readable from then on */

@@ -6,6 +6,7 @@
 #include "util/wait.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 #include <time.h>
 
 enum { SPINS_ALONE = 1024, SPINS_SHARING = 16, SLICES_IN_A_RUN = 32 };
@@ -57,6 +58,7 @@ struct snapshot worker_snapshot(const struct worker *w)
         .at = clock_ticks(),
     };
     struct timespec cpu;
+    struct rusage usage;
 
     if (w->in_round)
         FOR_EACH_CQ_GROUP (group, w)
@@ -64,6 +66,12 @@ struct snapshot worker_snapshot(const struct worker *w)
     now.sending_until = w->ended ? w->ended : now.at;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &cpu);
     now.cpu_time = cpu.tv_sec * SECOND + cpu.tv_nsec;
+    getrusage(RUSAGE_THREAD, &usage);
+    now.involuntary_switches = usage.ru_nivcsw;
+    FOR_EACH_CQ_GROUP (group, w) {
+        now.busy_polls += group->busy_polls;
+        now.empty_polls += group->empty_polls;
+    }
     return now;
 }
 

@@ -57,7 +57,11 @@ static bool measure(struct worker *w)
     w->measuring = true;
     if (!w->config->layout.initiates)
         return true;
-    return worker_measure(w);
+
+    const bool ok = worker_measure(w);
+
+    w->sent = worker_snapshot(w);
+    return ok;
 }
 
 static bool drain(struct worker *w)

@@ -34,7 +34,8 @@ struct worker_control {
 struct snapshot {
     int64_t completed, unanswered, received;
     uint64_t at, sending_until; /* in ticks */
-    int64_t cpu_time;
+    int64_t cpu_time, involuntary_switches;
+    int64_t busy_polls, empty_polls;
 };
 
 /*
@@ -70,6 +71,7 @@ struct worker {
     /* Results. */
     int64_t expected; /* messages that the peer's thread sent */
     struct snapshot first, interval_end, last;
+    struct snapshot sent; /* when it had no more to send; it may sleep from then on */
     uint64_t started, ended;
     int64_t abandoned;
     double peak_per_tick;

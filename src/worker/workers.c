@@ -213,6 +213,28 @@ static int64_t receive_window(const struct workers *workers, int64_t received)
     return received > 1 ? span + span / (received - 1) : 0;
 }
 
+static int64_t millionths(double part, double whole)
+{
+    return llround(MILLION * fmin(fmax(part / whole, 0), 1));
+}
+
+/* Only a thread that polls without a pause shows by its CPU time that it lost its CPU. */
+static void add_evidence(const struct workers *workers, const struct worker *w, struct side_stats *stats)
+{
+    const struct snapshot *from = &w->first, *to = w->sent.at ? &w->sent : &w->last;
+    const double span = (double)span_ns(workers, from->at, to->at);
+    const double empty = (double)(to->empty_polls - from->empty_polls);
+    const double polls = empty + (double)(to->busy_polls - from->busy_polls);
+
+    stats->involuntary_switches =
+        add_known(stats->involuntary_switches, to->involuntary_switches - from->involuntary_switches);
+    if (is_on(workers->config->point.events) || !(polls > 0) || !(span > 0))
+        return;
+    stats->descheduled_ppm =
+        max64(stats->descheduled_ppm, millionths(span - (double)(to->cpu_time - from->cpu_time), span));
+    stats->empty_poll_ppm = min64(or_default(stats->empty_poll_ppm, MILLION), millionths(empty, polls));
+}
+
 void workers_total(const struct workers *workers, struct side_stats *stats)
 {
     uint64_t started = UINT64_MAX, ended = 0;
@@ -228,6 +250,7 @@ void workers_total(const struct workers *workers, struct side_stats *stats)
         add_change(workers, &w->first, &last, stats);
         histogram_merge(&stats->histogram, w->histogram);
         histogram_merge(&stats->histogram, w->spare);
+        add_evidence(workers, w, stats);
         stats->abandoned += w->abandoned;
         FOR_EACH_CQ_GROUP (group, w) {
             stats->verified += group->verified;

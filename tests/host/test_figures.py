@@ -175,14 +175,14 @@ class Totals(Figures):
                 # The server's samples go through a bucket of each end's histogram.
                 self.assertLatency(row, samples, 2 * HALF_A_BUCKET)
 
-    def test_the_total_is_the_sum_of_the_rails(self):
+    def test_rails_on_one_port_have_a_total_over_the_longest_window(self):
         servers = {"127.0.0.1": {"DELAY_US": 20}, "::1": {"DELAY_US": 80}}
         fast, slow, total = self.clocked_rails("lat -D 1990us", servers, GBPS=0).rows
         many, few = self.timed_count(fast, 50), self.timed_count(slow, 20)
         self.assertTraffic(fast, many, many * 40_000, 8)
         self.assertTraffic(slow, few, few * 100_000, 8)
         self.assertEqual(total["kind"], "total")
-        self.assertTraffic(total, many + few, (many + few) / (1 / 40_000 + 1 / 100_000), 8)
+        self.assertTraffic(total, many + few, max(many * 40_000, few * 100_000), 8)
         self.assertLatency(total, [40_000] * many + [100_000] * few, 2 * HALF_A_BUCKET)
         self.assertCpu(total, 200, 200)
 

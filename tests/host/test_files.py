@@ -11,6 +11,7 @@ import signal
 
 import metrics
 import product
+import simclock
 import samples
 
 QUICK = "--iters 20 --size 64"
@@ -148,12 +149,16 @@ class StandardOutput(Case):
         self.assertIn("--csv and --json both name '-'", self.run_it("lat --csv - --json -", code=2).err)
 
 
-class Knee(Case):
+class Knee(simclock.ClockedCase):
     def test_is_marked_in_a_file_and_in_a_pipe(self):
         readers = {"csv": lambda text: list(csv.DictReader(io.StringIO(text))), "json": json.loads}
         for piped, filed in ("csv", "json"), ("json", "csv"):
             with self.subTest(piped):
-                done = self.run_it(f"depth --op write,read --size 64 --depth 1..8 --iters 50 --{piped} - --{filed} f")
+                env, server_env = self.environments(None, [None], {})
+                server = self.server("--once", env=server_env)
+                done = self.run_it("depth 127.0.0.1 --op write,read --size 20000 --depth 1..8 --iters 100 --warmup 0 "
+                                   f"--{piped} - --{filed} f", env=env)
+                server.wait()
                 told = list(zip(("write", "read"), re.findall(r"The knee is at --depth (\d+)", done.err), strict=True))
                 for rows in readers[piped](done.out), readers[filed](self.read("f")):
                     self.assertEqual(collections.Counter(int(row["knee"]) for row in rows), {0: 22, 1: 2})

@@ -70,9 +70,10 @@ class Mesh(Job):
         job = self.mesh(3, f"{QUICK} --pattern incast --receiver 1 --reverse")
         self.assertEqual(launch.paths_of(job.rows), [(1, 0), (1, 2)])
 
-    def test_a_missed_threshold_takes_one_line(self):
+    def test_the_last_line_has_the_worst_miss(self):
         job = self.mesh(3, f"{QUICK} --pattern all-to-all --min-gbit 1000000", code=3)
-        self.assertSays(job.err, r"missed: .* is below --min-gbit .*\(and 5 more like it\)")
+        worst = min(job.rows, key=lambda row: float(row["gbit_per_s"]))
+        self.assertEqual(job.out.splitlines()[-1], f"FAIL: {worst['rail']}: {worst['missed']}; 6 missed and 0 passed")
 
     def test_a_rank_without_its_device_fails_only_its_own_paths(self):
         job = self.mesh(4, f"{QUICK} --device absent,simnic0,simnic0,simnic0", code=1)

@@ -90,7 +90,7 @@ class Appending(Case):
             self.assertEqual(list(row), list(self.old[0]))
             self.assertNotIn(None, row.values())
             self.check_figures(row)
-        self.assertEqual([row["knee"] for row in self.new].count("1"), 1)
+        self.assertEqual([row["knee"] != "" for row in self.new], [row["knee"] != "" for row in self.old])
 
     def test_json(self):
         self.assertTrue(self.read("rows.json").startswith(self.before["rows.json"].removesuffix("\n]\n")))

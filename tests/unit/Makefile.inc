@@ -10,6 +10,7 @@ UNIT_TESTS = \
 	tests/unit/hello \
 	tests/unit/histogram \
 	tests/unit/layout \
+	tests/unit/likely_limit \
 	tests/unit/mesh_causes \
 	tests/unit/mesh_groups \
 	tests/unit/mesh_rows \

@@ -133,7 +133,7 @@ TEST(four_slow_hosts_of_five_are_named_and_not_the_healthy_one)
         for (unsigned host = 1; host < 5; host++)
             text_append(text, sizeof text,
                         "suspect node%u/%u (mlx5_0), %s: of its 4 paths 4 are slow, at 195 Gbit/s against "
-                        "390 Gbit/s\n",
+                        "389 Gbit/s\n",
                         host, host, receive ? "receiving" : "sending");
         expect_finding(shape, figure, text);
         expect_text(without_line_rate(cluster_with(shape, figure)), text);

@@ -25,6 +25,8 @@ struct collector *collector_open(const struct mesh_request *request, struct rank
     }
     collector->request = request;
     collector->ranks = ranks;
+    collector->exit_status.gate.is_set =
+        thresholds_are_set(&request->test->thresholds) || !isnan(request->options.tolerance);
     collector->out = files_take_standard_output(&request->files) ? stderr : stdout;
     return collector;
 }
@@ -39,7 +41,7 @@ enum exit_code collector_close(struct collector *collector)
         print_error("%s", error.text);
         collector->exit_status.has_failure = true;
     }
-    const enum exit_code code = exit_status_finish(&collector->exit_status);
+    const enum exit_code code = exit_status_finish(&collector->exit_status, collector->out);
     free(collector->paths);
     free(collector->shares);
     free(collector);
@@ -87,40 +89,12 @@ static struct description describe_path(const struct collector *collector, const
 static void save_run(struct collector *collector, struct row *row)
 {
     files_add_row(&collector->files, row, NULL);
+    if (*row->notes)
+        message_counts_add_notes(&collector->notes, describe_path(collector, row).text, row->notes);
     /* Beyond this many kinds of failure, every further one would be printed. */
     if (row->status != STATUS_FAILED || collector->exit_status.failures.count < MESSAGE_KINDS)
         exit_status_add_row(&collector->exit_status, row,
                             row->status == STATUS_FAILED ? describe_path(collector, row).text : "");
-}
-
-static void keep_notes(struct collector *collector, const struct row *row)
-{
-    const struct description where = describe_path(collector, row);
-
-    for (const char *note = row->notes; *note;) {
-        const char *end = strstr(note, NOTE_SEPARATOR);
-        char text[ERROR_SIZE];
-
-        text_copy(text, end && end - note < ERROR_SIZE ? (size_t)(end - note) + 1 : sizeof text, note);
-        message_counts_add(&collector->notes, where.text, text);
-        note = end ? end + strlen(NOTE_SEPARATOR) : "";
-    }
-}
-
-static void check_thresholds(struct collector *collector, const struct row *row)
-{
-    const struct finding finding = {
-        .point = row->point,
-        .status = (enum status)row->status,
-        .msg_per_s = row->msg_per_s,
-        .gbit_per_s = row->gbit_per_s,
-        .line_gbit_per_s = row->line_gbit_per_s,
-        .p99 = row->latency.p99,
-    };
-    struct error miss;
-
-    if (!finding_meets(&finding, &collector->request->test->thresholds, &miss))
-        message_counts_add(&collector->exit_status.misses, describe_path(collector, row).text, miss.text);
 }
 
 /* Each sender saw the same counters of the receiver's port, over nearly the same time. */
@@ -186,8 +160,9 @@ static bool save_summary(struct collector *collector, uint32_t rank, struct mesh
         path.figure = take_figure(collector, rank, entry);
     if (row->status == STATUS_OK || row->status == STATUS_FAILED)
         collector->paths[collector->map.path_count++] = path;
-    keep_notes(collector, row);
-    check_thresholds(collector, row);
+    gate_add_point(&collector->exit_status.gate, collector->request->test, row,
+                   describe_path(collector, row).text);
+    files_add_verdict(&collector->files, row);
     return true;
 }
 
@@ -266,9 +241,11 @@ bool collector_end_point(struct collector *collector, struct error *error)
     if (found.slow && !isnan(tolerance)) {
         fail(&miss, "%zu slow path%s, beyond --tolerance %g", found.slow, plural((int64_t)found.slow),
              tolerance);
-        message_counts_add(&collector->exit_status.misses,
-                           test_sweep_describe(collector->request->test, &collector->point, NULL).text,
-                           miss.text);
+        gate_add_miss(&collector->exit_status.gate, (double)found.slow,
+                      test_sweep_describe(collector->request->test, &collector->point, NULL).text, miss.text);
+    } else if (found.measured && !isnan(tolerance) &&
+               !thresholds_are_set(&collector->request->test->thresholds)) {
+        gate_add_pass(&collector->exit_status.gate, phrase("--tolerance %g", tolerance).text);
     }
     return true;
 }

@@ -6,6 +6,7 @@
 #include "cmd/mesh/hash.h"
 #include "cmd/mesh/row_batch.h"
 #include "config.h"
+#include "sweep/thresholds.h"
 #include "util/clock.h"
 #include "util/wait.h"
 #include "verbs/port.h"
@@ -39,7 +40,11 @@ static int64_t fingerprint_of(const struct mesh_request *request)
                               request->net.tcp,
                               test->repeat,
                               request->files.histogram || request->files.prom};
-    uint64_t hash = 0;
+    char thresholds[THRESHOLDS_SIZE];
+
+    thresholds_list(&test->thresholds, thresholds, sizeof thresholds);
+
+    uint64_t hash = hash_text(0, thresholds);
 
     for (size_t i = 0; i < COUNT_OF(shared); i++)
         hash = hash_number(hash, shared[i]);
@@ -137,14 +142,6 @@ static bool accept_job(struct mesh *mesh, struct error *error)
     return mesh->collector != NULL;
 }
 
-static bool any_rank_has_a_port(const struct rank_table *ranks)
-{
-    for (uint32_t rank = 0; rank < ranks->count; rank++)
-        if (is_on(ranks->info[rank].has_port))
-            return true;
-    return false;
-}
-
 static bool make_job_config(struct mesh *mesh, struct job_config *config, struct error *error)
 {
     struct error usage;
@@ -157,8 +154,6 @@ static bool make_job_config(struct mesh *mesh, struct job_config *config, struct
         return true;
     }
     ranks_subnets(&mesh->ranks, config->subnets, sizeof config->subnets);
-    if (!any_rank_has_a_port(&mesh->ranks))
-        files_spare_earlier_results(&mesh->collector->files);
     return gather_listen(&mesh->gather, mesh->job.ranks, mesh->ranks.host_count == 1, mesh->port.address,
                          &config->gather, error);
 }

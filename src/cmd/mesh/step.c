@@ -3,6 +3,7 @@
 #include "cmd/mesh/barrier.h"
 #include "cmd/mesh/row_batch.h"
 #include "sweep/repeats.h"
+#include "sweep/thresholds.h"
 #include "util/clock.h"
 #include "util/wait.h"
 
@@ -79,6 +80,7 @@ static void add_last_repeat(const struct mesh_request *request, struct peer_path
     if (request->test->repeat > 1) {
         row_batch_add(batch, entry);
         summary_finish(&peer->summary);
+        thresholds_judge_summary(request->test, &peer->summary);
         entry->row = peer->summary.row;
         entry->is_run = false;
     }
@@ -97,8 +99,8 @@ static void add_repeat(const struct mesh_request *request, struct peer_path *pee
     struct path_row entry = {.server = peer->server, .is_run = true, .row = peer->path.result.row};
 
     entry.row.repeat = repeat;
-    summary_add(&peer->summary, &entry.row, &peer->path.result.histogram,
-                (struct row_position){.csv = UNSET, .json = UNSET});
+    thresholds_judge_row(request->test, &entry.row);
+    summary_add(&peer->summary, &entry.row, &peer->path.result.histogram);
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
         counters_add(&peer->counters[side], &peer->path.measured.sides[side].counters);
         entry.counters[side] = peer->counters[side];
