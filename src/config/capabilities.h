@@ -17,6 +17,7 @@ struct capabilities {
     int64_t max_qp, max_qp_wr, max_cqe, max_srq_wr, max_inline;
     int64_t max_qp_init_rd_atom, max_qp_rd_atom;
     int64_t has_atomics, has_extended;
+    int64_t has_direct; /* libmlx5 drives it, and this CPU has the barriers for writing its queues */
     int64_t has_transport[TRANSPORT_COUNT];
     int64_t line_mbit, pcie_mbit, numa_node; /* UNSET where unknown */
     int64_t gpu_memory;

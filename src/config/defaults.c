@@ -14,7 +14,7 @@ enum {
     GROUP_BYTES = 64 * 1024,
     PINGPONG_SIGNAL_EVERY = 16,
     INLINE_IN_A_STREAM = 64,
-    INLINE_IN_A_ROUND_TRIP = 220,
+    BLUEFLAME_BYTES = 256, /* the largest WQE that mlx5 takes with its doorbell */
     PAGE_BYTES = 4096,
     CHECKED_RECEIVE_BYTES = 64 * 1024 * 1024,
 };
@@ -107,18 +107,62 @@ static void choose_grouping(struct point *p, bool credited)
                    point_is_pingpong(p) ? PINGPONG_SIGNAL_EVERY : max64(group / p->batch, 1) * p->batch);
 }
 
-static void choose_memory(struct point *p, const struct capabilities ends[2])
+static void choose_working_set(struct point *p)
 {
-    const bool on_gpu = is_on(ends[SIDE_CLIENT].gpu_memory) || is_on(ends[SIDE_SERVER].gpu_memory);
-    const int64_t worthwhile =
-        point_times_round_trips(p) || p->batch == 1 ? INLINE_IN_A_ROUND_TRIP : INLINE_IN_A_STREAM;
-    const bool inlines = !on_gpu && p->size <= min64(worthwhile, BOTH(max_inline));
     const int64_t stride = slot_stride(p->size);
     const int64_t ring = round_up(p->depth, point_is_pingpong(p) ? 1 : max64(p->batch, p->signal_every));
     const int64_t slots = max64(slots_needed(p), largest_divisor(ring, PAGE_BYTES / stride));
 
-    p->inline_bytes = op_is_rd_atomic(p->op) ? UNSET : or_default(p->inline_bytes, inlines ? p->size : 0);
     p->working_set = stride * (p->working_set == UNSET ? slots : max64(p->working_set / stride, 1));
+}
+
+/*
+ * max_qp_wr counts a device's smallest WQEs, and a send queue reserves space for the largest that it may get.
+ * These are the sizes on mlx5, where a connected QP of classic verbs must also have space to bind a memory
+ * window, and one of extended verbs for a remote address.
+ */
+static int64_t reserved_blocks(const struct point *p, int64_t data_bytes)
+{
+    enum { BLOCK = 64, DATAGRAM_HEADER = 64, BIND_HEADER = 192, RDMA_HEADER = 32 };
+    int64_t header = RDMA_HEADER;
+
+    if (point_is_datagram(p))
+        header = DATAGRAM_HEADER;
+    else if (p->verbs == VERBS_CLASSIC)
+        header = BIND_HEADER;
+    return round_up(header + data_bytes, BLOCK) / BLOCK;
+}
+
+/* False if the space for inline data may be what makes the send queue too large for the device. */
+static bool send_queue_fits_inline(const struct point *p, const struct capabilities ends[2])
+{
+    const int64_t blocks = reserved_blocks(p, INLINE_HEADER_BYTES + p->size);
+
+    if (blocks == reserved_blocks(p, 1))
+        return true;
+    for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++)
+        if (blocks * layout_of(p, &ends[side], side).send_queue > ends[side].max_qp_wr)
+            return false;
+    return true;
+}
+
+static bool inlining_pays(const struct point *p, const struct capabilities ends[2])
+{
+    if (is_on(ends[SIDE_CLIENT].gpu_memory) || is_on(ends[SIDE_SERVER].gpu_memory))
+        return false;
+    if (p->size > BOTH(max_inline) || !send_queue_fits_inline(p, ends))
+        return false;
+    if (point_times_round_trips(p) || p->batch == 1)
+        return wqe_bytes(p, true) <= BLUEFLAME_BYTES;
+    return p->size <= INLINE_IN_A_STREAM;
+}
+
+static void choose_inline(struct point *p, const struct capabilities ends[2])
+{
+    if (op_is_rd_atomic(p->op))
+        p->inline_bytes = UNSET;
+    else if (p->inline_bytes == UNSET)
+        p->inline_bytes = inlining_pays(p, ends) ? p->size : 0;
 }
 
 void point_choose_defaults(struct point *point, const struct capabilities ends[2])
@@ -127,7 +171,8 @@ void point_choose_defaults(struct point *point, const struct capabilities ends[2
     point->size = or_default(point->size, point_is_datagram(point) ? point->mtu : DEFAULT_OF(size));
     choose_queues(point, ends);
     choose_grouping(point, ends[SIDE_CLIENT].link_layer == LINK_LAYER_IWARP && op_takes_receive(point->op));
-    choose_memory(point, ends);
+    choose_working_set(point);
+    choose_inline(point, ends);
     if (!point_is_paced(point))
         point->arrivals = UNSET;
 }

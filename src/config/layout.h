@@ -6,9 +6,10 @@
 #include "config/point.h"
 
 enum {
-    GRH_BYTES = 40,        /* before the payload of every UD receive */
-    MAX_POLL = 64,         /* completions taken at once */
-    MAX_CREDIT_WRITES = 8, /* outstanding on one QP */
+    GRH_BYTES = 40,          /* before the payload of every UD receive */
+    MAX_POLL = 64,           /* completions taken at once */
+    MAX_CREDIT_WRITES = 8,   /* outstanding on one QP */
+    INLINE_HEADER_BYTES = 4, /* before the inline payload in a WQE of mlx5 */
 };
 
 /*
@@ -41,6 +42,10 @@ struct layout {
 };
 
 struct layout layout_of(const struct point *point, const struct capabilities *own, enum side side);
+
+/* The size of the point's WQEs on mlx5: what comes before the data, and the whole. */
+int64_t wqe_header_bytes(const struct point *point);
+int64_t wqe_bytes(const struct point *point, bool inlined);
 
 int64_t slot_stride(int64_t size);
 int64_t slots_needed(const struct point *point);

@@ -15,6 +15,8 @@ static const char *missing_feature(const struct point *p, const struct capabilit
         return "atomics";
     if (p->verbs == VERBS_EXTENDED && !end->has_extended)
         return "extended verbs";
+    if (p->verbs == VERBS_DIRECT && !is_on(end->has_direct))
+        return "direct path; that takes an mlx5 device, x86-64 or aarch64, and a version with --verbs direct";
     if (is_on(p->srq) && receives && end->max_srq_wr <= 0)
         return "shared receive queues";
     return NULL;
@@ -31,6 +33,9 @@ static bool features_fit(const struct point *p, const struct capabilities ends[2
     if ((ends[SIDE_CLIENT].link_layer == LINK_LAYER_IWARP) !=
         (ends[SIDE_SERVER].link_layer == LINK_LAYER_IWARP))
         return unsupported(error, "an iWARP device can only reach another iWARP device");
+    /* After a page fault in an SRQ, the provider itself posts the receive again. */
+    if (p->verbs == VERBS_DIRECT && is_on(p->odp) && is_on(p->srq))
+        return unsupported(error, "--verbs direct cannot serve the page faults of --odp in an --srq");
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
         const bool receives = point_is_pingpong(p) || point_initiates(p, other_side(side));
         const char *missing = missing_feature(p, &ends[side], receives);

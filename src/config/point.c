@@ -5,7 +5,7 @@
 const char *const op_names[] = {"send", "send-imm",  "write",    "write-imm",
                                 "read", "fetch-add", "cmp-swap", NULL};
 
-const char *const verbs_names[] = {"classic", "extended", NULL};
+const char *const verbs_names[] = {"classic", "extended", "direct", NULL};
 const char *const arrivals_names[] = {"even", "poisson", NULL};
 const char *const side_names[] = {"client", "server", NULL};
 

@@ -8,7 +8,7 @@
 
 /* These numbers cross the wire: add to the end only. */
 enum op { OP_SEND, OP_SEND_IMM, OP_WRITE, OP_WRITE_IMM, OP_READ, OP_FETCH_ADD, OP_CMP_SWAP };
-enum verbs { VERBS_CLASSIC, VERBS_EXTENDED };
+enum verbs { VERBS_CLASSIC, VERBS_EXTENDED, VERBS_DIRECT };
 enum arrivals { ARRIVALS_EVEN, ARRIVALS_POISSON };
 enum side { SIDE_CLIENT, SIDE_SERVER };
 

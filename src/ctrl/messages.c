@@ -42,6 +42,7 @@ static const struct tlv_field caps_msg_fields[] = {
     {OPTIONAL("gpu-memory", capabilities.gpu_memory, 1)},
     {OPTIONAL("software", capabilities.is_software, 1)},
     {OPTIONAL("numbers-uc-writes", capabilities.numbers_uc_writes, 1)},
+    {OPTIONAL("direct", capabilities.has_direct, 1)},
     {NUMBER("lid", lid, UINT16_MAX)},
     {NUMBER("wants-grh", wants_grh, 1)},
     {TEXT("gid", gid)},

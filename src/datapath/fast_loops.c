@@ -30,12 +30,9 @@ ALWAYS_INLINE uint64_t ticks(const struct post_mode mode)
     return mode.slow_path ? clock_ticks() : cycle_counter();
 }
 
-ALWAYS_INLINE enum step nothing_polled(struct cq_group *group, int count)
+ALWAYS_INLINE enum step nothing_polled(const struct polled *polled)
 {
-    if (LIKELY(!count))
-        return STEP_IDLE;
-    poll_failed(group);
-    return STEP_OVER;
+    return LIKELY(!polled->count) ? STEP_IDLE : STEP_OVER;
 }
 
 ALWAYS_INLINE enum step busy_at(const struct cq_group *group, uint64_t now)
@@ -122,14 +119,14 @@ ALWAYS_INLINE enum step bw_step(struct cq_group *group, struct ibv_wc *wc, enum 
     struct polled polled = poll_cq(group, SEND_CQ, wc, mode);
 
     if (polled.count <= 0)
-        return nothing_polled(group, polled.count);
+        return nothing_polled(&polled);
     const uint64_t now = ticks(mode);
     do {
-        if (!check_send(group, &polled))
+        if (!check_send(group, &polled, mode))
             return STEP_OVER;
-        if (!bw_completed(group, polled_wr_id(&polled), now, kind, mode))
+        if (!bw_completed(group, polled_wr_id(&polled, mode), now, kind, mode))
             return STEP_OVER;
-        polled_advance(&polled);
+        polled_advance(&polled, mode);
     } while (polled.next != polled.end);
     return count_completed(group, polled.count, now, mode);
 }
@@ -144,8 +141,8 @@ ALWAYS_INLINE enum step depth1_step(struct cq_group *group, const struct post_mo
     const struct polled polled = poll_up_to(group, SEND_CQ, 1, &wc, mode);
 
     if (polled.count <= 0)
-        return nothing_polled(group, polled.count);
-    if (!check_send(group, &polled))
+        return nothing_polled(&polled);
+    if (!check_send(group, &polled, mode))
         return STEP_OVER;
     struct qp_ctx *ctx = group->qp_ctxs;
     struct send_slot *send = ctx->ring;
@@ -211,7 +208,7 @@ ALWAYS_INLINE void received(struct cq_group *group, struct recv_slot *recv, uint
         ping_again(group, recv->ctx, now, mode);
     else if (kind == LOOP_PONG)
         pong(group, recv->ctx, mode);
-    repost(group, recv);
+    repost(group, recv, mode);
 }
 
 ALWAYS_INLINE enum step receive_step(struct cq_group *group, struct ibv_wc *wc, enum loop_kind kind,
@@ -220,17 +217,17 @@ ALWAYS_INLINE enum step receive_step(struct cq_group *group, struct ibv_wc *wc, 
     struct polled polled = poll_cq(group, RECV_CQ, wc, mode);
 
     if (polled.count <= 0)
-        return nothing_polled(group, polled.count);
+        return nothing_polled(&polled);
     /* An answer leaves before the clock is read. */
     const uint64_t now = kind == LOOP_PONG ? 0 : ticks(mode);
     do {
-        if (!check_receive(group, &polled))
+        if (!check_receive(group, &polled, mode))
             return STEP_OVER;
         if (mode.slow_path)
             slow_path_received(group, polled.next, now);
         else
-            received(group, pointer_in(polled_wr_id(&polled)), now, kind, mode);
-        polled_advance(&polled);
+            received(group, pointer_in(polled_wr_id(&polled, mode)), now, kind, mode);
+        polled_advance(&polled, mode);
     } while (polled.next != polled.end);
     if (kind == LOOP_RECV)
         return count_received(group, polled.count, now);
@@ -344,6 +341,7 @@ ALWAYS_INLINE bool loop(struct cq_group *group, enum loop_kind kind, const struc
     }
 
 #define CLASSIC ((struct post_mode){.verbs = VERBS_CLASSIC})
+#define DIRECT(is_one_block) ((struct post_mode){.verbs = VERBS_DIRECT, .one_block = (is_one_block)})
 #define EXTENDED(op, is_inline, is_datagram) \
     ((struct post_mode){                     \
         .verbs = VERBS_EXTENDED, .opcode = IBV_WR_##op, .inlined = (is_inline), .datagram = (is_datagram)})
@@ -400,13 +398,19 @@ DEFINE_LOOP(extended_recv, LOOP_RECV, EXTENDED(SEND, false, false))
 FOR_EACH_WR_VARIANT(DEFINE_VARIANT)
 static loop_function *const extended_loops[OP_CMP_SWAP + 1][2][2][LOOP_COUNT] = {FOR_EACH_WR_VARIANT(LIST_VARIANT)};
 
-DEFINE_LOOP(classic_recv, LOOP_RECV, CLASSIC)
-DEFINE_BW_LOOPS(classic, CLASSIC)
-DEFINE_RD_ATOMIC_LOOPS(classic, CLASSIC)
-DEFINE_PINGPONG_LOOPS(classic, CLASSIC)
-DEFINE_POLL_MEM_LOOPS(classic, CLASSIC)
-static loop_function *const classic_loops[LOOP_COUNT] = {
-    BW_LOOPS(classic), RD_ATOMIC_LOOPS(classic), PINGPONG_LOOPS(classic), POLL_MEM_LOOPS(classic), [LOOP_RECV] = classic_recv};
+/* Classic verbs and the direct path learn the operation from the WR, so one set of loops serves for all. */
+#define DEFINE_ALL_LOOPS(name, mode) \
+    DEFINE_LOOP(name##_recv, LOOP_RECV, mode) \
+    DEFINE_BW_LOOPS(name, mode) \
+    DEFINE_RD_ATOMIC_LOOPS(name, mode) \
+    DEFINE_PINGPONG_LOOPS(name, mode) \
+    DEFINE_POLL_MEM_LOOPS(name, mode) \
+    static loop_function *const name##_loops[LOOP_COUNT] = { \
+        BW_LOOPS(name), RD_ATOMIC_LOOPS(name), PINGPONG_LOOPS(name), POLL_MEM_LOOPS(name), [LOOP_RECV] = name##_recv};
+
+DEFINE_ALL_LOOPS(classic, CLASSIC)
+DEFINE_ALL_LOOPS(direct, DIRECT(false))
+DEFINE_ALL_LOOPS(direct_one_block, DIRECT(true))
 
 DEFINE_LOOP(slow_path_recv, LOOP_RECV, slow_path_mode(group))
 DEFINE_PINGPONG_LOOPS(slow_path, slow_path_mode(group))
@@ -444,6 +448,10 @@ static loop_function *loop_for(const struct cq_group *group, enum loop_kind kind
         return slow_path_loops[kind];
     if (p->verbs == VERBS_CLASSIC)
         return classic_loops[kind];
+    if (p->verbs == VERBS_DIRECT && group->qp_ctxs->direct_sq.blueflame_blocks == 1)
+        return direct_one_block_loops[kind];
+    if (p->verbs == VERBS_DIRECT)
+        return direct_loops[kind];
     return extended_loops[p->op][group->layout->inlined][point_is_datagram(p)][kind];
 }
 
@@ -461,6 +469,7 @@ void loops_choose(struct cq_group *group)
     const struct point *p = group->point;
     const struct layout *layout = group->layout;
 
+    group->wrs_are_fixed = !needs_slow_path(p, layout, LOOP_BW);
     if (point_is_pingpong(p)) {
         if (layout->initiates)
             group->send_loop = loop_for(group, layout->polls_memory ? LOOP_POLL_MEM_PING : LOOP_PING);

@@ -2,21 +2,55 @@
 #ifndef DATAPATH_POLL_H
 #define DATAPATH_POLL_H
 
+#include "datapath/direct_cq.h"
 #include "datapath/post_mode.h"
 #include "datapath/wc_errors.h"
 
 #include <errno.h>
 
-enum cq_kind { SEND_CQ, RECV_CQ };
+/* Asks for an event at the next CQE of either CQ. */
+void cq_group_arm(struct cq_group *group);
+
+/* Call it for each event that is read. The CQ may be another group's. */
+void cq_group_count_event(struct cq_group *group, const struct ibv_cq *cq);
+
+/* Takes the failed CQE that is next in the CQ, and sets the group's error. */
+__attribute__((cold)) void direct_poll_failed(struct cq_group *group, enum cq_kind kind);
 
 /*
  * What one poll found. All of it had completed before the poll returned, so one reading of the clock serves
  * for all. While `next` is not `end`, the functions below work on the completion at `next`.
  */
 struct polled {
-    int count; /* below zero if the CQ cannot be polled */
-    const struct ibv_wc *next, *end;
+    int count;              /* below zero after a failure, which has set the group's error */
+    const void *next, *end; /* in a list of ibv_wc, or in the ring of a direct CQ */
+    const struct direct_cq *cq;
 };
+
+/* The direct fast loops read CQEs where they lie, and leave a payload that came inside a CQE there. */
+ALWAYS_INLINE bool polls_in_place(const struct post_mode mode)
+{
+    return mode.verbs == VERBS_DIRECT && !mode.slow_path;
+}
+
+/* Finds only successes. */
+ALWAYS_INLINE struct polled poll_in_place(struct cq_group *group, enum cq_kind kind, int most)
+{
+    struct direct_cq *cq = &group->direct_cqs[kind];
+    const uint8_t op_own = op_own_at(cq->next);
+
+    if (!is_success(op_own, cq->owner)) {
+        if (LIKELY(!is_written(op_own, cq->owner)))
+            return (struct polled){.count = 0};
+        direct_poll_failed(group, kind);
+        return (struct polled){.count = -1};
+    }
+    struct polled polled = {.next = cq->next, .end = direct_end_of_run(cq, most), .cq = cq};
+    polled.count = direct_consume(cq, polled.end);
+    if (polled.count <= 0)
+        __builtin_unreachable();
+    return polled;
+}
 
 /* Each field costs a call, so this reads only those that will be used. */
 ALWAYS_INLINE void read_extended(struct ibv_cq_ex *cq, struct ibv_wc *wc, enum cq_kind kind,
@@ -77,13 +111,19 @@ ALWAYS_INLINE struct polled poll_up_to(struct cq_group *group, enum cq_kind kind
     struct ibv_cq *cq = kind == SEND_CQ ? group->queues.send_cq : group->queues.recv_cq;
     int count;
 
+    if (polls_in_place(mode))
+        return poll_in_place(group, kind, most);
     if (mode.verbs == VERBS_EXTENDED)
         count = poll_extended(group, (struct ibv_cq_ex *)cq, most, wc, kind, mode);
-    else
+    else if (mode.verbs == VERBS_CLASSIC)
         count = ibv_poll_cq(cq, most, wc);
-    if (count <= 0)
-        return (struct polled){.count = count};
-    return (struct polled){.count = count, .next = wc, .end = wc + count};
+    else
+        count = direct_poll_cq(&group->direct_cqs[kind], kind, most, wc);
+    if (count > 0)
+        return (struct polled){.count = count, .next = wc, .end = wc + count};
+    if (UNLIKELY(count < 0))
+        poll_failed(group);
+    return (struct polled){.count = count};
 }
 
 /* `wc` has space for MAX_POLL completions. */
@@ -93,22 +133,29 @@ ALWAYS_INLINE struct polled poll_cq(struct cq_group *group, enum cq_kind kind, s
     return poll_up_to(group, kind, group->poll_batch, wc, mode);
 }
 
-ALWAYS_INLINE void polled_advance(struct polled *polled)
+ALWAYS_INLINE void polled_advance(struct polled *polled, const struct post_mode mode)
 {
-    polled->next++;
+    const size_t bytes = polls_in_place(mode) ? polled->cq->entry_bytes : sizeof(struct ibv_wc);
+
+    polled->next = (const uint8_t *)polled->next + bytes;
 }
 
-ALWAYS_INLINE uint64_t polled_wr_id(const struct polled *polled)
-{
-    return polled->next->wr_id;
-}
-
-/* This and check_receive set the group's error when they return false. */
-ALWAYS_INLINE bool check_send(struct cq_group *group, const struct polled *polled)
+ALWAYS_INLINE uint64_t polled_wr_id(const struct polled *polled, const struct post_mode mode)
 {
     const struct ibv_wc *wc = polled->next;
 
-    if (LIKELY(wc->status == IBV_WC_SUCCESS))
+    if (polls_in_place(mode))
+        return direct_wr_id(polled->cq, cqe_at(polled->next));
+    return wc->wr_id;
+}
+
+/* This and check_receive set the group's error when they return false. */
+ALWAYS_INLINE bool check_send(struct cq_group *group, const struct polled *polled,
+                              const struct post_mode mode)
+{
+    const struct ibv_wc *wc = polled->next;
+
+    if (polls_in_place(mode) || LIKELY(wc->status == IBV_WC_SUCCESS))
         return true;
     /* A copy, so that the original can live in registers. */
     completion_failed(
@@ -116,10 +163,19 @@ ALWAYS_INLINE bool check_send(struct cq_group *group, const struct polled *polle
     return false;
 }
 
-ALWAYS_INLINE bool check_receive(struct cq_group *group, const struct polled *polled)
+ALWAYS_INLINE bool check_receive(struct cq_group *group, const struct polled *polled,
+                                 const struct post_mode mode)
 {
     const struct ibv_wc *wc = polled->next;
 
+    if (polls_in_place(mode)) {
+        const uint32_t length = be32toh(cqe_at(polled->next)->byte_cnt);
+
+        if (LIKELY(length == group->expected_length))
+            return true;
+        receive_failed(group, &(struct ibv_wc){.status = IBV_WC_SUCCESS, .byte_len = length});
+        return false;
+    }
     if (LIKELY(wc->status == IBV_WC_SUCCESS && wc->byte_len == group->expected_length))
         return true;
     receive_failed(group, wc);

@@ -2,6 +2,8 @@
 #ifndef DATAPATH_POST_H
 #define DATAPATH_POST_H
 
+#include "datapath/direct_recv.h"
+#include "datapath/direct_send.h"
 #include "datapath/post_mode.h"
 #include "datapath/wc_errors.h"
 
@@ -33,19 +35,22 @@ ALWAYS_INLINE void build_operation(struct ibv_qp_ex *qp, const struct ibv_send_w
     }
 }
 
-/* The WR is a slot's, except on the slow path. */
+/* On the slow path, a WR may have no slot. */
+ALWAYS_INLINE const struct send_slot *send_slot_of(const struct ibv_send_wr *wr)
+{
+    return (const struct send_slot *)((const char *)wr - offsetof(struct send_slot, wr));
+}
+
 ALWAYS_INLINE void build_extended(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr,
                                   const struct post_mode mode)
 {
-    const struct send_slot *send = (const void *)((const char *)wr - offsetof(struct send_slot, wr));
-
     qp->wr_id = wr->wr_id;
     qp->wr_flags = wr->send_flags; /* rxe needs IBV_SEND_INLINE here too */
     build_operation(qp, wr, mode.slow_path ? wr->opcode : mode.opcode);
     if (mode.datagram)
         ibv_wr_set_ud_addr(qp, wr->wr.ud.ah, wr->wr.ud.remote_qpn, wr->wr.ud.remote_qkey);
 
-    const struct ibv_sge *sge = mode.slow_path ? wr->sg_list : &send->sge;
+    const struct ibv_sge *sge = mode.slow_path ? wr->sg_list : &send_slot_of(wr)->sge;
     const bool inlined = mode.slow_path ? (wr->send_flags & IBV_SEND_INLINE) != 0 : mode.inlined;
     if (inlined)
         ibv_wr_set_inline_data(qp, pointer_in(sge->addr), sge->length);
@@ -68,10 +73,13 @@ ALWAYS_INLINE int post_extended(struct ibv_qp_ex *qp, const struct ibv_send_wr *
 union send_queue {
     struct ibv_qp *classic;
     struct ibv_qp_ex *extended;
+    struct direct_sq *direct;
 };
 
 ALWAYS_INLINE union send_queue send_queue_of(struct qp_ctx *ctx, const struct post_mode mode)
 {
+    if (mode.verbs == VERBS_DIRECT)
+        return (union send_queue){.direct = &ctx->direct_sq};
     if (mode.verbs == VERBS_EXTENDED)
         return (union send_queue){.extended = ctx->qp_ex};
     return (union send_queue){.classic = ctx->qp};
@@ -82,12 +90,16 @@ ALWAYS_INLINE bool post_to(struct cq_group *group, union send_queue sq, struct i
                            const struct post_mode mode)
 {
     struct ibv_send_wr *bad;
-    int status;
+    int status = 0;
 
     if (mode.verbs == VERBS_EXTENDED)
         status = post_extended(sq.extended, wr, mode);
-    else
+    else if (mode.verbs == VERBS_CLASSIC)
         status = ibv_post_send(sq.classic, wr, &bad);
+    else if (mode.slow_path)
+        direct_post_send(sq.direct, wr);
+    else
+        direct_post_batch(sq.direct, send_slot_of(wr), mode);
     if (UNLIKELY(status))
         post_failed(group, status);
     return !status;
@@ -100,18 +112,20 @@ ALWAYS_INLINE bool post(struct cq_group *group, struct qp_ctx *ctx, struct ibv_s
 }
 
 /* Adds the receive to its queue's list, and posts the list if that makes it full. */
-ALWAYS_INLINE void repost(struct cq_group *group, struct recv_slot *recv)
+ALWAYS_INLINE void repost(struct cq_group *group, struct recv_slot *recv, const struct post_mode mode)
 {
     struct recv_queue *recv_queue = recv->recv_queue;
     struct ibv_recv_wr *bad;
-    int status;
+    int status = 0;
 
     recv->wr.next = recv_queue->used;
     recv_queue->used = &recv->wr;
     recv_queue->until_repost--;
     if (LIKELY(recv_queue->until_repost))
         return;
-    if (recv_queue->srq)
+    if (mode.verbs == VERBS_DIRECT)
+        direct_post_recv(&recv_queue->direct, recv_queue->used, group->repost_batch);
+    else if (recv_queue->srq)
         status = ibv_post_srq_recv(recv_queue->srq, recv_queue->used, &bad);
     else
         status = ibv_post_recv(recv_queue->qp, recv_queue->used, &bad);

@@ -2,10 +2,14 @@
 #ifndef DATAPATH_QP_CTX_H
 #define DATAPATH_QP_CTX_H
 
+#include "datapath/direct_queues.h"
 #include "datapath/pacer.h"
 #include "stats/histogram.h"
 #include "verbs/mr.h"
 #include "verbs/queues.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 struct qp_ctx;
 
@@ -34,6 +38,7 @@ struct recv_queue {
     int64_t until_repost; /* how many more the list takes; at least 1 */
     struct ibv_qp *qp;
     struct ibv_srq *srq;
+    struct direct_rq direct;
 };
 
 /* One receive WR. wr.wr_id is the address of the slot. */
@@ -43,6 +48,8 @@ struct recv_slot {
     struct recv_queue *recv_queue;
     struct qp_ctx *ctx; /* in an SRQ: the QP that last used it, known on the slow path only */
     uint64_t due;       /* --recv-delay: when it is posted again */
+    uint16_t srq_wqe;   /* --verbs direct: the WQE that it has in an SRQ */
+    bool has_srq_wqe;
 };
 
 /* Each QP's cache line of registered memory on iWARP. */
@@ -64,6 +71,7 @@ struct qp_ctx {
     struct send_slot *oldest; /* round trips: the WR that is answered next */
     int64_t in_flight;        /* round trips: not yet answered */
     int64_t unpolled_cqes;    /* round trips: signalled sends whose CQEs have not been polled */
+    struct direct_sq direct_sq;
 
     /* Only the slow path keeps these up to date. */
     int64_t sq_space;  /* batches that the depth allows now */
@@ -91,6 +99,8 @@ struct memory {
 };
 
 enum { CREDIT_VALUES = 256 };
+
+enum cq_kind { SEND_CQ, RECV_CQ };
 
 struct cq_group;
 
@@ -124,6 +134,7 @@ struct cq_group {
     int64_t sq_full_qps;    /* QPs at that limit; no loop may run until there is none */
     struct qp_ctx *qp_ctxs;
     size_t qp_count;
+    struct direct_cq direct_cqs[RECV_CQ + 1];
 
     const struct point *point;
     const struct layout *layout;
@@ -132,6 +143,7 @@ struct cq_group {
     const char *peer; /* its name, for messages */
     double ticks_per_ns;
     loop_function *send_loop, *receive_loop; /* NULL where this end has no such work */
+    bool wrs_are_fixed; /* send_loop is a fast loop, so nothing may change a WR of a ring */
 
     int64_t planned, unanswered, pad_wrs; /* of this round; see round.c */
     int64_t control_wrs;                  /* fences and closing writes in flight */
@@ -157,6 +169,17 @@ struct cq_group {
 static inline uint64_t cq_group_ticks(const struct cq_group *group, int64_t ns)
 {
     return (uint64_t)((double)ns * group->ticks_per_ns);
+}
+
+/* Zeroed, in whole cache lines, so that no two threads write to one. NULL if there is no memory. */
+static inline void *allocate_lines(int64_t count, size_t size)
+{
+    const size_t bytes = (size_t)round_up(max64(count, 1) * (int64_t)size, CACHE_LINE);
+    void *memory = aligned_alloc(CACHE_LINE, bytes);
+
+    if (memory)
+        memset(memory, 0, bytes);
+    return memory;
 }
 
 /* For a wr_id, or the address in an SGE. */

@@ -24,10 +24,11 @@ static bool post_batch(struct cq_group *group, struct qp_ctx *ctx, uint64_t due)
 
     if (group->layout->credited && !credits_spend(group, ctx, end - first))
         return false;
-    for (struct send_slot *send = first; send < end; send++) {
-        payload_prepare(group, ctx, send, ctx->sequence);
-        ctx->sequence++;
-    }
+    if (!group->wrs_are_fixed)
+        for (struct send_slot *send = first; send < end; send++) {
+            payload_prepare(group, ctx, send, ctx->sequence);
+            ctx->sequence++;
+        }
     if (cq_group_failed(group))
         return false;
     if (group->layout->polls_memory)
@@ -128,7 +129,7 @@ static void give_up_on_lost(struct cq_group *group, uint64_t now)
 
 static void repost_and_credit(struct cq_group *group, struct recv_slot *recv)
 {
-    repost(group, recv);
+    repost(group, recv, slow_path_mode(group));
     if (group->layout->credited)
         credits_earn(group, recv->ctx);
 }
@@ -285,8 +286,6 @@ void poll_pingpong_sends(struct cq_group *group)
     struct ibv_wc wc[MAX_POLL];
     const int count = poll_cq(group, SEND_CQ, wc, slow_path_mode(group)).count;
 
-    if (count < 0)
-        poll_failed(group);
     for (int i = 0; i < count; i++) {
         if (wc[i].status != IBV_WC_SUCCESS) {
             completion_failed(group, &wc[i]);

@@ -1,6 +1,7 @@
 librdmabench_a_SOURCES += \
 	src/util/address.c \
 	src/util/address.h \
+	src/util/barriers.h \
 	src/util/base.h \
 	src/util/buffer.c \
 	src/util/buffer.h \

@@ -10,6 +10,8 @@ librdmabench_a_SOURCES += \
 	src/verbs/device.h \
 	src/verbs/gid.c \
 	src/verbs/gid.h \
+	src/verbs/libmlx5.c \
+	src/verbs/libmlx5.h \
 	src/verbs/mcast.c \
 	src/verbs/mcast.h \
 	src/verbs/mr.c \

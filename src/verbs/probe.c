@@ -1,8 +1,10 @@
 #include "verbs/probe.h"
 
 #include "config.h"
+#include "util/barriers.h"
 #include "util/sysfs.h"
 #include "util/text.h"
+#include "verbs/libmlx5.h"
 #include "verbs/queues.h"
 #include "verbs/rlimits.h"
 
@@ -122,6 +124,7 @@ bool probe_device(struct ibv_context *context, struct ibv_device_attr *attr, str
         c->has_transport[transport] = try_qp(&resources, transports[transport].qp_type, 0) != UNSET;
     c->max_inline = largest_inline(&resources);
     c->has_extended = has_extended(&resources);
+    c->has_direct = HAS_DEVICE_BARRIERS && c->has_extended && libmlx5_drives(context->device);
     resources_close(&resources);
     return true;
 }

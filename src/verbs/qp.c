@@ -9,7 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* ibv_wr_* in rdma-core 44's rxe reports a full send queue up to two entries early. */
+/*
+ * ibv_wr_* in rdma-core 44's rxe reports a full send queue up to two entries early. Cards get no spare
+ * entries: they round a queue up to a power of two, so two more would double the usual depths.
+ */
 enum { SPARE_SENDS = 2 };
 
 /* min_rnr_timer of an RC QP that posts no receives. */
@@ -50,7 +53,9 @@ static uint64_t send_ops_flags(const struct point *point)
 static struct ibv_qp_cap wanted_cap(const struct qp_config *config, bool has_srq)
 {
     const struct layout *layout = config->layout;
-    const int64_t sends = min64(layout->send_queue + SPARE_SENDS, config->port->capabilities.max_qp_wr);
+    const struct capabilities *device = &config->port->capabilities;
+    const int64_t spare = is_on(device->is_software) ? SPARE_SENDS : 0;
+    const int64_t sends = min64(max64(layout->send_queue + spare, 1), device->max_qp_wr);
     struct ibv_qp_cap cap = {.max_send_wr = (uint32_t)sends, .max_send_sge = 1};
 
     if (!has_srq) {
@@ -128,7 +133,7 @@ struct ibv_qp *qp_create(const struct qp_config *config, const struct thread_pd 
         .pd = thread_pd->pd,
     };
 
-    if (config->point->verbs == VERBS_EXTENDED) {
+    if (config->point->verbs != VERBS_CLASSIC) {
         attr.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
         attr.send_ops_flags = send_ops_flags(config->point);
     }

@@ -1,5 +1,6 @@
 #include "worker/progress.h"
 
+#include "datapath/poll.h"
 #include "datapath/round.h"
 #include "datapath/slow_path.h"
 #include "util/clock.h"
@@ -114,6 +115,8 @@ static void sleep_until(struct worker *w, uint64_t now, uint64_t due)
     if (ibv_get_cq_event(channel, &cq, &context) != 0)
         return;
     ibv_ack_cq_events(cq, 1);
+    FOR_EACH_CQ_GROUP (group, w)
+        cq_group_count_event(group, cq);
     w->armed = false;
 }
 
@@ -130,10 +133,8 @@ static void idle(struct worker *w, uint64_t now, uint64_t due)
         sleep_until(w, now, due);
     } else {
         /* A CQE that came before the CQs were armed raises no event, so poll once more before sleeping. */
-        FOR_EACH_CQ_GROUP (group, w) {
-            ibv_req_notify_cq(group->queues.send_cq, 0);
-            ibv_req_notify_cq(group->queues.recv_cq, 0);
-        }
+        FOR_EACH_CQ_GROUP (group, w)
+            cq_group_arm(group);
         w->armed = true;
     }
 }

@@ -9,17 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Whole cache lines, so that no two threads write to one. */
-static void *allocate(int64_t count, size_t size)
-{
-    const size_t bytes = (size_t)round_up(max64(count, 1) * (int64_t)size, CACHE_LINE);
-    void *memory = aligned_alloc(CACHE_LINE, bytes);
-
-    if (memory)
-        memset(memory, 0, bytes);
-    return memory;
-}
-
 static int64_t memory_node(const struct worker *w)
 {
     const struct worker_config *config = w->config;
@@ -64,7 +53,7 @@ static bool open_memory(struct worker *w)
     if (iwarp && l->initiates && p->read_depth != UNSET)
         read_sink_access = IBV_ACCESS_REMOTE_WRITE;
     if (w->config->gpu) {
-        w->memory.scratch = allocate(l->stride, 1);
+        w->memory.scratch = allocate_lines(l->stride, 1);
         if (!w->memory.scratch)
             return out_of_memory(&w->error);
     }
@@ -94,7 +83,7 @@ static bool build_qp_ctx(struct worker *w, struct cq_group *group, size_t place)
         .qp = qp,
         .credits = group->point->rx_depth,
         .index = (uint32_t)((int64_t)w->index * group->point->qps + number),
-        .ring = allocate(l->ring, sizeof(struct send_slot)),
+        .ring = allocate_lines(l->ring, sizeof(struct send_slot)),
         .recv_queue = {.qp = qp},
         .source = part_of(&memory->local, number * (l->source_bytes + l->receive_bytes)),
         .target = part_of(&memory->target, number * l->target_bytes),
@@ -104,12 +93,14 @@ static bool build_qp_ctx(struct worker *w, struct cq_group *group, size_t place)
     if (!ctx->ring)
         return out_of_memory(&w->error);
     if (point_reads_back(group->point)) {
-        ctx->read_backs = allocate(l->ring, sizeof(struct send_slot));
+        ctx->read_backs = allocate_lines(l->ring, sizeof(struct send_slot));
         if (!ctx->read_backs)
             return out_of_memory(&w->error);
     }
     if (group->point->verbs == VERBS_EXTENDED)
         ctx->qp_ex = ibv_qp_to_qp_ex(qp);
+    if (group->point->verbs == VERBS_DIRECT && !direct_qp_open(group, ctx, &w->doorbell))
+        return false;
     ctx->own = (struct qp_info){
         .qpn = qp->qp_num,
         .psn = (uint32_t)random_bits() & 0xffffff,
@@ -154,7 +145,7 @@ static void post_receives(struct cq_group *group, struct qp_ctx *ctx)
             recv->sge = receive_buffer(group, ctx, i % l->receive_slots);
             recv->wr.num_sge = 1;
         }
-        repost(group, recv);
+        repost(group, recv, slow_path_mode(group));
     }
 }
 
@@ -188,15 +179,17 @@ static bool build_cq_group(struct worker *w, struct cq_group *group, int64_t fir
         .error = &w->error,
         .peer = w->config->peer,
         .ticks_per_ns = 1 / w->config->ns_per_tick,
-        .by_number = allocate(qps, sizeof(struct qp_ctx *)),
-        .samples = keeps_samples ? allocate(p->iters, sizeof(uint64_t)) : NULL,
-        .receives = allocate(qps * l->receive_queue, sizeof(struct recv_slot)),
+        .by_number = allocate_lines(qps, sizeof(struct qp_ctx *)),
+        .samples = keeps_samples ? allocate_lines(p->iters, sizeof(uint64_t)) : NULL,
+        .receives = allocate_lines(qps * l->receive_queue, sizeof(struct recv_slot)),
     };
     if (!group->by_number || !group->receives || (keeps_samples && !group->samples))
         return out_of_memory(&w->error);
     if (!queues_open(&group->queues, &w->config->queues, &w->thread_pd, group->qp_count, &w->error))
         return false;
     group->shared.srq = group->queues.srq;
+    if (p->verbs == VERBS_DIRECT && !direct_group_open(group))
+        return false;
     for (size_t i = 0; i < group->qp_count; i++) {
         if (atomic_load(&w->control->quit))
             return false;
@@ -214,11 +207,11 @@ bool worker_build(struct worker *w)
     const int64_t qps = w->config->point.qps;
     const int64_t each = w->config->layout.qps_per_cq;
 
-    w->qp_ctxs = allocate(qps, sizeof *w->qp_ctxs);
-    w->groups = allocate(round_up(qps, each) / each, sizeof *w->groups);
-    w->histogram = allocate(1, sizeof *w->histogram);
-    w->spare = allocate(1, sizeof *w->spare);
-    w->discarded = allocate(1, sizeof *w->discarded);
+    w->qp_ctxs = allocate_lines(qps, sizeof *w->qp_ctxs);
+    w->groups = allocate_lines(round_up(qps, each) / each, sizeof *w->groups);
+    w->histogram = allocate_lines(1, sizeof *w->histogram);
+    w->spare = allocate_lines(1, sizeof *w->spare);
+    w->discarded = allocate_lines(1, sizeof *w->discarded);
     if (!w->qp_ctxs || !w->groups || !w->histogram || !w->spare || !w->discarded)
         return out_of_memory(&w->error);
     histogram_clear(w->histogram, w->config->ns_per_tick);
@@ -228,6 +221,11 @@ bool worker_build(struct worker *w)
         return false;
     if (!thread_pd_open(&w->thread_pd, &w->config->queues, &w->error))
         return false;
+    /* Without a thread domain, QPs share a doorbell register under a lock that only libmlx5 can take. */
+    if (w->config->point.verbs == VERBS_DIRECT && !w->thread_pd.td)
+        return unsupported(&w->error,
+                           "the device has no doorbell register left for a thread of --verbs direct; "
+                           "use fewer --threads, or --verbs extended");
     for (int64_t first = 0; first < qps; first += each) {
         struct cq_group *group = &w->groups[w->group_count];
 
@@ -241,13 +239,17 @@ bool worker_build(struct worker *w)
 void worker_build_wrs(struct worker *w)
 {
     for (struct cq_group *group = w->groups; group < w->groups + w->group_count; group++)
-        FOR_EACH_QP (ctx, group)
+        FOR_EACH_QP (ctx, group) {
             wr_ring_build(group, ctx, w->ah);
+            if (group->point->verbs == VERBS_DIRECT && w->ah && group->layout->posts)
+                direct_qp_set_destination(group, ctx, w->ah);
+        }
 }
 
 void worker_destroy(struct worker *w)
 {
     for (size_t i = 0; i < w->group_count; i++) {
+        direct_group_close(&w->groups[i]);
         queues_close(&w->groups[i].queues);
         free(w->groups[i].by_number);
         free(w->groups[i].samples);

@@ -54,6 +54,7 @@ struct worker {
 
     struct memory memory;
     struct thread_pd thread_pd;
+    struct direct_register doorbell;
     struct ibv_ah *ah;
     struct qp_ctx *qp_ctxs;
     struct cq_group *groups;

@@ -171,8 +171,13 @@ void doorbell_audit(struct qp *qp, bool is_last)
     struct page *page = is_last ? page_of(qp->uar) : NULL;
 
     for (size_t i = 0; page && i < HALVES; i++)
-        if (page->halves[i].qp == qp->number)
+        if (page->halves[i].qp == qp->number) {
             end_copy(&page->halves[i]);
+            /* The card is done with a QP that is destroyed, so the register's next user may start in either
+             * half. */
+            if (page->latest[i / 2] == &page->halves[i])
+                page->latest[i / 2] = NULL;
+        }
     if (!settings.traps || qp->attr.qp_state != IBV_QPS_RTS || qp_posted(qp) == qp->announced ||
         qp->unrung_looks == UNRUNG_LOOKS)
         return;

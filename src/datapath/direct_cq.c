@@ -1,0 +1,93 @@
+#include "datapath/direct_cq.h"
+
+#include <string.h>
+
+enum { QPN_MASK = 0xffffff };
+
+static enum ibv_wc_status status_of(const struct mlx5_err_cqe *cqe)
+{
+    static const enum ibv_wc_status statuses[UINT8_MAX + 1] = {
+        [MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR] = IBV_WC_LOC_LEN_ERR,
+        [MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR] = IBV_WC_LOC_QP_OP_ERR,
+        [MLX5_CQE_SYNDROME_LOCAL_PROT_ERR] = IBV_WC_LOC_PROT_ERR,
+        [MLX5_CQE_SYNDROME_WR_FLUSH_ERR] = IBV_WC_WR_FLUSH_ERR,
+        [MLX5_CQE_SYNDROME_MW_BIND_ERR] = IBV_WC_MW_BIND_ERR,
+        [MLX5_CQE_SYNDROME_BAD_RESP_ERR] = IBV_WC_BAD_RESP_ERR,
+        [MLX5_CQE_SYNDROME_LOCAL_ACCESS_ERR] = IBV_WC_LOC_ACCESS_ERR,
+        [MLX5_CQE_SYNDROME_REMOTE_INVAL_REQ_ERR] = IBV_WC_REM_INV_REQ_ERR,
+        [MLX5_CQE_SYNDROME_REMOTE_ACCESS_ERR] = IBV_WC_REM_ACCESS_ERR,
+        [MLX5_CQE_SYNDROME_REMOTE_OP_ERR] = IBV_WC_REM_OP_ERR,
+        [MLX5_CQE_SYNDROME_TRANSPORT_RETRY_EXC_ERR] = IBV_WC_RETRY_EXC_ERR,
+        [MLX5_CQE_SYNDROME_RNR_RETRY_EXC_ERR] = IBV_WC_RNR_RETRY_EXC_ERR,
+        [MLX5_CQE_SYNDROME_REMOTE_ABORTED_ERR] = IBV_WC_REM_ABORT_ERR,
+    };
+    const int opcode = cqe->op_own >> 4;
+    const bool has_syndrome = opcode == MLX5_CQE_REQ_ERR || opcode == MLX5_CQE_RESP_ERR;
+
+    if (!has_syndrome || statuses[cqe->syndrome] == IBV_WC_SUCCESS)
+        return IBV_WC_GENERAL_ERR;
+    return statuses[cqe->syndrome];
+}
+
+/*
+ * The card may deliver a small send inside the CQE instead of to its buffer. It does that with the answer to
+ * a read only on a QP that is created to signal every WR, which ours are not.
+ */
+static void copy_scattered_payload(const struct mlx5_cqe64 *cqe, const struct recv_slot *recv)
+{
+    const bool is_long = (cqe->op_own & MLX5_INLINE_SCATTER_64) != 0;
+    const void *payload = is_long ? cqe - 1 : cqe;
+    const int64_t bytes = min64(be32toh(cqe->byte_cnt), recv->sge.length);
+
+    if (bytes > 0 && (cqe->op_own & (MLX5_INLINE_SCATTER_32 | MLX5_INLINE_SCATTER_64)))
+        memcpy(pointer_in(recv->sge.addr), payload, (size_t)bytes);
+}
+
+static void read_cqe(const struct direct_cq *cq, enum cq_kind kind, const struct mlx5_cqe64 *cqe,
+                     struct ibv_wc *wc)
+{
+    const int opcode = cqe->op_own >> 4;
+
+    wc->qp_num = be32toh(cqe->sop_drop_qpn) & QPN_MASK;
+    if (opcode > MLX5_CQE_RESP_SEND_IMM) {
+        const struct mlx5_err_cqe *failure = (const struct mlx5_err_cqe *)cqe;
+
+        wc->status = status_of(failure);
+        wc->vendor_err = failure->vendor_err_synd;
+        return;
+    }
+    wc->status = IBV_WC_SUCCESS;
+    wc->wr_id = direct_wr_id(cq, cqe);
+    if (kind == SEND_CQ)
+        return;
+    wc->byte_len = be32toh(cqe->byte_cnt);
+    wc->imm_data = opcode == MLX5_CQE_RESP_SEND ? 0 : cqe->imm_inval_pkey;
+    copy_scattered_payload(cqe, pointer_in(wc->wr_id));
+}
+
+int direct_poll_cq(struct direct_cq *cq, enum cq_kind kind, int most, struct ibv_wc *wc)
+{
+    int count = 0;
+
+    while (count < most && is_written(op_own_at(cq->next), cq->owner)) {
+        const uint8_t *entry = cq->next;
+
+        direct_consume(cq, entry + cq->entry_bytes);
+        read_cqe(cq, kind, cqe_at(entry), &wc[count]);
+        count++;
+    }
+    return count;
+}
+
+/* The request says which event it waits for, and how far the CQ has been read. */
+void direct_arm_cq(struct direct_cq *cq)
+{
+    enum { ARMING_RECORD = 1, EVENT_SHIFT = 28, EVENT_MASK = 3, CONSUMER_MASK = 0xffffff };
+    const uint32_t request =
+        (cq->events & EVENT_MASK) << EVENT_SHIFT | MLX5_CQ_DB_REQ_NOT | (cq->consumed & CONSUMER_MASK);
+
+    *(volatile __be32 *)&cq->record[ARMING_RECORD] = htobe32(request);
+    register_barrier();
+    *(volatile __be64 *)(cq->uar + MLX5_CQ_DOORBELL) = htobe64((uint64_t)request << 32 | cq->cqn);
+    register_barrier();
+}

@@ -1,0 +1,124 @@
+#include "datapath/direct_send.h"
+
+enum { SEGMENT = 16 }; /* a WQE's size is counted in these */
+
+/* What a WQE has between its control segment and its data. */
+static const struct wqe_format {
+    uint8_t opcode;
+    bool has_immediate, has_remote_address, has_operands;
+} formats[] = {
+    [IBV_WR_SEND] = {.opcode = MLX5_OPCODE_SEND},
+    [IBV_WR_SEND_WITH_IMM] = {.opcode = MLX5_OPCODE_SEND_IMM, .has_immediate = true},
+    [IBV_WR_RDMA_WRITE] = {.opcode = MLX5_OPCODE_RDMA_WRITE, .has_remote_address = true},
+    [IBV_WR_RDMA_WRITE_WITH_IMM] = {.opcode = MLX5_OPCODE_RDMA_WRITE_IMM,
+                                    .has_immediate = true,
+                                    .has_remote_address = true},
+    [IBV_WR_RDMA_READ] = {.opcode = MLX5_OPCODE_RDMA_READ, .has_remote_address = true},
+    [IBV_WR_ATOMIC_FETCH_AND_ADD] = {.opcode = MLX5_OPCODE_ATOMIC_FA, .has_operands = true},
+    [IBV_WR_ATOMIC_CMP_AND_SWP] = {.opcode = MLX5_OPCODE_ATOMIC_CS, .has_operands = true},
+};
+
+/* Each put_ function returns how many bytes it wrote. */
+static uint32_t put_remote_address(uint8_t *at, uint64_t address, uint32_t rkey)
+{
+    const struct mlx5_wqe_raddr_seg segment = {.raddr = htobe64(address), .rkey = htobe32(rkey)};
+
+    memcpy(at, &segment, sizeof segment);
+    return sizeof segment;
+}
+
+static uint32_t put_operands(uint8_t *at, const struct ibv_send_wr *wr)
+{
+    struct mlx5_wqe_atomic_seg segment = {.swap_add = htobe64(wr->wr.atomic.compare_add)};
+
+    if (wr->opcode == IBV_WR_ATOMIC_CMP_AND_SWP) {
+        segment.swap_add = htobe64(wr->wr.atomic.swap);
+        segment.compare = htobe64(wr->wr.atomic.compare_add);
+    }
+    memcpy(at, &segment, sizeof segment);
+    return sizeof segment;
+}
+
+/* Together with the control segment, these fit in the first block. */
+static uint32_t put_destination(const struct direct_sq *sq, uint8_t *at, const struct ibv_send_wr *wr)
+{
+    const struct wqe_format *format = &formats[wr->opcode];
+
+    if (format->has_remote_address)
+        return put_remote_address(at, wr->wr.rdma.remote_addr, wr->wr.rdma.rkey);
+    if (format->has_operands) {
+        const uint32_t bytes = put_remote_address(at, wr->wr.atomic.remote_addr, wr->wr.atomic.rkey);
+
+        return bytes + put_operands(at + bytes, wr);
+    }
+    if (!sq->av.dqp_dct)
+        return 0;
+    memcpy(at, &sq->av, sizeof sq->av);
+    return sizeof sq->av;
+}
+
+static uint32_t put_inline_data(const struct direct_sq *sq, uint8_t *at, const struct ibv_sge *sge)
+{
+    const __be32 header = htobe32(sge->length | MLX5_INLINE_SEG);
+    const uint8_t *payload = pointer_in(sge->addr);
+    const uint8_t *ring_end = block_at(sq, sq->wq.mask) + MLX5_SEND_WQE_BB;
+    const size_t before_end = (size_t)min64(sge->length, ring_end - at - INLINE_HEADER_BYTES);
+
+    memcpy(at, &header, sizeof header);
+    memcpy(at + sizeof header, payload, before_end);
+    if (before_end < sge->length)
+        memcpy(sq->ring, payload + before_end, sge->length - before_end);
+    return (uint32_t)round_up(INLINE_HEADER_BYTES + sge->length, SEGMENT);
+}
+
+static uint32_t put_data(const struct direct_sq *sq, uint8_t *at, const struct ibv_send_wr *wr)
+{
+    const struct ibv_sge *sge = wr->sg_list;
+
+    if (!wr->num_sge)
+        return 0;
+    if (wr->send_flags & IBV_SEND_INLINE)
+        return put_inline_data(sq, at, sge);
+    mlx5dv_set_data_seg((struct mlx5_wqe_data_seg *)at, sge->length, sge->lkey, sge->addr);
+    return sizeof(struct mlx5_wqe_data_seg);
+}
+
+static uint32_t put_wqe(const struct direct_sq *sq, uint16_t counter, const struct ibv_send_wr *wr)
+{
+    const struct wqe_format *format = &formats[wr->opcode];
+    uint8_t *wqe = block_at(sq, counter);
+    uint32_t bytes = sizeof(struct mlx5_wqe_ctrl_seg);
+
+    bytes += put_destination(sq, wqe + bytes, wr);
+    bytes += put_data(sq, wqe_byte(sq, counter, bytes), wr);
+    *(struct mlx5_wqe_ctrl_seg *)wqe = (struct mlx5_wqe_ctrl_seg){
+        .opmod_idx_opcode = htobe32((uint32_t)counter << 8 | format->opcode),
+        .qpn_ds = htobe32(sq->qpn << 8 | bytes / SEGMENT),
+        .fm_ce_se = wr->send_flags & IBV_SEND_SIGNALED ? MLX5_WQE_CTRL_CQ_UPDATE : 0,
+        .imm = format->has_immediate ? wr->imm_data : 0,
+    };
+    return bytes;
+}
+
+void direct_post_send(struct direct_sq *sq, const struct ibv_send_wr *wr)
+{
+    const bool is_alone = !wr->next;
+    const bool inlined = (wr->send_flags & IBV_SEND_INLINE) != 0;
+    uint16_t counter = sq->counter;
+    uint16_t last;
+    uint32_t bytes;
+
+    do {
+        last = counter;
+        bytes = put_wqe(sq, last, wr);
+        sq->wq.wr_ids[last & sq->wq.mask] = wr->wr_id;
+        for (uint32_t i = 1; i < blocks_in(bytes); i++)
+            sq->wq.wr_ids[(last + i) & sq->wq.mask] = 0;
+        counter = (uint16_t)(last + blocks_in(bytes));
+        wr = wr->next;
+    } while (wr);
+    sq->counter = counter;
+
+    const bool uses_blueflame = is_alone && blueflame_takes(sq, bytes, inlined);
+    ring_doorbell(sq, counter, block_at(sq, last), last, uses_blueflame ? blocks_in(bytes) : 0);
+}

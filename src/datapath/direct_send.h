@@ -1,0 +1,118 @@
+/* --verbs direct: writes send WQEs into mlx5's ring, and rings the doorbell. */
+#ifndef DATAPATH_DIRECT_SEND_H
+#define DATAPATH_DIRECT_SEND_H
+
+#include "datapath/post_mode.h"
+#include "util/barriers.h"
+
+#include <string.h>
+
+/* Like ibv_post_send, for WRs of at most one SGE. The caller knows that the ring has space. */
+void direct_post_send(struct direct_sq *sq, const struct ibv_send_wr *wr);
+
+static inline uint32_t blocks_in(uint32_t bytes)
+{
+    return (bytes + MLX5_SEND_WQE_BB - 1) / MLX5_SEND_WQE_BB;
+}
+
+/* For a WQE that is posted alone. */
+static inline bool blueflame_takes(const struct direct_sq *sq, uint32_t bytes, bool inlined)
+{
+    const uint32_t most = inlined ? sq->inline_blueflame_bytes : sq->blueflame_bytes;
+
+    return bytes > sizeof(struct mlx5_wqe_ctrl_seg) && bytes <= most;
+}
+
+ALWAYS_INLINE uint8_t *block_at(const struct direct_sq *sq, uint32_t counter)
+{
+    return sq->ring + (size_t)(counter & sq->wq.mask) * MLX5_SEND_WQE_BB;
+}
+
+/* A byte of the WQE that starts at this counter. */
+ALWAYS_INLINE uint8_t *wqe_byte(const struct direct_sq *sq, uint32_t counter, uint32_t offset)
+{
+    return block_at(sq, counter + offset / MLX5_SEND_WQE_BB) + offset % MLX5_SEND_WQE_BB;
+}
+
+/* The register must get each byte once and in order, which memcpy does not promise. */
+ALWAYS_INLINE void copy_block_to_register(uintptr_t address, const uint8_t *block)
+{
+    typedef uint64_t quarter __attribute__((vector_size(MLX5_SEND_WQE_BB / 4), may_alias));
+    const quarter *from = (const quarter *)block;
+    const quarter a = from[0], b = from[1], c = from[2], d = from[3];
+    volatile quarter *to = pointer_in(address);
+
+    to[0] = a;
+    to[1] = b;
+    to[2] = c;
+    to[3] = d;
+}
+
+/*
+ * Hands the card all WQEs before sq->counter. The last of them is `wqe`, which starts at the counter `last`.
+ * BlueFlame writes its blocks to the register, which saves the card a DMA read. A plain doorbell, for 0
+ * blocks, writes its first 8 bytes.
+ */
+ALWAYS_INLINE void ring_doorbell(const struct direct_sq *sq, uint16_t counter, const uint8_t *wqe,
+                                 uint32_t last, uint32_t blueflame_blocks)
+{
+    typedef uint64_t first_bytes __attribute__((may_alias));
+    struct direct_register *doorbell = sq->doorbell;
+    const uintptr_t half = doorbell->next_half;
+
+    to_device_barrier();
+    *(volatile __be32 *)sq->record = htobe32(counter);
+    register_barrier();
+    if (blueflame_blocks)
+        copy_block_to_register(half, wqe);
+    else
+        *(volatile uint64_t *)pointer_in(half) = *(const first_bytes *)wqe;
+    for (uint32_t i = 1; i < blueflame_blocks; i++)
+        copy_block_to_register(half + (size_t)i * MLX5_SEND_WQE_BB, block_at(sq, last + i));
+    register_barrier();
+    doorbell->next_half = half ^ doorbell->half_bytes;
+}
+
+/* The second and third bytes of a WQE hold its counter. */
+ALWAYS_INLINE void set_wqe_counter(uint8_t *wqe, uint16_t counter)
+{
+    const __be16 field = htobe16(counter);
+
+    memcpy(wqe + 1, &field, sizeof field);
+}
+
+/*
+ * Posts a whole batch of WRs that have not changed since they were last posted. If the last pass through the
+ * ring put the batch's first WR in this block, then all of its WQEs are still in place, and only their
+ * counters are out of date. That is the rule where the number of WRs and the blocks of a WQE are powers of
+ * two.
+ */
+ALWAYS_INLINE void direct_post_batch(struct direct_sq *sq, const struct send_slot *batch_head,
+                                     const struct post_mode mode)
+{
+    uint16_t last = sq->counter;
+    uint8_t *wqe = block_at(sq, last);
+
+    if (UNLIKELY(sq->wq.wr_ids[last & sq->wq.mask] != (uintptr_t)batch_head)) {
+        direct_post_send(sq, &batch_head->wr);
+        return;
+    }
+    const uint32_t blocks = mode.one_block ? 1 : sq->wqe_blocks;
+    set_wqe_counter(wqe, last);
+    if (mode.polls_memory && sq->last_inline_byte)
+        *wqe_byte(sq, last, sq->last_inline_byte) = *batch_head->last_byte;
+    if (!mode.one_block && !mode.unbatched) {
+        const struct direct_sq ring = {.wq.mask = sq->wq.mask, .ring = sq->ring}; /* stays in registers */
+
+        for (uint32_t left = sq->batch - 1; left; left--) {
+            last = (uint16_t)(last + blocks);
+            wqe = block_at(&ring, last);
+            set_wqe_counter(wqe, last);
+        }
+    }
+    const uint16_t counter = (uint16_t)(last + blocks);
+    sq->counter = counter;
+    ring_doorbell(sq, counter, wqe, last, mode.one_block ? 1 : sq->blueflame_blocks);
+}
+
+#endif

@@ -1,0 +1,126 @@
+"""Every operation on the real libmlx5, and --verbs direct beside it."""
+
+import itertools
+import re
+
+from mlx5rig import RigCase, rig_counts
+from product import FULL, SimulatedCase
+
+OPERATIONS = {"rc": "send,send-imm,write,write-imm,read", "uc": "send,send-imm,write,write-imm", "ud": "send,send-imm"}
+ALL_VERBS = "--verbs classic,extended,direct --warmup 0"
+
+
+class Operations(RigCase):
+    card = "trap"
+
+    def assertAllRun(self, arguments, points, **how):
+        client, _ = self.pair(f"{arguments} {ALL_VERBS}", **how)
+        self.assertEqual([row["error"] for row in client.rows], 3 * points * [""], client)
+        self.assertEqual({row["verbs"] for row in client.rows}, {"classic", "extended", "direct"})
+        for row in client.rows:
+            senders = int(row["qps"]) * int(row["threads"]) * (2 if row["direction"] == "both" else 1)
+            self.assertEqual(int(row["messages"]), int(row["iters"]) * senders, row)
+            if row["verify"] == "1" and row["transport"] == "rc":
+                self.assertEqual(row["verified"], row["messages"], row)
+        return client
+
+    def test_streams(self):
+        for transport, ops in OPERATIONS.items():
+            with self.subTest(transport):
+                self.assertAllRun(f"bw -c {transport} --op {ops} -s 24,200,1000 --verify=0,1 -t 16 -n 70",
+                                  6 * len(ops.split(",")))
+
+    def test_round_trips(self):
+        for transport, ops in OPERATIONS.items():
+            with self.subTest(transport):
+                self.assertAllRun(f"lat -c {transport} --op {ops} -s 24,300 --verify=0,1 -n 40", 4 * len(ops.split(",")))
+
+    def test_atomics(self):
+        for test in "bw", "lat":
+            self.assertAllRun(f"{test} --op fetch-add,cmp-swap --verify=0,1 -n 300", 4)
+
+    def test_an_srq_with_several_qps_and_threads_both_ways(self):
+        self.assertAllRun("bw --op send,write-imm --srq=0,1 -q 3 --threads 2 -b -s 48 -r 20 -t 8 --verify=0,1 -n 100", 8)
+
+    def test_events_pacing_and_empty_messages(self):
+        self.assertAllRun("lat --op send,read --events -n 50", 2)
+        self.assertAllRun("bw --op send --rate 20k -s 0,64 -n 50", 2)
+
+    def test_roce_with_long_cqes(self):
+        self.assertAllRun("bw -c rc,ud --op send -s 20,60 --verify -n 100", 4,
+                          env={"MLX5RIG_ROCE": "1", "MLX5_CQE_SIZE": "128"})
+
+    def test_an_error_cqe_is_told_in_the_same_words(self):
+        client, _ = self.pair("bw --op send -s 8 -r 1 --recv-delay 50ms --rnr-retry 1 --rnr-timer 10us -n 10 " + ALL_VERBS)
+        self.assertEqual([(row["status"], row["error"]) for row in client.rows],
+                         3 * [("rnr-exceeded", "no receive was posted after 1 retries, 10us apart")])
+
+
+class Defaults(RigCase):
+    def test_a_message_goes_inline_while_blueflame_takes_it(self):
+        for arguments, largest in ("--op write", 220), ("--op send", 236), ("--op send -c ud", 188):
+            client, _ = self.pair(f"lat {arguments} -s {largest},{largest + 1} -n 10")
+            self.assertEqual([int(row["inline_bytes"]) for row in client.rows], [largest, 0])
+
+    def test_a_queue_too_deep_for_inline_data_runs_without(self):
+        client, _ = self.pair("bw -s 64 --depth 1024,32768 -n 100 --warmup 0")
+        self.assertEqual([(row["status"], row["inline_bytes"]) for row in client.rows], [("ok", "64"), ("ok", "0")])
+
+
+def without_what_varies(line):
+    """The padding after inline data is undefined."""
+    what, *segments = line.split()
+    data = bytearray.fromhex("".join(segments[1:]))
+    if what == "doorbell":
+        return what, bytes(data)
+    end = (data[7] & 0x3f) * 16
+    for start in range(16, min(end, 80), 16):
+        length = int.from_bytes(data[start:start + 4], "big") - 0x80000000
+        if 0 < length <= end - start - 4 < length + 16:
+            end = start + 4 + length
+            break
+    return what, bytes(data[:end])
+
+
+class SameBytes(RigCase):
+    """Without address randomisation and on a new card, addresses, keys and QP numbers repeat."""
+
+    card = "trap"
+
+    def dump(self, arguments, verbs):
+        self.new_card()
+        name = self.path(f"{verbs}.dump")
+        self.write(name, "")
+        server = self.server("--once --tcp --bind 127.0.0.1 -p 18700", under="setarch -R")
+        client = self.measure(f"{arguments} --verbs {verbs} --warmup 0 --tcp -p 18700 127.0.0.1",
+                              env={"MLX5RIG_DUMP": name}, under="setarch -R")
+        self.assertClean(server.wait(0))
+        self.assertClean(client)
+        return [without_what_varies(line) for line in self.read(name).splitlines()], rig_counts(client)
+
+    def assertSame(self, arguments):
+        with self.subTest(arguments):
+            (theirs, counts), (ours, _) = self.dump(arguments, "extended"), self.dump(arguments, "direct")
+            self.assertEqual(len(theirs), counts["wqes"] + counts["doorbells"])
+            for index, (one, other) in enumerate(itertools.zip_longest(theirs, ours)):
+                self.assertEqual(other, one, f"line {index}")
+        return counts
+
+    def test_each_operation_transport_and_inline_size_across_a_wrap_of_the_ring(self):
+        sizes = ",".join(map(str, range(1, 400))) if FULL else "0,1,12,13,28,29,92,188,189,220,221,236,237,380"
+        for transport, ops in OPERATIONS.items():
+            sent = re.sub(",read", "", ops)
+            self.assertSame(f"bw -c {transport} --op {sent} -s {sizes} -I 0,380 -t 4 -l 1,2 -Q 2 -n 36")
+        self.assertSame("bw --op read,fetch-add,cmp-swap -s 8 -t 4 -l 1,2 -Q 2 --verify=0,1 -n 36")
+        self.assertSame("lat --op write,read -s 8,200 -n 300")
+
+    def test_across_a_wrap_of_the_counter(self):
+        for arguments in "-s 8 -I 0 -l 32 -n 66000", "-s 150 -I 150 -t 6 -l 3 -n 22200", "-s 200 -I 200 -l 1 -n 17000":
+            self.assertGreater(self.assertSame(f"bw {arguments}")["blocks"], 1 << 16)
+
+
+class OtherDevices(SimulatedCase):
+    def test_the_row_is_unsupported(self):
+        extended, direct = self.measure("bw --verbs extended,direct -n 10").rows
+        self.assertEqual((extended["status"], direct["status"]), ("ok", "unsupported"))
+        self.assertIn("simnic0 has no direct path; that takes an mlx5 device", direct["error"])
