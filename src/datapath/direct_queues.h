@@ -22,7 +22,7 @@ struct direct_register {
  */
 struct direct_sq {
     struct direct_wq wq;
-    uint16_t counter; /* blocks posted so far */
+    uint32_t counter; /* blocks posted so far; the card takes the low 16 bits */
     uint8_t *ring;
     __be32 *record;
     struct direct_register *doorbell;

@@ -104,7 +104,7 @@ void direct_post_send(struct direct_sq *sq, const struct ibv_send_wr *wr)
 {
     const bool is_alone = !wr->next;
     const bool inlined = (wr->send_flags & IBV_SEND_INLINE) != 0;
-    uint16_t counter = sq->counter;
+    uint16_t counter = (uint16_t)sq->counter;
     uint16_t last;
     uint32_t bytes;
 

@@ -53,7 +53,7 @@ ALWAYS_INLINE void copy_block_to_register(uintptr_t address, const uint8_t *bloc
  * BlueFlame writes its blocks to the register, which saves the card a DMA read. A plain doorbell, for 0
  * blocks, writes its first 8 bytes.
  */
-ALWAYS_INLINE void ring_doorbell(const struct direct_sq *sq, uint16_t counter, const uint8_t *wqe,
+ALWAYS_INLINE void ring_doorbell(const struct direct_sq *sq, uint32_t counter, const uint8_t *wqe,
                                  uint32_t last, uint32_t blueflame_blocks)
 {
     typedef uint64_t first_bytes __attribute__((may_alias));
@@ -61,7 +61,7 @@ ALWAYS_INLINE void ring_doorbell(const struct direct_sq *sq, uint16_t counter, c
     const uintptr_t half = doorbell->next_half;
 
     to_device_barrier();
-    *(volatile __be32 *)sq->record = htobe32(counter);
+    *(volatile __be32 *)sq->record = htobe32(counter & UINT16_MAX);
     register_barrier();
     if (blueflame_blocks)
         copy_block_to_register(half, wqe);
@@ -74,9 +74,9 @@ ALWAYS_INLINE void ring_doorbell(const struct direct_sq *sq, uint16_t counter, c
 }
 
 /* The second and third bytes of a WQE hold its counter. */
-ALWAYS_INLINE void set_wqe_counter(uint8_t *wqe, uint16_t counter)
+ALWAYS_INLINE void set_wqe_counter(uint8_t *wqe, uint32_t counter)
 {
-    const __be16 field = htobe16(counter);
+    const __be16 field = htobe16((uint16_t)counter);
 
     memcpy(wqe + 1, &field, sizeof field);
 }
@@ -90,7 +90,7 @@ ALWAYS_INLINE void set_wqe_counter(uint8_t *wqe, uint16_t counter)
 ALWAYS_INLINE void direct_post_batch(struct direct_sq *sq, const struct send_slot *batch_head,
                                      const struct post_mode mode)
 {
-    uint16_t last = sq->counter;
+    uint32_t last = sq->counter;
     uint8_t *wqe = block_at(sq, last);
 
     if (UNLIKELY(sq->wq.wr_ids[last & sq->wq.mask] != (uintptr_t)batch_head)) {
@@ -105,12 +105,12 @@ ALWAYS_INLINE void direct_post_batch(struct direct_sq *sq, const struct send_slo
         const struct direct_sq ring = {.wq.mask = sq->wq.mask, .ring = sq->ring}; /* stays in registers */
 
         for (uint32_t left = sq->batch - 1; left; left--) {
-            last = (uint16_t)(last + blocks);
+            last += blocks;
             wqe = block_at(&ring, last);
             set_wqe_counter(wqe, last);
         }
     }
-    const uint16_t counter = (uint16_t)(last + blocks);
+    const uint32_t counter = last + blocks;
     sq->counter = counter;
     ring_doorbell(sq, counter, wqe, last, mode.one_block ? 1 : sq->blueflame_blocks);
 }

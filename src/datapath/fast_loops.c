@@ -104,7 +104,9 @@ ALWAYS_INLINE bool bw_completed(struct cq_group *group, uint64_t wr_id, uint64_t
     const struct send_slot *send = pointer_in(wr_id);
     struct qp_ctx *ctx = send->ctx;
 
-    histogram_record(group->histogram, now - send->batch_head->post_time);
+    const struct send_slot *batch_head = mode.one_block ? send : send->batch_head;
+
+    histogram_record(group->histogram, now - batch_head->post_time);
     if (kind != LOOP_BW_ALL_SIGNALLED)
         return refill(group, ctx, send->batches_freed, mode);
     ctx->batches_left--;

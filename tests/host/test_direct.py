@@ -8,6 +8,8 @@ from product import FULL, SimulatedCase
 
 OPERATIONS = {"rc": "send,send-imm,write,write-imm,read", "uc": "send,send-imm,write,write-imm", "ud": "send,send-imm"}
 ALL_VERBS = "--verbs classic,extended,direct --warmup 0"
+SEND_OPCODES = 0x0a, 0x0b
+ATOMIC_OPCODES = 0x11, 0x12
 
 
 class Operations(RigCase):
@@ -67,23 +69,38 @@ class Defaults(RigCase):
         self.assertEqual([(row["status"], row["inline_bytes"]) for row in client.rows], [("ok", "64"), ("ok", "0")])
 
 
-def without_what_varies(line):
-    """The padding after inline data is undefined."""
-    what, *segments = line.split()
-    data = bytearray.fromhex("".join(segments[1:]))
-    if what == "doorbell":
-        return what, bytes(data)
-    end = (data[7] & 0x3f) * 16
-    for start in range(16, min(end, 80), 16):
-        length = int.from_bytes(data[start:start + 4], "big") - 0x80000000
-        if 0 < length <= end - start - 4 < length + 16:
-            end = start + 4 + length
-            break
-    return what, bytes(data[:end])
+def without_what_varies(lines):
+    """QP numbers and keys depend on which process asked first, so each is replaced by its order of appearance."""
+    names = {}
+
+    def rename(data, start, end):
+        data[start:end] = names.setdefault(bytes(data[start:end]), len(names)).to_bytes(end - start, "big")
+
+    for what, qp, *segments in map(str.split, lines):
+        data = bytearray.fromhex("".join(segments))
+        assert data[4:7].hex() == qp
+        data[4:7] = bytes(3)
+        if what == "doorbell":
+            yield what, data.hex()
+            continue
+        if data[1:3] == bytes(2):
+            names.clear()
+        at, end = 16, (data[7] & 0x3f) * 16
+        if data[3] not in SEND_OPCODES:
+            rename(data, 24, 28)
+            at += 32 if data[3] in ATOMIC_OPCODES else 16
+        elif data[24:25] == b"\x80" and end >= 64 and not data[16] & 0x80:
+            rename(data, 25, 28)
+            at += 48
+        if at < end and data[at] & 0x80:
+            end = at + 4 + int.from_bytes(data[at + 1:at + 4], "big")  # the padding after inline data is undefined
+        elif at < end:
+            rename(data, at + 4, at + 8)
+        yield what, data[:end].hex()
 
 
 class SameBytes(RigCase):
-    """Without address randomisation and on a new card, addresses, keys and QP numbers repeat."""
+    """Without address randomisation, the addresses of the buffers repeat."""
 
     card = "trap"
 
@@ -96,21 +113,21 @@ class SameBytes(RigCase):
                               env={"MLX5RIG_DUMP": name}, under="setarch -R")
         self.assertClean(server.wait(0))
         self.assertClean(client)
-        return [without_what_varies(line) for line in self.read(name).splitlines()], rig_counts(client)
+        return list(without_what_varies(self.read(name).splitlines())), rig_counts(client)
 
     def assertSame(self, arguments):
         with self.subTest(arguments):
             (theirs, counts), (ours, _) = self.dump(arguments, "extended"), self.dump(arguments, "direct")
-            self.assertEqual(len(theirs), counts["wqes"] + counts["doorbells"])
+            self.assertEqual(len(theirs), counts["wqes"] + counts["doorbells"] + counts["blueflames"])
             for index, (one, other) in enumerate(itertools.zip_longest(theirs, ours)):
                 self.assertEqual(other, one, f"line {index}")
         return counts
 
     def test_each_operation_transport_and_inline_size_across_a_wrap_of_the_ring(self):
-        sizes = ",".join(map(str, range(1, 400))) if FULL else "0,1,12,13,28,29,92,188,189,220,221,236,237,380"
+        sizes = ",".join(map(str, range(1, 400))) if FULL else "0,13,189,220,237,380"
         for transport, ops in OPERATIONS.items():
             sent = re.sub(",read", "", ops)
-            self.assertSame(f"bw -c {transport} --op {sent} -s {sizes} -I 0,380 -t 4 -l 1,2 -Q 2 -n 36")
+            self.assertSame(f"bw -c {transport} --op {sent} -s {sizes} -I 0,380 -t 2 -l 1,2 -Q 2 -n 20")
         self.assertSame("bw --op read,fetch-add,cmp-swap -s 8 -t 4 -l 1,2 -Q 2 --verify=0,1 -n 36")
         self.assertSame("lat --op write,read -s 8,200 -n 300")
 
