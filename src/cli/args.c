@@ -53,25 +53,29 @@ bool arguments_read(struct arguments *arguments, enum command command, int count
     struct getopt_tables getopt_tables;
 
     build_getopt_tables(&getopt_tables, command);
-    optind = 0;
-    for (int at = 1, code;
-         (code = getopt_long(count, words, getopt_tables.shorts, getopt_tables.longs, NULL)) != -1;
-         at = optind) {
+    optind = 0; /* makes getopt start afresh */
+    for (;;) {
+        const int at = optind ? optind : 1;
+        const int code = getopt_long(count, words, getopt_tables.shorts, getopt_tables.longs, NULL);
         struct parsed_option parsed = {.value = code == ':' ? NULL : optarg, .line = line};
 
+        if (code == -1)
+            break;
         if (code == OPERAND) {
             buffer_add(&arguments->operands, &optarg, sizeof optarg);
             continue;
         }
-        if (!identify(&getopt_tables, command, words[at], code == '?' || code == ':' ? optopt : code,
-                      &parsed.option, error))
+        const int letter = code == '?' || code == ':' ? optopt : code;
+        if (!identify(&getopt_tables, command, words[at], letter, &parsed.option, error))
             return false;
         arguments->wants_help |= parsed.option.kind == OPTION_HELP;
         buffer_add(&arguments->options, &parsed, sizeof parsed);
     }
     if (optind < count)
         buffer_add(&arguments->operands, words + optind, (size_t)(count - optind) * sizeof *words);
-    return (!arguments->options.failed && !arguments->operands.failed) || out_of_memory(error);
+    if (arguments->options.failed || arguments->operands.failed)
+        return out_of_memory(error);
+    return true;
 }
 
 void arguments_free(struct arguments *arguments)

@@ -1,3 +1,4 @@
+/* Sorts the words of a command line into options and operands. */
 #ifndef CLI_ARGS_H
 #define CLI_ARGS_H
 

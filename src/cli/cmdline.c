@@ -11,9 +11,9 @@ struct layer {
 
 static struct layer layer_of(const struct cmdline *cmdline, const struct plan_section *section)
 {
-    return section->count
-               ? (struct layer){parsed_options_of(&cmdline->plan.arguments) + section->first, section->count}
-               : (struct layer){0};
+    if (!section->count)
+        return (struct layer){0};
+    return (struct layer){parsed_options_of(&cmdline->plan.arguments) + section->first, section->count};
 }
 
 static bool is_a_length(const struct option_spec *option)
@@ -39,8 +39,9 @@ static bool apply(struct layer layer, bool per_sweep, const char *plan, struct o
     for (size_t i = 0; i < layer.count; i++) {
         const struct parsed_option *given = &layer.options[i];
 
-        if (option_is_per_sweep(&given->option) == per_sweep &&
-            !option_apply(&given->option, given->value, options, error)) {
+        if (option_is_per_sweep(&given->option) != per_sweep)
+            continue;
+        if (!option_apply(&given->option, given->value, options, error)) {
             if (given->line)
                 error_prefix(error, "%s: line %d: ", plan, given->line);
             return false;
@@ -49,8 +50,8 @@ static bool apply(struct layer layer, bool per_sweep, const char *plan, struct o
     return true;
 }
 
-static bool keeps_its_place(const struct cmdline *cmdline, const struct plan_section *section,
-                            struct error *error)
+static bool check_section(const struct cmdline *cmdline, const struct plan_section *section,
+                          struct error *error)
 {
     const struct layer layer = layer_of(cmdline, section);
 
@@ -77,14 +78,18 @@ static bool make_test_sweep(const struct cmdline *cmdline, const struct plan_sec
 
     options.test.kind = (enum test)or_default(section->test, or_default(top->test, own_test));
     text_copy(options.test.name, sizeof options.test.name, section->name);
-    bool ok = keeps_its_place(cmdline, section, error) &&
-              apply(layer_of(cmdline, top), true, plan, &options, error) &&
-              apply(layer_of(cmdline, section), true, plan, &options, error) &&
-              apply(typed, true, plan, &options, error);
-    if (ok && !(ok = test_sweep_finalize(&options.test, error)) && *section->name)
+    const struct layer layers[] = {layer_of(cmdline, top), layer_of(cmdline, section), typed};
+    bool ok = check_section(cmdline, section, error);
+    for (size_t i = 0; ok && i < COUNT_OF(layers); i++)
+        ok = apply(layers[i], true, plan, &options, error);
+    *test = options.test; /* also after a failure, so that its axes are freed */
+    if (!ok)
+        return false;
+    if (test_sweep_finalize(test, error))
+        return true;
+    if (*section->name)
         error_prefix(error, "%s: [%s]: ", plan, section->name);
-    *test = options.test;
-    return ok;
+    return false;
 }
 
 static bool make_test_sweeps(struct cmdline *cmdline, const struct plan_section *top, struct error *error)
@@ -92,14 +97,16 @@ static bool make_test_sweeps(struct cmdline *cmdline, const struct plan_section 
     const size_t named = section_count(&cmdline->plan) > 1 ? section_count(&cmdline->plan) - 1 : 0;
     size_t points = 0;
 
-    if (!(cmdline->tests = calloc(named + 1, sizeof *cmdline->tests)))
+    cmdline->tests = calloc(named + 1, sizeof *cmdline->tests);
+    if (!cmdline->tests)
         return out_of_memory(error);
     do {
         struct test_sweep *test = &cmdline->tests[cmdline->test_count++];
 
         if (!make_test_sweep(cmdline, top, named ? top + cmdline->test_count : top, test, error))
             return false;
-        if ((points += test_sweep_size(test)) > MAX_POINTS)
+        points += test_sweep_size(test);
+        if (points > MAX_POINTS)
             return fail(error, "%s has more than %d points in all, which is the limit", cmdline->options.plan,
                         MAX_POINTS);
     } while (cmdline->test_count < named);
@@ -131,20 +138,30 @@ static bool take_mesh_test(struct cmdline *cmdline, struct error *error)
     if (named == UNSET)
         return fail(error, "mesh takes bw or lat, not '%.80s'; the hosts come from the launcher", word);
     *test = or_default(*test, named);
-    return *test == named || fail(error, "'mesh %s' and --test %s disagree", word, mesh_test_names[*test]);
+    if (*test != named)
+        return fail(error, "'mesh %s' and --test %s disagree", word, mesh_test_names[*test]);
+    return true;
 }
 
-bool cmdline_settle(struct cmdline *cmdline, struct error *error)
+bool cmdline_apply(struct cmdline *cmdline, struct error *error)
 {
     static const struct plan_section none = {"", 0, UNSET, 0, 0};
     const struct plan_section *top = section_count(&cmdline->plan) ? sections_of(&cmdline->plan) : &none;
     const struct layer typed = {parsed_options_of(&cmdline->arguments), option_count(&cmdline->arguments)};
 
-    return keeps_its_place(cmdline, top, error) &&
-           apply(layer_of(cmdline, top), false, cmdline->options.plan, &cmdline->options, error) &&
-           apply(typed, false, "", &cmdline->options, error) && join_device_and_port(cmdline, error) &&
-           take_mesh_test(cmdline, error) &&
-           (cmdline->command > COMMAND_MESH || make_test_sweeps(cmdline, top, error));
+    if (!check_section(cmdline, top, error))
+        return false;
+    if (!apply(layer_of(cmdline, top), false, cmdline->options.plan, &cmdline->options, error))
+        return false;
+    if (!apply(typed, false, "", &cmdline->options, error))
+        return false;
+    if (!join_device_and_port(cmdline, error))
+        return false;
+    if (!take_mesh_test(cmdline, error))
+        return false;
+    if (cmdline->command > COMMAND_MESH)
+        return true;
+    return make_test_sweeps(cmdline, top, error);
 }
 
 bool cmdline_read(struct cmdline *cmdline, enum command command, int count, char *const *words,
@@ -158,8 +175,9 @@ bool cmdline_read(struct cmdline *cmdline, enum command command, int count, char
     for (size_t i = 0; i < option_count(&cmdline->arguments); i++)
         if (!strcmp(parsed_options_of(&cmdline->arguments)[i].option.name, "plan"))
             cmdline->options.plan = parsed_options_of(&cmdline->arguments)[i].value;
-    return (!cmdline->options.plan || plan_file_read(&cmdline->plan, cmdline->options.plan, error)) &&
-           cmdline_settle(cmdline, error);
+    if (cmdline->options.plan && !plan_file_read(&cmdline->plan, cmdline->options.plan, error))
+        return false;
+    return cmdline_apply(cmdline, error);
 }
 
 void cmdline_free(struct cmdline *cmdline)

@@ -1,3 +1,4 @@
+/* Turns a command line and its plan file into options and sweeps. */
 #ifndef CLI_CMDLINE_H
 #define CLI_CMDLINE_H
 
@@ -9,17 +10,17 @@ struct cmdline {
     struct arguments arguments;
     struct plan_file plan;
     struct options options;
-    struct test_sweep *tests; /* of a test; settled */
+    struct test_sweep *tests; /* finalized; none unless the command is a test */
     size_t test_count;
     char device[2 * NAME_SIZE]; /* --device with --ib-port */
 };
 
-/* Everything that is refused here is wrong usage. Free the form even on failure. */
+/* Everything that is refused here is wrong usage. Call cmdline_free even on failure. */
 bool cmdline_read(struct cmdline *cmdline, enum command command, int count, char *const *words,
                   struct error *error);
 
-/* The second half of that, once the arguments and any plan are in the form. */
-bool cmdline_settle(struct cmdline *cmdline, struct error *error);
+/* The second half of that, once the arguments and any plan have been read. */
+bool cmdline_apply(struct cmdline *cmdline, struct error *error);
 void cmdline_free(struct cmdline *cmdline);
 
 #endif

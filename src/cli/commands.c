@@ -189,11 +189,13 @@ static bool has_its_operands(const struct cmdline *cmdline, struct error *error)
 
     if (count < spec->least_operands)
         return fail(error, "%s needs %s", spec->name, spec->operands);
-    return count <= spec->most_operands || fail(error,
-                                                "'%.80s' is one word too many for '%s %s'; a list has commas "
-                                                "and no spaces, and a switch is set as --srq=1",
-                                                operands_of(&cmdline->arguments)[spec->most_operands],
-                                                spec->name, *spec->operands ? spec->operands : "[OPTION...]");
+    if (count > spec->most_operands)
+        return fail(error,
+                    "'%.80s' is one word too many for '%s %s'; a list has commas "
+                    "and no spaces, and a switch is set as --srq=1",
+                    operands_of(&cmdline->arguments)[spec->most_operands], spec->name,
+                    *spec->operands ? spec->operands : "[OPTION...]");
+    return true;
 }
 
 static bool check_not_overwritten(const struct options *options, const char *input, struct error *error)

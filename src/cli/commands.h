@@ -1,3 +1,4 @@
+/* The table of commands, and the function that runs each. */
 #ifndef CLI_COMMANDS_H
 #define CLI_COMMANDS_H
 

@@ -1,3 +1,4 @@
+/* --dry-run: lists the points of a run without measuring them. */
 #ifndef CLI_DRY_RUN_H
 #define CLI_DRY_RUN_H
 

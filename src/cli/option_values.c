@@ -54,22 +54,27 @@ static bool read_label(const char *value, char *label, struct error *error)
 {
     text_copy(label, LABEL_SIZE, value);
     text_clean(label);
-    return !strcmp(label, value) ||
-           fail(error, "--label takes one line of UTF-8 text, up to %d bytes", LABEL_SIZE - 1);
+    if (strcmp(label, value) != 0)
+        return fail(error, "--label takes one line of UTF-8 text, up to %d bytes", LABEL_SIZE - 1);
+    return true;
 }
 
 static bool read_subnets(const char *value, struct server_options *server, struct error *error)
 {
-    for (const char *item = value;; item++) {
+    const char *item = value;
+
+    for (;;) {
         const int length = (int)strcspn(item, ",");
         struct phrase text = phrase("%.*s", length, item);
 
         if (server->allowed_count == MAX_ALLOWED)
             return fail(error, "--allow takes up to %d subnets", MAX_ALLOWED);
-        if (!subnet_parse(text_trim(text.text), &server->allowed[server->allowed_count++]))
+        if (!subnet_parse(text_trim(text.text), &server->allowed[server->allowed_count]))
             return fail(error, "--allow takes subnets such as 10.1.0.0/16 or fd00::/8, not '%s'", text.text);
-        if (!*(item += length))
+        server->allowed_count++;
+        if (!item[length])
             return true;
+        item += length + 1;
     }
 }
 
@@ -78,10 +83,13 @@ static bool sweep_all_sizes(const struct option_spec *option, const char *value,
 {
     bool wanted;
 
-    if (!read_flag(option, value, &wanted, error) ||
-        (wanted && !sweep_parse(sweep, SETTING_OF(size), "2..8M", error)))
+    if (!read_flag(option, value, &wanted, error))
         return false;
-    sweep->axes[SETTING_OF(size) - settings].preset |= wanted;
+    if (!wanted)
+        return true;
+    if (!sweep_parse(sweep, SETTING_OF(size), "2..8M", error))
+        return false;
+    sweep->axes[SETTING_size].preset = true;
     return true;
 }
 
@@ -102,8 +110,9 @@ bool option_apply(const struct option_spec *option, const char *value, struct op
         return sweep_parse(&options->test.sweep, option->setting, value, error);
     case OPTION_TEXT:
         *(const char **)field = value;
-        return strncmp(value, "--", 2) != 0 ||
-               fail(error, "--%s needs a value before '%.80s'", option->name, value);
+        if (!strncmp(value, "--", 2))
+            return fail(error, "--%s needs a value before '%.80s'", option->name, value);
+        return true;
     case OPTION_WORD:
         return setting_parse(option->setting, value, field, error);
     case OPTION_COUNT:
@@ -118,8 +127,9 @@ bool option_apply(const struct option_spec *option, const char *value, struct op
         options->test.thresholds.has_max_errors = true;
         return read_number(option, VALUE_COUNT, value, field, error);
     case OPTION_PERCENT:
-        return read_share(value, field, &(bool){false}) ||
-               fail(error, "--%s takes a percentage, not '%.80s'", option->name, value);
+        if (!read_share(value, field, &(bool){false}))
+            return fail(error, "--%s takes a percentage, not '%.80s'", option->name, value);
+        return true;
     case OPTION_LABEL:
         return read_label(value, field, error);
     case OPTION_MIN_GBIT:

@@ -1,3 +1,4 @@
+/* The table of options that are not settings, and what they are stored in. */
 #ifndef CLI_OPTIONS_H
 #define CLI_OPTIONS_H
 

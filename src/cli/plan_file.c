@@ -24,7 +24,9 @@ static bool add_section(struct plan_file *plan, const char *name, int line, stru
             return fail(error, "[%s] is already on line %d; give each sweep its own name", name,
                         sections_of(plan)[i].line);
     buffer_add(&plan->sections, &section, sizeof section);
-    return !plan->sections.failed || out_of_memory(error);
+    if (plan->sections.failed)
+        return out_of_memory(error);
+    return true;
 }
 
 static bool read_heading(struct plan_file *plan, char *text, int line, struct error *error)
@@ -36,9 +38,9 @@ static bool read_heading(struct plan_file *plan, char *text, int line, struct er
     *end = '\0';
     char *name = text_trim(text + 1);
     text_clean(name);
-    return (*name && strlen(name) < NAME_SIZE)
-               ? add_section(plan, name, line, error)
-               : fail(error, "a sweep's name takes 1 to %d bytes", NAME_SIZE - 1);
+    if (!*name || strlen(name) >= NAME_SIZE)
+        return fail(error, "a sweep's name takes 1 to %d bytes", NAME_SIZE - 1);
+    return add_section(plan, name, line, error);
 }
 
 /* A quote counts only where a word or a value starts, so that an apostrophe is just text. */
@@ -50,7 +52,9 @@ static bool opens_quote(const char *start, const char *at)
 static bool cut_comment(char *text, struct error *error)
 {
     for (char *at = text; *at; at++) {
-        if (opens_quote(text, at) && !(at = strchr(at + 1, *at)))
+        if (opens_quote(text, at))
+            at = strchr(at + 1, *at);
+        if (!at)
             return fail(error, "a quote is not closed");
         if ((*at == '#' || *at == ';') && (at == text || isspace((unsigned char)at[-1]))) {
             *at = '\0';
@@ -63,20 +67,27 @@ static bool cut_comment(char *text, struct error *error)
 /* Ends the next word in place, without its quotes. A list may have spaces after its commas. */
 static char *take_word(char **rest)
 {
-    char *word = *rest + strspn(*rest, " \t"), *from = word, *to = word;
+    char *word = *rest + strspn(*rest, " \t");
+    char *from = word, *to = word;
+    char quote = '\0', previous = ' ';
 
-    for (char quote = 0, before = ' '; *from && (quote || !isspace((unsigned char)*from) || before == ',');
-         from++) {
-        const char now = *from;
+    for (; *from; from++) {
+        const char c = *from;
 
-        if (quote ? now == quote : (now == '"' || now == '\'') && (before == ' ' || before == '='))
-            quote = (char)(quote ? '\0' : now);
-        else if (quote || !isspace((unsigned char)now))
-            *to++ = now;
-        if (quote || !isspace((unsigned char)now))
-            before = now;
+        if (!quote && isspace((unsigned char)c)) {
+            if (previous != ',')
+                break;
+            continue;
+        }
+        if (c == quote)
+            quote = '\0';
+        else if (!quote && (c == '"' || c == '\'') && (previous == ' ' || previous == '='))
+            quote = c;
+        else
+            *to++ = c;
+        previous = c;
     }
-    *rest = from + (*from != '\0');
+    *rest = *from ? from + 1 : from;
     *to = '\0';
     return from == word ? NULL : word;
 }
@@ -85,8 +96,10 @@ static bool name_test(const struct plan_file *plan, const char *word, struct err
 {
     if (current(plan)->test != UNSET)
         return fail(error, "this sweep already has its test; start another with a line such as [name]");
-    return (current(plan)->test = word_index(test_names, word)) != UNSET ||
-           fail(error, "a test is bw, lat, depth, rnr or load, not '%.60s'", word);
+    current(plan)->test = word_index(test_names, word);
+    if (current(plan)->test == UNSET)
+        return fail(error, "a test is bw, lat, depth, rnr or load, not '%.60s'", word);
+    return true;
 }
 
 /* A line as it would be typed: [rdmabench] [TEST] OPTION... */
@@ -95,7 +108,11 @@ static bool read_words(struct plan_file *plan, char *text, int line, struct erro
     char *words[MAX_WORDS + 1] = {"rdmabench"};
     int count = 1;
 
-    for (char *word; (word = take_word(&text));) {
+    for (;;) {
+        char *word = take_word(&text);
+
+        if (!word)
+            break;
         if (count == MAX_WORDS)
             return fail(error, "a line holds up to %d words", MAX_WORDS - 1);
         if (strcmp(word, "\\") != 0 && (count > 1 || strcasecmp(word, "rdmabench") != 0))
@@ -104,13 +121,16 @@ static bool read_words(struct plan_file *plan, char *text, int line, struct erro
             *letter = (char)tolower((unsigned char)*letter);
     }
     const int skipped = count > 1 && *words[1] != '-';
-    if ((skipped && !name_test(plan, words[1], error)) ||
-        !arguments_read(&plan->arguments, COMMAND_BW, count - skipped, words + skipped, line, error))
+    if (skipped && !name_test(plan, words[1], error))
         return false;
-    return !operand_count(&plan->arguments) || fail(error,
-                                                    "'%.60s' is not an option; the host goes on the command "
-                                                    "line, and a value with spaces in quotes",
-                                                    *operands_of(&plan->arguments));
+    if (!arguments_read(&plan->arguments, COMMAND_BW, count - skipped, words + skipped, line, error))
+        return false;
+    if (operand_count(&plan->arguments))
+        return fail(error,
+                    "'%.60s' is not an option; the host goes on the command "
+                    "line, and a value with spaces in quotes",
+                    *operands_of(&plan->arguments));
+    return true;
 }
 
 static char *unquoted(char *value)
@@ -143,7 +163,9 @@ static bool read_pair(struct plan_file *plan, char *text, int line, struct error
         return false;
     }
     buffer_add(&plan->arguments.options, &parsed, sizeof parsed);
-    return !plan->arguments.options.failed || out_of_memory(error);
+    if (plan->arguments.options.failed)
+        return out_of_memory(error);
+    return true;
 }
 
 static bool is_a_command_line(const char *text)
@@ -175,12 +197,17 @@ static bool read_line(struct plan_file *plan, char *text, int line, struct error
     make_spaces_plain(text);
     if (!cut_comment(text, error))
         return false;
-    if (!*(text = text_trim(text)))
+    text = text_trim(text);
+    if (!*text)
         return true;
     if (*text == '[')
         return read_heading(plan, text, line, error);
-    if (!(is_a_command_line(text) ? read_words(plan, text, line, error)
-                                  : read_pair(plan, text + strspn(text, "-"), line, error)))
+    bool ok;
+    if (is_a_command_line(text))
+        ok = read_words(plan, text, line, error);
+    else
+        ok = read_pair(plan, text + strspn(text, "-"), line, error);
+    if (!ok)
         return false;
     current(plan)->count = option_count(&plan->arguments) - current(plan)->first;
     return true;
@@ -205,28 +232,41 @@ bool plan_file_parse(struct plan_file *plan, struct error *error)
             return false;
         }
     }
-    return section_count(plan) > 1 || current(plan)->count || current(plan)->test != UNSET ||
-           fail(error, "it holds no sweep");
+    if (section_count(plan) == 1 && !current(plan)->count && current(plan)->test == UNSET)
+        return fail(error, "it holds no sweep");
+    return true;
+}
+
+static bool read_text(struct buffer *text, FILE *file, struct error *error)
+{
+    char block[4096];
+
+    while (!feof(file)) {
+        const size_t size = fread(block, 1, sizeof block, file);
+
+        if (ferror(file))
+            return fail(error, "%s", strerror(errno));
+        buffer_add(text, block, size);
+        if (text->size > MAX_PLAN_BYTES)
+            return fail(error, "a plan holds up to %d MiB", MAX_PLAN_BYTES >> 20);
+    }
+    return true;
 }
 
 bool plan_file_read(struct plan_file *plan, const char *path, struct error *error)
 {
     FILE *file = strcmp(path, "-") ? fopen(path, "re") : stdin;
-    char block[4096];
 
-    for (size_t size;
-         file && plan->text.size <= MAX_PLAN_BYTES && (size = fread(block, 1, sizeof block, file));)
-        buffer_add(&plan->text, block, size);
-    const bool was_read = (file && !ferror(file)) || fail(error, "%s", strerror(errno));
-    if (file && file != stdin)
+    if (!file)
+        return fail(error, "%s: %s", path, strerror(errno));
+    bool ok = read_text(&plan->text, file, error);
+    if (file != stdin)
         fclose(file);
-    if (was_read &&
-        (plan->text.size <= MAX_PLAN_BYTES ||
-         fail(error, "a plan holds up to %d MiB", MAX_PLAN_BYTES >> 20)) &&
-        plan_file_parse(plan, error))
-        return true;
-    error_prefix(error, "%s: ", path);
-    return false;
+    if (ok)
+        ok = plan_file_parse(plan, error);
+    if (!ok)
+        error_prefix(error, "%s: ", path);
+    return ok;
 }
 
 void plan_file_free(struct plan_file *plan)

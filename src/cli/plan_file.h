@@ -1,3 +1,4 @@
+/* Reads a plan file: named sweeps, each with its options. */
 #ifndef CLI_PLAN_FILE_H
 #define CLI_PLAN_FILE_H
 
@@ -5,7 +6,7 @@
 
 enum { MAX_PLAN_BYTES = 4 << 20, MAX_PLAN_SWEEPS = 10000 };
 
-/* A run of the file's assignments. */
+/* The options under one [name], as a range of the plan's arguments. */
 struct plan_section {
     const char *name;
     int line;

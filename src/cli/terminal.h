@@ -1,3 +1,4 @@
+/* The observer that prints a run on the terminal. */
 #ifndef CLI_TERMINAL_H
 #define CLI_TERMINAL_H
 

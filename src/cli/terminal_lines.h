@@ -1,3 +1,4 @@
+/* The title, header and rows of the terminal's table. */
 #ifndef CLI_TERMINAL_LINES_H
 #define CLI_TERMINAL_LINES_H
 
@@ -7,9 +8,7 @@
 
 #include <stdio.h>
 
-/* The lines of the terminal's table. */
-
-/* What is measured, between which ends, and the settings that all the study's points share. */
+/* What is measured, between which ends, and the settings that all the sweep's points share. */
 void line_title(FILE *out, const struct test_sweep *test, const struct result *first, size_t rails);
 
 void line_header(FILE *out, const struct test_sweep *test, size_t rails);

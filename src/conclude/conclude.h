@@ -19,7 +19,7 @@ struct sweep_rows {
 bool sweep_rows_add(struct sweep_rows *rows, const struct row *row);
 void sweep_rows_free(struct sweep_rows *rows);
 
-/* The conclusion from one curve: the points that differ only in the setting under study. */
+/* The conclusion from one curve: the points that differ only in the swept setting. */
 struct answer {
     char title[2 * NAME_SIZE]; /* the settings that tell this curve from the sweep's others; may be empty */
     char *chart;               /* ASCII bars, for a terminal */

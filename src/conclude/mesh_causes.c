@@ -20,7 +20,7 @@ enum stage {
 /* Fewer bad paths than this may be chance, unless they are most of a part's paths. */
 enum { PARTIAL_MIN_PATHS = 8 };
 
-enum { MAX_TALLIES = 4 * SCOPE_COUNT + 1 };
+enum { MAX_COUNTS = 4 * SCOPE_COUNT + 1 };
 
 /* The paths of one side of one part that no cause explains yet. */
 struct part_paths {
@@ -41,7 +41,7 @@ struct end_causes {
     uint32_t sending, receiving;
 };
 
-/* `end_causes` and `between_groups` always reflect the finding's causes. The tallies are renewed for each
+/* `end_causes` and `between_groups` always reflect the finding's causes. The counts are renewed for each
  * choice. */
 struct search {
     struct mesh_survey survey;
@@ -49,7 +49,7 @@ struct search {
     struct buffer bad_paths; /* of struct mesh_path */
     struct part_sides *parts[SCOPE_COUNT];
     struct part_paths all;
-    size_t healthy_within_hosts; /* these are in no tally */
+    size_t healthy_within_hosts; /* these are counted in no part */
     struct end_causes *end_causes;
     uint32_t between_groups; /* the causes that spare the paths within a group */
     uint32_t dead_causes;    /* those of STAGE_DEAD, which are the lowest bits */
@@ -114,34 +114,34 @@ static void mark_causes(struct search *search)
     }
 }
 
-/* Lists every tally that a path belongs to, and returns their number. */
-static size_t tallies_of(struct search *search, const struct mesh_path *path,
-                         struct part_paths *tallies[MAX_TALLIES])
+/* Lists the counts of every part that a path belongs to, and returns their number. */
+static size_t counts_of(struct search *search, const struct mesh_path *path,
+                        struct part_paths *each_counts[MAX_COUNTS])
 {
     const struct end_place *places = search->survey.places;
     const enum mesh_scope scopes = crosses_groups(search, path) ? SCOPE_COUNT : SCOPE_UPLINKS;
     size_t count = 0;
 
-    tallies[count++] = &search->all;
+    each_counts[count++] = &search->all;
     for (enum mesh_scope scope = 0; scope < scopes; scope++) {
         struct part_sides *from = &search->parts[scope][places[path->from].in[scope]];
         struct part_sides *to = &search->parts[scope][places[path->to].in[scope]];
 
-        tallies[count++] = &from->sides[MESH_SENDING];
-        tallies[count++] = &to->sides[MESH_RECEIVING];
-        tallies[count++] = &from->sides[MESH_BOTH_SIDES];
+        each_counts[count++] = &from->sides[MESH_SENDING];
+        each_counts[count++] = &to->sides[MESH_RECEIVING];
+        each_counts[count++] = &from->sides[MESH_BOTH_SIDES];
         if (to != from)
-            tallies[count++] = &to->sides[MESH_BOTH_SIDES];
+            each_counts[count++] = &to->sides[MESH_BOTH_SIDES];
     }
     return count;
 }
 
-/* Tallies the healthy paths, once and for all, and keeps the bad ones. */
+/* Counts the healthy paths, once and for all, and keeps the bad ones. */
 static void sort_paths(struct search *search)
 {
     const struct mesh_map *map = search->survey.map;
     struct mesh_finding *finding = search->finding;
-    struct part_paths *tallies[MAX_TALLIES];
+    struct part_paths *each_counts[MAX_COUNTS];
 
     for (const struct mesh_path *path = map->paths; path < map->paths + map->path_count; path++) {
         if (is_bad(search, path)) {
@@ -156,37 +156,37 @@ static void sort_paths(struct search *search)
             continue;
         }
 
-        const size_t count = tallies_of(search, path, tallies);
+        const size_t count = counts_of(search, path, each_counts);
         for (size_t i = 0; i < count; i++)
-            tallies[i]->healthy++;
+            each_counts[i]->healthy++;
     }
 }
 
-static void add_bad_path(struct part_paths *tally, const struct mesh_path *path)
+static void add_bad_path(struct part_paths *counts, const struct mesh_path *path)
 {
     const uint32_t there = (uint32_t)path->from << 16 | path->to,
                    back = (uint32_t)path->to << 16 | path->from;
     const uint32_t pair = there < back ? there : back;
     const uint64_t mixed = (there + UINT64_C(1)) * UINT64_C(0x9e3779b97f4a7c15);
 
-    if (!tally->bad)
-        tally->first_pair = pair;
-    tally->has_two_pairs |= pair != tally->first_pair;
-    tally->signature += mixed ^ mixed >> 29;
-    tally->bad++;
+    if (!counts->bad)
+        counts->first_pair = pair;
+    counts->has_two_pairs |= pair != counts->first_pair;
+    counts->signature += mixed ^ mixed >> 29;
+    counts->bad++;
 }
 
 static void tally_bad_paths(struct search *search, enum stage stage)
 {
-    struct part_paths *tallies[MAX_TALLIES];
+    struct part_paths *each_counts[MAX_COUNTS];
 
     search->all = (struct part_paths){.healthy = search->all.healthy};
     for (enum mesh_scope scope = 0; scope < SCOPE_COUNT; scope++)
         for (uint32_t i = 0; i < search->survey.part_counts[scope]; i++)
             for (enum mesh_side side = 0; side < MESH_SIDE_COUNT; side++) {
-                struct part_paths *tally = &search->parts[scope][i].sides[side];
+                struct part_paths *counts = &search->parts[scope][i].sides[side];
 
-                *tally = (struct part_paths){.healthy = tally->healthy};
+                *counts = (struct part_paths){.healthy = counts->healthy};
             }
     for (size_t i = 0; i < bad_count(search); i++) {
         const struct mesh_path *path = &bad_begin(search)[i];
@@ -194,43 +194,43 @@ static void tally_bad_paths(struct search *search, enum stage stage)
         if (causes_of(search, path))
             continue;
 
-        const size_t count = tallies_of(search, path, tallies);
+        const size_t count = counts_of(search, path, each_counts);
         for (size_t k = 0; k < count; k++) {
             if (stage == STAGE_DEAD && !isnan(path->figure))
-                tallies[k]->excused++;
+                each_counts[k]->excused++;
             else
-                add_bad_path(tallies[k], path);
+                add_bad_path(each_counts[k], path);
         }
     }
 }
 
-static size_t path_total(const struct part_paths *tally)
+static size_t path_total(const struct part_paths *counts)
 {
-    return tally->healthy + tally->bad + tally->excused;
+    return counts->healthy + counts->bad + counts->excused;
 }
 
 /* A part is at fault only if its paths are clearly worse than all other paths. */
-static bool stands_out(const struct search *search, const struct part_paths *tally, enum stage stage)
+static bool stands_out(const struct search *search, const struct part_paths *counts, enum stage stage)
 {
-    const double share = (double)tally->bad / (double)path_total(tally);
-    const size_t others = path_total(&search->all) - path_total(tally);
+    const double share = (double)counts->bad / (double)path_total(counts);
+    const size_t others = path_total(&search->all) - path_total(counts);
 
     if (!others)
-        return tally->bad == path_total(tally) && search->healthy_within_hosts;
+        return counts->bad == path_total(counts) && search->healthy_within_hosts;
 
-    const double other_share = (double)(search->all.bad - tally->bad) / (double)others;
+    const double other_share = (double)(search->all.bad - counts->bad) / (double)others;
     if (stage != STAGE_PARTIAL)
         return share > 0.75 && 1 - share < (1 - other_share) / 2;
     if (share > 0.5)
         return share > 2 * other_share;
-    return tally->bad >= PARTIAL_MIN_PATHS && share >= 0.02 && share > 4 * other_share;
+    return counts->bad >= PARTIAL_MIN_PATHS && share >= 0.02 && share > 4 * other_share;
 }
 
 /* How well one side of a part explains the bad paths, or 0 if it does not. */
 static double score_of(const struct search *search, const struct part_sides *part, enum mesh_side side,
                        enum stage stage)
 {
-    const struct part_paths *tally = &part->sides[side];
+    const struct part_paths *counts = &part->sides[side];
 
     if (is_on(search->survey.map->point.bidirectional)) {
         if (side != MESH_BOTH_SIDES)
@@ -239,12 +239,12 @@ static double score_of(const struct search *search, const struct part_sides *par
                !(part->sides[MESH_SENDING].bad && part->sides[MESH_RECEIVING].bad)) {
         return 0;
     }
-    if (!tally->has_two_pairs || !stands_out(search, tally, stage))
+    if (!counts->has_two_pairs || !stands_out(search, counts, stage))
         return 0;
 
     /* The high power keeps three bad ports from being taken for a bad host of four ports. */
-    const double share = (double)tally->bad / (double)path_total(tally);
-    return (double)tally->bad * pow(share, stage == STAGE_PARTIAL ? 1 : 8);
+    const double share = (double)counts->bad / (double)path_total(counts);
+    return (double)counts->bad * pow(share, stage == STAGE_PARTIAL ? 1 : 8);
 }
 
 /* Of equal parts it takes the narrowest. */

@@ -23,6 +23,7 @@ struct setting {
     size_t offset; /* in struct point */
     int64_t min, max;
     const char *const *words;
+    int64_t all_max;  /* the last word that "all" stands for: words that came later must be named */
     const char *help; /* NULL: it is not an option */
     int64_t default_value;
     const char *automatic; /* for the help, where there is no fixed default */

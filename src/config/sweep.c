@@ -84,7 +84,7 @@ static bool add_item(struct axis *axis, const struct setting *setting, char *ite
         return add_range(axis, setting, item, dots + 2, error);
     }
     if (setting->kind == VALUE_WORD && !strcasecmp(item, "all")) {
-        for (value = 0; value <= setting->max; value++)
+        for (value = 0; value <= (setting->all_max ? setting->all_max : setting->max); value++)
             if (!add_value(axis, setting, value, error))
                 return false;
         return true;

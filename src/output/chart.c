@@ -12,11 +12,11 @@ void chart_bar(FILE *out, const char *label, double share, const char *remark)
     static const char full[BAR_WIDTH + 1] = "########################################";
     const int length = share > 0 ? (int)lround(fmin(share, 1) * BAR_WIDTH) : 0;
 
-    fprintf(out, "  %10s |%-*.*s| %s\n", label, BAR_WIDTH, length ? length : 1,
-            length      ? full
-            : share > 0 ? "."
-                        : "",
-            remark);
+    const char *bar = full;
+
+    if (!length)
+        bar = share > 0 ? "." : "";
+    fprintf(out, "  %10s |%-*.*s| %s\n", label, BAR_WIDTH, length ? length : 1, bar, remark);
 }
 
 void chart_histogram(FILE *out, const struct histogram *histogram)

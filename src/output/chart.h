@@ -1,3 +1,4 @@
+/* Bar charts in plain ASCII. */
 #ifndef OUTPUT_CHART_H
 #define OUTPUT_CHART_H
 

@@ -1,3 +1,4 @@
+/* The table of columns, which CSV, JSON and Prometheus labels are all written from. */
 #ifndef OUTPUT_COLUMNS_H
 #define OUTPUT_COLUMNS_H
 

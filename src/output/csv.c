@@ -51,7 +51,9 @@ static bool read_shape(const struct out_file *file, name_at *name, struct shape 
     shape->line_end = line[length] == '\r' ? "\r\n" : "\n";
     line[length] = '\0';
     rest += strncmp(line, "\xef\xbb\xbf", 3) ? 0 : 3;
-    for (char *cell; (cell = strsep(&rest, ",")); shape->cells++) {
+    for (; rest; shape->cells++) {
+        char *cell = strsep(&rest, ",");
+
         cell += *cell == '"';
         cell[strcspn(cell, "\"")] = '\0';
         if (!name(shape->cells))
@@ -64,9 +66,10 @@ static bool read_shape(const struct out_file *file, name_at *name, struct shape 
                         "give another file (report reads several, also as a spreadsheet saved them)",
                         file->path, cell, name(shape->cells));
     }
-    return has_the_figures(name, shape->cells) ||
-           fail(error, "cannot append to %s: its header ends before the figures; give another file",
-                file->path);
+    if (!has_the_figures(name, shape->cells))
+        return fail(error, "cannot append to %s: its header ends before the figures; give another file",
+                    file->path);
+    return true;
 }
 
 bool csv_takes_rows(const struct out_file *file, struct error *error)
@@ -95,8 +98,8 @@ static void finish_torn_line(const struct out_file *file, const struct shape *sh
     buffer_add_text(out, open ? shape->line_end : "");
 }
 
-static bool begin(struct out_file *file, name_at *name, struct shape *shape, struct buffer *out,
-                  struct error *error)
+static bool begin_row(struct out_file *file, name_at *name, struct shape *shape, struct buffer *out,
+                      struct error *error)
 {
     if (!out_file_begin_row(file, error))
         return false;
@@ -112,12 +115,14 @@ static bool begin(struct out_file *file, name_at *name, struct shape *shape, str
     return true;
 }
 
-static bool end(struct out_file *file, struct buffer *out, struct error *error)
+static bool end_row(struct out_file *file, struct buffer *out, struct error *error)
 {
-    const bool ok = out_file_write(file, 0, out->failed ? (struct bytes){0} : buffer_bytes(out), error) &&
-                    (!out->failed || out_of_memory(error));
+    const bool ok = out_file_write(file, 0, out->failed ? (struct bytes){0} : buffer_bytes(out), error);
+    const bool lacked_memory = out->failed;
 
     buffer_free(out);
+    if (ok && lacked_memory)
+        return out_of_memory(error);
     return ok;
 }
 
@@ -154,7 +159,7 @@ bool csv_add_row(struct out_file *file, const struct row *row, int64_t *knee_at,
     struct shape shape;
 
     *knee_at = UNSET;
-    if (!begin(file, row_column, &shape, &out, error))
+    if (!begin_row(file, row_column, &shape, &out, error))
         return false;
     for (size_t i = 0; i < shape.cells; i++) {
         if (columns[i].offset == offsetof(struct row, knee) && row->knee != UNSET)
@@ -162,7 +167,7 @@ bool csv_add_row(struct out_file *file, const struct row *row, int64_t *knee_at,
         add_cell(&out, &columns[i], column_text(&columns[i], row, &scratch));
         buffer_add_text(&out, i + 1 < shape.cells ? "," : shape.line_end);
     }
-    return end(file, &out, error);
+    return end_row(file, &out, error);
 }
 
 bool csv_add_buckets(struct out_file *file, const struct row *row, const struct histogram *histogram,
@@ -171,7 +176,7 @@ bool csv_add_buckets(struct out_file *file, const struct row *row, const struct 
     struct buffer out = {0};
     struct shape shape;
 
-    if (!begin(file, bucket_column, &shape, &out, error))
+    if (!begin_row(file, bucket_column, &shape, &out, error))
         return false;
     for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++) {
         if (!histogram->buckets[i])
@@ -190,5 +195,5 @@ bool csv_add_buckets(struct out_file *file, const struct row *row, const struct 
             buffer_add_text(&out, cell + 1 < shape.cells ? "," : shape.line_end);
         }
     }
-    return end(file, &out, error);
+    return end_row(file, &out, error);
 }

@@ -1,3 +1,4 @@
+/* Writes rows and histogram buckets as CSV. */
 #ifndef OUTPUT_CSV_H
 #define OUTPUT_CSV_H
 

@@ -16,9 +16,10 @@ bool json_takes_rows(const struct out_file *file, struct error *error)
         return true;
     out_file_read(file, 0, head, sizeof head);
     out_file_read(file, file->end - (int64_t)strlen(closing), tail, sizeof tail);
-    return (!strcmp(head, phrase("%s%s", opening, first_key).text) && !strcmp(tail, closing)) ||
-           fail(error, "cannot append to %s: it is not JSON as rdmabench writes it; give another file",
-                file->path);
+    if (strcmp(head, phrase("%s%s", opening, first_key).text) != 0 || strcmp(tail, closing) != 0)
+        return fail(error, "cannot append to %s: it is not JSON as rdmabench writes it; give another file",
+                    file->path);
+    return true;
 }
 
 static struct json_object *row_object(const struct row *row)
@@ -29,10 +30,13 @@ static struct json_object *row_object(const struct row *row)
     for (const struct column *column = columns; object && column->name; column++) {
         const char *text = column_text(column, row, &scratch);
 
-        json_object_object_add(object, column->name,
-                               !*text                     ? NULL
-                               : column_is_number(column) ? json_object_new_double_s(strtod(text, NULL), text)
-                                                          : json_object_new_string(text));
+        struct json_object *value = NULL;
+
+        if (*text && column_is_number(column))
+            value = json_object_new_double_s(strtod(text, NULL), text);
+        else if (*text)
+            value = json_object_new_string(text);
+        json_object_object_add(object, column->name, value);
     }
     return object;
 }
@@ -69,6 +73,7 @@ bool json_add_row(struct out_file *file, const struct row *row, int64_t *knee_at
 
 bool json_finish(struct out_file *file, struct error *error)
 {
-    return !file->path || file->is_file || !file->end ||
-           out_file_write(file, 0, (struct bytes){(const uint8_t *)closing, strlen(closing), false}, error);
+    if (!file->path || file->is_file || !file->end)
+        return true;
+    return out_file_write(file, 0, (struct bytes){(const uint8_t *)closing, strlen(closing), false}, error);
 }

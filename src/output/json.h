@@ -1,3 +1,4 @@
+/* Writes rows as JSON. */
 #ifndef OUTPUT_JSON_H
 #define OUTPUT_JSON_H
 

@@ -16,7 +16,7 @@ static const char *past_number(const char *text)
     return text;
 }
 
-/* Nor is a plural a difference, or an aside at the end. */
+/* Whether two messages differ only in their numbers, their plurals, or an aside at the end. */
 static bool are_alike(const char *a, const char *b)
 {
     for (;; a++, b++) {
@@ -26,8 +26,12 @@ static bool are_alike(const char *a, const char *b)
             a++;
         else if (*b == 's' && *a != 's')
             b++;
-        if (*a != *b || !*a)
-            return *a == *b || (!*a && !strncmp(b, " (", 2)) || (!*b && !strncmp(a, " (", 2));
+        if (!*a)
+            return !*b || !strncmp(b, " (", 2);
+        if (!*b)
+            return !strncmp(a, " (", 2);
+        if (*a != *b)
+            return false;
     }
 }
 

@@ -1,3 +1,4 @@
+/* Folds messages that are alike into one line, for display. */
 #ifndef OUTPUT_MESSAGE_COUNTS_H
 #define OUTPUT_MESSAGE_COUNTS_H
 

@@ -1,3 +1,4 @@
+/* Writes the Prometheus textfile of --prom. */
 #ifndef OUTPUT_PROMETHEUS_H
 #define OUTPUT_PROMETHEUS_H
 

@@ -1,3 +1,4 @@
+/* A row: one line of results. */
 #ifndef OUTPUT_ROW_H
 #define OUTPUT_ROW_H
 

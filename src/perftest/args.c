@@ -150,8 +150,9 @@ static bool take_host(struct invocation *in, const char *word, struct error *err
     if (in->host)
         return fail(error, "'%.80s' and '%.80s' cannot both be the host", in->host, word);
     in->host = word;
-    return (*word && !strchr(word, ',')) ||
-           fail(error, "'%.80s' is not a host; leave it out to be the server", word);
+    if (!*word || strchr(word, ','))
+        return fail(error, "'%.80s' is not a host; leave it out to be the server", word);
+    return true;
 }
 
 /* The error is about the value as it was typed. */

@@ -26,8 +26,9 @@ static bool encode_args(struct merged_args *args, struct error *error)
         if (is_given(&args->merged, id) && flag_of(id)->scope != SCOPE_OWN)
             text_append(args->own_text, sizeof args->own_text, ";%s=%s", flag_of(id)->name,
                         text_of(&args->merged, id));
-    return strlen(args->own_text) + 1 < sizeof args->own_text ||
-           fail(error, "the options are too long; shorten --size");
+    if (strlen(args->own_text) + 1 >= sizeof args->own_text)
+        return fail(error, "the options are too long; shorten --size");
+    return true;
 }
 
 bool merge_init(struct merged_args *args, struct error *error)

@@ -87,9 +87,10 @@ static void drop_meaningless(struct merged_args *args)
 static bool device_has(const struct invocation *in, const struct port *port, enum flag_id id, int count,
                        struct error *error)
 {
-    return number_of(in, id) < count ||
-           unsupported(error, "--%s=%s is not on %s, which has %d, numbered from 0", flag_of(id)->name,
-                       text_of(in, id), port->capabilities.device, count);
+    if (number_of(in, id) >= count)
+        return unsupported(error, "--%s=%s is not on %s, which has %d, numbered from 0", flag_of(id)->name,
+                           text_of(in, id), port->capabilities.device, count);
+    return true;
 }
 
 bool translate_drop_inapplicable(struct merged_args *args, const struct session *s, struct error *error)

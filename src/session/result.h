@@ -1,3 +1,4 @@
+/* Makes a row from what both ends measured, and adds up the rows of several rails. */
 #ifndef SESSION_RESULT_H
 #define SESSION_RESULT_H
 

@@ -8,7 +8,7 @@
 
 /*
  * The thresholds of `depth` hold at the knee only. So its points wait in a block until every curve through
- * them is whole: a block has each value of the setting under study, and of all settings that vary faster.
+ * them is whole: a block has each value of the swept setting, and of all settings that vary faster.
  */
 struct analysis {
     const struct test_sweep *test;

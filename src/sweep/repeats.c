@@ -15,7 +15,9 @@ bool summary_open(struct summary *summary, size_t most_repeats, struct error *er
 {
     summary->repeats = calloc(most_repeats, sizeof *summary->repeats);
     summary->scratch = calloc(most_repeats, sizeof *summary->scratch);
-    return (summary->repeats && summary->scratch) || out_of_memory(error);
+    if (!summary->repeats || !summary->scratch)
+        return out_of_memory(error);
+    return true;
 }
 
 void summary_close(struct summary *summary)

@@ -1,3 +1,4 @@
+/* Combines the repeats of a point. */
 #ifndef SWEEP_REPEATS_H
 #define SWEEP_REPEATS_H
 

@@ -273,9 +273,10 @@ static bool fits_the_files(const struct test_sweep *tests, size_t count, const s
 
     for (size_t i = 0; i < count; i++)
         points += test_sweep_size(&tests[i]);
-    return !names->prom || points <= MAX_PROM_POINTS ||
-           fail(error, "--prom takes up to %d points, and this run has %zu; use --csv", MAX_PROM_POINTS,
-                points);
+    if (names->prom && points > MAX_PROM_POINTS)
+        return fail(error, "--prom takes up to %d points, and this run has %zu; use --csv", MAX_PROM_POINTS,
+                    points);
+    return true;
 }
 
 enum exit_code run_test_sweeps(struct test_sweep *tests, size_t count, const struct net_options *net,

@@ -1,3 +1,4 @@
+/* Runs every point and repeat of every sweep, and saves the rows. */
 #ifndef SWEEP_RUNNER_H
 #define SWEEP_RUNNER_H
 

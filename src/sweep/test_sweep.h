@@ -1,3 +1,4 @@
+/* One test's sweep: its presets, its points and their names. */
 #ifndef SWEEP_TEST_SWEEP_H
 #define SWEEP_TEST_SWEEP_H
 
@@ -27,13 +28,13 @@ struct test_sweep {
     bool accepts_read_back; /* see struct run_options */
 };
 
-/* Adds the test's presets, and refuses a study that is too large or could run on no device. */
+/* Adds the test's presets, and refuses a sweep that is too large or could run on no device. */
 bool test_sweep_finalize(struct test_sweep *test, struct error *error);
 
 /* Keeps the presets within what the two ends can do. */
 void test_sweep_fit_devices(struct test_sweep *test, const struct capabilities ends[2]);
 
-/* A load study without --rate runs each combination unpaced, and then at steps of that peak. */
+/* A load test without --rate runs each combination unpaced, and then at steps of that peak. */
 bool test_sweep_seeks_peak(const struct test_sweep *test);
 bool test_sweep_is_endless(const struct test_sweep *test);
 size_t test_sweep_size(const struct test_sweep *test);
@@ -41,7 +42,7 @@ size_t test_sweep_size(const struct test_sweep *test);
 /* The peak is in messages a second. */
 struct point test_sweep_point(const struct test_sweep *test, size_t index, double peak);
 
-/* Whether the study's points differ in a setting. */
+/* Whether the sweep's points differ in a setting. */
 bool test_sweep_varies(const struct test_sweep *test, const struct setting *setting);
 
 struct description {
@@ -52,14 +53,14 @@ struct description {
 struct description test_sweep_describe(const struct test_sweep *test, const struct point *point,
                                        const struct setting *without);
 
-/* For a message: the study's name, those settings and the rail, or as much as there is of them. */
+/* For a message: the sweep's name, those settings and the rail, or as much as there is of them. */
 struct description test_sweep_locate(const struct test_sweep *test, const struct point *point,
                                      const char *rail);
 
 /* One run of it, warm-up included, or UNSET if it is counted or endless. */
 int64_t point_planned_time(const struct point *point);
 
-/* Likewise for every run of a study. */
+/* Likewise for every run of a sweep. */
 int64_t test_sweep_planned_time(const struct test_sweep *test);
 
 #endif

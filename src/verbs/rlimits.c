@@ -52,9 +52,13 @@ void explain_resource(const char *what, int cause, double bytes_wanted, struct e
              what, show_bytes(bytes_wanted).text, show_bytes((double)limit).text);
     else if (cause == EOPNOTSUPP)
         unsupported(error, "the device does not support %s", what);
+    else if (cause == EMFILE)
+        fail(error, "cannot set up %s: %s; raise ulimit -n", what, strerror(cause));
+    else if (cause == ENOMEM)
+        fail(error, "cannot set up %s: %s; the device or the host is out of room, so ask for less", what,
+             strerror(cause));
+    else if (cause)
+        fail(error, "cannot set up %s: %s", what, strerror(cause));
     else
-        fail(error, "cannot set up %s: %s%s", what, strerror(cause),
-             cause == EMFILE   ? "; raise ulimit -n"
-             : cause == ENOMEM ? "; the device or the host is out of room, so ask for less"
-                               : "");
+        fail(error, "cannot set up %s, and the device's library gives no reason; see dmesg", what);
 }

@@ -1,3 +1,4 @@
+/* Builds one thread's buffers, queues and WRs, and frees them. */
 #ifndef WORKER_SETUP_H
 #define WORKER_SETUP_H
 

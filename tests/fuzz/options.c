@@ -26,7 +26,7 @@ static void try_input(const uint8_t *data, size_t size)
     cmdline.options.plan = "plan";
     buffer_add(&cmdline.plan.text, data + 1, size - 1);
     if ((data[0] & AS_PLAN ? plan_file_parse(&cmdline.plan, &error) : read_words(&cmdline, text, &error)) &&
-        cmdline_settle(&cmdline, &error) && net_options_are_valid(&cmdline.options.net, &error)) {
+        cmdline_apply(&cmdline, &error) && net_options_are_valid(&cmdline.options.net, &error)) {
         for (size_t i = 0; i < cmdline.test_count; i++)
             require(test_sweep_size(&cmdline.tests[i]) <= MAX_POINTS &&
                     test_sweep_point(&cmdline.tests[i], 0, 1).test == cmdline.tests[i].kind);

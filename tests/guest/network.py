@@ -28,6 +28,18 @@ def load_modules(*names):
     sh(f"modprobe -d {os.environ['GUEST_MODULES']} -a {' '.join(names)}")
 
 
+def new_cgroup(case, controller, limits):
+    """A prefix that runs a command in a new cgroup, below one that has those files set."""
+    group = f"/sys/fs/cgroup/limited{next(_numbers)}"
+    if not os.path.ismount("/sys/fs/cgroup"):
+        sh("mount -t cgroup2 none /sys/fs/cgroup")
+    sh(f"echo +{controller} >/sys/fs/cgroup/cgroup.subtree_control && mkdir -p {group}/inner")
+    for name, value in limits.items():
+        sh(f"echo {value} >{group}/{name}")
+    case.addCleanup(sh, f"rmdir {group}/inner {group}")
+    return ["sh", "-c", f'echo $$ >{group}/inner/cgroup.procs && exec "$@"', "sh"]
+
+
 class GuestCase(product.Case):
     program = PROGRAM
 

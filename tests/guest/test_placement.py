@@ -33,11 +33,7 @@ class Placement(GuestCase):
         self.assertSays(self.measure(f"lat {RXE} --server-cpus 0", code=1).err, "--server-cpus 0 is outside.* 1")
 
     def test_the_cgroup_holds(self):
-        group = "/sys/fs/cgroup/one"
-        sh(f"mount -t cgroup2 none /sys/fs/cgroup && echo +cpuset >/sys/fs/cgroup/cgroup.subtree_control &&"
-           f"mkdir {group} && echo 0 >{group}/cpuset.cpus && echo 0 >{group}/cpuset.mems")
-        self.addCleanup(os.rmdir, group)
-        row = self.place("bw", under=["sh", "-c", f'echo $$ >{group}/cgroup.procs && exec "$@"', "-"])
+        row = self.place("bw", under=new_cgroup(self, "cpuset", {"cpuset.cpus": 0, "cpuset.mems": 0}))
         self.assertEqual((row["client_cpus"], row["server_cpus"], row["numa_node"]), ("0", "0", "0"))
 
     def test_more_threads_than_cores_are_said_to_share(self):

@@ -7,7 +7,7 @@ import signal
 import socket
 import time
 
-from network import RXE, SIW, sh
+from network import RXE, SIW, new_cgroup, sh
 from product import FULL
 from test_faults import NO_HANG, QUICK, ROGUE
 import test_faults
@@ -50,16 +50,8 @@ class Serving(test_faults.FaultCase):
         self.hold(f"{RXE} --working-set 4M")
         self.refused(f"bw {SIW} -s 4M", "other clients hold 4")
 
-    def in_cgroup(self, limit):
-        """A prefix that runs a command in a new cgroup with that memory limit."""
-        group = "/sys/fs/cgroup/limited"
-        sh(f"mount -t cgroup2 none /sys/fs/cgroup && echo +memory >/sys/fs/cgroup/cgroup.subtree_control &&"
-           f"mkdir -p {group}/inner && echo {limit} >{group}/memory.max")
-        self.addCleanup(sh, f"rmdir {group}/inner {group} && umount /sys/fs/cgroup")
-        return ["sh", "-c", f'echo $$ >{group}/inner/cgroup.procs && exec "$@"', "sh"]
-
     def test_what_would_not_fit_the_cgroup_is_refused(self):
-        limited = self.in_cgroup("100M")
+        limited = new_cgroup(self, "memory", {"memory.max": "100M"})
         message = "server's cgroup has room for .* within its memory limit of 100 MiB"
         server = self.server(under=limited)
         client = self.measure(f"bw {RXE} --working-set 128M,80M {QUICK}", code=1)

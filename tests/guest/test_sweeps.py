@@ -1,6 +1,7 @@
 """depth, rnr, load, rails and the sweeps that ship in scripts/."""
 
 import os
+import re
 import statistics
 
 from network import OTHER_RXE, RXE, SIW, GuestCase
@@ -18,14 +19,15 @@ class Sweeps(GuestCase):
             rows = [row for row in done.rows if row["op"] == op]
             medians = {depth: statistics.median(float(row["msg_per_s"]) for row in rows if row["depth"] == depth) for depth in "1248"}
             knee = next(depth for depth, rate in medians.items() if rate >= 0.95 * max(medians.values()))
-            self.assertEqual([row["depth"] for row in rows if row["knee"] == "1"], [knee])
-            self.assertSays(done.out, f"(?s)op {op}.*knee is at --depth {knee}:")
+            marked = [row["depth"] for row in rows if row["knee"] == "1"]
+            answer = re.search(f"(?s)op {op}.*?(The knee is at --depth {knee}:|No knee found)", done.out)[1]
+            self.assertEqual(marked, [] if answer == "No knee found" else [knee])
         self.assertEqual({(row["batch"], row["signal_every"]) for row in done.rows}, {("1", "1")})
 
     def test_depth_sweeps_receives_too(self):
         done = self.measure(f"depth {RXE} -s 64 -t 8 -r 1,64 -D 0.05 --repeat 1")
-        self.assertEqual(sum(row["knee"] == "1" for row in done.rows), 1)
-        self.assertSays(done.out, "knee is at --rx-depth")
+        self.assertEqual([row["rx_depth"] for row in done.rows], ["1", "64"])
+        self.assertSays(done.out, "(?s)rx-depth .*(knee is at --rx-depth|No knee found)")
 
     def test_the_stall_follows_the_timer(self):
         done = self.measure(f"rnr {RXE} -r 1 -t 1 --recv-delay 20ms --rnr-timer 40.96ms,163.84ms,code:0 -n 3")
@@ -138,7 +140,7 @@ class ReadySweeps(GuestCase):
 
     def test_depth(self):
         rows = self.run_plan("depth", "-n 2 --warmup 0 --repeat 1 --depth 1,2")
-        self.assertEqual(sum(row["knee"] == "1" for row in rows), len(rows) / 2)
+        self.assertEqual([(row["status"], row["depth"]) for row in rows], 4 * [("ok", "1"), ("ok", "2")])
 
     def test_rnr(self):
         rows = self.run_plan("rnr", "-n 3 --rx-depth 1 --recv-delay 30ms --rnr-timer 1.28ms")

@@ -130,7 +130,7 @@ struct phrase axis_title(const struct column *axis)
     for (size_t i = 0; !unit && i < COUNT_OF(units); i++)
         unit = unit_in(axis, units[i]);
     struct phrase title = phrase("%.*s", unit ? (int)(unit - axis->name) : NAME_SIZE, axis->name);
-    for (char *c = title.text; (c = strchr(c, '_'));)
+    for (char *c = strchr(title.text, '_'); c; c = strchr(c, '_'))
         *c = '-';
     return title;
 }

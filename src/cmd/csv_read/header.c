@@ -70,9 +70,11 @@ bool header_has(const struct csv_header *header, const struct column *column)
 
 static bool check_has(const struct csv_header *header, const struct column *column, struct error *error)
 {
-    return header_has(header, column) ||
-           fail(error, "the header has no column %s; give the file with all the columns that rdmabench wrote",
-                column->name);
+    if (!header_has(header, column))
+        return fail(error,
+                    "the header has no column %s; give the file with all the columns that rdmabench wrote",
+                    column->name);
+    return true;
 }
 
 /* Without one of its settings, different points would pass for repeats. Those after the figures came later.

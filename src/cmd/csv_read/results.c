@@ -162,9 +162,11 @@ static bool take_bucket(void *context, const struct bucket_row *row, struct erro
     loader->file->buckets++;
     if (!check_room(results, error))
         return false;
-    return !row->count ||
-           (add_text(results, row->run_id, &bucket.run_id) && list_add(&results->buckets, bucket)) ||
-           out_of_memory(error);
+    if (!row->count)
+        return true;
+    if (!add_text(results, row->run_id, &bucket.run_id) || !list_add(&results->buckets, bucket))
+        return out_of_memory(error);
+    return true;
 }
 
 static bool take_header(void *context, const struct csv_header *header, struct error *error)
@@ -208,7 +210,9 @@ static bool resolve_times(struct results *results, const struct input_file *file
     if (read_times(results, file, false)) {
         const struct saved_run *unread = read_times(results, file, true);
 
-        return !unread || file->runs == 1 || refuse_time(results, unread, "which is not a date", error);
+        if (unread && file->runs > 1)
+            return refuse_time(results, unread, "which is not a date", error);
+        return true;
     }
     struct saved_run *doubtful = NULL;
     for (size_t i = file->first_run; i < results->runs.count; i++) {
@@ -222,8 +226,9 @@ static bool resolve_times(struct results *results, const struct input_file *file
     }
     if (doubtful)
         doubtful->time = NAN;
-    return !doubtful || file->runs == 1 ||
-           refuse_time(results, doubtful, "where day or month could come first", error);
+    if (doubtful && file->runs > 1)
+        return refuse_time(results, doubtful, "where day or month could come first", error);
+    return true;
 }
 
 static bool load_file(struct results *results, const char *path, struct error *error)
