@@ -39,5 +39,6 @@ dist-hook:
 include packaging/Makefile.inc
 include src/Makefile.inc
 include tests/mlx5rig/Makefile.inc
+include tests/shim/Makefile.inc
 include tests/sim/Makefile.inc
 include tests/unit/Makefile.inc

@@ -152,6 +152,9 @@ const struct command_spec commands[COMMAND_COUNT] = {
     {"load", "[HOST]", "latency against offered load", 0, 1,
      "  rdmabench load node2 --size 4k --arrivals poisson\n"
      "  rdmabench load node2 --op read --rate 100k..1M+100k\n", run_test},
+    {"paths", "[HOST]", "the slow and dead ones among equal-cost paths", 0, 1,
+     "  rdmabench paths node2\n"
+     "  rdmabench paths node2 --flows 256 --dscp 26 --csv paths.csv\n", run_test},
     {"mesh", "[bw|lat]", "many hosts at once, under mpirun or srun", 0, 1,
      "  srun --mpi=pmix --ntasks-per-node=1 rdmabench mesh --csv mesh.csv\n"
      "  mpirun --map-by ppr:2:node --bind-to none rdmabench mesh lat --device mlx5_0,mlx5_1\n"

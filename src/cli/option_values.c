@@ -108,6 +108,8 @@ bool option_apply(const struct option_spec *option, const char *value, struct op
     switch (option->kind) {
     case OPTION_SETTING:
         return sweep_parse(&options->test.sweep, option->setting, value, error);
+    case OPTION_DSCP:
+        return sweep_parse_dscp(&options->test.sweep, value, error);
     case OPTION_TEXT:
         *(const char **)field = value;
         if (!strncmp(value, "--", 2))

@@ -8,9 +8,9 @@
 #include <string.h>
 
 #define ON(command) (1U << COMMAND_##command)
-#define PATHS (ON(BW) | ON(LAT) | ON(DEPTH) | ON(RNR) | ON(LOAD))
-#define TESTS (PATHS | ON(MESH))
-#define CLIENTS (PATHS | ON(CHECK))
+#define RUNS (ON(BW) | ON(LAT) | ON(DEPTH) | ON(RNR) | ON(LOAD) | ON(PATHS))
+#define TESTS (RUNS | ON(MESH))
+#define CLIENTS (RUNS | ON(CHECK))
 #define ENDS (TESTS | ON(CHECK) | ON(SERVER))
 #define EVERY ((1U << COMMAND_COUNT) - 1)
 
@@ -25,8 +25,10 @@ static const struct setting mesh_test = {.name = "test", .kind = VALUE_WORD, .of
 
 static const struct option_spec others[] = {
     {"all", 'a', NULL, TESTS, SPECIAL(ALL_SIZES, test), "the same as --size 2..8M", NULL, NULL},
+    {"dscp", 0, "N", TESTS, SPECIAL(DSCP, test), "the same as --tos with 4 x N; it takes a list or a range too", NULL, NULL},
     {"repeat", 0, "N", TESTS, OPTION_COUNT, AT(test.repeat), 1, MAX_REPEATS, "runs of each point", NULL, NULL},
-    {"interval", 0, "TIME", PATHS, OPTION_DURATION, AT(test.interval), 10 * MILLISECOND, 86400 * SECOND, "also give a row this often", NULL, NULL},
+    {"interval", 0, "TIME", RUNS, OPTION_DURATION, AT(test.interval), 10 * MILLISECOND, 86400 * SECOND, "also give a row this often", NULL, NULL},
+    {"flows", 0, "N", ON(PATHS), OPTION_COUNT, AT(test.flows), 1, MAX_FLOWS, "flow labels to try, from 1", "64", NULL},
     {"label", 0, "TEXT", TESTS, SPECIAL(LABEL, test.label), "goes into every row", NULL, NULL},
     {"min-gbit", 0, "N|N%", TESTS, SPECIAL(MIN_GBIT, test.thresholds), "exit 3 below this many Gbit/s, or percent of the line rate", NULL, NULL},
     {"min-rate", 0, "N", TESTS, OPTION_RATE, AT(test.thresholds.min_rate), 1, RATE_UNIT * 1000000000000, "exit 3 below this many messages a second", NULL, NULL},
@@ -42,9 +44,9 @@ static const struct option_spec others[] = {
     {"bind", 0, "ADDRESS", CLIENTS | ON(SERVER), TEXT(net.sources), "address of this end", NULL, NULL},
     {"port", 'p', "N", CLIENTS | ON(SERVER), OPTION_COUNT, AT(net.port), 1, 65535, "the server's port", "18615", NULL},
     {"tcp", 0, NULL, ENDS, FLAG(net.tcp), "negotiate over TCP, not rdma_cm; on both ends", NULL, NULL},
-    {"all-rails", 0, NULL, PATHS, FLAG(net.all_rails), "run on every pair of ports that share a subnet", NULL, NULL},
+    {"all-rails", 0, NULL, RUNS, FLAG(net.all_rails), "run on every pair of ports that share a subnet", NULL, NULL},
     {"cpus", 0, "LIST", TESTS | ON(SERVER), TEXT(net.cpus), "CPUs of this end, such as 0-3,8", "cores near the device", NULL},
-    {"server-cpus", 0, "LIST", PATHS, TEXT(net.server_cpus), "CPUs of the server", NULL, NULL},
+    {"server-cpus", 0, "LIST", RUNS, TEXT(net.server_cpus), "CPUs of the server", NULL, NULL},
     {"gpu", 0, "GPU", ENDS, TEXT(net.gpus), "this end's buffers in GPU memory: an index, a PCI address or near", NULL, NULL},
     {"server-gpu", 0, "GPU", CLIENTS, TEXT(net.server_gpus), "the server's buffers in GPU memory", NULL, NULL},
     {"timeout", 0, "TIME", ENDS, OPTION_DURATION, AT(net.timeout), 100 * MILLISECOND, MAX_TIMEOUT_SECONDS * SECOND, "how long a silent peer is waited for", "3s", NULL},
@@ -66,8 +68,8 @@ static const struct option_spec others[] = {
     {"histogram", 0, "FILE", TESTS, TEXT(files.histogram), "the latency buckets, as CSV", NULL, NULL},
     {"prom", 0, "FILE", TESTS, TEXT(files.prom), "a textfile for node_exporter", NULL, NULL},
     {"append", 0, NULL, TESTS, FLAG(files.append), "add to the CSV, JSON and histogram files", NULL, NULL},
-    {"plan", 0, "FILE", PATHS, TEXT(plan), "run the named sweeps of a file", NULL, NULL},
-    {"dry-run", 0, NULL, PATHS, FLAG(dry_run), "list the points and their time, and run nothing", NULL, NULL},
+    {"plan", 0, "FILE", RUNS, TEXT(plan), "run the named sweeps of a file", NULL, NULL},
+    {"dry-run", 0, NULL, RUNS, FLAG(dry_run), "list the points and their time, and run nothing", NULL, NULL},
 
     {"json", 0, NULL, ON(DEVICES), FLAG(as_json), "as JSON, to standard output or FILE", NULL, NULL},
     {"html", 0, "FILE", ON(REPORT), TEXT(html), "the page to write; - is standard output", NULL, NULL},

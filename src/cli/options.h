@@ -15,6 +15,7 @@ enum command {
     COMMAND_DEPTH,
     COMMAND_RNR,
     COMMAND_LOAD,
+    COMMAND_PATHS,
     COMMAND_MESH,
     COMMAND_SERVER,
     COMMAND_DEVICES,
@@ -54,6 +55,7 @@ enum option_kind {
     OPTION_FIGURES,
     OPTION_TOLERANCES,
     OPTION_ALL_SIZES,
+    OPTION_DSCP,
     OPTION_HELP,
 };
 

@@ -66,6 +66,8 @@ static void print_row(struct terminal *terminal, const struct row *row, const st
         line_header(terminal->out, terminal->test, terminal->rails);
     terminal->has_header = true;
     line_row(terminal->out, terminal->test, terminal->rails, row, summary);
+    if (row->kind == KIND_QP)
+        line_name_qp(terminal->out, row);
     if (row->status != STATUS_OK)
         fprintf(terminal->out, "  %s%s",
                 summary && summary->measured && row->status != STATUS_INTERRUPTED ? "a repeat was " : "",
@@ -105,6 +107,10 @@ static void take_result(void *context, const struct result *result)
     if (!terminal->has_title && result->session) {
         line_title(terminal->out, terminal->test, result, terminal->rails);
         terminal->has_title = true;
+    }
+    if (row->kind == KIND_QP) {
+        print_row(terminal, row, NULL);
+        return;
     }
     if (row->kind != KIND_INTERVAL) {
         message_counts_add_notes(&terminal->notes, locate(terminal, row).text, row->notes);

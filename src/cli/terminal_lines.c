@@ -24,6 +24,13 @@ static const enum figure *shown_figures(const struct test_sweep *test)
     const enum shown_figures shown = test_traits[test->kind].shown;
     const bool is_paced = sweep_axis(&test->sweep, SETTING_OF(rate))->count;
 
+    static const enum figure two_way[] = {FIGURE_GBIT, FIGURE_FORWARD_GBIT, FIGURE_REVERSE_GBIT,
+                                          FIGURE_RATE, FIGURE_P50,          FIGURE_P99,
+                                          FIGURE_MAX,  FIGURE_CLIENT_CPU,   FIGURE_COUNT};
+    const struct axis *directions = sweep_axis(&test->sweep, SETTING_OF(bidirectional));
+
+    if (shown == SHOW_RATES && directions->count && is_on(directions->values[directions->count - 1]))
+        return two_way;
     return lists[shown == SHOW_LATENCIES && is_paced ? SHOW_LOADED_LATENCIES : shown];
 }
 
@@ -173,4 +180,11 @@ void line_title(FILE *out, const struct test_sweep *test, const struct result *f
         fprintf(out, "This is a software device: the figures are those of the CPUs, not of a NIC.\n");
     else if (ends_share_a_port(ends))
         fprintf(out, "Both ends are on one port, so the traffic does not cross a cable.\n");
+}
+
+void line_name_qp(FILE *out, const struct row *row)
+{
+    fprintf(out, "  QP %#" PRIx64, row->qpn);
+    if (row->udp_sport != UNSET)
+        fprintf(out, ", UDP source port %" PRId64, row->udp_sport);
 }

@@ -17,4 +17,7 @@ void line_header(FILE *out, const struct test_sweep *test, size_t rails);
 void line_row(FILE *out, const struct test_sweep *test, size_t rails, const struct row *row,
               const struct summary *summary);
 
+/* Ends the line of a QP's row. */
+void line_name_qp(FILE *out, const struct row *row);
+
 #endif

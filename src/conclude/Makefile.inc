@@ -12,4 +12,5 @@ librdmabench_a_SOURCES += \
 	src/conclude/mesh_print.c \
 	src/conclude/mesh_survey.c \
 	src/conclude/mesh_survey.h \
+	src/conclude/paths.c \
 	src/conclude/rnr.c

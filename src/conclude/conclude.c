@@ -106,8 +106,10 @@ static struct figure_range range_over(const struct kept_row *const *repeats, siz
 static void join_repeats(struct curve_point *point, const struct kept_row *const *repeats, size_t count,
                          double *scratch)
 {
-    *point = (struct curve_point){
-        .number = repeats[0]->number, .point = repeats[0]->point, .is_iwarp = repeats[0]->is_iwarp};
+    *point = (struct curve_point){.number = repeats[0]->number,
+                                  .runs = count,
+                                  .point = repeats[0]->point,
+                                  .is_iwarp = repeats[0]->is_iwarp};
     for (size_t i = 0; i < count; i++) {
         if (repeats[i]->status > point->status)
             point->status = repeats[i]->status;
@@ -182,6 +184,8 @@ static const struct setting *subject_of(const struct curve_point *points, size_t
 
     if (conclusion == CONCLUDE_RNR)
         return SETTING_OF(rx_depth);
+    if (conclusion == CONCLUDE_PATHS)
+        return SETTING_OF(flow_label);
     if (conclusion == CONCLUDE_LOAD)
         return SETTING_OF(rate);
     for (const struct setting *const *setting = knee_subjects; *setting; setting++)
@@ -342,6 +346,8 @@ static bool write_answer(struct curve curve, struct answer *answer)
         conclude_knee(&out, curve);
     else if (ok && conclusion == CONCLUDE_RNR)
         ok = conclude_rnr(&out, curve);
+    else if (ok && conclusion == CONCLUDE_PATHS)
+        ok = conclude_paths(&out, curve);
     else if (ok)
         conclude_load(&out, curve);
     if (out.chart && fclose(out.chart))
@@ -366,7 +372,8 @@ static void drop_empty_answers(struct answers *answers)
     answers->count = kept;
 }
 
-static bool conclude_points(const struct curve_point *points, size_t count, struct answers *answers)
+static bool conclude_points(const struct curve_point *points, size_t count, const char *path_arguments,
+                            struct answers *answers)
 {
     const struct setting *subject = subject_of(points, count);
     struct placed_point *placed = calloc(count, sizeof *placed);
@@ -382,7 +389,7 @@ static bool conclude_points(const struct curve_point *points, size_t count, stru
             ordered[i] = placed[i].point;
         for (size_t start = 0, end; start < count; start = end) {
             end = curve_end(placed, count, start);
-            curves[answers->count] = (struct curve){ordered + start, end - start, subject};
+            curves[answers->count] = (struct curve){ordered + start, end - start, subject, path_arguments};
             answers->count += point_for_title(curves[answers->count]) != NULL;
         }
         if (answers->count)
@@ -406,7 +413,7 @@ bool conclude(const struct sweep_rows *rows, struct answers *answers)
 
     struct curve_point *points = calloc(rows->count, sizeof *points);
     const size_t count = points ? join_rows(rows, points) : 0;
-    const bool ok = count && conclude_points(points, count, answers);
+    const bool ok = count && conclude_points(points, count, rows->path_arguments, answers);
 
     free(points);
     return ok;
@@ -417,6 +424,7 @@ void answers_free(struct answers *answers)
     for (size_t i = 0; i < answers->count; i++) {
         free(answers->list[i].chart);
         free(answers->list[i].text);
+        buffer_free(&answers->list[i].retests);
     }
     free(answers->list);
     *answers = (struct answers){0};

@@ -1,15 +1,17 @@
-/* Draws the knee, the best RNR timer or the sustainable load from rows, whether just measured or read from a
- * file. */
+/* Draws the knee, the best RNR timer, the sustainable load or the bad paths from rows, whether just measured
+ * or read from a file. */
 #ifndef CONCLUDE_CONCLUDE_H
 #define CONCLUDE_CONCLUDE_H
 
 #include "config/settings.h"
 #include "output/row.h"
+#include "util/buffer.h"
 
 /* What the conclusions keep of the rows of one sweep in one run. It starts zeroed. */
 struct sweep_rows {
     struct kept_row *list;
     size_t count, capacity;
+    char path_arguments[256]; /* HOST and the options that select the path, for a command in an answer */
 };
 
 /*
@@ -26,6 +28,8 @@ struct answer {
     char *text;                /* plain text, a sentence or two on each line: the answer, then its evidence */
     bool is_decided;           /* false if the text says "no knee found" or "cannot tell" */
     int64_t knee_point;        /* the point that the column knee marks, also when undecided; or UNSET */
+    bool found_fault;          /* a path is slow or dead */
+    struct buffer retests;     /* of struct row_position: further repeats that the answer needs */
 };
 
 struct answers {

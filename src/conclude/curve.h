@@ -16,7 +16,8 @@ struct curve_point {
     int64_t number;
     struct point point;
     enum status status; /* the worst of the repeats */
-    size_t repeats;     /* those that have figures */
+    size_t runs;
+    size_t repeats; /* those that have figures */
     bool is_iwarp, timer_unconfirmed;
     struct figure_range figures[FIGURE_COUNT];
 };
@@ -27,6 +28,7 @@ struct curve {
     const struct curve_point *const *points;
     size_t count;
     const struct setting *subject;
+    const char *path_arguments;
 };
 
 /* Where a conclusion goes. It writes nothing if no point has figures. */
@@ -38,6 +40,7 @@ struct answer_writer {
 void conclude_knee(const struct answer_writer *out, struct curve curve);
 bool conclude_rnr(const struct answer_writer *out, struct curve curve); /* false if memory runs out */
 void conclude_load(const struct answer_writer *out, struct curve curve);
+bool conclude_paths(const struct answer_writer *out, struct curve curve); /* likewise */
 
 static inline double median_at(const struct curve_point *point, enum figure figure)
 {

@@ -1,5 +1,6 @@
 #include "conclude/limit.h"
 
+#include "output/figures.h"
 #include "util/units.h"
 
 #include <inttypes.h>
@@ -283,6 +284,26 @@ static void note_retransmissions(struct row *row)
                  how_often.text, effect.text);
 }
 
+static void note_pauses(struct row *row)
+{
+    enum { PRIORITIES = 8 };
+    bool has_priority = false;
+
+    /* stats/counters.def lists the frames and then the time of each priority. */
+    for (int priority = 0; priority < PRIORITIES; priority++) {
+        const double frames = figure_get((enum figure)(FIGURE_PAUSE_FRAMES_0 + 2 * priority), row);
+        const double us = figure_get((enum figure)(FIGURE_PAUSE_US_0 + 2 * priority), row);
+
+        if (!(frames > 0))
+            continue;
+        has_priority = true;
+        row_add_note(row, "%.0f pause frames in priority %d%s", frames, priority,
+                     us > 0 ? phrase(", for %s over both ports", show_time(us * MICROSECOND).text).text : "");
+    }
+    if (!has_priority && row->counters.pause_frames > 0)
+        row_add_note(row, "%" PRId64 " pause frames, which stop every priority", row->counters.pause_frames);
+}
+
 static void note_counters(struct row *row)
 {
     const struct counters *counters = &row->counters;
@@ -295,6 +316,7 @@ static void note_counters(struct row *row)
         note_retransmissions(row);
     if (counters->congestion > 0)
         row_add_note(row, "%" PRId64 " congestion marks and notices", counters->congestion);
+    note_pauses(row);
     if (counters->link_errors > 0)
         row_add_note(row, "%" PRId64 " link error%s; check the cable", counters->link_errors,
                      plural(counters->link_errors));

@@ -3,6 +3,8 @@ librdmabench_a_SOURCES += \
 	src/config/capabilities.h \
 	src/config/defaults.c \
 	src/config/defaults.h \
+	src/config/flow_label.c \
+	src/config/flow_label.h \
 	src/config/in_force.c \
 	src/config/in_force.h \
 	src/config/layout.c \
@@ -11,6 +13,8 @@ librdmabench_a_SOURCES += \
 	src/config/negotiate.h \
 	src/config/point.c \
 	src/config/point.h \
+	src/config/qp_report.c \
+	src/config/qp_report.h \
 	src/config/rnr_timer.c \
 	src/config/rnr_timer.h \
 	src/config/settings.c \

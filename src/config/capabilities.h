@@ -9,6 +9,9 @@ enum link_layer { LINK_LAYER_IB, LINK_LAYER_ROCE, LINK_LAYER_IWARP };
 
 extern const char *const link_layer_names[], *const link_layer_titles[];
 
+/* Raised with each release that adds a setting, or a word of one, that the server must know. */
+enum { FEATURE_LEVEL = 1 };
+
 /* As the device answered when asked. Every number is an int64_t, because the struct crosses the wire. */
 struct capabilities {
     char host[NAME_SIZE], version[NAME_SIZE], device[NAME_SIZE], firmware[NAME_SIZE];
@@ -17,12 +20,16 @@ struct capabilities {
     int64_t max_qp, max_qp_wr, max_cqe, max_srq_wr, max_inline;
     int64_t max_qp_init_rd_atom, max_qp_rd_atom;
     int64_t has_atomics, has_extended;
-    int64_t has_direct; /* libmlx5 drives it, and this CPU has the barriers for writing its queues */
+    int64_t prefers_classic; /* extended verbs are used only if they are asked for */
+    int64_t has_direct;      /* libmlx5 drives it, and this CPU has the barriers for writing its queues */
     int64_t has_transport[TRANSPORT_COUNT];
     int64_t line_mbit, pcie_mbit, numa_node; /* UNSET where unknown */
+    int64_t bond_members;  /* line_mbit is their sum, and a QP uses only one; UNSET for a plain port */
+    int64_t feature_level; /* of its rdmabench: it knows the settings up to this level. UNSET stands for 0 */
     int64_t gpu_memory;
     int64_t is_software;
-    int64_t numbers_uc_writes; /* with --verify, each UC write-imm of a stream has bytes of its own */
+    int64_t steers_by_flow_label; /* its GID is RoCE v2, so the flow label sets the UDP source port */
+    int64_t numbers_uc_writes;    /* with --verify, each UC write-imm of a stream has bytes of its own */
 };
 
 bool ends_share_a_port(const struct capabilities ends[2]);

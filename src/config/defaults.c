@@ -39,13 +39,16 @@ static void choose_path(struct point *p, const struct capabilities ends[2])
 {
     const bool retries = point_is_reliable(p) && ends[SIDE_CLIENT].link_layer != LINK_LAYER_IWARP;
     const bool has_rnr = retries && op_takes_receive(p->op);
+    const bool prefers_classic =
+        is_on(ends[SIDE_CLIENT].prefers_classic) || is_on(ends[SIDE_SERVER].prefers_classic);
 
     if (ends[SIDE_CLIENT].link_layer != LINK_LAYER_IWARP)
         p->mtu = or_default(p->mtu, BOTH(mtu));
     p->qp_timeout = retries ? VALUE_OR_DEFAULT(p, qp_timeout) : UNSET;
     p->rnr_timer = has_rnr ? VALUE_OR_DEFAULT(p, rnr_timer) : UNSET;
     p->rnr_retry = has_rnr ? VALUE_OR_DEFAULT(p, rnr_retry) : UNSET;
-    p->verbs = or_default(p->verbs, is_on(BOTH(has_extended)) ? VERBS_EXTENDED : VERBS_CLASSIC);
+    p->verbs =
+        or_default(p->verbs, is_on(BOTH(has_extended)) && !prefers_classic ? VERBS_EXTENDED : VERBS_CLASSIC);
 }
 
 static int64_t default_depth(const struct point *p, const struct capabilities ends[2])

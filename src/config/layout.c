@@ -1,4 +1,5 @@
 #include "config/layout.h"
+#include "util/units.h"
 
 /* A longer ring of WRs costs more in cache misses than setting the addresses at each post. */
 enum { LONGEST_RING = 1024 };
@@ -105,14 +106,27 @@ static int64_t qps_per_cq(const struct layout *l, const struct point *p, const s
     return min64(min64(own->max_cqe / deepest, by_srq), p->qps);
 }
 
-static int64_t completion_timeout_for(const struct point *p)
+static int64_t at_most_an_hour(double ns)
+{
+    return ns < 3600.0 * SECOND ? (int64_t)ns : 3600 * SECOND;
+}
+
+/* `sharing` messages take turns on the link. */
+static int64_t completion_timeout_for(const struct point *p, double sharing)
 {
     const double behind = (double)(point_is_pingpong(p) ? 2 : p->signal_every);
-    const double others = (double)(p->qps * p->threads) * (point_is_reliable(p) ? 1 : (double)p->depth);
     const double stall = (double)(max64(p->recv_delay, 0) + 2 * max64(p->rnr_timer, 0) + max64(p->gap, 0));
-    const double ns = behind * (stall + others * (double)p->size * SLOWEST_NS_PER_BYTE);
 
-    return ns < 3600.0 * SECOND ? (int64_t)ns : 3600 * SECOND;
+    return at_most_an_hour(behind * (stall + sharing * (double)p->size * SLOWEST_NS_PER_BYTE));
+}
+
+/* Twenty gaps in a row are far more than chance leaves in a Poisson stream, or than a lossy path loses. */
+static int64_t arrival_timeout_for(const struct point *p)
+{
+    const double gap =
+        point_is_paced(p) ? (double)max64(p->burst, 1) * RATE_UNIT * SECOND / (double)p->rate : 0;
+
+    return at_most_an_hour(20 * gap + (double)completion_timeout_for(p, (double)(p->qps * p->threads)));
 }
 
 static double footprint_of(const struct layout *l, const struct point *p)
@@ -143,7 +157,10 @@ struct layout layout_of(const struct point *p, const struct capabilities *own, e
         .credit_unit = credit_unit_for(p->rx_depth),
         .poll_batch =
             or_default(p->poll_batch, point_times_round_trips(p) ? min64(p->depth * p->qps, 32) : 32),
-        .completion_timeout = completion_timeout_for(p),
+        .completion_timeout = completion_timeout_for(p, (double)(p->qps * p->threads) *
+                                                            (point_is_reliable(p) ? 1 : (double)p->depth)),
+        .lone_completion_timeout = completion_timeout_for(p, 1),
+        .arrival_timeout = arrival_timeout_for(p),
     };
 
     if (l.posts)

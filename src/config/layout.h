@@ -35,10 +35,12 @@ struct layout {
     int64_t receive_stride, receive_slots, repost_batch, credit_unit, poll_batch;
     int64_t source_bytes, receive_bytes, target_bytes;
 
-    int64_t qps_per_cq;         /* QPs that can share a pair of CQs and an SRQ */
-    int64_t completion_timeout; /* how long a healthy QP may go without a completion */
-    double footprint;           /* bytes for the whole point, queues included */
-    double buffer_bytes;        /* the part of it that holds messages */
+    int64_t qps_per_cq;              /* QPs that can share a pair of CQs and an SRQ */
+    int64_t completion_timeout;      /* how long a healthy QP may go without a completion */
+    int64_t lone_completion_timeout; /* the same if no other QP were sending */
+    int64_t arrival_timeout;         /* how long a healthy stream may go without an arrival on any QP */
+    double footprint;                /* bytes for the whole point, queues included */
+    double buffer_bytes;             /* the part of it that holds messages */
 };
 
 struct layout layout_of(const struct point *point, const struct capabilities *own, enum side side);

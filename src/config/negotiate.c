@@ -2,6 +2,7 @@
 
 #include "config/defaults.h"
 #include "config/layout.h"
+#include "config/settings.h"
 #include "config/validate.h"
 #include "util/units.h"
 
@@ -16,7 +17,7 @@ static const char *missing_feature(const struct point *p, const struct capabilit
     if (p->verbs == VERBS_EXTENDED && !end->has_extended)
         return "extended verbs";
     if (p->verbs == VERBS_DIRECT && !is_on(end->has_direct))
-        return "direct path; that takes an mlx5 device, x86-64 or aarch64, and a version with --verbs direct";
+        return "direct path; that takes an mlx5 device, on x86-64 or aarch64";
     if (is_on(p->srq) && receives && end->max_srq_wr <= 0)
         return "shared receive queues";
     return NULL;
@@ -55,9 +56,42 @@ static bool features_fit(const struct point *p, const struct capabilities ends[2
     return true;
 }
 
+static bool server_knows_settings(const struct point *p, const struct capabilities *server,
+                                  struct error *error)
+{
+    for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++) {
+        const int64_t value = setting_get(setting, p);
+        const bool is_later_word = setting->all_max && value > setting->all_max;
+        const int64_t level = is_later_word ? 1 : setting->level;
+
+        if (value != UNSET && value != setting->default_value && level > max64(server->feature_level, 0))
+            return unsupported(error, "the server's rdmabench %s does not know %s%s %s; upgrade it",
+                               server->version, setting->help ? "--" : "the ", setting->name,
+                               setting_show(setting, value).text);
+    }
+    return true;
+}
+
+static bool flow_label_fits(const struct point *p, const struct capabilities ends[2], struct error *error)
+{
+    const int64_t link_layer = ends[SIDE_CLIENT].link_layer;
+
+    if (p->flow_label == UNSET)
+        return true;
+    if (link_layer != LINK_LAYER_ROCE)
+        return unsupported(
+            error, "flow labels cannot steer traffic on %s; only RoCE v2 takes its UDP source port from them",
+            link_layer_titles[link_layer]);
+    if (!is_on(ends[SIDE_CLIENT].steers_by_flow_label) || !is_on(ends[SIDE_SERVER].steers_by_flow_label))
+        return unsupported(
+            error,
+            "flow labels cannot steer traffic on RoCE v1, which has no UDP source port; use a RoCE v2 GID");
+    return true;
+}
+
 static bool path_fits(const struct point *p, int64_t link_layer, struct error *error)
 {
-    if (link_layer == LINK_LAYER_IB && p->tos > 0)
+    if (link_layer == LINK_LAYER_IB && (p->tos > 0 || p->background_tos > 0))
         return unsupported(error, "InfiniBand has no type of service; use --sl");
     if (link_layer == LINK_LAYER_ROCE && p->sl > 7)
         return unsupported(error, "RoCE has service levels 0 to 7 only");
@@ -135,7 +169,11 @@ bool point_agree(struct point *point, const struct capabilities ends[2], struct 
     point_fill_defaults(point);
     if (!point_is_possible(point, error))
         return false;
+    if (!server_knows_settings(point, &ends[SIDE_SERVER], error))
+        return false;
     if (!features_fit(point, ends, error))
+        return false;
+    if (!flow_label_fits(point, ends, error))
         return false;
     if (!path_fits(point, link_layer, error))
         return false;

@@ -14,7 +14,7 @@ enum side { SIDE_CLIENT, SIDE_SERVER };
 
 extern const char *const op_names[], *const verbs_names[], *const arrivals_names[], *const side_names[];
 
-enum { MAX_THREADS = 1024, MAX_QPS = 65536, MAX_DEPTH = 1 << 20 };
+enum { MAX_THREADS = 1024, MAX_QPS = 65536, MAX_DEPTH = 1 << 20, MAX_FLOW_LABEL = (1 << 20) - 1 };
 
 #define FOREVER INT64_C(0) /* as a duration */
 #define DEFAULT_WARM_UP (100 * MILLISECOND)
@@ -96,6 +96,17 @@ static inline bool point_is_datagram(const struct point *point)
 static inline bool point_streams_unacknowledged_writes(const struct point *point)
 {
     return point->op == OP_WRITE && !point_is_reliable(point) && !point_is_pingpong(point);
+}
+
+/* A stream without acknowledgements, whose messages are counted where they arrive. */
+static inline bool point_counts_arrivals(const struct point *point)
+{
+    return !point_is_reliable(point) && !point_is_pingpong(point) && op_takes_receive(point->op);
+}
+
+static inline bool point_counts_each_qp(const struct point *point)
+{
+    return !point_counts_arrivals(point) || !is_on(point->srq);
 }
 
 static inline bool point_is_paced(const struct point *point)

@@ -23,7 +23,8 @@ struct setting {
     size_t offset; /* in struct point */
     int64_t min, max;
     const char *const *words;
-    int64_t all_max;  /* the last word that "all" stands for: words that came later must be named */
+    int64_t all_max;  /* if not 0: the last word of the first release. "all" ends there, and the rest have
+                         level 1 */
     const char *help; /* NULL: it is not an option */
     int64_t default_value;
     const char *automatic; /* for the help, where there is no fixed default */
@@ -31,6 +32,8 @@ struct setting {
     size_t position;       /* of the column */
     int decimals;          /* the column shows the value divided by ten to this power */
     bool is_run_length;    /* it says how long a point runs, and not what is measured */
+    int64_t level;         /* the FEATURE_LEVEL that a server needs for it */
+    bool is_client_only;   /* the server is not told of it */
 };
 
 enum setting_id {

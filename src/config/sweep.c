@@ -107,9 +107,9 @@ static struct axis *emptied_axis(struct sweep *sweep, const struct setting *sett
     return axis;
 }
 
-bool sweep_parse(struct sweep *sweep, const struct setting *setting, const char *text, struct error *error)
+static bool parse_axis(struct axis *axis, const struct setting *setting, const char *text,
+                       struct error *error)
 {
-    struct axis *axis = emptied_axis(sweep, setting);
     char *copy = strdup(text), *rest = copy;
     bool ok = true;
 
@@ -122,6 +122,23 @@ bool sweep_parse(struct sweep *sweep, const struct setting *setting, const char 
     }
     free(copy);
     return ok;
+}
+
+bool sweep_parse(struct sweep *sweep, const struct setting *setting, const char *text, struct error *error)
+{
+    return parse_axis(emptied_axis(sweep, setting), setting, text, error);
+}
+
+bool sweep_parse_dscp(struct sweep *sweep, const char *text, struct error *error)
+{
+    static const struct setting dscp = {.name = "dscp", .kind = VALUE_COUNT, .offset = SIZE_MAX, .max = 63};
+    struct axis *axis = emptied_axis(sweep, SETTING_OF(tos));
+
+    if (!parse_axis(axis, &dscp, text, error))
+        return false;
+    for (size_t i = 0; i < axis->count; i++)
+        axis->values[i] *= 4;
+    return true;
 }
 
 bool sweep_set(struct sweep *sweep, const struct setting *setting, int64_t value, struct error *error)

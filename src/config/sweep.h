@@ -20,6 +20,7 @@ struct sweep {
 
 /* Each replaces the setting's axis. The text is a value, a list or a range. */
 bool sweep_parse(struct sweep *sweep, const struct setting *setting, const char *text, struct error *error);
+bool sweep_parse_dscp(struct sweep *sweep, const char *text, struct error *error); /* the axis of tos */
 bool sweep_set(struct sweep *sweep, const struct setting *setting, int64_t value, struct error *error);
 
 const struct axis *sweep_axis(const struct sweep *sweep, const struct setting *setting);

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-const char *const test_names[TEST_COUNT + 1] = {"bw", "lat", "depth", "rnr", "load"};
+const char *const test_names[TEST_COUNT + 1] = {"bw", "lat", "depth", "rnr", "load", "paths"};
 
 /* clang-format off */
 const struct test_traits test_traits[TEST_COUNT] = {
@@ -33,6 +33,15 @@ const struct test_traits test_traits[TEST_COUNT] = {
     [TEST_LOAD] = {
         .title = "Latency under load", .default_op = OP_SEND, .default_repeats = 1,
         .times_round_trips = true, .conclusion = CONCLUDE_LOAD, .shown = SHOW_LOADED_LATENCIES,
+    },
+    [TEST_PATHS] = {
+        .title = "Equal-cost paths",
+        .default_op = OP_WRITE,
+        .default_repeats = 1,
+        .is_about_bandwidth = true,
+        .conclusion = CONCLUDE_PATHS,
+        .shown = SHOW_RATES,
+        .presets = {{"bidirectional", "1"}, {"depth", "16"}, {"duration", "0.1s"}, {"warmup", "10ms"}},
     },
 };
 /* clang-format on */

@@ -5,9 +5,9 @@
 #include "util/base.h"
 
 /* These numbers cross the wire: add to the end only. */
-enum test { TEST_BW, TEST_LAT, TEST_DEPTH, TEST_RNR, TEST_LOAD, TEST_COUNT };
+enum test { TEST_BW, TEST_LAT, TEST_DEPTH, TEST_RNR, TEST_LOAD, TEST_PATHS, TEST_COUNT };
 
-enum conclusion { CONCLUDE_NOTHING, CONCLUDE_KNEE, CONCLUDE_RNR, CONCLUDE_LOAD };
+enum conclusion { CONCLUDE_NOTHING, CONCLUDE_KNEE, CONCLUDE_RNR, CONCLUDE_LOAD, CONCLUDE_PATHS };
 
 /* Which figures the terminal's table shows. */
 enum shown_figures { SHOW_RATES, SHOW_LATENCIES, SHOW_RNR_STALLS, SHOW_LOADED_LATENCIES };

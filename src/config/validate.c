@@ -108,8 +108,28 @@ static bool modes_fit(const struct point *p, struct error *error)
                            show_size(p->working_set).text, show_size(p->size).text);
     if (is_on(p->multicast) && (!point_is_datagram(p) || p->qps * p->threads > 1))
         return unsupported(error, "multicast runs on one UD QP");
+    if (p->background_tos != UNSET && p->background <= 0)
+        return unsupported(error, "--background-tos needs --background");
     if (is_on(p->keep_samples) && (p->iters == UNSET || p->qps * p->threads > 1))
         return unsupported(error, "--keep-samples needs --iters and one QP");
+    return true;
+}
+
+static bool qp_options_fit(const struct point *p, struct error *error)
+{
+    if (p->flow_label != UNSET && point_is_datagram(p))
+        return unsupported(error, "--flow-label needs connected QPs; use --transport rc or uc");
+    if (p->flow_label + p->qps * p->threads - 1 > MAX_FLOW_LABEL)
+        return unsupported(error,
+                           "--flow-label %" PRId64 " leaves no label for the last QP; the highest is %d",
+                           p->flow_label, MAX_FLOW_LABEL);
+    if (test_of(p)->conclusion == CONCLUDE_PATHS && p->qps * p->threads > 1)
+        return unsupported(
+            error, "paths gives each flow label one QP; for several, use bw with --flow-label and --per-qp");
+    if (is_on(p->per_qp) && !point_counts_each_qp(p))
+        return unsupported(
+            error,
+            "an SRQ does not tell which QP lost messages, so --per-qp needs --transport rc or no --srq");
     return true;
 }
 
@@ -136,6 +156,8 @@ bool point_is_possible(const struct point *point, struct error *error)
     if (!pacing_fits(point, error))
         return false;
     if (!modes_fit(point, error))
+        return false;
+    if (!qp_options_fit(point, error))
         return false;
     if (point_is_pingpong(point))
         return pingpong_fits(point, error);

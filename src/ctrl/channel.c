@@ -37,6 +37,9 @@ struct ctrl {
     char goodbye[ERROR_SIZE];
     int64_t timeout, received_at, heartbeat_at, close_by;
     int64_t delivered_at; /* the last time at which everything sent had been delivered */
+    int64_t ran_at;       /* when the thread last ran */
+    int64_t stopped_for,
+        resumed_at; /* the latest time for which it did not run, if the peer could have timed out */
     enum ctrl_state state;
     struct error error;
 };
@@ -113,7 +116,10 @@ static void explain_loss(const struct ctrl *ctrl, struct error *lost)
 {
     const int64_t undelivered_for = now_ns() - ctrl->delivered_at;
 
-    if (lost->symptom && ctrl->peer_is_rdmabench && undelivered_for > ctrl->timeout / 2)
+    if (ctrl->stopped_for && now_ns() - ctrl->resumed_at < ctrl->timeout)
+        fail(lost, "this process was stopped for %s, and the peer gave up; --timeout waits longer",
+             show_time((double)ctrl->stopped_for).text);
+    else if (lost->symptom && ctrl->peer_is_rdmabench && undelivered_for > ctrl->timeout / 2)
         fail(lost,
              "the peer closed the connection after receiving nothing from this host for %s: the link is "
              "down, or this process was stopped",
@@ -199,6 +205,13 @@ static int64_t progress(struct ctrl *ctrl)
     const int64_t now = now_ns();
     const int64_t period = min64(HEARTBEAT_PERIOD, ctrl->timeout / 4);
 
+    /* The peer's silence is not its fault while this end could not listen. */
+    if (ctrl->state == CTRL_OPEN && now - ctrl->ran_at >= ctrl->timeout - period) {
+        ctrl->stopped_for = now - ctrl->ran_at;
+        ctrl->resumed_at = now;
+        ctrl->received_at = now;
+    }
+    ctrl->ran_at = now;
     if (ctrl->state == CTRL_OPEN && !ctrl->close_by && now - ctrl->heartbeat_at >= period) {
         if (!ctrl->out.size)
             frame_put(&ctrl->out, MESSAGE_HEARTBEAT, (struct bytes){0});
@@ -279,6 +292,7 @@ struct ctrl *ctrl_open(struct ctrl_transport *transport, const char *peer, int64
                           .owner_waker = -1,
                           .timeout = timeout,
                           .received_at = now_ns(),
+                          .ran_at = now_ns(),
                           .delivered_at = now_ns()};
     pthread_mutex_init(&ctrl->lock, NULL);
     text_copy(ctrl->peer, sizeof ctrl->peer, peer);

@@ -230,3 +230,21 @@ void cm_reject(struct rdma_cm_id *id, const char *reason)
 
     rdma_reject(id, data, rejection_encode(data, reason));
 }
+
+bool cm_sl_for_tos(const union address *source, const union address *peer, uint8_t tos, int64_t deadline,
+                   uint8_t *sl, struct error *error)
+{
+    struct rdma_cm_id *id;
+
+    if (!cm_open_alone(&id, error))
+        return false;
+    bool ok = !rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &tos, sizeof tos);
+    if (!ok)
+        fail(error, "the kernel refuses it: %s", strerror(errno));
+    else
+        ok = cm_resolve(id, source, peer, deadline, error);
+    if (ok && id->route.num_paths > 0)
+        *sl = id->route.path_rec->sl;
+    cm_close_alone(id);
+    return ok;
+}

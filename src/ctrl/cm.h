@@ -42,4 +42,9 @@ enum attempt cm_connect(struct rdma_cm_id *id, struct rdma_conn_param param, con
 bool cm_accept(struct rdma_cm_id *id, struct rdma_conn_param param, struct error *error);
 void cm_reject(struct rdma_cm_id *id, const char *reason);
 
+/* The SL that a connection with this ToS would get. On RoCE it is the Ethernet priority, which PFC follows.
+ */
+bool cm_sl_for_tos(const union address *source, const union address *peer, uint8_t tos, int64_t deadline,
+                   uint8_t *sl, struct error *error);
+
 #endif

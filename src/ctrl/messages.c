@@ -43,6 +43,10 @@ static const struct tlv_field caps_msg_fields[] = {
     {OPTIONAL("software", capabilities.is_software, 1)},
     {OPTIONAL("numbers-uc-writes", capabilities.numbers_uc_writes, 1)},
     {OPTIONAL("direct", capabilities.has_direct, 1)},
+    {OPTIONAL("prefers-classic", capabilities.prefers_classic, 1)},
+    {OPTIONAL("bond-members", capabilities.bond_members, UINT16_MAX)},
+    {OPTIONAL("steers", capabilities.steers_by_flow_label, 1)},
+    {OPTIONAL("feature-level", capabilities.feature_level, INT32_MAX)},
     {NUMBER("lid", lid, UINT16_MAX)},
     {NUMBER("wants-grh", wants_grh, 1)},
     {TEXT("gid", gid)},
@@ -64,6 +68,16 @@ static const struct tlv_field step_fields[] = {
     {OPTIONAL("port", port, UINT16_MAX)},
     {OPTIONAL("cookie", cookie, INT64_MAX)},
     {TEXT("address", address)},
+    {TEXT("cpus", cpus)},
+    {OPTIONAL("reports", report.is_present, 1)},
+    {OPTIONAL("ignores-rnr-timer", report.ignores_rnr_timer, 1)},
+    {OPTIONAL("mtu", report.values[REPORTED_MTU], 4096)},
+    {OPTIONAL("sl", report.values[REPORTED_SL], 15)},
+    {OPTIONAL("tos", report.values[REPORTED_TOS], UINT8_MAX)},
+    {OPTIONAL("rnr-timer", report.values[REPORTED_RNR_TIMER], SECOND)},
+    {OPTIONAL("rnr-retry", report.values[REPORTED_RNR_RETRY], 7)},
+    {OPTIONAL("qp-timeout", report.values[REPORTED_QP_TIMEOUT], 31)},
+    {OPTIONAL("read-depth", report.values[REPORTED_READ_DEPTH], UINT8_MAX)},
     {0},
 };
 #undef MESSAGE
@@ -106,6 +120,9 @@ static const struct tlv_field side_result_fields[] = {
     {OPTIONAL("far-from-device", side_result.far_from_device, 1)},
     {OPTIONAL("ended-early", side_result.ended_early, 1)},
     {OPTIONAL("order-unknown", side_result.order_unknown, 1)},
+    {OPTIONAL("lacks-thread-domain", side_result.lacks_thread_domain, 1)},
+    {OPTIONAL("priority-unknown", side_result.priority_unknown, 1)},
+    {BYTES("qp-counts", side_result.qp_counts)},
     {0},
 };
 #undef MESSAGE
@@ -139,6 +156,10 @@ void plan_encode(struct buffer *out, const struct point *point)
 {
     for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++) {
         const int64_t value = setting_get(setting, point);
+
+        /* A released server would refuse the name, also with a value that changes nothing. */
+        if (setting->is_client_only || (setting->level && value == setting->default_value))
+            continue;
 
         if (setting == SETTING_OF(odp))
             tlv_put_number(out, ODP_ON_THE_WIRE, true, value);
@@ -185,6 +206,11 @@ bool plan_decode(struct bytes in, struct point *point, struct error *error)
     if (point->test == UNSET)
         return protocol_error(error, "a plan names no test");
     return true;
+}
+
+struct step step_for(enum stage stage)
+{
+    return (struct step){.stage = stage, .port = UNSET, .cookie = UNSET, .report = qp_report_empty()};
 }
 
 void step_encode(struct buffer *out, const struct step *step)

@@ -4,6 +4,7 @@
 
 #include "config/capabilities.h"
 #include "config/point.h"
+#include "config/qp_report.h"
 #include "ctrl/tlv.h"
 #include "stats/side_stats.h"
 
@@ -51,7 +52,12 @@ struct step {
     struct bytes list;    /* BUILT: the QPs. WARMED and MEASURED: messages sent by each thread */
     int64_t port, cookie; /* BUILT, on iWARP: where the server listens for the data QPs */
     char address[NAME_SIZE];
+    char cpus[CPUS_TEXT_SIZE]; /* BUILT: those of its threads */
+    struct qp_report report;   /* CONNECTED */
 };
+
+/* A step that carries nothing else. */
+struct step step_for(enum stage stage);
 
 /* The result of a point, or of one interval, at one end. */
 struct side_result {
@@ -61,7 +67,9 @@ struct side_result {
     char cpus[CPUS_TEXT_SIZE], gpu[2 * NAME_SIZE];
     int64_t numa_node, shares_cores, far_from_device, order_unknown;
     int64_t ended_early; /* the status is STATUS_INTERRUPTED because the client planned to stop here */
-    char unconfirmed[2 * NAME_SIZE]; /* options that the QP did not report back; not sent to the peer */
+    int64_t lacks_thread_domain; /* the device has them, and gave a thread none */
+    int64_t priority_unknown;    /* rdma_cm could not give the SL for the ToS */
+    struct bytes qp_counts;      /* see session/per_qp.h; valid only while the point runs */
 };
 
 void caps_msg_encode(struct buffer *out, const struct caps_msg *caps);

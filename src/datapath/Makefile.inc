@@ -20,6 +20,8 @@ librdmabench_a_SOURCES += \
 	src/datapath/post.h \
 	src/datapath/post_mode.h \
 	src/datapath/qp_ctx.h \
+	src/datapath/qp_names.c \
+	src/datapath/qp_names.h \
 	src/datapath/round.c \
 	src/datapath/round.h \
 	src/datapath/slow_path.c \

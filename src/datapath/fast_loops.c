@@ -64,15 +64,17 @@ ALWAYS_INLINE enum step count_received(struct cq_group *group, int count, uint64
 }
 
 /* Posts this many batches, or as many as the round has left. */
-ALWAYS_INLINE bool refill(struct cq_group *group, struct qp_ctx *ctx, int64_t batches,
+ALWAYS_INLINE bool refill(struct cq_group *group, struct qp_ctx *ctx, int64_t batches, uint64_t now,
                           const struct post_mode mode)
 {
     const union send_queue sq = send_queue_of(ctx, mode);
     struct send_slot *batch_head = ctx->next;
 
     ctx->batches_left -= batches;
-    if (UNLIKELY(ctx->batches_left < 0))
+    if (UNLIKELY(ctx->batches_left < 0)) {
         batches += ctx->batches_left;
+        ctx->finished_at = now;
+    }
     for (; batches > 0; batches--) {
         if (batch_head->is_timed)
             batch_head->post_time = cycle_counter();
@@ -108,10 +110,12 @@ ALWAYS_INLINE bool bw_completed(struct cq_group *group, uint64_t wr_id, uint64_t
 
     histogram_record(group->histogram, now - batch_head->post_time);
     if (kind != LOOP_BW_ALL_SIGNALLED)
-        return refill(group, ctx, send->batches_freed, mode);
+        return refill(group, ctx, send->batches_freed, now, mode);
     ctx->batches_left--;
-    if (UNLIKELY(ctx->batches_left < 0))
+    if (UNLIKELY(ctx->batches_left < 0)) {
+        ctx->finished_at = now;
         return true;
+    }
     return post_next(group, ctx, mode);
 }
 
@@ -179,6 +183,7 @@ ALWAYS_INLINE void ping_again(struct cq_group *group, struct qp_ctx *ctx, uint64
         count_signal(group, ctx, send);
     } else {
         ctx->in_flight--;
+        ctx->finished_at = now;
     }
     histogram_record(group->histogram, elapsed);
 }

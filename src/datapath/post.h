@@ -130,6 +130,7 @@ ALWAYS_INLINE void repost(struct cq_group *group, struct recv_slot *recv, const 
     else
         status = ibv_post_recv(recv_queue->qp, recv_queue->used, &bad);
     recv_queue->used = NULL;
+    recv_queue->lists++;
     recv_queue->until_repost = group->repost_batch;
     if (UNLIKELY(status))
         post_failed(group, status);

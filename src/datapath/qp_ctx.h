@@ -36,6 +36,7 @@ struct send_slot {
 struct recv_queue {
     struct ibv_recv_wr *used;
     int64_t until_repost; /* how many more the list takes; at least 1 */
+    int64_t lists;        /* posted so far */
     struct ibv_qp *qp;
     struct ibv_srq *srq;
     struct direct_rq direct;
@@ -73,6 +74,11 @@ struct qp_ctx {
     int64_t unpolled_cqes;    /* round trips: signalled sends whose CQEs have not been polled */
     struct direct_sq direct_sq;
 
+    /* For the QP's own count, which follows from batches_left and costs the loops nothing; see round.c. */
+    int64_t round_batches, pad_wrs, unanswered;
+    uint64_t finished_at;    /* of the last completion that had nothing more to post, or 0 */
+    int64_t received_before; /* the measurement */
+
     /* Only the slow path keeps these up to date. */
     int64_t sq_space;  /* batches that the depth allows now */
     uint64_t sequence; /* of the next message to send */
@@ -81,7 +87,8 @@ struct qp_ctx {
     int64_t credits, reposted, credit_writes;
     uint8_t credit_seen, credit_sent;
 
-    uint32_t index; /* among all QPs of the point */
+    uint32_t index;    /* among all QPs of the point */
+    int64_t udp_sport; /* or UNSET */
     struct send_slot *ring;
     struct send_slot *read_backs; /* verified RC writes: the read that follows each slot of the ring */
     struct recv_queue recv_queue;
@@ -119,11 +126,7 @@ struct cq_group {
     uint32_t spins;
     uint32_t expected_length; /* of every receive */
     int poll_batch;
-    /*
-     * When it finds nothing, rxe's ibv_next_poll in rdma-core 44 ends the poll itself. The ibv_end_poll that
-     * the specification then demands corrupts the CQ.
-     */
-    bool avoids_next_poll;
+    bool avoids_next_poll; /* the quirk next_poll_ends_poll */
     int64_t pending;       /* send CQEs, or answers, until the round is over */
     uint64_t completed_at; /* of the latest one in this round, or 0 */
     int64_t received;
@@ -139,6 +142,7 @@ struct cq_group {
     const struct point *point;
     const struct layout *layout;
     const struct memory *memory;
+    const struct quirks *quirks;
     struct error *error;
     const char *peer; /* its name, for messages */
     double ticks_per_ns;

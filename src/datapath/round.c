@@ -37,7 +37,7 @@ void round_start(struct cq_group *group, int64_t messages_each, const struct sch
     const int64_t skipped = whole - messages_each;
     const int64_t qps = (int64_t)group->qp_count;
 
-    group->planned = qps * (whole / unit - skipped / unit);
+    group->planned = schedule ? schedule->count : qps * (whole / unit - skipped / unit);
     group->pending = group->planned;
     group->pad_wrs = qps * (skipped % unit);
     group->unanswered = 0;
@@ -55,6 +55,12 @@ void round_start(struct cq_group *group, int64_t messages_each, const struct sch
         if (!point_is_pingpong(p))
             ctx->next = &ctx->ring[skipped];
         ctx->batches_left = whole / p->batch - skipped / p->batch;
+        if (schedule)
+            ctx->batches_left = schedule->count / qps + (ctx - group->qp_ctxs < schedule->count % qps);
+        ctx->round_batches = ctx->batches_left + skipped / p->batch;
+        ctx->pad_wrs = skipped;
+        ctx->unanswered = 0;
+        ctx->finished_at = 0;
         /* The first CQE frees a whole period, so the padding must count against the depth until then. */
         ctx->sq_space = p->depth / p->batch - skipped / p->batch;
         slow_path_fill(group, ctx);
@@ -70,6 +76,7 @@ void round_stop_posting(struct cq_group *group)
         const int64_t kept = left % (period_of(p) / p->batch);
         const int64_t dropped = (left - kept) * p->batch / messages_per_completion(p);
 
+        ctx->round_batches -= ctx->batches_left - kept;
         ctx->batches_left = kept;
         group->planned -= dropped;
         group->pending -= dropped;
@@ -81,6 +88,36 @@ int64_t round_completed(const struct cq_group *group)
     const int64_t completions = group->planned - group->pending - group->unanswered;
 
     return max64(completions * messages_per_completion(group->point) - group->pad_wrs, 0);
+}
+
+/*
+ * A fast loop takes each batch that a completion frees from batches_left. The slow path adds it to sq_space,
+ * and takes it from both when it posts. So their difference counts the completions either way.
+ */
+static int64_t batches_completed(const struct cq_group *group, const struct qp_ctx *ctx)
+{
+    const struct point *p = group->point;
+
+    return ctx->round_batches - ctx->batches_left + ctx->sq_space - p->depth / p->batch;
+}
+
+int64_t round_qp_completed(const struct cq_group *group, const struct qp_ctx *ctx)
+{
+    return max64(batches_completed(group, ctx) * group->point->batch - ctx->pad_wrs - ctx->unanswered, 0);
+}
+
+bool round_qp_is_waiting(const struct cq_group *group, const struct qp_ctx *ctx)
+{
+    return group->pending && batches_completed(group, ctx) < ctx->round_batches;
+}
+
+int64_t qp_received(const struct cq_group *group, const struct qp_ctx *ctx)
+{
+    int64_t held = 0;
+
+    for (const struct recv_slot *recv = group->held; recv; recv = (const struct recv_slot *)recv->wr.next)
+        held += recv->ctx == ctx;
+    return ctx->recv_queue.lists * group->repost_batch - ctx->recv_queue.until_repost + held;
 }
 
 int64_t round_in_flight(const struct cq_group *group)

@@ -7,7 +7,7 @@
 /* More than could ever be sent. */
 int64_t round_endless(const struct cq_group *group);
 
-/* The schedule is NULL unless the point is paced. */
+/* The schedule is NULL unless the point is paced. Then its count is shared among the QPs. */
 void round_start(struct cq_group *group, int64_t messages_each, const struct schedule *schedule);
 
 /* Posts no more than it takes to end each QP on a signalled WR. */
@@ -15,6 +15,13 @@ void round_stop_posting(struct cq_group *group);
 
 int64_t round_completed(const struct cq_group *group);
 int64_t round_in_flight(const struct cq_group *group);
+
+/* Of one QP, in the latest round. */
+int64_t round_qp_completed(const struct cq_group *group, const struct qp_ctx *ctx);
+bool round_qp_is_waiting(const struct cq_group *group, const struct qp_ctx *ctx);
+
+/* A running total of the QP's own receive queue. */
+int64_t qp_received(const struct cq_group *group, const struct qp_ctx *ctx);
 
 /* Each posts one more WR on every QP, and counts it in group->control_wrs. */
 void round_fence(struct cq_group *group);

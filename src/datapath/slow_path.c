@@ -110,6 +110,7 @@ static void retire_oldest(struct cq_group *group, struct qp_ctx *ctx, uint64_t n
     ctx->oldest = ctx->oldest->next_batch;
     ctx->in_flight--;
     ctx->sq_space++;
+    ctx->finished_at = now;
     one_fewer_pending(group, now);
 }
 
@@ -120,6 +121,7 @@ static void give_up_on_lost(struct cq_group *group, uint64_t now)
     FOR_EACH_QP (ctx, group) {
         while (ctx->in_flight && ctx->oldest->sequence < ctx->checked) {
             group->unanswered++;
+            ctx->unanswered++;
             retire_oldest(group, ctx, now);
         }
         slow_path_fill(group, ctx);
@@ -208,6 +210,7 @@ void slow_path_completed(struct cq_group *group, uint64_t id, uint64_t now)
     record(group, send->batch_head->post_time, now);
     payload_check_fetched(group, ctx, send->sequence);
     ctx->sq_space += send->batches_freed;
+    ctx->finished_at = now;
     one_fewer_pending(group, now);
     slow_path_fill(group, ctx);
 }
@@ -218,6 +221,7 @@ static void take_answer(struct cq_group *group, struct qp_ctx *ctx, uint64_t ski
     if (skipped >= (uint64_t)ctx->in_flight)
         return;
     group->unanswered += (int64_t)skipped;
+    ctx->unanswered += (int64_t)skipped;
     for (uint64_t i = 0; i < skipped; i++)
         retire_oldest(group, ctx, now);
     const uint64_t post_time = ctx->oldest->post_time;

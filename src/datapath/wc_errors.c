@@ -1,5 +1,6 @@
 #include "datapath/wc_errors.h"
 
+#include "datapath/qp_names.h"
 #include "util/units.h"
 
 #include <errno.h>
@@ -38,7 +39,10 @@ void post_failed(struct cq_group *group, int status)
     struct error error;
 
     /* Posting is the only way to ask a device whether it has an operation. */
-    if (!group->has_completed && !group->completed_at && (cause == EINVAL || cause == EOPNOTSUPP)) {
+    const bool is_first = !group->has_completed && !group->completed_at;
+    const bool may_lack_it = group->quirks->may_lack_immediates && op_has_immediate(group->point->op);
+
+    if (is_first && (cause == EOPNOTSUPP || (cause == EINVAL && may_lack_it))) {
         unsupported(&error, "%s does not take %s requests", group->queues.send_cq->context->device->name,
                     op_names[group->point->op]);
     } else {
@@ -56,6 +60,14 @@ void poll_failed(struct cq_group *group)
     cq_group_fail(group, &error);
 }
 
+static struct phrase name_of_qp(const struct cq_group *group, uint32_t qpn)
+{
+    FOR_EACH_QP (ctx, group)
+        if (ctx->own.qpn == qpn)
+            return qp_name(ctx);
+    return phrase("QP %#x", qpn);
+}
+
 void completion_failed(struct cq_group *group, const struct ibv_wc *wc)
 {
     const char *causes = "the device or its driver is at fault; see dmesg";
@@ -71,9 +83,11 @@ void completion_failed(struct cq_group *group, const struct ibv_wc *wc)
         fail_as(&error, STATUS_RNR_EXCEEDED, "no receive was posted after %d retries, %s apart",
                 (int)group->point->rnr_retry, show_duration(group->point->rnr_timer).text);
     else
-        fail(&error, "'%s' on QP %#x to %s (vendor code %#x): %s", ibv_wc_status_str(wc->status), wc->qp_num,
-             group->peer, wc->vendor_err, causes);
+        fail(&error, "'%s' on %s to %s (vendor code %#x): %s", ibv_wc_status_str(wc->status),
+             name_of_qp(group, wc->qp_num).text, group->peer, wc->vendor_err, causes);
     error.symptom = symptom;
+    if (wc->status == IBV_WC_RETRY_EXC_ERR)
+        error.code = ERROR_NO_DATA;
     cq_group_fail(group, &error);
 }
 

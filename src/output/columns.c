@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-const char *const kind_names[] = {"point", "interval", "total", NULL};
+const char *const kind_names[] = {"point", "interval", "total", "qp", NULL};
 static const char *const verdict_names[] = {"pass", "fail", NULL};
 
 #define AT(member) offsetof(struct row, member)
@@ -79,6 +79,9 @@ static struct column table[MAX_COLUMNS] = {
     [119] = WHOLE("server_involuntary_switches", ends[SIDE_SERVER].involuntary_switches),
     [120] = DECIMAL("client_pcie_gbit_per_s", ends[SIDE_CLIENT].pcie_gbit_per_s, 1),
     [121] = DECIMAL("server_pcie_gbit_per_s", ends[SIDE_SERVER].pcie_gbit_per_s, 1),
+    [125] = WHOLE("udp_sport", udp_sport),
+    [126] = WHOLE("qpn", qpn),
+    [127] = WHOLE("qp_index", qp_index),
 };
 
 const struct column *const columns = table;

@@ -78,12 +78,20 @@ const struct figure_info figures[FIGURE_COUNT] = {
         .combine = COMBINE_MEDIAN, .title = "CPU use of the server", .name = "server-cpu",
         .metric = "server_cpu_ratio", .metric_help = "CPU time of the server's measuring threads; 1 is one core."},
     [FIGURE_FORWARD_GBIT] = {
-        BANDWIDTH("forward_gbit_per_s", 109, forward_gbit_per_s), .title = "Forward bandwidth", .name = "forward"},
+        BANDWIDTH("forward_gbit_per_s", 109, forward_gbit_per_s), .title = "Forward bandwidth", .name = "forward",
+        .heading = "forward", .width = 9},
     [FIGURE_REVERSE_GBIT] = {
-        BANDWIDTH("reverse_gbit_per_s", 110, reverse_gbit_per_s), .title = "Reverse bandwidth", .name = "reverse"},
+        BANDWIDTH("reverse_gbit_per_s", 110, reverse_gbit_per_s), .title = "Reverse bandwidth", .name = "reverse",
+        .heading = "reverse", .width = 9},
     [FIGURE_RETRANSMIT_RATE] = {
         COLUMN("retransmits_per_message", 111, retransmits_per_message), .unit = UNIT_RATIO, .decimals = 9,
         .combine = COMBINE_MEDIAN, .title = "Retransmissions for each message", .name = "retransmit-rate"},
+    [FIGURE_QP_MIN_GBIT] = {
+        BANDWIDTH("qp_min_gbit_per_s", 128, qp_min_gbit_per_s), .title = "Bandwidth of the slowest QP",
+        .name = "slowest-qp", .metric = "slowest_qp_bytes_per_second", .metric_help = "Payload of the slowest QP."},
+    [FIGURE_QP_FAIRNESS] = {
+        COLUMN("qp_fairness", 129, qp_fairness), .unit = UNIT_RATIO, .decimals = 4, .combine = COMBINE_MEDIAN,
+        .more_is_better = true, .title = "Fairness among the QPs", .name = "fairness"},
     [FIGURE_CLIENT_DESCHEDULED] = {
         EVIDENCE("client_descheduled_pct", 112, ends[SIDE_CLIENT].descheduled_pct),
         .title = "Time that the client's thread was descheduled", .name = "client-descheduled"},

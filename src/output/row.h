@@ -8,7 +8,7 @@
 
 enum { SCHEMA = 1, LABEL_SIZE = 256, CPU_LIST_SIZE = 256, NOTES_SIZE = 1024, THRESHOLDS_SIZE = 160 };
 
-enum row_kind { KIND_POINT, KIND_INTERVAL, KIND_TOTAL };
+enum row_kind { KIND_POINT, KIND_INTERVAL, KIND_TOTAL, KIND_QP };
 enum row_verdict { ROW_PASSES, ROW_FAILS };
 
 /* What shows whether one end's host limited the figures. Each is that of the worst thread. */
@@ -43,6 +43,8 @@ struct row {
     char gpu[2 * NAME_SIZE], server_gpu[2 * NAME_SIZE];
     double forward_gbit_per_s, reverse_gbit_per_s; /* by which end posts the WRs */
     double retransmits_per_message;
+    int64_t qp_index, qpn, udp_sport; /* the last two of the first QP, unless the row is one QP's */
+    double qp_min_gbit_per_s, qp_fairness;
     struct end_evidence ends[2];     /* by side */
     int64_t software;                /* either device is a software device */
     char unconfirmed[2 * NAME_SIZE]; /* settings that a QP did not report back, between spaces */

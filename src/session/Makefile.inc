@@ -11,6 +11,8 @@ librdmabench_a_SOURCES += \
 	src/session/notes.h \
 	src/session/observer.c \
 	src/session/observer.h \
+	src/session/per_qp.c \
+	src/session/per_qp.h \
 	src/session/point_run.c \
 	src/session/point_run.h \
 	src/session/point_wait.c \

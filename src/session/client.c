@@ -68,16 +68,19 @@ static void cool_down(struct client *c, struct point point, struct error *error)
     free(unused);
 }
 
-static void agree_and_run(struct client *c, struct point point, const struct run_options *options,
+static void agree_and_run(struct client *c, const struct point *asked, struct run_options options,
                           struct point_result *result)
 {
+    struct point point = *asked;
+
+    options.asked = options.accepts_read_back ? NULL : asked;
     if (!ensure_connected(c, &result->error))
         return;
-    if (!notify_plan(options->observer, &c->session, &point, &result->error))
+    if (!notify_plan(options.observer, &c->session, &point, &result->error))
         return;
     if (!point_agree(&point, c->session.ends, &result->error))
         return;
-    run_agreed_point(&c->session, &point, NULL, options, result);
+    run_agreed_point(&c->session, &point, NULL, &options, result);
     if (point.cool_down > 0 && result->error.status == STATUS_OK)
         cool_down(c, point, &result->error);
     c->gone = ctrl_state(c->session.ctrl, NULL) == CTRL_SILENT;
@@ -87,7 +90,7 @@ void client_measure(struct client *c, const struct point *asked, const struct ru
                     struct point_result *result)
 {
     point_result_clear(result, asked);
-    agree_and_run(c, *asked, options, result);
+    agree_and_run(c, asked, *options, result);
     /* A launcher's signal reaches both ends, and the other may be the quicker. */
     if (stop_requested() && result->error.status == STATUS_FAILED)
         interrupted(&result->error);

@@ -1,11 +1,17 @@
 #include "session/connect_qps.h"
 
+#include "config/flow_label.h"
 #include "config/rnr_timer.h"
 #include "config/settings.h"
+#include "ctrl/cm.h"
+#include "util/clock.h"
+#include "verbs/read_back.h"
 #include "verbs/rlimits.h"
 
 #include <errno.h>
+#include <net/if.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { QPS_BETWEEN_CHECKS = 256 };
 
@@ -67,10 +73,10 @@ static bool connect_iwarp(struct point_run *run, const struct step *step)
     return ok;
 }
 
-static bool address_datagrams(struct point_run *run)
+static bool address_datagrams(struct point_run *run, const struct ib_path *path)
 {
     const struct session *s = run->session;
-    struct ibv_ah_attr ah = ib_path_ah_attr(&s->ib_path, &run->config.point);
+    struct ibv_ah_attr ah = ib_path_ah_attr(path, &run->config.point);
     union address own;
 
     if (is_on(run->config.point.multicast)) {
@@ -92,81 +98,92 @@ static bool address_datagrams(struct point_run *run)
     return true;
 }
 
-/*
- * RoCE drivers leave some settings at zero in their answer: mlx5 the SL, which it keeps as an Ethernet
- * priority, and irdma the timers. The software devices report all that they apply.
- */
-static void keep_what_is_unreported(const struct point_run *run)
+static union address address_of_gid(const union ibv_gid *gid, const char *netdev)
 {
-    const struct setting *const doubtful[] = {SETTING_OF(sl),         SETTING_OF(tos),
-                                              SETTING_OF(rnr_timer),  SETTING_OF(rnr_retry),
-                                              SETTING_OF(qp_timeout), SETTING_OF(read_depth)};
-    const struct capabilities *own = &run->session->port.capabilities;
-    struct side_result *side_result = &run->result->sides[run->session->side];
+    union address address = address_wildcard(AF_INET6, 0);
 
-    if (own->link_layer != LINK_LAYER_ROCE || is_on(own->is_software))
-        return;
-    for (size_t i = 0; i < COUNT_OF(doubtful); i++) {
-        const int64_t asked = setting_get(doubtful[i], &run->config.point),
-                      got = setting_get(doubtful[i], &run->result->point);
-
-        if (asked == UNSET || asked == got ||
-            got != (doubtful[i] == SETTING_OF(rnr_timer) ? rnr_timer_ns(0) : 0))
-            continue;
-        setting_put(doubtful[i], &run->result->point, asked);
-        text_append(side_result->unconfirmed, sizeof side_result->unconfirmed, " --%s", doubtful[i]->name);
-    }
+    memcpy(&address.v6.sin6_addr, gid->raw, sizeof gid->raw);
+    if (IN6_IS_ADDR_LINKLOCAL(&address.v6.sin6_addr))
+        address.v6.sin6_scope_id = if_nametoindex(netdev);
+    return address_from(&address.any);
 }
 
-static bool read_back(struct point_run *run)
+/* The traffic class alone would leave the traffic in the priority of the control connection. */
+static void follow_tos_with_sl(struct point_run *run, struct ib_path *path)
 {
-    const struct setting *const checked[] = {SETTING_OF(mtu), SETTING_OF(sl), SETTING_OF(tos),
-                                             SETTING_OF(rnr_timer), SETTING_OF(rnr_retry)};
+    const struct session *s = run->session;
+    const struct point *p = &run->config.point;
+    const union address own = address_of_gid(&s->port.gid, s->port.netdev);
+    const union address peer = address_of_gid(&path->ah.grh.dgid, s->port.netdev);
+    struct error unused;
 
-    qp_read_back(workers_qp_ctx(&run->workers, 0)->qp, run->session->side, &run->result->point);
-    keep_what_is_unreported(run);
-    if (run->session->side == SIDE_SERVER || run->options->accepts_read_back)
-        return true;
-    for (size_t i = 0; i < COUNT_OF(checked); i++) {
-        const int64_t asked = setting_get(checked[i], &run->config.point),
-                      got = setting_get(checked[i], &run->result->point);
+    if (s->port.capabilities.link_layer != LINK_LAYER_ROCE || p->tos == UNSET || p->sl != UNSET)
+        return;
+    if (!cm_sl_for_tos(&own, &peer, (uint8_t)p->tos, now_ns() + s->timeout, &path->ah.sl, &unused))
+        run->result->sides[s->side].priority_unknown = true;
+}
 
-        if (asked != UNSET && asked != got) {
-            run->result->point = run->config.point;
-            return unsupported(&run->error, "%s does not apply --%s %s: the QP reports %s",
-                               run->session->port.capabilities.device, checked[i]->name,
-                               setting_show(checked[i], asked).text, setting_show(checked[i], got).text);
-        }
-    }
-    return true;
+static int64_t udp_sport_for(const struct point_run *run, const struct qp_ctx *ctx)
+{
+    const struct port *port = &run->session->port;
+    const struct point *p = &run->config.point;
+
+    if (!is_on(port->capabilities.steers_by_flow_label) || point_is_datagram(p) ||
+        port->device->quirks->has_own_udp_sport)
+        return UNSET;
+    return udp_sport_of(flow_label_of(p, ctx->index), ctx->own.qpn, ctx->peer.qpn);
 }
 
 static bool connect_along_ib_path(struct point_run *run)
 {
+    const struct session *s = run->session;
+    const struct point *p = &run->config.point;
+    struct ib_path path = s->ib_path;
+
+    follow_tos_with_sl(run, &path);
     for (size_t i = 0; i < workers_qp_count(&run->workers); i++) {
-        const struct qp_ctx *ctx = workers_qp_ctx(&run->workers, i);
+        struct qp_ctx *ctx = workers_qp_ctx(&run->workers, i);
 
         /* Hardware takes seconds to connect many thousands of QPs. */
         if (i % QPS_BETWEEN_CHECKS == QPS_BETWEEN_CHECKS - 1 && !point_run_check(run))
             return false;
-        if (!qp_connect(ctx->qp, &run->session->ib_path, &run->config.point, run->session->side, ctx->own.psn,
-                        &ctx->peer, &run->error))
+        ctx->udp_sport = udp_sport_for(run, ctx);
+        if (i == 0)
+            run->result->qps.udp_sport = ctx->udp_sport;
+        if (!qp_connect(ctx->qp, &path, p, s->side, ctx->index, ctx->own.psn, &ctx->peer, &run->error)) {
+            if (s->port.capabilities.link_layer == LINK_LAYER_ROCE)
+                text_append(run->error.text, sizeof run->error.text, " (%s)", session_gids(s).text);
             return false;
+        }
     }
-    return point_is_datagram(&run->config.point) ? address_datagrams(run) : read_back(run);
+    if (point_is_datagram(p))
+        return address_datagrams(run, &path);
+    return true;
+}
+
+/* Time that a thread gives up is well spent only if it goes to the peer's thread. */
+static void find_cpus_shared_with_peer(struct point_run *run, const char *peer_cpus)
+{
+    const struct capabilities *ends = run->session->ends;
+
+    if (strcmp(ends[SIDE_CLIENT].boot_id, ends[SIDE_SERVER].boot_id) != 0)
+        return;
+    for (struct worker *w = run->workers.threads; w < run->workers.threads + run->workers.count; w++)
+        w->peer_may_share_cpu = !*peer_cpus || cpu_list_has(peer_cpus, w->cpu_slot.cpu);
 }
 
 bool point_run_connect_qps(struct point_run *run, int64_t timeout_ns)
 {
     const enum side side = run->session->side;
     const bool iwarp = run->session->port.capabilities.link_layer == LINK_LAYER_IWARP;
-    struct step own = {.stage = STAGE_BUILT, .port = UNSET, .cookie = UNSET}, peer;
+    struct step own = step_for(STAGE_BUILT), peer;
     struct buffer list = {0};
 
     if (iwarp && side == SIDE_SERVER && !listen_for_qps(run, &own))
         return false;
     workers_list_qp_infos(&run->workers, &list);
     own.list = buffer_bytes(&list);
+    cpus_describe(run->cpu_slots, run->workers.count, own.cpus, sizeof own.cpus);
     const bool exchanged = point_run_exchange(run, &own, &peer, timeout_ns);
     buffer_free(&list);
     if (!exchanged)
@@ -175,5 +192,27 @@ bool point_run_connect_qps(struct point_run *run, int64_t timeout_ns)
         return protocol_error(&run->error, "%s listed the wrong number of QPs", run->session->peer_name);
     run->result->qp_infos[side] = workers_qp_ctx(&run->workers, 0)->own;
     run->result->qp_infos[other_side(side)] = workers_qp_ctx(&run->workers, 0)->peer;
+    run->result->qps.qpn = run->result->qp_infos[SIDE_CLIENT].qpn;
+    find_cpus_shared_with_peer(run, peer.cpus);
     return iwarp ? connect_iwarp(run, &peer) : connect_along_ib_path(run);
+}
+
+bool point_run_read_back(struct point_run *run, int64_t timeout_ns)
+{
+    const struct session *s = run->session;
+    const struct point *agreed = &run->config.point;
+    struct point_result *result = run->result;
+    struct step own = step_for(STAGE_CONNECTED), peer;
+    struct qp_report reports[2];
+
+    if (s->port.capabilities.link_layer != LINK_LAYER_IWARP && !point_is_datagram(agreed))
+        qp_read_back(workers_qp_ctx(&run->workers, 0)->qp, &s->port, agreed, s->side, &own.report);
+    if (!point_run_exchange(run, &own, &peer, timeout_ns))
+        return false;
+    reports[s->side] = own.report;
+    reports[other_side(s->side)] = peer.report;
+    if (run->options->asked && !qp_reports_check(reports, s->ends, run->options->asked, agreed, &run->error))
+        return false;
+    qp_reports_apply(reports, &result->point, result->unconfirmed, sizeof result->unconfirmed);
+    return true;
 }

@@ -4,7 +4,11 @@
 
 #include "session/point_wait.h"
 
-/* Exchanges the QPs that the workers have built, connects them, and reads back what is in force. */
+/* Exchanges the QPs that the workers have built, and connects them. */
 bool point_run_connect_qps(struct point_run *run, int64_t timeout_ns);
+
+/* Exchanges what the QPs report, and puts the settings in force into the result. Both ends are then
+ * connected. */
+bool point_run_read_back(struct point_run *run, int64_t timeout_ns);
 
 #endif

@@ -11,13 +11,14 @@ static bool adopt_cm_port(struct session *s, struct rdma_cm_id *id, struct error
 {
     if (!port_adopt(&s->port, id->verbs, id->port_num, error))
         return false;
-    if (s->port.capabilities.link_layer == LINK_LAYER_IWARP)
+    if (s->port.capabilities.link_layer == LINK_LAYER_IWARP) {
+        port_use_gid(&s->port, 0);
         return true;
+    }
     if (!ib_path_from_cm(&s->ib_path, id, error))
         return false;
     s->port.capabilities.mtu = min64(s->port.capabilities.mtu, s->ib_path.mtu);
-    s->port.gid_index = s->ib_path.ah.grh.sgid_index;
-    ibv_query_gid(s->port.device->context, id->port_num, s->port.gid_index, &s->port.gid);
+    port_use_gid(&s->port, s->ib_path.ah.grh.sgid_index);
     return true;
 }
 
@@ -248,4 +249,15 @@ void session_close(struct session *s, const char *refusal)
     gpu_close(s->gpu);
     s->ctrl = NULL;
     s->gpu = NULL;
+}
+
+struct advice session_gids(const struct session *s)
+{
+    struct advice advice = {""};
+    char own[INET6_ADDRSTRLEN];
+
+    inet_ntop(AF_INET6, s->port.gid.raw, own, sizeof own);
+    text_append(advice.text, sizeof advice.text, "from GID %s on %s to GID %s on %s", own,
+                s->port.capabilities.device, s->peer_caps.gid, s->peer_caps.capabilities.device);
+    return advice;
 }

@@ -48,4 +48,7 @@ bool session_begin_server(struct session *session, const struct connection *conn
 /* The refusal is sent to the peer. It may be NULL. */
 void session_close(struct session *session, const char *refusal);
 
+/* Names the GID and the device of both ends. */
+struct advice session_gids(const struct session *session);
+
 #endif

@@ -12,9 +12,16 @@ static void note_end(struct row *row, enum side side, const struct capabilities 
 {
     const char *name = side_names[side];
 
-    if (end->pcie_mbit > 0 && end->pcie_mbit < end->line_mbit)
+    if (end->pcie_mbit > 0 && end->pcie_mbit < end->line_mbit && end->bond_members <= 1)
         row_add_note(row, "the %s's PCIe link carries %.0f Gbit/s at most, less than its port's %.0f", name,
                      (double)end->pcie_mbit / 1000, (double)end->line_mbit / 1000);
+    if (is_on(side_result->lacks_thread_domain))
+        row_add_note(row, "the %s's device gave a thread no thread domain, so each post takes a lock", name);
+    if (is_on(side_result->priority_unknown))
+        row_add_note(row,
+                     "rdma_cm cannot tell the %s which priority goes with this --tos, so its SL is "
+                     "unchanged; give --sl",
+                     name);
     if (is_on(side_result->far_from_device))
         row_add_note(row, "the %s runs on CPUs %s, and not all are on its device's NUMA node %" PRId64, name,
                      side_result->cpus, end->numa_node);
@@ -37,9 +44,8 @@ static void note_meaning(struct row *row, int64_t link_layer, const struct side_
     if (is_on(sides[SIDE_CLIENT].order_unknown) || is_on(sides[SIDE_SERVER].order_unknown))
         row_add_note(row, "the device does not promise that a write's last byte lands last; --op write-imm "
                           "needs no such promise");
-    if (*sides[SIDE_CLIENT].unconfirmed)
-        row_add_note(row, "the device accepted but does not report, so may not apply:%s",
-                     sides[SIDE_CLIENT].unconfirmed);
+    if (*row->unconfirmed)
+        row_add_note(row, "the device accepted but does not report, so may not apply: %s", row->unconfirmed);
     if (is_on(p->verify) && !test_of(p)->aims_at_line_rate)
         row_add_note(row, "the figures include the time to verify every byte");
     if (abandoned)

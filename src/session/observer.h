@@ -6,6 +6,7 @@
 
 struct answers;
 struct point_result;
+struct qp_figures;
 struct result;
 struct session;
 struct summary;
@@ -44,6 +45,8 @@ struct observer {
     void (*on_tick)(void *context, const struct session *session); /* a few times a second */
     void (*on_interval)(void *context, const struct session *session, const struct point_result *interval);
     void (*on_sample)(void *context, double ns); /* with --keep-samples, each in order */
+    void (*on_qp)(void *context, const struct session *session, const struct point_result *point,
+                  const struct qp_figures *qp); /* with --per-qp */
     void (*on_point_served)(void *context, const struct session *session, const struct point_result *point);
 
     /* A client's sweep. Rows and summaries come for each rail, and then for any total. */

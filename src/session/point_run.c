@@ -98,20 +98,20 @@ static bool run_phase(struct point_run *run, enum phase phase)
 
 static bool barrier(struct point_run *run, enum stage stage, int64_t timeout_ns)
 {
+    const struct step own = step_for(stage);
     struct step peer;
 
-    return point_run_exchange(run, &(struct step){.stage = stage, .port = UNSET, .cookie = UNSET}, &peer,
-                              timeout_ns);
+    return point_run_exchange(run, &own, &peer, timeout_ns);
 }
 
 /* Each end says how much it sent, so that the other knows when all has arrived. */
 static bool barrier_with_counts(struct point_run *run, enum stage stage, int64_t timeout_ns)
 {
     struct buffer list = {0};
-    struct step peer;
+    struct step own = step_for(stage), peer;
 
     workers_list_sent(&run->workers, &list);
-    const struct step own = {.stage = stage, .list = buffer_bytes(&list), .port = UNSET, .cookie = UNSET};
+    own.list = buffer_bytes(&list);
     const bool exchanged = point_run_exchange(run, &own, &peer, timeout_ns);
     buffer_free(&list);
     if (!exchanged)
@@ -156,7 +156,7 @@ static bool connect_qps(struct point_run *run, int64_t timeout_ns)
         return false;
     if (!run_phase(run, PHASE_SERVE))
         return false;
-    if (!barrier(run, STAGE_CONNECTED, timeout_ns))
+    if (!point_run_read_back(run, timeout_ns))
         return false;
 
     const struct connected_info connected = {
@@ -212,6 +212,7 @@ static void describe_placement(const struct point_run *run, struct side_result *
     for (size_t i = 0; i < run->workers.count; i++) {
         run->cpu_slots[i].cpu = run->workers.threads[i].cpu_slot.cpu;
         own->shares_cores |= run->workers.threads[i].shares_core;
+        own->lacks_thread_domain |= run->workers.threads[i].thread_pd.was_refused_td;
         own->far_from_device |= !run->cpu_slots[i].near && run->cpu_slots[i].claim >= 0;
     }
     cpus_describe(run->cpu_slots, run->workers.count, own->cpus, sizeof own->cpus);
@@ -251,6 +252,8 @@ static void send_side_result(struct point_run *run)
         workers_total(&run->workers, &own->stats);
         own->stats.throttled_ppm = throttled_ppm(run, own->stats.cpu_window);
         own->counters = point_run_counters(run, &run->at_start);
+        qp_counts_encode(&run->qp_counts, &run->workers);
+        own->qp_counts = buffer_bytes(&run->qp_counts);
     }
     side_result_encode(&body, own);
     ctrl_send(run->session->ctrl, MESSAGE_END, &body);
@@ -276,6 +279,8 @@ static struct error root_cause(const struct point_run *run, bool finished)
         sleep_on(NULL, 0, now_ns() + PORT_STATE_LAG);
     if (error.status == STATUS_FAILED && !port_is_active(&s->port, &other))
         return other;
+    if (error.code == ERROR_NO_DATA && !s->over_cm && s->port.capabilities.link_layer == LINK_LAYER_ROCE)
+        text_append(error.text, sizeof error.text, " (%s)", session_gids(s).text);
     if (run->result->ended_early && error.status == STATUS_INTERRUPTED)
         return (struct error){0};
     return error;
@@ -304,6 +309,8 @@ static void clean_up(struct point_run *run)
     }
     for (size_t i = 0; i < COUNT_OF(run->steps); i++)
         buffer_free(&run->steps[i]);
+    buffer_free(&run->qp_counts);
+    buffer_free(&run->peer_end);
     free(run->cpu_slots);
     free(run->intervals.result);
 }
@@ -345,6 +352,10 @@ static void run_and_end(struct point_run *run, bool prepared)
     run->result->error = root_cause(run, finished);
     if (finished)
         notify_samples(run);
+    if (run->measuring)
+        qps_summarize(run);
+    for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++)
+        run->result->sides[side].qp_counts = (struct bytes){0};
 }
 
 void point_result_clear(struct point_result *result, const struct point *point)
@@ -353,6 +364,8 @@ void point_result_clear(struct point_result *result, const struct point *point)
     result->error = (struct error){0};
     result->was_ready = false;
     result->ended_early = false;
+    *result->unconfirmed = '\0';
+    result->qps = qp_summary_empty();
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
         side_result_clear(&result->sides[side]);
         result->qp_infos[side] = (struct qp_info){0};

@@ -3,6 +3,7 @@
 #define SESSION_POINT_RUN_H
 
 #include "session/handshake.h"
+#include "session/per_qp.h"
 #include "util/latch.h"
 #include "verbs/qp.h"
 
@@ -11,8 +12,10 @@ struct point_result {
     struct error error;
     struct side_result sides[2]; /* by side */
     struct qp_info qp_infos[2];  /* of the first QP */
-    bool was_ready;              /* it got as far as the common start */
-    bool ended_early;            /* at the client's run_sync.stop_at */
+    struct qp_summary qps;
+    char unconfirmed[2 * NAME_SIZE]; /* the settings that their QP did not report, between spaces */
+    bool was_ready;                  /* it got as far as the common start */
+    bool ended_early;                /* at the client's run_sync.stop_at */
 };
 
 /* Lets the runs on several paths start together, and end early. */
@@ -28,6 +31,8 @@ struct run_options {
     struct run_sync *sync;
     int64_t interval;       /* between interval rows */
     bool accepts_read_back; /* a setting that the device reports differently is no reason to refuse */
+    const struct point
+        *asked; /* otherwise client_measure sets this: the settings that it must report as given */
 };
 
 /* As for a point that has not run. */

@@ -12,7 +12,8 @@ struct counters point_run_counters(struct point_run *run, const struct counter_r
     const struct counters before = since->totals;
 
     run->at_interval.fresh_at = run->session->counters_fresh_at;
-    counters_read(&run->at_interval, port->device->context->device->ibdev_path, port->name.number);
+    counters_read(&run->at_interval, port->device->context->device->ibdev_path, port->name.number,
+                  port->netdev);
     run->session->counters_fresh_at = run->at_interval.fresh_at;
     return counters_change(&before, &run->at_interval.totals);
 }
@@ -31,22 +32,24 @@ static bool take_step(struct point_run *run, struct message *message, struct err
     return true;
 }
 
-static bool take_end(struct point_run *run, struct bytes body, struct error *error)
+static bool take_end(struct point_run *run, struct message *message, struct error *error)
 {
     struct side_result *peer = &run->result->sides[other_side(run->session->side)];
 
-    run->peer_ended = side_result_decode(body, peer, error);
-    return run->peer_ended;
+    if (!side_result_decode(buffer_bytes(&message->body), peer, error))
+        return false;
+    run->peer_ended = true;
+    run->peer_end = message->body;
+    message->body = (struct buffer){0};
+    return true;
 }
 
 static bool take_message(struct point_run *run, struct message *message, struct error *error)
 {
-    const struct bytes body = buffer_bytes(&message->body);
-
     if (message->type == MESSAGE_STEP)
         return take_step(run, message, error);
     if (message->type == MESSAGE_END)
-        return take_end(run, body, error);
+        return take_end(run, message, error);
     return interval_take_message(run, message, error);
 }
 
@@ -87,6 +90,29 @@ static bool obeys_stop(const struct point_run *run)
     return !run->session->ignores_signals;
 }
 
+/* The sender of a stream without acknowledgements cannot notice that the path has died. */
+static bool check_arrivals(struct point_run *run)
+{
+    const struct point *p = &run->config.point;
+
+    if (!run->measuring || run->peer_stage == STAGE_MEASURED || !point_counts_arrivals(p) ||
+        !run->config.layout.receives)
+        return true;
+    const int64_t arrivals = workers_arrivals(&run->workers);
+    const int64_t now = now_ns();
+    if (arrivals != run->arrivals || !run->arrivals_changed_at) {
+        run->arrivals = arrivals;
+        run->arrivals_changed_at = now;
+    }
+    const int64_t timeout_ns = run->session->timeout + run->config.layout.arrival_timeout;
+    if (now - run->arrivals_changed_at < timeout_ns)
+        return true;
+    return fail_with(&run->error, ERROR_NO_DATA,
+                     "no message arrived from %s for %s: the path drops this test's packets; check the MTU, "
+                     "--sl and --tos along it",
+                     run->session->peer_name, show_time((double)timeout_ns).text);
+}
+
 static bool check_errors(struct point_run *run)
 {
     if (obeys_stop(run) && stop_requested()) {
@@ -100,6 +126,8 @@ static bool check_errors(struct point_run *run)
         return interrupted(&run->error);
     }
     if (!workers_check_errors(&run->workers, &run->error))
+        return false;
+    if (!check_arrivals(run))
         return false;
     return check_device(run);
 }

@@ -23,10 +23,18 @@ static void describe_host(struct row *row)
     text_clean(row->client);
 }
 
+/* Each QP of a point stays on one member of a bond. */
+static int64_t usable_mbit(const struct capabilities *end, const struct point *point)
+{
+    if (end->bond_members <= 1)
+        return end->line_mbit;
+    return end->line_mbit / end->bond_members * min64(point->qps * point->threads, end->bond_members);
+}
+
 static void describe_ends(struct row *row, const struct capabilities ends[2])
 {
     const struct capabilities *client = &ends[SIDE_CLIENT], *server = &ends[SIDE_SERVER];
-    const int64_t line_mbit = min64(client->line_mbit, server->line_mbit);
+    const int64_t line_mbit = min64(usable_mbit(client, &row->point), usable_mbit(server, &row->point));
 
     text_copy(row->client, sizeof row->client, client->host);
     text_copy(row->server, sizeof row->server, server->host);
@@ -135,8 +143,17 @@ static struct path_values path_values_of(const struct session *session)
                                 .hop_limit = path->ah.is_global ? path->ah.grh.hop_limit : UNSET};
 }
 
-void result_make(struct result *result, const struct session *session, const struct point_result *measured,
-                 enum row_kind kind)
+static void describe_qps(struct row *row, const struct qp_summary *qps)
+{
+    row->qp_min_gbit_per_s = qps->min_msg_per_s * (double)row->point.size * 8 / 1e9;
+    row->qp_fairness = qps->fairness;
+    if (*qps->note)
+        row_add_note(row, "%s", qps->note);
+}
+
+/* Everything but the figures. */
+static void start_row(struct result *result, const struct session *session,
+                      const struct point_result *measured, enum row_kind kind)
 {
     struct row *row = &result->row;
     const enum side sender = point_initiates(&measured->point, SIDE_CLIENT) ? SIDE_CLIENT : SIDE_SERVER;
@@ -155,6 +172,21 @@ void result_make(struct result *result, const struct session *session, const str
         return;
     describe_ends(row, session->ends);
     describe_placement(row, measured->sides);
+    text_copy(row->unconfirmed, sizeof row->unconfirmed, measured->unconfirmed);
+}
+
+void result_make(struct result *result, const struct session *session, const struct point_result *measured,
+                 enum row_kind kind)
+{
+    struct row *row = &result->row;
+
+    start_row(result, session, measured, kind);
+    if (!session)
+        return;
+    if (kind == KIND_POINT) {
+        row->qpn = measured->qps.qpn;
+        row->udp_sport = measured->qps.udp_sport;
+    }
     counters_add(&row->counters, &measured->sides[SIDE_CLIENT].counters);
     if (!ends_share_a_port(session->ends))
         counters_add(&row->counters, &measured->sides[SIDE_SERVER].counters);
@@ -162,10 +194,31 @@ void result_make(struct result *result, const struct session *session, const str
         measure_traffic(result, measured);
     if (row_has_traffic(row))
         point_fill_in_force(&row->point, session->ends, path_values_of(session));
-    if (kind == KIND_POINT && row_has_traffic(row))
+    if (kind == KIND_POINT && row_has_traffic(row)) {
+        describe_qps(row, &measured->qps);
         notes_add(row, session->ends, measured->sides);
+    }
     if (kind == KIND_POINT && row_has_traffic(row) && is_on(row->point.verify))
         row_count_verified(row, measured);
+}
+
+void result_of_qp(struct result *result, const struct session *session, const struct point_result *measured,
+                  const struct qp_figures *qp)
+{
+    struct row *row = &result->row;
+    const struct flow there = {qp->messages[SIDE_CLIENT], qp->windows[SIDE_CLIENT], UNSET};
+    const struct flow back = {qp->messages[SIDE_SERVER], qp->windows[SIDE_SERVER], UNSET};
+
+    start_row(result, session, measured, KIND_QP);
+    point_fill_in_force(&row->point, session->ends, path_values_of(session));
+    if (row->point.flow_label != UNSET)
+        row->point.flow_label += qp->index;
+    row->qp_index = qp->index;
+    row->qpn = qp->qpn;
+    row->udp_sport = qp->udp_sport;
+    row_set_traffic(row, there.messages + back.messages, max64(there.window, back.window));
+    row->forward_gbit_per_s = gbit_of(there, &row->point);
+    row->reverse_gbit_per_s = gbit_of(back, &row->point);
 }
 
 static double add_measured(double a, double b)

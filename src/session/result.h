@@ -18,6 +18,10 @@ struct result {
 void result_make(struct result *result, const struct session *session, const struct point_result *measured,
                  enum row_kind kind);
 
+/* A row of --per-qp. */
+void result_of_qp(struct result *result, const struct session *session, const struct point_result *measured,
+                  const struct qp_figures *qp);
+
 /* What one end sent, counted as the row counts it. */
 struct flow {
     int64_t messages, window, lost;

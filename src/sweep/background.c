@@ -14,8 +14,8 @@ static struct point stream_beside(const struct point *p)
     stream.size = p->background;
     stream.reverse = p->reverse;
     stream.mtu = p->mtu;
-    stream.tos = p->tos;
-    stream.sl = p->sl;
+    stream.tos = or_default(p->background_tos, p->tos);
+    stream.sl = p->background_tos == UNSET ? p->sl : UNSET;
     stream.pkey_index = p->pkey_index;
     stream.hop_limit = p->hop_limit;
     stream.events = 1;

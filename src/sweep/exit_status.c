@@ -22,6 +22,8 @@ static const char *trouble_of(const struct exit_status *status, bool was_interru
         return "nothing was measured";
     if (status->has_failure)
         return "the run had a failure";
+    if (status->has_bad_path)
+        return "a path is slow or dead";
     return status->gate.passed + status->gate.missed ? NULL : "no point could be judged";
 }
 
@@ -38,5 +40,5 @@ enum exit_code exit_status_finish(const struct exit_status *status, FILE *table)
         return EXIT_INTERRUPTED;
     if (status->has_failure || !status->has_result)
         return EXIT_FAILED;
-    return status->gate.missed ? EXIT_MISSED : EXIT_DONE;
+    return status->gate.missed || status->has_bad_path ? EXIT_MISSED : EXIT_DONE;
 }

@@ -8,7 +8,8 @@
 /* All zeros is a run that has not begun. A failure is printed at once, and those like it at the end. */
 struct exit_status {
     bool has_result, has_failure, was_interrupted;
-    bool is_endless; /* an interrupt is then the normal end, and does not fail the gate */
+    bool has_bad_path; /* paths has found one that is slow or dead */
+    bool is_endless;   /* an interrupt is then the normal end, and does not fail the gate */
     struct message_counts failures, refusals;
     struct gate gate;
 };

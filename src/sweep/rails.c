@@ -56,6 +56,11 @@ static size_t listed_rails(const struct net_options *r)
     return limit;
 }
 
+bool net_options_have_rails(const struct net_options *r)
+{
+    return r->all_rails || listed_rails(r) > 1;
+}
+
 static bool is_port_name(const char *text)
 {
     return port_name_parse(text, &(struct port_name){0});

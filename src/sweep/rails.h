@@ -35,6 +35,7 @@ struct rails {
 };
 
 struct net_options net_options_defaults(void);
+bool net_options_have_rails(const struct net_options *net); /* perhaps more than one */
 bool net_options_are_valid(const struct net_options *net, struct error *error);
 
 /* Connects each rail. A rail that fails keeps its fault, and the others go on. Close even on failure. */

@@ -15,7 +15,8 @@ struct runner {
     struct observer observer; /* the runner's own, with the caller's behind it */
     struct files files;
     struct rails rails;
-    struct result interval, total;
+    const struct net_options *net;
+    struct result part, total; /* a part is an interval or a QP */
     struct exit_status exit_status;
     struct progress progress;
     int64_t began, planned;
@@ -25,8 +26,10 @@ struct runner {
     struct summary *summaries; /* each rail's, then the total's */
     size_t summary_count;
     int64_t point_number, repeat;
+    int64_t points_before;    /* the number of the last point of the earlier tests */
     struct path_group *group; /* while a point is being measured */
     bool has_lost_output;
+    bool test_has_figures;
 };
 
 static void show_progress(void *context, const struct session *session)
@@ -76,18 +79,33 @@ static void save(struct runner *run, const char *rail, struct result *result)
     check_output(run);
 }
 
-static void save_interval(void *context, const struct session *session, const struct point_result *interval)
+static const struct rail *rail_of(const struct runner *run, const struct session *session)
 {
-    struct runner *run = context;
     const struct rail *rail = run->rails.list;
 
     while (&rail->path.client.session != session)
         rail++;
-    result_make(&run->interval, session, interval, KIND_INTERVAL);
-    if (row_has_traffic(&run->interval.row))
-        save(run, rail->name, &run->interval);
+    return rail;
+}
+
+static void save_interval(void *context, const struct session *session, const struct point_result *interval)
+{
+    struct runner *run = context;
+
+    result_make(&run->part, session, interval, KIND_INTERVAL);
+    if (row_has_traffic(&run->part.row))
+        save(run, rail_of(run, session)->name, &run->part);
     if (run->has_lost_output)
         paths_stop(run->group);
+}
+
+static void save_qp(void *context, const struct session *session, const struct point_result *point,
+                    const struct qp_figures *qp)
+{
+    struct runner *run = context;
+
+    result_of_qp(&run->part, session, point, qp);
+    save(run, rail_of(run, session)->name, &run->part);
 }
 
 static void keep(struct runner *run, struct summary *summary, const char *rail, struct result *result)
@@ -95,6 +113,7 @@ static void keep(struct runner *run, struct summary *summary, const char *rail, 
     const struct description where = test_sweep_locate(run->test, &result->row.point, rail);
 
     save(run, rail, result);
+    run->test_has_figures |= row_has_traffic(&result->row);
     summary_add(summary, &result->row, &result->histogram);
     if (result->row.kind == KIND_POINT)
         exit_status_add_row(&run->exit_status, &result->row, result->session || *rail ? where.text : "");
@@ -180,6 +199,62 @@ static double run_repeats(struct runner *run, const struct point *point)
     return slowest;
 }
 
+static bool seeks_bad_paths(const struct test_sweep *test)
+{
+    return test_traits[test->kind].conclusion == CONCLUDE_PATHS;
+}
+
+/* Each dead label costs a timeout, so paths does not try them all where none can work. */
+static bool no_label_works(const struct runner *run)
+{
+    enum { LABELS_TO_GIVE_UP = 8 };
+
+    if (!seeks_bad_paths(run->test) || run->test_has_figures)
+        return false;
+    if (run->summaries->row.status == STATUS_UNSUPPORTED)
+        return true;
+    if (run->point_number - run->points_before < LABELS_TO_GIVE_UP)
+        return false;
+    print_error("the first %d flow labels all failed, so the fault is not in one path; see 'rdmabench check'",
+                LABELS_TO_GIVE_UP);
+    return true;
+}
+
+static void retest(struct runner *run, struct row_position position)
+{
+    const struct point point =
+        test_sweep_point(run->test, (size_t)(position.point_number - run->points_before - 1), 0);
+    const int64_t last_number = run->point_number;
+
+    run->progress.runs++;
+    run->point_number = position.point_number;
+    run->repeat = position.repeat;
+    summary_restart(run->summaries);
+    run_repeat(run, &point);
+    summary_finish(run->summaries);
+    NOTIFY(&run->observer, on_summary, run->summaries);
+    run->point_number = last_number;
+}
+
+/* Runs the repeats that the conclusions ask for. False once they ask for none. */
+static bool retest_suspects(struct runner *run)
+{
+    struct answers answers;
+    bool has_run = false;
+
+    const bool concluded = conclude(&run->analysis.rows, &answers);
+    for (size_t i = 0; concluded && i < answers.count; i++) {
+        const struct buffer *retests = &answers.list[i].retests;
+
+        for (size_t k = 0; k < retests->size / sizeof(struct row_position) && may_go_on(run); k++) {
+            retest(run, ((const struct row_position *)retests->data)[k]);
+            has_run = true;
+        }
+    }
+    answers_free(&answers);
+    return has_run && !run->analysis.lacks_memory;
+}
+
 static void run_points(struct runner *run)
 {
     const struct test_sweep *test = run->test;
@@ -196,7 +271,11 @@ static void run_points(struct runner *run)
         } else {
             run->progress.runs -= (size_t)test->repeat;
         }
+        if (no_label_works(run))
+            return;
     }
+    for (bool again = seeks_bad_paths(test); again;)
+        again = retest_suspects(run);
 }
 
 static bool open_summaries(struct runner *run, struct error *error)
@@ -211,10 +290,43 @@ static bool open_summaries(struct runner *run, struct error *error)
     return true;
 }
 
+static void describe_path(const struct net_options *net, char *text, size_t size)
+{
+    const char *const options[][2] = {
+        {"--bind", net->sources}, {"--device", net->devices}, {"--server-device", net->server_devices}};
+
+    text_append(text, size, "%s%s", net->hosts, net->tcp ? " --tcp" : "");
+    if (net->port != UNSET)
+        text_append(text, size, " --port %d", (int)net->port);
+    if (net->gid_index != UNSET)
+        text_append(text, size, " --gid-index %d", (int)net->gid_index);
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        if (*options[i][1])
+            text_append(text, size, " %s %s", options[i][0], options[i][1]);
+}
+
+/* The failed rows of dead paths are what the test is for, and no failure of the run. */
+static void take_answers(struct runner *run, const struct answers *answers, bool had_failure)
+{
+    for (size_t i = 0; i < answers->count; i++) {
+        if (!answers->list[i].found_fault)
+            continue;
+        run->exit_status.has_bad_path = true;
+        if (rails_are_usable(&run->rails))
+            run->exit_status.has_failure = had_failure;
+    }
+    NOTIFY(&run->observer, on_test_end, answers);
+}
+
 static bool run_test_sweep(struct runner *run, const struct test_sweep *test, struct error *error)
 {
+    const bool had_failure = run->exit_status.has_failure;
+
     run->test = test;
+    run->points_before = run->point_number;
+    run->test_has_figures = false;
     run->analysis = analysis_for(test, &run->files, &run->exit_status.gate);
+    describe_path(run->net, run->analysis.rows.path_arguments, sizeof run->analysis.rows.path_arguments);
     run->exit_status.is_endless = test_sweep_is_endless(test);
 
     bool ok = open_summaries(run, error);
@@ -226,7 +338,7 @@ static bool run_test_sweep(struct runner *run, const struct test_sweep *test, st
         run_points(run);
         ok = analysis_finish(&run->analysis, &answers, error);
         if (ok)
-            NOTIFY(&run->observer, on_test_end, &answers);
+            take_answers(run, &answers, had_failure);
         answers_free(&answers);
     }
     for (size_t i = 0; run->summaries && i < run->summary_count; i++)
@@ -279,16 +391,28 @@ static bool fits_the_files(const struct test_sweep *tests, size_t count, const s
     return true;
 }
 
+static bool fits_the_rails(const struct test_sweep *tests, size_t count, const struct net_options *net,
+                           struct error *error)
+{
+    for (size_t i = 0; i < count; i++)
+        if (seeks_bad_paths(&tests[i]) && net_options_have_rails(net))
+            return fail(error, "paths tests one rail at a time; give one HOST and one --device");
+    return true;
+}
+
 enum exit_code run_test_sweeps(struct test_sweep *tests, size_t count, const struct net_options *net,
                                const struct file_names *names, const struct observer *observer)
 {
-    struct runner run = {
-        .observer = {
-            .context = &run, .next = observer, .on_tick = show_progress, .on_interval = save_interval}};
+    struct runner run = {.observer = {.context = &run,
+                                      .next = observer,
+                                      .on_tick = show_progress,
+                                      .on_interval = save_interval,
+                                      .on_qp = save_qp},
+                         .net = net};
     struct error error;
 
     if (!net_options_are_valid(net, &error) || !fits_the_files(tests, count, names, &error) ||
-        !files_open(&run.files, names, &error)) {
+        !fits_the_rails(tests, count, net, &error) || !files_open(&run.files, names, &error)) {
         print_error("%s", error.text);
         return EXIT_USAGE;
     }

@@ -27,6 +27,16 @@ static bool add_presets(struct test_sweep *test, struct error *error)
     test->repeat = or_default(test->repeat, traits->default_repeats);
     if (!sweep_set(&test->sweep, SETTING_OF(test), test->kind, error))
         return false;
+    if (traits->conclusion == CONCLUDE_PATHS) {
+        const struct phrase labels = phrase("1..%d+1", test->flows ? (int)test->flows : DEFAULT_FLOWS);
+
+        if (test->flows && is_given(test, SETTING_OF(flow_label)))
+            return fail(error, "give --flows or --flow-label, not both");
+        if (!add_preset(test, SETTING_OF(flow_label), labels.text, error))
+            return false;
+    } else if (test->flows) {
+        return fail(error, "--flows applies only to paths");
+    }
     /* A sweep of receive depths takes the place of the sweep of depths. */
     if (traits->conclusion == CONCLUDE_KNEE && test_sweep_varies(test, SETTING_OF(rx_depth))) {
         if (!add_preset(test, SETTING_OF(depth), "128", error) ||
@@ -37,6 +47,8 @@ static bool add_presets(struct test_sweep *test, struct error *error)
         const struct setting *setting = setting_named(preset->option);
 
         if (setting == SETTING_OF(duration) && is_given(test, SETTING_OF(iters)))
+            continue;
+        if (setting == SETTING_OF(bidirectional) && is_given(test, SETTING_OF(reverse)))
             continue;
         if (!add_preset(test, setting, preset->values, error))
             return false;

@@ -6,7 +6,7 @@
 #include "config/sweep.h"
 #include "output/row.h"
 
-enum { MAX_REPEATS = 100000, LOAD_STEPS = 10 };
+enum { MAX_REPEATS = 100000, LOAD_STEPS = 10, DEFAULT_FLOWS = 64, MAX_FLOWS = 16383 };
 
 /* Each is 0 where none is set. */
 struct thresholds {
@@ -23,6 +23,7 @@ struct test_sweep {
     char name[NAME_SIZE], label[LABEL_SIZE];
     struct sweep sweep;
     int64_t repeat, interval; /* UNSET: the test's own, and none */
+    int64_t flows;            /* of paths; 0 for the default */
     struct thresholds thresholds;
 
     bool accepts_read_back; /* see struct run_options */

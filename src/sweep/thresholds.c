@@ -150,6 +150,9 @@ static void weigh_strictly(struct judgement *judgement, const struct thresholds 
         weigh_part(judgement, t, row, "forward: ", row->forward_gbit_per_s, 0.5);
         weigh_part(judgement, t, row, "reverse: ", row->reverse_gbit_per_s, 0.5);
     }
+    if (!isnan(row->qp_min_gbit_per_s) && row->point.size)
+        weigh_part(judgement, t, row, "the slowest QP: ", row->qp_min_gbit_per_s,
+                   1 / (double)(row->point.qps * row->point.threads));
     /* --max-errors is the user's own allowance for lost messages. */
     if (row->lost > 0 && !t->has_max_errors)
         weigh(judgement, (double)row->lost + 1,

@@ -12,6 +12,8 @@ librdmabench_a_SOURCES += \
 	src/util/entropy.h \
 	src/util/error.c \
 	src/util/error.h \
+	src/util/ethtool.c \
+	src/util/ethtool.h \
 	src/util/latch.h \
 	src/util/save.c \
 	src/util/save.h \

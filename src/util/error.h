@@ -18,6 +18,7 @@ enum error_code {
     ERROR_OTHER,
     ERROR_PROTOCOL, /* the peer sent something that the protocol does not allow */
     ERROR_REJECTED, /* the peer rejected or ended the connection, and its reason arrived */
+    ERROR_NO_DATA,  /* the control connection works, and the data does not get through */
 };
 
 enum { ERROR_SIZE = 512 };

@@ -298,3 +298,13 @@ void cpus_describe(const struct cpu_slot *cpu_slots, size_t count, char *text, s
     hwloc_bitmap_list_snprintf(text, size, used);
     hwloc_bitmap_free(used);
 }
+
+bool cpu_list_has(const char *text, int cpu)
+{
+    hwloc_bitmap_t listed = hwloc_bitmap_alloc();
+    const bool has = listed && cpu_list_is_valid(text) && !hwloc_bitmap_list_sscanf(listed, text) &&
+                     hwloc_bitmap_isset(listed, (unsigned)cpu);
+
+    hwloc_bitmap_free(listed);
+    return has;
+}

@@ -27,6 +27,7 @@ bool topology_load(struct error *error);
 void topology_unload(void);
 
 bool cpu_list_is_valid(const char *text);
+bool cpu_list_has(const char *text, int cpu);
 
 /* One physical core each while there are any, counting every rdmabench thread on this host. */
 bool cpus_reserve(struct cpu_slot *cpu_slots, size_t count, const struct cpu_request *cpu_request,

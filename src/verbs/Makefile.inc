@@ -29,6 +29,12 @@ librdmabench_a_SOURCES += \
 	src/verbs/qp_config.h \
 	src/verbs/queues.c \
 	src/verbs/queues.h \
+	src/verbs/quirks.c \
+	src/verbs/quirks.h \
+	src/verbs/rates.c \
+	src/verbs/rates.h \
+	src/verbs/read_back.c \
+	src/verbs/read_back.h \
 	src/verbs/rlimits.c \
 	src/verbs/rlimits.h \
 	src/verbs/scatter_to_cqe.c \

@@ -1,4 +1,4 @@
-/* Reads a port's counters from sysfs. */
+/* Reads a port's counters from sysfs, and those of its netdev. */
 #ifndef VERBS_COUNTERS_H
 #define VERBS_COUNTERS_H
 
@@ -10,7 +10,11 @@ struct counter_reading {
     int64_t fresh_at; /* the kernel repeats its last answer until then */
 };
 
-/* Waits until the previous reading's cache has expired. */
-void counters_read(struct counter_reading *reading, const char *device_path, uint8_t port);
+/* Waits until the previous reading's cache has expired. The netdev may be empty. */
+void counters_read(struct counter_reading *reading, const char *device_path, uint8_t port,
+                   const char *netdev);
+
+/* A running total, or UNSET. */
+int64_t packets_received(const char *device_path, uint8_t port);
 
 #endif

@@ -30,9 +30,21 @@ static struct ibv_context *open_by_name(const char *name, struct error *error)
 
 static void free_device(struct device *device)
 {
+    if (device->spacer)
+        ibv_destroy_cq(device->spacer);
     if (device->owns_context && device->context)
         ibv_close_device(device->context);
     free(device);
+}
+
+/* The kernel maps each queue at the lowest free offset, so no queue can start inside one that stays. */
+static struct ibv_cq *create_spacer(struct ibv_context *context, uint32_t bad_offset)
+{
+    enum { SMALLEST_CQE = 64 };
+
+    if (!bad_offset)
+        return NULL;
+    return ibv_create_cq(context, (int)(bad_offset / SMALLEST_CQE + 1), NULL, NULL, 0);
 }
 
 static struct device *open_device(const char *name, struct ibv_context *context, struct error *error)
@@ -49,6 +61,8 @@ static struct device *open_device(const char *name, struct ibv_context *context,
         free_device(device);
         return NULL;
     }
+    device->quirks = quirks_of(device->attr.vendor_id);
+    device->spacer = create_spacer(device->context, device->quirks->bad_mmap_offset);
     set_nonblocking(device->context->async_fd);
     device->next = devices;
     devices = device;

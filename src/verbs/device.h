@@ -4,16 +4,20 @@
 
 #include "config/capabilities.h"
 #include "util/error.h"
+#include "verbs/quirks.h"
 
 #include <infiniband/verbs.h>
 #include <stdatomic.h>
 
-/* Open once in a process. The first three members never change; the last three are under a lock in device.c.
+/* Open once in a process. The members up to `spacer` never change; the last three are under a lock in
+ * device.c.
  */
 struct device {
     struct ibv_context *context;
     struct ibv_device_attr attr;
     struct capabilities capabilities; /* those that all its ports share */
+    const struct quirks *quirks;
+    struct ibv_cq *spacer; /* covers the bad_mmap_offset of its quirks, or is NULL */
     atomic_uint port_changes;
 
     struct device *next;

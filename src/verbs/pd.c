@@ -20,8 +20,10 @@ bool thread_pd_open(struct thread_pd *thread_pd, const struct qp_config *config,
     if (config->point->verbs == VERBS_CLASSIC)
         return true;
     thread_pd->td = ibv_alloc_td(context, &td_attr);
-    if (!thread_pd->td)
+    if (!thread_pd->td) {
+        thread_pd->was_refused_td = errno != EOPNOTSUPP && errno != ENOSYS;
         return true;
+    }
 
     struct ibv_parent_domain_init_attr parent_attr = {.pd = config->pd, .td = thread_pd->td};
     thread_pd->pd = ibv_alloc_parent_domain(context, &parent_attr);

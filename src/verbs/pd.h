@@ -5,8 +5,9 @@
 #include "verbs/qp_config.h"
 
 struct thread_pd {
-    struct ibv_pd *pd; /* a parent domain if the device has thread domains: its QPs then take no locks */
-    struct ibv_td *td; /* NULL if pd is the process's PD */
+    struct ibv_pd *pd;   /* a parent domain if the device has thread domains: its QPs then take no locks */
+    struct ibv_td *td;   /* NULL if pd is the process's PD */
+    bool was_refused_td; /* although the device has thread domains */
     struct ibv_comp_channel *channel; /* NULL without --events */
 };
 

@@ -5,44 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct locality locality_of(const struct ibv_device *device)
-{
-    struct locality place = {
-        .numa_node = sysfs_number("%s/device/numa_node", device->ibdev_path),
-        .pcie_width = sysfs_number("%s/device/current_link_width", device->ibdev_path),
-        .pcie_mbit = UNSET,
-    };
-    char speed[32];
-
-    sysfs_text(speed, sizeof speed, "%s/device/current_link_speed", device->ibdev_path);
-    place.pcie_gt_per_s = strtod(speed, NULL);
-    /* A virtual function reports a width of 0 or 255. Before 8 GT/s, a byte takes ten bits. */
-    if (place.pcie_gt_per_s > 0 && place.pcie_width >= 1 && place.pcie_width <= 32)
-        place.pcie_mbit = (int64_t)(place.pcie_gt_per_s * 1000 * (double)place.pcie_width *
-                                    (place.pcie_gt_per_s < 8 ? 0.8 : 128.0 / 130));
-    if (place.numa_node != UNSET)
-        sysfs_text(place.near_cpus, sizeof place.near_cpus, "%s/device/local_cpulist", device->ibdev_path);
-    return place;
-}
-
 enum link_layer link_layer_of(const struct ibv_device *device, const struct ibv_port_attr *attr)
 {
     if (device->transport_type == IBV_TRANSPORT_IWARP)
         return LINK_LAYER_IWARP;
     return attr->link_layer == IBV_LINK_LAYER_ETHERNET ? LINK_LAYER_ROCE : LINK_LAYER_IB;
-}
-
-int64_t line_mbit_of(const struct ibv_device *device, uint8_t number, const struct ibv_port_attr *attr)
-{
-    static const int64_t lanes[] = {1, 4, 8, 12, 2};
-    static const int64_t lane_mbit[] = {2500, 5000, 10000, 10000, 14000, 25000, 50000, 100000};
-    const size_t width = (size_t)__builtin_ctz(attr->active_width | 0x100U);
-    const size_t speed = (size_t)__builtin_ctz(attr->active_speed | 0x100U);
-    const int64_t by_verbs =
-        width < COUNT_OF(lanes) && speed < COUNT_OF(lane_mbit) ? lanes[width] * lane_mbit[speed] : UNSET;
-
-    /* Lanes above 100 Gb/s do not fit the byte that verbs has for them. */
-    return max64(by_verbs, 1000 * sysfs_number("%s/ports/%u/rate", device->ibdev_path, number));
 }
 
 static bool check_state(const struct port *port, const struct ibv_port_attr *attr, struct error *error)
@@ -82,6 +49,7 @@ static bool describe_port(struct port *port, struct error *error)
     /* siw reports 0 or all ones to mean no limit. */
     c->max_message = port->attr.max_msg_sz ? port->attr.max_msg_sz : INT32_MAX;
     c->line_mbit = line_mbit_of(device, port->name.number, &port->attr);
+    c->bond_members = bond_members_of(device, port->name.number, &port->attr);
     c->pcie_mbit = place.pcie_mbit;
     c->numa_node = place.numa_node;
     text_copy(port->near_cpus, sizeof port->near_cpus, place.near_cpus);
@@ -158,27 +126,54 @@ static int gid_score(const struct ibv_gid_entry *entry, const union address *own
            (entry->gid_type == IBV_GID_TYPE_ROCE_V2);
 }
 
-bool port_choose_gid(struct port *port, int64_t index, const union address *own, bool prefer_ipv6,
-                     struct error *error)
+static void take_gid(struct port *port, const struct ibv_gid_entry *entry)
+{
+    port->gid_index = (int)entry->gid_index;
+    port->gid = entry->gid;
+    port->capabilities.steers_by_flow_label = entry->gid_type == IBV_GID_TYPE_ROCE_V2;
+    if (!if_indextoname(entry->ndev_ifindex, port->netdev))
+        *port->netdev = '\0';
+}
+
+void port_use_gid(struct port *port, int index)
 {
     struct ibv_gid_entry *list;
     const size_t count = gids_list(port->device->context, &list);
+
+    port->gid_index = index;
+    for (size_t i = 0; i < count; i++)
+        if (list[i].port_num == port->name.number && (int)list[i].gid_index == index)
+            take_gid(port, &list[i]);
+    free(list);
+}
+
+bool port_choose_gid(struct port *port, int64_t index, const union address *own, bool prefer_ipv6,
+                     struct error *error)
+{
+    const bool is_roce = port->capabilities.link_layer == LINK_LAYER_ROCE;
+    struct ibv_gid_entry *list;
+    const size_t count = gids_list(port->device->context, &list);
+    size_t elsewhere = 0;
     int best = 0;
 
-    for (size_t i = 0; i < count; i++) {
-        const int score =
-            port->capabilities.link_layer == LINK_LAYER_ROCE ? gid_score(&list[i], own, prefer_ipv6) : 1;
+    for (const struct ibv_gid_entry *entry = list; entry < list + count; entry++) {
+        const int score = is_roce ? gid_score(entry, own, prefer_ipv6) : 1;
 
-        if (list[i].port_num == port->name.number && (index == UNSET || index == list[i].gid_index) &&
-            score > best) {
-            best = score;
-            port->gid_index = (int)list[i].gid_index;
-            port->gid = list[i].gid;
+        if (entry->port_num != port->name.number || (index != UNSET && index != entry->gid_index) ||
+            score <= best)
+            continue;
+        if (index == UNSET && !gid_is_in_this_namespace(entry)) {
+            elsewhere++;
+            continue;
         }
+        best = score;
+        take_gid(port, entry);
     }
     free(list);
     if (best || (index == UNSET && port->capabilities.link_layer == LINK_LAYER_IWARP))
         return true;
+    if (elsewhere)
+        return fail(error, "%s " NO_GID_IN_NAMESPACE, port->capabilities.device);
     return fail(error, "%s has no GID%s; 'rdmabench devices' lists them", port->capabilities.device,
                 index == UNSET ? "" : phrase(" at index %d", (int)index).text);
 }

@@ -5,10 +5,11 @@
 #include "verbs/addresses.h"
 #include "verbs/device.h"
 #include "verbs/gid.h"
+#include "verbs/rates.h"
+#include <net/if.h>
 
-enum { NEAR_CPUS_SIZE = 4096 }; /* some machines number their CPUs 0,2,4,... */
-
-/* Holds its device open. gid_index and gid are set by port_choose_gid; the rest is as read at opening. */
+/* Holds its device open. The last three members are set by port_choose_gid or port_use_gid; the rest is as
+ * read at opening. */
 struct port {
     struct device *device;
     struct port_name name;
@@ -17,13 +18,7 @@ struct port {
     char near_cpus[NEAR_CPUS_SIZE];
     int gid_index;
     union ibv_gid gid;
-};
-
-/* What sysfs says of a device's place in the machine. UNSET or empty where it says nothing. */
-struct locality {
-    int64_t numa_node, pcie_mbit, pcie_width;
-    double pcie_gt_per_s;
-    char near_cpus[NEAR_CPUS_SIZE];
+    char netdev[IF_NAMESIZE]; /* of the GID, or empty */
 };
 
 bool port_adopt(struct port *port, struct ibv_context *context, uint8_t number, struct error *error);
@@ -37,11 +32,12 @@ void port_close(struct port *port);
 bool port_choose_gid(struct port *port, int64_t index, const union address *own, bool prefer_ipv6,
                      struct error *error);
 
+/* For the GID that rdma_cm chose. */
+void port_use_gid(struct port *port, int index);
+
 bool port_is_active(const struct port *port, struct error *error);
 
-struct locality locality_of(const struct ibv_device *device);
 enum link_layer link_layer_of(const struct ibv_device *device, const struct ibv_port_attr *attr);
-int64_t line_mbit_of(const struct ibv_device *device, uint8_t number, const struct ibv_port_attr *attr);
 
 static inline int64_t mtu_bytes(enum ibv_mtu mtu)
 {

@@ -6,6 +6,7 @@
 #include "util/text.h"
 #include "verbs/libmlx5.h"
 #include "verbs/queues.h"
+#include "verbs/quirks.h"
 #include "verbs/rlimits.h"
 
 #include <errno.h>
@@ -88,8 +89,6 @@ static bool has_extended(const struct probe_resources *resources)
     return has;
 }
 
-enum { SOFT_ROCE_VENDOR = 0xffffff, SOFT_IWARP_VENDOR = 0x626d74 };
-
 static void describe(const struct ibv_device_attr *attr, struct capabilities *c)
 {
     *c = (struct capabilities){
@@ -101,7 +100,9 @@ static void describe(const struct ibv_device_attr *attr, struct capabilities *c)
         .max_qp_init_rd_atom = attr->max_qp_init_rd_atom,
         .max_qp_rd_atom = attr->max_qp_rd_atom,
         .has_atomics = attr->atomic_cap != IBV_ATOMIC_NONE,
-        .is_software = attr->vendor_id == SOFT_ROCE_VENDOR || attr->vendor_id == SOFT_IWARP_VENDOR,
+        .is_software = quirks_of(attr->vendor_id)->is_software,
+        .prefers_classic = quirks_of(attr->vendor_id)->prefers_classic,
+        .feature_level = FEATURE_LEVEL,
     };
     text_copy(c->firmware, sizeof c->firmware, attr->fw_ver);
     gethostname(c->host, sizeof c->host - 1);

@@ -1,5 +1,6 @@
 #include "verbs/qp.h"
 
+#include "config/flow_label.h"
 #include "config/rnr_timer.h"
 #include "config/settings.h"
 #include "verbs/rlimits.h"
@@ -8,12 +9,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-
-/*
- * ibv_wr_* in rdma-core 44's rxe reports a full send queue up to two entries early. Cards get no spare
- * entries: they round a queue up to a power of two, so two more would double the usual depths.
- */
-enum { SPARE_SENDS = 2 };
 
 /* min_rnr_timer of an RC QP that posts no receives. */
 enum { UNUSED_RNR_CODE = 12 };
@@ -54,7 +49,8 @@ static struct ibv_qp_cap wanted_cap(const struct qp_config *config, bool has_srq
 {
     const struct layout *layout = config->layout;
     const struct capabilities *device = &config->port->capabilities;
-    const int64_t spare = is_on(device->is_software) ? SPARE_SENDS : 0;
+    /* A card rounds its queue up to a power of two, so a spare entry would double the usual depths. */
+    const int64_t spare = config->port->device->quirks->spare_sends;
     const int64_t sends = min64(max64(layout->send_queue + spare, 1), device->max_qp_wr);
     struct ibv_qp_cap cap = {.max_send_wr = (uint32_t)sends, .max_send_sge = 1};
 
@@ -83,6 +79,7 @@ static struct ibv_qp *create_deepest(const struct qp_config *config, struct ibv_
         *attr = asked;
         attr->cap.max_send_wr = sends;
         scatter_to_cqe_lock(!gpu_memory);
+        errno = 0; /* not every provider sets it */
         struct ibv_qp *qp = ibv_create_qp_ex(config->pd->context, attr);
         scatter_to_cqe_unlock();
         if (qp || errno != EINVAL || sends == 1)
@@ -189,7 +186,7 @@ bool qp_to_init(struct ibv_qp *qp, uint8_t port, uint16_t pkey_index, unsigned a
 }
 
 bool qp_connect(struct ibv_qp *qp, const struct ib_path *ib_path, const struct point *point, enum side side,
-                uint32_t own_psn, const struct qp_info *peer, struct error *error)
+                uint32_t qp_index, uint32_t own_psn, const struct qp_info *peer, struct error *error)
 {
     const uint8_t reads = (uint8_t)or_default(point->read_depth, 0);
     struct ibv_qp_attr attr = {
@@ -209,6 +206,8 @@ bool qp_connect(struct ibv_qp *qp, const struct ib_path *ib_path, const struct p
     int rtr_mask = 0;
     int rts_mask = IBV_QP_SQ_PSN;
 
+    attr.ah_attr.grh.flow_label = flow_label_of(point, qp_index);
+
     if (!point_is_datagram(point))
         rtr_mask |= IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
     if (point_is_reliable(point)) {
@@ -219,33 +218,4 @@ bool qp_connect(struct ibv_qp *qp, const struct ib_path *ib_path, const struct p
         return false;
     attr.qp_state = IBV_QPS_RTS;
     return modify_qp(qp, &attr, rts_mask, error);
-}
-
-void qp_read_back(struct ibv_qp *qp, enum side side, struct point *point)
-{
-    const int mask = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_TIMEOUT | IBV_QP_RNR_RETRY | IBV_QP_MIN_RNR_TIMER |
-                     IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_MAX_DEST_RD_ATOMIC;
-    struct ibv_qp_init_attr init;
-    struct ibv_qp_attr attr = {0};
-
-    if (point_is_datagram(point))
-        return;
-    if (ibv_query_qp(qp, &attr, mask, &init))
-        return;
-    point->mtu = mtu_bytes(attr.path_mtu);
-    /* Some drivers leave the address out of their answer. */
-    if (attr.ah_attr.port_num)
-        point->sl = attr.ah_attr.sl;
-    /* The two low bits are the device's to use, for ECN. */
-    if (attr.ah_attr.is_global &&
-        (point->tos == UNSET || attr.ah_attr.grh.traffic_class >> 2 != point->tos >> 2))
-        point->tos = attr.ah_attr.grh.traffic_class;
-    if (point->qp_timeout != UNSET)
-        point->qp_timeout = attr.timeout;
-    if (point->read_depth != UNSET)
-        point->read_depth = point_initiates(point, side) ? attr.max_rd_atomic : attr.max_dest_rd_atomic;
-    if (point->rnr_timer != UNSET) {
-        point->rnr_timer = rnr_timer_ns(attr.min_rnr_timer);
-        point->rnr_retry = attr.rnr_retry;
-    }
 }

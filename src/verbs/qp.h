@@ -18,12 +18,9 @@ struct ibv_qp *qp_create(const struct qp_config *config, const struct thread_pd 
 
 bool qp_to_init(struct ibv_qp *qp, uint8_t port, uint16_t pkey_index, unsigned access, struct error *error);
 
-/* From INIT to RTS. */
+/* From INIT to RTS. The index counts over all threads. */
 bool qp_connect(struct ibv_qp *qp, const struct ib_path *ib_path, const struct point *point, enum side side,
-                uint32_t own_psn, const struct qp_info *peer, struct error *error);
-
-/* Overwrites the point's settings with those that a connected QP reports. */
-void qp_read_back(struct ibv_qp *qp, enum side side, struct point *point);
+                uint32_t qp_index, uint32_t own_psn, const struct qp_info *peer, struct error *error);
 
 /* The access flags that the peer needs for this end's working set. */
 unsigned target_access(const struct point *point, const struct layout *layout);

@@ -13,15 +13,18 @@
 #include <math.h>
 
 #define LINGER (100 * MILLISECOND)
+#define LONGEST_OVERRUN 1.1 /* of a paced run, as a multiple of its duration */
 
 enum { SHORTEST_WARM_UP = 1000, LEAD_IN = 2, LARGEST_LEAD_IN = 64 * 1024 };
 
 /* When a round stops posting, and when it stops waiting for the WRs in flight. In ticks. */
 struct round_limits {
     uint64_t stop_posting, abandon;
+    double schedule_span; /* see start_round */
 };
 
-static const struct round_limits no_limits = {.stop_posting = UINT64_MAX, .abandon = UINT64_MAX};
+static const struct round_limits no_limits = {
+    .stop_posting = UINT64_MAX, .abandon = UINT64_MAX, .schedule_span = INFINITY};
 
 /* Ticks between one QP's messages. The rate is for all QPs and both directions together. */
 static double qp_gap(const struct worker_config *config)
@@ -32,11 +35,25 @@ static double qp_gap(const struct worker_config *config)
     return senders * (double)RATE_UNIT / (double)p->rate * (double)SECOND / config->ns_per_tick;
 }
 
-static void start_round(struct worker *w, int64_t messages_each)
+/* The part of a schedule that is due within the span. Its last gap may reach a little beyond. */
+static void cut_schedule(struct schedule *schedule, double span)
+{
+    const double due = ceil(span / schedule->gap - schedule->phase - 1e-3);
+
+    if (due >= (double)schedule->count)
+        return;
+    schedule->count = max64((int64_t)due, schedule->phase == 0 ? 1 : 0);
+    if (schedule->poisson && (double)schedule->count * schedule->gap > LONGEST_OVERRUN * span)
+        schedule->gap = span / (double)schedule->count;
+}
+
+/* A paced round leaves out what would be due after `span` ticks, which may be INFINITY. */
+static void start_round(struct worker *w, int64_t messages_each, double span)
 {
     const struct point *p = &w->config->point;
 
     w->in_round = true;
+    w->scheduled = 0;
     FOR_EACH_CQ_GROUP (group, w) {
         const int64_t count = min64(messages_each, round_endless(group));
         const int64_t qps = (int64_t)group->qp_count;
@@ -45,7 +62,7 @@ static void start_round(struct worker *w, int64_t messages_each)
             round_start(group, count, NULL);
             continue;
         }
-        const struct schedule schedule = {
+        struct schedule schedule = {
             .gap = qp_gap(w->config) / (double)qps,
             .phase = (double)group->qp_ctxs->index / (double)(p->qps * p->threads),
             .count = count * qps,
@@ -53,6 +70,8 @@ static void start_round(struct worker *w, int64_t messages_each)
             .poisson = p->arrivals == ARRIVALS_POISSON,
             .seed = random_bits(),
         };
+        cut_schedule(&schedule, span);
+        w->scheduled = add_known(w->scheduled, schedule.count);
         round_start(group, count, &schedule);
     }
 }
@@ -70,23 +89,6 @@ static bool is_waiting(const struct worker *w)
     FOR_EACH_CQ_GROUP (group, w)
         if (group->pending || group->control_wrs)
             return true;
-    return false;
-}
-
-static bool check_stall(struct worker *w, uint64_t now)
-{
-    const int64_t timeout_ns = w->config->timeout + w->config->layout.completion_timeout;
-    uint64_t last = worker_completed_at(w);
-
-    FOR_EACH_CQ_GROUP (group, w)
-        last = max_ticks(last, group->alive_at);
-    if (now < last + config_ticks(w->config, timeout_ns))
-        return true;
-    fail(&w->error,
-         "nothing has come back from %s for %s: the path drops this test's packets; "
-         "check the MTU, --sl and --tos along it, or wait longer with --timeout",
-         w->config->peer, show_time((double)timeout_ns).text);
-    w->error.symptom = true;
     return false;
 }
 
@@ -117,7 +119,7 @@ static bool run_until_complete(struct worker *w, struct round_limits limits, str
         }
         if (may_abandon(w, stop, limits.abandon, now))
             break;
-        if (!check_stall(w, now))
+        if (!worker_check_stall(w, now))
             return false;
         if (!worker_progress(w, limits.stop_posting))
             return false;
@@ -143,7 +145,7 @@ static bool run_control_wrs(struct worker *w, void (*post_control_wrs)(struct cq
 
 static bool run_round(struct worker *w, int64_t messages_each, struct round_limits limits, struct peak *peak)
 {
-    start_round(w, messages_each);
+    start_round(w, messages_each, limits.schedule_span);
     if (!run_until_complete(w, limits, peak))
         return false;
     if (w->config->layout.fenced)
@@ -162,11 +164,15 @@ bool worker_warm_up(struct worker *w)
 
     while (count > 0) {
         const uint64_t start = clock_ticks();
-        const bool ok = run_round(w, count, no_limits, NULL);
+        struct round_limits limits = no_limits;
 
+        limits.schedule_span = start < end ? (double)(end - start) : 0;
+        const bool ok = run_round(w, count, limits, NULL);
         end_round(w);
         if (!ok)
             return false;
+        if (point_is_paced(p) && w->scheduled < count * p->qps)
+            break;
         const uint64_t now = clock_ticks();
         const double fitting =
             now < end ? (double)count * (double)(end - now) / (double)(now - start + 1) : 0;
@@ -193,17 +199,6 @@ bool worker_lead_in(struct worker *w)
     return ok;
 }
 
-static int64_t messages_to_measure(const struct worker_config *config)
-{
-    const struct point *p = &config->point;
-
-    if (p->iters != UNSET)
-        return p->iters;
-    if (!point_is_paced(p) || p->duration == FOREVER)
-        return INT64_MAX;
-    return max64(llround((double)config_ticks(config, p->duration) / qp_gap(config)), 1);
-}
-
 /*
  * A timed run stops posting on time and waits for what is in flight. Where completions prove arrival it need
  * not wait long: behind an RNR timer that could take minutes. A paced run gets time to catch up with its
@@ -219,15 +214,18 @@ static struct round_limits limits_for(const struct worker_config *config, uint64
     const uint64_t stop = start + config_ticks(config, p->duration) + (point_is_paced(p) ? grace : 0);
     const bool completions_prove_arrival = point_is_reliable(p) && !config->layout.fenced;
     return (struct round_limits){.stop_posting = stop,
-                                 .abandon = completions_prove_arrival ? stop + grace : UINT64_MAX};
+                                 .abandon = completions_prove_arrival ? stop + grace : UINT64_MAX,
+                                 .schedule_span = (double)p->duration / config->ns_per_tick};
 }
 
 /* The last message of a paced run leaves before the schedule ends. A shorter window would read high. */
-static bool wait_for_schedule_end(struct worker *w, int64_t messages_each)
+static bool wait_for_schedule_end(struct worker *w, int64_t messages, double span)
 {
-    const uint64_t end = w->started + (uint64_t)fmin((double)messages_each * qp_gap(w->config), 0x1p62);
+    const double whole = (double)messages * qp_gap(w->config) / (double)w->config->point.qps;
+    const uint64_t end =
+        w->started + (uint64_t)fmin(whole > LONGEST_OVERRUN * span || !messages ? span : whole, 0x1p62);
 
-    if (w->totals.completed + w->totals.unanswered < messages_each * w->config->point.qps)
+    if (w->totals.completed + w->totals.unanswered < messages)
         return true;
     const uint64_t last = w->ended;
     w->ended = 0;
@@ -241,13 +239,14 @@ static bool wait_for_schedule_end(struct worker *w, int64_t messages_each)
 bool worker_measure(struct worker *w)
 {
     const struct point *p = &w->config->point;
-    const int64_t messages_each = messages_to_measure(w->config);
+    const int64_t messages_each = or_default(p->iters, INT64_MAX);
     const int64_t closing_writes = point_streams_unacknowledged_writes(p) ? 1 : 0;
     struct peak peak;
 
     w->started = clock_ticks();
     peak_start(&peak, w->started, config_ticks(w->config, MILLISECOND), p->qps * p->depth);
-    bool ok = run_round(w, messages_each - closing_writes, limits_for(w->config, w->started), &peak);
+    const struct round_limits limits = limits_for(w->config, w->started);
+    bool ok = run_round(w, messages_each - closing_writes, limits, &peak);
     if (ok && closing_writes)
         ok = run_control_wrs(w, round_close_uc);
     if (ok)
@@ -260,8 +259,8 @@ bool worker_measure(struct worker *w)
     end_round(w);
     /* A completion that is only local says nothing of the rate on the wire. */
     w->peak_per_tick = point_is_reliable(p) && !w->config->layout.fenced ? peak.per_tick : 0;
-    if (ok && point_is_paced(p) && messages_each != INT64_MAX)
-        return wait_for_schedule_end(w, messages_each);
+    if (ok && point_is_paced(p) && p->duration != FOREVER)
+        return wait_for_schedule_end(w, w->scheduled + closing_writes * p->qps, limits.schedule_span);
     return ok;
 }
 

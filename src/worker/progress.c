@@ -21,6 +21,8 @@ enum { SPINS_ALONE = 1024, SPINS_SHARING = 16, SLICES_IN_A_RUN = 32 };
  * adds less than 1% to the wait.
  */
 #define YIELD_AFTER (50 * MICROSECOND)
+#define COSTLY_YIELD (700 * MICROSECOND) /* just under the shortest time slice of Linux */
+#define YIELD_PAUSE (100 * MILLISECOND)
 
 int64_t worker_completed(const struct worker *w)
 {
@@ -120,6 +122,22 @@ static void sleep_until(struct worker *w, uint64_t now, uint64_t due)
     w->armed = false;
 }
 
+/*
+ * A yield to a busy stranger costs a whole time slice, which would be in every round trip. Without yields the
+ * scheduler still shares the CPU, and only the samples that it interrupts are long.
+ */
+static void yield(struct worker *w, uint64_t now)
+{
+    if (now < w->no_yield_until)
+        return;
+    sched_yield();
+    if (!point_times_round_trips(&w->config->point) || w->peer_may_share_cpu)
+        return;
+    const uint64_t after = clock_ticks();
+    if (after - now > config_ticks(w->config, COSTLY_YIELD))
+        w->no_yield_until = after + config_ticks(w->config, YIELD_PAUSE);
+}
+
 static void idle(struct worker *w, uint64_t now, uint64_t due)
 {
     const uint64_t yield_after = config_ticks(w->config, YIELD_AFTER);
@@ -128,7 +146,7 @@ static void idle(struct worker *w, uint64_t now, uint64_t due)
         due = min_ticks(due, slow_path_due(group, now));
     if (!w->thread_pd.channel) {
         if (w->shares_core || (now - w->idle_since > yield_after && due >= now + yield_after))
-            sched_yield();
+            yield(w, clock_ticks());
     } else if (w->armed) {
         sleep_until(w, now, due);
     } else {
@@ -188,6 +206,8 @@ bool worker_progress(struct worker *w, uint64_t limit)
     FOR_EACH_CQ_GROUP (group, w)
         progress |= run_loops(w, group, min_ticks(slice_end, limit));
     end_interval_if_asked(w);
+    if (progress && w->config->layout.receives)
+        atomic_store_explicit(&w->arrivals, worker_received(w), memory_order_relaxed);
     if (progress)
         w->idle_since = 0;
     else if (!w->idle_since)

@@ -82,6 +82,7 @@ static bool build_qp_ctx(struct worker *w, struct cq_group *group, size_t place)
     *ctx = (struct qp_ctx){
         .qp = qp,
         .credits = group->point->rx_depth,
+        .udp_sport = UNSET,
         .index = (uint32_t)((int64_t)w->index * group->point->qps + number),
         .ring = allocate_lines(l->ring, sizeof(struct send_slot)),
         .recv_queue = {.qp = qp},
@@ -168,7 +169,8 @@ static bool build_cq_group(struct worker *w, struct cq_group *group, int64_t fir
         .histogram = w->histogram,
         .expected_length = (uint32_t)(p->size + (point_is_datagram(p) ? GRH_BYTES : 0)),
         .poll_batch = (int)l->poll_batch,
-        .avoids_next_poll = is_on(w->config->queues.port->capabilities.is_software),
+        .avoids_next_poll = w->config->queues.port->device->quirks->next_poll_ends_poll,
+        .quirks = w->config->queues.port->device->quirks,
         .repost_batch = l->repost_batch,
         .unpolled_limit = p->depth / p->signal_every + 3,
         .qp_ctxs = w->qp_ctxs + first_qp,

@@ -41,6 +41,9 @@ static bool drain_warm_up(struct worker *w)
         group->received = 0;
         group->verified = 0;
         group->unverified = 0;
+        if (point_counts_arrivals(group->point))
+            FOR_EACH_QP (ctx, group)
+                ctx->received_before = qp_received(group, ctx);
     }
     w->totals = (struct snapshot){0};
     w->shares_core = cpu_is_shared(&w->cpu_slot);

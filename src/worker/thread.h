@@ -4,6 +4,7 @@
 
 #include "datapath/qp_ctx.h"
 #include "util/topology.h"
+#include "worker/stall.h"
 
 #include <stdalign.h>
 
@@ -39,10 +40,11 @@ struct snapshot {
 };
 
 /*
- * While the thread runs, only it writes this struct. The exceptions are `expected`, `ah` and the peer's QP
- * numbers, which the session thread sets before it allows the phase that reads them, and `spare`, which the
- * session thread empties between two intervals. The session thread reads a result only after `done`,
- * `intervals` or `failed` has announced it, or after it has joined the thread.
+ * While the thread runs, only it writes this struct. The exceptions are `expected`, `ah`,
+ * `peer_may_share_cpu` and the peer's QP numbers, which the session thread sets before it allows the phase
+ * that reads them, and `spare`, which the session thread empties between two intervals. The session thread
+ * reads a result only after `done`, `intervals` or `failed` has announced it, or after it has joined the
+ * thread.
  */
 struct worker {
     alignas(CACHE_LINE) const struct worker_config *config;
@@ -66,7 +68,10 @@ struct worker {
     /* The state of the running thread. */
     bool in_round, measuring, shares_core;
     bool armed; /* its CQs will raise an event */
-    uint64_t idle_since;
+    bool peer_may_share_cpu;
+    uint64_t idle_since, no_yield_until;
+    struct stall_watch stall;
+    int64_t scheduled;      /* messages in the latest paced round */
     struct snapshot totals; /* of the rounds that have ended */
 
     /* Results. */
@@ -80,6 +85,7 @@ struct worker {
     atomic_int done;      /* the last phase that it completed */
     atomic_int intervals; /* the last interval that it ended */
     atomic_bool failed;
+    atomic_int_least64_t arrivals; /* changes whenever a message has been received */
 };
 
 static inline uint64_t config_ticks(const struct worker_config *config, int64_t ns)

@@ -267,3 +267,12 @@ void workers_total(const struct workers *workers, struct side_stats *stats)
         stats->peak_per_s = llround(workers->threads->peak_per_tick / workers->config->ns_per_tick *
                                     (double)(SECOND * RATE_UNIT));
 }
+
+int64_t workers_arrivals(const struct workers *workers)
+{
+    int64_t sum = 0;
+
+    for (size_t i = 0; i < workers->count; i++)
+        sum += atomic_load_explicit(&workers->threads[i].arrivals, memory_order_relaxed);
+    return sum;
+}

@@ -40,6 +40,9 @@ bool workers_take_sent(struct workers *workers, struct bytes list);
 void workers_ask_interval(struct workers *workers);
 bool workers_take_interval(struct workers *workers, struct side_stats *stats);
 
+/* A number that changes as long as messages arrive. It may be read while the threads run. */
+int64_t workers_arrivals(const struct workers *workers);
+
 /* After workers_stop. */
 void workers_total(const struct workers *workers, struct side_stats *stats);
 

@@ -21,6 +21,7 @@ UNIT_TESTS = \
 	tests/unit/pacer \
 	tests/unit/pattern \
 	tests/unit/peak \
+	tests/unit/rates \
 	tests/unit/rnr_timer \
 	tests/unit/rules \
 	tests/unit/settings \

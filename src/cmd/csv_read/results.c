@@ -136,6 +136,9 @@ static bool take_row(void *context, const struct row *row, uint32_t line, struct
     struct results *results = loader->results;
     struct csv_row saved = numbers_of(row, line);
 
+    /* QPs have other numbers and paths in each run. Their point has the slowest of them. */
+    if (row->kind == KIND_QP)
+        return true;
     loader->file->rows++;
     if (!check_room(results, error))
         return false;

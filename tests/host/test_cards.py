@@ -1,0 +1,92 @@
+"""Devices that do not apply, report or support what was asked. tests/shim imitates each above libmlx5's RoCE port."""
+
+import re
+
+from mlx5rig import RigCase
+from shim import shimmed
+
+BNXT_RE, IRDMA, HNS, CXGB4 = 0x14e4, 0x8086, 0x19e5, 0x1425
+SEND_WITH_IMM = 3
+
+
+class CardCase(RigCase):
+    env = {"MLX5RIG_ROCE": "1"}
+
+    def row(self, arguments, code=0, client=None, server=None):
+        self.serving = self.server("--once --bind 127.0.0.1", env=shimmed(self, **(server or {})))
+        self.client = self.measure(f"{arguments} 127.0.0.1 -s 64 -n 10 --warmup 0", code, env=shimmed(self, **(client or {})))
+        self.serving.wait()
+        return self.client.rows[0]
+
+
+class ReadBack(CardCase):
+    def test_a_setting_that_either_end_did_not_apply_is_refused(self):
+        for arguments, end, reports, message in (
+                ("--rnr-timer 640us", "server", {"RNR_CODE": 1}, "--rnr-timer 640us: the QP reports 10us"),
+                ("--rnr-timer 640us --reverse", "client", {"RNR_CODE": 1}, "--rnr-timer 640us: the QP reports 10us"),
+                ("--sl 2", "server", {"SL": 5}, "--sl 2: the QP reports 5"),
+                ("--tos 104", "client", {"TOS": 32}, "--tos 104: the QP reports 32")):
+            row = self.row(f"bw --op send {arguments}", 1, **{end: reports})
+            self.assertEqual((row["status"], row["error"]), ("unsupported", f"the {end}'s mlx5_0 does not apply {message}"))
+
+    def test_a_column_comes_from_the_end_that_governs_it(self):
+        ends = {"client": {"RNR_CODE": 1, "TOS": 32}, "server": {"RNR_CODE": 2, "TOS": 64}}
+        for arguments, timer, tos in ("--op send", "20.000", "32"), ("--op send --reverse", "10.000", "64"), ("--op read", "", "64"):
+            row = self.row(f"bw {arguments}", **ends)
+            self.assertEqual((row["status"], row["rnr_timer_us"], row["tos"]), ("ok", timer, tos))
+
+    def test_the_senders_own_rnr_timer_does_not_matter(self):
+        self.assertEqual(self.row("bw --op send --rnr-timer 640us", client={"RNR_CODE": 1})["rnr_timer_us"], "640.000")
+
+    def test_no_fallback_is_silent(self):
+        row = self.row("bw --op send")
+        self.assertEqual((row["unconfirmed"], re.findall("thread domain|does not report", row["notes"])), ("", []))
+        self.assertIn("the server's device gave a thread no thread domain", self.row("bw", server={"NO_TD": 1})["notes"])
+        row = self.row("bw --op send", server={"NO_QUERY_QP": 1})
+        self.assertEqual((row["unconfirmed"], row["rnr_timer_us"]), ("rnr-timer", "640.000"))
+        self.assertIn("does not report", row["notes"])
+
+
+class Quirks(CardCase):
+    def test_bnxt_re_reports_the_tos_shifted(self):
+        card = {"VENDOR": BNXT_RE, "REPORTS_DSCP": 1}
+        row = self.row("bw --tos 104", client=card, server=card)
+        self.assertEqual((row["status"], row["tos"], row["udp_sport"]), ("ok", "104", ""))
+        self.assertEqual(self.row("bw --tos 104", 1, client={"REPORTS_DSCP": 1})["status"], "unsupported")
+
+    def test_irdma_keeps_its_own_rnr_timer(self):
+        row = self.row("bw --op send", server={"VENDOR": IRDMA})
+        self.assertEqual((row["status"], row["unconfirmed"]), ("ok", "rnr-timer"))
+        self.assertIn("timer of its own", self.row("bw --op send --rnr-timer 10us", 1, server={"VENDOR": IRDMA})["error"])
+
+    def test_hns_gets_extended_verbs_only_on_request(self):
+        self.assertEqual(self.row("bw", server={"VENDOR": HNS})["verbs"], "classic")
+        self.assertEqual(self.row("bw --verbs extended", server={"VENDOR": HNS})["verbs"], "extended")
+        self.assertEqual(self.row("bw")["verbs"], "extended")
+
+    def test_a_refused_first_post_is_a_failure_unless_the_card_lacks_the_operation(self):
+        for vendor, status in (CXGB4, "unsupported"), (0x02c9, "failed"):
+            row = self.row("bw --op send-imm --verbs classic", 1, client={"VENDOR": vendor, "REFUSES_OPCODE": SEND_WITH_IMM})
+            self.assertEqual(row["status"], status, row)
+
+
+class FlowLabels(CardCase):
+    def test_each_qp_gets_its_label_on_both_ends(self):
+        log = {"LOG_PATHS": 1}
+        self.row("bw --flow-label 20000 -q 2 --threads 2 --per-qp --dscp 26", client=log, server=log)
+        for process in self.client, self.serving:
+            self.assertEqual(re.findall(r"tos=104 flow_label=(\d+)", process.err), ["20000", "20001", "20002", "20003"])
+        self.assertEqual([(row["kind"], row["flow_label"], row["udp_sport"]) for row in self.client.rows],
+                         [("qp", "20000", "52769"), ("qp", "20001", "52768"), ("qp", "20002", "52771"),
+                          ("qp", "20003", "52770"), ("point", "20000", "52769")])
+
+    def test_the_background_stream_has_its_own_class(self):
+        self.row("lat --tos 104 --background 4k --background-tos 32", server={"LOG_PATHS": 1})
+        self.assertEqual(re.findall(r"tos=([1-9]\d*)", self.serving.err), ["32", "104"])
+
+    def test_labels_cannot_steer_on_roce_v1_or_infiniband(self):
+        self.assertIn("cannot steer traffic on RoCE v1", self.measure("paths -x 2", 1).err)
+        self.env["MLX5RIG_ROCE"] = "0"
+        done = self.measure("paths", 1)
+        self.assertIn("cannot steer traffic on InfiniBand", done.err)
+        self.assertEqual(len(done.rows), 1)
