@@ -1,5 +1,5 @@
 # Not -I: only "quoted" includes may find the project's headers.
-AM_CPPFLAGS = -D_GNU_SOURCE -iquote $(srcdir)/src $(DEPS_CFLAGS) $(PMIX_CFLAGS) $(CMOCKA_CFLAGS)
+AM_CPPFLAGS = -D_GNU_SOURCE -DPLAN_FOLDER='"$(plandir)"' -iquote $(srcdir)/src $(DEPS_CFLAGS) $(PMIX_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread $(WARNING_CFLAGS)
 ARFLAGS = cr
 PRODUCT_LIBS = librdmabench.a $(DEPS_LIBS) $(PMIX_LIBS) -lm

@@ -1,15 +1,18 @@
 unitdir = $(prefix)/lib/systemd/system
 completiondir = $(datadir)/bash-completion/completions
+plandir = $(pkgdatadir)/plans
 
 unit_DATA = packaging/rdmabench-server.service packaging/rdmabench-link@.service
 dist_unit_DATA = packaging/rdmabench-link@.timer
 dist_completion_DATA = packaging/completion/rdmabench
 dist_pkgdata_DATA = packaging/alerts.yml packaging/grafana.json packaging/link.conf
+plan_DATA = scripts/sweeps/acceptance.plan scripts/sweeps/depth.plan scripts/sweeps/rnr.plan
+manifests = packaging/kubernetes/client.yaml packaging/kubernetes/server.yaml
 pkglibexec_SCRIPTS = packaging/link-check
 
 TEMPLATES = packaging/rdmabench-server.service.in packaging/rdmabench-link@.service.in packaging/link-check.in
 EXTRA_DIST += $(TEMPLATES) packaging/rdmabench.spec debian/changelog debian/control debian/copyright debian/rules \
-	debian/source/format
+	debian/source/format packaging/no_udev.c packaging/Containerfile $(manifests)
 CLEANFILES += $(TEMPLATES:.in=)
 
 # Not by configure, which leaves ${prefix} in these paths.

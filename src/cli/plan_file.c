@@ -2,9 +2,12 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <libgen.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 enum { MAX_WORDS = 256 };
 
@@ -253,10 +256,31 @@ static bool read_text(struct buffer *text, FILE *file, struct error *error)
     return true;
 }
 
+/* The installed plan of that name: where configure put it, or else near the program, in a tree that was
+ * moved. */
+static FILE *open_ready_plan(const char *name)
+{
+    char program[PATH_MAX] = "", path[2 * PATH_MAX] = "";
+
+    text_append(path, sizeof path, "%s/%s.plan", PLAN_FOLDER, name);
+    FILE *file = fopen(path, "re");
+    if (file || readlink("/proc/self/exe", program, sizeof program - 1) < 0)
+        return file;
+    *path = '\0';
+    text_append(path, sizeof path, "%s/../share/rdmabench/plans/%s.plan", dirname(program), name);
+    return fopen(path, "re");
+}
+
 bool plan_file_read(struct plan_file *plan, const char *path, struct error *error)
 {
     FILE *file = strcmp(path, "-") ? fopen(path, "re") : stdin;
 
+    if (!file && errno == ENOENT && !strpbrk(path, "/.")) {
+        file = open_ready_plan(path);
+        if (!file)
+            return fail(error, "%s: No such file or directory, and no plan of that name in " PLAN_FOLDER,
+                        path);
+    }
     if (!file)
         return fail(error, "%s: %s", path, strerror(errno));
     bool ok = read_text(&plan->text, file, error);

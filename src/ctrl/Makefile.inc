@@ -20,6 +20,8 @@ librdmabench_a_SOURCES += \
 	src/ctrl/over_qp.h \
 	src/ctrl/over_tcp.c \
 	src/ctrl/over_tcp.h \
+	src/ctrl/port_list.c \
+	src/ctrl/port_list.h \
 	src/ctrl/tlv.c \
 	src/ctrl/tlv.h \
 	src/ctrl/transport.h

@@ -2,6 +2,7 @@
 
 #include "util/clock.h"
 #include "util/wait.h"
+#include "verbs/access.h"
 #include "verbs/addresses.h"
 
 #include <errno.h>
@@ -15,9 +16,7 @@ struct rdma_event_channel *cm_channel_open(struct error *error)
     if (channel)
         set_nonblocking(channel->fd);
     else if (any_device(error))
-        fail(error, "cannot open rdma_cm: %s; %s", strerror(cause),
-             cause == EMFILE ? "raise ulimit -n"
-                             : "run modprobe rdma_ucm, and check /dev/infiniband/rdma_cm");
+        explain_no_rdma_cm(cause, error);
     return channel;
 }
 
@@ -114,8 +113,8 @@ static bool bind_to_device(struct rdma_cm_id *id, union address address)
 
 static bool not_on_a_device(const char *what, const union address *address, struct error *error)
 {
-    return fail(error, "%s %s is not on an RDMA device; %s", what, address_host(address).text,
-                address_advice().text);
+    return fail_with(error, ERROR_NOT_RDMA, "%s %s is not on an RDMA device; %s", what,
+                     address_host(address).text, address_advice().text);
 }
 
 bool cm_resolve(struct rdma_cm_id *id, const union address *source, const union address *peer,
@@ -184,10 +183,7 @@ static enum attempt check_connect_event(const struct cm_event *event, const char
         return ATTEMPT_FAILED;
     }
     if (event->type == RDMA_CM_EVENT_REJECTED || event->status == -ECONNREFUSED)
-        fail(error,
-             "no rdmabench server listens at %s; start 'rdmabench server' there (with --tcp on both ends or "
-             "neither)",
-             peer);
+        fail(error, "no rdmabench server listens at %s; start 'rdmabench server' there", peer);
     else
         fail(error,
              "no answer from %s over RDMA; check that its device is up and that no firewall blocks the path",

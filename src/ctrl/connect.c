@@ -4,10 +4,12 @@
 #include "ctrl/over_qp.h"
 #include "ctrl/over_tcp.h"
 #include "util/clock.h"
+#include "util/route.h"
 #include "util/wait.h"
 #include "verbs/addresses.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define RETRY_PAUSE (50 * MILLISECOND)
@@ -32,10 +34,7 @@ static enum attempt try_tcp(const struct connect_args *args, struct connection *
         return connection->transport ? ATTEMPT_DONE : ATTEMPT_FAILED;
     }
     if (cause == ECONNREFUSED)
-        fail(error,
-             "no server listens at %s over TCP; start it there first (with --tcp or -R on both ends or "
-             "neither)",
-             address_show(args->peer).text);
+        fail(error, "no server listens at %s over TCP; start it there first", address_show(args->peer).text);
     else
         fail(error, "cannot reach %s over TCP: %s; check the address and any firewall",
              address_show(args->peer).text, strerror(cause));
@@ -80,14 +79,32 @@ static struct rdma_cm_id *resolve(const struct connect_args *args, const union a
     return NULL;
 }
 
-/* Several devices may share a subnet, so --device may name another than the routing table's choice. */
+static bool closest_address(const char *device, const union address *peer, struct subnet *own)
+{
+    struct rdma_address *list;
+    const size_t count = addresses_list(&list);
+    int best = UNREACHABLE;
+
+    for (size_t i = 0; i < count; i++) {
+        const int closeness = route_closeness(&list[i].subnet, list[i].netdev, peer);
+
+        if (closeness > best && port_name_matches(&list[i].port, device)) {
+            best = closeness;
+            *own = list[i].subnet;
+        }
+    }
+    free(list);
+    return best != UNREACHABLE;
+}
+
+/* Several devices may have a way to the peer, so --device may name another than the routing table's choice.
+ */
 static enum attempt try_other_device(const struct connect_args *args, const char *routed,
                                      struct connection *connection, struct error *error)
 {
     struct subnet own;
 
-    if (args->source || !address_on_device(args->to->device, args->peer, &own) ||
-        !subnet_holds(&own, args->peer)) {
+    if (args->source || !closest_address(args->to->device, args->peer, &own)) {
         fail(error,
              "--device names %s, but %s is reached through %s; name that device, or give an address on %s's "
              "network",
@@ -164,8 +181,10 @@ bool ctrl_connect(const struct destination *to, enum hello_kind kind, struct con
             return true;
         if (stop_requested())
             return interrupted(error);
+        if (result == ATTEMPT_RETRY)
+            failure.code = ERROR_NOT_YET;
         /* An attempt with no time left would report a timeout in place of the real cause. */
-        if (result == ATTEMPT_FAILED || now_ns() + 4 * RETRY_PAUSE >= args.deadline) {
+        if (result == ATTEMPT_FAILED || to->tries_once || now_ns() + 4 * RETRY_PAUSE >= args.deadline) {
             *error = failure;
             return false;
         }

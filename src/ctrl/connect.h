@@ -13,6 +13,7 @@ struct destination {
     const char *device; /* NAME[:PORT] that rdma_cm must go through, or empty */
     int64_t timeout;
     int64_t retry_for; /* how long to keep trying */
+    bool tries_once;   /* for up to that long. If another try might work, the error's code is ERROR_NOT_YET */
 };
 
 /* Keeps trying while nobody listens, since the server may be starting. */

@@ -22,6 +22,8 @@ enum message_type {
     MESSAGE_END,
     MESSAGE_GOODBYE,         /* the body is empty, or says why the client's run failed */
     MESSAGE_SKIPPABLE = 128, /* and above: for later versions */
+    MESSAGE_PORT_LIST =
+        MESSAGE_SKIPPABLE, /* the only message of a connection of its own; see ctrl/port_list.h */
 };
 
 enum { CPUS_TEXT_SIZE = 256, TEST_ARGS_SIZE = 2048, MAX_TIMEOUT_SECONDS = 600 };

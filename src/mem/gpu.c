@@ -12,6 +12,8 @@
  * page. */
 #define GPU_PAGE (2 * MIB)
 
+enum { MAX_NICS = 256 };
+
 struct gpu {
     const struct cuda *cuda;
     void *context;
@@ -75,12 +77,13 @@ bool gpu_spec_is_valid(const char *spec)
 
 static const struct gpu_facts *nearest(const struct gpu_facts *list, size_t count, const char *nic)
 {
-    const struct gpu_facts *best = list;
+    const char *gpus[MAX_GPUS];
+    struct phrase nics[MAX_NICS];
+    const size_t nic_count = pci_addresses_of_active_nics(nics, MAX_NICS);
 
-    for (size_t i = 1; i < count; i++)
-        if (pci_distance(list[i].address, nic) < pci_distance(best->address, nic))
-            best = &list[i];
-    return best;
+    for (size_t i = 0; i < count; i++)
+        gpus[i] = list[i].address;
+    return &list[pci_choose_near(gpus, count, nics, nic_count, nic)];
 }
 
 static const struct gpu_facts *find_named(const struct cuda *cuda, const struct gpu_facts *list, size_t count,

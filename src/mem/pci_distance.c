@@ -1,4 +1,5 @@
 #include "mem/pci_distance.h"
+#include "util/sysfs.h"
 
 #include <hwloc.h>
 #include <limits.h>
@@ -60,4 +61,53 @@ struct phrase pci_address_of(const struct ibv_device *device)
     if (readlink(path, target, sizeof target - 1) <= 0)
         return (struct phrase){""};
     return phrase("%s", basename(target));
+}
+
+size_t pci_addresses_of_active_nics(struct phrase *addresses, size_t most)
+{
+    struct ibv_device **list = ibv_get_device_list(NULL);
+    size_t count = 0;
+
+    for (size_t i = 0; list && list[i] && count < most; i++) {
+        const int64_t state = sysfs_number("%s/ports/1/state", list[i]->ibdev_path);
+
+        if (state == IBV_PORT_ACTIVE || state == UNSET)
+            addresses[count++] = pci_address_of(list[i]);
+    }
+    if (list)
+        ibv_free_device_list(list);
+    return count;
+}
+
+/* One bit for each. */
+static uint64_t nearest_gpus(const char *const *gpus, size_t count, const char *nic)
+{
+    enum distance least = DISTANCE_UNKNOWN;
+    uint64_t bits = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        const enum distance distance = pci_distance(gpus[i], nic);
+
+        if (distance < least) {
+            least = distance;
+            bits = 0;
+        }
+        if (distance == least)
+            bits |= UINT64_C(1) << i;
+    }
+    return bits;
+}
+
+size_t pci_choose_near(const char *const *gpus, size_t gpu_count, const struct phrase *nics, size_t nic_count,
+                       const char *nic)
+{
+    uint64_t choices = nearest_gpus(gpus, gpu_count, nic);
+    int earlier = 0;
+
+    for (size_t i = 0; i < nic_count; i++)
+        if (strcmp(nics[i].text, nic) < 0 && nearest_gpus(gpus, gpu_count, nics[i].text) == choices)
+            earlier++;
+    for (int turn = earlier % __builtin_popcountll(choices); turn; turn--)
+        choices &= choices - 1;
+    return (size_t)__builtin_ctzll(choices);
 }

@@ -16,4 +16,15 @@ enum distance pci_distance(const char *a, const char *b);
 
 struct phrase pci_address_of(const struct ibv_device *device);
 
+/* Returns how many there are. */
+size_t pci_addresses_of_active_nics(struct phrase *addresses, size_t most);
+
+/*
+ * The index of a GPU that is nearest to the NIC. NICs with the same nearest GPUs take them in turn, in the
+ * order of their addresses, so that separate processes choose differently without asking each other. At most
+ * 64 GPUs.
+ */
+size_t pci_choose_near(const char *const *gpus, size_t gpu_count, const struct phrase *nics, size_t nic_count,
+                       const char *nic);
+
 #endif

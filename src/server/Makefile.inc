@@ -4,6 +4,8 @@ librdmabench_a_SOURCES += \
 	src/server/embedded.h \
 	src/server/log.c \
 	src/server/log.h \
+	src/server/port_lister.c \
+	src/server/port_lister.h \
 	src/server/server.c \
 	src/server/server.h \
 	src/server/state.h

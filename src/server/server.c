@@ -1,5 +1,6 @@
 #include "server/state.h"
 
+#include "server/port_lister.h"
 #include "util/clock.h"
 #include "util/wait.h"
 #include "verbs/rlimits.h"
@@ -53,8 +54,10 @@ struct server *server_open(const struct server_options *options, struct error *e
     server->waker = -1;
     pthread_mutex_init(&server->lock, NULL);
     pthread_mutex_init(&server->log.lock, NULL);
-    if (start_listening(server, error))
+    if (start_listening(server, error)) {
+        port_lister_open(server);
         return server;
+    }
     close_if_open(server->waker);
     free(server);
     return NULL;
@@ -73,18 +76,22 @@ bool server_has_room(const struct server *server, int64_t clients, struct error 
     return true;
 }
 
-static bool is_allowed(const struct server_options *options, const union address *peer)
+bool server_allows(const struct server *server, const union address *peer, struct error *error)
 {
+    const struct server_options *options = &server->options;
+
     for (size_t i = 0; i < options->allowed_count; i++)
         if (subnet_holds(&options->allowed[i], peer))
             return true;
-    return !options->allowed_count;
+    if (options->allowed_count)
+        return fail(error, "%s is not in the server's --allow list", address_host(peer).text);
+    return true;
 }
 
 static bool check_request(struct server *server, const struct conn_request *request, struct error *error)
 {
-    if (!is_allowed(&server->options, &request->peer))
-        return fail(error, "%s is not in the server's --allow list", address_host(&request->peer).text);
+    if (!server_allows(server, &request->peer, error))
+        return false;
     if (request->reject_reason.status != STATUS_OK) {
         *error = request->reject_reason;
         if (!request->is_probe) {
@@ -187,10 +194,10 @@ static bool listen_until_stopped(struct server *server)
     int64_t next_check = 0;
 
     while (accepts_requests(server)) {
-        struct pollfd fds[] = {server->listener.fds[0],
-                               server->listener.fds[1],
-                               {server->waker, POLLIN, 0},
-                               {server->options.embedded ? -1 : stop_fd(), POLLIN, 0}};
+        struct pollfd fds[] = {
+            server->listener.fds[0],    server->listener.fds[1],
+            server->lister.fds[0],      server->lister.fds[1],
+            {server->waker, POLLIN, 0}, {server->options.embedded ? -1 : stop_fd(), POLLIN, 0}};
 
         if (now_ns() >= next_check) {
             if (!server->options.embedded)
@@ -199,6 +206,7 @@ static bool listen_until_stopped(struct server *server)
         }
         sleep_on(fds, COUNT_OF(fds), min64(next_check, log_flush(&server->log, now_ns())));
         waker_clear(server->waker);
+        port_lister_answer(server);
         if (listener_next(&server->listener, &request, &lost)) {
             handle_request(server, &request);
             next_check = 0; /* it may have come through a new device */
@@ -274,6 +282,7 @@ void server_stop(struct server *server)
 
 void server_close(struct server *server)
 {
+    port_lister_close(server);
     listener_close(&server->listener);
     close_if_open(server->waker);
     pthread_mutex_destroy(&server->lock);

@@ -40,6 +40,9 @@ struct server {
     struct client_conn *conns;
     int64_t conn_count;
     int devices_seen;
+    struct listener lister;  /* see server/port_lister.h */
+    struct buffer port_list; /* its latest answer */
+    int64_t port_list_expires;
 
     pthread_mutex_t lock; /* protects the two members below */
     int64_t clients;
@@ -49,6 +52,7 @@ struct server {
 /* The thread of one struct client_conn. */
 void *client_conn_main(void *argument);
 
+bool server_allows(const struct server *server, const union address *peer, struct error *error);
 bool server_has_room(const struct server *server, int64_t clients, struct error *error);
 
 #endif

@@ -3,6 +3,8 @@ librdmabench_a_SOURCES += \
 	src/session/client.h \
 	src/session/connect_qps.c \
 	src/session/connect_qps.h \
+	src/session/find_path.c \
+	src/session/find_path.h \
 	src/session/handshake.c \
 	src/session/handshake.h \
 	src/session/interval.c \

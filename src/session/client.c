@@ -2,6 +2,7 @@
 
 #include "config/negotiate.h"
 #include "mem/gpu.h"
+#include "session/find_path.h"
 #include "util/wait.h"
 
 #include <stdlib.h>
@@ -24,8 +25,11 @@ bool client_connect(struct client *c, struct error *error)
     c->gone = true;
     if (*c->places[SIDE_CLIENT].gpu)
         start_gpu_driver();
-    if (!ctrl_connect(&c->to, HELLO_CONTROL, &connection, error))
+    const bool is_connected = c->finds_path ? find_path_and_connect(c, &connection, error)
+                                            : ctrl_connect(&c->to, HELLO_CONTROL, &connection, error);
+    if (!is_connected)
         return false;
+    c->finds_path = false;
     c->connected = session_begin_client(&c->session, &connection, c->to.timeout, c->places, c->test_args,
                                         c->wants_rails, error);
     if (!c->connected)

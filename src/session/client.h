@@ -10,6 +10,10 @@ struct client {
     struct placement places[2];
     const char *test_args; /* or NULL */
     bool wants_rails;
+    bool finds_path; /* at the first connection; see session/find_path.h */
+    struct {
+        char host[NAME_SIZE], source[NAME_SIZE], devices[2][NAME_SIZE];
+    } found; /* what `to` and `places` then point into */
 
     struct session session;
     bool connected;

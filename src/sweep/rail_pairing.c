@@ -1,4 +1,5 @@
 #include "sweep/rail_pairing.h"
+#include "util/route.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -11,21 +12,23 @@ static bool is_used(const struct pairing *pairing, const struct port_name *port)
     return false;
 }
 
-/* Every link has the same link-local subnet, so that subnet does not pair ports. */
-static bool shares_subnet(const struct rdma_address *own, const union address *peer)
-{
-    return subnet_holds(&own->subnet, peer) &&
-           (peer->any.sa_family == AF_INET || !IN6_IS_ADDR_LINKLOCAL(&peer->v6.sin6_addr));
-}
-
-const struct rdma_address *pairing_take(struct pairing *pairing, const union address *peer)
+const struct rdma_address *pairing_take(struct pairing *pairing, const union address *peer,
+                                        const char *peer_port)
 {
     const struct rdma_address *best = NULL;
+    int best_score = -1;
 
-    for (const struct rdma_address *own = pairing->own; own < pairing->own + pairing->own_count; own++)
-        if (shares_subnet(own, peer) && !is_used(pairing, &own->port) &&
-            (!best || !strcmp(address_host(&own->subnet.address).text, address_host(peer).text)))
+    for (const struct rdma_address *own = pairing->own; own < pairing->own + pairing->own_count; own++) {
+        const int closeness = route_closeness(&own->subnet, own->netdev, peer);
+        const bool is_namesake =
+            closeness < SAME_SUBNET && !strcmp(port_name_show(&own->port).text, peer_port);
+        const int score = 2 * closeness + is_namesake;
+
+        if (closeness >= pairing->least_closeness && score > best_score && !is_used(pairing, &own->port)) {
             best = own;
+            best_score = score;
+        }
+    }
     if (best)
         pairing->used[pairing->used_count++] = best->port;
     return best;
@@ -38,7 +41,8 @@ static bool is_usable_port(const struct remote_port *port, const struct remote_p
         if (!strcmp(taken[i].port, port->port))
             return false;
     for (size_t i = 0; i < pairing->own_count; i++)
-        if (shares_subnet(&pairing->own[i], &port->address))
+        if (route_closeness(&pairing->own[i].subnet, pairing->own[i].netdev, &port->address) >=
+            pairing->least_closeness)
             return true;
     return false;
 }

@@ -10,10 +10,13 @@ struct pairing {
     size_t own_count;
     struct port_name *used; /* with room for own_count */
     size_t used_count;
+    int least_closeness; /* that makes a pair; see util/route.h */
 };
 
-/* A port in the address's subnet that has no rail yet, or NULL. The address itself is best, if it is ours. */
-const struct rdma_address *pairing_take(struct pairing *pairing, const union address *peer);
+/* The closest port that has no rail yet, or NULL. Of equally close ones, that with the name of the peer's
+ * port. */
+const struct rdma_address *pairing_take(struct pairing *pairing, const union address *peer,
+                                        const char *peer_port);
 
 struct remote_port {
     char port[NAME_SIZE];
@@ -21,7 +24,7 @@ struct remote_port {
     bool active;
 };
 
-/* From the server's caps message: the best address of each port that shares a subnet with a local port. */
+/* From the server's caps message: the best address of each port that is close enough to a local port. */
 size_t server_ports_parse(const char *text, const struct pairing *pairing, struct remote_port *ports,
                           size_t limit);
 

@@ -2,6 +2,8 @@
 
 #include "mem/gpu.h"
 #include "sweep/rail_pairing.h"
+#include "util/clock.h"
+#include "util/route.h"
 #include "util/topology.h"
 #include "util/wait.h"
 
@@ -134,6 +136,7 @@ static void init_rail(struct rail *rail, const struct net_options *r, size_t ind
                                 .gpu = rail->gpus[SIDE_SERVER],
                                 .gid_index = UNSET},
         .test_args = r->test_args,
+        .finds_path = *r->hosts,
     };
 }
 
@@ -171,10 +174,8 @@ static bool start_local_server(struct rail *rail, const struct net_options *r, s
     return true;
 }
 
-static void assign_local_port(struct rail *rail, struct pairing *pairing, const union address *peer)
+static void assign_local_port(struct rail *rail, const struct rdma_address *own)
 {
-    const struct rdma_address *own = pairing_take(pairing, peer);
-
     if (!own)
         return;
     text_copy(rail->source, sizeof rail->source, address_host(&own->subnet.address).text);
@@ -192,13 +193,61 @@ static void assign_local_ports(const struct rails *rails, struct pairing *pairin
     for (struct rail *rail = rails->list; rail < rails->list + rails->count; rail++)
         if (*rail->host && !*rail->source && !*rail->devices[SIDE_CLIENT] &&
             address_lookup(rail->host, 0, &found, &ignored))
-            assign_local_port(rail, pairing, found.addresses);
+            assign_local_port(rail, pairing_take(pairing, found.addresses, ""));
+}
+
+/* A route, such as a default one, does not prove that the two ports can talk. */
+static bool answers_probe(const struct rail *rail)
+{
+    struct destination to = rail->path.client.to;
+    struct connection connection;
+    struct error error = {0};
+
+    to.retry_for = min64(to.timeout, SECOND);
+    if (ctrl_connect(&to, HELLO_PROBE, &connection, &error))
+        connection.transport->close(connection.transport);
+    else if (error.code != ERROR_REJECTED)
+        print_error("the server's %s is left out: %s", rail->host, error.text);
+    return error.code == ERROR_REJECTED;
+}
+
+static void add_rails(struct rails *rails, const struct net_options *r, struct pairing *pairing,
+                      const char *server_rails)
+{
+    struct remote_port ports[MAX_RAILS];
+    const size_t count = server_ports_parse(server_rails, pairing, ports, MAX_RAILS);
+    const size_t earlier = rails->count;
+
+    for (size_t i = 0; i < count && rails->count < MAX_RAILS; i++) {
+        struct rail *rail = &rails->list[rails->count];
+        bool is_new = true;
+
+        for (size_t k = 0; k < earlier; k++)
+            is_new &= strcmp(rails->list[k].server_port, ports[i].port) != 0;
+        const struct rdma_address *own =
+            is_new ? pairing_take(pairing, &ports[i].address, ports[i].port) : NULL;
+        if (!is_new || (!own && pairing->least_closeness < SAME_SUBNET))
+            continue;
+        *rail = (struct rail){0};
+        init_rail(rail, r, 0);
+        rail->path.client.finds_path = false;
+        text_copy(rail->server_port, sizeof rail->server_port, ports[i].port);
+        text_copy(rail->name, sizeof rail->name, address_host(&ports[i].address).text);
+        text_copy(rail->host, sizeof rail->host, *r->hosts ? rail->name : "");
+        assign_local_port(rail, own);
+        if (!ports[i].active)
+            fail(&rail->path.fault, "the link is down on the server's %s; check the cable and the switch",
+                 ports[i].port);
+        /* Beside rails in shared subnets, a routed pair may be a storage or management network. */
+        if (!earlier || (!r->tcp && answers_probe(rail)))
+            rails->count++;
+    }
 }
 
 static bool discover_rails(struct rails *rails, const struct net_options *r, struct pairing *pairing,
                            struct rail *query, struct error *error)
 {
-    struct remote_port ports[MAX_RAILS];
+    struct net_options followed = *r;
 
     init_rail(query, r, 0);
     query->path.client.wants_rails = true;
@@ -208,22 +257,13 @@ static bool discover_rails(struct rails *rails, const struct net_options *r, str
         return false;
     if (!client_connect(&query->path.client, error))
         return false;
-    const size_t count =
-        server_ports_parse(query->path.client.session.peer_caps.rails, pairing, ports, MAX_RAILS);
-    for (size_t i = 0; i < count; i++) {
-        struct rail *rail = &rails->list[rails->count++];
-
-        init_rail(rail, r, 0);
-        text_copy(rail->name, sizeof rail->name, address_host(&ports[i].address).text);
-        text_copy(rail->host, sizeof rail->host, *r->hosts ? rail->name : "");
-        assign_local_port(rail, pairing, &ports[i].address);
-        if (!ports[i].active)
-            fail(&rail->path.fault, "the link is down on the server's %s; check the cable and the switch",
-                 ports[i].port);
-    }
-    if (!count)
-        return fail(error, "none of the server's ports shares a subnet with one here; list its addresses "
-                           "instead of --all-rails");
+    followed.tcp = *r->hosts ? query->path.client.to.tcp : r->tcp;
+    add_rails(rails, &followed, pairing, query->path.client.session.peer_caps.rails);
+    pairing->least_closeness = ROUTED;
+    add_rails(rails, &followed, pairing, query->path.client.session.peer_caps.rails);
+    if (!rails->count)
+        return fail(error, "no port here shares a subnet with one of the server's, or has a route to one; "
+                           "list its addresses instead of --all-rails");
     return true;
 }
 
@@ -312,7 +352,7 @@ bool rails_open(struct rails *rails, const struct net_options *r, struct error *
 {
     const size_t listed = listed_rails(r);
     struct rdma_address *own = NULL;
-    struct pairing pairing = {0};
+    struct pairing pairing = {.least_closeness = SAME_SUBNET};
     bool ok = true;
 
     if (r->all_rails || listed > 1)

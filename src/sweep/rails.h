@@ -25,6 +25,7 @@ struct rail {
     char name[2 * NAME_SIZE]; /* empty if it is the only one */
     char host[NI_MAXHOST], source[NAME_SIZE], devices[2][NAME_SIZE], gpus[2][NAME_SIZE];
     struct embedded local_server;
+    char server_port[NAME_SIZE]; /* with --all-rails */
     struct path path;
     bool is_out; /* it has a fault, and that has been reported */
 };

@@ -15,6 +15,8 @@ librdmabench_a_SOURCES += \
 	src/util/ethtool.c \
 	src/util/ethtool.h \
 	src/util/latch.h \
+	src/util/route.c \
+	src/util/route.h \
 	src/util/save.c \
 	src/util/save.h \
 	src/util/sysfs.c \

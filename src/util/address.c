@@ -123,3 +123,13 @@ bool subnet_holds(const struct subnet *subnet, const union address *address)
     return subnet->address.any.sa_family == address->any.sa_family && !memcmp(a, b, (size_t)whole) &&
            (!rest || !((a[whole] ^ b[whole]) >> (8 - rest)));
 }
+
+bool address_same_host(const union address *a, const union address *b)
+{
+    return subnet_holds(&(struct subnet){*a, a->any.sa_family == AF_INET ? 32 : 128}, b);
+}
+
+bool address_is_link_local(const union address *address)
+{
+    return address->any.sa_family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr);
+}

@@ -19,6 +19,8 @@ enum error_code {
     ERROR_PROTOCOL, /* the peer sent something that the protocol does not allow */
     ERROR_REJECTED, /* the peer rejected or ended the connection, and its reason arrived */
     ERROR_NO_DATA,  /* the control connection works, and the data does not get through */
+    ERROR_NOT_RDMA, /* an address is not on an RDMA device */
+    ERROR_NOT_YET,  /* nothing listens or answers, and the server may still be starting */
 };
 
 enum { ERROR_SIZE = 512 };

@@ -1,4 +1,6 @@
 librdmabench_a_SOURCES += \
+	src/verbs/access.c \
+	src/verbs/access.h \
 	src/verbs/addresses.c \
 	src/verbs/addresses.h \
 	src/verbs/compat.h \

@@ -1,6 +1,8 @@
 #include "verbs/addresses.h"
 
 #include "util/units.h"
+#include "verbs/access.h"
+#include "verbs/port.h"
 
 #include <ifaddrs.h>
 #include <rdma/rdma_cma.h>
@@ -58,9 +60,7 @@ bool device_exists(const char *text, struct error *error)
     if (list)
         ibv_free_device_list(list);
     if (!*names)
-        return fail(error,
-                    "this machine has no RDMA device; load the NIC's driver and ib_uverbs, or add a software "
-                    "one as root: rdma link add rxe0 type rxe netdev eth0");
+        return explain_no_device(error);
     if (!found)
         return fail(error, "there is no RDMA device '%s'; this machine has %s%s", wanted.device, names,
                     count > 2 * NAMED_AT_MOST ? " and more: see 'rdmabench devices'" : "");
@@ -97,7 +97,11 @@ static bool find_port_of(struct rdma_event_channel *channel, const struct ifaddr
     if (bound) {
         found->port = port_name_of(id->verbs, id->port_num);
         found->subnet = subnet_from(entry->ifa_addr, entry->ifa_netmask);
-        found->active = !ibv_query_port(id->verbs, id->port_num, &attr) && attr.state == IBV_PORT_ACTIVE;
+        if (!ibv_query_port(id->verbs, id->port_num, &attr)) {
+            found->active = attr.state == IBV_PORT_ACTIVE;
+            found->link_layer = link_layer_of(id->verbs->device, &attr);
+            found->line_mbit = line_mbit_of(id->verbs->device, id->port_num, &attr);
+        }
         text_copy(found->netdev, sizeof found->netdev, entry->ifa_name);
     }
     rdma_destroy_id(id);
@@ -190,7 +194,9 @@ struct advice address_advice(void)
         text_append(advice.text, sizeof advice.text, " and more: see 'rdmabench devices'");
     free(list);
     if (!count)
-        return (struct advice){"no RDMA port here has an IP address: give one to its netdev, or use --tcp"};
+        return (struct advice){
+            "no RDMA port here has an IP address: give one to its netdev, or use --tcp; a container needs "
+            "the host's network (--network host, or hostNetwork: true), or a netdev of the port"};
     return advice;
 }
 

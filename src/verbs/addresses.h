@@ -18,6 +18,7 @@ struct rdma_address {
     struct subnet subnet;
     char netdev[IF_NAMESIZE];
     bool active;
+    int64_t link_layer, line_mbit;
 };
 
 struct advice {

@@ -1,6 +1,7 @@
 #include "verbs/device.h"
 
 #include "util/wait.h"
+#include "verbs/access.h"
 #include "verbs/addresses.h"
 #include "verbs/probe.h"
 
@@ -22,7 +23,7 @@ static struct ibv_context *open_by_name(const char *name, struct error *error)
         if (!strcmp(list[i]->name, name))
             context = ibv_open_device(list[i]);
     if (!context)
-        fail(error, "cannot open %s: %s; check the rights to /dev/infiniband", name, strerror(errno));
+        explain_open_failure(name, errno, error);
     if (list)
         ibv_free_device_list(list);
     return context;

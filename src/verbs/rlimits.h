@@ -11,8 +11,9 @@ void rlimits_raise(void);
 int64_t memlock_limit(void);
 double physical_memory(void);
 
-#define MEMLOCK_REMEDY \
-    "raise it with 'ulimit -l unlimited', in /etc/security/limits.conf, or by LimitMEMLOCK= in a service"
+#define MEMLOCK_REMEDY                                                                                   \
+    "raise it with 'ulimit -l unlimited', in /etc/security/limits.conf, by LimitMEMLOCK= in a service, " \
+    "by --ulimit memlock=-1 for a container, or by the capability IPC_LOCK in a pod"
 
 void explain_resource(const char *what, int cause, double bytes_wanted, struct error *error);
 

@@ -59,7 +59,7 @@ class Connecting(FaultCase):
 
     def test_the_address_is_on_no_rdma_device(self):
         advice = f"not on an RDMA device.*{RXE} \\(rxe0\\).*{SIW} \\(siw0\\)"
-        self.refused("bw 127.0.0.1", advice)
+        self.refused("bw 127.0.0.1 --timeout 0.5", "no server tells its RDMA addresses on TCP port 28615", advice)
         self.refused(f"bw {RXE} --bind 127.0.0.1", advice)
         self.assertSays(self.run_it("server --bind 127.0.0.1", 1).err, advice)
 

@@ -69,3 +69,25 @@ class Mesh(launch.Launching, network.GuestCase):
         self.assertEqual([row["status"] for row in finished], ["ok", "ok"])
         for row in job.rows:
             self.check_figures(row)
+
+
+class Rails(launch.Launching, network.GuestCase):
+    """Two hosts with two ranks each."""
+
+    @classmethod
+    def setUpClass(cls):
+        hosts.make()
+
+    def start_mesh(self, ranks, arguments):
+        return super().start_mesh(ranks, f"{arguments} --device {hosts.DEVICES}", under="unshare --uts",
+                                  prelude="echo node$((PMIX_RANK / 2)) >/proc/sys/kernel/hostname")
+
+    def test_a_slow_rail_is_named(self):
+        for number in range(hosts.COUNT):
+            hosts.shape(self, number, "delay 5ms" + " rate 200kbit" * (number % 2))
+        self.assertSays(self.mesh(4, hosts.TO_FIND_THE_SLOW, code=3).out, "suspect rail 1")
+
+    def test_it_runs_over_tcp(self):
+        job = self.mesh(4, f"{PATIENT} --pattern rail --tcp")
+        self.assertEqual(launch.paths_of(job.rows), [(0, 2), (1, 3), (2, 0), (3, 1)])
+        self.assertEqual({row["status"] for row in job.rows}, {"ok"})

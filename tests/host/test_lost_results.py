@@ -64,3 +64,14 @@ class Stopped(SimulatedCase):
         self.server("--once --bind 127.0.0.1")
         client = self.start_test(f"{ENDLESS} 127.0.0.1 -c ud --op send --timeout 0.5", env={"SIMNIC_FAULT_DROP_EVERY": "1"})
         self.assertSays(client.wait(1, 15).err, "no message arrived from the client at 127.0.0.1 for 500 ms")
+
+
+class SharedCore(SimulatedCase):
+    def test_a_busy_neighbour_does_not_reach_the_median(self):
+        """The link's round trip is 10 us, and a time slice is at least 750 us."""
+        env = {"SIMNIC_MODE": "timed", "SIMNIC_DELAY_US": "10"}
+        neighbour = self.start_test(f"{ENDLESS} --cpus 0 --server-cpus 0", env=env)
+        neighbour.until(lambda: neighbour.rows)
+        row, = self.measure("lat --op read -n 2000 --cpus 0 --server-cpus 1", env=env).rows
+        self.assertTrue(10_000 <= float(row["lat_p50_ns"]) < 375_000, row)
+        self.assertIn("had to share cores", row["notes"])

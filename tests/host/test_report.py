@@ -145,7 +145,7 @@ class Charts(Case):
 
     def test_settings_setup_and_notes(self):
         self.report([row(device="rxe0", sweep="nightly", notes="Cores are shared. | No huge pages."),
-                     row(size_bytes=8, sweep="nightly", notes="No huge pages.")])
+                     row(device="rxe0", size_bytes=8, sweep="nightly", notes="No huge pages.")])
         for text in ("nightly: Bandwidth", "software device", "rxe0", "roce", "node1", "6.1.0-28-amd64", "0.1.0",
                      "mtu <b>4k</b>", "size <b>8, 64k</b>", "duration <b>1s</b>"):
             self.assertIn(text, self.page)

@@ -183,7 +183,8 @@ static bool lying_exchange(struct ctrl_transport *transport, struct buffer *in, 
 
 static void be_client(const char *address, struct point_result *result)
 {
-    const struct destination to = {address, DEFAULT_PORT, false, "", "", DEFAULT_TIMEOUT, DEFAULT_TIMEOUT};
+    const struct destination to = {address, DEFAULT_PORT,    false,           "",
+                                   "",      DEFAULT_TIMEOUT, DEFAULT_TIMEOUT, false};
     static struct session session;
     struct connection connection;
 

@@ -31,6 +31,8 @@ static void check_devices(struct check_log *log, const struct net_options *net)
         return;
     }
     if (survey_take(&survey, only, &error)) {
+        if (survey.cm_fault.status != STATUS_OK)
+            check_print(log, net->tcp ? CHECK_SKIP : CHECK_WARN, "rdma_cm", "%s", survey.cm_fault.text);
         check_ports(log, &survey);
         check_gpus(log, &survey, net->gpus);
         if (*net->hosts)

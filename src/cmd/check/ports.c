@@ -26,7 +26,7 @@ typedef void port_check(const struct survey *survey, const struct port_facts *po
 
 static bool is_active(const struct port_facts *port)
 {
-    return port->attr.state == IBV_PORT_ACTIVE;
+    return port->attr.state == IBV_PORT_ACTIVE && port->fault.status == STATUS_OK;
 }
 
 static void check_state(const struct survey *survey, const struct port_facts *port,

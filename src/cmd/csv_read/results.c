@@ -62,7 +62,7 @@ static bool note_env_values(struct loader *loader, const struct row *row)
 {
     struct input_file *file = loader->file;
 
-    file->software |= is_software(row->device) || is_software(row->server_device);
+    file->software |= is_on(row->software) || is_software(row->device) || is_software(row->server_device);
     for (size_t i = 0; i < file->env_column_count; i++)
         if (!note_env_value(loader->results, &file->env_columns[i],
                             (const char *)row + file->env_columns[i].column->offset))

@@ -1,6 +1,8 @@
 #include "cmd/devices/devices.h"
 
 #include "cmd/devices/json.h"
+#include "util/units.h"
+#include "verbs/rlimits.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -43,8 +45,8 @@ static struct phrase address_cell(const struct survey *survey, const struct port
 static struct table_line line_of(const struct survey *survey, const struct port_facts *port)
 {
     if (port->fault.status != STATUS_OK)
-        return (struct table_line){{phrase("%s", port->name.device), none, none, none, none, none, none, none,
-                                    none, phrase("%s", port->fault.text)}};
+        return (struct table_line){
+            {phrase("%s", port->name.device), none, none, none, none, none, none, none, none, none}};
     return (struct table_line){{
         phrase("%s", port->name.device),
         phrase("%u", port->name.number),
@@ -159,6 +161,18 @@ static void print_gpus(const struct survey *survey, const struct gpu_facts *gpus
     }
 }
 
+static void print_faults(const struct survey *survey)
+{
+    for (const struct port_facts *port = survey->ports; port < survey->ports + survey->count; port++)
+        if (port->fault.status != STATUS_OK)
+            printf("%s: %s\n", port_name_show(&port->name).text, port->fault.text);
+    if (survey->cm_fault.status != STATUS_OK)
+        printf("%s\n", survey->cm_fault.text);
+    if (memlock_limit() != UNSET && memlock_limit() < GIB)
+        printf("The memlock limit is only %s; " MEMLOCK_REMEDY "\n",
+               show_bytes((double)memlock_limit()).text);
+}
+
 bool devices_show(const char *only, const char *json_path, struct error *error)
 {
     struct gpu_facts gpus[MAX_GPUS];
@@ -170,6 +184,7 @@ bool devices_show(const char *only, const char *json_path, struct error *error)
     if (ok && !json_path) {
         print_ports(&survey);
         print_limits(&survey);
+        print_faults(&survey);
     }
     if (json_path)
         ok &= devices_save_json(json_path, &survey, gpus, gpu_count, error);

@@ -1,8 +1,10 @@
 #include "cmd/devices/survey.h"
 
+#include "ctrl/cm.h"
 #include "mem/pci_distance.h"
 #include "util/buffer.h"
 #include "util/sysfs.h"
+#include "verbs/access.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -17,6 +19,10 @@ static void read_gids(struct port_facts *port, struct ibv_context *context)
     for (size_t i = 0; i < count; i++) {
         if (all[i].port_num != port->name.number)
             continue;
+        if (!gid_is_in_this_namespace(&all[i])) {
+            port->gids_elsewhere++;
+            continue;
+        }
         buffer_add(&own, &all[i], sizeof all[i]);
         if (!*port->netdev && all[i].ndev_ifindex)
             if_indextoname(all[i].ndev_ifindex, port->netdev);
@@ -24,6 +30,8 @@ static void read_gids(struct port_facts *port, struct ibv_context *context)
     free(all);
     port->gids = (struct ibv_gid_entry *)own.data;
     port->gid_count = own.size / sizeof *port->gids;
+    if (port->gids_elsewhere && !port->gid_count)
+        fail(&port->fault, NO_GID_IN_NAMESPACE);
 }
 
 static void read_port(struct port_facts *port, struct ibv_context *context)
@@ -45,7 +53,7 @@ static void read_device(struct ibv_device *device, const char *only, struct buff
     struct port_facts common = {.line_mbit = UNSET, .device.phys_port_cnt = 1};
 
     if (!context || ibv_query_device(context, &common.device))
-        fail(&common.fault, "cannot be opened: %s; check the rights to /dev/infiniband", strerror(errno));
+        explain_open_failure(device->name, errno, &common.fault);
     common.place = locality_of(device);
     common.is_virtual_function = sysfs_number("%s/device/physfn/sriov_numvfs", device->ibdev_path) != UNSET;
     text_copy(common.name.device, sizeof common.name.device, device->name);
@@ -92,6 +100,9 @@ bool survey_take(struct survey *survey, const char *only, struct error *error)
     if (!survey->count)
         return fail(error, "there is no port '%s'", only);
     qsort(survey->ports, survey->count, sizeof *survey->ports, by_name);
+    struct rdma_event_channel *channel = cm_channel_open(&survey->cm_fault);
+    if (channel)
+        rdma_destroy_event_channel(channel);
     survey->address_count = addresses_list(&survey->addresses);
     for (struct port_facts *port = survey->ports; port < survey->ports + survey->count; port++) {
         while (survey_address(survey, port, port->address_count))

@@ -17,6 +17,7 @@ struct port_facts {
     bool is_virtual_function;
     struct ibv_gid_entry *gids;
     size_t gid_count, address_count;
+    size_t gids_elsewhere; /* in other network namespaces; they are not listed */
 };
 
 struct survey {
@@ -24,6 +25,7 @@ struct survey {
     size_t count;
     struct rdma_address *addresses;
     size_t address_count;
+    struct error cm_fault; /* why rdma_cm cannot be used */
 };
 
 /* Of the ports that match NAME[:PORT]. Free it even on failure. */

@@ -33,6 +33,13 @@ static void draw_bar(const struct report_section *section, const struct repeat_s
     fputc('\n', out);
 }
 
+/* Of a fleet, the worst. Otherwise a spread of the points. */
+static const struct repeat_set *shown_set(const struct report_section *section, size_t nth, size_t shown)
+{
+    return section->ranked.items[section->is_fleet ? nth : spread_pick(nth, shown, section->ranked.count)]
+        .set;
+}
+
 static void draw_figure(const struct report_section *section, enum figure figure, FILE *out)
 {
     const size_t count = section->latest.count, shown = at_most(count, MAX_BARS);
@@ -40,15 +47,24 @@ static void draw_figure(const struct report_section *section, enum figure figure
 
     for (size_t i = 0; i < shown; i++)
         scale.high =
-            fmax(scale.high, repeats_estimate(section->results,
-                                              &section->latest.items[spread_pick(i, shown, count)], figure)
-                                 .high);
+            fmax(scale.high, repeats_estimate(section->results, shown_set(section, i, shown), figure).high);
     if (scale.high == 0 || html_is_full(out))
         return;
-    html_begin_figure(out, figures[figure].title, some_of(shown, count).text, WIDTH, (int)shown * BAR_SPACE);
+    const double line =
+        figure == FIGURE_GBIT && section->line_gbit_per_s < 2 * scale.high ? section->line_gbit_per_s : NAN;
+    const struct phrase detail = section->is_fleet && shown < count
+                                     ? phrase("the worst %zu of %zu", shown, count)
+                                     : some_of(shown, count);
+
+    scale.high = fmax(scale.high, line);
+    html_begin_figure(out, figures[figure].title, detail.text, WIDTH, (int)shown * BAR_SPACE);
+    if (!isnan(line)) {
+        svg_line(out, "limit", scale_place(&scale, line), 16, scale_place(&scale, line),
+                 (double)shown * BAR_SPACE);
+        svg_text(out, "end", scale_place(&scale, line), 12, "line rate");
+    }
     for (size_t i = 0; i < shown; i++)
-        draw_bar(section, &section->latest.items[spread_pick(i, shown, count)], figure, &scale,
-                 (double)i * BAR_SPACE, out);
+        draw_bar(section, shown_set(section, i, shown), figure, &scale, (double)i * BAR_SPACE, out);
     html_end_svg(out);
     html_end_figure(out);
 }
@@ -56,7 +72,7 @@ static void draw_figure(const struct report_section *section, enum figure figure
 bool draw_bars(const struct report_section *section, FILE *out)
 {
     if (!section->x && !section->mesh && section->latest.count > 1)
-        for (const enum figure *figure = charted_figures(section); *figure != FIGURE_COUNT; figure++)
+        for (const enum figure *figure = section->charted; *figure != FIGURE_COUNT; figure++)
             draw_figure(section, *figure, out);
     return true;
 }

@@ -14,9 +14,6 @@ bool draw_latency(const struct report_section *section, FILE *out);
 bool draw_intervals(const struct report_section *section, FILE *out);
 bool draw_history(const struct report_section *section, FILE *out);
 
-/* The figures that a test's curves, bars and maps show, ending with FIGURE_COUNT. */
-const enum figure *charted_figures(const struct report_section *section);
-
 /* draw_latency needs this done once. */
 void sort_buckets(struct results *results);
 

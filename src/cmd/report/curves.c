@@ -12,24 +12,6 @@ struct panel {
     struct axes shared, naming;
 };
 
-const enum figure *charted_figures(const struct report_section *section)
-{
-    static const enum figure bandwidth[] = {FIGURE_GBIT, FIGURE_RATE, FIGURE_COUNT};
-    static const enum figure depth[] = {FIGURE_GBIT, FIGURE_P50, FIGURE_COUNT};
-    static const enum figure no_payload[] = {FIGURE_RATE, FIGURE_P50, FIGURE_COUNT};
-    static const enum figure latency[] = {FIGURE_P50, FIGURE_P99, FIGURE_COUNT};
-    static const enum figure load[] = {FIGURE_P50, FIGURE_P99, FIGURE_RATE, FIGURE_COUNT};
-    static const enum figure rnr[] = {FIGURE_RATE, FIGURE_P99, FIGURE_RNR_NAKS, FIGURE_COUNT};
-
-    if (section->test == TEST_RNR)
-        return rnr;
-    if (section->x == AXIS(rate))
-        return load;
-    if (section_figure(section) == FIGURE_GBIT)
-        return section->x == AXIS(depth) ? depth : bandwidth;
-    return section_figure(section) == FIGURE_P50 ? latency : no_payload;
-}
-
 static enum unit axis_unit(const struct column *axis)
 {
     return axis_is_size(axis)       ? UNIT_SIZE
@@ -84,7 +66,7 @@ static bool draw_panel(const struct report_section *section, const struct panel 
     struct name detail = {""};
 
     name_add_settings(&detail, &panel->shared, repeats_point(section->results, panel->series->sets));
-    for (const enum figure *figure = charted_figures(section); *figure != FIGURE_COUNT; figure++) {
+    for (const enum figure *figure = section->charted; *figure != FIGURE_COUNT; figure++) {
         struct plot *plot = plot_new(section->results, x_title(section->x).text, axis_unit(section->x),
                                      figures[*figure].unit);
 
@@ -93,6 +75,8 @@ static bool draw_panel(const struct report_section *section, const struct panel 
         plot->title = phrase("%s against %s%s", figures[*figure].title, axis_title(section->x).text,
                              plot->x_unit == UNIT_RATE ? " load" : "");
         plot->detail = detail.text;
+        if (*figure == FIGURE_GBIT && section->line_gbit_per_s > 0)
+            plot->line_rate = section->line_gbit_per_s;
         for (size_t i = 0; i < panel->count; i++)
             add_series(plot, section, panel, &panel->series[i], *figure);
         plot->log_x = steps_grow(plot);

@@ -1,6 +1,7 @@
 #include "cmd/report/charts.h"
 
 #include "cmd/report/heat.h"
+#include "cmd/report/mesh_map.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,12 +12,14 @@ struct map_step {
     int64_t rank; /* what the steps are ordered by */
     uint32_t id;  /* in the table */
     const struct repeat_set *set;
+    const struct mesh_end *end; /* in a mesh, it gives the order */
 };
 
 /* The distinct values along one side of a map: those of an axis, or without one the ranks of a mesh. */
 struct map_side {
     const struct results *results;
     const struct column *axis;
+    const struct saved_mesh *mesh;
     struct intern_table values;
     LIST(struct map_step) steps;
     size_t *places; /* by id */
@@ -30,14 +33,14 @@ static int64_t value_for(const struct map_side *side_steps, const struct repeat_
 static bool side_add(struct map_side *side_steps, const struct repeat_set *set, uint32_t end)
 {
     const int64_t value = value_for(side_steps, set, end);
-    struct map_step step = {value, 0, set};
+    struct map_step step = {value, 0, set, NULL};
 
     if (!intern_add(&side_steps->values, &value, sizeof value, &step.id))
         return false;
     if (step.id < side_steps->steps.count)
         return true;
     if (!side_steps->axis)
-        step.rank = strtoll(strrchr(text_of(side_steps->results, end), '/') + 1, NULL, 10);
+        step.end = saved_mesh_end(side_steps->mesh, end);
     return list_add(&side_steps->steps, step);
 }
 
@@ -45,6 +48,8 @@ static int by_rank(const void *first, const void *second)
 {
     const struct map_step *a = first, *b = second;
 
+    if (a->end && b->end && mesh_end_order(a->end, b->end))
+        return mesh_end_order(a->end, b->end);
     return a->rank != b->rank ? ORDER(a->rank, b->rank) : ORDER(a->id, b->id);
 }
 
@@ -114,16 +119,20 @@ static bool draw_map(const struct report_section *section, const struct chart_se
 
 static bool draw_series(const struct report_section *section, const struct chart_series *series, FILE *out)
 {
-    struct map_side across = {section->results, .axis = section->x},
-                    down = {section->results, .axis = section->y};
-    bool ok = side_fill(&across, series) && side_fill(&down, series);
+    struct saved_mesh mesh = {0};
+    struct map_side across = {section->results, .axis = section->x, .mesh = &mesh};
+    struct map_side down = {section->results, .axis = section->y, .mesh = &mesh};
+    bool ok = !section->mesh || saved_mesh_build(&mesh, section->results, series);
+
+    ok = ok && side_fill(&across, series) && side_fill(&down, series);
 
     /* Within one map the size is fixed, so the message rate would repeat the bandwidth. */
-    for (const enum figure *figure = charted_figures(section); ok && *figure != FIGURE_COUNT; figure++)
+    for (const enum figure *figure = section->charted; ok && *figure != FIGURE_COUNT; figure++)
         if (*figure != FIGURE_RATE || section_figure(section) != FIGURE_GBIT)
             ok = draw_map(section, series, &across, &down, *figure, out);
     side_free(&across);
     side_free(&down);
+    saved_mesh_free(&mesh);
     return ok;
 }
 

@@ -226,11 +226,21 @@ static void draw(const struct plot *plot, FILE *out)
     }
     if (isnan(y.high))
         return;
+    /* A line rate far above the curves would flatten them. */
+    const bool shows_line_rate = plot->line_rate > 0 && plot->line_rate < 4 * y.high;
+    if (shows_line_rate)
+        extent_add(&y, plot->line_rate);
     const struct plot_frame frame = {
         out, plot, scale_of_steps(plot->x_unit, x, plot->log_x, LEFT + INSET, RIGHT - INSET),
         scale_of_figures(plot->y_unit, y, BOTTOM, TOP)};
     html_begin_figure(out, plot->title.text, plot->detail, WIDTH, HEIGHT);
     draw_axes(&frame);
+    if (shows_line_rate) {
+        const double level = scale_place(&frame.y, plot->line_rate);
+
+        svg_line(out, "limit", LEFT, level, RIGHT, level);
+        svg_text(out, "", LEFT + 4, level - 4, "line rate");
+    }
     for (size_t i = 0; i < plot->count; i++)
         draw_curve(&frame, i);
     html_end_svg(out);

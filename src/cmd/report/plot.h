@@ -31,6 +31,7 @@ struct plot {
     const char *detail;
     enum unit x_unit, y_unit;
     bool log_x, lines_only;
+    double line_rate; /* a y to mark with a line, or 0 */
     struct plot_curve curves[MAX_CURVES];
     size_t count;
 };

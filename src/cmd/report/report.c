@@ -1,5 +1,6 @@
 #include "cmd/report/report.h"
 
+#include "cmd/report/answers.h"
 #include "cmd/report/charts.h"
 #include "cmd/report/html.h"
 #include "cmd/report/setup.h"
@@ -13,20 +14,12 @@
 
 static void put_title(const struct report_section *section, FILE *out)
 {
-    static const char *const titles[] = {
-        [TEST_BW] = "Bandwidth",           [TEST_LAT] = "Round-trip latency",  [TEST_DEPTH] = "Queue depth",
-        [TEST_RNR] = "Receiver not ready", [TEST_LOAD] = "Latency under load",
-    };
+
     struct axes fixed = {{AXIS(op), AXIS(transport), AXIS(size)}, 3};
     struct name about = {""};
 
-    fputs("<h2>", out);
-    if (section->first->sweep != NO_TEXT) {
-        html_text(out, text_of(section->results, section->first->sweep));
-        fputs(": ", out);
-    }
-    fprintf(out, "%s%s</h2>\n", (size_t)section->test < COUNT_OF(titles) ? titles[section->test] : "Results",
-            section->mesh ? " across the mesh" : "");
+    html_element(out, "h2", "", section_title(section).text);
+    fputc('\n', out);
     for (size_t i = 0; i < section->varying.count; i++)
         axes_remove(&fixed, section->varying.at[i]);
     name_add_settings(&about, &fixed, point_of(section->results, section->first->key));
@@ -74,21 +67,51 @@ static void put_head(const struct results *results, FILE *out)
               out);
 }
 
-static bool put_page(const struct results *results, FILE *out)
+static bool put_answers(const struct report_section *section, FILE *out)
+{
+    static bool (*const kinds[])(const struct report_section *, FILE *) = {
+        answer_verdict, answer_conclusions, answer_mesh, answer_fleet, answer_two_runs};
+
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (!kinds[i](section, out))
+            return false;
+    return true;
+}
+
+/* The answers of all sections come first, so the sections themselves wait in `body`. */
+static bool put_sections(const struct results *results, FILE *answers, FILE *body)
 {
     bool ok = true;
 
-    put_head(results, out);
-    for (size_t next = 0; ok && next < results->rows.count && !html_is_full(out);) {
+    for (size_t next = 0; ok && next < results->rows.count && !html_is_full(answers);) {
         struct report_section section;
 
-        ok = section_build(&section, results, &next) && put_section(&section, out);
+        ok = section_build(&section, results, &next) && put_answers(&section, answers);
+        if (ok && !html_is_full(body))
+            ok = put_section(&section, body);
         section_free(&section);
     }
-    if (html_is_full(out)) {
+    if (html_is_full(body) || html_is_full(answers)) {
         print_error("the page is full and leaves out further charts; report on fewer files or runs");
-        fputs("<p class=\"warning\">The page is full: further charts are left out.</p>\n", out);
+        fputs("<p class=\"warning\">The page is full: further charts are left out.</p>\n", body);
     }
+    return ok;
+}
+
+static bool put_page(const struct results *results, FILE *out)
+{
+    char *sections = NULL;
+    size_t size = 0;
+    FILE *body = open_memstream(&sections, &size);
+
+    if (!body)
+        return false;
+    put_head(results, out);
+    bool ok = put_sections(results, out, body);
+    ok = !fclose(body) && ok;
+    if (ok)
+        fwrite(sections, 1, size, out);
+    free(sections);
     put_setup(results, out);
     html_end_page(out);
     return ok && !ferror(out);

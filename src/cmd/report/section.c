@@ -1,8 +1,12 @@
 #include "cmd/report/section.h"
 
+#include "cmd/csv_read/details.h"
 #include "cmd/csv_read/figure.h"
+#include "cmd/csv_read/places.h"
 #include "cmd/csv_read/swept.h"
+#include "cmd/report/ranking.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 static int section_order(const struct results *results, const struct csv_row *a, const struct csv_row *b)
@@ -134,6 +138,8 @@ static int series_order(const struct report_section *section, const struct repea
         order = ORDER(first->kind, second->kind);
     if (!order && !section->mesh)
         order = ORDER(first->rail, second->rail);
+    if (!order && section->place_parts)
+        order = ORDER(first->place, second->place);
     return order ? order : ORDER(first->source, second->source);
 }
 
@@ -165,13 +171,79 @@ static bool split_into_series(struct report_section *section)
     return true;
 }
 
+static const enum figure *usual_figures(const struct report_section *section)
+{
+    static const enum figure bandwidth[] = {FIGURE_GBIT, FIGURE_RATE, FIGURE_COUNT};
+    static const enum figure depth[] = {FIGURE_GBIT, FIGURE_P50, FIGURE_COUNT};
+    static const enum figure no_payload[] = {FIGURE_RATE, FIGURE_P50, FIGURE_COUNT};
+    static const enum figure latency[] = {FIGURE_P50, FIGURE_P99, FIGURE_COUNT};
+    static const enum figure load[] = {FIGURE_P50, FIGURE_P99, FIGURE_RATE, FIGURE_COUNT};
+    static const enum figure rnr[] = {FIGURE_RATE, FIGURE_P99, FIGURE_RNR_NAKS, FIGURE_COUNT};
+    static const enum figure paths[] = {FIGURE_FORWARD_GBIT, FIGURE_REVERSE_GBIT, FIGURE_COUNT};
+
+    if (section->test == TEST_RNR)
+        return rnr;
+    if (section->test == TEST_PATHS)
+        return paths;
+    if (section->x == AXIS(rate))
+        return load;
+    if (section_figure(section) == FIGURE_GBIT)
+        return section->x == AXIS(depth) ? depth : bandwidth;
+    return section_figure(section) == FIGURE_P50 ? latency : no_payload;
+}
+
+static bool has_counted(const struct report_section *section, enum figure figure)
+{
+    for (size_t i = 0; i < section->latest.count; i++)
+        for (uint32_t k = 0; k < section->latest.items[i].count; k++)
+            if (section->latest.items[i].rows[k].figures[figure] > 0)
+                return true;
+    return false;
+}
+
+/* A counter gets a chart once it has counted something. */
+static void choose_figures(struct report_section *section)
+{
+    size_t count = 0;
+
+    for (const enum figure *figure = usual_figures(section); *figure != FIGURE_COUNT; figure++)
+        section->charted[count++] = *figure;
+    for (enum figure figure = 0; figure < FIGURE_COUNT && section->test != TEST_RNR; figure++)
+        if (is_error_counter(figure) && has_counted(section, figure))
+            section->charted[count++] = figure;
+    section->charted[count] = FIGURE_COUNT;
+}
+
+static double common_line_rate(const struct report_section *section)
+{
+    const struct results *results = section->results;
+    double line = NAN;
+
+    for (size_t i = 0; i < section->latest.count; i++) {
+        const struct csv_row *row = section->latest.items[i].rows;
+        const double own = row->figures[FIGURE_LINE_RATE] *
+                           (is_on(point_of(results, row->point)->bidirectional) ? 2.0 : 1.0);
+
+        if (results->files.items[file_of(results, row)].software || fabs(own - line) > 0)
+            return NAN;
+        line = fmax(line, own);
+    }
+    return line;
+}
+
 bool section_build(struct report_section *section, const struct results *results, size_t *next)
 {
     const struct csv_row *first = &results->rows.items[*next];
 
     *section = (struct report_section){results, first, point_of(results, first->key)->test,
                                        .mesh = first->peer != NO_TEXT};
-    return gather(section, next) && choose_axes(section) && split_into_series(section);
+    if (!gather(section, next) || !varying_parts(results, &section->latest, &section->place_parts))
+        return false;
+    if (!choose_axes(section) || !split_into_series(section))
+        return false;
+    choose_figures(section);
+    section->line_gbit_per_s = common_line_rate(section);
+    return rank_sets(section);
 }
 
 void section_free(struct report_section *section)
@@ -180,6 +252,7 @@ void section_free(struct report_section *section)
     free(section->latest.items);
     free(section->intervals.items);
     free(section->series.items);
+    free(section->ranked.items);
 }
 
 struct name section_name(const struct report_section *section, const struct axes *axes,
@@ -189,6 +262,8 @@ struct name section_name(const struct report_section *section, const struct axes
 
     name_add_settings(&name, axes, repeats_point(section->results, set));
     name_add_rail(&name, section->results, set->rows);
+    if (!section->mesh && !section->many_sources)
+        name_add_place(&name, section->results, section->place_parts, set->rows);
     if (section->many_sources)
         name_add(&name, text_of(section->results, set->rows->source));
     text_clean(name.text);
@@ -203,4 +278,18 @@ enum figure section_figure(const struct report_section *section)
         return FIGURE_P50;
     return axes_have(&section->varying, AXIS(size)) && section->test != TEST_RNR ? FIGURE_GBIT
                                                                                  : rate_figure(point);
+}
+
+struct name section_title(const struct report_section *section)
+{
+    struct name title = {""};
+
+    if (section->first->sweep != NO_TEXT)
+        text_append(title.text, sizeof title.text, "%s: ", text_of(section->results, section->first->sweep));
+    text_append(title.text, sizeof title.text, "%s%s",
+                section->test == TEST_RNR ? "Receiver not ready"
+                                          : test_of(point_of(section->results, section->first->key))->title,
+                section->mesh ? " across the mesh" : "");
+    text_clean(title.text);
+    return title;
 }

@@ -10,6 +10,13 @@ struct chart_series {
     size_t count;
 };
 
+/* A point in one place, beside the same point in the others. */
+struct ranked_set {
+    const struct repeat_set *set;
+    double usual; /* their median, or NAN if they are too few */
+    double merit; /* 1 at the median, 0.5 if twice as bad, 0 for a failure */
+};
+
 /* One test of one plan section, from all files. */
 struct report_section {
     const struct results *results;
@@ -24,6 +31,12 @@ struct report_section {
     struct axes swept;          /* those that vary of their own accord */
     const struct column *x, *y; /* the swept axes that charts run along; either may be NULL */
     struct axes split;          /* the other swept axes, which tell series apart */
+
+    unsigned place_parts;           /* the hosts, devices and GPUs that vary */
+    bool is_fleet;                  /* some point was measured in several places, which can be ranked */
+    LIST(struct ranked_set) ranked; /* `latest`, the worst first if it is a fleet */
+    enum figure charted[FIGURE_COUNT + 1]; /* ends with FIGURE_COUNT */
+    double line_gbit_per_s; /* if all points have the same and are not on a software device; else NAN */
 };
 
 /* Sorts the rows so that each section's lie together. */
@@ -41,5 +54,8 @@ struct name section_name(const struct report_section *section, const struct axes
 
 /* The figure that the test is about. */
 enum figure section_figure(const struct report_section *section);
+
+/* Such as "large writes: Bandwidth". */
+struct name section_title(const struct report_section *section);
 
 #endif

@@ -104,6 +104,26 @@ static struct name list_values(const struct report_section *section, const struc
     return values;
 }
 
+/* A setting that is the same everywhere and has its fixed default tells nothing, except the basic ones. */
+static bool is_worth_listing(const struct report_section *section, const struct column *axis)
+{
+    const struct axes basic = {{AXIS(op), AXIS(transport), AXIS(size), AXIS(depth), AXIS(mtu), AXIS(batch),
+                                AXIS(verbs), AXIS(duration)},
+                               8};
+    const struct point *point = next_above(section, axis, UNSET);
+
+    if (!point || axis == AXIS(test))
+        return false;
+    if (axes_have(&basic, axis) || next_above(section, axis, axis_value(axis, point)))
+        return true;
+    if (axis->type == COLUMN_DIRECTION)
+        return axis_value(axis, point) != 0;
+    const struct setting *setting = axis_setting(axis);
+    if (axis == AXIS(tos) || axis == AXIS(sl) || axis == AXIS(pkey_index))
+        return axis_value(axis, point) != 0;
+    return !setting->automatic && axis_value(axis, point) != setting->default_value;
+}
+
 void put_settings(const struct report_section *section, FILE *out)
 {
     const struct axes all = axes_of_settings();
@@ -112,26 +132,13 @@ void put_settings(const struct report_section *section, FILE *out)
     for (size_t i = 0; i < all.count; i++) {
         const struct name values = list_values(section, all.at[i]);
 
-        if (!*values.text)
+        if (!*values.text || !is_worth_listing(section, all.at[i]))
             continue;
         fprintf(out, "<span>%s ", axis_title(all.at[i]).text);
         html_element(out, "b", "", values.text);
         fputs("</span>", out);
     }
     fputs("</p>\n", out);
-}
-
-static void add_notes(struct message_counts *counts, const char *where, const char *notes)
-{
-    while (*notes) {
-        const char *end = strstr(notes, NOTE_SEPARATOR);
-        const size_t length = end ? (size_t)(end - notes) : strlen(notes);
-        char note[ERROR_SIZE];
-
-        text_copy(note, at_most(length + 1, sizeof note), notes);
-        message_counts_add(counts, where, note);
-        notes += length + (end ? strlen(NOTE_SEPARATOR) : 0);
-    }
 }
 
 static void put_note(const struct message_count *entry, FILE *out)
@@ -153,8 +160,8 @@ void put_notes(const struct report_section *section, FILE *out)
          set && set < section->latest.items + section->latest.count; set++)
         for (uint32_t i = 0; i < set->count; i++)
             if (set->rows[i].notes != NO_TEXT)
-                add_notes(&counts, section_name(section, &section->swept, set).text,
-                          text_of(section->results, set->rows[i].notes));
+                message_counts_add_notes(&counts, section_name(section, &section->swept, set).text,
+                                         text_of(section->results, set->rows[i].notes));
     for (size_t i = 0; i < counts.count; i++)
         put_note(&counts.entries[i], out);
     if (counts.count == MESSAGE_KINDS)

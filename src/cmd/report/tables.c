@@ -46,10 +46,10 @@ void put_highlights(const struct report_section *section, FILE *out)
     size_t knees = 0;
 
     fputs("<div class=\"tiles\">", out);
-    put_extreme(section, figure, figures[figure].more_is_better, out);
-    if (section->mesh)
+    if (section->mesh || (section->is_fleet && !section->x))
         put_extreme(section, figure, !figures[figure].more_is_better, out);
-    else
+    put_extreme(section, figure, figures[figure].more_is_better, out);
+    if (!section->mesh)
         put_extreme(section, second, figures[second].more_is_better, out);
     if (section->test == TEST_LOAD)
         put_extreme(section, FIGURE_RATE, true, out);
@@ -111,7 +111,7 @@ static bool has_places(const struct report_section *section)
 
     for (size_t i = 0; i < section->series.count; i++)
         rails |= section->series.items[i].sets->rows->rail != NO_TEXT;
-    return rails || section->many_sources;
+    return rails || section->many_sources || section->place_parts;
 }
 
 static void put_heading(const struct report_section *section, bool places, FILE *out)
@@ -180,9 +180,10 @@ void put_points(const struct report_section *section, FILE *out)
         put_worst_paths(section, &section->series.items[i], out);
     if (section->mesh || !count)
         return;
-    begin_table("Points", shown, count, count <= MAX_OPEN_ROWS, out);
+    begin_table(section->is_fleet ? "Points, the worst first" : "Points", shown, count,
+                count <= MAX_OPEN_ROWS, out);
     put_heading(section, places, out);
     for (size_t i = 0; i < shown; i++)
-        put_row(section, &section->latest.items[i], places, out);
+        put_row(section, section->ranked.items[i].set, places, out);
     end_table(out);
 }

@@ -1,0 +1,26 @@
+# A server on every node. It has no authentication: add --allow with the subnets of your nodes.
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: rdmabench-server
+spec:
+  selector:
+    matchLabels:
+      app: rdmabench-server
+  template:
+    metadata:
+      labels:
+        app: rdmabench-server
+    spec:
+      hostNetwork: true
+      containers:
+        - name: server
+          image: rdmabench  # the name that you pushed it under
+          args: [server, --max-memory, 2G]
+          securityContext:
+            capabilities:
+              add: [IPC_LOCK]
+          resources:
+            limits:
+              rdma/hca: "1"  # the resource of your RDMA device plugin, which mounts /dev/infiniband
+              memory: 4Gi

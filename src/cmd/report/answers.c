@@ -1,0 +1,157 @@
+#include "cmd/report/answers.h"
+
+#include "cmd/csv_read/details.h"
+#include "cmd/report/html.h"
+#include "cmd/report/mesh_map.h"
+#include "conclude/conclude.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_ANSWERS = 24 };
+
+void put_answer(const struct report_section *section, const char *subject, const char *text, bool is_alarm,
+                FILE *out)
+{
+    const size_t first_line = strcspn(text, "\n");
+    struct name heading = section_title(section);
+    char lead[4 * ERROR_SIZE] = "";
+
+    name_add(&heading, subject);
+    text_clean(heading.text);
+    text_append(lead, sizeof lead, "%.*s", (int)first_line, text);
+    text_clean(lead);
+    fprintf(out, "<div class=\"sheet answer%s\">", is_alarm ? " alarm" : "");
+    html_element(out, "h3", "", heading.text);
+    html_element(out, "p", "class=\"lead\"", lead);
+    if (text[first_line] && text[first_line + 1])
+        html_element(out, "p", "", text + first_line + 1);
+    fputs("</div>\n", out);
+}
+
+static void put_left_out(size_t count, FILE *out)
+{
+    if (count > MAX_ANSWERS)
+        fprintf(out,
+                "<p class=\"warning\">%zu more answers are left out; report on fewer files or points.</p>\n",
+                count - MAX_ANSWERS);
+}
+
+static int by_run(const void *first, const void *second)
+{
+    const struct repeat_set *a = first, *b = second;
+
+    return ORDER(a->rows->run, b->rows->run);
+}
+
+/* `count` is that of the section's answers so far. */
+static bool conclude_run(const struct report_section *section, const struct repeat_set *sets,
+                         size_t set_count, size_t *count, FILE *out)
+{
+    struct sweep_rows rows = {0};
+    struct answers answers = {0};
+    struct row row;
+    bool ok = true;
+
+    for (const struct repeat_set *set = sets; set < sets + set_count; set++)
+        for (uint32_t i = 0; ok && i < set->count; i++) {
+            csv_row_restore(section->results, &set->rows[i], &row);
+            text_copy(rows.path_arguments, sizeof rows.path_arguments, row.server);
+            ok = sweep_rows_add(&rows, &row);
+        }
+    ok = ok && conclude(&rows, &answers);
+    for (size_t i = 0; ok && i < answers.count; i++) {
+        const struct answer *answer = &answers.list[i];
+        struct name subject = section_name(section, &(struct axes){0}, sets);
+
+        name_add(&subject, answer->title);
+        if (*count < MAX_ANSWERS)
+            put_answer(section, subject.text, answer->text, answer->found_fault || !answer->is_decided, out);
+        (*count)++;
+    }
+    answers_free(&answers);
+    sweep_rows_free(&rows);
+    return ok;
+}
+
+/* Each run is concluded by itself, as it was live. One whose points have all been measured again is left out.
+ */
+static bool is_current(const struct report_section *section, uint32_t run)
+{
+    for (size_t i = 0; i < section->latest.count; i++)
+        if (section->latest.items[i].rows->run == run)
+            return true;
+    return false;
+}
+
+bool answer_conclusions(const struct report_section *section, FILE *out)
+{
+    const size_t count = section->every_run.count;
+    size_t answers = 0;
+    bool ok = true;
+
+    if (!count || test_of(point_of(section->results, section->first->key))->conclusion == CONCLUDE_NOTHING)
+        return true;
+    struct repeat_set *sets = calloc(count, sizeof *sets);
+    if (!sets)
+        return false;
+    memcpy(sets, section->every_run.items, count * sizeof *sets);
+    qsort(sets, count, sizeof *sets, by_run);
+    for (size_t start = 0, end = 0; ok && start < count; start = end) {
+        while (end < count && sets[end].rows->run == sets[start].rows->run)
+            end++;
+        if (is_current(section, sets[start].rows->run))
+            ok = conclude_run(section, sets + start, end - start, &answers, out);
+    }
+    put_left_out(answers, out);
+    free(sets);
+    return ok;
+}
+
+static bool put_finding(const struct report_section *section, const struct chart_series *series,
+                        const struct mesh_map *map, FILE *out)
+{
+    struct csv_row whole = *series->sets->rows;
+    struct mesh_finding finding;
+    struct error unused;
+    char *text = NULL;
+    size_t size;
+
+    if (!mesh_find(map, &finding, &unused))
+        return false;
+    FILE *lines = open_memstream(&text, &size);
+    if (!lines)
+        return false;
+    mesh_finding_print(map, &finding, "", lines);
+    const bool is_alarm = ftell(lines) > 0;
+    fprintf(lines, "Of %zu paths, %zu are slow and %zu failed.", map->path_count, finding.slow,
+            finding.failed);
+    if (!isnan(finding.median))
+        fprintf(lines, " The median is %s.", mesh_figure_show(&map->point, finding.median).text);
+    const bool ok = !fclose(lines);
+    whole.rail = whole.peer = NO_TEXT;
+    if (ok)
+        put_answer(section, section_name(section, &section->split, &(struct repeat_set){&whole, 1}).text,
+                   text, is_alarm, out);
+    free(text);
+    return ok;
+}
+
+bool answer_mesh(const struct report_section *section, FILE *out)
+{
+    bool ok = true;
+
+    if (!section->mesh)
+        return true;
+    for (size_t i = 0; ok && i < at_most(section->series.count, MAX_ANSWERS); i++) {
+        struct saved_mesh mesh;
+
+        ok = saved_mesh_build(&mesh, section->results, &section->series.items[i]);
+        if (ok && mesh.map.path_count)
+            ok = put_finding(section, &section->series.items[i], &mesh.map, out);
+        saved_mesh_free(&mesh);
+    }
+    put_left_out(section->series.count, out);
+    return ok;
+}

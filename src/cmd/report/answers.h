@@ -1,0 +1,20 @@
+/* The answers that a report opens with. */
+#ifndef CMD_REPORT_ANSWERS_H
+#define CMD_REPORT_ANSWERS_H
+
+#include "cmd/report/section.h"
+
+#include <stdio.h>
+
+/* A box with the section's title and the subject. The first line of the text is the answer itself. */
+void put_answer(const struct report_section *section, const char *subject, const char *text, bool is_alarm,
+                FILE *out);
+
+/* Each puts the answers of its kind that the section has, and is false only when memory runs out. */
+bool answer_verdict(const struct report_section *section, FILE *out);
+bool answer_conclusions(const struct report_section *section, FILE *out);
+bool answer_mesh(const struct report_section *section, FILE *out);
+bool answer_fleet(const struct report_section *section, FILE *out);
+bool answer_two_runs(const struct report_section *section, FILE *out);
+
+#endif

@@ -1,0 +1,44 @@
+"""The manifests against Kubernetes' schema, as its own Python client carries it."""
+
+import copy
+import re
+
+import yaml
+from kubernetes import client
+from product import ROOT, SimulatedCase
+
+PLAIN_TYPES = {"str": str, "int": int, "bool": bool}
+
+
+def validate(value, schema):
+    """Raises an error for an unknown field, a wrong type or a missing required field."""
+    if schema in PLAIN_TYPES:
+        assert isinstance(value, PLAIN_TYPES[schema]), f"{value!r} is not {schema}"
+        return value
+    if inner := re.fullmatch(r"list\[(.*)\]", schema):
+        assert isinstance(value, list), f"{value!r} is not a list"
+        return [validate(item, inner[1]) for item in value]
+    if inner := re.fullmatch(r"dict[(\[]str, (.*)[)\]]", schema):
+        return {key: validate(item, inner[1]) for key, item in value.items()}
+    model = getattr(client, schema)
+    members = {field: member for member, field in model.attribute_map.items()}
+    assert set(value) <= set(members), f"{schema} has no {set(value) - set(members)}"
+    return model(**{members[key]: validate(item, model.openapi_types[members[key]]) for key, item in value.items()})
+
+
+def manifest(name):
+    with open(f"{ROOT}/packaging/kubernetes/{name}.yaml") as file:
+        return yaml.safe_load(file)
+
+
+class Manifests(SimulatedCase):
+    def test_they_keep_to_the_schema(self):
+        for name, schema in ("server", "V1DaemonSet"), ("client", "V1Job"):
+            self.assertEqual(f"V1{validate(manifest(name), schema).kind}", schema)
+            wrong = copy.deepcopy(manifest(name))
+            wrong["spec"]["template"]["spec"]["hostnetwork"] = True
+            self.assertRaises(AssertionError, validate, wrong, schema)
+
+    def test_the_servers_arguments_start_a_server(self):
+        arguments = manifest("server")["spec"]["template"]["spec"]["containers"][0]["args"]
+        self.assertIsNone(self.start([*arguments, "--bind", "127.0.0.1"]).until_it_says("listening").code)
