@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-TOOLS = ("perftest", "bare_loop", "rdmabench")
+TOOLS = ("perftest", "ucx_perftest", "bare_loop", "rdmabench")
 
 
 @dataclasses.dataclass
@@ -27,6 +27,7 @@ class Figure:
     date: str = ""
     cpu: str = ""
     perftest_version: str = ""
+    ucx_perftest: float | None = None
 
 
 COLUMNS = ("part", "name", "unit", "device", *TOOLS, "goal", "met", "date", "cpu", "perftest_version")
@@ -71,7 +72,7 @@ def save(path: Path, rows: list[Figure]) -> None:
 
 
 def parse(texts: dict[str, str]) -> Figure:
-    numbers = {tool: float(texts[tool]) if texts[tool] else None for tool in TOOLS}
+    numbers = {tool: float(texts[tool]) if texts.get(tool) else None for tool in TOOLS}
     return Figure(**{**texts, **numbers, "met": texts["met"] == "1" if texts["met"] else None})
 
 
@@ -86,8 +87,8 @@ def rewrite_table(page: Path, rows: list[Figure]) -> None:
     table = "\n".join([
         f"Measured on {every('date')} on {every('cpu')}, beside the perftest that calls itself version "
         f"{every('perftest_version')}.\n",
-        line(["Figure", "Device", "Unit", "perftest", "Bare loop", "rdmabench", "Goal"]),
-        "|---|---|---|--:|--:|--:|---|",
+        line(["Figure", "Device", "Unit", "perftest", "ucx_perftest", "Bare loop", "rdmabench", "Goal"]),
+        "|---|---|---|--:|--:|--:|--:|---|",
         *(line(cells(row)) for row in rows),
     ])
     before, start, rest = page.read_text().partition("<!-- scripts/bench writes from here -->\n")

@@ -45,7 +45,7 @@ static struct phrase default_in_command(const struct option_spec *option, enum c
 
     if (option->offset == offsetof(struct options, test.repeat))
         return phrase("%d", (int)test_traits[test].default_repeats);
-    if (option->kind != OPTION_SETTING)
+    if (!option->setting)
         return phrase("%s", option->by_default ? option->by_default : "");
 
     const struct phrase usual = default_in_test(option->setting, test);

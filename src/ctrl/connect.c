@@ -112,7 +112,8 @@ static enum attempt try_other_device(const struct connect_args *args, const char
         return ATTEMPT_FAILED;
     }
     struct rdma_cm_id *id = resolve(args, &own.address, error);
-    const enum attempt result = id ? connect_resolved(args, id, connection, error) : ATTEMPT_FAILED;
+    const enum attempt unresolved = now_ns() >= args->deadline ? ATTEMPT_RETRY : ATTEMPT_FAILED;
+    const enum attempt result = id ? connect_resolved(args, id, connection, error) : unresolved;
     if (result != ATTEMPT_DONE)
         error_prefix(error, "through --device %s, not %s as routed: ", args->to->device, routed);
     return result;

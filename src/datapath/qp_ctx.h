@@ -192,7 +192,9 @@ ALWAYS_INLINE void *pointer_in(uint64_t id)
     return (void *)(uintptr_t)id; /* NOLINT(performance-no-int-to-ptr) */
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): ctx is the name of the variable that the loop declares. */
 #define FOR_EACH_QP(ctx, group) \
     for (struct qp_ctx *ctx = (group)->qp_ctxs; ctx < (group)->qp_ctxs + (group)->qp_count; ctx++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

@@ -164,6 +164,10 @@ void printer_result(struct printer *p, const struct result *result)
                         "to use the peer-memory module");
         return;
     }
+    if (row->kind == KIND_POINT)
+        for (enum side end = SIDE_CLIENT; end <= SIDE_SERVER; end++)
+            p->shared_cores |= is_on(result->measured->sides[end].shares_cores);
+
     const struct table_row figures = figures_of(result, side);
     printer_figures(p, result->session, &figures);
 }
@@ -180,6 +184,8 @@ bool printer_end(struct printer *p)
     if (p->lost)
         print_error("note: %" PRId64 " messages were lost, and the figures count only those that arrived",
                     p->lost);
+    if (p->shared_cores)
+        print_error("note: threads had to share cores, which adds the scheduler's delays");
     if (p->error.status != STATUS_OK)
         print_error("%s", p->error.text);
     if (p->missed.status != STATUS_OK)

@@ -11,6 +11,7 @@
 #include "config.h"
 
 #include <infiniband/verbs.h>
+#include <sys/types.h>
 
 #ifdef LACKS_IBV_GID_ENTRY
 enum { IBV_GID_TYPE_IB, IBV_GID_TYPE_ROCE_V1, IBV_GID_TYPE_ROCE_V2 };

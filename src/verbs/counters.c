@@ -47,6 +47,9 @@ int64_t packets_received(const char *device_path, uint8_t port)
 {
     const struct sources sources = {.device_path = device_path, .port = port};
 
+    /* Some drivers have these files and leave them at 0. */
+    if (sum_of(&sources, "counters/port_xmit_packets hw_counters/sent_pkts") <= 0)
+        return UNSET;
     return sum_of(&sources, "counters/port_rcv_packets<4294967295 hw_counters/rcvd_pkts");
 }
 

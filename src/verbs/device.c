@@ -41,7 +41,7 @@ static void free_device(struct device *device)
 /* The kernel maps each queue at the lowest free offset, so no queue can start inside one that stays. */
 static struct ibv_cq *create_spacer(struct ibv_context *context, uint32_t bad_offset)
 {
-    enum { SMALLEST_CQE = 64 };
+    enum { SMALLEST_CQE = 32 };
 
     if (!bad_offset)
         return NULL;

@@ -21,9 +21,9 @@ static void watch_port(struct worker *w, uint64_t silent_since, uint64_t now)
     if (!is_first && seconds < 1)
         return;
     const int64_t packets = packets_received(port->device->context->device->ibdev_path, port->name.number);
-    /* A counter that has never moved does not count this traffic. */
+
     watch->port_is_quiet =
-        !is_first && packets > 0 && (double)(packets - watch->packets) < QUIET_PACKETS_PER_S * seconds;
+        !is_first && packets != UNSET && (double)(packets - watch->packets) < QUIET_PACKETS_PER_S * seconds;
     watch->packets = packets;
     watch->read_at = now;
 }

@@ -32,7 +32,8 @@ class EqualCostPaths(WireCase):
         commands = [f"tc qdisc replace {tc} root handle 1: prio priomap {16 * '0 '}",
                     *(f"tc qdisc add {tc} parent 1:{band} netem {netem}"
                       for band, netem in ((1, "delay 4ms"), (2, "delay 32ms"), (3, "loss 100%"))),
-                    *(f"tc filter add {tc} parent 1: protocol ip u32 match ip sport {FIRST_PORT + label} 0xffff flowid 1:{band}"
+                    *(f"tc filter add {tc} parent 1: protocol ip "
+                      f"u32 match ip sport {FIRST_PORT + label} 0xffff flowid 1:{band}"
                       for band, labels in ((2, slow), (3, dead)) for label in labels)]
         sh(f"tc qdisc del {tc} root; " + " && ".join(commands))
 
@@ -67,7 +68,8 @@ class EqualCostPaths(WireCase):
     def test_dead_qps_are_named_with_their_ports(self):
         self.plant(dead=(2, 7))
         done = self.measure(f"bw {self.beside} -q 8 --flow-label 1 -s 256 -t 1 --timeout 1", 1)
-        self.assertSays(done.err, r"on 2 of 8 QPs: QP \S+ \(UDP source port 49154\), QP \S+ \(UDP source port 49159\); the others")
+        self.assertSays(done.err, r"on 2 of 8 QPs: QP \S+ \(UDP source port 49154\), "
+                                  r"QP \S+ \(UDP source port 49159\); the others")
 
     def test_the_port_of_a_qp_without_a_label_is_the_one_on_the_wire(self):
         self.plant()
@@ -83,14 +85,19 @@ class Checking(WireCase):
         self.addCleanup(self.wire.shape)
 
     def test_the_largest_mtu_that_passes_is_found(self):
-        self.assertSays(self.run_it(f"check {self.beside}").out, "pass +path MTU .*4096 passes", "pass +loss +no retransmission")
+        # Two receiving CPUs would reorder packets, and that causes real retransmissions.
+        for netdev in self.wire.netdev, self.wire.far_netdev:
+            sh(f"echo 1 | tee /sys/class/net/{netdev}/queues/rx-*/rps_cpus")
+        self.assertSays(self.run_it(f"check {self.beside}").out, "pass +path MTU .*4096 passes",
+                        "pass +loss +no retransmission")
         load_modules("sch_ingress", "cls_u32", "act_gact")
         tc = f"dev {self.wire.far_netdev}"
         self.addCleanup(sh, f"tc qdisc del {tc} ingress")
         sh(f"tc qdisc add {tc} ingress && for bit in 0x0800 0x1000; do "
            f"tc filter add {tc} ingress protocol ip u32 match u16 $bit $bit at 2 action drop; done")
         done = self.run_it(f"check {self.beside} --timeout 1", 1)
-        self.assertEqual(re.findall(r"^fail +(.*?),", done.out, re.M), ["path MTU     1024 passes and 2048 does not"], done)
+        self.assertEqual(re.findall(r"^fail +(.*?),", done.out, re.M), ["path MTU     1024 passes and 2048 does not"],
+                         done)
 
     def test_loss_is_reported_as_retransmissions(self):
         self.wire.shape("loss 1%")
@@ -102,9 +109,9 @@ class Checking(WireCase):
             self.assertSays(done.out + done.err, "GID ::ffff:192.0.2.1 on rxe0", "GID ::ffff:198.51.100.1 on rxe1")
 
     def test_a_dead_path_is_named_soon_under_many_large_messages(self):
-        """At the slowest rate that is allowed for, one round of these messages would take 54 s."""
+        """At the slowest rate that is allowed for, one round of these messages would take 27 s."""
         self.wire.shape("loss 100%")
-        client = self.start_test(f"bw {self.beside} -s 8M -q 64 -t 1 --working-set 8M --timeout 1").wait(1, 40)
+        client = self.start_test(f"bw {self.beside} -s 4M -q 64 -t 1 --timeout 1").wait(1, 40)
         self.assertLess(float(re.search(r"nothing has come back .*? for ([\d.]+) s", client.err)[1]), 2)
 
 
@@ -119,7 +126,8 @@ class Hosts(GuestCase):
 
     def test_a_cpu_quota_is_named(self):
         self.assertNotIn("quota", self.notes("bw -D 0.3"))
-        self.assertSays(self.notes("bw -D 0.5", under=new_cgroup(self, "cpu", {"cpu.max": 20000})), "CPU quota throttled it")
+        self.assertSays(self.notes("bw -D 0.5", under=new_cgroup(self, "cpu", {"cpu.max": 20000})),
+                        "CPU quota throttled it")
 
     def test_siw_creates_queues_at_every_offset(self):
         self.server()

@@ -91,7 +91,8 @@ def container(prepare, flags=""):
 
 def with_nodes(*patterns):
     copies = "".join(f" && cp -a /run/nodes/{pattern} /dev/infiniband" for pattern in patterns)
-    return f"mkdir -p /run/nodes && mount --bind /dev/infiniband /run/nodes && mount -t tmpfs none /dev/infiniband{copies}"
+    return ("mkdir -p /run/nodes && mount --bind /dev/infiniband /run/nodes && "
+            f"mount -t tmpfs none /dev/infiniband{copies}")
 
 
 def only(*devices):
@@ -119,14 +120,16 @@ class Containers(GuestCase):
         user = "prlimit --memlock={} setpriv --reuid 65534 --regid 65534 --clear-groups"
         inside = container(with_nodes("rdma_cm", "uverbs*"), "--pid --fork --uts --ipc")
         self.measure(f"bw {MANAGEMENT} {QUICK}", under=inside + user.format("unlimited").split())
-        self.assertIn("--ulimit memlock=-1", self.measure(f"bw {MANAGEMENT} -s 8M", 1, under=inside + user.format(65536).split()).err)
+        self.assertIn("--ulimit memlock=-1",
+                      self.measure(f"bw {MANAGEMENT} -s 8M", 1, under=inside + user.format(65536).split()).err)
 
 
 class Priorities(GuestCase):
     def test_the_tos_selects_the_vlan_priority_for_each_value(self):
         load_modules("8021q", "dummy")
         sh("ip link add trunk up type dummy && rdma link add rxe_trunk type rxe netdev trunk &&"
-           "ip link add vlan5 link trunk up type vlan id 5 egress-qos-map 2:3 6:5 && ip address add 10.5.0.1/24 dev vlan5")
+           "ip link add vlan5 link trunk up type vlan id 5 egress-qos-map 2:3 6:5 && "
+           "ip address add 10.5.0.1/24 dev vlan5")
         log = shimmed(self, LOG_PATHS=1)
         server = self.server(env=log)
         client = self.measure(f"bw 10.5.0.1 --tos 0,106,16 {QUICK}", env=log)
@@ -136,7 +139,8 @@ class Priorities(GuestCase):
     def test_pause_counters_come_from_the_netdev(self):
         self.server()
         row, = self.measure(f"bw {RXE} {QUICK}", env=shimmed(self, PAUSES=1)).rows
-        self.assertEqual([row[f"prio{n}_pause_{what}"] for n, what in ((3, "frames"), (3, "us"), (0, "frames"), (1, "frames"))],
+        self.assertEqual([row[f"prio{n}_pause_{what}"] for n,
+                          what in ((3, "frames"), (3, "us"), (0, "frames"), (1, "frames"))],
                          ["7", "250", "0", ""])
         self.assertIn("7 pause frames in priority 3, for 250 us", row["notes"])
         self.assertNotIn("pause", self.measure(f"bw {RXE} {QUICK}").rows[0]["notes"])

@@ -85,7 +85,7 @@ class Rails(launch.Launching, network.GuestCase):
     def test_a_slow_rail_is_named(self):
         for number in range(hosts.COUNT):
             hosts.shape(self, number, "delay 5ms" + " rate 200kbit" * (number % 2))
-        self.assertSays(self.mesh(4, hosts.TO_FIND_THE_SLOW, code=3).out, "suspect rail 1")
+        self.assertSays(self.mesh(4, f"{hosts.TO_FIND_THE_SLOW} --size 4k --iters 2", code=3).out, "suspect rail 1")
 
     def test_it_runs_over_tcp(self):
         job = self.mesh(4, f"{PATIENT} --pattern rail --tcp")

@@ -22,7 +22,8 @@ class Case(simclock.ClockedCase):
                 for name, labels, value in metrics.parse(self.read("a.prom")) if "le" not in labels]
 
     def promtool(self, samples, **tests):
-        series = [{"series": f"{name}{selector(labels)}", "values": f"{value:f}x200"} for name, labels, value in samples]
+        series = [{"series": f"{name}{selector(labels)}", "values": f"{value:f}x200"} for name, labels,
+                  value in samples]
         self.write("test.yml", json.dumps({"rule_files": [f"{ROOT}/packaging/alerts.yml"],
                                            "tests": [{"interval": "1m", "input_series": series, **tests}]}))
         self.spawn([metrics.program("promtool"), "test", "rules", "test.yml"], {"LD_PRELOAD": ""}).wait(0)

@@ -14,7 +14,8 @@ class CardCase(RigCase):
 
     def row(self, arguments, code=0, client=None, server=None):
         self.serving = self.server("--once --bind 127.0.0.1", env=shimmed(self, **(server or {})))
-        self.client = self.measure(f"{arguments} 127.0.0.1 -s 64 -n 10 --warmup 0", code, env=shimmed(self, **(client or {})))
+        self.client = self.measure(f"{arguments} 127.0.0.1 -s 64 -n 10 --warmup 0", code,
+                                   env=shimmed(self, **(client or {})))
         self.serving.wait()
         return self.client.rows[0]
 
@@ -27,11 +28,13 @@ class ReadBack(CardCase):
                 ("--sl 2", "server", {"SL": 5}, "--sl 2: the QP reports 5"),
                 ("--tos 104", "client", {"TOS": 32}, "--tos 104: the QP reports 32")):
             row = self.row(f"bw --op send {arguments}", 1, **{end: reports})
-            self.assertEqual((row["status"], row["error"]), ("unsupported", f"the {end}'s mlx5_0 does not apply {message}"))
+            self.assertEqual((row["status"], row["error"]),
+                             ("unsupported", f"the {end}'s mlx5_0 does not apply {message}"))
 
     def test_a_column_comes_from_the_end_that_governs_it(self):
         ends = {"client": {"RNR_CODE": 1, "TOS": 32}, "server": {"RNR_CODE": 2, "TOS": 64}}
-        for arguments, timer, tos in ("--op send", "20.000", "32"), ("--op send --reverse", "10.000", "64"), ("--op read", "", "64"):
+        for arguments, timer, tos in ("--op send", "20.000", "32"), ("--op send --reverse", "10.000",
+                                                                     "64"), ("--op read", "", "64"):
             row = self.row(f"bw {arguments}", **ends)
             self.assertEqual((row["status"], row["rnr_timer_us"], row["tos"]), ("ok", timer, tos))
 
@@ -41,7 +44,8 @@ class ReadBack(CardCase):
     def test_no_fallback_is_silent(self):
         row = self.row("bw --op send")
         self.assertEqual((row["unconfirmed"], re.findall("thread domain|does not report", row["notes"])), ("", []))
-        self.assertIn("the server's device gave a thread no thread domain", self.row("bw", server={"NO_TD": 1})["notes"])
+        self.assertIn("the server's device gave a thread no thread domain",
+                      self.row("bw", server={"NO_TD": 1})["notes"])
         row = self.row("bw --op send", server={"NO_QUERY_QP": 1})
         self.assertEqual((row["unconfirmed"], row["rnr_timer_us"]), ("rnr-timer", "640.000"))
         self.assertIn("does not report", row["notes"])
@@ -57,7 +61,8 @@ class Quirks(CardCase):
     def test_irdma_keeps_its_own_rnr_timer(self):
         row = self.row("bw --op send", server={"VENDOR": IRDMA})
         self.assertEqual((row["status"], row["unconfirmed"]), ("ok", "rnr-timer"))
-        self.assertIn("timer of its own", self.row("bw --op send --rnr-timer 10us", 1, server={"VENDOR": IRDMA})["error"])
+        self.assertIn("timer of its own",
+                      self.row("bw --op send --rnr-timer 10us", 1, server={"VENDOR": IRDMA})["error"])
 
     def test_hns_gets_extended_verbs_only_on_request(self):
         self.assertEqual(self.row("bw", server={"VENDOR": HNS})["verbs"], "classic")
@@ -66,7 +71,8 @@ class Quirks(CardCase):
 
     def test_a_refused_first_post_is_a_failure_unless_the_card_lacks_the_operation(self):
         for vendor, status in (CXGB4, "unsupported"), (0x02c9, "failed"):
-            row = self.row("bw --op send-imm --verbs classic", 1, client={"VENDOR": vendor, "REFUSES_OPCODE": SEND_WITH_IMM})
+            row = self.row("bw --op send-imm --verbs classic", 1,
+                           client={"VENDOR": vendor, "REFUSES_OPCODE": SEND_WITH_IMM})
             self.assertEqual(row["status"], status, row)
 
 

@@ -35,14 +35,16 @@ class Operations(RigCase):
     def test_round_trips(self):
         for transport, ops in OPERATIONS.items():
             with self.subTest(transport):
-                self.assertAllRun(f"lat -c {transport} --op {ops} -s 24,300 --verify=0,1 -n 40", 4 * len(ops.split(",")))
+                self.assertAllRun(f"lat -c {transport} --op {ops} -s 24,300 --verify=0,1 -n 40",
+                                  4 * len(ops.split(",")))
 
     def test_atomics(self):
         for test in "bw", "lat":
             self.assertAllRun(f"{test} --op fetch-add,cmp-swap --verify=0,1 -n 300", 4)
 
     def test_an_srq_with_several_qps_and_threads_both_ways(self):
-        self.assertAllRun("bw --op send,write-imm --srq=0,1 -q 3 --threads 2 -b -s 48 -r 20 -t 8 --verify=0,1 -n 100", 8)
+        self.assertAllRun("bw --op send,write-imm --srq=0,1 -q 3 --threads 2 -b -s 48 -r 20 -t 8 --verify=0,1 -n 100",
+                          8)
 
     def test_events_pacing_and_empty_messages(self):
         self.assertAllRun("lat --op send,read --events -n 50", 2)
@@ -53,7 +55,8 @@ class Operations(RigCase):
                           env={"MLX5RIG_ROCE": "1", "MLX5_CQE_SIZE": "128"})
 
     def test_an_error_cqe_is_told_in_the_same_words(self):
-        client, _ = self.pair("bw --op send -s 8 -r 1 --recv-delay 50ms --rnr-retry 1 --rnr-timer 10us -n 10 " + ALL_VERBS)
+        client, _ = self.pair("bw --op send -s 8 -r 1 --recv-delay 50ms --rnr-retry 1 --rnr-timer 10us "
+                              "-n 10 " + ALL_VERBS)
         self.assertEqual([(row["status"], row["error"]) for row in client.rows],
                          3 * [("rnr-exceeded", "no receive was posted after 1 retries, 10us apart")])
 

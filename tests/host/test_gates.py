@@ -88,7 +88,8 @@ class Strict(simclock.ClockedCase):
         self.assertIn("lost messages (10 of 100 lost)", lenient)
         self.assertIn("10 of 100 messages were lost", strict)
         self.clocked(f"{arguments} --max-errors 10 --strict", **lossy)
-        self.assertIn("10 lost messages, above", last_line(self.clocked(f"{arguments} --max-errors 9", code=3, **lossy)))
+        self.assertIn("10 lost messages, above",
+                      last_line(self.clocked(f"{arguments} --max-errors 9", code=3, **lossy)))
 
     def test_one_slow_direction(self):
         _, strict = self.both_ways("bw -s 4000 -t 16 -D 20ms -b --min-gbit 10", server={"GBPS": 3})

@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 
+from perftest import Pairs
 from product import SimulatedCase
 
 ENDLESS = "bw -s 64 -D forever --interval 0.05"
@@ -62,11 +63,14 @@ class Stopped(SimulatedCase):
 
     def test_a_dead_path_ends_an_endless_stream_of_datagrams(self):
         self.server("--once --bind 127.0.0.1")
-        client = self.start_test(f"{ENDLESS} 127.0.0.1 -c ud --op send --timeout 0.5", env={"SIMNIC_FAULT_DROP_EVERY": "1"})
+        client = self.start_test(f"{ENDLESS} 127.0.0.1 -c ud --op send --timeout 0.5",
+                                 env={"SIMNIC_FAULT_DROP_EVERY": "1"})
         self.assertSays(client.wait(1, 15).err, "no message arrived from the client at 127.0.0.1 for 500 ms")
 
 
-class SharedCore(SimulatedCase):
+class SharedCore(Pairs, SimulatedCase):
+    host = "127.0.0.1"
+
     def test_a_busy_neighbour_does_not_reach_the_median(self):
         """The link's round trip is 10 us, and a time slice is at least 750 us."""
         env = {"SIMNIC_MODE": "timed", "SIMNIC_DELAY_US": "10"}
@@ -75,3 +79,10 @@ class SharedCore(SimulatedCase):
         row, = self.measure("lat --op read -n 2000 --cpus 0 --server-cpus 1", env=env).rows
         self.assertTrue(10_000 <= float(row["lat_p50_ns"]) < 375_000, row)
         self.assertIn("had to share cores", row["notes"])
+
+    def test_perftests_names_say_so_too(self):
+        note = "note: threads had to share cores"
+        self.assertNotIn(note, self.pair("ib_write_lat -n 100")[0].err)
+        neighbour = self.start_test(f"{ENDLESS} --cpus 0 --server-cpus 0")
+        neighbour.until(lambda: neighbour.rows)
+        self.assertIn(note, self.pair("ib_write_lat -n 100 --pin_cores=0")[0].err)

@@ -5,8 +5,10 @@ from simclock import ClockedCase
 
 class PerQp(ClockedCase):
     def test_the_qps_add_up_to_the_point(self):
-        for arguments in ("bw -D 2ms", "bw -n 77 -t 8 -l 2 -Q 4", "bw -D 2ms -l 1 -Q 1", "bw -D 2ms -l 1 -Q 16 -b", "bw -D 2ms --verify",
-                          "bw --op send -c ud -n 100", "bw -c uc -n 50", "bw --reverse -D 2ms --threads 2", "lat -D 2ms",
+        for arguments in ("bw -D 2ms", "bw -n 77 -t 8 -l 2 -Q 4", "bw -D 2ms -l 1 -Q 1", "bw -D 2ms -l 1 -Q 16 -b",
+                          "bw -D 2ms --verify",
+                          "bw --op send -c ud -n 100", "bw -c uc -n 50", "bw --reverse -D 2ms --threads 2",
+                          "lat -D 2ms",
                           "lat --op read -n 30", "bw --rate 100k -D 2ms"):
             with self.subTest(arguments):
                 *qps, point = self.clocked(f"{arguments} -s 1000 -q 3 --per-qp", MODE="timed", COPY_BELOW=2000).rows
@@ -31,7 +33,8 @@ class PerQp(ClockedCase):
 
 class Duration(ClockedCase):
     def test_it_is_kept_at_any_rate_and_qp_count(self):
-        for arguments, messages in (("lat --rate 10 -q 100", 10), ("lat --rate 0.01", 1), ("bw --rate 0.01 --arrivals poisson", 1),
+        for arguments, messages in (("lat --rate 10 -q 100", 10), ("lat --rate 0.01", 1),
+                                    ("bw --rate 0.01 --arrivals poisson", 1),
                                     ("bw --rate 7 -q 3 --threads 2", 7)):
             with self.subTest(arguments):
                 done = self.clocked(f"{arguments} -s 8 -D 1 --warmup 0.1", STEP_NS=1_000_000)

@@ -32,16 +32,19 @@ class Live(simclock.ClockedCase):
                 self.assertIn("\n".join(lines), done.out)
 
     def test_the_verdict_leads_with_the_worst_miss(self):
-        [_, lead, worst, other], = answers(self.page_of(self.clocked("bw -s 64,512,64k -t 4 -n 200 --min-gbit 7", code=3)))
+        [_, lead, worst,
+         other], = answers(self.page_of(self.clocked("bw -s 64,512,64k -t 4 -n 200 --min-gbit 7", code=3)))
         self.assertEqual(lead, "FAIL: 2 of 3 points missed min-gbit 7")
         self.assertSays(f"{worst}\n{other}", r"^size 64: .* below --min-gbit 7\nsize 512")
-        self.assertEqual(answers(self.page_of(self.clocked("bw -n 200 --min-gbit 7")))[0][1], "PASS: 1 point met min-gbit 7")
+        self.assertEqual(answers(self.page_of(self.clocked("bw -n 200 --min-gbit 7")))[0][1],
+                         "PASS: 1 point met min-gbit 7")
         self.assertEqual(answers(self.page_of(self.clocked("bw -n 200"))), [])
 
 
 class Saved(test_report.Case):
     def test_the_worst_of_a_fleet_come_first(self):
-        hosts = [row(97 if n == 41 else 388 + n / 32, server=f"node{n}", run_id=f"r{n}", line_gbit_per_s=400) for n in range(64)]
+        hosts = [row(97 if n == 41 else 388 + n / 32, server=f"node{n}", run_id=f"r{n}", line_gbit_per_s=400)
+                 for n in range(64)]
         hosts[7] = failed(server="node7", run_id="r7")
         for files, name in ([hosts], "server node{}"), ([[host] for host in hosts], "{}.csv"):
             paths = [self.file(f"{n}.csv", rows) for n, rows in enumerate(files)]
@@ -64,7 +67,8 @@ class Saved(test_report.Case):
             chart, *_ = self.report([row(45 if rail == slow_rail else 95, rail=f"{a}>{b}", sweep="pairs")
                                      for a, rail in ranks for b, _ in ranks if a != b])
             self.assertIn(finding, answers(self.page)[0][1])
-            self.assertEqual(texts(r">(node[^<>]*)</text>", chart.markup)[:4], ["node0/0", "node0/4", "node3/1", "node3/5"])
+            self.assertEqual(texts(r">(node[^<>]*)</text>", chart.markup)[:4],
+                             ["node0/0", "node0/4", "node3/1", "node3/5"])
 
     def test_two_runs_lead_with_what_differs(self):
         old = samples.repeats([390, 389, 391], firmware="22.39")
@@ -76,9 +80,11 @@ class Saved(test_report.Case):
         self.assertIn("0 regressed", answers(self.page)[0][1])
 
     def test_counters_are_charted_and_defaults_are_not_listed(self):
-        self.assertNotIn("Retransmissions against size", [chart.title for chart in self.report(samples.size_sweep(retransmits=0))])
+        self.assertNotIn("Retransmissions against size",
+                         [chart.title for chart in self.report(samples.size_sweep(retransmits=0))])
         self.assertNotIn("<span>srq", self.page)
-        self.assertIn("Retransmissions against size", [chart.title for chart in self.report(samples.size_sweep(retransmits=5, srq=1))])
+        self.assertIn("Retransmissions against size",
+                      [chart.title for chart in self.report(samples.size_sweep(retransmits=5, srq=1))])
         self.assertIn("<span>srq", self.page)
 
 
@@ -93,8 +99,10 @@ class Paths(test_report.Case):
                 forward, reverse = (190 * max(0.05, 1 - abs(rng.gauss(0, noise))) for _ in range(2))
                 reverse /= 2 if label in slow else 1
                 rows.append(failed(repeat=repeat, **cells) if label in dead else
-                            row(forward + reverse, forward_gbit_per_s=forward, reverse_gbit_per_s=reverse, repeat=repeat, **cells))
-        path = self.file("paths.csv", rows, header=samples.HEADER + ["flow_label", "forward_gbit_per_s", "reverse_gbit_per_s"])
+                            row(forward + reverse, forward_gbit_per_s=forward, reverse_gbit_per_s=reverse,
+                                repeat=repeat, **cells))
+        path = self.file("paths.csv", rows,
+                         header=samples.HEADER + ["flow_label", "forward_gbit_per_s", "reverse_gbit_per_s"])
         return "\n".join(answers(self.rdmabench("report", path, "--html", "-").stdout)[0])
 
     def test_exactly_the_planted_ports_are_named(self):

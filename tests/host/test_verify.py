@@ -105,4 +105,5 @@ class Damage(Case):
             for size, reverse in variants if product.FULL else [variants[number % len(variants)]]:
                 is_fetch = kind[2] in ("read", "fetch-add", "cmp-swap")
                 # The second half of a very short message is zeros, whichever message it is.
-                self.check(*kind, fault, 100 if fault == "CUT" else size, reverse and not (is_fetch and kind[0] == "lat"))
+                self.check(*kind, fault, 100 if fault == "CUT" else size,
+                           reverse and not (is_fetch and kind[0] == "lat"))

@@ -30,7 +30,7 @@ static void start(void)
 
 static uint64_t *build(uint16_t n)
 {
-    uint64_t *wqe = (uint64_t *)bare.sq.buf + n * WORDS;
+    uint64_t *wqe = (uint64_t *)bare.sq.buf + (size_t)n * WORDS;
 
     mlx5dv_set_ctrl_seg((void *)wqe, n, MLX5_OPCODE_RDMA_WRITE, 0, qp->qp_num, 0, SEGMENTS, 0, 0);
     wqe[2] = htobe64((uintptr_t)l.memory + TARGET);
@@ -49,7 +49,7 @@ static uint64_t *record(uint16_t n)
 
 static volatile uint64_t *half(unsigned n)
 {
-    return (uint64_t *)((char *)bare.bf.reg + n % 2 * bare.bf.size);
+    return (uint64_t *)((char *)bare.bf.reg + (size_t)n % 2 * bare.bf.size);
 }
 
 static void flame(unsigned n, const uint64_t *wqe, size_t words)
@@ -72,14 +72,16 @@ static void one_doorbell_covers_two_records(void)
 
 #ifdef __x86_64__
 /* The load fills a register from (%0), and the store writes it to (%1). */
-#define FLAME_BY(needs, size, load, store)                                                           \
-    for (size_t at = 0, usable = __builtin_cpu_supports(needs); at < 64; at += usable ? size : 64) { \
-        if (usable)                                                                                  \
-            __asm__ volatile(load ";" store ::"r"((char *)record(n) + at), "r"((char *)half(n) + at) \
-                             : "r9", "xmm1", "xmm9", "memory");                                      \
-        else                                                                                         \
-            flame(n, record(n), WORDS);                                                              \
-    }                                                                                                \
+#define FLAME_BY(needs, size, load, store)                                                             \
+    for (size_t at = 0, usable = __builtin_cpu_supports(needs); at < 64; at += (size)) {               \
+        if (usable)                                                                                    \
+            __asm__ volatile(                                                                          \
+                load ";" store /* NOLINT(bugprone-macro-parentheses) */ ::"r"((char *)record(n) + at), \
+                "r"((char *)half(n) + at)                                                              \
+                : "r9", "xmm1", "xmm9", "memory");                                                     \
+        else if (!at)                                                                                  \
+            flame(n, record(n), WORDS);                                                                \
+    }                                                                                                  \
     n++
 #else
 #define FLAME_BY(...) flame(n, record(n), WORDS), n++
@@ -176,7 +178,7 @@ static void one_half_twice(void)
 
 static void the_copy_is_short(void)
 {
-    flame(0, record(0), 2 * SEGMENTS);
+    flame(0, record(0), (size_t)2 * SEGMENTS);
 }
 
 static void the_copy_skips(void)

@@ -173,6 +173,9 @@ static void crosses_the_wire(const struct point *asked, const struct point *agre
     const bool ok = plan_decode(buffer_bytes(&buffer), &decoded, &error);
     buffer_free(&buffer);
     expect(ok, "%s: %s", point_text(asked), error.text);
+    for (const struct setting *s = settings; s < settings + SETTING_COUNT; s++)
+        if (s->is_client_only)
+            setting_put(s, &decoded, setting_get(s, agreed));
     assert_memory_equal(&decoded, agreed, sizeof decoded);
 }
 

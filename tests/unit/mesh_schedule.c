@@ -112,7 +112,7 @@ TEST(rail_covers_every_pair_of_one_rail_and_no_other)
                            "%zu and %zu of %u", a, b, ranks);
                 }
             assert_int_equal(schedule_rounds(&s), hosts - 1 + hosts % 2);
-            assert_int_equal(schedule_idle_ranks(&s), max64(2 * RAILS - (int64_t)ranks, 0));
+            assert_int_equal(schedule_idle_ranks(&s), max64(INT64_C(2) * RAILS - (int64_t)ranks, 0));
             free(runs);
         }
 }

@@ -172,7 +172,8 @@ static bool is_exact(const struct scenario *s, const struct mesh_finding *found)
 
 static void expect_exact(bool has_faults, unsigned percent)
 {
-    const bool is_full = getenv("FULL") && *getenv("FULL");
+    const char *full = getenv("FULL");
+    const bool is_full = full && *full;
 
     for (uint32_t ranks = 64; ranks <= (is_full ? 4096U : 512U); ranks *= 2) {
         const unsigned runs = is_full || ranks <= 128 ? 100 : 5120 / ranks;

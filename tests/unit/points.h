@@ -72,6 +72,8 @@ static inline void draw_ends(uint64_t *seed, struct capabilities ends[2])
 
     for (int side = 0; side < 2; side++) {
         ends[side] = sample_device(link_layer);
+        ends[side].feature_level = FEATURE_LEVEL;
+        ends[side].steers_by_flow_label = link_layer == LINK_LAYER_ROCE;
         ends[side].mtu = 256 << draw_below(seed, 5);
         ends[side].max_qp_wr >>= draw_below(seed, 8);
         ends[side].max_cqe >>= draw_below(seed, 6);

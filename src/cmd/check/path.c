@@ -86,6 +86,7 @@ static void count_retransmissions(struct check_log *log, struct attempt *attempt
     point.verify = 0;
     point.bidirectional = 1;
     point.depth = 16;
+    point.qp_timeout = 16; /* 268 ms, so that a late ACK is not taken for a lost packet */
     point.iters = PACKETS_FOR_LOSS;
     const struct row *row = measure(attempt, point);
     const struct counters *counters = &row->counters;

@@ -73,7 +73,7 @@ static bool find_swept(const struct results *results, const struct axes *axes, u
         ok = intern_add(&seen, path, sizeof path, &id);
         if (ok && id == firsts.count)
             ok = list_add(&firsts, i);
-        if (ok)
+        else if (ok && id < firsts.count)
             swept[rows[i].loose_key] |= differing(results, axes, &rows[firsts.items[id]], &rows[i]);
     }
     intern_free(&seen);

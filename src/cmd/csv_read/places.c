@@ -145,7 +145,7 @@ bool varying_parts(const struct results *results, const repeat_set_list *sets, u
             ok = intern_add(&seen, of_rail, sizeof of_rail, &id);
             if (ok && id == firsts.count)
                 ok = list_add(&firsts, text);
-            if (ok && firsts.items[id] != text)
+            else if (ok && id < firsts.count && firsts.items[id] != text)
                 *parts |= 1U << part;
         }
     }

@@ -1,0 +1,102 @@
+"""What a message costs in the tool and the real mlx5 provider together, counted on tests/mlx5rig."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from figures import Figure
+from runs import BUILD, ROOT, Failure
+
+DEVICE = "mlx5rig"
+RIG = BUILD / "tests/mlx5rig"
+SINGLY = "--batch 1 --signal-every 64"
+MANY_QPS = 1024
+UCX_ON_THE_RIG = "env UCX_IB_MLX5_DEVX=n UCX_MEM_EVENTS=n UCX_HANDLE_ERRORS= UCX_ERROR_SIGNALS="
+
+
+@dataclass(frozen=True)
+class Work:
+    name: str
+    direct_goal: int
+    ours: str
+    perftest: str
+    ucx: str = ""
+    bare: str = ""
+    ucx_signals_every: int = 64
+    counts: tuple[int, int] = (6400, 32000)
+    side: str = "client"
+
+
+WRITE = Work("Write, posted singly, 1 in 64 signalled", 45, f"bw {SINGLY}", "ib_write_bw -N -Q 64", "put_bw -D short",
+             "write {N} 1 64")
+WORKS = [
+    WRITE,
+    Work("Write, every one signalled (rdmabench also times it)", 85, "bw --batch 1 --signal-every 1",
+         "ib_write_bw -N -Q 1", "put_bw -D short", "write {N} 1 1", ucx_signals_every=1),
+    Work("Write, 32 to a doorbell", 15, "bw --batch 32", "ib_write_bw -N -l 32", bare="write {N} 32 32",
+         counts=(25600, 128000)),
+    Work("Send, posted singly", 45, f"bw --op send {SINGLY}", "ib_send_bw -N -Q 64", "am_bw -D short"),
+    Work("Receiving those sends", 45, f"bw --op send {SINGLY}", "ib_send_bw -N -Q 64", side="server"),
+    Work("Read latency, statistics included", 105, "lat --op read", "ib_read_lat", "get -D zcopy", "read {N}"),
+]
+
+
+def count(work: Work, commands: list[str], *flags: str) -> float:
+    done = subprocess.run([ROOT / "tests/mlx5rig/overhead", "--tolerance", "10", "--side", work.side,
+                           "--counts", *map(str, work.counts), *flags, *commands],
+                          env={**os.environ, "MLX5RIG_LIB": str(RIG / "libmlx5rig.so")},
+                          stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    total = re.match(r"total=([\d.]+)", done.stdout)
+    if not total:
+        raise Failure(f"{commands[-1]} could not be counted:\n{done.stdout}{done.stderr}")
+    return float(total[1])
+
+
+def our_count(work: Work, verbs: str, qps: int = 1) -> float:
+    program, meeting = BUILD / "rdmabench", "--tcp -p {PORT}"
+    return count(work, [f"{program} server --once --bind 127.0.0.1 {meeting}",
+                        f"{program} {work.ours} 127.0.0.1 {meeting} -s 8 -I 0 -q {qps} --verbs {verbs} --warmup 0 "
+                        "--timeout 60 -n {N}"], *["--trap"] * (verbs == "direct"))
+
+
+def perftest_count(work: Work) -> float:
+    server = f"{work.perftest} -F -s 8 -I 0 -n {{N}} -p {{PORT}}"
+    return count(work, [server, f"{server} 127.0.0.1"], "--skip-callers-of", "gettimeofday")
+
+
+def ucx_count(work: Work) -> float | None:
+    if not work.ucx or not shutil.which("ucx_perftest"):
+        return None
+    program = f"{UCX_ON_THE_RIG} UCX_RC_TX_CQ_MODERATION={work.ucx_signals_every} ucx_perftest"
+    test = f"-d mlx5_0:1 -x rc_mlx5 -t {work.ucx} -s 8 -w 0 -n {{N}} -f -p {{PORT}}"
+    return count(work, [f"{program} {test}", f"{program} 127.0.0.1 {test}"], "--trap", "--counts", "640", "7040")
+
+
+def bare_count(work: Work, verbs: str) -> float | None:
+    return count(work, [f"{RIG}/floor {verbs} {work.bare}"], *["--trap"] * (verbs == "direct")) if work.bare else None
+
+
+def both_paths(work: Work) -> Iterator[Figure]:
+    direct = our_count(work, "direct")
+    yield Figure(f"{work.name}: `--verbs direct`", "instructions", direct, perftest_count(work),
+                 bare_count(work, "direct"), f"at most {work.direct_goal}", direct <= work.direct_goal, DEVICE,
+                 ucx_perftest=ucx_count(work))
+    extended, bare = our_count(work, "extended"), bare_count(work, "extended")
+    yield Figure("The same through `ibv_wr_*`, the default", "instructions", extended, None, bare,
+                 "within 10% of the bare loop" if bare else "", extended <= 1.1 * bare if bare else None, DEVICE)
+
+
+def many_qps(verbs: str) -> Figure:
+    one = our_count(WRITE, verbs)
+    many = our_count(Work("", 0, WRITE.ours, "", counts=(128, 256)), verbs, MANY_QPS)
+    return Figure(f"Write, posted singly, on {MANY_QPS:,} QPs: `--verbs {verbs}`", "instructions", many,
+                  goal="within 5% of one QP", met=many <= 1.05 * one, device=DEVICE)
+
+
+def instructions() -> Iterator[Figure]:
+    for work in WORKS:
+        yield from both_paths(work)
+    yield from map(many_qps, ("direct", "extended"))
