@@ -14,7 +14,7 @@ DEVICE = "mlx5rig"
 RIG = BUILD / "tests/mlx5rig"
 SINGLY = "--batch 1 --signal-every 64"
 MANY_QPS = 1024
-UCX_ON_THE_RIG = "env UCX_IB_MLX5_DEVX=n UCX_MEM_EVENTS=n UCX_HANDLE_ERRORS= UCX_ERROR_SIGNALS="
+UCX_ON_THE_RIG = {"UCX_IB_MLX5_DEVX": "n", "UCX_MEM_EVENTS": "n", "UCX_HANDLE_ERRORS": "", "UCX_ERROR_SIGNALS": ""}
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,8 @@ WORKS = [
 def count(work: Work, commands: list[str], *flags: str) -> float:
     done = subprocess.run([ROOT / "tests/mlx5rig/overhead", "--tolerance", "10", "--side", work.side,
                            "--counts", *map(str, work.counts), *flags, *commands],
-                          env={**os.environ, "MLX5RIG_LIB": str(RIG / "libmlx5rig.so")},
+                          env={**os.environ, **UCX_ON_THE_RIG, "MLX5RIG_LIB": str(RIG / "libmlx5rig.so"),
+                               "UCX_RC_TX_CQ_MODERATION": str(work.ucx_signals_every)},
                           stdin=subprocess.DEVNULL, capture_output=True, text=True)
     total = re.match(r"total=([\d.]+)", done.stdout)
     if not total:
@@ -70,9 +71,8 @@ def perftest_count(work: Work) -> float:
 def ucx_count(work: Work) -> float | None:
     if not work.ucx or not shutil.which("ucx_perftest"):
         return None
-    program = f"{UCX_ON_THE_RIG} UCX_RC_TX_CQ_MODERATION={work.ucx_signals_every} ucx_perftest"
     test = f"-d mlx5_0:1 -x rc_mlx5 -t {work.ucx} -s 8 -w 0 -n {{N}} -f -p {{PORT}}"
-    return count(work, [f"{program} {test}", f"{program} 127.0.0.1 {test}"], "--trap", "--counts", "640", "7040")
+    return count(work, [f"ucx_perftest {test}", f"ucx_perftest 127.0.0.1 {test}"], "--trap", "--counts", "640", "3200")
 
 
 def bare_count(work: Work, verbs: str) -> float | None:

@@ -81,11 +81,11 @@ class Appending(Case):
                     self.assertEqual((self.read("other"), done.out), (content, ""))
 
     def test_rows_under_saved_ones_with_decimal_commas_keep_their_values(self):
-        row, = self.measure(f"lat {QUICK}").rows
+        row, = self.measure(f"lat {QUICK} --rnr-timer 320us").rows
         saved = {name: re.sub(r"^(\d+)\.(\d+)$", r"\1,\2", cell) for name, cell in row.items()}
         samples.write(self.path("a.csv"), [saved], list(row))
-        self.run_it(f"lat {QUICK} --csv a.csv --append")
-        self.assertSays(self.run_it("report a.csv --html -").out, "rnr-timer <b>640us</b>", "2 rows, 2 runs")
+        self.run_it(f"lat {QUICK} --rnr-timer 320us --csv a.csv --append")
+        self.assertSays(self.run_it("report a.csv --html -").out, "rnr-timer <b>320us</b>", "2 rows, 2 runs")
 
     def test_a_half_written_line_harms_no_later_row(self):
         self.run_it(["bw", *QUICK.split(), "--repeat", 2, "--csv", "a.csv", "--label", 'one, "two"'])

@@ -192,7 +192,9 @@ class Output(Case):
 class Browser(Case):
     HOSTILE = "</title></svg><script>window.ran=1</script><img src=x>\"'&amp;"
     PROBE = """<script>
-    const dot = document.querySelector('.dot'), box = dot.getBoundingClientRect();
+    const dot = document.querySelector('.dot');
+    dot.scrollIntoView({block: 'center'});
+    const box = dot.getBoundingClientRect();
     document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2)
         .dispatchEvent(new PointerEvent('pointermove', {bubbles: true}));
     const found = {
