@@ -38,7 +38,7 @@ WORKS = [
          "ib_write_bw -N -Q 1", "put_bw -D short", "write {N} 1 1", ucx_signals_every=1),
     Work("Write, 32 to a doorbell", 15, "bw --batch 32", "ib_write_bw -N -l 32", bare="write {N} 32 32",
          counts=(25600, 128000)),
-    Work("Send, posted singly", 45, f"bw --op send {SINGLY}", "ib_send_bw -N -Q 64", "am_bw -D short"),
+    Work("Send, posted singly", 45, f"bw --op send {SINGLY}", "ib_send_bw -N -Q 64", "am_bw -D short -W 127"),
     Work("Receiving those sends", 45, f"bw --op send {SINGLY}", "ib_send_bw -N -Q 64", side="server"),
     Work("Read latency, statistics included", 105, "lat --op read", "ib_read_lat", "get -D zcopy", "read {N}"),
 ]
@@ -72,7 +72,12 @@ def ucx_count(work: Work) -> float | None:
     if not work.ucx or not shutil.which("ucx_perftest"):
         return None
     test = f"-d mlx5_0:1 -x rc_mlx5 -t {work.ucx} -s 8 -w 0 -n {{N}} -f -p {{PORT}}"
-    return count(work, [f"ucx_perftest {test}", f"ucx_perftest 127.0.0.1 {test}"], "--trap", "--counts", "640", "3200")
+    try:
+        return count(work, [f"ucx_perftest {test}", f"ucx_perftest 127.0.0.1 {test}"], "--trap", "-n", "640", "3200")
+    except Failure as failure:
+        # Its sends spin while they wait for the receiver, which makes the count vary.
+        print(f"No figure: {failure}", flush=True)
+        return None
 
 
 def bare_count(work: Work, verbs: str) -> float | None:

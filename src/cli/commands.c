@@ -155,6 +155,12 @@ const struct command_spec commands[COMMAND_COUNT] = {
     {"paths", "[HOST]", "the slow and dead ones among equal-cost paths", 0, 1,
      "  rdmabench paths node2\n"
      "  rdmabench paths node2 --flows 256 --dscp 26 --csv paths.csv\n", run_test},
+    {"connect", "[HOST]", "rdma_cm connections a second, and the time of each step", 0, 1,
+     "  rdmabench connect node2\n"
+     "  rdmabench connect node2 --depth 1..32 --histogram steps.csv\n", run_test},
+    {"register", "", "the time to register and deregister memory", 0, 0,
+     "  rdmabench register --size 4k..1G --hugepages=0,1\n"
+     "  rdmabench register --gpu near --size 1M,1G\n", run_test},
     {"mesh", "[bw|lat]", "many hosts at once, under mpirun or srun", 0, 1,
      "  srun --mpi=pmix --ntasks-per-node=1 rdmabench mesh --csv mesh.csv\n"
      "  mpirun --map-by ppr:2:node --bind-to none rdmabench mesh lat --device mlx5_0,mlx5_1\n"

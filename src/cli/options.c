@@ -8,7 +8,8 @@
 #include <string.h>
 
 #define ON(command) (1U << COMMAND_##command)
-#define RUNS (ON(BW) | ON(LAT) | ON(DEPTH) | ON(RNR) | ON(LOAD) | ON(PATHS))
+#define TRAFFIC (ON(BW) | ON(LAT) | ON(DEPTH) | ON(RNR) | ON(LOAD) | ON(PATHS))
+#define RUNS (TRAFFIC | ON(CONNECT) | ON(REGISTER))
 #define TESTS (RUNS | ON(MESH))
 #define CLIENTS (RUNS | ON(CHECK))
 #define ENDS (TESTS | ON(CHECK) | ON(SERVER))
@@ -24,13 +25,13 @@ static const struct setting mesh_pattern = {.name = "pattern", .kind = VALUE_WOR
 static const struct setting mesh_test = {.name = "test", .kind = VALUE_WORD, .offset = SIZE_MAX, .max = TEST_LAT, .words = mesh_test_names};
 
 static const struct option_spec others[] = {
-    {"all", 'a', NULL, TESTS, SPECIAL(ALL_SIZES, test), "the same as --size 2..8M", NULL, NULL},
-    {"dscp", 0, "N", TESTS, SPECIAL(DSCP, test), "the same as --tos with 4 x N; it takes a list or a range too", NULL, NULL},
+    {"all", 'a', NULL, TRAFFIC | ON(MESH) | ON(REGISTER), SPECIAL(ALL_SIZES, test), "the same as --size 2..8M", NULL, NULL},
+    {"dscp", 0, "N", TRAFFIC | ON(MESH), SPECIAL(DSCP, test), "the same as --tos with 4 x N; it takes a list or a range too", NULL, NULL},
     {"repeat", 0, "N", TESTS, OPTION_COUNT, AT(test.repeat), 1, MAX_REPEATS, "runs of each point", NULL, NULL},
-    {"interval", 0, "TIME", RUNS, OPTION_DURATION, AT(test.interval), 10 * MILLISECOND, 86400 * SECOND, "also give a row this often", NULL, NULL},
+    {"interval", 0, "TIME", TRAFFIC, OPTION_DURATION, AT(test.interval), 10 * MILLISECOND, 86400 * SECOND, "also give a row this often", NULL, NULL},
     {"flows", 0, "N", ON(PATHS), OPTION_COUNT, AT(test.flows), 1, MAX_FLOWS, "flow labels to try, from 1", "64", NULL},
     {"label", 0, "TEXT", TESTS, SPECIAL(LABEL, test.label), "goes into every row", NULL, NULL},
-    {"min-gbit", 0, "N|N%", TESTS, SPECIAL(MIN_GBIT, test.thresholds), "exit 3 below this many Gbit/s, or percent of the line rate", NULL, NULL},
+    {"min-gbit", 0, "N|N%", TESTS & ~ON(CONNECT), SPECIAL(MIN_GBIT, test.thresholds), "exit 3 below this many Gbit/s, or percent of the line rate", NULL, NULL},
     {"min-rate", 0, "N", TESTS, OPTION_RATE, AT(test.thresholds.min_rate), 1, RATE_UNIT * 1000000000000, "exit 3 below this many messages a second", NULL, NULL},
     {"max-p50", 0, "TIME", TESTS, OPTION_DURATION, AT(test.thresholds.max_p50), 1, 3600 * SECOND, "exit 3 if the median latency is above this", NULL, NULL},
     {"max-p99", 0, "TIME", TESTS, OPTION_DURATION, AT(test.thresholds.max_p99), 1, 3600 * SECOND, "exit 3 if the 99th percentile is above this", NULL, NULL},
@@ -44,11 +45,11 @@ static const struct option_spec others[] = {
     {"bind", 0, "ADDRESS", CLIENTS | ON(SERVER), TEXT(net.sources), "address of this end", NULL, NULL},
     {"port", 'p', "N", CLIENTS | ON(SERVER), OPTION_COUNT, AT(net.port), 1, 65535, "the server's port", "18615", NULL},
     {"tcp", 0, NULL, ENDS, FLAG(net.tcp), "control connection over TCP, not rdma_cm; a client follows its server", NULL, NULL},
-    {"all-rails", 0, NULL, RUNS, FLAG(net.all_rails), "run on every pair of ports that share a subnet or have a route", NULL, NULL},
-    {"cpus", 0, "LIST", TESTS | ON(SERVER), TEXT(net.cpus), "CPUs of this end, such as 0-3,8", "cores near the device", NULL},
-    {"server-cpus", 0, "LIST", RUNS, TEXT(net.server_cpus), "CPUs of the server", NULL, NULL},
-    {"gpu", 0, "GPU", ENDS, TEXT(net.gpus), "this end's buffers in GPU memory: an index, a PCI address or near", NULL, NULL},
-    {"server-gpu", 0, "GPU", CLIENTS, TEXT(net.server_gpus), "the server's buffers in GPU memory", NULL, NULL},
+    {"all-rails", 0, NULL, TRAFFIC, FLAG(net.all_rails), "run on every pair of ports that share a subnet or have a route", NULL, NULL},
+    {"cpus", 0, "LIST", TRAFFIC | ON(MESH) | ON(SERVER), TEXT(net.cpus), "CPUs of this end, such as 0-3,8", "cores near the device", NULL},
+    {"server-cpus", 0, "LIST", TRAFFIC, TEXT(net.server_cpus), "CPUs of the server", NULL, NULL},
+    {"gpu", 0, "GPU", ENDS & ~ON(CONNECT), TEXT(net.gpus), "this end's buffers in GPU memory: an index, a PCI address or near", NULL, NULL},
+    {"server-gpu", 0, "GPU", TRAFFIC | ON(CHECK), TEXT(net.server_gpus), "the server's buffers in GPU memory", NULL, NULL},
     {"timeout", 0, "TIME", ENDS, OPTION_DURATION, AT(net.timeout), 100 * MILLISECOND, MAX_TIMEOUT_SECONDS * SECOND, "how long a silent peer is waited for", "3s", NULL},
 
     {"pattern", 0, "WORD", ON(MESH), SPECIAL(WORD, mesh.pattern), "who sends to whom", "pairs", &mesh_pattern},
@@ -68,7 +69,7 @@ static const struct option_spec others[] = {
     {"histogram", 0, "FILE", TESTS, TEXT(files.histogram), "the latency buckets, as CSV", NULL, NULL},
     {"prom", 0, "FILE", TESTS, TEXT(files.prom), "a textfile for node_exporter", NULL, NULL},
     {"append", 0, NULL, TESTS, FLAG(files.append), "add to the CSV, JSON and histogram files", NULL, NULL},
-    {"plan", 0, "FILE", RUNS, TEXT(plan), "run the named sweeps of a file, or a ready plan: acceptance, depth or rnr", NULL, NULL},
+    {"plan", 0, "FILE", RUNS, TEXT(plan), "run the named sweeps of a file, or a ready plan: acceptance, caches, depth or rnr", NULL, NULL},
     {"dry-run", 0, NULL, RUNS, FLAG(dry_run), "list the points and their time, and run nothing", NULL, NULL},
 
     {"json", 0, NULL, ON(DEVICES), FLAG(as_json), "as JSON, to standard output or FILE", NULL, NULL},
@@ -83,8 +84,8 @@ static const struct option_spec others[] = {
 static struct option_spec option_for(const struct setting *setting)
 {
     static const char *const arguments[] = {
-        [VALUE_WORD] = "WORD",     [VALUE_COUNT] = "N", [VALUE_SIZE] = "SIZE",
-        [VALUE_DURATION] = "TIME", [VALUE_RATE] = "N",  [VALUE_RNR_TIMER] = "TIME",
+        [VALUE_WORD] = "WORD", [VALUE_COUNT] = "N",        [VALUE_SIZE] = "SIZE",   [VALUE_DURATION] = "TIME",
+        [VALUE_RATE] = "N",    [VALUE_RNR_TIMER] = "TIME", [VALUE_MIX] = "CLASSES",
     };
 
     return (struct option_spec){.name = setting->name,
@@ -102,7 +103,8 @@ size_t options_of(enum command command, struct option_spec list[MAX_OPTIONS])
     size_t count = 0;
 
     for (size_t i = 0; i < SETTING_COUNT; i++)
-        if (settings[i].help && (TESTS & 1U << command))
+        if (settings[i].help && (TESTS & 1U << command) &&
+            (command == COMMAND_MESH || test_takes((enum test)command, settings[i].name)))
             list[count++] = option_for(&settings[i]);
     for (size_t i = 0; i < COUNT_OF(others); i++)
         if (others[i].commands & 1U << command)

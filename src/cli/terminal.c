@@ -104,6 +104,8 @@ static void take_result(void *context, const struct result *result)
     const struct row *row = &result->row;
 
     clear_progress(terminal);
+    if (row->part != UNSET)
+        return; /* its summary is shown below that of its point */
     if (!terminal->has_title && result->session) {
         line_title(terminal->out, terminal->test, result, terminal->rails);
         terminal->has_title = true;
@@ -165,6 +167,8 @@ static void take_summary(void *context, const struct summary *summary)
     if (!terminal->has_title && terminal->rails == 1)
         return;
     print_row(terminal, &summary->row, summary);
+    if (summary->row.part != UNSET)
+        return;
     note_slowest_repeat(terminal, summary);
     if (terminal->rails == 1 || summary->row.kind == KIND_TOTAL)
         name_worst_interval(terminal);
@@ -183,7 +187,8 @@ static void end(void *context, const struct answers *answers)
     if (histogram_count(&terminal->histogram)) {
         fputc('\n', terminal->out);
         chart_histogram(terminal->out, &terminal->histogram);
-        if (point_is_pingpong(&terminal->drawn))
+        if (point_is_pingpong(&terminal->drawn) && !op_is_command(terminal->drawn.op) &&
+            terminal->drawn.reply_size == UNSET)
             fprintf(terminal->out, "Half of the median round trip, as perftest would give it, is %s.\n",
                     show_time(histogram_summary(&terminal->histogram).p50 / 2).text);
     }

@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { RAIL_WIDTH = 18, SPREAD_WIDTH = 8 };
+enum { RAIL_WIDTH = 18, SPREAD_WIDTH = 8, MIX_WIDTH = 30 };
 
 /* Each list ends with FIGURE_COUNT. The client's CPU use stands for that of both ends. */
 static const enum figure *shown_figures(const struct test_sweep *test)
@@ -20,6 +20,8 @@ static const enum figure *shown_figures(const struct test_sweep *test)
         [SHOW_RNR_STALLS] = {FIGURE_RATE, FIGURE_P50, FIGURE_P99, FIGURE_MAX, FIGURE_RNR_NAKS, FIGURE_COUNT},
         [SHOW_LOADED_LATENCIES] = {FIGURE_RATE, FIGURE_GBIT, FIGURE_P50, FIGURE_P99, FIGURE_P999, FIGURE_MAX,
                                    FIGURE_COUNT},
+        [SHOW_SETUP_TIMES] = {FIGURE_SAMPLES, FIGURE_RATE, FIGURE_MIN, FIGURE_P50, FIGURE_P99, FIGURE_MAX,
+                              FIGURE_COUNT},
     };
     const enum shown_figures shown = test_traits[test->kind].shown;
     const bool is_paced = sweep_axis(&test->sweep, SETTING_OF(rate))->count;
@@ -66,7 +68,10 @@ static struct phrase show(enum figure figure, const struct row *row)
 static bool has_column(const struct test_sweep *test, const struct setting *setting)
 {
     return test_sweep_varies(test, setting) ||
-           (setting == SETTING_OF(size) && test_traits[test->kind].shown != SHOW_RNR_STALLS) ||
+           (setting == SETTING_OF(size) && test_traits[test->kind].shown != SHOW_RNR_STALLS &&
+            test->kind != TEST_CONNECT) ||
+           (setting == SETTING_OF(op) && sweep_axis(&test->sweep, SETTING_OF(mix))->count) ||
+           (setting == SETTING_OF(step) && test_traits[test->kind].only_settings) ||
            (setting == SETTING_OF(rate) && sweep_axis(&test->sweep, setting)->count);
 }
 
@@ -77,6 +82,10 @@ static const char *column_title(const struct setting *setting)
 
 static int column_width(const struct setting *setting)
 {
+    if (setting->kind == VALUE_MIX)
+        return MIX_WIDTH;
+    if (setting == SETTING_OF(step) || setting == SETTING_OF(access))
+        return 10;
     return (int)max64((int64_t)strlen(column_title(setting)), setting->kind == VALUE_WORD ? 9 : 6);
 }
 
@@ -86,6 +95,8 @@ static struct phrase show_setting(const struct setting *setting, const struct po
 
     if (setting == SETTING_OF(rate))
         return value == UNSET ? phrase("peak") : show_amount((double)value / RATE_UNIT);
+    if (setting == SETTING_OF(step) && value == UNSET)
+        return phrase("%s", point->test == TEST_CONNECT ? "connect" : "-");
     return setting_tell(setting, value);
 }
 
@@ -165,7 +176,9 @@ void line_title(FILE *out, const struct test_sweep *test, const struct result *f
 
     if (*test->name)
         fprintf(out, "[%s] ", test->name);
-    if (rails > 1)
+    if (test->kind == TEST_REGISTER)
+        fprintf(out, "%s on %s (%s)\n", title, row->client, row->device);
+    else if (rails > 1)
         fprintf(out, "%s from %s on %zu rails\n", title, row->client, rails);
     else
         fprintf(out, "%s from %s (%s%s%s) to %s (%s%s%s) over %s\n", title, row->client, row->device,
@@ -178,7 +191,7 @@ void line_title(FILE *out, const struct test_sweep *test, const struct result *f
         fprintf(out, "The server's buffers are on GPU %s\n", row->server_gpu);
     if (is_on(ends[SIDE_CLIENT].is_software) || is_on(ends[SIDE_SERVER].is_software))
         fprintf(out, "This is a software device: the figures are those of the CPUs, not of a NIC.\n");
-    else if (ends_share_a_port(ends))
+    else if (ends_share_a_port(ends) && test->kind != TEST_REGISTER)
         fprintf(out, "Both ends are on one port, so the traffic does not cross a cable.\n");
 }
 

@@ -1,4 +1,5 @@
 librdmabench_a_SOURCES += \
+	src/conclude/cliff.c \
 	src/conclude/conclude.c \
 	src/conclude/conclude.h \
 	src/conclude/curve.c \

@@ -41,7 +41,7 @@ static float as_saved(enum figure figure, const struct row *row)
 bool sweep_rows_add(struct sweep_rows *rows, const struct row *row)
 {
     if ((row->kind != KIND_POINT && row->kind != KIND_TOTAL) ||
-        test_of(&row->point)->conclusion == CONCLUDE_NOTHING)
+        (test_of(&row->point)->conclusion == CONCLUDE_NOTHING && !rows->seeks_cliff))
         return true;
     if (rows->count == rows->capacity) {
         const size_t capacity = 2 * rows->capacity + 16;
@@ -148,8 +148,9 @@ static size_t join_rows(const struct sweep_rows *rows, struct curve_point *point
 static struct point key_of(const struct point *point, const struct setting *subject)
 {
     const struct setting *const chosen_by_user[] = {
-        SETTING_OF(op),      SETTING_OF(transport), SETTING_OF(reverse), SETTING_OF(bidirectional),
-        SETTING_OF(threads), SETTING_OF(qps),       SETTING_OF(size),
+        SETTING_OF(op),      SETTING_OF(mix),           SETTING_OF(transport),
+        SETTING_OF(reverse), SETTING_OF(bidirectional), SETTING_OF(threads),
+        SETTING_OF(qps),     SETTING_OF(size),
     };
     struct point key = point_unset();
 
@@ -167,9 +168,11 @@ static bool is_swept(const struct curve_point *points, size_t count, const struc
         const struct point keys[] = {key_of(&points[i - 1].point, setting),
                                      key_of(&points[i].point, setting)};
 
-        /* The default receive depth follows the size and the QPs, so it can vary without being swept. */
+        /* The default receive depth and working set follow other settings, so they can vary without being
+         * swept. */
         if (before != after && before != UNSET && after != UNSET &&
-            (setting != SETTING_OF(rx_depth) || !memcmp(&keys[0], &keys[1], sizeof *keys)))
+            ((setting != SETTING_OF(rx_depth) && setting != SETTING_OF(working_set)) ||
+             !memcmp(&keys[0], &keys[1], sizeof *keys)))
             return true;
     }
     return false;
@@ -177,6 +180,9 @@ static bool is_swept(const struct curve_point *points, size_t count, const struc
 
 const struct setting *const knee_subjects[] = {SETTING_OF(depth), SETTING_OF(rx_depth), SETTING_OF(qps),
                                                SETTING_OF(threads), NULL};
+
+const struct setting *const cliff_subjects[] = {SETTING_OF(mrs), SETTING_OF(working_set), SETTING_OF(qps),
+                                                NULL};
 
 static const struct setting *subject_of(const struct curve_point *points, size_t count)
 {
@@ -188,10 +194,12 @@ static const struct setting *subject_of(const struct curve_point *points, size_t
         return SETTING_OF(flow_label);
     if (conclusion == CONCLUDE_LOAD)
         return SETTING_OF(rate);
-    for (const struct setting *const *setting = knee_subjects; *setting; setting++)
+    const struct setting *const *subjects = conclusion == CONCLUDE_KNEE ? knee_subjects : cliff_subjects;
+
+    for (const struct setting *const *setting = subjects; *setting; setting++)
         if (is_swept(points, count, *setting))
             return *setting;
-    return SETTING_OF(depth);
+    return *subjects;
 }
 
 static int order_of_keys(const struct placed_point *a, const struct placed_point *b)
@@ -348,8 +356,10 @@ static bool write_answer(struct curve curve, struct answer *answer)
         ok = conclude_rnr(&out, curve);
     else if (ok && conclusion == CONCLUDE_PATHS)
         ok = conclude_paths(&out, curve);
-    else if (ok)
+    else if (ok && conclusion == CONCLUDE_LOAD)
         conclude_load(&out, curve);
+    else if (ok)
+        conclude_cliff(&out, curve);
     if (out.chart && fclose(out.chart))
         ok = false;
     if (out.text && fclose(out.text))

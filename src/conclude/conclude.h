@@ -11,6 +11,7 @@
 struct sweep_rows {
     struct kept_row *list;
     size_t count, capacity;
+    bool seeks_cliff;         /* set it if the sweep varies one of cliff_subjects */
     char path_arguments[256]; /* HOST and the options that select the path, for a command in an answer */
 };
 
@@ -39,6 +40,9 @@ struct answers {
 
 /* A knee is sought in the first of these settings that a sweep varies. The list ends with NULL. */
 extern const struct setting *const knee_subjects[];
+
+/* Likewise for a cliff, in bw and lat. */
+extern const struct setting *const cliff_subjects[];
 
 /* False if memory runs out. Free the answers either way. */
 bool conclude(const struct sweep_rows *rows, struct answers *answers);

@@ -9,7 +9,7 @@ struct phrase curve_point_rate(const struct curve_point *point)
 {
     if (!point->repeats)
         return phrase("%s", status_names[point->status]);
-    if (point->point.size >= KIB)
+    if (point_payload(&point->point) >= KIB)
         return phrase("%s Gbit/s", show_figure(median_at(point, FIGURE_GBIT)).text);
     return phrase("%s msg/s", show_amount(median_at(point, FIGURE_RATE)).text);
 }

@@ -40,6 +40,7 @@ struct answer_writer {
 void conclude_knee(const struct answer_writer *out, struct curve curve);
 bool conclude_rnr(const struct answer_writer *out, struct curve curve); /* false if memory runs out */
 void conclude_load(const struct answer_writer *out, struct curve curve);
+void conclude_cliff(const struct answer_writer *out, struct curve curve); /* silent unless the rate falls */
 bool conclude_paths(const struct answer_writer *out, struct curve curve); /* likewise */
 
 static inline double median_at(const struct curve_point *point, enum figure figure)

@@ -35,7 +35,7 @@ bool completes_remotely(const struct point *p, bool is_iwarp)
 {
     if (point_is_pingpong(p) || op_is_rd_atomic(p->op))
         return true;
-    return point_is_reliable(p) && (!is_iwarp || point_reads_back(p));
+    return point_is_reliable(p) && (!is_iwarp || (point_reads_back(p) && p->op != OP_MIX));
 }
 
 bool read_depth_is_the_limit(const struct point *p, double msg_per_s, double min_latency_ns)

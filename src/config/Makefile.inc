@@ -9,6 +9,8 @@ librdmabench_a_SOURCES += \
 	src/config/in_force.h \
 	src/config/layout.c \
 	src/config/layout.h \
+	src/config/mix.c \
+	src/config/mix.h \
 	src/config/negotiate.c \
 	src/config/negotiate.h \
 	src/config/point.c \

@@ -28,8 +28,9 @@ struct capabilities {
     int64_t feature_level; /* of its rdmabench: it knows the settings up to this level. UNSET stands for 0 */
     int64_t gpu_memory;
     int64_t is_software;
-    int64_t steers_by_flow_label; /* its GID is RoCE v2, so the flow label sets the UDP source port */
-    int64_t numbers_uc_writes;    /* with --verify, each UC write-imm of a stream has bytes of its own */
+    int64_t max_sge, max_read_sge; /* UNSET from a released peer */
+    int64_t steers_by_flow_label;  /* its GID is RoCE v2, so the flow label sets the UDP source port */
+    int64_t numbers_uc_writes;     /* with --verify, each UC write-imm of a stream has bytes of its own */
 };
 
 bool ends_share_a_port(const struct capabilities ends[2]);

@@ -38,7 +38,7 @@ static int64_t largest_divisor(int64_t of, int64_t most)
 static void choose_path(struct point *p, const struct capabilities ends[2])
 {
     const bool retries = point_is_reliable(p) && ends[SIDE_CLIENT].link_layer != LINK_LAYER_IWARP;
-    const bool has_rnr = retries && op_takes_receive(p->op);
+    const bool has_rnr = retries && point_has(p, op_takes_receive);
     const bool prefers_classic =
         is_on(ends[SIDE_CLIENT].prefers_classic) || is_on(ends[SIDE_SERVER].prefers_classic);
 
@@ -63,7 +63,7 @@ static int64_t default_rx_depth(const struct point *p, const struct capabilities
 {
     const bool buffer_each = is_on(p->verify) || (point_is_pingpong(p) && !point_is_reliable(p));
     const int64_t affordable =
-        buffer_each ? CHECKED_RECEIVE_BYTES / slot_stride(p->size) / p->qps : INT64_MAX;
+        buffer_each ? CHECKED_RECEIVE_BYTES / slot_stride(point_largest_message(p)) / p->qps : INT64_MAX;
     const int64_t least = point_is_pingpong(p) ? 4 * p->depth : 2 * max64(p->batch, 8);
     int64_t most = min64(BOTH(max_qp_wr), BOTH(max_cqe));
 
@@ -78,7 +78,7 @@ static int64_t default_read_depth(const struct point *p, const struct capabiliti
     int64_t most = 255;
 
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++)
-        if (point_initiates(p, side))
+        if (point_fetches(p, side))
             most = min64(most, min64(ends[side].max_qp_init_rd_atom, ends[other_side(side)].max_qp_rd_atom));
     return max64(most, 1);
 }
@@ -86,16 +86,17 @@ static int64_t default_read_depth(const struct point *p, const struct capabiliti
 static void choose_queues(struct point *p, const struct capabilities ends[2])
 {
     p->depth = or_default(p->depth, default_depth(p, ends));
-    p->rx_depth = op_takes_receive(p->op) ? or_default(p->rx_depth, default_rx_depth(p, ends)) : UNSET;
-    p->recv_delay = op_takes_receive(p->op) ? VALUE_OR_DEFAULT(p, recv_delay) : UNSET;
-    p->read_depth = op_is_rd_atomic(p->op) || point_reads_back(p)
+    p->rx_depth = point_has(p, op_takes_receive) ? or_default(p->rx_depth, default_rx_depth(p, ends)) : UNSET;
+    p->recv_delay = point_has(p, op_takes_receive) ? VALUE_OR_DEFAULT(p, recv_delay) : UNSET;
+    p->read_depth = point_has(p, op_fetches) || point_reads_back(p)
                         ? or_default(p->read_depth, default_read_depth(p, ends))
                         : UNSET;
 }
 
 static void choose_grouping(struct point *p, bool credited)
 {
-    const bool singly = point_times_round_trips(p) || point_is_paced(p);
+    const bool singly =
+        point_times_round_trips(p) || point_is_paced(p) || point_is_pingpong(p) || op_is_mix(p->op);
     int64_t group = singly ? 1 : min64(min64(p->depth / 4, LARGEST_GROUP), GROUP_BYTES / max64(p->size, 1));
 
     if (credited)
@@ -112,11 +113,14 @@ static void choose_grouping(struct point *p, bool credited)
 
 static void choose_working_set(struct point *p)
 {
-    const int64_t stride = slot_stride(p->size);
+    const int64_t stride = point_classes(p).stride;
     const int64_t ring = round_up(p->depth, point_is_pingpong(p) ? 1 : max64(p->batch, p->signal_every));
     const int64_t slots = max64(slots_needed(p), largest_divisor(ring, PAGE_BYTES / stride));
 
-    p->working_set = stride * (p->working_set == UNSET ? slots : max64(p->working_set / stride, 1));
+    if (p->working_set == UNSET)
+        p->working_set = max64(stride * slots, least_working_set(p));
+    else
+        p->working_set = stride * max64(p->working_set / stride, 1);
 }
 
 /*
@@ -160,12 +164,25 @@ static bool inlining_pays(const struct point *p, const struct capabilities ends[
     return p->size <= INLINE_IN_A_STREAM;
 }
 
+/* The size if a message of it is best sent inline, and otherwise 0. */
+static int64_t inline_size(const struct point *p, int64_t size, const struct capabilities ends[2])
+{
+    struct point plain = *p;
+
+    plain.size = size;
+    if (op_is_command(p->op))
+        plain.op = OP_SEND;
+    return size != UNSET && p->sges <= 1 && inlining_pays(&plain, ends) ? size : 0;
+}
+
 static void choose_inline(struct point *p, const struct capabilities ends[2])
 {
-    if (op_is_rd_atomic(p->op))
+    if (op_is_rd_atomic(p->op) || p->op == OP_MIX)
         p->inline_bytes = UNSET;
+    else if (p->inline_bytes == UNSET && op_is_command(p->op))
+        p->inline_bytes = inline_size(p, COMMAND_BYTES, ends);
     else if (p->inline_bytes == UNSET)
-        p->inline_bytes = inlining_pays(p, ends) ? p->size : 0;
+        p->inline_bytes = max64(inline_size(p, p->size, ends), inline_size(p, p->reply_size, ends));
 }
 
 void point_choose_defaults(struct point *point, const struct capabilities ends[2])
@@ -173,7 +190,8 @@ void point_choose_defaults(struct point *point, const struct capabilities ends[2
     choose_path(point, ends);
     point->size = or_default(point->size, point_is_datagram(point) ? point->mtu : DEFAULT_OF(size));
     choose_queues(point, ends);
-    choose_grouping(point, ends[SIDE_CLIENT].link_layer == LINK_LAYER_IWARP && op_takes_receive(point->op));
+    choose_grouping(point,
+                    ends[SIDE_CLIENT].link_layer == LINK_LAYER_IWARP && point_has(point, op_takes_receive));
     choose_working_set(point);
     choose_inline(point, ends);
     if (!point_is_paced(point))

@@ -25,6 +25,9 @@ void point_fill_in_force(struct point *p, const struct capabilities ends[2], str
     p->multicast = VALUE_OR_DEFAULT(p, multicast);
     p->keep_samples = VALUE_OR_DEFAULT(p, keep_samples);
     p->per_qp = VALUE_OR_DEFAULT(p, per_qp);
+    p->access = VALUE_OR_DEFAULT(p, access);
+    p->shared_buffer = VALUE_OR_DEFAULT(p, shared_buffer);
+    p->sges = VALUE_OR_DEFAULT(p, sges);
     p->comp_vector = is_on(p->events) ? VALUE_OR_DEFAULT(p, comp_vector) : UNSET;
     p->retry_count = p->qp_timeout != UNSET ? VALUE_OR_DEFAULT(p, retry_count) : UNSET;
     p->burst = point_is_paced(p) ? VALUE_OR_DEFAULT(p, burst) : UNSET;

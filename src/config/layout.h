@@ -10,6 +10,9 @@ enum {
     MAX_POLL = 64,           /* completions taken at once */
     MAX_CREDIT_WRITES = 8,   /* outstanding on one QP */
     INLINE_HEADER_BYTES = 4, /* before the inline payload in a WQE of mlx5 */
+    COMMAND_BYTES = 64,      /* a storage command and its reply have the sizes of NVMe's */
+    REPLY_BYTES = 16,
+    ADDRESS_ENTRY_BYTES = 32, /* struct wr_addresses */
 };
 
 /*
@@ -17,23 +20,32 @@ enum {
  * Counts and sizes are for one QP, and are 0 for what the end does not do.
  */
 struct layout {
-    bool initiates;     /* starts messages, and times them */
-    bool posts;         /* initiates, or answers */
-    bool receives;      /* posts receives */
-    bool is_target;     /* the peer writes or reads its memory */
-    bool polls_memory;  /* learns of writes by polling their last byte */
-    bool credited;      /* iWARP, where a send without a receive is fatal */
-    bool fenced;        /* iWARP, where a send or write completes before it arrives */
-    bool addr_per_post; /* each WR gets its addresses when it is posted, not once at set-up */
+    bool initiates;         /* starts messages, and times them */
+    bool posts;             /* initiates, or answers */
+    bool receives;          /* posts receives */
+    bool is_target;         /* the peer writes or reads its memory */
+    bool polls_memory;      /* learns of writes by polling their last byte */
+    bool credited;          /* iWARP, where a send without a receive is fatal */
+    bool fenced;            /* iWARP, where a send or write completes before it arrives */
+    bool addr_per_post;     /* each WR gets its addresses when it is posted, not once at set-up */
+    bool has_address_table; /* those addresses are all worked out ahead, so a fast loop can set them */
+    bool shares_buffer;     /* all QPs of a thread use the same buffers */
     bool inlined;
     bool relaxed_ordering;
     bool numbers_uc_writes; /* the session sets it if both ends have that capability */
 
-    int64_t stride, slots; /* the working set */
-    int64_t ring;          /* WRs built at set-up */
+    struct mix mix;                  /* with one class for a plain point */
+    int64_t send_size, receive_size; /* of this end's messages and the peer's; the largest of a mix */
+    int64_t receive_delay;
+
+    /* The working set has `places` buffers of `stride` bytes. The QP goes round `slots` of them. */
+    int64_t working_set, stride, places, slots;
+    int64_t mrs; /* that it is split into, or 0 */
+
+    int64_t ring; /* WRs built at set-up */
     int64_t send_queue, receive_queue;
     int64_t receive_stride, receive_slots, repost_batch, credit_unit, poll_batch;
-    int64_t source_bytes, receive_bytes, target_bytes;
+    int64_t source_bytes, receive_bytes, target_bytes, command_bytes;
 
     int64_t qps_per_cq;              /* QPs that can share a pair of CQs and an SRQ */
     int64_t completion_timeout;      /* how long a healthy QP may go without a completion */
@@ -51,6 +63,7 @@ int64_t wqe_bytes(const struct point *point, bool inlined);
 
 int64_t slot_stride(int64_t size);
 int64_t slots_needed(const struct point *point);
+int64_t least_working_set(const struct point *point);
 int64_t credit_unit_for(int64_t rx_depth);
 
 #endif

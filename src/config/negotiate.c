@@ -12,7 +12,7 @@ enum { LONGEST_POLLED_RING = 1 << 20 };
 
 static const char *missing_feature(const struct point *p, const struct capabilities *end, bool receives)
 {
-    if (op_is_atomic(p->op) && !end->has_atomics)
+    if (point_has(p, op_is_atomic) && !end->has_atomics)
         return "atomics";
     if (p->verbs == VERBS_EXTENDED && !end->has_extended)
         return "extended verbs";
@@ -60,7 +60,7 @@ static bool server_knows_settings(const struct point *p, const struct capabiliti
                                   struct error *error)
 {
     for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++) {
-        const int64_t value = setting_get(setting, p);
+        const int64_t value = setting == SETTING_OF(op) && p->mix != UNSET ? UNSET : setting_get(setting, p);
         const bool is_later_word = setting->all_max && value > setting->all_max;
         const int64_t level = is_later_word ? 1 : setting->level;
 
@@ -98,7 +98,7 @@ static bool path_fits(const struct point *p, int64_t link_layer, struct error *e
     if (link_layer != LINK_LAYER_IWARP)
         return true;
     if (test_of(p)->conclusion == CONCLUDE_RNR ||
-        (op_takes_receive(p->op) && (p->rnr_timer != UNSET || p->rnr_retry != UNSET)))
+        (point_has(p, op_takes_receive) && (p->rnr_timer != UNSET || p->rnr_retry != UNSET)))
         return unsupported(error,
                            "iWARP has no RNR: a send that finds no receive ends the connection, so senders "
                            "wait for credits; bw --op send --recv-delay measures a slow receiver");
@@ -119,15 +119,18 @@ static bool sizes_fit(const struct point *p, const struct capabilities *end, enu
 {
     const struct layout l = layout_of(p, end, side);
     const int64_t deepest = min64(end->max_qp_wr, end->max_cqe);
-    const bool is_responder = point_initiates(p, other_side(side));
+    const bool fetches = point_fetches(p, side);
+    const bool gathers = op_is_command(p->op) ? fetches : l.posts;
     const struct device_limit limits[] = {
         {"--mtu", p->mtu, end->mtu},
-        {"--size", p->size, end->max_message},
+        {"--size", point_largest_message(p), end->max_message},
+        {"--sges", gathers && p->sges > 1 ? p->sges : 0,
+         op_fetches(p->op) ? end->max_read_sge : end->max_sge},
         {"--depth", l.posts ? p->depth : 0, deepest},
         {"the send queue for this --depth,", l.send_queue, deepest},
         {"--rx-depth", l.receive_queue, is_on(p->srq) ? min64(end->max_srq_wr, end->max_cqe) : deepest},
-        {"--read-depth", l.initiates ? p->read_depth : 0, end->max_qp_init_rd_atom},
-        {"--read-depth", is_responder ? p->read_depth : 0, end->max_qp_rd_atom},
+        {"--read-depth", fetches ? p->read_depth : 0, end->max_qp_init_rd_atom},
+        {"--read-depth", point_fetches(p, other_side(side)) ? p->read_depth : 0, end->max_qp_rd_atom},
         {"--inline", l.posts ? p->inline_bytes : 0, end->max_inline},
         {"--qps x --threads", p->qps * p->threads, end->max_qp},
     };
@@ -144,21 +147,33 @@ static bool sizes_fit(const struct point *p, const struct capabilities *end, enu
 
 static bool flow_fits(const struct point *p, int64_t link_layer, struct error *error)
 {
-    if (point_is_datagram(p) && p->size > p->mtu)
+    if (point_is_datagram(p) && point_payload(p) > p->mtu)
         return unsupported(error, "a UD message holds one MTU, %" PRId64 " bytes here", p->mtu);
-    if (p->working_set / slot_stride(p->size) < slots_needed(p))
-        return unsupported(error, "this point needs a buffer for each WR: a --working-set of %s",
-                           show_size(slots_needed(p) * slot_stride(p->size)).text);
-    if (op_takes_receive(p->op) && p->recv_batch > p->rx_depth)
+    if (p->working_set < least_working_set(p))
+        return unsupported(error, "this point needs a buffer for each %s: a --working-set of %s",
+                           p->mrs > slots_needed(p) ? "MR" : "WR", show_size(least_working_set(p)).text);
+    if (point_has(p, op_takes_receive) && p->recv_batch > p->rx_depth)
         return unsupported(error, "a list of %" PRId64 " receives is longer than the receive depth",
                            p->recv_batch);
-    if (link_layer != LINK_LAYER_IWARP || !op_takes_receive(p->op))
+    if (link_layer != LINK_LAYER_IWARP || !point_has(p, op_takes_receive))
         return true;
     if (point_is_pingpong(p) && p->depth > p->rx_depth)
         return unsupported(error, "on iWARP, --rx-depth must be at least --depth for round trips");
     if (!point_is_pingpong(p) && p->batch > largest_credited_batch(p->rx_depth))
         return unsupported(error, "on iWARP, --batch %" PRId64 " needs a larger --rx-depth than %" PRId64,
                            p->batch, p->rx_depth);
+    return true;
+}
+
+static bool setup_features_fit(const struct point *p, const struct capabilities ends[2], struct error *error)
+{
+    const int64_t most = min64(ends[SIDE_CLIENT].max_qp, ends[SIDE_SERVER].max_qp);
+
+    if (p->depth > most)
+        return unsupported(error, "--depth %" PRId64 " is above the devices' limit of %" PRId64 " QPs",
+                           p->depth, most);
+    if (is_on(ends[SIDE_CLIENT].gpu_memory) && (is_on(p->hugepages) || is_on(p->odp)))
+        return unsupported(error, "GPU memory has neither huge pages nor paging on demand");
     return true;
 }
 
@@ -171,6 +186,8 @@ bool point_agree(struct point *point, const struct capabilities ends[2], struct 
         return false;
     if (!server_knows_settings(point, &ends[SIDE_SERVER], error))
         return false;
+    if (point_times_setup(point))
+        return setup_features_fit(point, ends, error);
     if (!features_fit(point, ends, error))
         return false;
     if (!flow_label_fits(point, ends, error))

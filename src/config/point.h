@@ -2,19 +2,44 @@
 #ifndef CONFIG_POINT_H
 #define CONFIG_POINT_H
 
+#include "config/mix.h"
 #include "config/tests.h"
 #include "config/transports.h"
 #include "util/error.h"
 
 /* These numbers cross the wire: add to the end only. */
-enum op { OP_SEND, OP_SEND_IMM, OP_WRITE, OP_WRITE_IMM, OP_READ, OP_FETCH_ADD, OP_CMP_SWAP };
+enum op {
+    OP_SEND,
+    OP_SEND_IMM,
+    OP_WRITE,
+    OP_WRITE_IMM,
+    OP_READ,
+    OP_FETCH_ADD,
+    OP_CMP_SWAP,
+    OP_IO_READ,
+    OP_IO_WRITE,
+    OP_MIX,    /* of plain operations */
+    OP_IO_MIX, /* of storage commands */
+};
+enum access { ACCESS_SEQUENTIAL, ACCESS_RANDOM };
+enum setup_step {
+    STEP_RESOLVE,
+    STEP_ROUTE,
+    STEP_CREATE,
+    STEP_ESTABLISH,
+    STEP_TEAR_DOWN,
+    STEP_REGISTER,
+    STEP_DEREGISTER
+};
 enum verbs { VERBS_CLASSIC, VERBS_EXTENDED, VERBS_DIRECT };
 enum arrivals { ARRIVALS_EVEN, ARRIVALS_POISSON };
 enum side { SIDE_CLIENT, SIDE_SERVER };
 
 extern const char *const op_names[], *const verbs_names[], *const arrivals_names[], *const side_names[];
+extern const char *const access_names[], *const step_names[];
 
 enum { MAX_THREADS = 1024, MAX_QPS = 65536, MAX_DEPTH = 1 << 20, MAX_FLOW_LABEL = (1 << 20) - 1 };
+enum { MAX_SGES = 32, MAX_MRS = 1 << 18 };
 
 #define FOREVER INT64_C(0) /* as a duration */
 #define DEFAULT_WARM_UP (100 * MILLISECOND)
@@ -45,9 +70,20 @@ static inline bool op_has_immediate(int64_t op)
     return op == OP_SEND_IMM || op == OP_WRITE_IMM;
 }
 
+/* A storage command: a SEND, the peer's RDMA write or read of the data, and its SEND in reply. */
+static inline bool op_is_command(int64_t op)
+{
+    return op == OP_IO_READ || op == OP_IO_WRITE || op == OP_IO_MIX;
+}
+
+static inline bool op_is_mix(int64_t op)
+{
+    return op == OP_MIX || op == OP_IO_MIX;
+}
+
 static inline bool op_takes_receive(int64_t op)
 {
-    return op_is_send(op) || op == OP_WRITE_IMM;
+    return op_is_send(op) || op == OP_WRITE_IMM || op_is_command(op);
 }
 
 static inline bool op_is_atomic(int64_t op)
@@ -60,6 +96,26 @@ static inline bool op_is_rd_atomic(int64_t op)
 {
     return op == OP_READ || op_is_atomic(op);
 }
+
+/* One end or the other posts an RDMA read or an atomic for it. */
+static inline bool op_fetches(int64_t op)
+{
+    return op_is_rd_atomic(op) || op == OP_IO_WRITE;
+}
+
+/* Does the test hold for the point's operation, or for any class of its mix? */
+bool point_has(const struct point *point, bool (*test)(int64_t op));
+
+/* Its mix, or else its operation as the only class. */
+struct mix point_classes(const struct point *point);
+
+/* The bytes that a message counts for: the larger direction of a round trip, or the mean of a mix. */
+static inline int64_t point_payload(const struct point *point)
+{
+    return max64(point->size, point->reply_size);
+}
+
+int64_t point_largest_message(const struct point *point);
 
 static inline const struct test_traits *test_of(const struct point *point)
 {
@@ -79,7 +135,9 @@ static inline bool point_times_round_trips(const struct point *point)
 /* Does the other end answer every message with one of its own? */
 static inline bool point_is_pingpong(const struct point *point)
 {
-    return point_times_round_trips(point) && !op_is_rd_atomic(point->op);
+    if (op_is_command(point->op) || point->reply_size != UNSET)
+        return true;
+    return point_times_round_trips(point) && !op_is_rd_atomic(point->op) && point->op != OP_MIX;
 }
 
 static inline bool point_is_reliable(const struct point *point)
@@ -123,8 +181,8 @@ static inline bool point_is_cooling_down(const struct point *point)
 /* Verified writes on RC are each followed by a read of the same bytes. */
 static inline bool point_reads_back(const struct point *point)
 {
-    return is_on(point->verify) && point->op == OP_WRITE && point_is_reliable(point) &&
-           !point_is_pingpong(point);
+    return is_on(point->verify) && (point->op == OP_WRITE || point->op == OP_MIX) &&
+           point_is_reliable(point) && !point_is_pingpong(point);
 }
 
 /* Relaxed ordering lets writes pass each other, which memory that is polled or checked cannot allow. */
@@ -141,6 +199,18 @@ static inline bool point_initiates(const struct point *point, enum side side)
 static inline enum side other_side(enum side side)
 {
     return side == SIDE_CLIENT ? SIDE_SERVER : SIDE_CLIENT;
+}
+
+/* Would this end be the one to post RDMA reads and atomics? */
+static inline bool point_fetches(const struct point *point, enum side side)
+{
+    return point_initiates(point, op_is_command(point->op) ? other_side(side) : side);
+}
+
+/* It times rdma_cm or the registration of memory, and moves no data. */
+static inline bool point_times_setup(const struct point *point)
+{
+    return test_of(point)->only_settings != NULL;
 }
 
 const char *point_direction(const struct point *point);

@@ -58,6 +58,8 @@ struct phrase setting_show(const struct setting *setting, int64_t value)
     switch (setting->kind) {
     case VALUE_WORD:
         return phrase("%s", value >= 0 && value <= setting->max ? setting->words[value] : "?");
+    case VALUE_MIX:
+        return phrase("%s", mix_text(value));
     case VALUE_SIZE:
         return show_size(value);
     case VALUE_DURATION:
@@ -163,6 +165,8 @@ bool setting_parse(const struct setting *setting, const char *text, int64_t *val
         [VALUE_RNR_TIMER] = "a time from the timer table, such as 640us, or code:0 to code:31",
     };
 
+    if (setting->kind == VALUE_MIX)
+        return mix_parse(text, value, error);
     if (parse_value(setting, text, value))
         return setting_allows(setting, *value, error);
     if (setting->kind == VALUE_WORD)

@@ -12,7 +12,9 @@ enum value_kind {
     VALUE_SIZE,
     VALUE_DURATION,
     VALUE_RATE,
-    VALUE_RNR_TIMER
+    VALUE_RNR_TIMER,
+    VALUE_MIX, /* see config/mix.h */
+
 };
 
 /* A row of config/settings.def. */

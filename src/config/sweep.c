@@ -79,7 +79,7 @@ static bool add_item(struct axis *axis, const struct setting *setting, char *ite
     char *dots = strstr(item, "..");
     int64_t value;
 
-    if (dots) {
+    if (dots && setting->kind != VALUE_MIX) {
         *dots = '\0';
         return add_range(axis, setting, item, dots + 2, error);
     }

@@ -1,10 +1,16 @@
 #include "config/tests.h"
 
 #include "config/point.h"
+#include "util/text.h"
 
 #include <string.h>
 
-const char *const test_names[TEST_COUNT + 1] = {"bw", "lat", "depth", "rnr", "load", "paths"};
+const char *const test_names[TEST_COUNT + 1] = {"bw",   "lat",   "depth",   "rnr",
+                                                "load", "paths", "connect", "register"};
+
+static const char *const connect_settings[] = {"test", "depth", "iters", "duration", NULL};
+static const char *const register_settings[] = {"test",  "size",     "hugepages", "odp",
+                                                "iters", "duration", NULL};
 
 /* clang-format off */
 const struct test_traits test_traits[TEST_COUNT] = {
@@ -43,6 +49,15 @@ const struct test_traits test_traits[TEST_COUNT] = {
         .shown = SHOW_RATES,
         .presets = {{"bidirectional", "1"}, {"depth", "16"}, {"duration", "0.1s"}, {"warmup", "10ms"}},
     },
+    [TEST_CONNECT] = {
+        .title = "Connections", .default_op = UNSET, .default_repeats = 1, .unpaced_depth = 1,
+        .shown = SHOW_SETUP_TIMES, .only_settings = connect_settings,
+    },
+    [TEST_REGISTER] = {
+        .title = "Memory registration", .default_op = UNSET, .default_repeats = 1,
+        .shown = SHOW_SETUP_TIMES, .only_settings = register_settings,
+        .presets = {{"size", "4k,64k,1M,16M"}, {"duration", "0.2s"}},
+    },
 };
 /* clang-format on */
 
@@ -52,4 +67,9 @@ const char *test_preset(enum test test, const char *option)
         if (!strcmp(preset->option, option))
             return preset->values;
     return NULL;
+}
+
+bool test_takes(enum test test, const char *option)
+{
+    return !test_traits[test].only_settings || word_index(test_traits[test].only_settings, option) != UNSET;
 }

@@ -5,11 +5,37 @@
 
 #include <inttypes.h>
 
+static int64_t op_of_mix(const struct point *p)
+{
+    return op_is_command(mix_of(p->mix)->classes->op) ? OP_IO_MIX : OP_MIX;
+}
+
+static void fill_setup_defaults(struct point *p)
+{
+    if (p->iters == UNSET)
+        p->duration = VALUE_OR_DEFAULT(p, duration);
+    if (p->test == TEST_CONNECT) {
+        p->depth = or_default(p->depth, test_of(p)->unpaced_depth);
+        return;
+    }
+    p->size = VALUE_OR_DEFAULT(p, size);
+    p->hugepages = VALUE_OR_DEFAULT(p, hugepages);
+    p->odp = VALUE_OR_DEFAULT(p, odp);
+}
+
 void point_fill_defaults(struct point *p)
 {
     const struct test_traits *test = test_of(p);
 
     p->test = VALUE_OR_DEFAULT(p, test);
+    if (point_times_setup(p)) {
+        fill_setup_defaults(p);
+        return;
+    }
+    if (p->mix != UNSET) {
+        p->op = or_default(p->op, op_of_mix(p));
+        p->size = or_default(p->size, mix_mean_size(mix_of(p->mix)));
+    }
     p->op = or_default(p->op, test->default_op);
     p->transport = VALUE_OR_DEFAULT(p, transport);
     p->reverse = VALUE_OR_DEFAULT(p, reverse);
@@ -22,6 +48,8 @@ void point_fill_defaults(struct point *p)
     p->threads = VALUE_OR_DEFAULT(p, threads);
     if (op_is_atomic(p->op))
         p->size = or_default(p->size, 8);
+    if (op_is_command(p->op))
+        p->size = or_default(p->size, 4 * KIB);
     if (test->default_size)
         p->size = or_default(p->size, test->default_size);
     if (test->unpaced_depth && !point_is_paced(p))
@@ -45,10 +73,10 @@ static bool operation_fits(const struct point *p, struct error *error)
         return unsupported(error, "atomics are always 8 bytes");
     if (!transport->is_reliable && p->op == OP_WRITE && p->size == 0)
         return unsupported(error, "an empty UC write cannot be detected at its target; use --op write-imm");
-    if (!op_takes_receive(p->op) && (is_on(p->srq) || p->recv_delay > 0))
+    if (!point_has(p, op_takes_receive) && (is_on(p->srq) || p->recv_delay > 0))
         return unsupported(error, "%s takes no receive, so %s does not apply; use --op send or write-imm", op,
                            is_on(p->srq) ? "--srq" : "--recv-delay");
-    if (test_of(p)->conclusion == CONCLUDE_RNR && (!op_takes_receive(p->op) || !point_is_reliable(p)))
+    if (test_of(p)->conclusion == CONCLUDE_RNR && (!point_has(p, op_takes_receive) || !point_is_reliable(p)))
         return unsupported(error, "RNR happens only on RC, to send, send-imm and write-imm");
     return true;
 }
@@ -103,9 +131,9 @@ static bool modes_fit(const struct point *p, struct error *error)
     if (p->qps * p->threads > MAX_QPS)
         return unsupported(error, "%" PRId64 " QPs in all is above the limit of %d", p->qps * p->threads,
                            MAX_QPS);
-    if (p->working_set != UNSET && p->working_set < p->size)
+    if (p->working_set != UNSET && p->working_set < point_largest_message(p))
         return unsupported(error, "--working-set %s is smaller than one message of %s",
-                           show_size(p->working_set).text, show_size(p->size).text);
+                           show_size(p->working_set).text, show_size(point_largest_message(p)).text);
     if (is_on(p->multicast) && (!point_is_datagram(p) || p->qps * p->threads > 1))
         return unsupported(error, "multicast runs on one UD QP");
     if (p->background_tos != UNSET && p->background <= 0)
@@ -149,8 +177,72 @@ static bool pacing_fits(const struct point *p, struct error *error)
     return true;
 }
 
+static bool mix_fits(const struct point *p, struct error *error)
+{
+    if (p->mix == UNSET && op_is_mix(p->op))
+        return unsupported(error, "--op %s needs --mix, such as read:4k:70+write:64k:30", op_names[p->op]);
+    if (p->mix == UNSET)
+        return true;
+    if (p->op != op_of_mix(p) || p->size != mix_mean_size(mix_of(p->mix)))
+        return unsupported(error, "--mix gives each class its operation and size; leave out --op and --size");
+    if (!transport_of(p)->has_rd_atomic && point_has(p, op_fetches))
+        return unsupported(error, "%s has no reads or atomics for this --mix; use --transport rc",
+                           transport_of(p)->title);
+    if (!point_is_reliable(p))
+        return unsupported(
+            error, "--mix counts each class by its acknowledgements, which %s lacks; use --transport rc",
+            transport_of(p)->title);
+    if (p->batch > 1 || (p->op == OP_MIX && p->signal_every > 1))
+        return unsupported(error, "--mix times every WR, so --batch and --signal-every must be 1");
+    if (p->sges > 1 || (p->op == OP_MIX && p->inline_bytes > 0))
+        return unsupported(error, "--mix takes neither --sges nor --inline");
+    return true;
+}
+
+static bool workload_fits(const struct point *p, struct error *error)
+{
+    const int64_t working_sets = p->threads * (is_on(p->shared_buffer) ? 1 : p->qps);
+
+    if (op_is_command(p->op) && !point_is_reliable(p))
+        return unsupported(error, "%s needs a reliable connection; use --transport rc", op_names[p->op]);
+    if (op_is_command(p->op) && !p->size)
+        return unsupported(error, "%s moves at least one byte", op_names[p->op]);
+    if (p->reply_size != UNSET && !op_is_send(p->op) && p->op != OP_WRITE_IMM)
+        return unsupported(error, "--reply-size needs --op send, send-imm or write-imm, not %s",
+                           op_names[p->op]);
+    if (p->sges > 1 && (op_is_atomic(p->op) || p->inline_bytes > 0))
+        return unsupported(error, "--sges applies neither to atomics nor to --inline");
+    if (p->sges > 1 &&
+        ((p->size != UNSET && p->size < p->sges) || (p->reply_size != UNSET && p->reply_size < p->sges)))
+        return unsupported(error, "--sges %" PRId64 " needs a message of at least as many bytes", p->sges);
+    if (p->mrs * working_sets > MAX_MRS)
+        return unsupported(error, "%" PRId64 " MRs in all is above the limit of %d", p->mrs * working_sets,
+                           MAX_MRS);
+    return true;
+}
+
+static bool setup_fits(const struct point *p, struct error *error)
+{
+    for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++)
+        if (setting_get(setting, p) != UNSET && !test_takes((enum test)p->test, setting->name))
+            return unsupported(error, "--%s does not apply to %s", setting->name, test_names[p->test]);
+    if (p->iters != UNSET && p->duration != UNSET)
+        return unsupported(error, "give --iters or --duration, not both");
+    if (p->test == TEST_REGISTER && !p->size)
+        return unsupported(error, "register needs a --size of at least one byte");
+    return true;
+}
+
 bool point_is_possible(const struct point *point, struct error *error)
 {
+    if (point_times_setup(point))
+        return setup_fits(point, error);
+    if (point->step != UNSET)
+        return unsupported(error, "only connect and register have steps");
+    if (!mix_fits(point, error))
+        return false;
+    if (!workload_fits(point, error))
+        return false;
     if (!operation_fits(point, error))
         return false;
     if (!pacing_fits(point, error))

@@ -24,8 +24,8 @@ static struct rdma_conn_param param_for(const struct ibv_qp *qp, const struct po
     const uint8_t reads = (uint8_t)or_default(point->read_depth, 1);
 
     return (struct rdma_conn_param){
-        .initiator_depth = point_initiates(point, side) ? reads : 1,
-        .responder_resources = point_initiates(point, other_side(side)) ? reads : 1,
+        .initiator_depth = point_fetches(point, side) ? reads : 1,
+        .responder_resources = point_fetches(point, other_side(side)) ? reads : 1,
         .srq = qp->srq != NULL,
         .qp_num = qp->qp_num,
     };

@@ -46,6 +46,8 @@ static const struct tlv_field caps_msg_fields[] = {
     {OPTIONAL("prefers-classic", capabilities.prefers_classic, 1)},
     {OPTIONAL("bond-members", capabilities.bond_members, UINT16_MAX)},
     {OPTIONAL("steers", capabilities.steers_by_flow_label, 1)},
+    {OPTIONAL("max-sge", capabilities.max_sge, INT32_MAX)},
+    {OPTIONAL("max-read-sge", capabilities.max_read_sge, INT32_MAX)},
     {OPTIONAL("feature-level", capabilities.feature_level, INT32_MAX)},
     {NUMBER("lid", lid, UINT16_MAX)},
     {NUMBER("wants-grh", wants_grh, 1)},
@@ -103,6 +105,7 @@ static const struct tlv_field side_result_fields[] = {
     {NUMBER("peak", side_result.stats.peak_per_s, LARGE)},
     {NUMBER("cpu-time", side_result.stats.cpu_time, LARGE)},
     {NUMBER("cpu-window", side_result.stats.cpu_window, LARGE)},
+    {OPTIONAL("mixed-bytes", side_result.stats.mixed_bytes, INT64_MAX)},
     {OPTIONAL("verified", side_result.stats.verified, LARGE)},
     {OPTIONAL("unverified", side_result.stats.unverified, LARGE)},
     {OPTIONAL("descheduled-ppm", side_result.stats.descheduled_ppm, MILLION)},
@@ -123,6 +126,7 @@ static const struct tlv_field side_result_fields[] = {
     {OPTIONAL("lacks-thread-domain", side_result.lacks_thread_domain, 1)},
     {OPTIONAL("priority-unknown", side_result.priority_unknown, 1)},
     {BYTES("qp-counts", side_result.qp_counts)},
+    {BYTES("class-histograms", side_result.part_histograms)},
     {0},
 };
 #undef MESSAGE
@@ -161,13 +165,25 @@ void plan_encode(struct buffer *out, const struct point *point)
         if (setting->is_client_only || (setting->level && value == setting->default_value))
             continue;
 
-        if (setting == SETTING_OF(odp))
+        if (setting == SETTING_OF(mix))
+            tlv_put_bytes(out, setting->name, true, mix_text(value), strlen(mix_text(value)));
+        else if (setting == SETTING_OF(odp))
             tlv_put_number(out, ODP_ON_THE_WIRE, true, value);
         else if (setting == SETTING_OF(relaxed_ordering))
             tlv_put_number(out, STRICT_ORDER_ON_THE_WIRE, true, value == UNSET ? UNSET : !value);
         else
             tlv_put_number(out, setting->name, true, value);
     }
+}
+
+static bool take_mix(struct bytes value, struct point *point, struct error *error)
+{
+    char text[MIX_TEXT_SIZE] = "";
+
+    if (!value.size || value.size >= sizeof text || point->mix != UNSET)
+        return protocol_error(error, "a plan's mix is garbled");
+    memcpy(text, value.data, value.size);
+    return mix_parse(text, &point->mix, error);
 }
 
 static bool take_setting(const struct tlv_item *item, struct point *point, struct error *error)
@@ -184,6 +200,8 @@ static bool take_setting(const struct tlv_item *item, struct point *point, struc
     }
     if (!setting)
         return tlv_skip(item, error);
+    if (setting == SETTING_OF(mix))
+        return take_mix(item->value, point, error);
     if (!tlv_number(item, INT64_MAX, &value, error))
         return false;
     if (!setting_allows(setting, value, error))
@@ -270,6 +288,25 @@ static bool histogram_decode(struct bytes in, struct histogram *histogram)
         room -= count;
     }
     return !in.overrun && histogram->ns_per_tick > 0;
+}
+
+void histogram_list_add(struct buffer *list, const struct histogram *histogram)
+{
+    struct buffer one = {0};
+
+    histogram_encode(&one, histogram);
+    buffer_add_number(list, one.size, 4);
+    buffer_add(list, one.data, one.size);
+    list->failed |= one.failed;
+    buffer_free(&one);
+}
+
+bool histogram_list_take(struct bytes *list, struct histogram *histogram)
+{
+    const size_t size = bytes_take_number(list, 4);
+    const struct bytes one = bytes_take(list, size);
+
+    return !list->overrun && histogram_decode(one, histogram);
 }
 
 void side_result_clear(struct side_result *side_result)

@@ -69,16 +69,22 @@ struct side_result {
     char cpus[CPUS_TEXT_SIZE], gpu[2 * NAME_SIZE];
     int64_t numa_node, shares_cores, far_from_device, order_unknown;
     int64_t ended_early; /* the status is STATUS_INTERRUPTED because the client planned to stop here */
-    int64_t lacks_thread_domain; /* the device has them, and gave a thread none */
-    int64_t priority_unknown;    /* rdma_cm could not give the SL for the ToS */
-    struct bytes qp_counts;      /* see session/per_qp.h; valid only while the point runs */
+    int64_t lacks_thread_domain;  /* the device has them, and gave a thread none */
+    int64_t priority_unknown;     /* rdma_cm could not give the SL for the ToS */
+    struct bytes qp_counts;       /* see session/per_qp.h; valid only while the point runs */
+    struct bytes part_histograms; /* a histogram list, one for each class of a mix; likewise */
 };
 
 void caps_msg_encode(struct buffer *out, const struct caps_msg *caps);
 bool caps_msg_decode(struct bytes in, struct caps_msg *caps, struct error *error);
 
 void plan_encode(struct buffer *out, const struct point *point);
+
+/* Release the point's mix afterwards, also after a failure. */
 bool plan_decode(struct bytes in, struct point *point, struct error *error);
+
+void histogram_list_add(struct buffer *list, const struct histogram *histogram);
+bool histogram_list_take(struct bytes *list, struct histogram *histogram);
 
 void step_encode(struct buffer *out, const struct step *step);
 bool step_decode(struct bytes in, struct step *step, struct error *error);

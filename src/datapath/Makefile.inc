@@ -1,4 +1,6 @@
 librdmabench_a_SOURCES += \
+	src/datapath/commands.c \
+	src/datapath/commands.h \
 	src/datapath/credits.c \
 	src/datapath/credits.h \
 	src/datapath/direct_cq.c \
@@ -11,6 +13,9 @@ librdmabench_a_SOURCES += \
 	src/datapath/direct_send.h \
 	src/datapath/fast_loops.c \
 	src/datapath/fast_loops.h \
+	src/datapath/loop_steps.h \
+	src/datapath/mixed.c \
+	src/datapath/mixed.h \
 	src/datapath/pacer.c \
 	src/datapath/pacer.h \
 	src/datapath/pattern.c \
@@ -30,5 +35,9 @@ librdmabench_a_SOURCES += \
 	src/datapath/verify.h \
 	src/datapath/wc_errors.c \
 	src/datapath/wc_errors.h \
+	src/datapath/working_set.c \
+	src/datapath/working_set.h \
+	src/datapath/workload_loops.c \
+	src/datapath/workload_loops.h \
 	src/datapath/wr.c \
 	src/datapath/wr.h

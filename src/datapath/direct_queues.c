@@ -107,8 +107,11 @@ static bool variable_is_on(const char *name, bool by_default)
 /* BlueFlame is used where libmlx5 would use it, so that the two differ only in what they cost. */
 static void describe_wqes(struct direct_sq *sq, const struct cq_group *group, uint32_t register_bytes)
 {
-    const struct point *p = group->point;
+    struct point own = *group->point;
+    const struct point *p = &own;
     const bool inlined = group->layout->inlined;
+
+    own.size = group->layout->send_size;
     const uint32_t bytes = (uint32_t)wqe_bytes(p, inlined);
 
     if (!variable_is_on("MLX5_SHUT_UP_BF", false))

@@ -71,16 +71,21 @@ static uint32_t put_inline_data(const struct direct_sq *sq, uint8_t *at, const s
     return (uint32_t)round_up(INLINE_HEADER_BYTES + sge->length, SEGMENT);
 }
 
-static uint32_t put_data(const struct direct_sq *sq, uint8_t *at, const struct ibv_send_wr *wr)
+/* The segments may run over the end of the ring. */
+static uint32_t put_data(const struct direct_sq *sq, uint16_t counter, uint32_t offset,
+                         const struct ibv_send_wr *wr)
 {
-    const struct ibv_sge *sge = wr->sg_list;
+    const uint32_t count = (uint32_t)wr->num_sge;
 
-    if (!wr->num_sge)
-        return 0;
-    if (wr->send_flags & IBV_SEND_INLINE)
-        return put_inline_data(sq, at, sge);
-    mlx5dv_set_data_seg((struct mlx5_wqe_data_seg *)at, sge->length, sge->lkey, sge->addr);
-    return sizeof(struct mlx5_wqe_data_seg);
+    if (count && wr->send_flags & IBV_SEND_INLINE)
+        return put_inline_data(sq, wqe_byte(sq, counter, offset), wr->sg_list);
+    for (uint32_t i = 0; i < count; i++) {
+        const struct ibv_sge *sge = &wr->sg_list[i];
+
+        mlx5dv_set_data_seg((struct mlx5_wqe_data_seg *)wqe_byte(sq, counter, offset + i * SEGMENT),
+                            sge->length, sge->lkey, sge->addr);
+    }
+    return count * SEGMENT;
 }
 
 static uint32_t put_wqe(const struct direct_sq *sq, uint16_t counter, const struct ibv_send_wr *wr)
@@ -90,7 +95,7 @@ static uint32_t put_wqe(const struct direct_sq *sq, uint16_t counter, const stru
     uint32_t bytes = sizeof(struct mlx5_wqe_ctrl_seg);
 
     bytes += put_destination(sq, wqe + bytes, wr);
-    bytes += put_data(sq, wqe_byte(sq, counter, bytes), wr);
+    bytes += put_data(sq, counter, bytes, wr);
     *(struct mlx5_wqe_ctrl_seg *)wqe = (struct mlx5_wqe_ctrl_seg){
         .opmod_idx_opcode = htobe32((uint32_t)counter << 8 | format->opcode),
         .qpn_ds = htobe32(sq->qpn << 8 | bytes / SEGMENT),

@@ -3,11 +3,12 @@
 #define DATAPATH_DIRECT_SEND_H
 
 #include "datapath/post_mode.h"
+#include "datapath/working_set.h"
 #include "util/barriers.h"
 
 #include <string.h>
 
-/* Like ibv_post_send, for WRs of at most one SGE. The caller knows that the ring has space. */
+/* Like ibv_post_send. The caller knows that the ring has space. */
 void direct_post_send(struct direct_sq *sq, const struct ibv_send_wr *wr);
 
 static inline uint32_t blocks_in(uint32_t bytes)
@@ -81,6 +82,39 @@ ALWAYS_INLINE void set_wqe_counter(uint8_t *wqe, uint32_t counter)
     memcpy(wqe + 1, &field, sizeof field);
 }
 
+ALWAYS_INLINE bool batch_is_in_place(const struct direct_sq *sq, const struct send_slot *batch_head)
+{
+    return sq->wq.wr_ids[sq->counter & sq->wq.mask] == (uintptr_t)batch_head;
+}
+
+/* Puts the next addresses where direct_post_batch will take them from: into the WQEs, or else into the WRs.
+ */
+ALWAYS_INLINE void direct_cycle_addresses(const struct cq_group *group, struct qp_ctx *ctx,
+                                          struct send_slot *batch_head, const struct post_mode mode)
+{
+    const struct direct_sq *sq = &ctx->direct_sq;
+    const uint32_t count = mode.unbatched || mode.one_block ? 1 : sq->batch;
+
+    if (UNLIKELY(!batch_is_in_place(sq, batch_head))) {
+        for (uint32_t i = 0; i < count; i++)
+            wr_take_addresses(group, &batch_head[i], next_addresses(ctx));
+        return;
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        const struct wr_addresses *entry = next_addresses(ctx);
+        uint8_t *segment = block_at(sq, sq->counter + i * sq->wqe_blocks) + sizeof(struct mlx5_wqe_ctrl_seg);
+
+        if (batch_head[i].wr.opcode != IBV_WR_SEND && batch_head[i].wr.opcode != IBV_WR_SEND_WITH_IMM) {
+            memcpy(segment, entry, sizeof(struct mlx5_wqe_raddr_seg));
+            segment += sizeof(struct mlx5_wqe_raddr_seg);
+        }
+        if (!mode.inlined) {
+            memcpy(segment + offsetof(struct mlx5_wqe_data_seg, lkey), &entry->lkey, sizeof entry->lkey);
+            memcpy(segment + offsetof(struct mlx5_wqe_data_seg, addr), &entry->addr, sizeof entry->addr);
+        }
+    }
+}
+
 /*
  * Posts a whole batch of WRs that have not changed since they were last posted. If the last pass through the
  * ring put the batch's first WR in this block, then all of its WQEs are still in place, and only their
@@ -93,7 +127,7 @@ ALWAYS_INLINE void direct_post_batch(struct direct_sq *sq, const struct send_slo
     uint32_t last = sq->counter;
     uint8_t *wqe = block_at(sq, last);
 
-    if (UNLIKELY(sq->wq.wr_ids[last & sq->wq.mask] != (uintptr_t)batch_head)) {
+    if (UNLIKELY(!batch_is_in_place(sq, batch_head))) {
         direct_post_send(sq, &batch_head->wr);
         return;
     }

@@ -1,4 +1,5 @@
 #include "datapath/pacer.h"
+#include "util/seeded.h"
 
 #include <math.h>
 

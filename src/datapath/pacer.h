@@ -23,14 +23,4 @@ struct pacer {
 void pacer_start(struct pacer *pacer, const struct schedule *schedule, uint64_t now);
 void pacer_advance(struct pacer *pacer);
 
-/* SplitMix64's output function. */
-static inline uint64_t scramble(uint64_t x)
-{
-    x = (x ^ x >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    x = (x ^ x >> 27) * UINT64_C(0x94d049bb133111eb);
-    return x ^ x >> 31;
-}
-
-#define GOLDEN_STEP UINT64_C(0x9e3779b97f4a7c15)
-
 #endif

@@ -1,6 +1,6 @@
 #include "datapath/pattern.h"
 
-#include "datapath/pacer.h"
+#include "util/seeded.h"
 
 #include <endian.h>
 #include <string.h>

@@ -178,6 +178,9 @@ ALWAYS_INLINE bool check_receive(struct cq_group *group, const struct polled *po
     }
     if (LIKELY(wc->status == IBV_WC_SUCCESS && wc->byte_len == group->expected_length))
         return true;
+    /* mixed_accept knows which length is due. */
+    if (mode.slow_path && wc->status == IBV_WC_SUCCESS && group->point->op == OP_MIX)
+        return true;
     receive_failed(group, wc);
     return false;
 }

@@ -46,7 +46,7 @@ ALWAYS_INLINE void build_extended(struct ibv_qp_ex *qp, const struct ibv_send_wr
 {
     qp->wr_id = wr->wr_id;
     qp->wr_flags = wr->send_flags; /* rxe needs IBV_SEND_INLINE here too */
-    build_operation(qp, wr, mode.slow_path ? wr->opcode : mode.opcode);
+    build_operation(qp, wr, mode.slow_path || mode.varied ? wr->opcode : mode.opcode);
     if (mode.datagram)
         ibv_wr_set_ud_addr(qp, wr->wr.ud.ah, wr->wr.ud.remote_qpn, wr->wr.ud.remote_qkey);
 
@@ -54,6 +54,8 @@ ALWAYS_INLINE void build_extended(struct ibv_qp_ex *qp, const struct ibv_send_wr
     const bool inlined = mode.slow_path ? (wr->send_flags & IBV_SEND_INLINE) != 0 : mode.inlined;
     if (inlined)
         ibv_wr_set_inline_data(qp, pointer_in(sge->addr), sge->length);
+    else if ((mode.slow_path || (mode.varied && !mode.mixed)) && wr->num_sge > 1)
+        ibv_wr_set_sge_list(qp, (size_t)wr->num_sge, wr->sg_list);
     else
         ibv_wr_set_sge(qp, sge->lkey, sge->addr, sge->length);
 }
@@ -109,6 +111,31 @@ ALWAYS_INLINE bool post(struct cq_group *group, struct qp_ctx *ctx, struct ibv_s
                         const struct post_mode mode)
 {
     return post_to(group, send_queue_of(ctx, mode), wr, mode);
+}
+
+/* The union of a WR has the layout of an entry's first half. A send leaves it unused. */
+ALWAYS_INLINE void cycle_addresses(struct qp_ctx *ctx, struct ibv_send_wr *wr, const struct post_mode mode)
+{
+    do {
+        const struct wr_addresses *entry = next_addresses(ctx);
+        struct send_slot *send = (struct send_slot *)send_slot_of(wr);
+
+        memcpy(&wr->wr.rdma, entry, sizeof wr->wr.rdma);
+        send->sge.addr = entry->addr;
+        send->sge.lkey = entry->lkey;
+        wr = wr->next;
+    } while (!mode.unbatched && wr);
+}
+
+/* How the streaming fast loops post. */
+ALWAYS_INLINE bool post_fixed(struct cq_group *group, struct qp_ctx *ctx, union send_queue sq,
+                              struct send_slot *batch_head, const struct post_mode mode)
+{
+    if (mode.cycles && mode.verbs == VERBS_DIRECT)
+        direct_cycle_addresses(group, ctx, batch_head, mode);
+    else if (mode.cycles)
+        cycle_addresses(ctx, &batch_head->wr, mode);
+    return post_to(group, sq, &batch_head->wr, mode);
 }
 
 /* Adds the receive to its queue's list, and posts the list if that makes it full. */

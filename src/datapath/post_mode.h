@@ -16,6 +16,9 @@ struct post_mode {
     bool one_block;    /* direct: every batch is one WQE of one block, and BlueFlame takes it */
     bool unbatched;    /* every batch is one WR */
     bool polls_memory; /* write round trips: the last byte of the payload changes with each message */
+    bool varied;       /* as on the slow path, each WR says what it is */
+    bool mixed;        /* each completion counts for its class */
+    bool cycles;       /* each WR takes the next addresses of its QP's table */
 };
 
 static inline struct post_mode slow_path_mode(const struct cq_group *group)

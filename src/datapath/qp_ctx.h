@@ -24,12 +24,26 @@ struct send_slot {
     uint64_t post_time;
     int32_t batches_freed; /* how many batches may be posted when this WR completes */
     bool is_timed;         /* the batch has a signalled WR */
+    bool is_busy;          /* a storage command that is being served or awaited */
+    uint8_t class_index;   /* in layout->mix */
     struct ibv_sge sge;
     struct ibv_send_wr wr;
 
     uint64_t sequence;               /* slow path: the number of the message on its QP */
+    struct ibv_sge *pieces;          /* --sges: `sge` in parts, which the WR points to; otherwise NULL */
     uint8_t *last_byte;              /* write round trips: the last byte that this WR sends */
     const uint8_t *polled_last_byte; /* and the byte where that of the other direction arrives */
+};
+
+/*
+ * One slot of a working set, at both ends. The halves have the layout of the two segments of an mlx5 WQE, and
+ * for --verbs direct also their byte order.
+ */
+struct wr_addresses {
+    uint64_t remote_addr;
+    uint32_t rkey, zero;
+    uint32_t length, lkey;
+    uint64_t addr;
 };
 
 /* A QP's receive queue, or an SRQ. Used receives wait in `used`, and are posted again as one list. */
@@ -73,6 +87,8 @@ struct qp_ctx {
     int64_t in_flight;        /* round trips: not yet answered */
     int64_t unpolled_cqes;    /* round trips: signalled sends whose CQEs have not been polled */
     struct direct_sq direct_sq;
+    const struct wr_addresses *addresses, *next_addresses,
+        *addresses_end; /* with layout->has_address_table */
 
     /* For the QP's own count, which follows from batches_left and costs the loops nothing; see round.c. */
     int64_t round_batches, pad_wrs, unanswered;
@@ -91,6 +107,12 @@ struct qp_ctx {
     int64_t udp_sport; /* or UNSET */
     struct send_slot *ring;
     struct send_slot *read_backs; /* verified RC writes: the read that follows each slot of the ring */
+    struct send_slot *transfers;  /* the end that serves commands: the write or read of each one's data */
+    struct ibv_sge *pieces;       /* --sges: those of all its slots */
+    size_t working_set;           /* which of the thread's it uses */
+    int64_t first_slot;           /* QPs that share a working set start at different slots */
+    uint8_t *commands;   /* a buffer for each command or reply in flight, and then one for each receive */
+    uint64_t atomics[2]; /* a verified mix: how many of each kind have been posted */
     struct recv_queue recv_queue;
     uint8_t *source, *target;
     struct credit_area *credit_area;
@@ -103,6 +125,15 @@ struct memory {
     struct mr_buf target;      /* what the peer may reach */
     struct mr_buf credit_area; /* the 256 byte values, as a source for credits, then an area for each QP */
     uint8_t *scratch;          /* one message on the host, for GPU memory */
+    struct mr_buf commands;    /* always in host memory */
+
+    /* See datapath/working_set.h. Each is NULL where the point has no use for it. */
+    uint64_t *places;                        /* --access random: the buffer of each slot */
+    struct ibv_mr **local_mrs, **target_mrs; /* --mrs: those of each working set in turn */
+    uint32_t *peer_rkeys;
+    struct wr_addresses *addresses;
+
+    uint8_t class_order[MIX_PERIOD];
 };
 
 enum { CREDIT_VALUES = 256 };
@@ -121,7 +152,7 @@ typedef bool loop_function(struct cq_group *group);
  */
 struct cq_group {
     struct queues queues;
-    struct histogram *histogram;
+    struct histogram *histogram; /* one for each class */
     uint64_t until;
     uint32_t spins;
     uint32_t expected_length; /* of every receive */
@@ -166,6 +197,9 @@ struct cq_group {
     int64_t busy_polls, empty_polls; /* of the loops, since the point began */
     int64_t verified, unverified;    /* messages; see verify.h */
 
+    int64_t class_completed[MAX_CLASSES]; /* since the warm-up; the fast loops count them only in a mix */
+    int64_t fetches;                      /* reads in flight for commands */
+
     struct recv_queue shared; /* the SRQ */
     struct recv_slot *receives;
 };
@@ -184,6 +218,11 @@ static inline void *allocate_lines(int64_t count, size_t size)
     if (memory)
         memset(memory, 0, bytes);
     return memory;
+}
+
+static inline bool wr_is_atomic(const struct ibv_send_wr *wr)
+{
+    return wr->opcode == IBV_WR_ATOMIC_FETCH_AND_ADD || wr->opcode == IBV_WR_ATOMIC_CMP_AND_SWP;
 }
 
 /* For a wr_id, or the address in an SGE. */

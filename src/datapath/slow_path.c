@@ -1,9 +1,12 @@
 #include "datapath/slow_path.h"
 
+#include "datapath/commands.h"
 #include "datapath/credits.h"
+#include "datapath/mixed.h"
 #include "datapath/poll.h"
 #include "datapath/post.h"
 #include "datapath/verify.h"
+#include "datapath/working_set.h"
 #include "util/clock.h"
 
 #include <stdlib.h>
@@ -16,19 +19,35 @@ static bool can_lose_round_trips(const struct cq_group *group)
     return point_is_pingpong(group->point) && !point_is_reliable(group->point) && group->layout->initiates;
 }
 
+static void prepare(struct cq_group *group, struct qp_ctx *ctx, struct send_slot *send)
+{
+    if (group->wrs_are_fixed) {
+        if (ctx->addresses)
+            wr_take_addresses(group, send, next_addresses(ctx));
+    } else if (op_is_command(group->point->op)) {
+        command_prepare(group, ctx);
+    } else if (group->point->op == OP_MIX) {
+        mixed_prepare(group, ctx, send, ctx->sequence++);
+    } else {
+        payload_prepare(group, ctx, send, ctx->sequence++);
+    }
+}
+
+static bool needs_credit(const struct cq_group *group, const struct send_slot *send)
+{
+    return group->layout->credited && op_takes_receive(group->layout->mix.classes[send->class_index].op);
+}
+
 /* A paced batch is timed from when it was due, not from when it leaves. `due` is 0 for the others. */
 static bool post_batch(struct cq_group *group, struct qp_ctx *ctx, uint64_t due)
 {
     struct send_slot *first = ctx->next;
     const struct send_slot *end = first->batch_head + group->point->batch;
 
-    if (group->layout->credited && !credits_spend(group, ctx, end - first))
+    if (needs_credit(group, first) && !credits_spend(group, ctx, end - first))
         return false;
-    if (!group->wrs_are_fixed)
-        for (struct send_slot *send = first; send < end; send++) {
-            payload_prepare(group, ctx, send, ctx->sequence);
-            ctx->sequence++;
-        }
+    for (struct send_slot *send = first; send < end; send++)
+        prepare(group, ctx, send);
     if (cq_group_failed(group))
         return false;
     if (group->layout->polls_memory)
@@ -97,21 +116,27 @@ static void one_fewer_pending(struct cq_group *group, uint64_t now)
         group->not_before = now + cq_group_ticks(group, group->point->gap);
 }
 
-static void record(struct cq_group *group, uint64_t post_time, uint64_t now)
+static void record(struct cq_group *group, size_t class_index, uint64_t post_time, uint64_t now)
 {
-    histogram_record(group->histogram, now - post_time);
+    group->class_completed[class_index]++;
+    histogram_record(&group->histogram[class_index], now - post_time);
     if (group->samples && group->sample_count < group->point->iters)
         group->samples[group->sample_count++] = now - post_time;
     group->completed_at = now;
 }
 
-static void retire_oldest(struct cq_group *group, struct qp_ctx *ctx, uint64_t now)
+static void retire(struct cq_group *group, struct qp_ctx *ctx, uint64_t now)
 {
-    ctx->oldest = ctx->oldest->next_batch;
     ctx->in_flight--;
     ctx->sq_space++;
     ctx->finished_at = now;
     one_fewer_pending(group, now);
+}
+
+static void retire_oldest(struct cq_group *group, struct qp_ctx *ctx, uint64_t now)
+{
+    ctx->oldest = ctx->oldest->next_batch;
+    retire(group, ctx, now);
 }
 
 /* The wait starts when the WR really left, which under a backlog is long after its post_time. */
@@ -138,11 +163,11 @@ static void repost_and_credit(struct cq_group *group, struct recv_slot *recv)
 
 static void release(struct cq_group *group, struct recv_slot *recv)
 {
-    if (group->point->recv_delay <= 0) {
+    if (group->layout->receive_delay <= 0) {
         repost_and_credit(group, recv);
         return;
     }
-    recv->due = clock_ticks() + cq_group_ticks(group, group->point->recv_delay);
+    recv->due = clock_ticks() + cq_group_ticks(group, group->layout->receive_delay);
     recv->wr.next = NULL;
     if (group->held)
         group->last_held->wr.next = &recv->wr;
@@ -156,6 +181,8 @@ void slow_path_run_timers(struct cq_group *group)
     const bool paces = point_is_paced(group->point) && group->pending;
     const bool expires = can_lose_round_trips(group) && group->pending;
 
+    if (group->fetches)
+        poll_pingpong_sends(group);
     if (group->post_blocked) {
         group->post_blocked = false;
         FOR_EACH_QP (ctx, group)
@@ -207,8 +234,11 @@ void slow_path_completed(struct cq_group *group, uint64_t id, uint64_t now)
     const struct send_slot *send = pointer_in(id);
     struct qp_ctx *ctx = send->ctx;
 
-    record(group, send->batch_head->post_time, now);
-    payload_check_fetched(group, ctx, send->sequence);
+    record(group, send->class_index, send->batch_head->post_time, now);
+    if (group->point->op == OP_MIX)
+        mixed_check_fetched(group, ctx, send);
+    else
+        payload_check_fetched(group, ctx, send->sequence);
     ctx->sq_space += send->batches_freed;
     ctx->finished_at = now;
     one_fewer_pending(group, now);
@@ -227,7 +257,7 @@ static void take_answer(struct cq_group *group, struct qp_ctx *ctx, uint64_t ski
     const uint64_t post_time = ctx->oldest->post_time;
     retire_oldest(group, ctx, now);
     slow_path_fill(group, ctx);
-    record(group, post_time, now);
+    record(group, 0, post_time, now);
 }
 
 static void answer(struct cq_group *group, struct qp_ctx *ctx, uint64_t sequence)
@@ -240,6 +270,32 @@ static void answer(struct cq_group *group, struct qp_ctx *ctx, uint64_t sequence
     post(group, ctx, &send->wr, slow_path_mode(group));
     ctx->next = send->next_batch;
     count_signal(group, ctx, send);
+}
+
+static void take_reply(struct cq_group *group, struct qp_ctx *ctx, struct command reply, uint64_t now)
+{
+    const struct send_slot *send = command_take_reply(group, ctx, reply);
+
+    if (!send)
+        return;
+    const size_t class_index = send->class_index;
+    const uint64_t post_time = send->post_time;
+    retire(group, ctx, now);
+    slow_path_fill(group, ctx);
+    record(group, class_index, post_time, now);
+}
+
+/* The receive goes back first, so that a peer which keeps to --rx-depth always finds one. */
+static void take_command_or_reply(struct cq_group *group, struct recv_slot *recv, uint64_t now)
+{
+    const struct command command = command_in(recv);
+    struct qp_ctx *ctx = recv->ctx;
+
+    release(group, recv);
+    if (group->layout->initiates)
+        take_reply(group, ctx, command, now);
+    else
+        command_serve(group, ctx, command);
 }
 
 static int by_qp_number(const void *key, const void *element)
@@ -263,6 +319,15 @@ void slow_path_received(struct cq_group *group, const struct ibv_wc *wc, uint64_
         recv->ctx = found ? *found : group->qp_ctxs;
     }
     struct qp_ctx *ctx = recv->ctx;
+    if (op_is_command(group->point->op)) {
+        take_command_or_reply(group, recv, now);
+        return;
+    }
+    if (group->point->op == OP_MIX) {
+        mixed_accept(group, ctx, recv, wc);
+        release(group, recv);
+        return;
+    }
     const uint64_t sequence = payload_accept(group, ctx, recv, wc);
     if (releases_first)
         release(group, recv);
@@ -295,7 +360,12 @@ void poll_pingpong_sends(struct cq_group *group)
             completion_failed(group, &wc[i]);
             return;
         }
-        struct qp_ctx *ctx = ((struct send_slot *)pointer_in(wc[i].wr_id))->ctx;
+        const struct send_slot *send = pointer_in(wc[i].wr_id);
+        struct qp_ctx *ctx = send->ctx;
+        if (send->wr.opcode == IBV_WR_RDMA_READ) {
+            command_fetched(group, send);
+            continue;
+        }
         group->unpolled_cqes--;
         if (ctx->unpolled_cqes == group->unpolled_limit)
             group->sq_full_qps--;

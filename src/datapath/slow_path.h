@@ -1,6 +1,6 @@
 /*
  * The work for each message that the fast loops leave out: verifying, pacing, credits, loss, a slow receiver,
- * and a working set too large to build ahead.
+ * storage commands, and a working set too large to build ahead.
  */
 #ifndef DATAPATH_SLOW_PATH_H
 #define DATAPATH_SLOW_PATH_H

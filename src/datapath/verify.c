@@ -2,6 +2,7 @@
 
 #include "datapath/pattern.h"
 #include "datapath/wc_errors.h"
+#include "datapath/working_set.h"
 #include "util/clock.h"
 
 #include <byteswap.h>
@@ -17,7 +18,12 @@ enum { BLANK = 0xff };
 /* Where the target polls memory, the last byte announces the write and is not content. */
 static size_t content_size(const struct cq_group *group)
 {
-    return (size_t)group->point->size - group->layout->polls_memory;
+    return (size_t)group->layout->receive_size - group->layout->polls_memory;
+}
+
+static size_t sent_content_size(const struct cq_group *group)
+{
+    return (size_t)group->layout->send_size - group->layout->polls_memory;
 }
 
 static int64_t slot_of(const struct cq_group *group, uint64_t sequence)
@@ -27,14 +33,14 @@ static int64_t slot_of(const struct cq_group *group, uint64_t sequence)
 
 static uint8_t *slot_in(const struct cq_group *group, uint8_t *base, uint64_t sequence)
 {
-    return base + slot_of(group, sequence) * group->layout->stride;
+    return base + slot_offset(group, slot_of(group, sequence));
 }
 
 /* Where messages can be lost, each carries its number: in the immediate, or else in this many first bytes. */
 static size_t tag_size(const struct cq_group *group)
 {
     const struct point *p = group->point;
-    const size_t size = content_size(group);
+    const size_t size = (size_t)min64((int64_t)content_size(group), (int64_t)sent_content_size(group));
 
     if (point_is_reliable(p) || op_has_immediate(p->op))
         return 0;
@@ -160,24 +166,24 @@ static void check(struct cq_group *group, const struct mr_buf *mr_buf, const uin
         group->verified++;
 }
 
-void wr_set_addresses(const struct cq_group *group, const struct qp_ctx *ctx, struct send_slot *send,
-                      int64_t slot)
+void payload_fill(struct cq_group *group, const struct qp_ctx *ctx, struct payload payload, uint64_t content)
 {
-    const struct point *p = group->point;
-    const uint64_t offset = (uint64_t)(slot * group->layout->stride);
+    fill(group, payload.mr_buf, payload.at, payload.size, ctx->index, content);
+}
 
-    send->sge.addr = (uintptr_t)ctx->source + offset;
-    /* Verified atomics count in one word, so that each result says how many came before. */
-    if (op_is_atomic(p->op))
-        send->wr.wr.atomic.remote_addr = ctx->peer.target + (is_on(p->verify) ? 0 : offset);
-    else if (!op_is_send(p->op))
-        send->wr.wr.rdma.remote_addr = ctx->peer.target + offset;
-    if (ctx->read_backs) {
-        struct send_slot *read_back = &ctx->read_backs[send - ctx->ring];
+void payload_check(struct cq_group *group, const struct qp_ctx *ctx, struct payload payload, uint64_t content)
+{
+    const uint8_t *data = view(group, payload.mr_buf, payload.at, payload.size);
 
-        read_back->sge.addr = send->sge.addr + (uint64_t)p->working_set;
-        read_back->wr.wr.rdma.remote_addr = send->wr.wr.rdma.remote_addr;
-    }
+    if (!data)
+        return;
+    const size_t good = pattern_match(data, payload.size, ctx->index, content);
+    if (good < payload.size)
+        report_corruption(group, ctx, good, content);
+    else if (payload.size < PATTERN_WORD)
+        group->unverified++;
+    else
+        group->verified++;
 }
 
 void payload_prepare(struct cq_group *group, struct qp_ctx *ctx, struct send_slot *send, uint64_t sequence)
@@ -187,7 +193,7 @@ void payload_prepare(struct cq_group *group, struct qp_ctx *ctx, struct send_slo
 
     send->sequence = sequence;
     if (group->layout->addr_per_post)
-        wr_set_addresses(group, ctx, send, slot_of(group, sequence));
+        wr_set_addresses(group, ctx, send, slot_of(group, sequence + (uint64_t)ctx->first_slot));
     send->wr.imm_data = htobe32((uint32_t)sequence);
     uint8_t *data = pointer_in(send->sge.addr);
     if (!is_on(p->verify)) {
@@ -196,7 +202,7 @@ void payload_prepare(struct cq_group *group, struct qp_ctx *ctx, struct send_slo
         return;
     }
     /* The buffer of a read or atomic is made wrong first, so that an earlier result in it cannot pass. */
-    fill(group, local, data, content_size(group), ctx->index,
+    fill(group, local, data, sent_content_size(group), ctx->index,
          op_is_rd_atomic(p->op) ? ~content_of(group, sequence) : content_of(group, sequence));
     if (p->op == OP_CMP_SWAP) {
         send->wr.wr.atomic.compare_add = sequence;
@@ -223,7 +229,7 @@ void payload_prepare_target(struct cq_group *group, const struct qp_ctx *ctx)
     blank_receives(group, ctx);
     for (uint64_t slot = 0; slot < (uint64_t)group->layout->slots; slot++) {
         if (point_reads_back(p) && group->layout->initiates)
-            blank(group, &memory->local, slot_in(group, ctx->source, slot) + p->working_set);
+            blank(group, &memory->local, slot_in(group, ctx->source, slot) + group->layout->working_set);
         if (!group->layout->is_target)
             continue;
         uint8_t *at = slot_in(group, ctx->target, slot);
@@ -234,8 +240,8 @@ void payload_prepare_target(struct cq_group *group, const struct qp_ctx *ctx)
     }
 }
 
-static void check_atomic(struct cq_group *group, const struct qp_ctx *ctx, const uint8_t *at,
-                         uint64_t sequence)
+void payload_check_atomic(struct cq_group *group, const struct qp_ctx *ctx, const uint8_t *at,
+                          uint64_t sequence)
 {
     const uint8_t *data = view(group, &group->memory->local, at, sizeof(uint64_t));
     uint64_t value;
@@ -262,10 +268,10 @@ void payload_check_fetched(struct cq_group *group, struct qp_ctx *ctx, uint64_t 
         return;
     for (; ctx->checked <= sequence; ctx->checked++) {
         const uint8_t *at =
-            slot_in(group, ctx->source, ctx->checked) + (ctx->read_backs ? p->working_set : 0);
+            slot_in(group, ctx->source, ctx->checked) + (ctx->read_backs ? group->layout->working_set : 0);
 
         if (op_is_atomic(p->op))
-            check_atomic(group, ctx, at, ctx->checked);
+            payload_check_atomic(group, ctx, at, ctx->checked);
         else
             check(group, &group->memory->local, at, ctx, ctx->checked);
     }

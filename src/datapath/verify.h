@@ -1,4 +1,4 @@
-/* The address and the content of each message, and the checks of --verify. */
+/* The content of each message, and the checks of --verify. */
 #ifndef DATAPATH_VERIFY_H
 #define DATAPATH_VERIFY_H
 
@@ -9,8 +9,19 @@
  * its bytes prove nothing: they were overwritten before the check, or the buffer held the same bytes before.
  */
 
-void wr_set_addresses(const struct cq_group *group, const struct qp_ctx *ctx, struct send_slot *send,
-                      int64_t slot);
+/* One buffer, for points whose messages differ. A check of fewer than 8 bytes counts as unverified. */
+struct payload {
+    const struct mr_buf *mr_buf;
+    uint8_t *at;
+    size_t size;
+};
+
+void payload_fill(struct cq_group *group, const struct qp_ctx *ctx, struct payload payload, uint64_t content);
+void payload_check(struct cq_group *group, const struct qp_ctx *ctx, struct payload payload,
+                   uint64_t content);
+void payload_check_atomic(struct cq_group *group, const struct qp_ctx *ctx, const uint8_t *at,
+                          uint64_t sequence);
+
 void payload_prepare(struct cq_group *group, struct qp_ctx *ctx, struct send_slot *send, uint64_t sequence);
 
 /* With --verify, gives reads something to read, and blanks the buffers that messages will land in. */

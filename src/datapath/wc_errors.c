@@ -93,7 +93,7 @@ void completion_failed(struct cq_group *group, const struct ibv_wc *wc)
 
 void receive_failed(struct cq_group *group, const struct ibv_wc *wc)
 {
-    const int64_t header = group->expected_length - group->point->size;
+    const int64_t header = group->expected_length - group->layout->receive_size;
     struct error error;
 
     if (receive_overflowed(wc)) {
@@ -107,12 +107,19 @@ void receive_failed(struct cq_group *group, const struct ibv_wc *wc)
         completion_failed(group, wc);
         return;
     }
+    length_failed(group, max64(wc->byte_len - header, 0), group->layout->receive_size);
+}
+
+void length_failed(struct cq_group *group, int64_t length, int64_t agreed)
+{
     const char *fault = "oversized";
-    if (wc->byte_len <= header)
+    struct error error;
+
+    if (!length)
         fault = "empty";
-    else if (wc->byte_len < group->expected_length)
+    else if (length < agreed)
         fault = "short";
     fail(&error, "protocol error: a data message from %s is %s: %d bytes where %u were agreed", group->peer,
-         fault, (int)max64(wc->byte_len - header, 0), (unsigned)group->point->size);
+         fault, (int)length, (unsigned)agreed);
     cq_group_fail(group, &error);
 }

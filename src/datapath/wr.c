@@ -1,6 +1,17 @@
 #include "datapath/wr.h"
 
-#include "datapath/verify.h"
+#include "datapath/commands.h"
+#include "datapath/working_set.h"
+
+void wr_give_pieces(const struct cq_group *group, const struct qp_ctx *ctx, struct send_slot *send,
+                    int64_t index)
+{
+    if (!ctx->pieces)
+        return;
+    send->pieces = ctx->pieces + index * group->point->sges;
+    send->wr.sg_list = send->pieces;
+    send->wr.num_sge = (int)group->point->sges;
+}
 
 static void set_operation(const struct cq_group *group, const struct qp_ctx *ctx, struct send_slot *send,
                           struct ibv_ah *ah)
@@ -15,34 +26,37 @@ static void set_operation(const struct cq_group *group, const struct qp_ctx *ctx
         [OP_CMP_SWAP] = IBV_WR_ATOMIC_CMP_AND_SWP,
     };
     const struct point *p = group->point;
+    const int64_t op = group->layout->mix.classes[send->class_index].op;
+    const int64_t size =
+        p->op == OP_MIX ? group->layout->mix.classes[send->class_index].size : group->layout->send_size;
     struct ibv_send_wr *wr = &send->wr;
 
-    send->sge = (struct ibv_sge){.length = (uint32_t)p->size, .lkey = mr_buf_lkey(&group->memory->local)};
+    send->sge = (struct ibv_sge){.length = (uint32_t)size, .lkey = mr_buf_lkey(&group->memory->local)};
     /* Some devices read a length of 0 as 2 GiB, so an empty message has no SGE at all. */
     *wr = (struct ibv_send_wr){
         .wr_id = (uintptr_t)send,
         .sg_list = &send->sge,
-        .num_sge = p->size > 0,
-        .opcode = opcodes[p->op],
+        .num_sge = size > 0,
+        .opcode = opcodes[op],
         .send_flags = group->layout->inlined ? IBV_SEND_INLINE : 0,
     };
     if (point_is_datagram(p)) {
         wr->wr.ud.ah = ah;
         wr->wr.ud.remote_qpn = ctx->peer.qpn;
         wr->wr.ud.remote_qkey = RDMA_UDP_QKEY;
-    } else if (op_is_atomic(p->op)) {
-        wr->wr.atomic.rkey = ctx->peer.target_rkey;
-        wr->wr.atomic.compare_add = p->op == OP_FETCH_ADD;
-    } else {
-        wr->wr.rdma.rkey = ctx->peer.target_rkey;
+    } else if (op == OP_FETCH_ADD) {
+        wr->wr.atomic.compare_add = 1;
     }
+    wr_give_pieces(group, ctx, send, send - ctx->ring);
 }
 
 /* Returns the read, which now ends the pair. */
 static struct ibv_send_wr *follow_with_read(struct send_slot *write, struct send_slot *read)
 {
     *read = *write;
+    read->pieces = NULL;
     read->wr.sg_list = &read->sge;
+    read->wr.num_sge = read->sge.length > 0;
     read->wr.opcode = IBV_WR_RDMA_READ;
     read->wr.send_flags = 0;
     write->wr.next = &read->wr;
@@ -59,7 +73,7 @@ static void set_grouping(const struct cq_group *group, struct qp_ctx *ctx, int64
     struct send_slot *send = &ctx->ring[index];
     struct ibv_send_wr *last = &send->wr;
 
-    if (ctx->read_backs)
+    if (ctx->read_backs && (last->opcode == IBV_WR_RDMA_WRITE || last->opcode == IBV_WR_RDMA_WRITE_WITH_IMM))
         last = follow_with_read(send, &ctx->read_backs[index]);
     send->ctx = ctx;
     send->batch_head = &ctx->ring[first];
@@ -77,11 +91,16 @@ void wr_ring_build(const struct cq_group *group, struct qp_ctx *ctx, struct ibv_
 {
     const struct layout *layout = group->layout;
 
+    if (op_is_command(group->point->op)) {
+        commands_build(group, ctx);
+        return;
+    }
     for (int64_t index = 0; index < layout->ring; index++) {
         struct send_slot *send = &ctx->ring[index];
-        const int64_t slot = index % layout->slots;
-        const int64_t last_byte = slot * layout->stride + group->point->size - 1;
+        const int64_t slot = (index + ctx->first_slot) % layout->slots;
+        const int64_t last_byte = slot_offset(group, slot) + group->point->size - 1;
 
+        send->class_index = group->memory->class_order[index % MIX_PERIOD];
         set_operation(group, ctx, send, ah);
         set_grouping(group, ctx, index);
         wr_set_addresses(group, ctx, send, slot);
@@ -92,4 +111,6 @@ void wr_ring_build(const struct cq_group *group, struct qp_ctx *ctx, struct ibv_
     }
     ctx->next = ctx->ring;
     ctx->oldest = ctx->ring;
+    if (layout->has_address_table)
+        address_table_build(group, ctx);
 }

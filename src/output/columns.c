@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-const char *const kind_names[] = {"point", "interval", "total", "qp", NULL};
+const char *const kind_names[] = {"point", "interval", "total", "qp", "class", "step", NULL};
 static const char *const verdict_names[] = {"pass", "fail", NULL};
 
 #define AT(member) offsetof(struct row, member)
@@ -82,6 +82,7 @@ static struct column table[MAX_COLUMNS] = {
     [125] = WHOLE("udp_sport", udp_sport),
     [126] = WHOLE("qpn", qpn),
     [127] = WHOLE("qp_index", qp_index),
+    [155] = WHOLE("part", part),
 };
 
 const struct column *const columns = table;
@@ -97,7 +98,9 @@ static struct column column_for_setting(const struct setting *setting)
         .words = setting->words,
     };
 
-    if (setting->words)
+    if (setting->kind == VALUE_MIX)
+        column.type = COLUMN_MIX;
+    else if (setting->words)
         column.type = COLUMN_WORD;
     else if (setting->decimals)
         column.type = COLUMN_SCALED;
@@ -147,6 +150,8 @@ const char *column_text(const struct column *column, const struct row *row, stru
         return cell;
     case COLUMN_WORD:
         return *(const int64_t *)cell == UNSET ? "" : column->words[*(const int64_t *)cell];
+    case COLUMN_MIX:
+        return mix_text(*(const int64_t *)cell);
     case COLUMN_DIRECTION:
         return point_direction(cell);
     default:

@@ -9,6 +9,7 @@ enum column_type {
     COLUMN_TEXT,
     COLUMN_WORD,      /* an index into words */
     COLUMN_DIRECTION, /* a word made of two switches */
+    COLUMN_MIX,       /* a number from config/mix.h */
     COLUMN_WHOLE,
     COLUMN_DECIMAL,
     COLUMN_SCALED, /* a whole number shown as a decimal, divided by ten to the power of decimals */

@@ -21,7 +21,8 @@ static const char *row_column(size_t index)
 
 static const char *bucket_column(size_t index)
 {
-    static const char *const names[] = {"run_id", "point", "repeat", "low_ns", "high_ns", "count", NULL};
+    static const char *const names[] = {"run_id",  "point", "repeat", "low_ns",
+                                        "high_ns", "count", "part",   NULL};
 
     return names[index];
 }
@@ -178,7 +179,9 @@ bool csv_add_buckets(struct out_file *file, const struct row *row, const struct 
 
     if (!begin_row(file, bucket_column, &shape, &out, error))
         return false;
-    for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++) {
+    /* In an older file, without the last column, a part's buckets would pass for those of its point. */
+    const bool is_left_out = row->part != UNSET && bucket_column(shape.cells);
+    for (size_t i = 0; i < HISTOGRAM_BUCKETS && !is_left_out; i++) {
         if (!histogram->buckets[i])
             continue;
         /* Not three decimals: 850.125 could be read as thousands. */
@@ -189,6 +192,7 @@ bool csv_add_buckets(struct out_file *file, const struct row *row, const struct 
             phrase("%.2f", histogram_low_ns(histogram, i)),
             phrase("%.2f", histogram_high_ns(histogram, i)),
             phrase("%" PRIu64, histogram->buckets[i]),
+            row->part == UNSET ? (struct phrase){""} : phrase("%" PRId64, row->part),
         };
         for (size_t cell = 0; cell < shape.cells && cell < COUNT_OF(cells); cell++) {
             buffer_add_text(&out, cells[cell].text);

@@ -83,6 +83,9 @@ const struct figure_info figures[FIGURE_COUNT] = {
     [FIGURE_REVERSE_GBIT] = {
         BANDWIDTH("reverse_gbit_per_s", 110, reverse_gbit_per_s), .title = "Reverse bandwidth", .name = "reverse",
         .heading = "reverse", .width = 9},
+    [FIGURE_REJECTS] = {
+        COLUMN("rejects", 156, rejects), .title = "Rejected connections", .name = "rejects",
+        .metric = "rejected_connections", .metric_help = "Connections that were rejected."},
     [FIGURE_RETRANSMIT_RATE] = {
         COLUMN("retransmits_per_message", 111, retransmits_per_message), .unit = UNIT_RATIO, .decimals = 9,
         .combine = COMBINE_MEDIAN, .title = "Retransmissions for each message", .name = "retransmit-rate"},

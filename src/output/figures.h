@@ -24,6 +24,7 @@ enum figure {
     FIGURE_P9999,
     FIGURE_MAX,
     FIGURE_LOST,
+    FIGURE_REJECTS,
 #define COUNTER(id, ...) FIGURE_##id,
 #include "stats/counters.def"
     FIGURE_CLIENT_CPU,

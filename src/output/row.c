@@ -31,7 +31,8 @@ void row_set_traffic(struct row *row, int64_t messages, int64_t window_ns)
     row->messages = messages;
     row->seconds = (double)window_ns / SECOND;
     row->msg_per_s = (double)messages / row->seconds;
-    row->gbit_per_s = row->msg_per_s * (double)row->point.size * 8 / 1e9;
+    if (row->point.size != UNSET)
+        row->gbit_per_s = row->msg_per_s * (double)point_payload(&row->point) * 8 / 1e9;
 }
 
 void row_add_note(struct row *row, const char *format, ...)
@@ -48,7 +49,8 @@ void row_add_note(struct row *row, const char *format, ...)
 
 int64_t row_errors(const struct row *row)
 {
-    return add_known(add_known(row->counters.retransmits, row->counters.link_errors), row->lost);
+    return add_known(add_known(row->counters.retransmits, row->counters.link_errors),
+                     add_known(row->lost, row->rejects));
 }
 
 double row_severity(const struct row *row)

@@ -8,7 +8,7 @@
 
 enum { SCHEMA = 1, LABEL_SIZE = 256, CPU_LIST_SIZE = 256, NOTES_SIZE = 1024, THRESHOLDS_SIZE = 160 };
 
-enum row_kind { KIND_POINT, KIND_INTERVAL, KIND_TOTAL, KIND_QP };
+enum row_kind { KIND_POINT, KIND_INTERVAL, KIND_TOTAL, KIND_QP, KIND_CLASS, KIND_STEP };
 enum row_verdict { ROW_PASSES, ROW_FAILS };
 
 /* What shows whether one end's host limited the figures. Each is that of the worst thread. */
@@ -31,7 +31,8 @@ struct row {
     double seconds, gbit_per_s, msg_per_s;
     int64_t messages;
     struct latency latency;
-    int64_t lost;
+    int64_t lost, rejects;
+    int64_t part;                 /* the place of a class or step among those of its point */
     int64_t verified, unverified; /* with --verify, they add up to `messages` */
     struct counters counters;     /* of both ports together */
     double client_cpu_pct, server_cpu_pct, line_gbit_per_s;

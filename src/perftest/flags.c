@@ -100,8 +100,8 @@ const struct flag flags[] = {
 
     {"mtu", 'm', FLAG_MTU, SCOPE_LOWER, ANY, WORD("256/512/1024/2048/4096"), "path MTU (the largest that both ports allow)"},
     {"qp-timeout", 'u', FLAG_QP_TIMEOUT, SCOPE_EITHER, ANY, NUMBER(0, 31), "ACK timeout, as n in 4.096 us x 2^n (14)"},
-    {"sl", 'S', FLAG_SL, SCOPE_EITHER, ANY, NUMBER(0, 15), "state level (0)"},
-    {"tos", 'T', FLAG_TOS, SCOPE_EITHER, ANY, NUMBER(0, 255), "IP type of state"},
+    {"sl", 'S', FLAG_SL, SCOPE_EITHER, ANY, NUMBER(0, 15), "service level (0)"},
+    {"tos", 'T', FLAG_TOS, SCOPE_EITHER, ANY, NUMBER(0, 255), "IP type of service"},
     {"tclass", 0, FLAG_TCLASS, SCOPE_EITHER, ANY, NUMBER(0, 255), "the same; of the two, -T holds with -R and this one without"},
     {"hop_limit", 'L', FLAG_HOP_LIMIT, SCOPE_EITHER, ANY, NUMBER(0, 255), "hop limit (64)"},
     {"retry_count", 0, FLAG_RETRIES, SCOPE_EITHER, ANY, NUMBER(0, 7), "retries after a timeout and, with -R, after an RNR NAK (7)"},

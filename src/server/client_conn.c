@@ -17,25 +17,29 @@
 #define NEXT_PLAN_WITHIN (60 * SECOND)
 #define ONCE_PLAN_WITHIN (600 * SECOND)
 
-static bool take_slot(struct client_conn *conn, struct error *error)
+static bool take_slot(struct server *server, struct error *error)
 {
-    struct server *server = conn->server;
-
     pthread_mutex_lock(&server->lock);
-    conn->has_slot = server_has_room(server, server->clients, error);
-    if (conn->has_slot)
+    const bool has_room = server_has_room(server, server->clients, error);
+    if (has_room)
         server->clients++;
     pthread_mutex_unlock(&server->lock);
-    return conn->has_slot;
+    return has_room;
 }
 
-static void release_slot(const struct client_conn *conn)
+static void release_slot(void *context)
 {
-    if (!conn->has_slot)
-        return;
-    pthread_mutex_lock(&conn->server->lock);
-    conn->server->clients--;
-    pthread_mutex_unlock(&conn->server->lock);
+    struct server *server = context;
+
+    pthread_mutex_lock(&server->lock);
+    server->clients--;
+    pthread_mutex_unlock(&server->lock);
+}
+
+/* A connection of `connect` counts as a client. */
+static bool admit(void *context, const union address *peer, struct error *error)
+{
+    return server_allows(context, peer, error) && take_slot(context, error);
 }
 
 static bool reserve_memory(struct server *server, double bytes, struct error *error)
@@ -69,6 +73,8 @@ static bool read_plan(const struct session *s, struct bytes body, struct point *
 {
     if (!plan_decode(body, plan, error))
         return false;
+    if (plan->test == TEST_REGISTER)
+        return protocol_error(error, "register is not run on a server");
     struct point agreed = *plan;
     if (!point_agree(&agreed, s->ends, error))
         return false;
@@ -114,7 +120,8 @@ static void allow_idle_time(struct client_conn *conn, int64_t time)
 static bool serve_point(struct client_conn *conn, struct bytes body, struct error *error)
 {
     struct session *s = &conn->session;
-    const struct run_options options = {.observer = conn->server->options.observer};
+    const struct run_options options = {.observer = conn->server->options.observer,
+                                        .admission = {conn->server, admit, release_slot}};
     struct point plan;
     double bytes = 0;
 
@@ -125,14 +132,17 @@ static bool serve_point(struct client_conn *conn, struct bytes body, struct erro
         bytes = layout_of(&plan, &s->ends[SIDE_SERVER], SIDE_SERVER).footprint + huge_page_excess(&plan);
         accepted = reserve_memory(conn->server, bytes, error);
     }
-    if (!accepted && (error->code == ERROR_PROTOCOL || now_ns() > conn->work_due_at))
+    if (!accepted && (error->code == ERROR_PROTOCOL || now_ns() > conn->work_due_at)) {
+        mix_release(plan.mix);
         return false;
+    }
     run_agreed_point(s, &plan, accepted ? NULL : error, &options, &conn->measured);
     if (accepted) {
         release_memory(conn->server, bytes);
         allow_idle_time(conn, NEXT_PLAN_WITHIN);
     }
     log_point(conn);
+    mix_release(plan.mix);
     return true;
 }
 
@@ -205,7 +215,8 @@ static bool run_session(struct client_conn *conn, const struct connection *conne
     conn->session.ignores_signals = options->embedded;
     if (!options->embedded)
         ctrl_obey_stop(conn->session.ctrl);
-    if (!take_slot(conn, error))
+    conn->has_slot = take_slot(conn->server, error);
+    if (!conn->has_slot)
         return false;
     return serve_points(conn, error);
 }
@@ -217,7 +228,8 @@ static void serve_client(struct client_conn *conn, const struct connection *conn
 
     conn->start_time = now_ns();
     const bool clean = run_session(conn, connection, &error);
-    release_slot(conn);
+    if (conn->has_slot)
+        release_slot(conn->server);
     if (conn->session.ctrl) {
         log_session(conn, clean, &error);
         record_for_once(conn, clean, &error);

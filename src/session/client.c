@@ -3,6 +3,7 @@
 #include "config/negotiate.h"
 #include "mem/gpu.h"
 #include "session/find_path.h"
+#include "session/register_test.h"
 #include "util/wait.h"
 
 #include <stdlib.h>
@@ -84,6 +85,10 @@ static void agree_and_run(struct client *c, const struct point *asked, struct ru
         return;
     if (!point_agree(&point, c->session.ends, &result->error))
         return;
+    if (point.test == TEST_REGISTER) {
+        register_test_run(&c->session, &point, options.observer, result);
+        return;
+    }
     run_agreed_point(&c->session, &point, NULL, &options, result);
     if (point.cool_down > 0 && result->error.status == STATUS_OK)
         cool_down(c, point, &result->error);

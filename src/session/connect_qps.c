@@ -29,7 +29,7 @@ static bool own_data_address(const struct session *s, const union address *like,
     return true;
 }
 
-static bool listen_for_qps(struct point_run *run, struct step *step)
+bool point_run_listen(struct point_run *run, struct step *step)
 {
     union address address;
 
@@ -43,18 +43,26 @@ static bool listen_for_qps(struct point_run *run, struct step *step)
     return true;
 }
 
-static bool connect_to_server(struct point_run *run, const struct step *step, const struct data_qps *qps)
+bool point_run_find_listener(struct point_run *run, const struct step *step, union address *source,
+                             union address *listener)
 {
     struct subnet server = {.address = run->session->peer};
-    union address source;
 
     if (step->port == UNSET || (!run->session->over_cm && !subnet_parse(step->address, &server)))
         return protocol_error(&run->error, "the server named no address for the data QPs");
-    address_set_port(&server.address, (uint16_t)step->port);
+    *listener = server.address;
+    address_set_port(listener, (uint16_t)step->port);
     run->iwarp_cm.cookie = (uint64_t)step->cookie;
-    if (!own_data_address(run->session, &server.address, &source, &run->error))
+    return own_data_address(run->session, listener, source, &run->error);
+}
+
+static bool connect_to_server(struct point_run *run, const struct step *step, const struct data_qps *qps)
+{
+    union address source, listener;
+
+    if (!point_run_find_listener(run, step, &source, &listener))
         return false;
-    return iwarp_cm_connect(&run->iwarp_cm, qps, &source, &server.address, &run->error);
+    return iwarp_cm_connect(&run->iwarp_cm, qps, &source, &listener, &run->error);
 }
 
 static bool connect_iwarp(struct point_run *run, const struct step *step)
@@ -179,7 +187,7 @@ bool point_run_connect_qps(struct point_run *run, int64_t timeout_ns)
     struct step own = step_for(STAGE_BUILT), peer;
     struct buffer list = {0};
 
-    if (iwarp && side == SIDE_SERVER && !listen_for_qps(run, &own))
+    if (iwarp && side == SIDE_SERVER && !point_run_listen(run, &own))
         return false;
     workers_list_qp_infos(&run->workers, &list);
     own.list = buffer_bytes(&list);

@@ -210,7 +210,7 @@ static bool connect_when_listening(struct search *search, struct connection *con
     const int64_t deadline = now_ns() + to->retry_for;
     struct destination once = *to;
     struct address_list peers;
-    struct error no_list;
+    struct error no_list = {0};
 
     if (!address_lookup(to->host, to->port, &peers, error))
         return false;

@@ -2,6 +2,7 @@
 
 #include "conclude/limit.h"
 #include "config/settings.h"
+#include "session/point_run.h"
 #include "util/units.h"
 
 #include <inttypes.h>
@@ -78,4 +79,18 @@ void notes_add_unused(struct row *row, const struct point *asked)
             setting_get(setting, &row->point) == UNSET)
             row_add_note(row, "--%s does not apply to %s on %s with these settings", setting->name,
                          op_names[row->point.op], transport_names[row->point.transport]);
+}
+
+void notes_add_rejects(struct row *row, const struct rejects *rejects)
+{
+    int64_t others = rejects->total;
+
+    if (row->point.test == TEST_CONNECT)
+        row->rejects = rejects->total;
+    for (size_t i = 0; i < MAX_REJECT_REASONS && rejects->reasons[i].count; i++) {
+        row_add_note(row, "%" PRId64 " rejected: %s", rejects->reasons[i].count, rejects->reasons[i].text);
+        others -= rejects->reasons[i].count;
+    }
+    if (others)
+        row_add_note(row, "%" PRId64 " rejected for other reasons", others);
 }

@@ -11,4 +11,9 @@ void notes_add(struct row *row, const struct capabilities ends[2], const struct 
 /* Names the options that were given but mean nothing for the row's operation, or were rounded. */
 void notes_add_unused(struct row *row, const struct point *asked);
 
+struct rejects;
+
+/* For connect and register, in place of notes_add. It also sets the column. */
+void notes_add_rejects(struct row *row, const struct rejects *rejects);
+
 #endif

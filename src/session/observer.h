@@ -5,6 +5,7 @@
 #include "config/point.h"
 
 struct answers;
+struct histogram;
 struct point_result;
 struct qp_figures;
 struct result;
@@ -47,6 +48,8 @@ struct observer {
     void (*on_sample)(void *context, double ns); /* with --keep-samples, each in order */
     void (*on_qp)(void *context, const struct session *session, const struct point_result *point,
                   const struct qp_figures *qp); /* with --per-qp */
+    void (*on_part)(void *context, const struct session *session, const struct point_result *point,
+                    size_t index, const struct histogram *histogram); /* see session/parts.h */
     void (*on_point_served)(void *context, const struct session *session, const struct point_result *point);
 
     /* A client's sweep. Rows and summaries come for each rail, and then for any total. */

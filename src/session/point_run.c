@@ -2,6 +2,8 @@
 
 #include "mem/gpu.h"
 #include "session/connect_qps.h"
+#include "session/connect_test.h"
+#include "session/parts.h"
 #include "util/cgroup.h"
 #include "util/clock.h"
 #include "util/units.h"
@@ -192,6 +194,9 @@ static bool run_steps(struct point_run *run)
 {
     const int64_t timeout_ns = step_timeout(run);
 
+    if (run->config.point.test == TEST_CONNECT)
+        return run->session->side == SIDE_CLIENT ? connect_test_as_client(run, timeout_ns)
+                                                 : connect_test_as_server(run, timeout_ns);
     if (!build(run))
         return false;
     if (!connect_qps(run, timeout_ns))
@@ -254,6 +259,8 @@ static void send_side_result(struct point_run *run)
         own->counters = point_run_counters(run, &run->at_start);
         qp_counts_encode(&run->qp_counts, &run->workers);
         own->qp_counts = buffer_bytes(&run->qp_counts);
+        parts_list_classes(&run->part_histograms, &run->workers);
+        own->part_histograms = buffer_bytes(&run->part_histograms);
     }
     side_result_encode(&body, own);
     ctrl_send(run->session->ctrl, MESSAGE_END, &body);
@@ -310,6 +317,7 @@ static void clean_up(struct point_run *run)
     for (size_t i = 0; i < COUNT_OF(run->steps); i++)
         buffer_free(&run->steps[i]);
     buffer_free(&run->qp_counts);
+    buffer_free(&run->part_histograms);
     buffer_free(&run->peer_end);
     free(run->cpu_slots);
     free(run->intervals.result);
@@ -334,7 +342,7 @@ static bool prepare(struct point_run *run, const struct point *point)
     side_result_clear(&run->intervals.result->sides[s->side]);
     if (!reserve_memory(run))
         return false;
-    return reserve_cpus(run);
+    return point_times_setup(point) || reserve_cpus(run);
 }
 
 /* Each end always sends its result and waits for the peer's, so the channel is ready for the next point. */
@@ -350,12 +358,15 @@ static void run_and_end(struct point_run *run, bool prepared)
     if (run->session->side == SIDE_SERVER)
         run->result->ended_early = is_on(run->result->sides[SIDE_CLIENT].ended_early);
     run->result->error = root_cause(run, finished);
-    if (finished)
+    if (finished && run->workers.count)
         notify_samples(run);
     if (run->measuring)
         qps_summarize(run);
-    for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++)
+    parts_notify(run->options->observer, run->session, run->result);
+    for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
         run->result->sides[side].qp_counts = (struct bytes){0};
+        run->result->sides[side].part_histograms = (struct bytes){0};
+    }
 }
 
 void point_result_clear(struct point_result *result, const struct point *point)
@@ -366,6 +377,7 @@ void point_result_clear(struct point_result *result, const struct point *point)
     result->ended_early = false;
     *result->unconfirmed = '\0';
     result->qps = qp_summary_empty();
+    result->rejects = (struct rejects){0};
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
         side_result_clear(&result->sides[side]);
         result->qp_infos[side] = (struct qp_info){0};

@@ -2,10 +2,22 @@
 #ifndef SESSION_POINT_RUN_H
 #define SESSION_POINT_RUN_H
 
+#include "ctrl/hello.h"
 #include "session/handshake.h"
 #include "session/per_qp.h"
 #include "util/latch.h"
 #include "verbs/qp.h"
+
+enum { MAX_REJECT_REASONS = 4 };
+
+/* Of `connect`. Rejects for further reasons are only in the total. */
+struct rejects {
+    int64_t total;
+    struct {
+        char text[LONGEST_REASON + 1];
+        int64_t count;
+    } reasons[MAX_REJECT_REASONS];
+};
 
 struct point_result {
     struct point point; /* as read back */
@@ -13,6 +25,7 @@ struct point_result {
     struct side_result sides[2]; /* by side */
     struct qp_info qp_infos[2];  /* of the first QP */
     struct qp_summary qps;
+    struct rejects rejects;
     char unconfirmed[2 * NAME_SIZE]; /* the settings that their QP did not report, between spaces */
     bool was_ready;                  /* it got as far as the common start */
     bool ended_early;                /* at the client's run_sync.stop_at */
@@ -25,12 +38,20 @@ struct run_sync {
     atomic_int_least64_t stop_at; /* from this now_ns() on, a run ends as a success with what it has */
 };
 
+/* A server's limits, for each connection of `connect`. A refusal gives the reason for the reject. */
+struct admission {
+    void *context;
+    bool (*admit)(void *context, const union address *peer, struct error *error);
+    void (*release)(void *context);
+};
+
 /* How one end runs a point. All zeros is valid. */
 struct run_options {
     const struct observer *observer;
     struct run_sync *sync;
-    int64_t interval;       /* between interval rows */
-    bool accepts_read_back; /* a setting that the device reports differently is no reason to refuse */
+    struct admission admission; /* a server must set it */
+    int64_t interval;           /* between interval rows */
+    bool accepts_read_back;     /* a setting that the device reports differently is no reason to refuse */
     const struct point
         *asked; /* otherwise client_measure sets this: the settings that it must report as given */
 };

@@ -33,7 +33,8 @@ struct point_run {
     struct buffer steps[STAGE_MEASURED + 1]; /* the peer's, up to peer_stage */
     enum stage peer_stage;
     bool peer_ended;
-    struct buffer peer_end, qp_counts;     /* what the qp_counts of the two side results point into */
+    struct buffer peer_end, qp_counts,
+        part_histograms;                   /* what the bytes in the two side results point into */
     int64_t arrivals, arrivals_changed_at; /* for a stream that is counted where it arrives */
 
     struct intervals intervals;

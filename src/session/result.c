@@ -43,7 +43,7 @@ static void describe_ends(struct row *row, const struct capabilities ends[2])
     text_copy(row->firmware, sizeof row->firmware, client->firmware);
     text_copy(row->link, sizeof row->link, link_layer_names[client->link_layer]);
     row->software = is_on(client->is_software) || is_on(server->is_software);
-    if (line_mbit > 0)
+    if (line_mbit > 0 && !point_times_setup(&row->point))
         row->line_gbit_per_s = (double)line_mbit / 1000;
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++)
         if (ends[side].pcie_mbit > 0)
@@ -80,9 +80,30 @@ static void copy_evidence(struct end_evidence *end, const struct side_stats *sta
     end->involuntary_switches = stats->involuntary_switches;
 }
 
-static double gbit_of(struct flow flow, const struct point *point)
+/* The bytes that a message counts for. In a mix, that is the mean of those that completed. */
+static double payload_of(const struct point_result *measured)
 {
-    return flow.window > 0 ? 8.0 * (double)flow.messages * (double)point->size / (double)flow.window : NAN;
+    const struct side_stats *client = &measured->sides[SIDE_CLIENT].stats,
+                            *server = &measured->sides[SIDE_SERVER].stats;
+    const int64_t completed = client->completed + server->completed;
+
+    if (!op_is_mix(measured->point.op) || !completed)
+        return (double)point_payload(&measured->point);
+    return ((double)max64(client->mixed_bytes, 0) + (double)max64(server->mixed_bytes, 0)) /
+           (double)completed;
+}
+
+/* Both directions together, and each over its own window. */
+static void set_flows(struct row *row, struct flow there, struct flow back, double payload)
+{
+    row_set_traffic(row, there.messages + back.messages, max64(there.window, back.window));
+    if (payload < 0)
+        return;
+    row->gbit_per_s = row->msg_per_s * payload * 8 / 1e9;
+    row->forward_gbit_per_s =
+        there.window > 0 ? 8.0 * (double)there.messages * payload / (double)there.window : NAN;
+    row->reverse_gbit_per_s =
+        back.window > 0 ? 8.0 * (double)back.messages * payload / (double)back.window : NAN;
 }
 
 struct flow flow_from(const struct point_result *measured, enum side side)
@@ -117,7 +138,7 @@ static void measure_traffic(struct result *result, const struct point_result *me
             "no message arrived: the path drops this test's packets; check the MTU, --sl and --tos along it");
         return;
     }
-    row_set_traffic(row, messages, max64(there.window, back.window));
+    set_flows(row, there, back, payload_of(measured));
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++)
         if (point_initiates(&measured->point, side))
             histogram_merge(&result->histogram, &measured->sides[side].stats.histogram);
@@ -125,8 +146,7 @@ static void measure_traffic(struct result *result, const struct point_result *me
         row->latency = histogram_summary(&result->histogram);
     row->client_cpu_pct = cpu_percent(&measured->sides[SIDE_CLIENT].stats);
     row->server_cpu_pct = cpu_percent(&measured->sides[SIDE_SERVER].stats);
-    row->forward_gbit_per_s = gbit_of(there, &measured->point);
-    row->reverse_gbit_per_s = gbit_of(back, &measured->point);
+
     if (messages && row->counters.retransmits != UNSET)
         row->retransmits_per_message = (double)row->counters.retransmits / (double)messages;
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++)
@@ -143,17 +163,22 @@ static struct path_values path_values_of(const struct session *session)
                                 .hop_limit = path->ah.is_global ? path->ah.grh.hop_limit : UNSET};
 }
 
-static void describe_qps(struct row *row, const struct qp_summary *qps)
+void result_fill_in_force(struct result *result)
 {
-    row->qp_min_gbit_per_s = qps->min_msg_per_s * (double)row->point.size * 8 / 1e9;
+    if (!point_times_setup(&result->row.point))
+        point_fill_in_force(&result->row.point, result->session->ends, path_values_of(result->session));
+}
+
+static void describe_qps(struct row *row, const struct qp_summary *qps, double payload)
+{
+    row->qp_min_gbit_per_s = qps->min_msg_per_s * payload * 8 / 1e9;
     row->qp_fairness = qps->fairness;
     if (*qps->note)
         row_add_note(row, "%s", qps->note);
 }
 
-/* Everything but the figures. */
-static void start_row(struct result *result, const struct session *session,
-                      const struct point_result *measured, enum row_kind kind)
+void result_start(struct result *result, const struct session *session, const struct point_result *measured,
+                  enum row_kind kind)
 {
     struct row *row = &result->row;
     const enum side sender = point_initiates(&measured->point, SIDE_CLIENT) ? SIDE_CLIENT : SIDE_SERVER;
@@ -180,7 +205,7 @@ void result_make(struct result *result, const struct session *session, const str
 {
     struct row *row = &result->row;
 
-    start_row(result, session, measured, kind);
+    result_start(result, session, measured, kind);
     if (!session)
         return;
     if (kind == KIND_POINT) {
@@ -193,10 +218,13 @@ void result_make(struct result *result, const struct session *session, const str
     if (row->status == STATUS_OK || row->status == STATUS_INTERRUPTED)
         measure_traffic(result, measured);
     if (row_has_traffic(row))
-        point_fill_in_force(&row->point, session->ends, path_values_of(session));
+        result_fill_in_force(result);
     if (kind == KIND_POINT && row_has_traffic(row)) {
-        describe_qps(row, &measured->qps);
-        notes_add(row, session->ends, measured->sides);
+        describe_qps(row, &measured->qps, payload_of(measured));
+        if (point_times_setup(&row->point))
+            notes_add_rejects(row, &measured->rejects);
+        else
+            notes_add(row, session->ends, measured->sides);
     }
     if (kind == KIND_POINT && row_has_traffic(row) && is_on(row->point.verify))
         row_count_verified(row, measured);
@@ -209,16 +237,14 @@ void result_of_qp(struct result *result, const struct session *session, const st
     const struct flow there = {qp->messages[SIDE_CLIENT], qp->windows[SIDE_CLIENT], UNSET};
     const struct flow back = {qp->messages[SIDE_SERVER], qp->windows[SIDE_SERVER], UNSET};
 
-    start_row(result, session, measured, KIND_QP);
-    point_fill_in_force(&row->point, session->ends, path_values_of(session));
+    result_start(result, session, measured, KIND_QP);
+    result_fill_in_force(result);
     if (row->point.flow_label != UNSET)
         row->point.flow_label += qp->index;
     row->qp_index = qp->index;
     row->qpn = qp->qpn;
     row->udp_sport = qp->udp_sport;
-    row_set_traffic(row, there.messages + back.messages, max64(there.window, back.window));
-    row->forward_gbit_per_s = gbit_of(there, &row->point);
-    row->reverse_gbit_per_s = gbit_of(back, &row->point);
+    set_flows(row, there, back, payload_of(measured));
 }
 
 static double add_measured(double a, double b)
@@ -285,7 +311,7 @@ void result_total(struct result *total, const struct result *const *rails, size_
 {
     struct row *row = &total->row;
     const struct result *like = rails[0];
-    double shortest = INFINITY, longest = 0;
+    double shortest = INFINITY, longest = 0, gbit = 0;
     size_t measured = 0, ports = 0;
 
     for (size_t i = 0; i < count && !row_has_traffic(&like->row); i++)
@@ -297,6 +323,7 @@ void result_total(struct result *total, const struct result *const *rails, size_
 
             add_rail(total, rails[i], new_port);
             ports += new_port;
+            gbit += rails[i]->row.gbit_per_s * rails[i]->row.seconds;
             shortest = fmin(shortest, rails[i]->row.seconds);
             longest = fmax(longest, rails[i]->row.seconds);
             measured++;
@@ -309,6 +336,8 @@ void result_total(struct result *total, const struct result *const *rails, size_
 
     row_set_traffic(row, row->messages,
                     llround((adds_rates ? (double)row->messages / row->msg_per_s : longest) * SECOND));
+    if (op_is_mix(row->point.op))
+        row->gbit_per_s = gbit / row->seconds;
     if (histogram_count(&total->histogram))
         row->latency = histogram_summary(&total->histogram);
     if (measured < count)

@@ -18,6 +18,13 @@ struct result {
 void result_make(struct result *result, const struct session *session, const struct point_result *measured,
                  enum row_kind kind);
 
+/* The first step of that: everything but the figures. */
+void result_start(struct result *result, const struct session *session, const struct point_result *measured,
+                  enum row_kind kind);
+
+/* Adds the settings that each end chose for itself. */
+void result_fill_in_force(struct result *result);
+
 /* A row of --per-qp. */
 void result_of_qp(struct result *result, const struct session *session, const struct point_result *measured,
                   const struct qp_figures *qp);

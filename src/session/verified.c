@@ -31,6 +31,18 @@ static int64_t verified_from(const struct point_result *measured, enum side init
     return max64(min64(verified, messages - unverified), 0);
 }
 
+/* Each message is checked by the one end that gets its data. */
+static int64_t verified_by_either_end(const struct point_result *measured, int64_t messages)
+{
+    int64_t verified = 0, unverified = 0;
+
+    for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
+        verified += min64(max64(measured->sides[side].stats.verified, 0), messages);
+        unverified += min64(max64(measured->sides[side].stats.unverified, 0), messages);
+    }
+    return max64(min64(verified, messages - unverified), 0);
+}
+
 static const char *why_unverified(const struct point_result *measured)
 {
     const struct point *p = &measured->point;
@@ -42,14 +54,18 @@ static const char *why_unverified(const struct point_result *measured)
         return "the peer is an older rdmabench, which does not report its checks";
     if (measured->error.status == STATUS_INTERRUPTED)
         return "the run was interrupted";
-    if (p->size <= PATTERN_WORD)
+    if (p->size <= PATTERN_WORD || op_is_mix(p->op) ||
+        (p->reply_size != UNSET && p->reply_size <= PATTERN_WORD))
         return "messages this short can equal the old content of their buffer; raise --size";
     return "a later UC write or an earlier one was in their buffer; raise --working-set or lower --rate";
 }
 
 void row_count_verified(struct row *row, const struct point_result *measured)
 {
-    row->verified = verified_from(measured, SIDE_CLIENT) + verified_from(measured, SIDE_SERVER);
+    if (op_is_mix(measured->point.op) || op_is_command(measured->point.op))
+        row->verified = verified_by_either_end(measured, row->messages);
+    else
+        row->verified = verified_from(measured, SIDE_CLIENT) + verified_from(measured, SIDE_SERVER);
     row->unverified = row->messages - row->verified;
     if (row->unverified)
         row_add_note(row, "%" PRId64 " of %" PRId64 " messages were not verified: %s", row->unverified,

@@ -20,10 +20,22 @@ static size_t block_size_of(const struct test_sweep *test)
     return 1;
 }
 
+static bool seeks_cliff(const struct test_sweep *test)
+{
+    for (const struct setting *const *setting = cliff_subjects; *setting; setting++)
+        if (test_sweep_varies(test, *setting))
+            return true;
+    return false;
+}
+
 struct analysis analysis_for(const struct test_sweep *test, struct files *files, struct gate *gate)
 {
     gate->is_set |= thresholds_are_set(&test->thresholds);
-    return (struct analysis){.test = test, .files = files, .gate = gate, .block_size = block_size_of(test)};
+    return (struct analysis){.test = test,
+                             .files = files,
+                             .gate = gate,
+                             .block_size = block_size_of(test),
+                             .rows.seeks_cliff = seeks_cliff(test)};
 }
 
 /* Each rail is judged by itself. In `depth` the knee is that of the total, and so is the verdict. */

@@ -3,6 +3,7 @@
 #include "sweep/analysis.h"
 #include "sweep/exit_status.h"
 
+#include "session/parts.h"
 #include "util/clock.h"
 #include "util/topology.h"
 #include "util/wait.h"
@@ -16,14 +17,14 @@ struct runner {
     struct files files;
     struct rails rails;
     const struct net_options *net;
-    struct result part, total; /* a part is an interval or a QP */
+    struct result part, total; /* a part is an interval, a QP, a class or a step */
     struct exit_status exit_status;
     struct progress progress;
     int64_t began, planned;
 
     const struct test_sweep *test;
     struct analysis analysis;
-    struct summary *summaries; /* each rail's, then the total's */
+    struct summary *summaries; /* each rail's, then the total's, then those of each rail's classes or steps */
     size_t summary_count;
     int64_t point_number, repeat;
     int64_t points_before;    /* the number of the last point of the earlier tests */
@@ -74,7 +75,8 @@ static void save(struct runner *run, const char *rail, struct result *result)
     text_copy(row->label, sizeof row->label, run->test->label);
     text_copy(row->sweep, sizeof row->sweep, run->test->name);
     analysis_add_row(&run->analysis, row, is_the_point);
-    files_add_row(&run->files, row, is_the_point ? &result->histogram : NULL);
+    files_add_row(&run->files, row,
+                  is_the_point || (row->part != UNSET && run->rails.count == 1) ? &result->histogram : NULL);
     NOTIFY(&run->observer, on_row, result);
     check_output(run);
 }
@@ -106,6 +108,26 @@ static void save_qp(void *context, const struct session *session, const struct p
 
     result_of_qp(&run->part, session, point, qp);
     save(run, rail_of(run, session)->name, &run->part);
+}
+
+static size_t whole_summary_count(const struct runner *run)
+{
+    return run->rails.count + (run->rails.count > 1);
+}
+
+static void save_part(void *context, const struct session *session, const struct point_result *point,
+                      size_t index, const struct histogram *histogram)
+{
+    struct runner *run = context;
+    const struct rail *rail = rail_of(run, session);
+
+    result_of_part(&run->part, session, point, index, histogram);
+    if (!row_has_traffic(&run->part.row))
+        return;
+    save(run, rail->name, &run->part);
+    summary_add(
+        &run->summaries[whole_summary_count(run) + (size_t)(rail - run->rails.list) * MAX_PARTS + index],
+        &run->part.row, histogram);
 }
 
 static void keep(struct runner *run, struct summary *summary, const char *rail, struct result *result)
@@ -193,7 +215,8 @@ static double run_repeats(struct runner *run, const struct point *point)
         files_add_summary(&run->files, &summary->row, &summary->histogram);
         NOTIFY(&run->observer, on_summary, summary);
         analysis_add_summary(&run->analysis, summary, stands_for_the_point(run, &summary->row));
-        slowest = fmin(slowest, summary->row.msg_per_s);
+        if (summary->row.part == UNSET)
+            slowest = fmin(slowest, summary->row.msg_per_s);
     }
     check_output(run);
     return slowest;
@@ -280,7 +303,10 @@ static void run_points(struct runner *run)
 
 static bool open_summaries(struct runner *run, struct error *error)
 {
-    run->summary_count = run->rails.count + (run->rails.count > 1);
+    const bool has_parts =
+        test_traits[run->test->kind].only_settings || sweep_axis(&run->test->sweep, SETTING_OF(mix))->count;
+
+    run->summary_count = whole_summary_count(run) + (has_parts ? run->rails.count * MAX_PARTS : 0);
     run->summaries = calloc(run->summary_count, sizeof *run->summaries);
     if (!run->summaries)
         return out_of_memory(error);
@@ -395,8 +421,10 @@ static bool fits_the_rails(const struct test_sweep *tests, size_t count, const s
                            struct error *error)
 {
     for (size_t i = 0; i < count; i++)
-        if (seeks_bad_paths(&tests[i]) && net_options_have_rails(net))
-            return fail(error, "paths tests one rail at a time; give one HOST and one --device");
+        if ((seeks_bad_paths(&tests[i]) || test_traits[tests[i].kind].only_settings) &&
+            net_options_have_rails(net))
+            return fail(error, "%s tests one rail at a time; give one HOST and one --device",
+                        test_names[tests[i].kind]);
     return true;
 }
 
@@ -407,7 +435,8 @@ enum exit_code run_test_sweeps(struct test_sweep *tests, size_t count, const str
                                       .next = observer,
                                       .on_tick = show_progress,
                                       .on_interval = save_interval,
-                                      .on_qp = save_qp},
+                                      .on_qp = save_qp,
+                                      .on_part = save_part},
                          .net = net};
     struct error error;
 

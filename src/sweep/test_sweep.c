@@ -82,6 +82,8 @@ bool test_sweep_finalize(struct test_sweep *test, struct error *error)
 {
     if (!add_presets(test, error))
         return false;
+    if (test_traits[test->kind].only_settings && test->interval > 0)
+        return fail(error, "--interval does not apply to %s", test_names[test->kind]);
     if (test_sweep_size(test) > MAX_POINTS)
         return fail(error, "this sweep has more than %d points, which is the limit; give fewer values",
                     MAX_POINTS);
@@ -166,8 +168,11 @@ int64_t point_planned_time(const struct point *point)
 {
     const int64_t duration = point->iters == UNSET ? VALUE_OR_DEFAULT(point, duration) : FOREVER;
 
-    return duration == FOREVER ? UNSET
-                               : duration + or_default(point->warmup, min64(duration, DEFAULT_WARM_UP));
+    return duration == FOREVER
+               ? UNSET
+               : duration + (point_times_setup(point)
+                                 ? 0
+                                 : or_default(point->warmup, min64(duration, DEFAULT_WARM_UP)));
 }
 
 int64_t test_sweep_planned_time(const struct test_sweep *test)

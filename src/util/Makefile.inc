@@ -19,6 +19,7 @@ librdmabench_a_SOURCES += \
 	src/util/route.h \
 	src/util/save.c \
 	src/util/save.h \
+	src/util/seeded.h \
 	src/util/sysfs.c \
 	src/util/sysfs.h \
 	src/util/text.c \

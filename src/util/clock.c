@@ -108,3 +108,11 @@ struct phrase utc_now(void)
     strftime(text.text, sizeof text.text, "%FT%TZ", gmtime_r(&now, &utc));
     return text;
 }
+
+int64_t thread_cpu_ns(void)
+{
+    struct timespec cpu;
+
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &cpu);
+    return cpu.tv_sec * SECOND + cpu.tv_nsec;
+}

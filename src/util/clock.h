@@ -49,4 +49,7 @@ int64_t now_ns(void);
 /* RFC 3339. */
 struct phrase utc_now(void);
 
+/* User and system time of the calling thread. */
+int64_t thread_cpu_ns(void);
+
 #endif

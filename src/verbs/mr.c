@@ -13,17 +13,18 @@ static const struct mem_ops *ops_of(const struct mr_buf *buf)
     return &mem_kinds[buf->source.kind];
 }
 
-static bool register_host_memory(struct mr_buf *buf, struct ibv_pd *pd, unsigned access, struct error *error)
+static struct ibv_mr *register_host_memory(const struct mr_buf *buf, size_t offset, size_t size,
+                                           struct error *error)
 {
-    const char *what = access & IBV_ACCESS_ON_DEMAND ? "buffers paged on demand" : "the buffers";
+    const char *what = buf->access & IBV_ACCESS_ON_DEMAND ? "buffers paged on demand" : "the buffers";
+    struct ibv_mr *mr = ibv_reg_mr(buf->pd, buf->base + offset, size, buf->access);
 
-    buf->mr = ibv_reg_mr(pd, buf->base, buf->size, access);
-    if (!buf->mr)
-        return resource_failed(what, errno, buf->source.footprint, error);
-    return true;
+    if (!mr)
+        resource_failed(what, errno, buf->source.footprint, error);
+    return mr;
 }
 
-static struct ibv_mr *register_dma_buf(const struct mr_buf *buf, struct ibv_pd *pd, unsigned access,
+static struct ibv_mr *register_dma_buf(const struct mr_buf *buf, size_t offset, size_t size,
                                        struct phrase *why_not)
 {
     if (!ibv_reg_dmabuf_mr) {
@@ -38,7 +39,8 @@ static struct ibv_mr *register_dma_buf(const struct mr_buf *buf, struct ibv_pd *
         return NULL;
     }
 
-    struct ibv_mr *mr = ibv_reg_dmabuf_mr(pd, 0, buf->size, (uintptr_t)buf->base, fd, (int)access);
+    struct ibv_mr *mr =
+        ibv_reg_dmabuf_mr(buf->pd, offset, size, (uintptr_t)buf->base + offset, fd, (int)buf->access);
 
     *why_not = phrase("%s", strerror(errno));
     close(fd);
@@ -46,38 +48,52 @@ static struct ibv_mr *register_dma_buf(const struct mr_buf *buf, struct ibv_pd *
 }
 
 /* As a dma-buf, or else through a peer-memory module. */
-static bool register_device_memory(struct mr_buf *buf, struct ibv_pd *pd, unsigned access,
-                                   struct error *error)
+static struct ibv_mr *register_device_memory(struct mr_buf *buf, size_t offset, size_t size,
+                                             struct error *error)
 {
     struct phrase why_not;
+    struct ibv_mr *mr = register_dma_buf(buf, offset, size, &why_not);
 
-    buf->registration = "dma-buf";
-    buf->mr = register_dma_buf(buf, pd, access, &why_not);
-    if (buf->mr)
-        return true;
-    buf->registration = "peer-memory";
-    buf->mr = ibv_reg_mr(pd, buf->base, buf->size, access);
-    if (buf->mr)
-        return true;
-    return fail(error, "%s cannot register GPU memory as a dma-buf (%s) or as peer memory (%s); it needs %s",
-                pd->context->device->name, why_not.text, strerror(errno), ops_of(buf)->registration_needs);
+    buf->registration = mr ? "dma-buf" : "peer-memory";
+    if (!mr)
+        mr = ibv_reg_mr(buf->pd, buf->base + offset, size, buf->access);
+    if (!mr)
+        fail(error, "%s cannot register GPU memory as a dma-buf (%s) or as peer memory (%s); it needs %s",
+             buf->pd->context->device->name, why_not.text, strerror(errno), ops_of(buf)->registration_needs);
+    return mr;
 }
 
-bool mr_buf_open(struct mr_buf *buf, const struct mr_config *config, size_t size, unsigned access,
-                 struct error *error)
+struct ibv_mr *mr_buf_register(struct mr_buf *buf, size_t offset, size_t size, struct error *error)
+{
+    if (buf->on_device)
+        return register_device_memory(buf, offset, size, error);
+    return register_host_memory(buf, offset, size, error);
+}
+
+bool mr_buf_allocate(struct mr_buf *buf, const struct mr_config *config, size_t size, unsigned access,
+                     struct error *error)
 {
     *buf = (struct mr_buf){
         .size = size,
+        .pd = config->pd,
+        .access = access,
         .source = config->source,
         .on_device = mem_is_on_device(config->source.kind),
     };
     if (!size)
         return true;
-    if (!ops_of(buf)->allocate(&buf->source, &buf->base, &buf->size, error))
+    return ops_of(buf)->allocate(&buf->source, &buf->base, &buf->size, error);
+}
+
+bool mr_buf_open(struct mr_buf *buf, const struct mr_config *config, size_t size, unsigned access,
+                 struct error *error)
+{
+    if (!mr_buf_allocate(buf, config, size, access, error))
         return false;
-    if (buf->on_device)
-        return register_device_memory(buf, config->pd, access, error);
-    return register_host_memory(buf, config->pd, access, error);
+    if (!size)
+        return true;
+    buf->mr = mr_buf_register(buf, 0, buf->size, error);
+    return buf->mr != NULL;
 }
 
 void mr_buf_close(struct mr_buf *buf)

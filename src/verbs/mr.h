@@ -16,6 +16,8 @@ struct mr_buf {
     uint8_t *base; /* for device memory, an address that the CPU must not touch */
     size_t size;
     struct ibv_mr *mr;
+    struct ibv_pd *pd;
+    unsigned access;
     struct mem_source source;
     bool on_device;
     const char *registration; /* for device memory: "dma-buf" or "peer-memory" */
@@ -25,6 +27,13 @@ struct mr_buf {
 bool mr_buf_open(struct mr_buf *buf, const struct mr_config *config, size_t size, unsigned access,
                  struct error *error);
 void mr_buf_close(struct mr_buf *buf);
+
+/* The same without an MR. */
+bool mr_buf_allocate(struct mr_buf *buf, const struct mr_config *config, size_t size, unsigned access,
+                     struct error *error);
+
+/* A further MR for a part of the buffer, which the caller deregisters; or NULL. */
+struct ibv_mr *mr_buf_register(struct mr_buf *buf, size_t offset, size_t size, struct error *error);
 
 /* The NUMA node that really holds host memory, or UNSET. */
 int64_t mr_buf_node(const struct mr_buf *buf);

@@ -96,6 +96,8 @@ static void describe(const struct ibv_device_attr *attr, struct capabilities *c)
         .max_qp = attr->max_qp,
         .max_qp_wr = attr->max_qp_wr,
         .max_cqe = attr->max_cqe,
+        .max_sge = attr->max_sge,
+        .max_read_sge = attr->max_sge_rd,
         .max_srq_wr = attr->max_srq ? attr->max_srq_wr : 0,
         .max_qp_init_rd_atom = attr->max_qp_init_rd_atom,
         .max_qp_rd_atom = attr->max_qp_rd_atom,

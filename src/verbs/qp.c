@@ -13,20 +13,27 @@
 /* min_rnr_timer of an RC QP that posts no receives. */
 enum { UNUSED_RNR_CODE = 12 };
 
-unsigned target_access(const struct point *point, const struct layout *layout)
+static unsigned access_for(int64_t op)
 {
-    if (!layout->is_target)
-        return 0;
-    if (point->op == OP_READ)
+    if (op == OP_READ || op == OP_IO_WRITE)
         return IBV_ACCESS_REMOTE_READ;
-    if (op_is_atomic(point->op))
+    if (op_is_atomic(op))
         return IBV_ACCESS_REMOTE_ATOMIC;
-    if (point_reads_back(point))
-        return IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
-    return IBV_ACCESS_REMOTE_WRITE;
+    return op_is_send(op) ? 0 : IBV_ACCESS_REMOTE_WRITE;
 }
 
-static uint64_t send_ops_flags(const struct point *point)
+unsigned target_access(const struct point *point, const struct layout *layout)
+{
+    unsigned access = point_reads_back(point) ? IBV_ACCESS_REMOTE_READ : 0;
+
+    if (!layout->is_target)
+        return 0;
+    for (size_t i = 0; i < layout->mix.count; i++)
+        access |= access_for(layout->mix.classes[i].op);
+    return access;
+}
+
+static uint64_t send_ops_flags(const struct point *point, const struct mix *mix)
 {
     static const uint64_t op_flags[] = {
         [OP_SEND] = IBV_QP_EX_WITH_SEND,
@@ -36,10 +43,15 @@ static uint64_t send_ops_flags(const struct point *point)
         [OP_READ] = IBV_QP_EX_WITH_RDMA_READ,
         [OP_FETCH_ADD] = IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD,
         [OP_CMP_SWAP] = IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP,
+        [OP_IO_READ] = IBV_QP_EX_WITH_SEND,
+        [OP_IO_WRITE] = IBV_QP_EX_WITH_SEND,
     };
-    uint64_t flags = op_flags[point->op];
+    uint64_t flags = 0;
 
-    /* For the read-backs of --verify, and for iWARP's credits and fences. */
+    for (size_t i = 0; i < mix->count; i++)
+        flags |= op_flags[mix->classes[i].op];
+
+    /* For the data of commands, the read-backs of --verify, and iWARP's credits and fences. */
     if (point_is_reliable(point))
         flags |= IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_RDMA_WRITE;
     return flags;
@@ -52,14 +64,16 @@ static struct ibv_qp_cap wanted_cap(const struct qp_config *config, bool has_srq
     /* A card rounds its queue up to a power of two, so a spare entry would double the usual depths. */
     const int64_t spare = config->port->device->quirks->spare_sends;
     const int64_t sends = min64(max64(layout->send_queue + spare, 1), device->max_qp_wr);
-    struct ibv_qp_cap cap = {.max_send_wr = (uint32_t)sends, .max_send_sge = 1};
+    struct ibv_qp_cap cap = {.max_send_wr = (uint32_t)sends,
+                             .max_send_sge =
+                                 layout->source_bytes ? (uint32_t)max64(config->point->sges, 1) : 1};
 
     if (!has_srq) {
         cap.max_recv_wr = (uint32_t)max64(layout->receive_queue, 1);
         cap.max_recv_sge = 1;
     }
     if (layout->inlined)
-        cap.max_inline_data = (uint32_t)config->point->size;
+        cap.max_inline_data = (uint32_t)layout->send_size;
     return cap;
 }
 
@@ -132,7 +146,7 @@ struct ibv_qp *qp_create(const struct qp_config *config, const struct thread_pd 
 
     if (config->point->verbs != VERBS_CLASSIC) {
         attr.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
-        attr.send_ops_flags = send_ops_flags(config->point);
+        attr.send_ops_flags = send_ops_flags(config->point, &config->layout->mix);
     }
     struct ibv_qp *qp = create_deepest(config, &attr);
     if (!qp) {
@@ -196,8 +210,8 @@ bool qp_connect(struct ibv_qp *qp, const struct ib_path *ib_path, const struct p
         .dest_qp_num = peer->qpn,
         .rq_psn = peer->psn,
         .sq_psn = own_psn,
-        .max_rd_atomic = point_initiates(point, side) ? reads : 0,
-        .max_dest_rd_atomic = point_initiates(point, other_side(side)) ? reads : 0,
+        .max_rd_atomic = point_fetches(point, side) ? reads : 0,
+        .max_dest_rd_atomic = point_fetches(point, other_side(side)) ? reads : 0,
         .min_rnr_timer = (uint8_t)or_default(rnr_timer_code(point->rnr_timer), UNUSED_RNR_CODE),
         .rnr_retry = (uint8_t)or_default(point->rnr_retry, RNR_RETRY_FOREVER),
         .retry_cnt = (uint8_t)VALUE_OR_DEFAULT(point, retry_count),

@@ -52,7 +52,7 @@ void qp_read_back(struct ibv_qp *qp, const struct port *port, const struct point
         values[REPORTED_QP_TIMEOUT] = attr.timeout & 31;
     if (point->read_depth != UNSET)
         values[REPORTED_READ_DEPTH] =
-            point_initiates(point, side) ? attr.max_rd_atomic : attr.max_dest_rd_atomic;
+            point_fetches(point, side) ? attr.max_rd_atomic : attr.max_dest_rd_atomic;
     if (point->rnr_timer != UNSET && !quirks->ignores_rnr_timer)
         values[REPORTED_RNR_TIMER] = rnr_timer_ns(attr.min_rnr_timer);
     if (point->rnr_retry != UNSET)

@@ -101,7 +101,8 @@ static bool may_abandon(const struct worker *w, uint64_t stopped, uint64_t limit
 {
     const uint64_t last = worker_completed_at(w);
 
-    return last >= limit || (now >= limit && last >= stopped && !op_takes_receive(w->config->point.op));
+    return last >= limit ||
+           (now >= limit && last >= stopped && !point_has(&w->config->point, op_takes_receive));
 }
 
 static bool run_until_complete(struct worker *w, struct round_limits limits, struct peak *peak)
@@ -187,8 +188,8 @@ bool worker_lead_in(struct worker *w)
 {
     const struct point *p = &w->config->point;
 
-    if (p->warmup == 0 || !point_times_round_trips(p) || point_is_paced(p) || p->size > LARGEST_LEAD_IN ||
-        p->recv_delay > 0 || p->gap > 0)
+    if (p->warmup == 0 || !point_times_round_trips(p) || point_is_paced(p) ||
+        point_largest_message(p) > LARGEST_LEAD_IN || p->op == OP_MIX || p->recv_delay > 0 || p->gap > 0)
         return true;
     FOR_EACH_CQ_GROUP (group, w)
         group->histogram = w->discarded;

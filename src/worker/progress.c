@@ -8,7 +8,6 @@
 
 #include <sched.h>
 #include <sys/resource.h>
-#include <time.h>
 
 enum { SPINS_ALONE = 1024, SPINS_SHARING = 16, SLICES_IN_A_RUN = 32 };
 
@@ -32,6 +31,19 @@ int64_t worker_completed(const struct worker *w)
         FOR_EACH_CQ_GROUP (group, w)
             completed += round_completed(group);
     return completed;
+}
+
+int64_t worker_sent_to_receives(const struct worker *w)
+{
+    const struct mix *mix = &w->config->layout.mix;
+    int64_t sent = 0;
+
+    if (w->config->point.op != OP_MIX)
+        return w->totals.completed;
+    FOR_EACH_CQ_GROUP (group, w)
+        for (size_t i = 0; i < mix->count; i++)
+            sent += op_takes_receive(mix->classes[i].op) ? group->class_completed[i] : 0;
+    return sent;
 }
 
 int64_t worker_received(const struct worker *w)
@@ -60,18 +72,19 @@ struct snapshot worker_snapshot(const struct worker *w)
         .received = worker_received(w),
         .at = clock_ticks(),
     };
-    struct timespec cpu;
+
     struct rusage usage;
 
     if (w->in_round)
         FOR_EACH_CQ_GROUP (group, w)
             now.unanswered += group->unanswered;
     now.sending_until = w->ended ? w->ended : now.at;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &cpu);
-    now.cpu_time = cpu.tv_sec * SECOND + cpu.tv_nsec;
+    now.cpu_time = thread_cpu_ns();
     getrusage(RUSAGE_THREAD, &usage);
     now.involuntary_switches = usage.ru_nivcsw;
     FOR_EACH_CQ_GROUP (group, w) {
+        for (size_t i = 0; op_is_mix(group->point->op) && i < group->layout->mix.count; i++)
+            now.mixed_bytes += group->class_completed[i] * group->layout->mix.classes[i].size;
         now.busy_polls += group->busy_polls;
         now.empty_polls += group->empty_polls;
     }

@@ -12,6 +12,7 @@ bool worker_await(struct worker *worker, enum phase phase);
 
 struct snapshot worker_snapshot(const struct worker *worker);
 int64_t worker_completed(const struct worker *worker);
+int64_t worker_sent_to_receives(const struct worker *w); /* between rounds: what the peer must wait for */
 int64_t worker_received(const struct worker *worker);
 uint64_t worker_completed_at(const struct worker *worker); /* the last completion of this round, or 0 */
 

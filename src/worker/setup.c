@@ -1,8 +1,10 @@
 #include "worker/setup.h"
 
 #include "datapath/fast_loops.h"
+#include "datapath/mixed.h"
 #include "datapath/post.h"
 #include "datapath/verify.h"
+#include "datapath/working_set.h"
 #include "datapath/wr.h"
 #include "util/entropy.h"
 
@@ -33,6 +35,14 @@ static bool open_credit_area(struct worker *w, struct mr_config spec)
     return true;
 }
 
+static bool open_command_buffers(struct worker *w, struct mr_config spec)
+{
+    const size_t size = (size_t)(w->config->point.qps * w->config->layout.command_bytes);
+
+    spec.source.kind = MEM_HOST;
+    return mr_buf_open(&w->memory.commands, &spec, size, IBV_ACCESS_LOCAL_WRITE, &w->error);
+}
+
 static bool open_memory(struct worker *w)
 {
     const struct point *p = &w->config->point;
@@ -40,8 +50,8 @@ static bool open_memory(struct worker *w)
     const struct mr_config spec = {w->config->queues.pd,
                                    mem_source_of(p, w->config->gpu, memory_node(w), l->footprint)};
     const bool iwarp = w->config->queues.port->capabilities.link_layer == LINK_LAYER_IWARP;
-    const size_t local_bytes = (size_t)(p->qps * (l->source_bytes + l->receive_bytes));
-    const size_t target_bytes = (size_t)(p->qps * l->target_bytes);
+    const size_t local_bytes = working_set_count(p, l) * (size_t)(l->source_bytes + l->receive_bytes);
+    const size_t target_bytes = working_set_count(p, l) * (size_t)l->target_bytes;
     unsigned access = IBV_ACCESS_LOCAL_WRITE;
     unsigned read_sink_access = 0;
 
@@ -50,7 +60,7 @@ static bool open_memory(struct worker *w)
     if (is_on(p->odp))
         access |= IBV_ACCESS_ON_DEMAND;
     /* On iWARP, the answer to a read is placed like a remote write. */
-    if (iwarp && l->initiates && p->read_depth != UNSET)
+    if (iwarp && point_fetches(p, w->config->side) && p->read_depth != UNSET)
         read_sink_access = IBV_ACCESS_REMOTE_WRITE;
     if (w->config->gpu) {
         w->memory.scratch = allocate_lines(l->stride, 1);
@@ -60,6 +70,10 @@ static bool open_memory(struct worker *w)
     if (!mr_buf_open(&w->memory.local, &spec, local_bytes, access | read_sink_access, &w->error))
         return false;
     if (!mr_buf_open(&w->memory.target, &spec, target_bytes, access | target_access(p, l), &w->error))
+        return false;
+    if (!working_sets_open(&w->memory, p, l, &w->error))
+        return false;
+    if (!open_command_buffers(w, spec))
         return false;
     if (iwarp)
         return open_credit_area(w, spec);
@@ -71,6 +85,23 @@ static uint8_t *part_of(const struct mr_buf *mr_buf, int64_t offset)
     return mr_buf->base ? mr_buf->base + offset : NULL;
 }
 
+static bool allocate_wrs(const struct cq_group *group, struct qp_ctx *ctx)
+{
+    const struct point *p = group->point;
+    const struct layout *l = group->layout;
+    const bool serves_commands = op_is_command(p->op) && !l->initiates;
+    const bool gathers = p->sges > 1 && l->source_bytes;
+
+    ctx->ring = allocate_lines(l->ring, sizeof(struct send_slot));
+    ctx->read_backs = point_reads_back(p) ? allocate_lines(l->ring, sizeof(struct send_slot)) : NULL;
+    ctx->transfers = serves_commands ? allocate_lines(l->ring, sizeof(struct send_slot)) : NULL;
+    ctx->pieces = gathers ? allocate_lines(l->ring * p->sges, sizeof(struct ibv_sge)) : NULL;
+    if (!ctx->ring || (point_reads_back(p) && !ctx->read_backs) || (serves_commands && !ctx->transfers) ||
+        (gathers && !ctx->pieces))
+        return out_of_memory(group->error);
+    return true;
+}
+
 static bool build_qp_ctx(struct worker *w, struct cq_group *group, size_t place)
 {
     const struct layout *l = &w->config->layout;
@@ -78,26 +109,24 @@ static bool build_qp_ctx(struct worker *w, struct cq_group *group, size_t place)
     struct qp_ctx *ctx = &group->qp_ctxs[place];
     struct ibv_qp *qp = group->queues.qps[place];
     const int64_t number = ctx - w->qp_ctxs;
+    const int64_t working_set = l->shares_buffer ? 0 : number;
 
     *ctx = (struct qp_ctx){
         .qp = qp,
         .credits = group->point->rx_depth,
         .udp_sport = UNSET,
         .index = (uint32_t)((int64_t)w->index * group->point->qps + number),
-        .ring = allocate_lines(l->ring, sizeof(struct send_slot)),
+        .working_set = (size_t)working_set,
+        .first_slot = l->shares_buffer ? number * l->slots / group->point->qps : 0,
+        .commands = part_of(&memory->commands, number * l->command_bytes),
         .recv_queue = {.qp = qp},
-        .source = part_of(&memory->local, number * (l->source_bytes + l->receive_bytes)),
-        .target = part_of(&memory->target, number * l->target_bytes),
+        .source = part_of(&memory->local, working_set * (l->source_bytes + l->receive_bytes)),
+        .target = part_of(&memory->target, working_set * l->target_bytes),
         .credit_area =
             (struct credit_area *)part_of(&memory->credit_area, CREDIT_VALUES + number * CACHE_LINE),
     };
-    if (!ctx->ring)
-        return out_of_memory(&w->error);
-    if (point_reads_back(group->point)) {
-        ctx->read_backs = allocate_lines(l->ring, sizeof(struct send_slot));
-        if (!ctx->read_backs)
-            return out_of_memory(&w->error);
-    }
+    if (!allocate_wrs(group, ctx))
+        return false;
     if (group->point->verbs == VERBS_EXTENDED)
         ctx->qp_ex = ibv_qp_to_qp_ex(qp);
     if (group->point->verbs == VERBS_DIRECT && !direct_qp_open(group, ctx, &w->doorbell))
@@ -111,7 +140,10 @@ static bool build_qp_ctx(struct worker *w, struct cq_group *group, size_t place)
         .credit_area = (uintptr_t)ctx->credit_area,
     };
     group->by_number[place] = ctx;
-    payload_prepare_target(group, ctx);
+    if (group->point->op == OP_MIX)
+        mixed_prepare_target(group, ctx);
+    else if (!op_is_command(group->point->op))
+        payload_prepare_target(group, ctx);
     return true;
 }
 
@@ -121,6 +153,9 @@ static struct ibv_sge receive_buffer(const struct cq_group *group, const struct 
     /* A datagram's header goes at the end of the cache line before, which keeps the payload aligned. */
     const int64_t start = point_is_datagram(group->point) ? CACHE_LINE - GRH_BYTES : 0;
 
+    if (ctx->commands)
+        return (struct ibv_sge){(uintptr_t)(ctx->commands + (l->ring + slot) * COMMAND_BYTES),
+                                group->expected_length, mr_buf_lkey(&group->memory->commands)};
     return (struct ibv_sge){
         .addr = (uintptr_t)(ctx->source + l->source_bytes + slot * l->receive_stride + start),
         /* siw takes no receive without a buffer, and some devices read a length of 0 as 2 GiB. */
@@ -167,7 +202,7 @@ static bool build_cq_group(struct worker *w, struct cq_group *group, int64_t fir
 
     *group = (struct cq_group){
         .histogram = w->histogram,
-        .expected_length = (uint32_t)(p->size + (point_is_datagram(p) ? GRH_BYTES : 0)),
+        .expected_length = (uint32_t)(l->receive_size + (point_is_datagram(p) ? GRH_BYTES : 0)),
         .poll_batch = (int)l->poll_batch,
         .avoids_next_poll = w->config->queues.port->device->quirks->next_poll_ends_poll,
         .quirks = w->config->queues.port->device->quirks,
@@ -211,14 +246,14 @@ bool worker_build(struct worker *w)
 
     w->qp_ctxs = allocate_lines(qps, sizeof *w->qp_ctxs);
     w->groups = allocate_lines(round_up(qps, each) / each, sizeof *w->groups);
-    w->histogram = allocate_lines(1, sizeof *w->histogram);
-    w->spare = allocate_lines(1, sizeof *w->spare);
-    w->discarded = allocate_lines(1, sizeof *w->discarded);
+    w->histogram = allocate_lines((int64_t)w->config->layout.mix.count, sizeof *w->histogram);
+    w->spare = allocate_lines((int64_t)w->config->layout.mix.count, sizeof *w->spare);
+    w->discarded = allocate_lines((int64_t)w->config->layout.mix.count, sizeof *w->discarded);
     if (!w->qp_ctxs || !w->groups || !w->histogram || !w->spare || !w->discarded)
         return out_of_memory(&w->error);
-    histogram_clear(w->histogram, w->config->ns_per_tick);
-    histogram_clear(w->spare, w->config->ns_per_tick);
-    histogram_clear(w->discarded, w->config->ns_per_tick);
+    clear_histograms(w->config, w->histogram);
+    clear_histograms(w->config, w->spare);
+    clear_histograms(w->config, w->discarded);
     if (!open_memory(w))
         return false;
     if (!thread_pd_open(&w->thread_pd, &w->config->queues, &w->error))
@@ -260,10 +295,14 @@ void worker_destroy(struct worker *w)
     for (int64_t i = 0; w->qp_ctxs && i < w->config->point.qps; i++) {
         free(w->qp_ctxs[i].ring);
         free(w->qp_ctxs[i].read_backs);
+        free(w->qp_ctxs[i].transfers);
+        free(w->qp_ctxs[i].pieces);
     }
     if (w->ah)
         ibv_destroy_ah(w->ah);
     thread_pd_close(&w->thread_pd);
+    working_sets_close(&w->memory, &w->config->point, &w->config->layout);
+    mr_buf_close(&w->memory.commands);
     mr_buf_close(&w->memory.local);
     mr_buf_close(&w->memory.target);
     mr_buf_close(&w->memory.credit_area);

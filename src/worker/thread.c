@@ -38,6 +38,7 @@ static bool drain_warm_up(struct worker *w)
     if (!worker_drain(w))
         return false;
     FOR_EACH_CQ_GROUP (group, w) {
+        memset(group->class_completed, 0, sizeof group->class_completed);
         group->received = 0;
         group->verified = 0;
         group->unverified = 0;
@@ -47,7 +48,7 @@ static bool drain_warm_up(struct worker *w)
     }
     w->totals = (struct snapshot){0};
     w->shares_core = cpu_is_shared(&w->cpu_slot);
-    histogram_clear(w->histogram, w->config->ns_per_tick);
+    clear_histograms(w->config, w->histogram);
     return true;
 }
 

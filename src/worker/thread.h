@@ -34,6 +34,7 @@ struct worker_control {
 /* Running totals since the measurement began. */
 struct snapshot {
     int64_t completed, unanswered, received;
+    int64_t mixed_bytes;
     uint64_t at, sending_until; /* in ticks */
     int64_t cpu_time, involuntary_switches;
     int64_t busy_polls, empty_polls;
@@ -61,7 +62,7 @@ struct worker {
     struct qp_ctx *qp_ctxs;
     struct cq_group *groups;
     size_t group_count;
-    struct histogram *histogram; /* takes the samples */
+    struct histogram *histogram; /* takes the samples; this and the next two have one for each class */
     struct histogram *spare;     /* holds those of the last interval */
     struct histogram *discarded; /* takes those of the lead-in */
 
@@ -91,6 +92,12 @@ struct worker {
 static inline uint64_t config_ticks(const struct worker_config *config, int64_t ns)
 {
     return (uint64_t)((double)ns / config->ns_per_tick);
+}
+
+static inline void clear_histograms(const struct worker_config *config, struct histogram *histograms)
+{
+    for (size_t i = 0; i < config->layout.mix.count; i++)
+        histogram_clear(&histograms[i], config->ns_per_tick);
 }
 
 void *worker_run(void *argument);

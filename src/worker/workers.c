@@ -1,5 +1,6 @@
 #include "worker/workers.h"
 
+#include "datapath/working_set.h"
 #include "util/clock.h"
 #include "util/units.h"
 #include "util/wait.h"
@@ -25,11 +26,11 @@ bool workers_start(struct workers *workers, const struct worker_config *config,
         .config = config,
         .threads = aligned_alloc(CACHE_LINE, count * sizeof *workers->threads),
         .previous_intervals = calloc(count, sizeof *workers->previous_intervals),
-        .taken = malloc(sizeof *workers->taken),
+        .taken = calloc(config->layout.mix.count, sizeof *workers->taken),
     };
     if (!workers->threads || !workers->previous_intervals || !workers->taken)
         return out_of_memory(error);
-    histogram_clear(workers->taken, config->ns_per_tick);
+    clear_histograms(config, workers->taken);
     while (workers->count < count) {
         struct worker *w = &workers->threads[workers->count];
 
@@ -112,6 +113,12 @@ struct qp_ctx *workers_qp_ctx(const struct workers *workers, size_t index)
     return &workers->threads[index / each].qp_ctxs[index % each];
 }
 
+/* Of each thread, for --mrs. */
+static size_t rkey_count(const struct worker_config *config)
+{
+    return working_set_count(&config->point, &config->layout) * (size_t)config->layout.mrs;
+}
+
 void workers_list_qp_infos(const struct workers *workers, struct buffer *list)
 {
     for (size_t i = 0; i < workers_qp_count(workers); i++) {
@@ -124,6 +131,9 @@ void workers_list_qp_infos(const struct workers *workers, struct buffer *list)
         buffer_add_number(list, own->target, 8);
         buffer_add_number(list, own->credit_area, 8);
     }
+    for (const struct worker *w = workers->threads; w < workers->threads + workers->count; w++)
+        for (size_t i = 0; i < rkey_count(workers->config); i++)
+            buffer_add_number(list, w->memory.target_mrs ? w->memory.target_mrs[i]->rkey : 0, 4);
 }
 
 bool workers_take_qp_infos(struct workers *workers, struct bytes list)
@@ -138,13 +148,16 @@ bool workers_take_qp_infos(struct workers *workers, struct bytes list)
         peer->target = bytes_take_number(&list, 8);
         peer->credit_area = bytes_take_number(&list, 8);
     }
+    for (const struct worker *w = workers->threads; w < workers->threads + workers->count; w++)
+        for (size_t i = 0; i < rkey_count(workers->config); i++)
+            w->memory.peer_rkeys[i] = (uint32_t)bytes_take_number(&list, 4);
     return !list.overrun && !list.size;
 }
 
 void workers_list_sent(const struct workers *workers, struct buffer *list)
 {
     for (size_t i = 0; i < workers->count; i++)
-        buffer_add_number(list, (uint64_t)workers->threads[i].totals.completed, 8);
+        buffer_add_number(list, (uint64_t)worker_sent_to_receives(&workers->threads[i]), 8);
 }
 
 bool workers_take_sent(struct workers *workers, struct bytes list)
@@ -170,6 +183,7 @@ static void add_change(const struct workers *workers, const struct snapshot *fro
 {
     stats->completed += to->completed - from->completed;
     stats->unanswered += to->unanswered - from->unanswered;
+    stats->mixed_bytes += to->mixed_bytes - from->mixed_bytes;
     stats->received += to->received - from->received;
     stats->cpu_time += to->cpu_time - from->cpu_time;
     stats->cpu_window = max64(stats->cpu_window, span_ns(workers, from->at, to->at));
@@ -189,11 +203,14 @@ bool workers_take_interval(struct workers *workers, struct side_stats *stats)
         add_change(workers, from, &w->interval_end, stats);
         if (workers->config->layout.initiates)
             stats->window = max64(stats->window, span_ns(workers, from->at, w->interval_end.sending_until));
-        histogram_merge(&stats->histogram, w->spare);
-        histogram_clear(w->spare, workers->config->ns_per_tick);
+        for (size_t class = 0; class < workers->config->layout.mix.count; class ++) {
+            histogram_merge(&stats->histogram, &w->spare[class]);
+            histogram_merge(&workers->taken[class], &w->spare[class]);
+        }
+        clear_histograms(workers->config, w->spare);
         workers->previous_intervals[i] = w->interval_end;
     }
-    histogram_merge(workers->taken, &stats->histogram);
+
     return true;
 }
 
@@ -235,6 +252,17 @@ static void add_evidence(const struct workers *workers, const struct worker *w, 
     stats->empty_poll_ppm = min64(or_default(stats->empty_poll_ppm, MILLION), millionths(empty, polls));
 }
 
+void workers_add_samples(const struct workers *workers, size_t class_index, struct histogram *into)
+{
+    for (const struct worker *w = workers->threads; w < workers->threads + workers->count; w++) {
+        if (!w->measuring)
+            continue;
+        histogram_merge(into, &w->histogram[class_index]);
+        histogram_merge(into, &w->spare[class_index]);
+    }
+    histogram_merge(into, &workers->taken[class_index]);
+}
+
 void workers_total(const struct workers *workers, struct side_stats *stats)
 {
     uint64_t started = UINT64_MAX, ended = 0;
@@ -248,8 +276,7 @@ void workers_total(const struct workers *workers, struct side_stats *stats)
             continue;
         last.received = worker_received(w);
         add_change(workers, &w->first, &last, stats);
-        histogram_merge(&stats->histogram, w->histogram);
-        histogram_merge(&stats->histogram, w->spare);
+
         add_evidence(workers, w, stats);
         stats->abandoned += w->abandoned;
         FOR_EACH_CQ_GROUP (group, w) {
@@ -259,8 +286,8 @@ void workers_total(const struct workers *workers, struct side_stats *stats)
         started = min_ticks(started, w->started);
         ended = max_ticks(ended, w->ended);
     }
-    if (workers->taken)
-        histogram_merge(&stats->histogram, workers->taken);
+    for (size_t class = 0; class < workers->config->layout.mix.count; class ++)
+        workers_add_samples(workers, class, &stats->histogram);
     stats->window = span_ns(workers, started, ended);
     stats->receive_window = receive_window(workers, stats->received);
     if (workers->count == 1)

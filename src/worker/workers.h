@@ -13,7 +13,7 @@ struct workers {
     struct worker *threads;
     size_t count, running;
     struct snapshot *previous_intervals; /* for each worker */
-    struct histogram *taken;             /* samples that intervals have already shown */
+    struct histogram *taken;             /* for each class, the samples that intervals have already shown */
 };
 
 /* Starts the threads in PHASE_BUILD. Call workers_free() even after a failure. */
@@ -45,5 +45,6 @@ int64_t workers_arrivals(const struct workers *workers);
 
 /* After workers_stop. */
 void workers_total(const struct workers *workers, struct side_stats *stats);
+void workers_add_samples(const struct workers *workers, size_t class_index, struct histogram *into);
 
 #endif

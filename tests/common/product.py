@@ -149,7 +149,9 @@ class Case(unittest.TestCase):
         if row["messages"]:
             rate = int(row["messages"]) / float(row["seconds"])
             self.assertAlmostEqual(float(row["msg_per_s"]), rate, delta=rate * 1e-6 + 1e-6)
-            self.assertAlmostEqual(float(row["gbit_per_s"]), rate * int(row["size_bytes"]) * 8e-9, delta=rate * 1e-9 + 1e-8)
+        if row["messages"] and row["size_bytes"] and not row["op"].endswith("mix"):
+            size = max(int(row["size_bytes"]), int(row.get("reply_size_bytes") or 0))
+            self.assertAlmostEqual(float(row["gbit_per_s"]), rate * size * 8e-9, delta=rate * 1e-9 + 1e-8)
         if row["lat_samples"]:
             ordered = [float(row[f"lat_{name}_ns"]) for name in ("min", "p50", "p90", "p99", "p999", "p9999", "max")]
             self.assertEqual(ordered, sorted(ordered), row)

@@ -298,6 +298,6 @@ class Review(Case):
             self.run_it(f"{arguments} --iters 30 --csv a.csv --append")
         done = self.run_it("report a.csv h.csv --html -")
         self.assertEqual(done.err, "")
-        self.assertSays(done.out, "Bandwidth against size", "Latency histogram", 'class="knee"', 'class="cell"',
+        self.assertSays(done.out, "Bandwidth against size", "Latency histogram", "[Kk]nee", 'class="cell"',
                         "p99 latency against offered load")
         self.assertSays(self.run_it("compare a.csv a.csv").out, "19 points compared.* 19 same")

@@ -65,7 +65,7 @@ class Page(product.SimulatedCase):
         row = product.read_rows(self.path("a.csv"))[0]
         words = documented_words()
         self.assertIn(row["link"], words.pop("link"))
-        self.assertEqual(len(words), 8)
+        self.assertEqual(len(words), 10)
         for column, listed in words.items():
             samples.write(self.path("b.csv"), [{**row, column: "?"}], list(row))
             self.assertIn(f"none of {', '.join(listed)}\n", self.run_it("report b.csv --html -", code=2).err)

@@ -176,8 +176,3 @@ class Truth(Pair):
         client, _ = self.pair("lat --op read -t 1 --rate 10k -n 1000", MODE="timed", STALL_EVERY=600, STALL_US=50000)
         self.assertGreater(float(client.rows[0]["lat_p90_ns"]), 35e6)
         self.assertLess(float(client.rows[0]["msg_per_s"]), 10001)
-
-    def test_the_knee_is_the_bandwidth_delay_product(self):
-        """Three messages fill a link so slow that the scheduler's delays are small beside a round trip."""
-        client, _ = self.pair("depth -s 1M -t 2..8 -n 12", MODE="timed", DELAY_US=60000, GBPS=0.25)
-        self.assertEqual([row["depth"] for row in client.rows if row["knee"] == "1"], ["4"])

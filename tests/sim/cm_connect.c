@@ -61,6 +61,7 @@ static bool ready_qp(struct rdma_cm_id *id)
 
 int rdma_create_qp_ex(struct rdma_cm_id *id, struct ibv_qp_init_attr_ex *qp_init_attr)
 {
+    take_time(settings.create_qp_us);
     LOCK_DEVICE_UNTIL_RETURN;
     if (!id->verbs || id->qp || qp_init_attr->qp_type != IBV_QPT_RC)
         return cm_result(

@@ -246,6 +246,7 @@ int rdma_resolve_addr(struct rdma_cm_id *id, struct sockaddr *src_addr, struct s
 
 int rdma_resolve_route(struct rdma_cm_id *id, int timeout_ms)
 {
+    take_time(settings.route_us);
     LOCK_DEVICE_UNTIL_RETURN;
     struct id *own = (struct id *)id;
     (void)timeout_ms;

@@ -79,6 +79,7 @@ void add_memory_ops(struct verbs_context *verbs)
 
 struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova, unsigned access)
 {
+    take_time(settings.register_us);
     LOCK_DEVICE_UNTIL_RETURN;
     static uint32_t generation;
     const size_t into_page = (uintptr_t)addr % (size_t)getpagesize();
@@ -134,6 +135,7 @@ struct ibv_mr *ibv_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t leng
 
 int ibv_dereg_mr(struct ibv_mr *mr)
 {
+    take_time(settings.deregister_us);
     LOCK_DEVICE_UNTIL_RETURN;
     const struct mr *own = (struct mr *)mr;
     self.arena->regions[mr->handle].lkey = 0;

@@ -69,6 +69,10 @@ void read_settings(struct arena *arena)
         read_stall_list(text("SIMNIC_STALL_LIST", ""));
     settings.pause_every = whole("SIMNIC_PAUSE_EVERY");
     settings.pause_us = whole("SIMNIC_PAUSE_US");
+    settings.route_us = whole("SIMNIC_ROUTE_US");
+    settings.create_qp_us = whole("SIMNIC_CREATE_QP_US");
+    settings.register_us = whole("SIMNIC_REGISTER_US");
+    settings.deregister_us = whole("SIMNIC_DEREGISTER_US");
     settings.copy_below = whole("SIMNIC_COPY_BELOW");
     settings.nap = whole("SIMNIC_NAP");
     settings.nap_after = (uint64_t)number("SIMNIC_NAP_AFTER", "100");

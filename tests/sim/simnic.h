@@ -201,6 +201,7 @@ extern struct settings {
     bool moves_data, timed, nap, test_cm_qps, no_dmabuf;
     double delay_us, gbps, stall_us;
     uint64_t stall_every, copy_below, nap_after, drop_every, part_id, ports, pause_every, pause_us;
+    uint64_t route_us, create_qp_us, register_us, deregister_us;
     uint64_t *stall_list_ns;
     size_t stall_list_length;
     struct fault flip, stale, cut;
@@ -326,5 +327,11 @@ static inline bool fetches(enum ibv_wr_opcode opcode)
 }
 
 #pragma GCC visibility pop
+
+static inline void take_time(uint64_t us)
+{
+    if (us)
+        usleep((useconds_t)us);
+}
 
 #endif

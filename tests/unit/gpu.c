@@ -53,7 +53,7 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, ui
     return readable ? &mr : NULL;
 }
 
-int ibv_dereg_mr(struct ibv_mr *registered)
+int ibv_dereg_mr(struct ibv_mr *registered) /* NOLINT(readability-inconsistent-declaration-parameter-name) */
 {
     assert_ptr_equal(registered, &mr);
     return 0;

@@ -200,7 +200,8 @@ TEST(one_rank_is_singled_out_even_if_it_is_on_most_paths)
             text_append(text, sizeof text, "suspect node1/1 (mlx5_0): of its %u paths %u are slow, at %s\n",
                         2 * ranks - 2, 2 * ranks - 2,
                         is_latency ? "9.00 us against 3.00 us" : "100 Gbit/s against 389 Gbit/s");
-            expect_near(expect_text(c, text).worst, is_latency ? 9000 : 100, 1e-6);
+            const double worst = expect_text(c, text).worst;
+            expect_near(worst, is_latency ? 9000 : 100, 1e-6);
         }
 }
 

@@ -143,6 +143,8 @@ struct phrase axis_show(const struct column *axis, const struct point *point)
         return (struct phrase){""};
     if (axis->type == COLUMN_DIRECTION)
         return phrase("%s", point_direction(point));
+    if (axis->type == COLUMN_MIX)
+        return setting_show(SETTING_OF(mix), value);
     if (axis->type == COLUMN_WORD)
         return phrase("%s", axis->words[value]);
     if (axis_is_size(axis))

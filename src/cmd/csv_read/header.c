@@ -16,6 +16,7 @@ static const struct column bucket_columns[] = {
     {BUCKET("run_id", COLUMN_TEXT, run_id)},
     {BUCKET("point", COLUMN_WHOLE, point_number)},
     {BUCKET("repeat", COLUMN_WHOLE, repeat)},
+    {"part", COLUMN_WHOLE, ROLE_FACT, offsetof(struct bucket_row, part), 0, NULL, 0},
     {0},
 };
 

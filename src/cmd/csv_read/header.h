@@ -8,7 +8,7 @@
 /* One line of a histogram file. */
 struct bucket_row {
     char run_id[sizeof((struct row *)0)->run_id];
-    int64_t point_number, repeat, count;
+    int64_t point_number, repeat, count, part;
     double low, high;
 };
 

@@ -137,6 +137,14 @@ static bool read_direction(const struct column *column, const char *cell, struct
     return true;
 }
 
+static bool read_mix(const char *cell, int64_t *id, struct error *error)
+{
+    if (*cell)
+        return mix_parse(cell, id, error);
+    *id = UNSET;
+    return true;
+}
+
 static void read_text(const char *cell, char *to, size_t size)
 {
     /* The writer puts a ' before whatever a spreadsheet would take for a formula. */
@@ -161,6 +169,8 @@ static bool read_cells(struct row_reader *reader, void *row, struct error *error
             read_text(cell, to, column->text_size);
         else if (column->type == COLUMN_WORD)
             understood = read_word(column->name, column->words, cell, to, error);
+        else if (column->type == COLUMN_MIX)
+            understood = read_mix(cell, to, error);
         else if (column->type == COLUMN_DIRECTION)
             understood = read_direction(column, cell, to, error);
         else
@@ -189,7 +199,7 @@ static bool skip(struct row_reader *reader, const char *cause)
 
 static bool take_bucket(struct row_reader *reader, struct error *error)
 {
-    struct bucket_row bucket = {0};
+    struct bucket_row bucket = {.part = UNSET};
 
     if (!read_cells(reader, &bucket, error))
         return false;

@@ -71,7 +71,7 @@ int csv_row_point_order(const struct csv_row *a, const struct csv_row *b)
 
 void name_add_rail(struct name *name, const struct results *results, const struct csv_row *row)
 {
-    if (row->kind != KIND_POINT && row->kind != KIND_INTERVAL)
+    if (row->kind == KIND_TOTAL)
         name_add(name, kind_names[row->kind]);
     name_add(name, text_of(results, row->rail));
     if (row->peer != NO_TEXT)

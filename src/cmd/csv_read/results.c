@@ -105,6 +105,7 @@ static struct csv_row numbers_of(const struct row *row, uint32_t line)
         .line = line,
         .kind = (uint8_t)row->kind,
         .status = (uint8_t)row->status,
+        .part = (uint8_t)(row->part + 1),
         .knee = is_on(row->knee),
     };
 
@@ -155,12 +156,9 @@ static bool take_bucket(void *context, const struct bucket_row *row, struct erro
 {
     struct loader *loader = context;
     struct results *results = loader->results;
-    struct saved_bucket bucket = {NO_TEXT,
-                                  (uint32_t)row->point_number,
-                                  (uint32_t)row->repeat,
-                                  (float)row->low,
-                                  (float)row->high,
-                                  (float)row->count};
+    struct saved_bucket bucket = {
+        NO_TEXT,          (uint32_t)row->point_number, (uint32_t)row->repeat,   (float)row->low,
+        (float)row->high, (float)row->count,           (uint8_t)(row->part + 1)};
 
     loader->file->buckets++;
     if (!check_room(results, error))

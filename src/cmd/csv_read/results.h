@@ -22,6 +22,7 @@ struct csv_row {
     uint32_t number, repeat, line;
     float figures[FIGURE_COUNT];
     uint8_t kind, status;
+    uint8_t part; /* one more than the column, so 0 for none; likewise in a bucket */
     bool knee;
 };
 
@@ -48,6 +49,7 @@ struct input_file {
 struct saved_bucket {
     uint32_t run_id, number, repeat;
     float low, high, count;
+    uint8_t part;
 };
 
 /* Everything that was read. It starts zeroed. Sorting the rows ends every repeat_set that points into them.

@@ -45,11 +45,19 @@ static int by_run(const void *first, const void *second)
     return ORDER(a->rows->run, b->rows->run);
 }
 
+static bool seeks_cliff(const struct report_section *section)
+{
+    for (const struct setting *const *setting = cliff_subjects; *setting && !section->mesh; setting++)
+        if (axes_have(&section->swept, axis_at(offsetof(struct row, point) + (*setting)->offset)))
+            return true;
+    return false;
+}
+
 /* `count` is that of the section's answers so far. */
 static bool conclude_run(const struct report_section *section, const struct repeat_set *sets,
                          size_t set_count, size_t *count, FILE *out)
 {
-    struct sweep_rows rows = {0};
+    struct sweep_rows rows = {.seeks_cliff = seeks_cliff(section)};
     struct answers answers = {0};
     struct row row;
     bool ok = true;
@@ -91,7 +99,8 @@ bool answer_conclusions(const struct report_section *section, FILE *out)
     size_t answers = 0;
     bool ok = true;
 
-    if (!count || test_of(point_of(section->results, section->first->key))->conclusion == CONCLUDE_NOTHING)
+    if (!count || (test_of(point_of(section->results, section->first->key))->conclusion == CONCLUDE_NOTHING &&
+                   !seeks_cliff(section)))
         return true;
     struct repeat_set *sets = calloc(count, sizeof *sets);
     if (!sets)

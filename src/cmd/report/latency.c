@@ -18,7 +18,9 @@ struct distribution {
 
 static int point_order(const struct saved_bucket *a, const struct saved_bucket *b)
 {
-    return a->run_id != b->run_id ? ORDER(a->run_id, b->run_id) : ORDER(a->number, b->number);
+    if (a->run_id != b->run_id)
+        return ORDER(a->run_id, b->run_id);
+    return a->number != b->number ? ORDER(a->number, b->number) : ORDER(a->part, b->part);
 }
 
 static int by_point_then_time(const void *first, const void *second)
@@ -39,7 +41,8 @@ void sort_buckets(struct results *results)
 static size_t bound(const struct results *results, const struct repeat_set *set, bool or_same)
 {
     const struct saved_bucket wanted = {.run_id = results->runs.items[set->rows->run].id,
-                                        .number = set->rows->number};
+                                        .number = set->rows->number,
+                                        .part = set->rows->part};
     size_t low = 0, high = results->buckets.count;
 
     while (low < high) {
