@@ -99,6 +99,8 @@ static void tell_command(FILE *text, struct curve curve, const struct point *p)
 
     fprintf(text, "To see one again: rdmabench bw %s%s--flow-label %" PRId64 " --op %s --size %s", arguments,
             *arguments ? " " : "", p->flow_label, op_names[p->op], show_size(p->size).text);
+    if (p->depth > 0)
+        fprintf(text, " --depth %" PRId64, p->depth);
     if (p->tos > 0)
         fprintf(text, " --tos %" PRId64, p->tos);
     if (is_on(p->bidirectional) || is_on(p->reverse))
@@ -125,8 +127,8 @@ static void tell_headline(FILE *text, const size_t counts[STATE_COUNT], size_t l
         fprintf(text, "Of %zu flow labels, %zu %s slow and %zu %s dead.\n", labels, counts[SLOW],
                 counts[SLOW] == 1 ? "is" : "are", counts[DEAD], counts[DEAD] == 1 ? "is" : "are");
     else if (counts[HEALTHY] < labels)
-        fprintf(text, "Of %zu flow labels, %zu are alike, and the rest need another look.\n", labels,
-                counts[HEALTHY]);
+        fprintf(text, "Of %zu flow labels, %zu need%s another look.\n", labels, labels - counts[HEALTHY],
+                labels - counts[HEALTHY] == 1 ? "s" : "");
     else
         fprintf(text, "All %zu flow labels are alike.\n", labels);
 }
@@ -169,7 +171,10 @@ bool conclude_paths(const struct answer_writer *out, struct curve curve)
             if (state_of(curve.points[i], baselines) != worst_first[k])
                 continue;
             tell_label(out->text, curve.points[i], worst_first[k], baselines);
-            example = example ? example : curve.points[i];
+            /* Among undecided labels, one that gave no figure says more than one that was slow once. */
+            if (!example ||
+                (state_of(example, baselines) == UNDECIDED && example->repeats && !curve.points[i]->repeats))
+                example = curve.points[i];
         }
     tell_usual(out->text, baselines);
     if (example)

@@ -13,6 +13,7 @@
 #define LEAST_NOISE 1.05
 #define LEAST_NOISE_OF_ONE_REPEAT 1.2
 #define SLOWED_BY_RNR 1.5
+#define MOST_NOISE_TO_BE_ALIKE 2.0
 
 enum rnr_state { RNR_NOT_RUN, RNR_UNKNOWN, RNR_ABSENT, RNR_SEEN };
 
@@ -220,8 +221,10 @@ static size_t list_timers(const struct grid *grid, double least_score, char *lis
 }
 
 /* Returns the timer with the best score, or NULL if fewer than two can be judged. */
-static const struct timer *tell_timers(FILE *text, const struct grid *grid)
+static const struct timer *tell_timers(const struct answer_writer *out, const struct grid *grid)
 {
+    FILE *text = out->text;
+
     const struct timer *best = NULL, *worst = NULL;
     const double noise = noise_of(grid);
     char list[ERROR_SIZE] = "";
@@ -241,6 +244,14 @@ static const struct timer *tell_timers(FILE *text, const struct grid *grid)
 
     if (!(best->score > 0)) {
         fprintf(text, "The retries ran out with every timer: raise --rnr-retry, or try longer timers.\n");
+        return best;
+    }
+    if (worst->score >= best->score / noise && noise > MOST_NOISE_TO_BE_ALIKE) {
+        fprintf(text,
+                "Cannot tell which timer is best: the noise is %.0f%%. Give both ends idle cores, or raise "
+                "--duration.\n",
+                100 * (noise - 1));
+        out->answer->is_decided = false;
         return best;
     }
     if (worst->score >= best->score / noise) {
@@ -365,11 +376,14 @@ static void conclude_grid(const struct answer_writer *out, const struct grid *gr
     if (deepest_with_rnr) {
         for (size_t i = 0; i < grid->timer_count; i++)
             score_timer(grid, &grid->timers[i]);
-        best = tell_timers(out->text, grid);
+        out->answer->is_decided = true;
+        best = tell_timers(out, grid);
 
         const bool has_unconfirmed = tell_unconfirmed(out->text, grid);
 
-        out->answer->is_decided = best || !has_unconfirmed;
+        if (!best && has_unconfirmed)
+            out->answer->is_decided = false;
+
         tell_safe_depth(out->text, grid, deepest_with_rnr);
     } else {
         out->answer->is_decided = tell_no_rnr(out->text, grid);

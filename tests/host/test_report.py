@@ -157,6 +157,32 @@ class Charts(Case):
         self.assertEqual(texts(r'"note">(.*?)<', self.page), ["size 40: 40 RNR NAKs (and 39 more like it)"])
 
 
+class Verdicts(Case):
+    MET = dict(verdict="pass", thresholds="min-gbit 1")
+
+    def file(self, name, rows):
+        return super().file(name, rows, header=samples.HEADER + list(self.MET))
+
+    def test_an_interrupted_run_does_not_pass(self):
+        self.report([row(size_bytes=8, **self.MET), row(size_bytes=64, **self.MET)])
+        self.assertIn("PASS: 2 points met min-gbit 1", self.page)
+        self.report([row(size_bytes=8, **self.MET), row(size_bytes=64, status="interrupted", **self.MET)])
+        self.assertIn("FAIL: the run was interrupted", self.page)
+        self.assertNotIn("PASS", self.page)
+
+    def test_one_threshold_is_not_named_for_points_that_had_others(self):
+        self.report([row(size_bytes=8, verdict="fail", thresholds="min-gbit 99"), row(size_bytes=64, **self.MET)])
+        self.assertIn("FAIL: 1 of 2 points missed their thresholds", self.page)
+
+    def test_timers_are_not_called_alike_under_great_noise(self):
+        for rates, answer in ((1000, 1010, 1020), "No timer is best"), ((1000, 3000, 5000), "Cannot tell which timer"):
+            self.report([row(rate=rate, point=point, repeat=repeat, test="rnr", op="send", rx_depth=4, rnr_naks=50,
+                             rnr_timer_us=timer)
+                         for point, timer in enumerate(("10.000", "80.000"), 1)
+                         for repeat, rate in enumerate(rates, 1)])
+            self.assertIn(answer, self.page)
+
+
 class Output(Case):
     def setUp(self):
         super().setUp()
@@ -171,7 +197,8 @@ class Output(Case):
 
     def test_never_overwrites_results(self):
         (self.folder / "link.html").symlink_to(self.input)
-        for output in (self.input, self.folder / "link.html", self.file("other.csv", [row()])):
+        for output in (self.input, self.folder / "link.html", self.file("other.csv", [row()]),
+                       self.file("other.json", [row()])):
             self.rdmabench("report", self.input, "--html", output, status=2)
             self.assertEqual(output.read_text()[:7], "schema,")
 

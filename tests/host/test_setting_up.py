@@ -74,6 +74,13 @@ class Files(SimulatedCase):
         self.assertEqual(done.err, "")
         self.assertSays(done.out, "Connections", "Memory registration", "tear-down", "deregister")
 
+    def test_compare_singles_out_the_step_that_got_slower(self):
+        self.run_it("connect -n 20 --csv a.csv")
+        self.run_it("connect -n 20 --csv b.csv", env={"SIMNIC_ROUTE_US": "20000"})
+        lines = self.run_it("compare a.csv b.csv --figures rate,p50 --tolerance 50,p50=2000", 3).out.splitlines()
+        self.assertEqual([step for step in ("resolve", "route", "create", "establish", "tear-down")
+                          if any(step in line and "REGRESSION" in line for line in lines)], ["route"])
+
     def test_a_setting_that_does_not_apply_is_refused(self):
         self.write("a.plan", "[a]\ntest = connect\nsize = 4k\n")
         for arguments in "connect --size 4k", "register --qps 2", "register node2", "--plan a.plan":

@@ -35,6 +35,11 @@ static struct change measure_change(const struct results *results, const struct 
 {
     struct change change = {.figure = figure, .p_value = NAN};
     struct trimmed_mean old, new;
+
+    /* A step's row has the rate of the whole cycle, so only its time tells which step changed. */
+    if (pair_either(pair)->rows->kind == KIND_STEP && (figure == FIGURE_RATE || figure == FIGURE_GBIT))
+        return change;
+
     const bool has_old = summarize(results, &pair->sides[OLD], figure, &change.before, &old);
     const bool has_new = summarize(results, &pair->sides[NEW], figure, &change.after, &new);
 

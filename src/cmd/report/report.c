@@ -161,10 +161,12 @@ static bool check_has_rows(const struct results *results, struct error *error)
     return true;
 }
 
-/* Refuses a place that would cost the user results: one of the inputs, or any CSV file. */
+/* Refuses a place that would cost the user results: one of the inputs, or a file named like results. */
 static bool check_destination(const char *path, const char *const *inputs, size_t count, struct error *error)
 {
+    static const char *const result_extensions[] = {".csv", ".json", ".prom"};
     const char *extension = strrchr(path, '.');
+
     struct stat output, input;
 
     if (!strcmp(path, "-") || stat(path, &output) != 0 || !S_ISREG(output.st_mode))
@@ -172,8 +174,11 @@ static bool check_destination(const char *path, const char *const *inputs, size_
     for (size_t i = 0; i < count; i++)
         if (stat(inputs[i], &input) == 0 && input.st_dev == output.st_dev && input.st_ino == output.st_ino)
             return fail(error, "%s is also an input; give --html another name", path);
-    if (extension && !strcasecmp(extension, ".csv"))
-        return fail(error, "%s is a CSV file that the page would replace; give --html another name", path);
+    for (size_t i = 0; extension && i < COUNT_OF(result_extensions); i++)
+        if (!strcasecmp(extension, result_extensions[i]))
+            return fail(error, "%s may hold results, which the page would replace; give --html another name",
+                        path);
+
     return true;
 }
 

@@ -25,6 +25,8 @@ static void put_extreme(const struct report_section *section, enum figure figure
     for (size_t i = 0; i < section->latest.count; i++) {
         const double value = repeats_estimate(section->results, &section->latest.items[i], figure).median;
 
+        if (section->latest.items[i].rows->kind == KIND_STEP)
+            continue;
         if (value > 0 && (!found || (highest ? value > extreme : value < extreme))) {
             found = &section->latest.items[i];
             extreme = value;

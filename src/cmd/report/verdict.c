@@ -18,7 +18,17 @@ struct verdicts {
     size_t passed, missed, unmeasured, bad_repeats;
     struct miss worst[LISTED_MISSES + 1];
     char thresholds[THRESHOLDS_SIZE];
+    bool thresholds_differ;
+    bool was_interrupted;
 };
+
+static void add_thresholds(struct verdicts *verdicts, const char *thresholds)
+{
+    if (!*verdicts->thresholds)
+        text_copy(verdicts->thresholds, sizeof verdicts->thresholds, thresholds);
+    else if (*thresholds && strcmp(verdicts->thresholds, thresholds) != 0)
+        verdicts->thresholds_differ = true;
+}
 
 static void add_miss(struct verdicts *verdicts, struct miss miss)
 {
@@ -40,8 +50,9 @@ static void judge_set(const struct results *results, const struct repeat_set *se
 
     for (uint32_t i = 0; i < set->count; i++) {
         csv_row_restore(results, &set->rows[i], &row);
-        if (*row.thresholds)
-            text_copy(verdicts->thresholds, sizeof verdicts->thresholds, row.thresholds);
+        add_thresholds(verdicts, row.thresholds);
+        verdicts->was_interrupted |= row.status == STATUS_INTERRUPTED;
+
         if (row.verdict == UNSET)
             continue;
         results->scratch[judged++] =
@@ -90,16 +101,21 @@ bool answer_verdict(const struct report_section *section, FILE *out)
             judge_set(section->results, set, &verdicts);
     }
     const size_t judged = verdicts.missed + verdicts.passed;
+    const char *thresholds = verdicts.thresholds_differ ? "their thresholds" : verdicts.thresholds;
 
     if (!judged && !verdicts.unmeasured)
         return true;
     if (verdicts.missed)
         text_append(text, sizeof text, "FAIL: %zu of %zu point%s missed %s\n", verdicts.missed, judged,
-                    plural((int64_t)judged), verdicts.thresholds);
+                    plural((int64_t)judged), thresholds);
+    else if (verdicts.was_interrupted)
+        text_append(text, sizeof text, "FAIL: the run was interrupted, after %zu point%s met %s\n", judged,
+                    plural((int64_t)judged), thresholds);
     else if (judged)
         text_append(text, sizeof text, "PASS: %zu point%s met %s\n", judged, plural((int64_t)judged),
-                    verdicts.thresholds);
+                    thresholds);
     else
+
         text_append(text, sizeof text, "FAIL: nothing was measured\n");
     list_misses(section, &verdicts, text);
     if (verdicts.unmeasured)
@@ -108,6 +124,6 @@ bool answer_verdict(const struct report_section *section, FILE *out)
     if (verdicts.bad_repeats)
         text_append(text, sizeof text, "Passed only on the median, and would fail --strict: %zu point%s.\n",
                     verdicts.bad_repeats, plural((int64_t)verdicts.bad_repeats));
-    put_answer(section, "", text, verdicts.missed || !judged, out);
+    put_answer(section, "", text, verdicts.missed || verdicts.was_interrupted || !judged, out);
     return true;
 }
