@@ -47,8 +47,12 @@ static void choose_path(struct point *p, const struct capabilities ends[2])
     p->qp_timeout = retries ? VALUE_OR_DEFAULT(p, qp_timeout) : UNSET;
     p->rnr_timer = has_rnr ? VALUE_OR_DEFAULT(p, rnr_timer) : UNSET;
     p->rnr_retry = has_rnr ? VALUE_OR_DEFAULT(p, rnr_retry) : UNSET;
-    p->verbs =
-        or_default(p->verbs, is_on(BOTH(has_extended)) && !prefers_classic ? VERBS_EXTENDED : VERBS_CLASSIC);
+    /* Before a fix of 2026, Soft-RoCE's ibv_wr_set_sge_list takes every piece to be as long as the first. */
+    const bool may_miscount_sges =
+        p->sges > 1 && (is_on(ends[SIDE_CLIENT].is_software) || is_on(ends[SIDE_SERVER].is_software));
+    const bool suits_extended = is_on(BOTH(has_extended)) && !prefers_classic && !may_miscount_sges;
+
+    p->verbs = or_default(p->verbs, suits_extended ? VERBS_EXTENDED : VERBS_CLASSIC);
 }
 
 static int64_t default_depth(const struct point *p, const struct capabilities ends[2])

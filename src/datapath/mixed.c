@@ -34,6 +34,16 @@ void mixed_prepare_target(struct cq_group *group, const struct qp_ctx *ctx)
         }
 }
 
+/* Soft-iWARP completes a send before an earlier read, so a free place in the queue does not imply a free
+ * buffer. */
+bool mixed_buffer_is_busy(const struct cq_group *group, const struct qp_ctx *ctx)
+{
+    const struct layout *l = group->layout;
+    const int64_t last_user = (ctx->next - ctx->ring + l->ring - min64(l->slots, l->ring)) % l->ring;
+
+    return ctx->ring[last_user].is_busy;
+}
+
 void mixed_prepare(struct cq_group *group, struct qp_ctx *ctx, struct send_slot *send, uint64_t sequence)
 {
     const struct traffic_class *class = class_of(group, send);
@@ -46,6 +56,8 @@ void mixed_prepare(struct cq_group *group, struct qp_ctx *ctx, struct send_slot 
         return;
 
     const struct payload payload = local_payload(group, send->sge.addr, class->size);
+
+    send->is_busy = true;
 
     /* The buffer of a read or atomic is made wrong first, so that an earlier result in it cannot pass. */
     payload_fill(group, ctx, payload, op_is_rd_atomic(class->op) ? ~slot : sequence);
@@ -63,6 +75,7 @@ void mixed_check_fetched(struct cq_group *group, const struct qp_ctx *ctx, const
     const struct traffic_class *class = class_of(group, send);
     const uint64_t read_back = send->sge.addr + (uint64_t)group->layout->working_set;
 
+    ctx->ring[send - ctx->ring].is_busy = false;
     if (!is_on(group->point->verify) || op_is_send(class->op))
         return;
     if (op_is_atomic(class->op))

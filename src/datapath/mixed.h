@@ -19,4 +19,7 @@ void mixed_check_fetched(struct cq_group *group, const struct qp_ctx *ctx, const
 void mixed_accept(struct cq_group *group, struct qp_ctx *ctx, const struct recv_slot *recv,
                   const struct ibv_wc *wc);
 
+/* With --verify: is the buffer of the QP's next message still in use by an earlier one? */
+bool mixed_buffer_is_busy(const struct cq_group *group, const struct qp_ctx *ctx);
+
 #endif

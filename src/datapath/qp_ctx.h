@@ -24,7 +24,7 @@ struct send_slot {
     uint64_t post_time;
     int32_t batches_freed; /* how many batches may be posted when this WR completes */
     bool is_timed;         /* the batch has a signalled WR */
-    bool is_busy;          /* a storage command that is being served or awaited */
+    bool is_busy;          /* a storage command being served or awaited, or a verified WR of a mix */
     uint8_t class_index;   /* in layout->mix */
     struct ibv_sge sge;
     struct ibv_send_wr wr;

@@ -44,6 +44,8 @@ static bool post_batch(struct cq_group *group, struct qp_ctx *ctx, uint64_t due)
     struct send_slot *first = ctx->next;
     const struct send_slot *end = first->batch_head + group->point->batch;
 
+    if (group->point->op == OP_MIX && mixed_buffer_is_busy(group, ctx))
+        return false;
     if (needs_credit(group, first) && !credits_spend(group, ctx, end - first))
         return false;
     for (struct send_slot *send = first; send < end; send++)

@@ -60,6 +60,7 @@ class Wire:
         self.netdev, self.far_netdev = f"near{number}", f"far{number}"
         self.device, self.far_device = f"rxe_{self.netdev}", f"rxe_{self.far_netdev}"
         self.path = f"{self.far} --bind {self.near}"
+        self.beside = f"localhost --tcp -d {self.device} --server-device {self.far_device}"
         load_modules("veth", "sch_netem")
         sh(f"ip link add {self.netdev} mtu 9000 type veth peer name {self.far_netdev} mtu 9000")
         for netdev, address in (self.netdev, self.near), (self.far_netdev, self.far):

@@ -17,7 +17,6 @@ class WireCase(GuestCase):
     @classmethod
     def setUpClass(cls):
         cls.wire = Wire()
-        cls.beside = f"localhost --tcp -d {cls.wire.device} --server-device {cls.wire.far_device}"
 
     def setUp(self):
         super().setUp()
@@ -38,7 +37,7 @@ class EqualCostPaths(WireCase):
         sh(f"tc qdisc del {tc} root; " + " && ".join(commands))
 
     def paths(self, code):
-        return self.measure(f"paths {self.beside} --flows 12 -s 256 -t 2 --timeout 1 --events", code)
+        return self.measure(f"paths {self.wire.beside} --flows 12 -s 256 -t 2 --timeout 1 --events", code)
 
     def test_exactly_the_slow_and_dead_ports_are_named(self):
         self.plant(slow=(3, 8), dead=(5,))
@@ -56,7 +55,7 @@ class EqualCostPaths(WireCase):
         self.assertIn("cannot steer traffic on iWARP", self.measure(f"paths {SIW} --tcp", 1).err)
 
     def test_slow_qps_are_named_with_their_ports(self):
-        arguments = f"bw {self.beside} -q 8 --flow-label 1 -s 256 -t 1 -D 0.5 --per-qp --events"
+        arguments = f"bw {self.wire.beside} -q 8 --flow-label 1 -s 256 -t 1 -D 0.5 --per-qp --events"
         self.plant(slow=(2, 7))
         *qps, point = self.measure(f"{arguments} --strict --min-rate 800", 3).rows
         self.assertEqual(re.findall(r"source port (\d+)", point["notes"]), ["49154", "49159"])
@@ -67,7 +66,7 @@ class EqualCostPaths(WireCase):
 
     def test_dead_qps_are_named_with_their_ports(self):
         self.plant(dead=(2, 7))
-        done = self.measure(f"bw {self.beside} -q 8 --flow-label 1 -s 256 -t 1 --timeout 1", 1)
+        done = self.measure(f"bw {self.wire.beside} -q 8 --flow-label 1 -s 256 -t 1 --timeout 1", 1)
         self.assertSays(done.err, r"on 2 of 8 QPs: QP \S+ \(UDP source port 49154\), "
                                   r"QP \S+ \(UDP source port 49159\); the others")
 
@@ -75,7 +74,7 @@ class EqualCostPaths(WireCase):
         self.plant()
         with socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM) as tap:
             tap.bind((self.wire.far_netdev, ETH_P_IP))
-            row, = self.measure(f"bw {self.beside} -s 256 -n 1 --warmup 0").rows
+            row, = self.measure(f"bw {self.wire.beside} -s 256 -n 1 --warmup 0").rows
             self.assertEqual(struct.unpack_from("!HH", tap.recv(2000), 20), (int(row["udp_sport"]), 4791))
 
 
@@ -88,20 +87,20 @@ class Checking(WireCase):
         # Two receiving CPUs would reorder packets, and that causes real retransmissions.
         for netdev in self.wire.netdev, self.wire.far_netdev:
             sh(f"echo 1 | tee /sys/class/net/{netdev}/queues/rx-*/rps_cpus")
-        self.assertSays(self.run_it(f"check {self.beside}").out, "pass +path MTU .*4096 passes",
+        self.assertSays(self.run_it(f"check {self.wire.beside}").out, "pass +path MTU .*4096 passes",
                         "pass +loss +no retransmission")
         load_modules("sch_ingress", "cls_u32", "act_gact")
         tc = f"dev {self.wire.far_netdev}"
         self.addCleanup(sh, f"tc qdisc del {tc} ingress")
         sh(f"tc qdisc add {tc} ingress && for bit in 0x0800 0x1000; do "
            f"tc filter add {tc} ingress protocol ip u32 match u16 $bit $bit at 2 action drop; done")
-        done = self.run_it(f"check {self.beside} --timeout 1", 1)
+        done = self.run_it(f"check {self.wire.beside} --timeout 1", 1)
         self.assertEqual(re.findall(r"^fail +(.*?),", done.out, re.M), ["path MTU     1024 passes and 2048 does not"],
                          done)
 
     def test_loss_is_reported_as_retransmissions(self):
         self.wire.shape("loss 1%")
-        self.assertSays(self.run_it(f"check {self.beside}").out, r"warn +loss +\d+ retransmissions")
+        self.assertSays(self.run_it(f"check {self.wire.beside}").out, r"warn +loss +\d+ retransmissions")
 
     def test_devices_that_cannot_reach_each_other_are_named_by_their_gids(self):
         for command in "check", "bw":
@@ -111,7 +110,7 @@ class Checking(WireCase):
     def test_a_dead_path_is_named_soon_under_many_large_messages(self):
         """At the slowest rate that is allowed for, one round of these messages would take 27 s."""
         self.wire.shape("loss 100%")
-        client = self.start_test(f"bw {self.beside} -s 4M -q 64 -t 1 --timeout 1").wait(1, 40)
+        client = self.start_test(f"bw {self.wire.beside} -s 4M -q 64 -t 1 --timeout 1").wait(1, 40)
         self.assertLess(float(re.search(r"nothing has come back .*? for ([\d.]+) s", client.err)[1]), 2)
 
 

@@ -143,7 +143,8 @@ class BadMessages(FaultCase):
     def test_an_error_completion_is_told_in_words(self):
         self.spawn([ROGUE, "server", RXE, "rights"]).until_it_says("listening")
         self.refused(f"bw {RXE} --op read -s 4k --working-set 8k -n 20",
-                     f"'remote access error' on QP 0x[0-9a-f]+ to the server at {RXE}.*key or address is wrong")
+                     rf"'remote access error' on QP 0x[0-9a-f]+ \(UDP source port \d+\) to the server at {RXE}"
+                     ".*key or address is wrong")
 
     def test_a_server_names_the_fault_and_recovers(self):
         for host in RXE, SIW:
@@ -239,7 +240,6 @@ class Loss(FaultCase):
     @classmethod
     def setUpClass(cls):
         cls.wire = Wire()
-        cls.beside = f"localhost --tcp -d {cls.wire.device} --server-device {cls.wire.far_device}"
 
     def setUp(self):
         super().setUp()
@@ -256,7 +256,7 @@ class Loss(FaultCase):
     def test_retransmissions_are_noted(self):
         self.server("--tcp")
         self.wire.shape("loss 5%")
-        row, = self.measure(f"bw {self.beside} -s 64 -t 8 -n 300 --verify --warmup 0").rows
+        row, = self.measure(f"bw {self.wire.beside} -s 64 -t 8 -n 300 --verify --warmup 0").rows
         self.assertGreater(int(row["retransmits"]), 0)
         self.assertEqual(row["lost"], "0")
         self.assertIn("retransmission", row["notes"])
@@ -264,15 +264,15 @@ class Loss(FaultCase):
     def test_no_delivery_is_claimed_when_all_is_lost(self):
         self.server("--tcp")
         self.wire.shape("loss 100%")
-        self.refused(f"bw {self.beside} -c uc {QUICK}", "last UC write never arrived")
+        self.refused(f"bw {self.wire.beside} -c uc {QUICK}", "last UC write never arrived")
         for test in "bw", "lat":
-            client = self.refused(f"{test} {self.beside} --op send -c ud -s 64 -n 5 --warmup 0", "no message arrived")
+            client = self.refused(f"{test} {self.wire.beside} --op send -c ud -s 64 -n 5 --warmup 0", "no message arrived")
             self.assertEqual([(row["lost"], row["gbit_per_s"]) for row in client.rows], [("5", "")])
 
     def test_many_qps_that_fail_alike_get_one_line_and_a_count(self):
         server = self.server("--tcp")
         self.wire.shape("loss 100%")
-        self.refused(f"bw {self.beside} -q 100 --threads 2 -t 1 --timeout 0.5 {QUICK} --repeat 3", "nothing has come back from the server",
+        self.refused(f"bw {self.wire.beside} -q 100 --threads 2 -t 1 --timeout 0.5 {QUICK} --repeat 3", "nothing has come back from the server",
                      "and 2 more like it")
         server.until_it_says("drops this test's packets")
 

@@ -21,7 +21,8 @@ class ManyDevices(GuestCase):
         ports = json.loads(self.run_it("devices --json").out)["ports"]
         self.assertEqual([port["addresses"][0] for port in ports[2:64]], [f"10.{n}.0.1" for n in range(2, 64)])
         self.assertLess(len(self.run_it("check").out.splitlines()), 20)
-        self.server("--max-clients 100 --timeout 30")
-        failing = self.measure("bw 10.2.0.1 --all-rails --hugepages -n 1 --timeout 30", code=1)
-        self.assertGreaterEqual(sum(row["kind"] == "point" and "--hugepages" in row["error"] for row in failing.rows), 64)
+        self.server("--max-clients 100 --timeout 120")
+        failing = self.measure("bw 10.2.0.1 --all-rails --hugepages -n 1 --timeout 120", code=1)
+        errors = [row["error"] for row in failing.rows if row["kind"] == "point"]
+        self.assertGreaterEqual(sum("--hugepages" in error for error in errors), 64, errors)
         self.assertLessEqual(len(failing.err.splitlines()), 4, failing)

@@ -2,7 +2,7 @@
 
 import os
 
-from network import RXE, GuestCase, sh
+from network import RXE, GuestCase, new_cgroup, sh
 
 QUICK = "-s 4k -n 20 --warmup 0"
 

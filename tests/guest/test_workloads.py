@@ -27,6 +27,6 @@ class Devices(Workloads, GuestCase):
         wire = Wire()
         self.server("--tcp -p 18700")
         wire.shape("loss 100%")
-        beside = f"localhost --tcp -p 18700 -d {wire.device} --server-device {wire.far_device} --timeout 1"
+        beside = f"{wire.beside} -p 18700 --timeout 1"
         self.assertRegex(self.measure(f"bw --op io-write {beside}", 1).err, "nothing has come back|retry")
         self.assertIn("failed in its step 'establish': no answer for 1", self.measure(f"connect {beside}", 1).err)
