@@ -51,6 +51,9 @@ static int64_t total_weight(const struct mix *mix)
 
 static bool classes_fit_together(const struct mix *mix, struct error *error)
 {
+    if (mix->count == 1 && mix->classes->weight != 1 && mix->classes->weight != 100)
+        return fail(error, "--mix: a class that runs alone has the weight 1 or 100. Join classes with +, "
+                           "since a comma starts another mix");
     for (const struct traffic_class *class = mix->classes; class < mix->classes + mix->count; class ++) {
         if (op_is_command(class->op) != op_is_command(mix->classes->op))
             return fail(error, "--mix cannot join io-read or io-write with plain operations");

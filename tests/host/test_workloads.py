@@ -22,6 +22,11 @@ def io_write(size):
 
 
 class Figures(ClockedCase):
+    def test_commands_fill_the_link_once_the_depth_covers_their_latency(self):
+        shallow, deep = self.clocked("bw --op io-read -s 4000 --depth 4,16 -n 1200").rows
+        self.assertAlmostEqual(float(shallow["msg_per_s"]) * io_read(4000) / 4e9, 1, delta=0.02)
+        self.assertAlmostEqual(float(deep["gbit_per_s"]) / 8, 0.985, delta=0.01)
+
     def test_an_io_read_takes_one_round_trip_and_an_io_write_adds_a_read(self):
         for row, took in zip(self.clocked("lat --op io-read,io-write -s 4000 -n 50").rows,
                              (io_read(4000), io_write(4000)), strict=True):
@@ -160,6 +165,7 @@ class Refusals(Case):
                 ("--mix read:4k:0+write:4k:1", "weight in 'read:4k:0' must be 1"),
                 ("--mix read:4k:1 -c ud", "UD has no reads"),
                 ("--mix read:4k", "OP:SIZE:WEIGHT"),
+                ("--mix read:4k:70,write:4k:30", "Join classes with"),
                 ("--mix raed:4k:1", "does not start with an operation"),
                 ("--mix read:4k:1+READ:4096:2", "read:4k twice"),
                 ("--mix read:4k:1+io-read:4k:1", "cannot join"),

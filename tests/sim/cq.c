@@ -37,6 +37,25 @@ static struct ibv_wc only_error_fields(const struct ibv_wc *wc)
     return error;
 }
 
+/* A receive does not wait for sends that complete later, since the two queues of a QP are independent. */
+static void insert(struct ring *cq, struct completion *entry)
+{
+    const bool may_overtake = entry->is_receive && !entry->wc.status;
+    uint64_t place = cq->tail;
+
+    for (; may_overtake && place > cq->head; place--) {
+        const struct completion *before = entry_at(cq, place - 1);
+        if (before->is_receive || before->due <= entry->due)
+            break;
+        *entry_at(cq, place) = *before;
+    }
+    const uint64_t earliest = place > cq->head ? entry_at(cq, place - 1)->due : 0;
+    entry->due = entry->due > earliest ? entry->due : earliest;
+    cq->last_due = entry->due > cq->last_due ? entry->due : cq->last_due;
+    *entry_at(cq, place) = *entry;
+    cq->tail++;
+}
+
 void complete(const struct node *node, struct endpoint *end, struct ring *cq, struct completion entry)
 {
     entry.wc.qp_num = end->qpn;
@@ -50,9 +69,8 @@ void complete(const struct node *node, struct endpoint *end, struct ring *cq, st
     if (lost) {
         cq->overrun = true;
     } else {
-        cq->last_due = entry.due = entry.due > cq->last_due ? entry.due : cq->last_due;
-        *entry_at(cq, cq->tail) = entry;
-        cq->tail++;
+        insert(cq, &entry);
+
         if (cq->armed)
             cq->event_due = entry.due;
         cq->armed = false;
@@ -121,7 +139,10 @@ static bool take(struct ring *ring, struct ibv_wc *wc)
     const uint64_t now = entry->due ? now_ns() : 0;
     if (now < entry->due)
         return false;
+    /* Meanwhile insert() can only put an earlier entry here. */
+    lock_shared(&ring->lock);
     if (entry->posted)
+
         record_seen(now - entry->posted);
     struct endpoint *end = &self.arena->endpoints[entry->wc.qp_num % SLOTS];
     if (end->qpn == entry->wc.qp_num && entry->is_receive)
@@ -130,6 +151,8 @@ static bool take(struct ring *ring, struct ibv_wc *wc)
         end->sends_freed = entry->sends_done;
     *wc = entry->wc;
     ring->head++;
+    pthread_mutex_unlock(&ring->lock);
+
     return true;
 }
 
