@@ -152,6 +152,9 @@ bool option_find(enum command command, const char *name, struct option_spec *fou
             best = likeness(name, list[i].name);
             nearest = list[i].name;
         }
+    /* Spelling would lead from --min-bw to --min-rate, whose unit lets almost any link pass. */
+    if (nearest && !strncmp(name, "min-b", strlen("min-b")))
+        nearest = "min-gbit";
     return nearest ? fail(error, "there is no option --%.60s; did you mean --%s?", name, nearest)
                    : fail(error, "there is no option --%.60s; see --help", name);
 }

@@ -42,9 +42,9 @@ void setting_put(const struct setting *setting, struct point *point, int64_t val
     *(int64_t *)((char *)point + setting->offset) = value;
 }
 
-struct phrase setting_words(const struct setting *setting)
+struct word_list setting_words(const struct setting *setting)
 {
-    struct phrase list = {""};
+    struct word_list list = {""};
 
     for (size_t i = 0; setting->words[i]; i++)
         text_append(list.text, sizeof list.text, "%s%s", i ? " " : "", setting->words[i]);

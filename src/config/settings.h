@@ -61,6 +61,11 @@ bool setting_allows(const struct setting *setting, int64_t value, struct error *
 /* As a user would type it; "-" for UNSET. */
 struct phrase setting_show(const struct setting *setting, int64_t value);
 struct phrase setting_tell(const struct setting *setting, int64_t value); /* with special values in words */
-struct phrase setting_words(const struct setting *setting);
+
+struct word_list {
+    char text[200];
+};
+
+struct word_list setting_words(const struct setting *setting);
 
 #endif

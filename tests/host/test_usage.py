@@ -45,6 +45,8 @@ class CommandLine(Case):
         for arguments, message in {
             "bandwidth": "no command 'bandwidth'",
             "bw --sise 4": "did you mean --size",
+            "bw --min-bw 50": "did you mean --min-gbit",
+            "bw --op wrte": "mix io-mix; not 'wrte'",
             "bw --dur 4": "no option --dur",
             "bw -size 4": "write --size",
             "bw -Z": "no option -Z",

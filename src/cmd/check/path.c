@@ -137,14 +137,19 @@ static void compare_mtus(struct check_log *log, const struct capabilities ends[2
                 passes == UNSET ? "" : phrase("; %" PRId64 " passes", passes).text);
 }
 
-/* Full packets go both ways. Any other fault than lost data is left for the operations to report. */
-static bool mtu_is_dropped(struct attempt *attempt, int64_t mtu)
+/* Full packets go both ways. Any other fault than lost data is reported here, since it may not come again. */
+static bool mtu_is_dropped(struct check_log *log, struct attempt *attempt, int64_t mtu)
 {
     struct point point = small_test(OP_WRITE, TRANSPORT_RC, mtu);
 
     point.mtu = mtu;
-    measure(attempt, point);
-    return attempt->measured.error.code == ERROR_NO_DATA;
+    const struct row *row = measure(attempt, point);
+
+    if (attempt->measured.error.code == ERROR_NO_DATA)
+        return true;
+    if (row->status == STATUS_FAILED)
+        check_print(log, CHECK_FAIL, "data path", "at an MTU of %" PRId64 ": %s", mtu, row->error);
+    return false;
 }
 
 /* False if nothing passes. It goes up from the smallest, since each MTU that fails costs a timeout. */
@@ -155,7 +160,7 @@ static bool find_mtu(struct check_log *log, struct attempt *attempt)
     const bool has_mtu = session->ends[SIDE_CLIENT].link_layer != LINK_LAYER_IWARP;
 
     for (int64_t mtu = SMALLEST_MTU; has_mtu && mtu <= largest && may_go_on(attempt); mtu *= 2) {
-        if (!mtu_is_dropped(attempt, mtu)) {
+        if (!mtu_is_dropped(log, attempt, mtu)) {
             if (attempt->measured.error.status == STATUS_OK)
                 attempt->mtu = mtu;
             continue;
