@@ -39,7 +39,9 @@ WORKS = [
     Work("Write, 32 to a doorbell", 15, "bw --batch 32", "ib_write_bw -N -l 32", bare="write {N} 32 32",
          counts=(25600, 128000)),
     Work("Send, posted singly", 45, f"bw --op send {SINGLY}", "ib_send_bw -N -Q 64", "am_bw -D short -W 127"),
-    Work("Receiving those sends", 45, f"bw --op send {SINGLY}", "ib_send_bw -N -Q 64", side="server"),
+    # On one core the two ends take turns, so the receiver's polls find the same work in every run.
+    Work("Receiving those sends", 45, f"bw --op send {SINGLY} --cpus 0 --server-cpus 0", "ib_send_bw -N -Q 64",
+         counts=(6400, 19200), side="server"),
     Work("Read latency, statistics included", 105, "lat --op read", "ib_read_lat", "get -D zcopy", "read {N}"),
 ]
 
@@ -103,5 +105,8 @@ def many_qps(verbs: str) -> Figure:
 
 def instructions() -> Iterator[Figure]:
     for work in WORKS:
-        yield from both_paths(work)
+        try:
+            yield from both_paths(work)
+        except Failure as failure:
+            print(f"No figure: {failure}", flush=True)
     yield from map(many_qps, ("direct", "extended"))
