@@ -101,7 +101,8 @@ static bool name_test(const struct plan_file *plan, const char *word, struct err
         return fail(error, "this sweep already has its test; start another with a line such as [name]");
     current(plan)->test = word_index(test_names, word);
     if (current(plan)->test == UNSET)
-        return fail(error, "a test is bw, lat, depth, rnr, load or paths, not '%.60s'", word);
+        return fail(error, "a test is bw, lat, depth, rnr, load, paths, connect or register, not '%.60s'",
+                    word);
     return true;
 }
 
