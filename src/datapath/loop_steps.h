@@ -304,7 +304,7 @@ ALWAYS_INLINE enum step poll_mem_step(struct cq_group *group, enum loop_kind kin
 ALWAYS_INLINE enum step step(struct cq_group *group, struct ibv_wc *wc, enum loop_kind kind,
                              struct post_mode mode)
 {
-    mode.unbatched = mode.mixed || (kind != LOOP_BW && kind != LOOP_BW_ALL_SIGNALLED);
+    mode.unbatched = kind == LOOP_BW_ALL_SIGNALLED ? mode.mixed || mode.cycles : kind != LOOP_BW;
     mode.polls_memory = kind == LOOP_POLL_MEM_PING || kind == LOOP_POLL_MEM_PONG;
     if (mode.slow_path)
         slow_path_run_timers(group);

@@ -83,5 +83,10 @@ loop_function *workload_loop(const struct cq_group *group, enum loop_kind kind)
 {
     if (group->point->op == OP_MIX)
         return mix_loop(group);
-    return group->layout->has_address_table ? cycling_loops(group)[kind] : gathering[kind];
+    if (!group->layout->has_address_table)
+        return gathering[kind];
+    /* With an address table, the loop that signals everything is compiled for single WRs. */
+    if (kind == LOOP_BW_ALL_SIGNALLED && group->point->batch > 1)
+        kind = LOOP_BW;
+    return cycling_loops(group)[kind];
 }

@@ -15,6 +15,7 @@ EVERYWHERE = [
     f"lat --mix {PLAIN_MIX} {SPREAD} --srq",
     "lat --op send -s 9,3000 --reply-size 16,9000",
     f"bw --op write,read,send -s 100 -t 8 {SPREAD} --shared-buffer=0,1 -q 2",
+    f"bw -s 100 -t 8 --batch 4 --signal-every 4 {SPREAD}",
     "bw --op write,send,io-read -s 1000 -t 8 --sges 3",
 ]
 NOT_ON_IWARP = [
