@@ -30,24 +30,25 @@ class Work:
     side: str = "client"
 
 
-WRITE = Work("Write, posted singly, 1 in 64 signalled", 45, f"bw {SINGLY}", "ib_write_bw -N -Q 64", "put_bw -D short",
+WRITE = Work("Write, posted singly, 1 in 64 signalled", 45, f"bw {SINGLY}", "ib_write_bw -I 0 -N -Q 64",
+             "put_bw -D short",
              "write {N} 1 64")
 WORKS = [
     WRITE,
     Work("Write, every one signalled (rdmabench also times it)", 85, "bw --batch 1 --signal-every 1",
-         "ib_write_bw -N -Q 1", "put_bw -D short", "write {N} 1 1", ucx_signals_every=1),
-    Work("Write, 32 to a doorbell", 15, "bw --batch 32", "ib_write_bw -N -l 32", bare="write {N} 32 32",
+         "ib_write_bw -I 0 -N -Q 1", "put_bw -D short", "write {N} 1 1", ucx_signals_every=1),
+    Work("Write, 32 to a doorbell", 15, "bw --batch 32", "ib_write_bw -I 0 -N -l 32", bare="write {N} 32 32",
          counts=(25600, 128000)),
-    Work("Send, posted singly", 45, f"bw --op send {SINGLY}", "ib_send_bw -N -Q 64", "am_bw -D short -W 127"),
-    # On one core the two ends take turns, so the receiver's polls find the same work in every run.
-    Work("Receiving those sends", 45, f"bw --op send {SINGLY} --cpus 0 --server-cpus 0", "ib_send_bw -N -Q 64",
+    Work("Send, posted singly", 45, f"bw --op send {SINGLY}", "ib_send_bw -I 0 -N -Q 64", "am_bw -D short -W 127"),
+    # This count repeats only on an idle machine, since it depends on how many messages each poll finds.
+    Work("Receiving those sends", 45, f"bw --op send {SINGLY} --cpus 0 --server-cpus 0", "ib_send_bw -I 0 -N -Q 64",
          counts=(6400, 19200), side="server"),
     Work("Read latency, statistics included", 105, "lat --op read", "ib_read_lat", "get -D zcopy", "read {N}"),
 ]
 
 
 def count(work: Work, commands: list[str], *flags: str) -> float:
-    done = subprocess.run([ROOT / "tests/mlx5rig/overhead", "--tolerance", "10", "--side", work.side,
+    done = subprocess.run([ROOT / "tests/mlx5rig/overhead", "--tolerance", "10", "-t", "600", "--side", work.side,
                            "--counts", *map(str, work.counts), *flags, *commands],
                           env={**os.environ, **UCX_ON_THE_RIG, "MLX5RIG_LIB": str(RIG / "libmlx5rig.so"),
                                "UCX_RC_TX_CQ_MODERATION": str(work.ucx_signals_every)},
@@ -66,7 +67,7 @@ def our_count(work: Work, verbs: str, qps: int = 1) -> float:
 
 
 def perftest_count(work: Work) -> float:
-    server = f"{work.perftest} -F -s 8 -I 0 -n {{N}} -p {{PORT}}"
+    server = f"{work.perftest} -F -s 8 -n {{N}} -p {{PORT}}"
     return count(work, [server, f"{server} 127.0.0.1"], "--skip-callers-of", "gettimeofday")
 
 
@@ -96,17 +97,17 @@ def both_paths(work: Work) -> Iterator[Figure]:
                  "within 10% of the bare loop" if bare else "", extended <= 1.1 * bare if bare else None, DEVICE)
 
 
-def many_qps(verbs: str) -> Figure:
+def many_qps(verbs: str) -> Iterator[Figure]:
     one = our_count(WRITE, verbs)
     many = our_count(Work("", 0, WRITE.ours, "", counts=(128, 256)), verbs, MANY_QPS)
-    return Figure(f"Write, posted singly, on {MANY_QPS:,} QPs: `--verbs {verbs}`", "instructions", many,
-                  goal="within 5% of one QP", met=many <= 1.05 * one, device=DEVICE)
+    yield Figure(f"Write, posted singly, on {MANY_QPS:,} QPs: `--verbs {verbs}`", "instructions", many,
+                 goal="within 5% of one QP", met=many <= 1.05 * one, device=DEVICE)
 
 
 def instructions() -> Iterator[Figure]:
-    for work in WORKS:
+    """A count that cannot be taken costs only its own rows."""
+    for figures in [*map(both_paths, WORKS), *map(many_qps, ("direct", "extended"))]:
         try:
-            yield from both_paths(work)
+            yield from figures
         except Failure as failure:
             print(f"No figure: {failure}", flush=True)
-    yield from map(many_qps, ("direct", "extended"))
