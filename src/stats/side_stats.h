@@ -7,15 +7,15 @@
 
 /* Times are nanoseconds. Counts and CPU times are sums over the threads. */
 struct side_stats {
-    int64_t completed;   /* messages that it started and saw complete or answered */
-    int64_t window;      /* from its first post to the last of those */
-    int64_t unanswered;  /* round trips given up as lost */
-    int64_t abandoned;   /* still in flight when a timed run had to end */
-    int64_t mixed_bytes; /* the payload of the completed messages of a mix */
+    int64_t completed;  /* messages that it started and saw complete or answered */
+    int64_t window;     /* from its first post to the last of those */
+    int64_t unanswered; /* round trips given up as lost */
+    int64_t abandoned;  /* still in flight when a timed run had to end */
     int64_t received;
     int64_t receive_window;
     int64_t peak_per_s; /* in thousandths */
     int64_t cpu_time, cpu_window;
+    int64_t mixed_bytes;          /* the payload of the completed messages of a mix */
     int64_t verified, unverified; /* see datapath/verify.h; UNSET from a peer that does not count them */
 
     /* In millionths, of the thread that was worst off. UNSET where it cannot be known, and in an interval. */

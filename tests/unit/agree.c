@@ -174,7 +174,7 @@ static void crosses_the_wire(const struct point *asked, const struct point *agre
     buffer_free(&buffer);
     expect(ok, "%s: %s", point_text(asked), error.text);
     for (const struct setting *s = settings; s < settings + SETTING_COUNT; s++)
-        if (s->is_client_only)
+        if (s->is_client_only || (s->level && setting_get(s, agreed) == s->default_value))
             setting_put(s, &decoded, setting_get(s, agreed));
     assert_memory_equal(&decoded, agreed, sizeof decoded);
 }

@@ -10,10 +10,10 @@ static void check_sending(const struct point *p, const struct layout *l)
     holds(l->send_queue >= p->depth * (point_reads_back(p) ? 2 : 1) + (l->fenced ? 1 : 0));
     holds(!point_is_pingpong(p) || l->send_queue >= p->depth + p->signal_every);
     holds(l->ring >= p->depth && l->ring % p->batch == 0 && l->ring % p->signal_every == 0);
-    holds(l->addr_per_post || l->ring % l->slots == 0);
+    holds(l->addr_per_post || (p->op == OP_MIX ? l->ring >= l->slots : l->ring % l->slots == 0));
     holds(l->source_bytes >= l->slots * l->stride);
     holds(!is_on(p->verify) || l->slots >= p->depth);
-    holds(!l->inlined || p->size <= p->inline_bytes);
+    holds(!l->inlined || l->send_size <= p->inline_bytes);
 }
 
 static void check_receiving(const struct point *p, const struct layout *l)
@@ -21,7 +21,7 @@ static void check_receiving(const struct point *p, const struct layout *l)
     holds(l->receive_queue == p->rx_depth);
     holds(l->repost_batch >= 1 && l->repost_batch <= p->rx_depth);
     holds(!op_is_send(p->op) ||
-          l->receive_stride >= p->size + (p->transport == TRANSPORT_UD ? GRH_BYTES : 0));
+          l->receive_stride >= l->receive_size + (p->transport == TRANSPORT_UD ? GRH_BYTES : 0));
     holds(!op_is_send(p->op) || !is_on(p->verify) || l->receive_bytes >= p->rx_depth * l->receive_stride);
     /* Up to a unit of credit stays with the receiver, and the rest must let a whole batch go. */
     holds(!l->credited || p->rx_depth - (l->credit_unit - 1) >= p->batch);
@@ -35,16 +35,26 @@ static void check_end(const struct point *p, const struct capabilities ends[2], 
     const struct layout peer = layout_of(p, &ends[other_side(side)], other_side(side));
 
     holds(l->initiates || peer.initiates);
-    holds(l->receives == (peer.posts && op_takes_receive(p->op)));
-    holds(!peer.posts || op_is_send(p->op) || l->target_bytes >= peer.slots * peer.stride);
+    holds(l->receives == (peer.posts && point_has(p, op_takes_receive)));
+    if (op_is_command(p->op))
+        holds(!l->initiates || l->target_bytes >= peer.slots * peer.stride);
+    else
+        holds(!peer.posts || op_is_send(p->op) || l->target_bytes >= peer.slots * peer.stride);
+
     holds(l->slots >= 1 && l->stride >= p->size && l->stride % CACHE_LINE == 0);
     holds(l->qps_per_cq >= 1 && l->qps_per_cq <= p->qps && l->send_queue <= own->max_qp_wr);
     holds(l->qps_per_cq * max64(l->send_queue, l->receive_queue) <= own->max_cqe);
     holds(is_on(p->srq) ? l->qps_per_cq * l->receive_queue <= own->max_srq_wr
                         : l->receive_queue <= own->max_qp_wr);
     holds(l->poll_batch >= 1 && l->poll_batch <= MAX_POLL && l->completion_timeout >= 0);
-    holds(l->footprint >=
-          (double)(p->qps * p->threads) * (double)(l->source_bytes + l->receive_bytes + l->target_bytes));
+    holds(l->footprint >= (double)(p->threads * (l->shares_buffer ? 1 : p->qps)) *
+                              (double)(l->source_bytes + l->receive_bytes + l->target_bytes));
+    if (op_is_command(p->op)) {
+        holds(l->ring == p->depth && l->send_queue >= p->depth * (l->initiates ? 1 : 2));
+        holds(l->receive_queue >= (l->initiates ? p->depth : p->rx_depth));
+        return;
+    }
+
     if (l->posts)
         check_sending(p, l);
     if (l->receives)

@@ -4,6 +4,7 @@
 #include "check.h"
 #include "samples.h"
 
+#include "config/mix.h"
 #include "config/settings.h"
 
 /* Points written as "op=send depth=4". */
@@ -56,13 +57,29 @@ static inline int64_t draw_value(uint64_t *seed, const struct setting *setting)
     }
 }
 
+static inline void draw_mix(uint64_t *seed, struct point *point)
+{
+    static const char *const mixes[] = {"read:4k:70+write:64k:30", "io-read:100:1+io-write:5000:2",
+                                        "send:9:1+fetch-add:8:1+write-imm:1k:5"};
+    struct error error;
+
+    expect_ok(mix_parse(mixes[draw_below(seed, COUNT_OF(mixes))], &point->mix, &error), error);
+    point->op = point->size = UNSET;
+}
+
+/* A point that moves messages. A mix is a number that only mix_parse gives out, and only rows have a step. */
 static inline struct point draw_point(uint64_t *seed)
 {
     struct point point = point_unset();
 
     for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++)
-        if (setting->offset <= offsetof(struct point, op) || !draw_below(seed, 6))
+        if (!draw_below(seed, 8))
             setting_put(setting, &point, draw_value(seed, setting));
+    point.test = draw_below(seed, TEST_CONNECT);
+    point.op = draw_below(seed, OP_MIX);
+    point.mix = point.step = UNSET;
+    if (!draw_below(seed, 8))
+        draw_mix(seed, &point);
     return point;
 }
 

@@ -12,7 +12,7 @@ static bool is_possible(const char *text, struct error *error)
 
 TEST(each_transport_has_its_operations)
 {
-    static const size_t operations[] = {[TRANSPORT_RC] = 7, [TRANSPORT_UC] = 4, [TRANSPORT_UD] = 2};
+    static const size_t operations[] = {[TRANSPORT_RC] = 9, [TRANSPORT_UC] = 4, [TRANSPORT_UD] = 2};
     struct error error;
 
     for (size_t transport = 0; transport_names[transport]; transport++)

@@ -23,7 +23,7 @@ TEST(bounds_read_back_as_shown_and_hold)
         struct error error;
         int64_t value;
 
-        for (size_t i = 0; i < 2 && setting->kind != VALUE_RNR_TIMER; i++) {
+        for (size_t i = 0; i < 2 && setting->kind != VALUE_RNR_TIMER && setting->kind != VALUE_MIX; i++) {
             expect_ok(setting_parse(setting, setting_show(setting, bounds[i]).text, &value, &error), error);
             assert_int_equal(value, bounds[i]);
         }
@@ -65,7 +65,9 @@ TEST(values_are_read_in_any_letter_case)
 TEST(a_refusal_says_what_would_do)
 {
     static const char *const rows[][3] = {
-        {"op", "wirte", "one of: send send-imm write write-imm read fetch-add cmp-swap; not 'wirte'"},
+        {"op", "wirte",
+         "one of: send send-imm write write-imm read fetch-add cmp-swap io-read io-write mix io-mix; not "
+         "'wirte'"},
         {"size", "3G", "--size takes 0 to 2G, not 3G"},
         {"size", "big", "a size such as"},
         {"depth", "0", "--depth takes 1 to 1048576, not 0"},
