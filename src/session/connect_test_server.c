@@ -59,7 +59,8 @@ static void take_event(struct acceptor *a, const struct cm_event *event)
 {
     if (event->type == RDMA_CM_EVENT_CONNECT_REQUEST) {
         take_request(a, event);
-    } else if (event->type != RDMA_CM_EVENT_ESTABLISHED && event->id != a->run->iwarp_cm.listener) {
+    } else if (a->count && event->type != RDMA_CM_EVENT_ESTABLISHED &&
+               event->id != a->run->iwarp_cm.listener) {
         rdma_disconnect(event->id);
         drop(a, event->id);
     }
