@@ -16,12 +16,21 @@ static const char *past_number(const char *text)
     return text;
 }
 
-/* Whether two messages differ only in their numbers, their plurals, or an aside at the end. */
+/* Such as " (2 threads failed)". */
+static const char *past_count(const char *text)
+{
+    const char *end =
+        strncmp(text, " (", 2) == 0 && isdigit((unsigned char)text[2]) ? strchr(text, ')') : NULL;
+
+    return end ? end + 1 : text;
+}
+
+/* Whether two messages differ only in their numbers, their plurals, a count or an aside at the end. */
 static bool are_alike(const char *a, const char *b)
 {
     for (;; a++, b++) {
-        a = past_number(a);
-        b = past_number(b);
+        a = past_count(past_number(a));
+        b = past_count(past_number(b));
         if (*a == 's' && *b != 's')
             a++;
         else if (*b == 's' && *a != 's')

@@ -4,6 +4,7 @@ import json
 import os
 
 from network import BOTH, RXE, RXE_V6, SIW, SIW_V6, GuestCase, sh
+from product import read_rows
 
 FETCHES = {"read", "fetch-add", "cmp-swap"}
 QUICK = "-n 40 --warmup 0"
@@ -134,7 +135,7 @@ class Modes(OperationCase):
         self.assertEqual([(row["point"], row["repeat"], row["size_bytes"]) for row in done.rows],
                          [(str(point), repeat, size) for point, size in enumerate(("64", "4096", "1048576"), 1) for repeat in "12"])
         self.assertEqual([row["lat_max_ns"] for row in json.loads(self.read("all.json"))], [float(row["lat_max_ns"]) for row in done.rows])
-        self.assertEqual(sum(int(line.split(",")[-1]) for line in self.read("buckets.csv").split()[1:]), 30)
+        self.assertEqual(sum(int(row["count"]) for row in read_rows(self.path("buckets.csv"))), 30)
         self.standing.until_it_says("6 points")
 
     def test_huge_pages(self):

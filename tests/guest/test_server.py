@@ -108,8 +108,11 @@ class Endurance(test_faults.FaultCase):
         tests = ["bw --op send", "bw --op read -q 2", "lat --op write", "lat -e", "bw -b --threads 2"]
         for number in range(count):
             started = time.monotonic()
-            client = self.start(f"{chance.choice(tests)} {chance.choice([RXE, SIW])} {QUICK} --repeat 2")
-            if number % 3 == 2:
+            is_killed = number % 3 == 2
+            # A client that dies before siw has accepted it can take the kernel's listener with it.
+            host = RXE if is_killed else chance.choice([RXE, SIW])
+            client = self.start(f"{chance.choice(tests)} {host} {QUICK} --repeat 2")
+            if is_killed:
                 time.sleep(chance.uniform(0.2, 1) * usual)
                 client.signal(signal.SIGKILL)
                 client.wait()
