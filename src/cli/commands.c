@@ -79,7 +79,7 @@ static enum exit_code run_server(struct cmdline *cmdline)
     options->port = (uint16_t)or_default(net->port, DEFAULT_PORT);
     options->tcp = net->tcp;
     options->timeout = or_default(net->timeout, DEFAULT_TIMEOUT);
-    options->place = (struct placement){net->devices, net->cpus, net->gpus, net->gid_index, false};
+    options->place = (struct placement){net->devices, net->cpus, net->gpus, net->gid_index, false, net->file};
     stop_signals_init();
     struct server *server = topology_load(&error) ? server_open(options, &error) : NULL;
     if (!server)
@@ -229,6 +229,7 @@ static bool check_inputs(const struct cmdline *cmdline, struct error *error)
         if (!check_not_overwritten(options, operands_of(&cmdline->arguments)[i], error))
             return false;
     return check_not_overwritten(options, options->plan, error) &&
+           check_not_overwritten(options, options->net.file.path, error) &&
            check_not_overwritten(options, options->mesh.groups, error);
 }
 

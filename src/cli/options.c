@@ -50,6 +50,8 @@ static const struct option_spec others[] = {
     {"server-cpus", 0, "LIST", TRAFFIC, TEXT(net.server_cpus), "CPUs of the server", NULL, NULL},
     {"gpu", 0, "GPU", ENDS & ~ON(CONNECT), TEXT(net.gpus), "this end's buffers in GPU memory: an index, a PCI address or near", NULL, NULL},
     {"server-gpu", 0, "GPU", TRAFFIC | ON(CHECK), TEXT(net.server_gpus), "the server's buffers in GPU memory", NULL, NULL},
+    {"mmap", 0, "FILE", TRAFFIC | ON(REGISTER) | ON(SERVER), TEXT(net.file.path), "this end's buffers in a file or device, which is overwritten", NULL, NULL},
+    {"mmap-offset", 0, "SIZE", TRAFFIC | ON(REGISTER) | ON(SERVER), OPTION_SIZE, AT(net.file.offset), 0, KIB * KIB * GIB, "where in it they start; whole pages", "0", NULL},
     {"timeout", 0, "TIME", ENDS, OPTION_DURATION, AT(net.timeout), 100 * MILLISECOND, MAX_TIMEOUT_SECONDS * SECOND, "how long a silent peer is waited for", "3s", NULL},
 
     {"pattern", 0, "WORD", ON(MESH), SPECIAL(WORD, mesh.pattern), "who sends to whom", "pairs", &mesh_pattern},

@@ -189,6 +189,10 @@ void line_title(FILE *out, const struct test_sweep *test, const struct result *f
         fprintf(out, "The client's buffers are on GPU %s\n", row->gpu);
     if (*row->server_gpu)
         fprintf(out, "The server's buffers are on GPU %s\n", row->server_gpu);
+    if (*row->mmap)
+        fprintf(out, "The client's buffers are in %s\n", row->mmap);
+    if (*row->server_mmap)
+        fprintf(out, "The server's buffers are in %s\n", row->server_mmap);
     if (is_on(ends[SIDE_CLIENT].is_software) || is_on(ends[SIDE_SERVER].is_software))
         fprintf(out, "This is a software device: the figures are those of the CPUs, not of a NIC.\n");
     else if (ends_share_a_port(ends) && test->kind != TEST_REGISTER)

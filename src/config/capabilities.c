@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-const char *const link_layer_names[] = {"ib", "roce", "iwarp", NULL};
-const char *const link_layer_titles[] = {"InfiniBand", "RoCE", "iWARP", NULL};
+const char *const link_layer_names[] = {"ib", "roce", "iwarp", "efa", NULL};
+const char *const link_layer_titles[] = {"InfiniBand", "RoCE", "iWARP", "EFA", NULL};
 
 bool ends_share_a_port(const struct capabilities ends[2])
 {

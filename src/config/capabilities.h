@@ -5,7 +5,7 @@
 #include "config/transports.h"
 
 /* These numbers cross the wire. */
-enum link_layer { LINK_LAYER_IB, LINK_LAYER_ROCE, LINK_LAYER_IWARP };
+enum link_layer { LINK_LAYER_IB, LINK_LAYER_ROCE, LINK_LAYER_IWARP, LINK_LAYER_EFA };
 
 extern const char *const link_layer_names[], *const link_layer_titles[];
 
@@ -22,7 +22,8 @@ struct capabilities {
     int64_t has_atomics, has_extended;
     int64_t prefers_classic; /* extended verbs are used only if they are asked for */
     int64_t has_direct;      /* libmlx5 drives it, and this CPU has the barriers for writing its queues */
-    int64_t has_transport[TRANSPORT_COUNT];
+    int64_t has_transport[TRANSPORT_COUNT];  /* that of RC does not cross the wire: all but EFA have it */
+    int64_t max_srd_read, max_srd_write;     /* bytes, or 0; a send is bound by max_message */
     int64_t line_mbit, pcie_mbit, numa_node; /* UNSET where unknown */
     int64_t bond_members;  /* line_mbit is their sum, and a QP uses only one; UNSET for a plain port */
     int64_t feature_level; /* of its rdmabench: it knows the settings up to this level. UNSET stands for 0 */

@@ -37,12 +37,12 @@ static int64_t largest_divisor(int64_t of, int64_t most)
 
 static void choose_path(struct point *p, const struct capabilities ends[2])
 {
-    const bool retries = point_is_reliable(p) && ends[SIDE_CLIENT].link_layer != LINK_LAYER_IWARP;
+    const bool retries = point_keeps_sequence(p) && ends[SIDE_CLIENT].link_layer != LINK_LAYER_IWARP;
     const bool has_rnr = retries && point_has(p, op_takes_receive);
     const bool prefers_classic =
         is_on(ends[SIDE_CLIENT].prefers_classic) || is_on(ends[SIDE_SERVER].prefers_classic);
 
-    if (ends[SIDE_CLIENT].link_layer != LINK_LAYER_IWARP)
+    if (ends[SIDE_CLIENT].link_layer != LINK_LAYER_IWARP && !transport_of(p)->is_unordered)
         p->mtu = or_default(p->mtu, BOTH(mtu));
     p->qp_timeout = retries ? VALUE_OR_DEFAULT(p, qp_timeout) : UNSET;
     p->rnr_timer = has_rnr ? VALUE_OR_DEFAULT(p, rnr_timer) : UNSET;
@@ -57,7 +57,8 @@ static void choose_path(struct point *p, const struct capabilities ends[2])
 
 static int64_t default_depth(const struct point *p, const struct capabilities ends[2])
 {
-    if (point_is_pingpong(p) && p->op == OP_WRITE && !point_is_reliable(p))
+    if (point_is_pingpong(p) &&
+        ((p->op == OP_WRITE && !point_is_reliable(p)) || transport_of(p)->is_unordered))
         return 1;
     const int64_t depth = max64(min64(DEFAULT_OF(depth), BOTH(max_qp_wr) / 4), 1);
     return p->batch > 1 && p->batch < depth ? round_up(depth, p->batch) : depth;
@@ -92,7 +93,7 @@ static void choose_queues(struct point *p, const struct capabilities ends[2])
     p->depth = or_default(p->depth, default_depth(p, ends));
     p->rx_depth = point_has(p, op_takes_receive) ? or_default(p->rx_depth, default_rx_depth(p, ends)) : UNSET;
     p->recv_delay = point_has(p, op_takes_receive) ? VALUE_OR_DEFAULT(p, recv_delay) : UNSET;
-    p->read_depth = point_has(p, op_fetches) || point_reads_back(p)
+    p->read_depth = (point_has(p, op_fetches) || point_reads_back(p)) && point_keeps_sequence(p)
                         ? or_default(p->read_depth, default_read_depth(p, ends))
                         : UNSET;
 }
@@ -161,6 +162,8 @@ static bool inlining_pays(const struct point *p, const struct capabilities ends[
 {
     if (is_on(ends[SIDE_CLIENT].gpu_memory) || is_on(ends[SIDE_SERVER].gpu_memory))
         return false;
+    if (p->transport == TRANSPORT_SRD && !op_is_send(p->op))
+        return false;
     if (p->size > BOTH(max_inline) || !send_queue_fits_inline(p, ends))
         return false;
     if (point_times_round_trips(p) || p->batch == 1)
@@ -189,11 +192,24 @@ static void choose_inline(struct point *p, const struct capabilities ends[2])
         p->inline_bytes = max64(inline_size(p, p->size, ends), inline_size(p, p->reply_size, ends));
 }
 
+static int64_t default_size(const struct point *p, const struct capabilities ends[2])
+{
+    if (point_is_datagram(p))
+        return p->mtu;
+    if (p->transport == TRANSPORT_SRD && op_is_send(p->op))
+        return min64(DEFAULT_OF(size), BOTH(max_message));
+    return DEFAULT_OF(size);
+}
+
 void point_choose_defaults(struct point *point, const struct capabilities ends[2])
 {
     choose_path(point, ends);
-    point->size = or_default(point->size, point_is_datagram(point) ? point->mtu : DEFAULT_OF(size));
+    point->size = or_default(point->size, default_size(point, ends));
     choose_queues(point, ends);
+    if (ends[SIDE_CLIENT].link_layer == LINK_LAYER_EFA) {
+        point->batch = 1;
+        point->signal_every = 1;
+    }
     choose_grouping(point,
                     ends[SIDE_CLIENT].link_layer == LINK_LAYER_IWARP && point_has(point, op_takes_receive));
     choose_working_set(point);

@@ -25,6 +25,7 @@ void point_fill_in_force(struct point *p, const struct capabilities ends[2], str
     p->multicast = VALUE_OR_DEFAULT(p, multicast);
     p->keep_samples = VALUE_OR_DEFAULT(p, keep_samples);
     p->per_qp = VALUE_OR_DEFAULT(p, per_qp);
+    p->data_direct = VALUE_OR_DEFAULT(p, data_direct);
     p->access = VALUE_OR_DEFAULT(p, access);
     p->shared_buffer = VALUE_OR_DEFAULT(p, shared_buffer);
     p->sges = VALUE_OR_DEFAULT(p, sges);

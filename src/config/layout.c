@@ -22,8 +22,10 @@ int64_t wqe_header_bytes(const struct point *p)
 {
     int64_t bytes = WQE_SEGMENT;
 
-    if (point_is_datagram(p))
+    if (transport_of(p)->needs_ah)
         bytes += WQE_ADDRESS_VECTOR;
+    if (p->transport == TRANSPORT_XRC)
+        bytes += WQE_SEGMENT;
     if (!op_is_send(p->op))
         bytes += WQE_SEGMENT;
     if (op_is_atomic(p->op))
@@ -114,14 +116,14 @@ static int64_t least_common_multiple(int64_t a, int64_t b)
 
 static bool can_use_address_table(const struct layout *l, const struct point *p)
 {
-    if (is_on(p->verify) || point_is_pingpong(p) || point_is_datagram(p) || p->sges > 1)
+    if (is_on(p->verify) || point_is_pingpong(p) || point_is_datagram(p) || point_is_routed(p) || p->sges > 1)
         return false;
     return !point_has(p, op_is_atomic) && l->slots <= max64(most_addresses(l, p), l->mrs);
 }
 
 static void lay_out_ring(struct layout *l, const struct point *p)
 {
-    if (op_is_command(p->op)) {
+    if (op_is_command(p->op) || l->completes_in_any_order) {
         l->ring = p->depth;
         l->addr_per_post = true;
         return;
@@ -204,9 +206,11 @@ static void lay_out_receiving(struct layout *l, const struct point *p)
     l->receive_queue = p->rx_depth;
     l->receive_delay = p->recv_delay;
     l->repost_batch = at_once ? 1 : or_default(p->recv_batch, max64(min64(p->rx_depth / 16, 32), 1));
-    if (!point_has(p, op_is_send))
+    /* libefa ignores a receive without a buffer. */
+    if (!point_has(p, op_is_send) && p->transport != TRANSPORT_SRD)
         return;
-    l->receive_stride = slot_stride(point_largest_message(p)) + (point_is_datagram(p) ? CACHE_LINE : 0);
+    l->receive_stride = slot_stride(point_has(p, op_is_send) ? point_largest_message(p) : 1) +
+                        (point_is_datagram(p) ? CACHE_LINE : 0);
     l->receive_slots = reads_payload ? p->rx_depth : l->places;
     l->receive_bytes = l->receive_slots * l->receive_stride;
 }
@@ -273,6 +277,7 @@ struct layout layout_of(const struct point *p, const struct capabilities *own, e
         .receives = peer_posts && point_has(p, op_takes_receive),
         .is_target = peer_posts && point_has(p, op_reaches_memory),
         .polls_memory = polls_memory(p),
+        .completes_in_any_order = own->link_layer == LINK_LAYER_EFA && !point_is_pingpong(p),
         .credited = iwarp && point_has(p, op_takes_receive) && !point_is_pingpong(p),
         .fenced = iwarp && !op_is_rd_atomic(p->op) && !point_is_pingpong(p) &&
                   (p->op == OP_MIX || !point_reads_back(p)),

@@ -31,6 +31,7 @@ struct layout {
     bool has_address_table; /* those addresses are all worked out ahead, so a fast loop can set them */
     bool shares_buffer;     /* all QPs of a thread use the same buffers */
     bool inlined;
+    bool completes_in_any_order; /* a stream on EFA. The slot that completed is the next to be posted */
     bool relaxed_ordering;
     bool numbers_uc_writes; /* the session sets it if both ends have that capability */
 

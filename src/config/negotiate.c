@@ -23,10 +23,19 @@ static const char *missing_feature(const struct point *p, const struct capabilit
     return NULL;
 }
 
-/* Every device has RC, so the capabilities that cross the wire do not list it. */
 static bool has_transport(const struct capabilities *end, int64_t transport)
 {
-    return transport == TRANSPORT_RC || is_on(end->has_transport[transport]);
+    if (transport == TRANSPORT_RC)
+        return end->link_layer != LINK_LAYER_EFA;
+    return is_on(end->has_transport[transport]);
+}
+
+/* Of the point's operation. */
+static int64_t largest_message(const struct point *p, const struct capabilities *end)
+{
+    if (p->transport != TRANSPORT_SRD || op_is_send(p->op))
+        return end->max_message;
+    return p->op == OP_READ ? end->max_srd_read : end->max_srd_write;
 }
 
 static bool features_fit(const struct point *p, const struct capabilities ends[2], struct error *error)
@@ -34,6 +43,8 @@ static bool features_fit(const struct point *p, const struct capabilities ends[2
     if ((ends[SIDE_CLIENT].link_layer == LINK_LAYER_IWARP) !=
         (ends[SIDE_SERVER].link_layer == LINK_LAYER_IWARP))
         return unsupported(error, "an iWARP device can only reach another iWARP device");
+    if (is_on(p->data_direct) && !is_on(ends[SIDE_CLIENT].gpu_memory) && !is_on(ends[SIDE_SERVER].gpu_memory))
+        return unsupported(error, "--data-direct needs --gpu or --server-gpu");
     /* After a page fault in an SRQ, the provider itself posts the receive again. */
     if (p->verbs == VERBS_DIRECT && is_on(p->odp) && is_on(p->srq))
         return unsupported(error, "--verbs direct cannot serve the page faults of --odp in an --srq");
@@ -44,6 +55,9 @@ static bool features_fit(const struct point *p, const struct capabilities ends[2
         if (!has_transport(&ends[side], p->transport))
             return unsupported(error, "the %s's %s has no %s transport", side_names[side], ends[side].device,
                                transport_of(p)->title);
+        if (p->transport == TRANSPORT_SRD && largest_message(p, &ends[side]) <= 0)
+            return unsupported(error, "the %s's %s, or its libefa, has no RDMA %s; use --op send",
+                               side_names[side], ends[side].device, p->op == OP_READ ? "read" : "write");
         if (missing)
             return unsupported(error, "the %s's %s has no %s", side_names[side], ends[side].device, missing);
         if (is_on(ends[side].gpu_memory) && point_is_pingpong(p) && p->op == OP_WRITE)
@@ -89,8 +103,20 @@ static bool flow_label_fits(const struct point *p, const struct capabilities end
     return true;
 }
 
+static bool efa_fits(const struct point *p, struct error *error)
+{
+    if (p->tos > 0 || p->sl > 0 || (p->transport == TRANSPORT_SRD && p->mtu != UNSET))
+        return unsupported(error,
+                           "EFA chooses its own paths, and takes no --tos or --sl, and on SRD no --mtu");
+    if (p->batch > 1 || p->signal_every > 1)
+        return unsupported(error, "EFA completes each WR by itself, so --batch and --signal-every must be 1");
+    return true;
+}
+
 static bool path_fits(const struct point *p, int64_t link_layer, struct error *error)
 {
+    if (link_layer == LINK_LAYER_EFA)
+        return efa_fits(p, error);
     if (link_layer == LINK_LAYER_IB && (p->tos > 0 || p->background_tos > 0))
         return unsupported(error, "InfiniBand has no type of service; use --sl");
     if (link_layer == LINK_LAYER_ROCE && p->sl > 7)
@@ -123,7 +149,7 @@ static bool sizes_fit(const struct point *p, const struct capabilities *end, enu
     const bool gathers = op_is_command(p->op) ? fetches : l.posts;
     const struct device_limit limits[] = {
         {"--mtu", p->mtu, end->mtu},
-        {"--size", point_largest_message(p), end->max_message},
+        {"--size", point_largest_message(p), largest_message(p, end)},
         {"--sges", gathers && p->sges > 1 ? p->sges : 0,
          op_fetches(p->op) ? end->max_read_sge : end->max_sge},
         {"--depth", l.posts ? p->depth : 0, deepest},
@@ -131,7 +157,8 @@ static bool sizes_fit(const struct point *p, const struct capabilities *end, enu
         {"--rx-depth", l.receive_queue, is_on(p->srq) ? min64(end->max_srq_wr, end->max_cqe) : deepest},
         {"--read-depth", fetches ? p->read_depth : 0, end->max_qp_init_rd_atom},
         {"--read-depth", point_fetches(p, other_side(side)) ? p->read_depth : 0, end->max_qp_rd_atom},
-        {"--inline", l.posts ? p->inline_bytes : 0, end->max_inline},
+        {"--inline", l.posts ? p->inline_bytes : 0,
+         p->transport == TRANSPORT_SRD && !op_is_send(p->op) ? 0 : end->max_inline},
         {"--qps x --threads", p->qps * p->threads, end->max_qp},
     };
 
@@ -181,6 +208,8 @@ bool point_agree(struct point *point, const struct capabilities ends[2], struct 
 {
     const int64_t link_layer = ends[SIDE_CLIENT].link_layer;
 
+    if (link_layer == LINK_LAYER_EFA && !point_times_setup(point))
+        point->transport = or_default(point->transport, TRANSPORT_SRD);
     point_fill_defaults(point);
     if (!point_is_possible(point, error))
         return false;

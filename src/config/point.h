@@ -145,6 +145,18 @@ static inline bool point_is_reliable(const struct point *point)
     return transport_of(point)->is_reliable;
 }
 
+/* Each message arrives, and in its turn, so the receiver knows which it is. */
+static inline bool point_keeps_sequence(const struct point *point)
+{
+    return point_is_reliable(point) && !transport_of(point)->is_unordered;
+}
+
+/* Its WRs name their destination in a way that only the transport's own code knows. */
+static inline bool point_is_routed(const struct point *point)
+{
+    return transport_of(point)->has_target_qp || transport_of(point)->is_unordered;
+}
+
 static inline bool point_is_datagram(const struct point *point)
 {
     return transport_of(point)->is_datagram;

@@ -9,8 +9,8 @@ const char *const test_names[TEST_COUNT + 1] = {"bw",   "lat",   "depth",   "rnr
                                                 "load", "paths", "connect", "register"};
 
 static const char *const connect_settings[] = {"test", "depth", "iters", "duration", NULL};
-static const char *const register_settings[] = {"test",  "size",     "hugepages", "odp",
-                                                "iters", "duration", NULL};
+static const char *const register_settings[] = {"test",        "size",  "hugepages", "odp",
+                                                "data-direct", "iters", "duration",  NULL};
 
 /* clang-format off */
 const struct test_traits test_traits[TEST_COUNT] = {

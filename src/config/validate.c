@@ -40,7 +40,7 @@ void point_fill_defaults(struct point *p)
     p->transport = VALUE_OR_DEFAULT(p, transport);
     p->reverse = VALUE_OR_DEFAULT(p, reverse);
     p->bidirectional = VALUE_OR_DEFAULT(p, bidirectional);
-    p->srq = VALUE_OR_DEFAULT(p, srq);
+    p->srq = or_default(p->srq, transport_of(p)->has_target_qp && point_has(p, op_takes_receive));
     p->events = VALUE_OR_DEFAULT(p, events);
     p->verify = VALUE_OR_DEFAULT(p, verify);
     p->hugepages = VALUE_OR_DEFAULT(p, hugepages);
@@ -67,7 +67,7 @@ static bool operation_fits(const struct point *p, struct error *error)
 
     if (!transport->has_write && !op_is_send(p->op))
         return unsupported(error, "%s carries only send and send-imm, not %s", transport->title, op);
-    if (!transport->has_rd_atomic && op_is_rd_atomic(p->op))
+    if ((!transport->has_read && p->op == OP_READ) || (!transport->has_atomics && op_is_atomic(p->op)))
         return unsupported(error, "%s has no %s; use --transport rc", transport->title, op);
     if (op_is_atomic(p->op) && p->size != 8)
         return unsupported(error, "atomics are always 8 bytes");
@@ -76,7 +76,8 @@ static bool operation_fits(const struct point *p, struct error *error)
     if (!point_has(p, op_takes_receive) && (is_on(p->srq) || p->recv_delay > 0))
         return unsupported(error, "%s takes no receive, so %s does not apply; use --op send or write-imm", op,
                            is_on(p->srq) ? "--srq" : "--recv-delay");
-    if (test_of(p)->conclusion == CONCLUDE_RNR && (!point_has(p, op_takes_receive) || !point_is_reliable(p)))
+    if (test_of(p)->conclusion == CONCLUDE_RNR &&
+        (!point_has(p, op_takes_receive) || !point_keeps_sequence(p)))
         return unsupported(error, "RNR happens only on RC, to send, send-imm and write-imm");
     return true;
 }
@@ -145,7 +146,7 @@ static bool modes_fit(const struct point *p, struct error *error)
 
 static bool qp_options_fit(const struct point *p, struct error *error)
 {
-    if (p->flow_label != UNSET && point_is_datagram(p))
+    if (p->flow_label != UNSET && transport_of(p)->needs_ah)
         return unsupported(error, "--flow-label needs connected QPs; use --transport rc or uc");
     if (p->flow_label + p->qps * p->threads - 1 > MAX_FLOW_LABEL)
         return unsupported(error,
@@ -185,7 +186,7 @@ static bool mix_fits(const struct point *p, struct error *error)
         return true;
     if (p->op != op_of_mix(p) || p->size != mix_mean_size(mix_of(p->mix)))
         return unsupported(error, "--mix gives each class its operation and size; leave out --op and --size");
-    if (!transport_of(p)->has_rd_atomic && point_has(p, op_fetches))
+    if (!transport_of(p)->has_read && point_has(p, op_fetches))
         return unsupported(error, "%s has no reads or atomics for this --mix; use --transport rc",
                            transport_of(p)->title);
     if (!point_is_reliable(p))
@@ -221,6 +222,32 @@ static bool workload_fits(const struct point *p, struct error *error)
     return true;
 }
 
+static bool transport_fits(const struct point *p, struct error *error)
+{
+    const struct transport_traits *transport = transport_of(p);
+
+    if (transport->needs_extended && p->verbs != UNSET && p->verbs != VERBS_EXTENDED)
+        return unsupported(error, "%s needs --verbs extended", transport->title);
+    if (transport->has_target_qp && p->verbs == VERBS_DIRECT)
+        return unsupported(error, "--verbs direct has no %s; use --verbs extended", transport->title);
+    if (transport->has_target_qp && point_has(p, op_takes_receive) && !is_on(p->srq))
+        return unsupported(error, "%s always receives through an SRQ; leave out --srq=0", transport->title);
+    if (!transport->is_unordered)
+        return true;
+    if (op_is_mix(p->op) || op_is_command(p->op))
+        return unsupported(error,
+                           "mixes and storage commands need their messages in order, which %s does not keep",
+                           transport->title);
+    if (point_is_pingpong(p) && p->depth > 1)
+        return unsupported(
+            error, "%s keeps no order, so its round trips run at --depth 1; use --op read or more --qps",
+            transport->title);
+    if (point_reads_back(p))
+        return unsupported(error, "%s does not keep a read behind a write, so --verify needs --op write-imm",
+                           transport->title);
+    return true;
+}
+
 static bool setup_fits(const struct point *p, struct error *error)
 {
     for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++)
@@ -242,6 +269,8 @@ bool point_is_possible(const struct point *point, struct error *error)
     if (!mix_fits(point, error))
         return false;
     if (!workload_fits(point, error))
+        return false;
+    if (!transport_fits(point, error))
         return false;
     if (!operation_fits(point, error))
         return false;

@@ -57,7 +57,8 @@ static bool accept_frame(struct ctrl *ctrl, const struct frame *frame, struct er
 {
     struct error ended;
 
-    if (frame->type == MESSAGE_HEARTBEAT || frame->type >= MESSAGE_SKIPPABLE)
+    if (frame->type == MESSAGE_HEARTBEAT ||
+        (frame->type >= MESSAGE_SKIPPABLE && frame->type != MESSAGE_CLIENT_INTERVAL))
         return true;
     if (frame->type == MESSAGE_GOODBYE || frame->type == MESSAGE_REFUSAL) {
         error_set(&ended, STATUS_FAILED, "%s %s%.*s", ctrl->peer,

@@ -23,7 +23,9 @@ enum message_type {
     MESSAGE_GOODBYE,         /* the body is empty, or says why the client's run failed */
     MESSAGE_SKIPPABLE = 128, /* and above: for later versions */
     MESSAGE_PORT_LIST =
-        MESSAGE_SKIPPABLE, /* the only message of a connection of its own; see ctrl/port_list.h */
+        MESSAGE_SKIPPABLE,   /* the only message of a connection of its own; see ctrl/port_list.h */
+    MESSAGE_CLIENT_INTERVAL, /* what the server cannot see of a two-way interval: the client's reads and
+                                writes */
 };
 
 enum { CPUS_TEXT_SIZE = 256, TEST_ARGS_SIZE = 2048, MAX_TIMEOUT_SECONDS = 600 };
@@ -66,7 +68,7 @@ struct side_result {
     struct error error;
     struct side_stats stats;
     struct counters counters;
-    char cpus[CPUS_TEXT_SIZE], gpu[2 * NAME_SIZE];
+    char cpus[CPUS_TEXT_SIZE], gpu[2 * NAME_SIZE], mapped_file[2 * NAME_SIZE];
     int64_t numa_node, shares_cores, far_from_device, order_unknown;
     int64_t ended_early; /* the status is STATUS_INTERRUPTED because the client planned to stop here */
     int64_t lacks_thread_domain;  /* the device has them, and gave a thread none */

@@ -23,7 +23,11 @@ void commands_build(const struct cq_group *group, struct qp_ctx *ctx)
             .ctx = ctx,
             .sge = {(uintptr_t)(ctx->commands + id * COMMAND_BYTES), (uint32_t)l->send_size,
                     mr_buf_lkey(&group->memory->commands)},
-            .wr = {.wr_id = (uintptr_t)send, .sg_list = &send->sge, .num_sge = 1, .opcode = IBV_WR_SEND},
+            .wr = {.wr_id = (uintptr_t)send,
+                   .sg_list = &send->sge,
+                   .num_sge = 1,
+                   .opcode = IBV_WR_SEND,
+                   .qp_type.xrc.remote_srqn = ctx->peer.srqn},
             .sequence = (uint64_t)(id - l->ring),
         };
         if (l->initiates)
@@ -34,7 +38,10 @@ void commands_build(const struct cq_group *group, struct qp_ctx *ctx)
         *transfer = (struct send_slot){
             .ctx = ctx,
             .sge.lkey = mr_buf_lkey(&group->memory->local),
-            .wr = {.wr_id = (uintptr_t)transfer, .sg_list = &transfer->sge, .num_sge = 1},
+            .wr = {.wr_id = (uintptr_t)transfer,
+                   .sg_list = &transfer->sge,
+                   .num_sge = 1,
+                   .qp_type.xrc.remote_srqn = ctx->peer.srqn},
         };
         wr_give_pieces(group, ctx, transfer, id);
     }

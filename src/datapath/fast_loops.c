@@ -82,6 +82,8 @@ static bool needs_slow_path(const struct point *p, const struct layout *layout, 
         return p->recv_delay > 0 || p->op == OP_MIX;
     if (layout->addr_per_post && !layout->has_address_table)
         return true;
+    if (point_is_routed(p) && (point_is_pingpong(p) || p->op == OP_MIX))
+        return true;
     if (p->sges > 1 && (point_is_pingpong(p) || point_is_datagram(p)))
         return true;
     if (layout->initiates && (point_is_paced(p) || p->gap > 0 || is_on(p->keep_samples)))

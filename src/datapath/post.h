@@ -35,10 +35,20 @@ ALWAYS_INLINE void build_operation(struct ibv_qp_ex *qp, const struct ibv_send_w
     }
 }
 
-/* On the slow path, a WR may have no slot. */
+/* The control WRs of iWARP and UC have no slot. */
 ALWAYS_INLINE const struct send_slot *send_slot_of(const struct ibv_send_wr *wr)
 {
     return (const struct send_slot *)((const char *)wr - offsetof(struct send_slot, wr));
+}
+
+ALWAYS_INLINE void set_route(struct ibv_qp_ex *qp, const struct qp_ctx *ctx)
+{
+    if (ctx->transport == TRANSPORT_XRC)
+        ibv_wr_set_xrc_srqn(qp, ctx->peer.srqn);
+    else if (ctx->transport == TRANSPORT_DC)
+        mlx5dv_wr_set_dc_addr(ctx->dci, ctx->ah, ctx->peer.target_qpn, DC_KEY);
+    else
+        ibv_wr_set_ud_addr(qp, ctx->ah, ctx->peer.qpn, RDMA_UDP_QKEY);
 }
 
 ALWAYS_INLINE void build_extended(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr,
@@ -49,6 +59,8 @@ ALWAYS_INLINE void build_extended(struct ibv_qp_ex *qp, const struct ibv_send_wr
     build_operation(qp, wr, mode.slow_path || mode.varied ? wr->opcode : mode.opcode);
     if (mode.datagram)
         ibv_wr_set_ud_addr(qp, wr->wr.ud.ah, wr->wr.ud.remote_qpn, wr->wr.ud.remote_qkey);
+    if (mode.routed)
+        set_route(qp, send_slot_of(wr)->ctx);
 
     const struct ibv_sge *sge = mode.slow_path ? wr->sg_list : &send_slot_of(wr)->sge;
     const bool inlined = mode.slow_path ? (wr->send_flags & IBV_SEND_INLINE) != 0 : mode.inlined;

@@ -13,6 +13,7 @@ struct post_mode {
     bool slow_path;
     enum ibv_wr_opcode opcode; /* this and the next two are for ibv_wr_* */
     bool inlined, datagram;
+    bool routed;       /* see point_is_routed */
     bool one_block;    /* direct: every batch is one WQE of one block, and BlueFlame takes it */
     bool unbatched;    /* every batch is one WR */
     bool polls_memory; /* write round trips: the last byte of the payload changes with each message */
@@ -27,6 +28,7 @@ static inline struct post_mode slow_path_mode(const struct cq_group *group)
         .verbs = (enum verbs)group->point->verbs,
         .slow_path = true,
         .datagram = point_is_datagram(group->point),
+        .routed = point_is_routed(group->point),
     };
 }
 

@@ -117,6 +117,12 @@ struct qp_ctx {
     uint8_t *source, *target;
     struct credit_area *credit_area;
     struct qp_info own, peer;
+
+    /* XRC, DC and SRD. */
+    enum transport transport;
+    struct ibv_qp *target_qp;
+    struct mlx5dv_qp_ex *dci;
+    struct ibv_ah *ah;
 };
 
 /* One thread's memory. */
@@ -191,7 +197,7 @@ struct cq_group {
     struct pacer pacer;
     size_t paced_qp;                    /* sends the next paced message */
     struct recv_slot *held, *last_held; /* --recv-delay: a list in order of `due` */
-    struct qp_ctx **by_number;          /* sorted by QP number */
+    struct qp_ctx **by_number;          /* sorted by the number of the QP that receives */
     uint64_t *samples;                  /* every one, in order, where that was asked for */
     int64_t sample_count;
     int64_t busy_polls, empty_polls; /* of the loops, since the point began */

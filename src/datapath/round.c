@@ -52,8 +52,9 @@ void round_start(struct cq_group *group, int64_t messages_each, const struct sch
     FOR_EACH_QP (ctx, group) {
         if (cq_group_failed(group))
             return;
-        /* The receiver of a mix follows the order of the classes from one round to the next. */
-        if (!point_is_pingpong(p) && p->op != OP_MIX)
+        /* The receiver of a mix follows the classes from one round to the next. On EFA, `next` is a free
+         * list. */
+        if (!point_is_pingpong(p) && p->op != OP_MIX && !group->layout->completes_in_any_order)
             ctx->next = &ctx->ring[skipped];
         ctx->batches_left = whole / p->batch - skipped / p->batch;
         if (schedule)

@@ -28,6 +28,9 @@ static void prepare(struct cq_group *group, struct qp_ctx *ctx, struct send_slot
         command_prepare(group, ctx);
     } else if (group->point->op == OP_MIX) {
         mixed_prepare(group, ctx, send, ctx->sequence++);
+    } else if (group->layout->completes_in_any_order) {
+        /* Each slot of the ring numbers its own messages, so it keeps to buffers that no other uses. */
+        payload_prepare(group, ctx, send, send->sequence + (uint64_t)group->layout->ring);
     } else {
         payload_prepare(group, ctx, send, ctx->sequence++);
     }
@@ -233,7 +236,7 @@ void slow_path_completed(struct cq_group *group, uint64_t id, uint64_t now)
             group->until = 0;
         return;
     }
-    const struct send_slot *send = pointer_in(id);
+    struct send_slot *send = pointer_in(id);
     struct qp_ctx *ctx = send->ctx;
 
     record(group, send->class_index, send->batch_head->post_time, now);
@@ -241,6 +244,10 @@ void slow_path_completed(struct cq_group *group, uint64_t id, uint64_t now)
         mixed_check_fetched(group, ctx, send);
     else
         payload_check_fetched(group, ctx, send->sequence);
+    if (group->layout->completes_in_any_order) {
+        send->next_batch = ctx->next;
+        ctx->next = send;
+    }
     ctx->sq_space += send->batches_freed;
     ctx->finished_at = now;
     one_fewer_pending(group, now);
@@ -303,7 +310,7 @@ static void take_command_or_reply(struct cq_group *group, struct recv_slot *recv
 static int by_qp_number(const void *key, const void *element)
 {
     const uint32_t wanted = *(const uint32_t *)key;
-    const uint32_t number = (*(struct qp_ctx *const *)element)->own.qpn;
+    const uint32_t number = (*(struct qp_ctx *const *)element)->own.target_qpn;
 
     return (wanted > number) - (wanted < number);
 }

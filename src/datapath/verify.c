@@ -28,7 +28,12 @@ static size_t sent_content_size(const struct cq_group *group)
 
 static int64_t slot_of(const struct cq_group *group, uint64_t sequence)
 {
-    return (int64_t)(sequence % (uint64_t)group->layout->slots);
+    const struct layout *l = group->layout;
+    /* Out of order, only whole multiples of the depth keep two messages in flight off one buffer. */
+    const int64_t spare =
+        l->completes_in_any_order && is_on(group->point->verify) ? l->slots % group->point->depth : 0;
+
+    return (int64_t)(sequence % (uint64_t)(l->slots - spare));
 }
 
 static uint8_t *slot_in(const struct cq_group *group, uint8_t *base, uint64_t sequence)
@@ -36,13 +41,14 @@ static uint8_t *slot_in(const struct cq_group *group, uint8_t *base, uint64_t se
     return base + slot_offset(group, slot_of(group, sequence));
 }
 
-/* Where messages can be lost, each carries its number: in the immediate, or else in this many first bytes. */
+/* Where messages can be lost or overtaken, each carries its number: in the immediate, or else in this many
+ * first bytes. */
 static size_t tag_size(const struct cq_group *group)
 {
     const struct point *p = group->point;
     const size_t size = (size_t)min64((int64_t)content_size(group), (int64_t)sent_content_size(group));
 
-    if (point_is_reliable(p) || op_has_immediate(p->op))
+    if (point_keeps_sequence(p) || op_has_immediate(p->op) || p->op == OP_READ)
         return 0;
     /* A short verified message would be all tag, with nothing left to check it by. */
     if (is_on(p->verify))
@@ -57,13 +63,14 @@ static size_t tag_size(const struct cq_group *group)
 static uint64_t content_of(const struct cq_group *group, uint64_t sequence)
 {
     const struct point *p = group->point;
-    const bool streams_uc_write_imm = p->op == OP_WRITE_IMM && !point_is_reliable(p) && !point_is_pingpong(p);
+    const bool streams_uc_write_imm =
+        p->op == OP_WRITE_IMM && !point_keeps_sequence(p) && !point_is_pingpong(p);
 
     if (p->op == OP_READ || point_streams_unacknowledged_writes(p))
         return (uint64_t)slot_of(group, sequence);
     if (streams_uc_write_imm && !group->layout->numbers_uc_writes)
         return (uint64_t)slot_of(group, sequence);
-    if (point_is_reliable(p) || op_has_immediate(p->op) || tag_size(group))
+    if (point_keeps_sequence(p) || op_has_immediate(p->op) || tag_size(group))
         return sequence;
     return 0;
 }
@@ -71,7 +78,7 @@ static uint64_t content_of(const struct cq_group *group, uint64_t sequence)
 /* Nothing holds back a UC write, so the peer may write a slot again while it is being checked. */
 static bool may_be_overwritten(const struct point *p)
 {
-    return !point_is_reliable(p) && !op_is_send(p->op);
+    return !point_keeps_sequence(p) && !op_is_send(p->op) && p->op != OP_READ;
 }
 
 static const uint8_t *view(struct cq_group *group, const struct mr_buf *mr_buf, const uint8_t *at,
@@ -266,6 +273,8 @@ void payload_check_fetched(struct cq_group *group, struct qp_ctx *ctx, uint64_t 
 
     if (!is_on(p->verify) || (!op_is_rd_atomic(p->op) && !ctx->read_backs))
         return;
+    if (group->layout->completes_in_any_order)
+        ctx->checked = sequence;
     for (; ctx->checked <= sequence; ctx->checked++) {
         const uint8_t *at =
             slot_in(group, ctx->source, ctx->checked) + (ctx->read_backs ? group->layout->working_set : 0);
@@ -301,7 +310,7 @@ uint64_t payload_accept(struct cq_group *group, struct qp_ctx *ctx, const struct
     const bool sent = op_is_send(p->op), immediate = op_has_immediate(p->op);
     const struct mr_buf *mr_buf = sent ? &group->memory->local : &group->memory->target;
     uint8_t *at = pointer_in(recv->sge.addr + (point_is_datagram(p) ? GRH_BYTES : 0));
-    const uint64_t sequence = immediate && !point_is_reliable(p)
+    const uint64_t sequence = immediate && !point_keeps_sequence(p)
                                   ? nearest_with_tag(ctx, be32toh(wc->imm_data))
                                   : tagged_sequence(group, ctx, mr_buf, at);
     struct error error;

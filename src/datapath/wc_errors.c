@@ -63,7 +63,7 @@ void poll_failed(struct cq_group *group)
 static struct phrase name_of_qp(const struct cq_group *group, uint32_t qpn)
 {
     FOR_EACH_QP (ctx, group)
-        if (ctx->own.qpn == qpn)
+        if (ctx->own.qpn == qpn || ctx->own.target_qpn == qpn)
             return qp_name(ctx);
     return phrase("QP %#x", qpn);
 }

@@ -19,6 +19,8 @@
     DEFINE_LOOP(name##_cycling, LOOP_BW_ALL_SIGNALLED, MIXING(interface, is_one_block, true))
 
 DEFINE_STREAM_LOOPS(gathering, MODE(VERBS_EXTENDED, .varied = true))
+DEFINE_STREAM_LOOPS(routed, MODE(VERBS_EXTENDED, .varied = true, .routed = true))
+DEFINE_STREAM_LOOPS(routed_inline, MODE(VERBS_EXTENDED, .varied = true, .routed = true, .inlined = true))
 DEFINE_STREAM_LOOPS(cycling_classic, MODE(VERBS_CLASSIC, .cycles = true))
 DEFINE_STREAM_LOOPS(cycling_direct, MODE(VERBS_DIRECT, .cycles = true))
 DEFINE_STREAM_LOOPS(cycling_direct_one_block, MODE(VERBS_DIRECT, .cycles = true, .one_block = true))
@@ -34,13 +36,14 @@ DEFINE_MIX_LOOPS(mix_direct, VERBS_DIRECT, false)
 DEFINE_MIX_LOOPS(mix_direct_one_block, VERBS_DIRECT, true)
 /* clang-format on */
 
-/* Classic verbs and the direct path take the SGEs from the WR or the WQE, so their plain loops serve for
- * those. */
+/* Classic verbs and the direct path take the SGEs and an XRC SRQ from the WR or the WQE, so their plain loops
+ * serve for those. */
 bool has_workload_loop(const struct cq_group *group)
 {
     const struct point *p = group->point;
 
-    return p->op == OP_MIX || group->layout->has_address_table || (p->sges > 1 && p->verbs == VERBS_EXTENDED);
+    return p->op == OP_MIX || group->layout->has_address_table ||
+           ((p->sges > 1 || point_is_routed(p)) && p->verbs == VERBS_EXTENDED);
 }
 
 static bool posts_one_block(const struct cq_group *group)
@@ -83,6 +86,8 @@ loop_function *workload_loop(const struct cq_group *group, enum loop_kind kind)
 {
     if (group->point->op == OP_MIX)
         return mix_loop(group);
+    if (point_is_routed(group->point))
+        return group->layout->inlined ? routed_inline[kind] : routed[kind];
     if (!group->layout->has_address_table)
         return gathering[kind];
     /* With an address table, the loop that signals everything is compiled for single WRs. */

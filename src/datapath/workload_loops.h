@@ -1,4 +1,5 @@
-/* The fast loops for mixes, for several SGEs, and for working sets that are longer than a ring of WRs. */
+/* The fast loops for mixes, for several SGEs, for XRC and DC, and for working sets that are longer than a
+ * ring of WRs. */
 #ifndef DATAPATH_WORKLOAD_LOOPS_H
 #define DATAPATH_WORKLOAD_LOOPS_H
 

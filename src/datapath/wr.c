@@ -40,6 +40,7 @@ static void set_operation(const struct cq_group *group, const struct qp_ctx *ctx
         .opcode = opcodes[op],
         .send_flags = group->layout->inlined ? IBV_SEND_INLINE : 0,
     };
+    wr->qp_type.xrc.remote_srqn = ctx->peer.srqn;
     if (point_is_datagram(p)) {
         wr->wr.ud.ah = ah;
         wr->wr.ud.remote_qpn = ctx->peer.qpn;
@@ -73,9 +74,9 @@ static void set_grouping(const struct cq_group *group, struct qp_ctx *ctx, int64
     struct send_slot *send = &ctx->ring[index];
     struct ibv_send_wr *last = &send->wr;
 
+    send->ctx = ctx;
     if (ctx->read_backs && (last->opcode == IBV_WR_RDMA_WRITE || last->opcode == IBV_WR_RDMA_WRITE_WITH_IMM))
         last = follow_with_read(send, &ctx->read_backs[index]);
-    send->ctx = ctx;
     send->batch_head = &ctx->ring[first];
     send->next_batch = &ctx->ring[end % group->layout->ring];
     send->is_timed = end % every == 0;
@@ -91,6 +92,7 @@ void wr_ring_build(const struct cq_group *group, struct qp_ctx *ctx, struct ibv_
 {
     const struct layout *layout = group->layout;
 
+    ctx->ah = ah;
     if (op_is_command(group->point->op)) {
         commands_build(group, ctx);
         return;
@@ -100,6 +102,7 @@ void wr_ring_build(const struct cq_group *group, struct qp_ctx *ctx, struct ibv_
         const int64_t slot = (index + ctx->first_slot) % layout->slots;
         const int64_t last_byte = slot_offset(group, slot) + group->point->size - 1;
 
+        send->sequence = (uint64_t)(index - layout->ring);
         send->class_index = group->memory->class_order[index % MIX_PERIOD];
         set_operation(group, ctx, send, ah);
         set_grouping(group, ctx, index);

@@ -1,8 +1,11 @@
 librdmabench_a_SOURCES += \
 	src/mem/cuda.c \
-	src/mem/cuda.h \
+	src/mem/file.c \
+	src/mem/file.h \
 	src/mem/gpu.c \
 	src/mem/gpu.h \
+	src/mem/gpu_driver.h \
+	src/mem/hip.c \
 	src/mem/host.c \
 	src/mem/host.h \
 	src/mem/memory.c \

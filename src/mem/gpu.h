@@ -1,4 +1,4 @@
-/* NVIDIA GPUs: listing them, choosing one, and its memory. */
+/* GPUs of either vendor: listing them, and choosing one. */
 #ifndef MEM_GPU_H
 #define MEM_GPU_H
 
@@ -6,31 +6,25 @@
 #include "mem/pci_distance.h"
 
 struct gpu_facts {
+    const struct gpu_driver *driver;
     int index, device;
     char name[NAME_SIZE], address[16];
-    bool gpudirect, dma_buf;
+    bool gpudirect, dma_buf, peer_memory;
+    bool is_integrated; /* it has no memory of its own */
 };
 
 enum { MAX_GPUS = 64 };
 
-/* Returns 0, with the cause, if there are none. */
+/* Those of the first vendor that has any. Returns 0, with the cause, if there are none. */
 size_t gpus_list(struct gpu_facts list[MAX_GPUS], struct error *error);
-bool peer_memory_is_loaded(void);
 
-/* An index, a PCI address or "near". */
+/* An index, a PCI address or "near", perhaps after "cuda:" or "rocm:". */
 bool gpu_spec_is_valid(const char *spec);
 
 struct gpu *gpu_open(const char *spec, const struct ibv_device *nic, struct error *error);
 void gpu_close(struct gpu *gpu);
 void gpu_describe(const struct gpu *gpu, const char *registration, char *text, size_t size);
 
-/* Operations of struct mem_ops. */
-bool gpu_allocate(const struct mem_source *source, uint8_t **base, size_t *size, struct error *error);
-void gpu_free(const struct mem_source *source, uint8_t *base, size_t size);
-bool gpu_read(const struct mem_source *source, uint8_t *to, const uint8_t *from, size_t size,
-              struct error *error);
-bool gpu_write(const struct mem_source *source, const uint8_t *to, const uint8_t *from, size_t size,
-               struct error *error);
-int gpu_export_dma_buf(const struct mem_source *source, const uint8_t *base, size_t size);
+enum mem_kind gpu_memory_kind(const struct gpu *gpu);
 
 #endif

@@ -5,14 +5,33 @@
 #include "config/point.h"
 #include "util/error.h"
 
-enum mem_kind { MEM_HOST, MEM_HUGE_PAGES, MEM_CUDA, MEM_KIND_COUNT };
+enum mem_kind { MEM_HOST, MEM_HUGE_PAGES, MEM_FILE, MEM_CUDA, MEM_CUDA_PINNED, MEM_HIP, MEM_KIND_COUNT };
+
+/* --mmap. The path is NULL or empty if there is none. */
+struct mapped_file {
+    const char *path;
+    int64_t offset;
+};
+
+/* What an end has chosen for its buffers in place of plain host memory. All zeros is valid. */
+struct mem_choice {
+    const struct gpu *gpu;
+    struct mapped_file file;
+};
+
+struct dma_buf {
+    int fd; /* or -1 */
+    uint64_t offset;
+};
 
 /* Where a buffer comes from. */
 struct mem_source {
     enum mem_kind kind;
-    int64_t node;          /* for host memory; UNSET leaves it to the process's policy */
-    const struct gpu *gpu; /* for MEM_CUDA */
-    double footprint;      /* of the whole point, for messages */
+    int64_t node; /* for host memory; UNSET leaves it to the process's policy */
+    const struct gpu *gpu;
+    struct mapped_file file;
+    bool data_direct;
+    double footprint; /* of the whole point, for messages */
 };
 
 struct mem_ops {
@@ -26,20 +45,19 @@ struct mem_ops {
                  struct error *error);
     bool (*write)(const struct mem_source *source, const uint8_t *to, const uint8_t *from, size_t size,
                   struct error *error);
-    int (*export_dma_buf)(const struct mem_source *source, const uint8_t *base,
-                          size_t size); /* an fd, or -1 */
+    struct dma_buf (*export_dma_buf)(const struct mem_source *source, const uint8_t *base, size_t size);
     const char *registration_needs;
 };
 
-extern const struct mem_ops mem_kinds[MEM_KIND_COUNT];
+extern const struct mem_ops *const mem_kinds[MEM_KIND_COUNT];
 
-/* The kind that a point asks for. The GPU is NULL unless this end has one. */
-struct mem_source mem_source_of(const struct point *point, const struct gpu *gpu, int64_t node,
+/* The kind that a point and this end ask for. */
+struct mem_source mem_source_of(const struct point *point, struct mem_choice choice, int64_t node,
                                 double footprint);
 
 static inline bool mem_is_on_device(enum mem_kind kind)
 {
-    return mem_kinds[kind].read != NULL;
+    return mem_kinds[kind]->read != NULL;
 }
 
 #endif

@@ -83,6 +83,8 @@ static struct column table[MAX_COLUMNS] = {
     [126] = WHOLE("qpn", qpn),
     [127] = WHOLE("qp_index", qp_index),
     [155] = WHOLE("part", part),
+    [158] = TEXT("mmap", mmap),
+    [159] = TEXT("server_mmap", server_mmap),
 };
 
 const struct column *const columns = table;

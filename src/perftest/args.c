@@ -9,6 +9,7 @@
 
 #include <getopt.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -265,7 +266,8 @@ static bool suits_the_tool(const struct invocation *in, struct error *error)
         if (flag_is_binding(flag) && is_given(in, flag->id) && !flag_suits(flag, tool))
             return fail(error, "%s has no --%s", tool->name, flag->name);
     if ((transport == TRANSPORT_UD && tool->op != OP_SEND) ||
-        (transport == TRANSPORT_UC && op_is_rd_atomic(tool->op)))
+        (transport == TRANSPORT_UC && op_is_rd_atomic(tool->op)) ||
+        (transport == TRANSPORT_SRD && op_is_atomic(tool->op)))
         return fail(error, "%s cannot run on --connection=%s", tool->name, text_of(in, FLAG_CONNECTION));
     if (output != UNSET && (output == OUTPUT_LATENCY) != (tool->test == TEST_LAT))
         return fail(error, "%s has no --output=%s", tool->name, text_of(in, FLAG_OUTPUT));
@@ -284,6 +286,7 @@ static bool flags_agree(const struct invocation *in, struct error *error)
     static const enum flag_id exclusive[][2] = {
         {FLAG_DUAL_PORT, FLAG_RDMA_CM}, {FLAG_DUAL_PORT, FLAG_CONTROL_CM}, {FLAG_DUAL_PORT, FLAG_MULTICAST},
         {FLAG_CORES, FLAG_NODE},        {FLAG_CUDA, FLAG_CUDA_BUS},        {FLAG_SORTED, FLAG_UNSORTED},
+        {FLAG_ROCM, FLAG_CUDA},         {FLAG_ROCM, FLAG_CUDA_BUS},
     };
     const bool endless = is_given(in, FLAG_ENDLESS);
 
@@ -302,6 +305,10 @@ static bool flags_agree(const struct invocation *in, struct error *error)
         return fail(error, "--dualport runs on ports 1 and 2; leave out --ib-port");
     if (is_given(in, FLAG_DMABUF) && !is_given(in, FLAG_CUDA) && !is_given(in, FLAG_CUDA_BUS))
         return fail(error, "--use_cuda_dmabuf needs --use_cuda or --use_cuda_bus_id");
+    if (is_given(in, FLAG_ROCM_DMABUF) && !is_given(in, FLAG_ROCM))
+        return fail(error, "--use_rocm_dmabuf needs --use_rocm");
+    if (is_given(in, FLAG_PCIE_MAPPING) && !is_given(in, FLAG_DATA_DIRECT))
+        return fail(error, "--use_cuda_pcie_mapping is applied only with --use_data_direct");
     return true;
 }
 
@@ -320,6 +327,35 @@ static bool is_label(const char *text)
     return !strcmp(label, text);
 }
 
+size_t flow_labels_read(const char *text, int64_t *first, bool *are_consecutive)
+{
+    size_t count = 0;
+
+    *are_consecutive = true;
+    for (const char *rest = text;; rest++) {
+        char *end;
+        const int64_t label = strtoll(rest, &end, 0);
+
+        if (end == rest || label < 0 || label > MAX_FLOW_LABEL || (*end && *end != ','))
+            return 0;
+        if (!count)
+            *first = label;
+        *are_consecutive &= label == *first + (int64_t)count;
+        count++;
+        rest = end;
+        if (!*rest)
+            return count;
+    }
+}
+
+static bool is_flow_label_list(const char *text)
+{
+    int64_t first;
+    bool are_consecutive;
+
+    return flow_labels_read(text, &first, &are_consecutive) > 0;
+}
+
 static bool texts_are_valid(const struct invocation *in, struct error *error)
 {
     static const struct {
@@ -330,6 +366,7 @@ static bool texts_are_valid(const struct invocation *in, struct error *error)
         {FLAG_DEVICE, is_device_name, "the name of one device"},
         {FLAG_CORES, cpu_list_is_valid, "a list of CPUs such as 0-3,8"},
         {FLAG_CUDA_BUS, gpu_spec_is_valid, "a PCI address"},
+        {FLAG_FLOW_LABEL, is_flow_label_list, "numbers up to 0xfffff between commas"},
         {FLAG_LABEL, is_label, "one short line of UTF-8 text"},
     };
 

@@ -58,4 +58,7 @@ enum op op_of(const struct invocation *invocation);
 bool has_several_sizes(const struct invocation *invocation);
 bool values_match(const struct invocation *a, const struct invocation *b, enum flag_id id);
 
+/* The value of --flow_label. Returns how many labels it lists, or 0 if it is no such list. */
+size_t flow_labels_read(const char *text, int64_t *first, bool *are_consecutive);
+
 #endif

@@ -53,7 +53,7 @@ static struct phrase title_of(const struct point *p)
 
 static void add_kind(struct banner *b, const struct invocation *in, const struct connected_info *info)
 {
-    static const char *const connections[] = {"RC", "UC", "UD"};
+
     const struct port *port = &info->session->port;
     const struct point *p = info->point;
     const bool relaxed = info->workers->config->layout.relaxed_ordering;
@@ -67,8 +67,10 @@ static void add_kind(struct banner *b, const struct invocation *in, const struct
     add_text(b, "\t\tDevice         : ", "Device", port->name.device);
     add_number(b, "\n Number of qps   : ", "Number_of_qps", p->qps * (int64_t)ports_of(in), "");
     add_text(b, "\t\tTransport type : ", "Transport_type",
-             port->capabilities.link_layer == LINK_LAYER_IWARP ? "IW" : "IB");
-    add_text(b, "\n Connection type : ", "Connection_type", connections[p->transport]);
+             port->capabilities.link_layer == LINK_LAYER_EFA     ? "Unknown"
+             : port->capabilities.link_layer == LINK_LAYER_IWARP ? "IW"
+                                                                 : "IB");
+    add_text(b, "\n Connection type : ", "Connection_type", transport_of(p)->title);
     add_switch(b, "\t\tUsing SRQ      : ", "Using_SRQ", is_on(p->srq));
     add_switch(b, "\n PCIe relax order: ", "PCIe_relax_order", relaxed);
     add_switch(b, "\t\tLock-free      : ", NULL, info->workers->threads->thread_pd.td);
@@ -116,7 +118,7 @@ static void add_path(struct banner *b, const struct invocation *in, const struct
                is_given(in, FLAG_RDMA_CM) || own->link_layer == LINK_LAYER_IWARP);
     if (is_given(in, FLAG_CUDA))
         add_number(b, NULL, "cuda_device", number_of(in, FLAG_CUDA), "");
-    add_switch(b, NULL, "Use_ROCm_memory", false);
+    add_switch(b, NULL, "Use_ROCm_memory", is_given(in, FLAG_ROCM));
     add_switch(b, NULL, "Use_MUSA_memory", false);
     add_text(b, "\n Data ex. method : ", "Data_ex_method", s->over_cm ? "rdma_cm" : "Ethernet");
     if (is_given(in, FLAG_TOS))

@@ -1,5 +1,6 @@
 #include "perftest/roles.h"
 
+#include "perftest/phrases.h"
 #include "perftest/translate.h"
 #include "sweep/runner.h"
 
@@ -30,13 +31,21 @@ static void on_sample(void *context, double ns)
     printer_sample(((struct perftest_client *)context)->printer, ns);
 }
 
+static void on_failure(void *context, struct error *error, bool has_connected)
+{
+    (void)context;
+    add_perftest_phrase(error, !has_connected);
+}
+
 static void on_row(void *context, const struct result *result)
 {
     struct perftest_client *state = context;
     const struct invocation *in = &state->printer->args->merged;
     const struct row *row = &result->row;
     const bool is_past_the_mtu =
-        is_given(in, FLAG_ALL) && row->point.transport == TRANSPORT_UD && state->printer->has_printed;
+        is_given(in, FLAG_ALL) &&
+        (row->point.transport == TRANSPORT_UD || row->point.transport == TRANSPORT_SRD) &&
+        state->printer->has_printed;
 
     /* The engine takes these for rows like any other, but perftest's table has no way to show them. */
     if (row->kind == KIND_POINT &&
@@ -73,6 +82,7 @@ enum exit_code perftest_run_client(struct printer *printer, const struct local_o
                                       .on_plan = on_plan,
                                       .on_connected = on_connected,
                                       .on_sample = on_sample,
+                                      .on_failure = on_failure,
                                       .on_row = on_row};
     struct test_sweep test = {0};
     struct net_options net = net_options_defaults();
@@ -88,6 +98,7 @@ enum exit_code perftest_run_client(struct printer *printer, const struct local_o
     net.server_devices = ports_of(in) > 1 ? ":1,:2" : "";
     net.gpus = local->gpu.text;
     net.cpus = local->cpus;
+    net.file = local->file;
     net.port = local->port;
     net.gid_index = local->gid_index;
     net.timeout = local->timeout;

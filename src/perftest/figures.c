@@ -49,12 +49,19 @@ bool figures_of_server_interval(struct table_row *f, const struct point_result *
 {
     const struct point *p = &interval->point;
     const struct side_stats *own = &interval->sides[SIDE_SERVER].stats;
+    const struct side_stats *peer = &interval->sides[SIDE_CLIENT].stats;
     const int64_t messages = own->completed + own->received;
     const double per_s = rate_of(messages, own->cpu_window);
 
     *f = (struct table_row){.size = p->size,
                             .all = {messages, per_s, per_s},
                             .cpu_percent = 100 * rate_of(own->cpu_time, own->cpu_window) / SECOND};
+    if (peer->cpu_window > 0) {
+        const double both_per_s = per_s + rate_of(peer->completed, peer->cpu_window);
+
+        f->all = (struct traffic){messages + peer->completed, both_per_s, both_per_s};
+        return true;
+    }
     if (point_initiates(p, SIDE_SERVER) && !point_is_reliable(p))
         return false;
     return !point_initiates(p, SIDE_CLIENT) || op_takes_receive(p->op);

@@ -41,10 +41,10 @@ enum {
 #define VALUE TEXT("value")
 
 static const char raw[] = "there is no raw Ethernet test", crypto[] = "there is no vendor crypto",
-                  vendor[] = "it needs a vendor's own library", dc[] = "there is no DC transport",
-                  memory[] = "buffers are in host memory or, with --use_cuda, on an NVIDIA GPU",
+                  vendor[] = "it needs a vendor's own library", dc[] = "a DCI has one stream",
+                  memory[] = "buffers are in host memory, in a file, or on an NVIDIA or AMD GPU",
                   cuda[] = "GPU buffers are plain device memory, and no kernel touches them",
-                  file[] = "buffers are not backed by files";
+                  file[] = "the payload is zeros, or the pattern of --data_validation";
 
 /* clang-format off */
 const struct flag flags[] = {
@@ -62,7 +62,7 @@ const struct flag flags[] = {
     {"force-link", 0, FLAG_LINK, SCOPE_OWN, ANY, WORD("IB/Ethernet"), "run only on a port of this kind"},
     {"dualport", 'O', FLAG_DUAL_PORT, SCOPE_SAME, BW | ONLY, SWITCH, "run on ports 1 and 2 at once"},
 
-    {"connection", 'c', FLAG_CONNECTION, SCOPE_SAME, ANY, WORD("RC/UC/UD"), "QP type (RC)"},
+    {"connection", 'c', FLAG_CONNECTION, SCOPE_SAME, ANY, WORD("RC/UC/UD/XRC/DC/SRD"), "QP type (RC)"},
     {"size", 's', FLAG_SIZE, SCOPE_SAME, ANY, TAKES_SIZES, "size", 0, 0, "bytes in a message, or a list (65536; 2 for latency; 8 for atomics)"},
     {"all", 'a', FLAG_ALL, SCOPE_SAME, SEND | WRITE | READ | ONLY, SWITCH, "every size from 2 to 2^23, by doubling"},
     {"iters", 'n', FLAG_ITERS, SCOPE_SAME, ANY, NUMBER(1, INT64_C(1) << 46), "messages on each QP (1000; 5000 for ib_write_bw)"},
@@ -106,6 +106,7 @@ const struct flag flags[] = {
     {"hop_limit", 'L', FLAG_HOP_LIMIT, SCOPE_EITHER, ANY, NUMBER(0, 255), "hop limit (64)"},
     {"retry_count", 0, FLAG_RETRIES, SCOPE_EITHER, ANY, NUMBER(0, 7), "retries after a timeout and, with -R, after an RNR NAK (7)"},
     {"pkey_index", 0, FLAG_PKEY, SCOPE_EITHER, ANY, NUMBER(0, 65535), "partition, by its index on both ends (0)"},
+    {"flow_label", 0, FLAG_FLOW_LABEL, SCOPE_EITHER, ANY, TEXT("list"), "flow label of the first QP; each further QP gets the next"},
 
     {"disable_pcie_relaxed", 0, FLAG_STRICT_ORDER, SCOPE_EITHER, ANY, SWITCH, "register memory without relaxed ordering"},
     {"odp", 0, FLAG_ODP, SCOPE_EITHER, ANY, SWITCH, "register memory for paging on demand"},
@@ -115,6 +116,13 @@ const struct flag flags[] = {
     {"use_cuda", 0, FLAG_CUDA, SCOPE_OWN, ANY, NUMBER(0, MAX_GPUS - 1), "this end's buffers on that NVIDIA GPU"},
     {"use_cuda_bus_id", 0, FLAG_CUDA_BUS, SCOPE_OWN, ANY, TEXT("address"), "the same, by its PCI address"},
     {"use_cuda_dmabuf", 0, FLAG_DMABUF, SCOPE_OWN, ANY, SWITCH, "insist on dma-buf, which is tried first anyway"},
+    {"use_data_direct", 0, FLAG_DATA_DIRECT, SCOPE_EITHER, ANY, SWITCH, "reach the GPU through the device's Data Direct port"},
+    {"use_cuda_pcie_mapping", 0, FLAG_PCIE_MAPPING, SCOPE_OWN, ANY, SWITCH, "only with --use_data_direct, which implies it"},
+    {"use_rocm", 0, FLAG_ROCM, SCOPE_OWN, ANY, NUMBER(0, MAX_GPUS - 1), "this end's buffers on that AMD GPU"},
+    {"use_rocm_dmabuf", 0, FLAG_ROCM_DMABUF, SCOPE_OWN, ANY, SWITCH, "insist on dma-buf, which is tried first anyway"},
+    {"mmap", 0, FLAG_MMAP, SCOPE_OWN, ANY, TEXT("file"), "this end's buffers in a file or device, which is overwritten"},
+    {"mmap-offset", 0, FLAG_MMAP_OFFSET, SCOPE_OWN, ANY, NUMBER(0, INT64_C(1) << 50), "where in it they start (0)"},
+    {"mr_per_qp", 0, FLAG_MR_PER_QP, SCOPE_EITHER, ANY, SWITCH, "give each QP its own memory regions"},
 
     {"report_gbits", 0, FLAG_GBITS, SCOPE_OWN, BW, SWITCH, "give Gbit/s, not MiB/s"},
     {"noPeak", 'N', FLAG_NO_PEAK, SCOPE_OWN, BW, SWITCH, "give the peak as 0"},
@@ -151,19 +159,16 @@ const struct flag flags[] = {
 
     REFUSED("MGID", 'M', VALUE, "each run of -g joins groups of its own"),
     REFUSED("connectionless", 0, SWITCH, "a server always has one client"),
-    REFUSED("unsolicited_write", 0, SWITCH, "there is no SRD transport"),
+    REFUSED("unsolicited_write", 0, SWITCH, "a write with immediate data always takes a receive"),
     REFUSED("typical_pkt_size", 0, VALUE, raw),
     REFUSED("inline_recv", 0, VALUE, "the device's library chooses what it receives inline"),
-    REFUSED("mr_per_qp", 0, SWITCH, "the QPs always share their memory regions"),
     REFUSED("use-null-mr", 0, SWITCH, "payloads always go to real memory"),
-    REFUSED("mmap", 0, VALUE, file), REFUSED("mmap-offset", 0, VALUE, file), REFUSED("payload_file_path", 0, VALUE, file),
+    REFUSED("payload_file_path", 0, VALUE, file),
     REFUSED("dlid", 0, VALUE, "packets always go to the LID that the peer reports"),
-    REFUSED("flow_label", 0, VALUE, "the device chooses each QP's flow label"),
 
-    REFUSED("use_cuda_pcie_mapping", 0, SWITCH, cuda), REFUSED("cuda_mem_type", 0, VALUE, cuda), REFUSED("gpu_touch", 0, VALUE, cuda),
+    REFUSED("cuda_mem_type", 0, VALUE, cuda), REFUSED("gpu_touch", 0, VALUE, cuda),
     REFUSED("use_musa", 0, VALUE, memory), REFUSED("use_musa_bus_id", 0, VALUE, memory),
     REFUSED("use_musa_dmabuf", 0, SWITCH, memory), REFUSED("use_musa_pcie_mapping", 0, SWITCH, memory),
-    REFUSED("use_rocm", 0, VALUE, memory), REFUSED("use_rocm_dmabuf", 0, SWITCH, memory),
     REFUSED("use_neuron", 0, VALUE, memory), REFUSED("use_neuron_dmabuf", 0, SWITCH, memory),
     REFUSED("use_hl", 0, VALUE, memory), REFUSED("use_mlu", 0, VALUE, memory), REFUSED("use_mlu_dmabuf", 0, SWITCH, memory),
     REFUSED("use_opencl", 0, VALUE, memory), REFUSED("opencl_platform_id", 0, VALUE, memory),
@@ -175,7 +180,7 @@ const struct flag flags[] = {
     REFUSED("sig_offload", 0, SWITCH, crypto),
 
     REFUSED("log_dci_streams", 0, VALUE, dc), REFUSED("log_active_dci_streams", 0, VALUE, dc),
-    REFUSED("use_data_direct", 0, SWITCH, vendor), REFUSED("use_ooo", 0, SWITCH, vendor),
+    REFUSED("use_ooo", 0, SWITCH, vendor),
     REFUSED("no_enhanced_reorder", 0, SWITCH, vendor), REFUSED("congest_type", 0, VALUE, vendor),
     REFUSED("tph_mem", 0, VALUE, vendor), REFUSED("cpu_id", 0, VALUE, vendor), REFUSED("ph", 0, VALUE, vendor),
 

@@ -23,6 +23,15 @@ static const char *text_or_empty(const struct invocation *in, enum flag_id id)
     return is_given(in, id) ? text_of(in, id) : "";
 }
 
+static struct phrase gpu_of(const struct invocation *in)
+{
+    if (is_given(in, FLAG_ROCM))
+        return phrase("rocm:%d", (int)number_of(in, FLAG_ROCM));
+    if (is_given(in, FLAG_CUDA))
+        return phrase("cuda:%d", (int)number_of(in, FLAG_CUDA));
+    return is_given(in, FLAG_CUDA_BUS) ? phrase("cuda:%s", text_of(in, FLAG_CUDA_BUS)) : (struct phrase){""};
+}
+
 /* With rdma_cm the address decides the GID, and the port unless one is named. */
 static struct local_options local_options_of(const struct invocation *in)
 {
@@ -33,8 +42,8 @@ static struct local_options local_options_of(const struct invocation *in)
     return (struct local_options){
         .devices = {port == UNSET ? phrase("%s", device) : phrase("%s:%d", device, (int)port),
                     phrase("%s:2", device)},
-        .gpu = is_given(in, FLAG_CUDA) ? phrase("%d", (int)number_of(in, FLAG_CUDA))
-                                       : phrase("%s", text_or_empty(in, FLAG_CUDA_BUS)),
+        .gpu = gpu_of(in),
+        .file = {text_or_empty(in, FLAG_MMAP), or_default(number_of(in, FLAG_MMAP_OFFSET), 0)},
         .source = text_or_empty(in, FLAG_SOURCE),
         .cpus = text_or_empty(in, FLAG_CORES),
         .port = or_default(number_of(in, FLAG_PORT), PERFTEST_PORT),

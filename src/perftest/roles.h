@@ -12,6 +12,7 @@ struct local_options {
     struct phrase devices[2]; /* for each port */
     struct phrase gpu;
     const char *source, *cpus;
+    struct mapped_file file;
     int64_t port, gid_index, timeout;
     struct file_names files;
 };

@@ -1,5 +1,6 @@
 #include "perftest/roles.h"
 
+#include "perftest/phrases.h"
 #include "perftest/translate.h"
 #include "server/server.h"
 #include "util/topology.h"
@@ -94,8 +95,8 @@ static struct server_options options_for(struct perftest_server *state, const st
     options.max_memory = (int64_t)physical_memory();
     options.max_clients = (int64_t)ports_of(in);
     options.timeout = or_default(local->timeout, DEFAULT_TIMEOUT);
-    options.place =
-        (struct placement){device, local->cpus, local->gpu.text, local->gid_index, is_given(in, FLAG_IPV6)};
+    options.place = (struct placement){
+        device, local->cpus, local->gpu.text, local->gid_index, is_given(in, FLAG_IPV6), local->file};
     options.test_args = args->own_text;
     options.refusals_are_faults = true;
     state->observer = (struct observer){.context = state,
@@ -135,6 +136,7 @@ static bool serve_with_files(struct perftest_server *state, const struct local_o
     if (!files_open(&state->files, &local->files, first_error))
         return false;
     const bool ok = serve_one(state, local, &error);
+    add_perftest_phrase(&error, false);
     error_merge(first_error, &error);
     files_close(&state->files, &error);
     error_merge(first_error, &error);

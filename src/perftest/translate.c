@@ -41,6 +41,8 @@ static const struct {
     {FLAG_PKEY, SETTING_pkey_index},
     {FLAG_ODP, SETTING_odp},
     {FLAG_HUGEPAGES, SETTING_hugepages},
+    {FLAG_DATA_DIRECT, SETTING_data_direct},
+    {FLAG_MR_PER_QP, SETTING_mrs},
 };
 
 static void drop_all(struct merged_args *args, bool condition, const enum flag_id *ids, const char *reason)
@@ -76,8 +78,13 @@ static void drop_meaningless(struct merged_args *args)
          FLAG_RATE_UNITS, FLAG_RATE_TYPE, FLAG_BURST);
     DROP(is_given(in, FLAG_RATE), "gives way to --rate_limit, which posts and signals singly", FLAG_POST_LIST,
          FLAG_CQ_MOD);
-    DROP(number_of(in, FLAG_CONNECTION) != TRANSPORT_RC, "has a meaning only on RC", FLAG_QP_TIMEOUT,
-         FLAG_RETRIES);
+    const struct transport_traits *transport = &transports[number_of(in, FLAG_CONNECTION)];
+
+    DROP(!transport->is_reliable || transport->is_unordered, "has a meaning only on RC, XRC and DC",
+         FLAG_QP_TIMEOUT, FLAG_RETRIES, FLAG_OUTS);
+    DROP(transport->needs_ah, "has a meaning only on connected QPs", FLAG_FLOW_LABEL);
+    DROP(transport->needs_extended, "cannot apply: this transport is posted through ibv_wr_*", FLAG_OLD_POST);
+    DROP(!is_given(in, FLAG_MMAP), "has no meaning without --mmap", FLAG_MMAP_OFFSET);
     if (is_given(in, FLAG_TOS) && is_given(in, FLAG_TCLASS) &&
         number_of(in, FLAG_TOS) != number_of(in, FLAG_TCLASS))
         merge_drop(args, uses_rdma_cm(in) ? FLAG_TCLASS : FLAG_TOS,
@@ -106,6 +113,10 @@ bool translate_drop_inapplicable(struct merged_args *args, const struct session 
     DROP(link_layer == LINK_LAYER_IB, "has no meaning on InfiniBand; see --sl", FLAG_TOS, FLAG_TCLASS);
     DROP(link_layer == LINK_LAYER_IWARP, "has no meaning on iWARP, which runs over TCP", FLAG_MTU, FLAG_SL,
          FLAG_QP_TIMEOUT, FLAG_RETRIES, FLAG_HOP_LIMIT, FLAG_PKEY);
+    DROP(link_layer == LINK_LAYER_EFA, "has no meaning on EFA", FLAG_TOS, FLAG_TCLASS, FLAG_SL, FLAG_MTU,
+         FLAG_POST_LIST, FLAG_CQ_MOD);
+    DROP(!is_on(s->port.capabilities.steers_by_flow_label), "steers traffic only on RoCE v2",
+         FLAG_FLOW_LABEL);
     DROP(s->over_cm && number_of(in, FLAG_GID_INDEX) != s->port.gid_index,
          "gives way to rdma_cm, which takes the GID from the address", FLAG_GID_INDEX);
     return device_has(in, &s->port, FLAG_PKEY, s->port.attr.pkey_tbl_len, error) &&
@@ -137,6 +148,19 @@ static void set_length(const struct invocation *in, struct point *p)
     }
 }
 
+static void set_flow_label(struct merged_args *args, struct point *p)
+{
+    int64_t first = 0;
+    bool are_consecutive;
+    const size_t count = flow_labels_read(text_of(&args->merged, FLAG_FLOW_LABEL), &first, &are_consecutive);
+
+    p->flow_label = first ? first : UNSET;
+    if (first ? p->qps > 1 && (!are_consecutive || (int64_t)count < p->qps) : count > 1)
+        merge_note(args, FLAG_FLOW_LABEL,
+                   first ? "gives its first label to the first QP, and each further QP gets the next number"
+                         : "starts with 0, so the device chooses each QP's label");
+}
+
 static void set_path(struct merged_args *args, const struct capabilities ends[2], struct point *p)
 {
     const struct invocation *in = &args->merged;
@@ -148,6 +172,8 @@ static void set_path(struct merged_args *args, const struct capabilities ends[2]
         p->mtu = BOTH(mtu);
     }
     p->tos = or_default(number_of(in, FLAG_TOS), number_of(in, FLAG_TCLASS));
+    if (is_given(in, FLAG_FLOW_LABEL))
+        set_flow_label(args, p);
     if (uses_rdma_cm(in))
         p->rnr_retry = p->retry_count;
 }
@@ -212,13 +238,15 @@ static void set_receiving(struct merged_args *args, const struct capabilities en
 
 static void set_inline(struct merged_args *args, const struct capabilities ends[2], struct point *p)
 {
+    const bool cannot_inline = p->transport == TRANSPORT_SRD && !op_is_send(p->op);
     const bool on_gpu = is_on(ends[SIDE_CLIENT].gpu_memory) || is_on(ends[SIDE_SERVER].gpu_memory);
     int64_t for_latency = op_is_send(p->op) ? INLINE_SEND : INLINE_WRITE;
 
     if (point_is_datagram(p))
         for_latency = INLINE_DATAGRAM;
     p->inline_bytes =
-        at_most(args, FLAG_INLINE, p->test == TEST_LAT ? for_latency : 0, on_gpu ? 0 : BOTH(max_inline),
+        at_most(args, FLAG_INLINE, p->test == TEST_LAT ? for_latency : 0,
+                on_gpu || cannot_inline ? 0 : BOTH(max_inline),
                 on_gpu ? "nothing, since GPU memory cannot go inline" : "what the devices allow");
 }
 
@@ -236,6 +264,13 @@ static void set_rate(const struct invocation *in, struct point *p)
     p->burst = or_default(number_of(in, FLAG_BURST), number_of(in, FLAG_RATE_TYPE) == RATE_SW ? p->depth : 1);
 }
 
+static int64_t largest_default_size(const struct point *p, const struct capabilities ends[2])
+{
+    if (point_is_datagram(p))
+        return or_default(p->mtu, BOTH(mtu));
+    return p->transport == TRANSPORT_SRD && op_is_send(p->op) ? BOTH(max_message) : INT64_MAX;
+}
+
 struct point translate_point(struct merged_args *args, const struct capabilities ends[2], int64_t size)
 {
     const struct invocation *in = &args->merged;
@@ -251,10 +286,11 @@ struct point translate_point(struct merged_args *args, const struct capabilities
     p.keep_samples = is_given(in, FLAG_SORTED) || is_given(in, FLAG_UNSORTED);
     set_length(in, &p);
     set_path(args, ends, &p);
-    p.size = or_default(size, min64(number_of(in, FLAG_SIZE),
-                                    point_is_datagram(&p) ? or_default(p.mtu, BOTH(mtu)) : INT64_MAX));
+    p.size = or_default(size, min64(number_of(in, FLAG_SIZE), largest_default_size(&p, ends)));
     if (p.test == TEST_BW)
         set_sending(args, &p);
+    if (ends[SIDE_CLIENT].link_layer == LINK_LAYER_EFA)
+        p.signal_every = 1;
     if (op_takes_receive(p.op))
         set_receiving(args, ends, &p);
     if (!op_is_rd_atomic(p.op))

@@ -7,6 +7,7 @@
 #include "util/clock.h"
 #include "verbs/read_back.h"
 #include "verbs/rlimits.h"
+#include "verbs/target_qp.h"
 
 #include <errno.h>
 #include <net/if.h>
@@ -136,10 +137,10 @@ static int64_t udp_sport_for(const struct point_run *run, const struct qp_ctx *c
     const struct port *port = &run->session->port;
     const struct point *p = &run->config.point;
 
-    if (!is_on(port->capabilities.steers_by_flow_label) || point_is_datagram(p) ||
+    if (!is_on(port->capabilities.steers_by_flow_label) || transport_of(p)->needs_ah ||
         port->device->quirks->has_own_udp_sport)
         return UNSET;
-    return udp_sport_of(flow_label_of(p, ctx->index), ctx->own.qpn, ctx->peer.qpn);
+    return udp_sport_of(flow_label_of(p, ctx->index), ctx->own.qpn, ctx->peer.target_qpn);
 }
 
 static bool connect_along_ib_path(struct point_run *run)
@@ -158,13 +159,14 @@ static bool connect_along_ib_path(struct point_run *run)
         ctx->udp_sport = udp_sport_for(run, ctx);
         if (i == 0)
             run->result->qps.udp_sport = ctx->udp_sport;
-        if (!qp_connect(ctx->qp, &path, p, s->side, ctx->index, ctx->own.psn, &ctx->peer, &run->error)) {
+        if (!qp_connect(ctx->qp, &path, p, s->side, ctx->index, ctx->own.psn, &ctx->peer, &run->error) ||
+            !target_qp_connect(ctx->target_qp, &path, p, s->side, ctx->index, &ctx->peer, &run->error)) {
             if (s->port.capabilities.link_layer == LINK_LAYER_ROCE)
                 text_append(run->error.text, sizeof run->error.text, " (%s)", session_gids(s).text);
             return false;
         }
     }
-    if (point_is_datagram(p))
+    if (transport_of(p)->needs_ah)
         return address_datagrams(run, &path);
     return true;
 }
@@ -211,10 +213,11 @@ bool point_run_read_back(struct point_run *run, int64_t timeout_ns)
     const struct point *agreed = &run->config.point;
     struct point_result *result = run->result;
     struct step own = step_for(STAGE_CONNECTED), peer;
+    const struct qp_ctx *first = workers_qp_ctx(&run->workers, 0);
     struct qp_report reports[2];
 
-    if (s->port.capabilities.link_layer != LINK_LAYER_IWARP && !point_is_datagram(agreed))
-        qp_read_back(workers_qp_ctx(&run->workers, 0)->qp, &s->port, agreed, s->side, &own.report);
+    if (s->port.capabilities.link_layer != LINK_LAYER_IWARP && !transport_of(agreed)->needs_ah)
+        qp_read_back(first->qp, first->target_qp, &s->port, agreed, s->side, &own.report);
     if (!point_run_exchange(run, &own, &peer, timeout_ns))
         return false;
     reports[s->side] = own.report;

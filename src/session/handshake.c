@@ -91,6 +91,9 @@ static bool apply_placement(struct session *s, const struct placement *place, st
 
     if (!has_port)
         return false;
+    s->file = place->file;
+    if (*place->gpu && is_mapped_file(place->file))
+        return fail(error, "the %s's buffers cannot be both on a GPU and in --mmap", side_names[s->side]);
     if (*place->gpu) {
         s->gpu = gpu_open(place->gpu, s->port.device->context->device, error);
         if (!s->gpu)
@@ -109,7 +112,8 @@ static struct caps_msg own_caps(const struct session *s, const struct placement 
         .protocol = PROTOCOL_VERSION,
         .capabilities = s->port.capabilities,
         .lid = s->port.attr.lid,
-        .wants_grh = s->port.capabilities.link_layer == LINK_LAYER_ROCE || place->gid_index != UNSET ||
+        .wants_grh = s->port.capabilities.link_layer == LINK_LAYER_ROCE ||
+                     s->port.capabilities.link_layer == LINK_LAYER_EFA || place->gid_index != UNSET ||
                      (s->port.attr.flags & IBV_QPF_GRH_REQUIRED),
         .timeout = s->timeout,
     };
@@ -224,6 +228,7 @@ bool session_begin_server(struct session *s, const struct connection *connection
         .gpu = first_given(s->peer_caps.wanted_gpu, given->gpu),
         .gid_index = given->gid_index,
         .prefer_ipv6 = given->prefer_ipv6,
+        .file = given->file,
     };
     if (!apply_placement(s, &place, error))
         return false;

@@ -4,6 +4,7 @@
 
 #include "ctrl/channel.h"
 #include "ctrl/connection.h"
+#include "mem/file.h"
 #include "session/observer.h"
 #include "verbs/path.h"
 
@@ -14,6 +15,7 @@ struct placement {
     const char *device, *cpus, *gpu;
     int64_t gid_index;
     bool prefer_ipv6;
+    struct mapped_file file; /* only ever this end's own choice */
 };
 
 /*
@@ -33,6 +35,7 @@ struct session {
     struct ib_path ib_path;
     int64_t counters_fresh_at;
     struct gpu *gpu;
+    struct mapped_file file;
     struct capabilities ends[2];
     struct caps_msg peer_caps;
 };

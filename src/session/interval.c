@@ -34,6 +34,19 @@ void interval_begin(struct point_run *run)
     intervals->awaits_peer = true;
 }
 
+/* The server's observer hears of the interval a second time, now with both sides. */
+static bool take_client_interval(struct point_run *run, const struct message *message, struct error *error)
+{
+    struct point_result *result = run->intervals.result;
+
+    if (!side_result_decode(buffer_bytes(&message->body), &result->sides[SIDE_CLIENT], error))
+        return false;
+    if (run->measuring && !run->intervals.collecting)
+        NOTIFY(run->options->observer, on_interval, run->session, result);
+    side_result_clear(&result->sides[SIDE_CLIENT]);
+    return true;
+}
+
 bool interval_take_message(struct point_run *run, const struct message *message, struct error *error)
 {
     struct intervals *intervals = &run->intervals;
@@ -42,6 +55,8 @@ bool interval_take_message(struct point_run *run, const struct message *message,
         ask_workers(run);
         return true;
     }
+    if (message->type == MESSAGE_CLIENT_INTERVAL && run->session->side == SIDE_SERVER)
+        return take_client_interval(run, message, error);
     if (message->type != MESSAGE_INTERVAL || !intervals->awaits_peer)
         return protocol_error(error, "a message came out of turn");
     intervals->awaits_peer = false;
@@ -61,6 +76,7 @@ static bool client_has_figures(const struct point *p)
 static void show_if_complete(struct point_run *run)
 {
     struct intervals *intervals = &run->intervals;
+    const struct point *p = &run->config.point;
     struct side_result *own = &intervals->result->sides[run->session->side];
 
     if (intervals->awaits_peer && !intervals->peer_is_late)
@@ -69,11 +85,12 @@ static void show_if_complete(struct point_run *run)
         return;
     intervals->collecting = false;
     own->counters = point_run_counters(run, &run->at_interval);
-    if (run->session->side == SIDE_SERVER) {
+    if (run->session->side == SIDE_SERVER || (is_on(p->bidirectional) && !op_takes_receive(p->op))) {
         struct buffer body = {0};
 
         side_result_encode(&body, own);
-        ctrl_send(run->session->ctrl, MESSAGE_INTERVAL, &body);
+        ctrl_send(run->session->ctrl,
+                  run->session->side == SIDE_SERVER ? MESSAGE_INTERVAL : MESSAGE_CLIENT_INTERVAL, &body);
     }
     intervals->result->point = run->result->point;
     NOTIFY(run->options->observer, on_interval, run->session, intervals->result);

@@ -48,6 +48,8 @@ struct observer {
     void (*on_sample)(void *context, double ns); /* with --keep-samples, each in order */
     void (*on_qp)(void *context, const struct session *session, const struct point_result *point,
                   const struct qp_figures *qp); /* with --per-qp */
+    void (*on_failure)(void *context, struct error *error,
+                       bool has_connected); /* a client's; it may add to the text */
     void (*on_part)(void *context, const struct session *session, const struct point_result *point,
                     size_t index, const struct histogram *histogram); /* see session/parts.h */
     void (*on_point_served)(void *context, const struct session *session, const struct point_result *point);

@@ -29,6 +29,9 @@ static bool reserve_memory(struct point_run *run)
     const struct layout *layout = &run->config.layout;
     double charged = layout->footprint - huge_page_excess(p);
 
+    if (is_mapped_file(s->file) && is_on(p->hugepages))
+        return unsupported(&run->error, "the %s's buffers are in --mmap, so --hugepages cannot apply",
+                           side_names[s->side]);
     if (!s->gpu && layout->footprint > physical_memory())
         return fail(&run->error, "this point needs %s, and the %s has %s of memory",
                     show_bytes(layout->footprint).text, side_names[s->side],
@@ -222,6 +225,7 @@ static void describe_placement(const struct point_run *run, struct side_result *
     }
     cpus_describe(run->cpu_slots, run->workers.count, own->cpus, sizeof own->cpus);
     own->numa_node = buffer_node(run);
+    mapped_file_describe(run->session->file, own->mapped_file, sizeof own->mapped_file);
     own->order_unknown = run->config.layout.polls_memory && !qp_writes_in_order(first->qp_ctxs->qp);
     if (run->session->gpu)
         gpu_describe(run->session->gpu,
@@ -394,7 +398,7 @@ void run_agreed_point(struct session *s, const struct point *point, const struct
         .result = result,
         .error = reject_reason ? *reject_reason : (struct error){0},
         .config = {.side = s->side,
-                   .gpu = s->gpu,
+                   .memory = {s->gpu, s->file},
                    .peer = s->peer_name,
                    .timeout = s->timeout,
                    .ns_per_tick = clock_ns_per_tick(),

@@ -42,6 +42,7 @@ static void register_repeatedly(const struct session *session, struct mr_buf *bu
         ok = stop_requested() ? interrupted(&result->error) : register_once(&times, buf, &result->error);
     setup_times_close(&times, &list);
     own->numa_node = mr_buf_node(buf);
+    mapped_file_describe(session->file, own->mapped_file, sizeof own->mapped_file);
     if (session->gpu)
         gpu_describe(session->gpu, buf->registration, own->gpu, sizeof own->gpu);
     parts_notify(observer, session, result);
@@ -56,9 +57,9 @@ static void run_on_a_buffer(const struct session *session, const struct observer
     const struct point *p = &result->point;
     const unsigned access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ |
                             (is_on(p->odp) ? IBV_ACCESS_ON_DEMAND : 0);
-    const struct mr_config config = {
-        ibv_alloc_pd(session->port.device->context),
-        mem_source_of(p, session->gpu, session->port.capabilities.numa_node, (double)p->size)};
+    const struct mr_config config = {ibv_alloc_pd(session->port.device->context),
+                                     mem_source_of(p, (struct mem_choice){session->gpu, session->file},
+                                                   session->port.capabilities.numa_node, (double)p->size)};
     struct mr_buf buf;
 
     if (!config.pd) {

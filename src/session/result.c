@@ -58,6 +58,8 @@ static void describe_placement(struct row *row, const struct side_result sides[2
     text_copy(row->server_cpus, sizeof row->server_cpus, server->cpus);
     text_copy(row->gpu, sizeof row->gpu, client->gpu);
     text_copy(row->server_gpu, sizeof row->server_gpu, server->gpu);
+    text_copy(row->mmap, sizeof row->mmap, client->mapped_file);
+    text_copy(row->server_mmap, sizeof row->server_mmap, server->mapped_file);
     row->numa_node = client->numa_node;
     row->server_numa_node = server->numa_node;
 }
@@ -157,7 +159,7 @@ static struct path_values path_values_of(const struct session *session)
 {
     const struct ib_path *path = &session->ib_path;
 
-    if (session->port.capabilities.link_layer == LINK_LAYER_IWARP)
+    if (session->port.capabilities.link_layer >= LINK_LAYER_IWARP)
         return (struct path_values){.pkey_index = UNSET, .hop_limit = UNSET};
     return (struct path_values){.pkey_index = path->pkey_index,
                                 .hop_limit = path->ah.is_global ? path->ah.grh.hop_limit : UNSET};

@@ -15,6 +15,7 @@ struct net_options {
     const char *sources, *devices, *server_devices; /* lists */
     const char *gpus, *server_gpus;                 /* lists */
     const char *cpus, *server_cpus;
+    struct mapped_file file;
     int64_t port, gid_index, timeout; /* UNSET: the default */
     bool tcp, all_rails, prefer_ipv6;
     const char *test_args; /* see struct caps_msg */

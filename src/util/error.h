@@ -16,11 +16,13 @@ enum status {
 /* What a caller may act on. The text is for people, and no code may depend on it. */
 enum error_code {
     ERROR_OTHER,
-    ERROR_PROTOCOL, /* the peer sent something that the protocol does not allow */
-    ERROR_REJECTED, /* the peer rejected or ended the connection, and its reason arrived */
-    ERROR_NO_DATA,  /* the control connection works, and the data does not get through */
-    ERROR_NOT_RDMA, /* an address is not on an RDMA device */
-    ERROR_NOT_YET,  /* nothing listens or answers, and the server may still be starting */
+    ERROR_PROTOCOL,   /* the peer sent something that the protocol does not allow */
+    ERROR_REJECTED,   /* the peer rejected or ended the connection, and its reason arrived */
+    ERROR_NO_DATA,    /* the control connection works, and the data does not get through */
+    ERROR_NOT_RDMA,   /* an address is not on an RDMA device */
+    ERROR_NO_DEVICE,  /* there is no RDMA device of that name */
+    ERROR_NO_LIBRARY, /* for a vendor's GPUs */
+    ERROR_NOT_YET,    /* nothing listens or answers, and the server may still be starting */
 };
 
 enum { ERROR_SIZE = 512 };

@@ -12,6 +12,8 @@ librdmabench_a_SOURCES += \
 	src/verbs/device.h \
 	src/verbs/gid.c \
 	src/verbs/gid.h \
+	src/verbs/libefa.c \
+	src/verbs/libefa.h \
 	src/verbs/libmlx5.c \
 	src/verbs/libmlx5.h \
 	src/verbs/mcast.c \
@@ -40,4 +42,6 @@ librdmabench_a_SOURCES += \
 	src/verbs/rlimits.c \
 	src/verbs/rlimits.h \
 	src/verbs/scatter_to_cqe.c \
-	src/verbs/scatter_to_cqe.h
+	src/verbs/scatter_to_cqe.h \
+	src/verbs/target_qp.c \
+	src/verbs/target_qp.h

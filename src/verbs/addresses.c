@@ -62,8 +62,9 @@ bool device_exists(const char *text, struct error *error)
     if (!*names)
         return explain_no_device(error);
     if (!found)
-        return fail(error, "there is no RDMA device '%s'; this machine has %s%s", wanted.device, names,
-                    count > 2 * NAMED_AT_MOST ? " and more: see 'rdmabench devices'" : "");
+        return fail_with(error, ERROR_NO_DEVICE, "there is no RDMA device '%s'; this machine has %s%s",
+                         wanted.device, names,
+                         count > 2 * NAMED_AT_MOST ? " and more: see 'rdmabench devices'" : "");
     return true;
 }
 

@@ -9,7 +9,8 @@ struct ibv_cq *cq_create(const struct qp_config *config, const struct thread_pd 
                          struct error *error)
 {
     struct ibv_context *context = config->pd->context;
-    struct ibv_cq_init_attr_ex attr = extended_cq_of((uint32_t)max64(entries, 1));
+    struct ibv_cq_init_attr_ex attr =
+        extended_cq_of((uint32_t)max64(entries, 1), config->port->device->quirks);
     struct ibv_cq *cq;
 
     attr.cq_context = config->async_event;

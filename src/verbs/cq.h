@@ -3,13 +3,14 @@
 #define VERBS_CQ_H
 
 #include "verbs/pd.h"
+#include "verbs/quirks.h"
 
-static inline struct ibv_cq_init_attr_ex extended_cq_of(uint32_t entries)
+static inline struct ibv_cq_init_attr_ex extended_cq_of(uint32_t entries, const struct quirks *quirks)
 {
     return (struct ibv_cq_init_attr_ex){
         .cqe = entries,
         .wc_flags = IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_IMM | IBV_WC_EX_WITH_QP_NUM,
-        .comp_mask = IBV_CQ_INIT_ATTR_MASK_FLAGS,
+        .comp_mask = quirks->refuses_cq_flags ? 0 : IBV_CQ_INIT_ATTR_MASK_FLAGS,
         .flags = IBV_CREATE_CQ_ATTR_SINGLE_THREADED,
     };
 }

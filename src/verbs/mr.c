@@ -2,6 +2,7 @@
 
 #include "util/text.h"
 #include "verbs/compat.h"
+#include "verbs/libmlx5.h"
 #include "verbs/rlimits.h"
 
 #include <errno.h>
@@ -10,7 +11,7 @@
 
 static const struct mem_ops *ops_of(const struct mr_buf *buf)
 {
-    return &mem_kinds[buf->source.kind];
+    return mem_kinds[buf->source.kind];
 }
 
 static struct ibv_mr *register_host_memory(const struct mr_buf *buf, size_t offset, size_t size,
@@ -32,18 +33,19 @@ static struct ibv_mr *register_dma_buf(const struct mr_buf *buf, size_t offset, 
         return NULL;
     }
 
-    const int fd = ops_of(buf)->export_dma_buf(&buf->source, buf->base, buf->size);
+    const struct dma_buf exported = ops_of(buf)->export_dma_buf(&buf->source, buf->base, buf->size);
 
-    if (fd < 0) {
+    if (exported.fd < 0) {
         *why_not = phrase("the GPU's driver exports none");
         return NULL;
     }
 
-    struct ibv_mr *mr =
-        ibv_reg_dmabuf_mr(buf->pd, offset, size, (uintptr_t)buf->base + offset, fd, (int)buf->access);
+    struct ibv_mr *mr = (buf->source.data_direct ? libmlx5_register_data_direct : ibv_reg_dmabuf_mr)(
+        buf->pd, exported.offset + offset, size, (uintptr_t)buf->base + offset, exported.fd,
+        (int)buf->access);
 
     *why_not = phrase("%s", strerror(errno));
-    close(fd);
+    close(exported.fd);
     return mr;
 }
 
@@ -55,6 +57,15 @@ static struct ibv_mr *register_device_memory(struct mr_buf *buf, size_t offset, 
     struct ibv_mr *mr = register_dma_buf(buf, offset, size, &why_not);
 
     buf->registration = mr ? "dma-buf" : "peer-memory";
+    if (buf->source.data_direct) {
+        buf->registration = "dma-buf, Data Direct";
+        if (!mr)
+            fail(error,
+                 "%s cannot register GPU memory through Data Direct (%s); that needs a ConnectX-8 with its "
+                 "Data Direct port, rdma-core 54, Linux 6.12 and CUDA 12.8",
+                 buf->pd->context->device->name, why_not.text);
+        return mr;
+    }
     if (!mr)
         mr = ibv_reg_mr(buf->pd, buf->base + offset, size, buf->access);
     if (!mr)

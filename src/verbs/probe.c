@@ -4,6 +4,7 @@
 #include "util/barriers.h"
 #include "util/sysfs.h"
 #include "util/text.h"
+#include "verbs/libefa.h"
 #include "verbs/libmlx5.h"
 #include "verbs/queues.h"
 #include "verbs/quirks.h"
@@ -66,17 +67,18 @@ static int64_t largest_inline(const struct probe_resources *resources)
     return 0;
 }
 
-static bool has_extended(const struct probe_resources *resources)
+static bool has_extended(const struct probe_resources *resources, bool has_rc, const struct quirks *quirks)
 {
-    struct ibv_cq_init_attr_ex cq_attr = extended_cq_of(2);
+    struct ibv_cq_init_attr_ex cq_attr = extended_cq_of(2, quirks);
     struct ibv_qp_init_attr_ex attr = {
         .send_cq = resources->cq,
         .recv_cq = resources->cq,
         .cap = {1, 1, 1, 1, 0},
-        .qp_type = IBV_QPT_RC,
+        .qp_type = has_rc ? IBV_QPT_RC : IBV_QPT_UD,
         .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
         .pd = resources->pd,
-        .send_ops_flags = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_READ,
+        .send_ops_flags =
+            IBV_QP_EX_WITH_SEND | (has_rc ? IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_READ : 0),
     };
     struct ibv_qp *qp = ibv_create_qp_ex(resources->pd->context, &attr);
     struct ibv_cq_ex *cq = ibv_create_cq_ex(resources->pd->context, &cq_attr);
@@ -87,6 +89,26 @@ static bool has_extended(const struct probe_resources *resources)
     if (cq)
         ibv_destroy_cq(ibv_cq_ex_to_cq(cq));
     return has;
+}
+
+/* ConnectX-4 has it on InfiniBand only, and a virtual function may lack it. */
+static bool has_dc(const struct probe_resources *resources)
+{
+    struct ibv_context *context = resources->pd->context;
+    struct ibv_qp_init_attr_ex attr = {
+        .send_cq = resources->cq,
+        .recv_cq = resources->cq,
+        .cap = {.max_send_wr = 1, .max_send_sge = 1},
+        .qp_type = IBV_QPT_DRIVER,
+        .comp_mask = IBV_QP_INIT_ATTR_PD,
+        .pd = resources->pd,
+    };
+    struct ibv_qp *qp =
+        libmlx5_drives(context->device) ? libmlx5_create_dc(context, &attr, MLX5DV_DCTYPE_DCI) : NULL;
+
+    if (qp)
+        ibv_destroy_qp(qp);
+    return qp != NULL;
 }
 
 static void describe(const struct ibv_device_attr *attr, struct capabilities *c)
@@ -123,10 +145,13 @@ bool probe_device(struct ibv_context *context, struct ibv_device_attr *attr, str
     if (!resources_open(&resources, context, 2, error))
         return false;
     describe(attr, c);
-    for (enum transport transport = TRANSPORT_RC; transport < TRANSPORT_COUNT; transport++)
+    for (enum transport transport = TRANSPORT_RC; transport <= TRANSPORT_UD; transport++)
         c->has_transport[transport] = try_qp(&resources, transports[transport].qp_type, 0) != UNSET;
     c->max_inline = largest_inline(&resources);
-    c->has_extended = has_extended(&resources);
+    c->has_extended = has_extended(&resources, c->has_transport[TRANSPORT_RC], quirks_of(attr->vendor_id));
+    c->has_transport[TRANSPORT_XRC] = (attr->device_cap_flags & IBV_DEVICE_XRC) != 0;
+    c->has_transport[TRANSPORT_DC] = c->has_extended && has_dc(&resources);
+    libefa_describe(context, c);
     c->has_direct = HAS_DEVICE_BARRIERS && c->has_extended && libmlx5_drives(context->device);
     resources_close(&resources);
     return true;
@@ -161,6 +186,9 @@ bool probe_receive_depth(struct ibv_context *context, uint8_t port, struct depth
                                     .recv_cq = resources.cq,
                                     .cap = {1, (uint32_t)probe->asked, 1, 1, 0},
                                     .qp_type = IBV_QPT_RC};
+    if (try_qp(&resources, IBV_QPT_RC, 0) == UNSET)
+        attr.qp_type = IBV_QPT_UD;
+
     struct ibv_qp *qp = ibv_create_qp(resources.pd, &attr);
     bool ok = false;
 

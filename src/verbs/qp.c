@@ -3,6 +3,8 @@
 #include "config/flow_label.h"
 #include "config/rnr_timer.h"
 #include "config/settings.h"
+#include "verbs/libefa.h"
+#include "verbs/libmlx5.h"
 #include "verbs/rlimits.h"
 #include "verbs/scatter_to_cqe.h"
 
@@ -52,7 +54,7 @@ static uint64_t send_ops_flags(const struct point *point, const struct mix *mix)
         flags |= op_flags[mix->classes[i].op];
 
     /* For the data of commands, the read-backs of --verify, and iWARP's credits and fences. */
-    if (point_is_reliable(point))
+    if (point_keeps_sequence(point))
         flags |= IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_RDMA_WRITE;
     return flags;
 }
@@ -68,13 +70,22 @@ static struct ibv_qp_cap wanted_cap(const struct qp_config *config, bool has_srq
                              .max_send_sge =
                                  layout->source_bytes ? (uint32_t)max64(config->point->sges, 1) : 1};
 
-    if (!has_srq) {
+    if (!has_srq && !transport_of(config->point)->has_target_qp) {
         cap.max_recv_wr = (uint32_t)max64(layout->receive_queue, 1);
         cap.max_recv_sge = 1;
     }
     if (layout->inlined)
         cap.max_inline_data = (uint32_t)layout->send_size;
     return cap;
+}
+
+static struct ibv_qp *create_of_its_type(const struct qp_config *config, struct ibv_qp_init_attr_ex *attr)
+{
+    if (config->point->transport == TRANSPORT_DC)
+        return libmlx5_create_dc(config->pd->context, attr, MLX5DV_DCTYPE_DCI);
+    if (config->point->transport == TRANSPORT_SRD)
+        return libefa_create_srd(config->pd->context, attr);
+    return ibv_create_qp_ex(config->pd->context, attr);
 }
 
 /*
@@ -94,7 +105,7 @@ static struct ibv_qp *create_deepest(const struct qp_config *config, struct ibv_
         attr->cap.max_send_wr = sends;
         scatter_to_cqe_lock(!gpu_memory);
         errno = 0; /* not every provider sets it */
-        struct ibv_qp *qp = ibv_create_qp_ex(config->pd->context, attr);
+        struct ibv_qp *qp = create_of_its_type(config, attr);
         scatter_to_cqe_unlock();
         if (qp || errno != EINVAL || sends == 1)
             return qp;
@@ -125,6 +136,13 @@ static bool init_data_qp(struct ibv_qp *qp, const struct qp_config *config, stru
     /* For credits and fences. */
     if (config->port->capabilities.link_layer == LINK_LAYER_IWARP)
         access |= IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
+    /* A DCI is never a responder, and the driver refuses access flags for it. */
+    if (config->point->transport == TRANSPORT_DC) {
+        struct ibv_qp_attr attr = {
+            .qp_state = IBV_QPS_INIT, .pkey_index = pkey_index, .port_num = config->port->name.number};
+
+        return qp_modify(qp, &attr, IBV_QP_PORT | IBV_QP_PKEY_INDEX, error);
+    }
     return qp_to_init(qp, config->port->name.number, pkey_index, access, error);
 }
 
@@ -137,7 +155,7 @@ struct ibv_qp *qp_create(const struct qp_config *config, const struct thread_pd 
         .qp_context = config->async_event,
         .send_cq = send_cq,
         .recv_cq = recv_cq,
-        .srq = srq,
+        .srq = transport_of(config->point)->has_target_qp ? NULL : srq,
         .cap = asked,
         .qp_type = transport_of(config->point)->qp_type,
         .comp_mask = IBV_QP_INIT_ATTR_PD,
@@ -165,7 +183,7 @@ struct ibv_qp *qp_create(const struct qp_config *config, const struct thread_pd 
     return qp;
 }
 
-static bool modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask, struct error *error)
+bool qp_modify(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask, struct error *error)
 {
     const int cause = abs(ibv_modify_qp(qp, attr, mask | IBV_QP_STATE));
 
@@ -192,24 +210,21 @@ bool qp_to_init(struct ibv_qp *qp, uint8_t port, uint16_t pkey_index, unsigned a
 
     if (qp->context->device->transport_type != IBV_TRANSPORT_IWARP)
         mask |= IBV_QP_PKEY_INDEX;
-    if (qp->qp_type == IBV_QPT_UD)
+    if (qp->qp_type == IBV_QPT_UD || qp->context->device->transport_type > IBV_TRANSPORT_IWARP) /* or SRD */
         mask |= IBV_QP_QKEY;
     else
         mask |= IBV_QP_ACCESS_FLAGS;
-    return modify_qp(qp, &attr, mask, error);
+    return qp_modify(qp, &attr, mask, error);
 }
 
-bool qp_connect(struct ibv_qp *qp, const struct ib_path *ib_path, const struct point *point, enum side side,
-                uint32_t qp_index, uint32_t own_psn, const struct qp_info *peer, struct error *error)
+struct ibv_qp_attr qp_attr_for(const struct ib_path *ib_path, const struct point *point, enum side side)
 {
     const uint8_t reads = (uint8_t)or_default(point->read_depth, 0);
-    struct ibv_qp_attr attr = {
+
+    return (struct ibv_qp_attr){
         .qp_state = IBV_QPS_RTR,
-        .path_mtu = (enum ibv_mtu)(__builtin_ctzll((uint64_t)point->mtu) - 7),
+        .path_mtu = (enum ibv_mtu)(__builtin_ctzll((uint64_t)or_default(point->mtu, ib_path->mtu)) - 7),
         .ah_attr = ib_path_ah_attr(ib_path, point),
-        .dest_qp_num = peer->qpn,
-        .rq_psn = peer->psn,
-        .sq_psn = own_psn,
         .max_rd_atomic = point_fetches(point, side) ? reads : 0,
         .max_dest_rd_atomic = point_fetches(point, other_side(side)) ? reads : 0,
         .min_rnr_timer = (uint8_t)or_default(rnr_timer_code(point->rnr_timer), UNUSED_RNR_CODE),
@@ -217,19 +232,28 @@ bool qp_connect(struct ibv_qp *qp, const struct ib_path *ib_path, const struct p
         .retry_cnt = (uint8_t)VALUE_OR_DEFAULT(point, retry_count),
         .timeout = (uint8_t)or_default(point->qp_timeout, 0),
     };
-    int rtr_mask = 0;
+}
+
+bool qp_connect(struct ibv_qp *qp, const struct ib_path *ib_path, const struct point *point, enum side side,
+                uint32_t qp_index, uint32_t own_psn, const struct qp_info *peer, struct error *error)
+{
+    static const int rtr_masks[TRANSPORT_COUNT] = {
+        [TRANSPORT_RC] = QP_PEER_MASK | QP_RESPONDER_MASK,
+        [TRANSPORT_UC] = QP_PEER_MASK,
+        [TRANSPORT_XRC] = QP_PEER_MASK,
+        [TRANSPORT_DC] = IBV_QP_AV | IBV_QP_PATH_MTU,
+    };
+    struct ibv_qp_attr attr = qp_attr_for(ib_path, point, side);
     int rts_mask = IBV_QP_SQ_PSN;
 
     attr.ah_attr.grh.flow_label = flow_label_of(point, qp_index);
-
-    if (!point_is_datagram(point))
-        rtr_mask |= IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
-    if (point_is_reliable(point)) {
-        rtr_mask |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+    attr.dest_qp_num = peer->target_qpn;
+    attr.rq_psn = peer->psn;
+    attr.sq_psn = own_psn;
+    if (point_keeps_sequence(point))
         rts_mask |= IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
-    }
-    if (!modify_qp(qp, &attr, rtr_mask, error))
+    if (!qp_modify(qp, &attr, rtr_masks[point->transport], error))
         return false;
     attr.qp_state = IBV_QPS_RTS;
-    return modify_qp(qp, &attr, rts_mask, error);
+    return qp_modify(qp, &attr, rts_mask, error);
 }

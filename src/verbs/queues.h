@@ -7,9 +7,12 @@
 
 struct queues {
     struct ibv_cq *send_cq, *recv_cq;
-    struct ibv_srq *srq; /* or NULL */
+    struct ibv_srq *srq;   /* or NULL */
+    struct ibv_xrcd *xrcd; /* XRC only, like the SRQ's number */
+    uint32_t srqn;
     struct ibv_qp **qps;
-    size_t count; /* of the QPs that exist */
+    struct ibv_qp **target_qps; /* NULL for each QP that has none; see verbs/target_qp.h */
+    size_t count;               /* of the QPs that exist */
 };
 
 /* The QPs are left in INIT, ready for receives. Call queues_close even if this fails. */

@@ -16,6 +16,8 @@ static const struct quirks table[] = {
     {.vendor_id = 0x8086, .may_lack_immediates = true, .ignores_rnr_timer = true},
     /* hns */
     {.vendor_id = 0x19e5, .prefers_classic = true},
+    /* efa */
+    {.vendor_id = 0x1d0f, .refuses_cq_flags = true},
     /* cxgb4 */
     {.vendor_id = 0x1425, .may_lack_immediates = true},
 };

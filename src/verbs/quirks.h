@@ -10,6 +10,9 @@ struct quirks {
     uint32_t vendor_id;
     bool is_software;
 
+    /* ibv_create_cq_ex refuses any flag. */
+    bool refuses_cq_flags;
+
     /* It answers a WR with immediate data with EINVAL, and nothing else tells that it lacks them. */
     bool may_lack_immediates;
 

@@ -26,8 +26,8 @@ static void forget_zeros(const struct point *point, struct qp_report *report)
     }
 }
 
-void qp_read_back(struct ibv_qp *qp, const struct port *port, const struct point *point, enum side side,
-                  struct qp_report *report)
+void qp_read_back(struct ibv_qp *qp, struct ibv_qp *target_qp, const struct port *port,
+                  const struct point *point, enum side side, struct qp_report *report)
 {
     const int mask = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_TIMEOUT | IBV_QP_RNR_RETRY | IBV_QP_MIN_RNR_TIMER |
                      IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_MAX_DEST_RD_ATOMIC;
@@ -41,6 +41,15 @@ void qp_read_back(struct ibv_qp *qp, const struct port *port, const struct point
     report->ignores_rnr_timer = quirks->ignores_rnr_timer;
     if (ibv_query_qp(qp, &attr, mask, &init))
         return;
+    /* XRC keeps the responder's settings in the target QP. */
+    if (target_qp) {
+        struct ibv_qp_attr target = {0};
+
+        if (ibv_query_qp(target_qp, &target, mask, &init))
+            return;
+        attr.min_rnr_timer = target.min_rnr_timer;
+        attr.max_dest_rd_atomic = target.max_dest_rd_atomic;
+    }
     if (attr.path_mtu >= IBV_MTU_256 && attr.path_mtu <= IBV_MTU_4096)
         values[REPORTED_MTU] = mtu_bytes(attr.path_mtu);
     /* Some drivers leave the address out of their answer. */

@@ -6,7 +6,7 @@
 #include "verbs/port.h"
 
 /* The point is the agreed one, which the QP was connected with. */
-void qp_read_back(struct ibv_qp *qp, const struct port *port, const struct point *point, enum side side,
-                  struct qp_report *report);
+void qp_read_back(struct ibv_qp *qp, struct ibv_qp *target_qp, const struct port *port,
+                  const struct point *point, enum side side, struct qp_report *report);
 
 #endif

@@ -48,7 +48,7 @@ static bool open_memory(struct worker *w)
     const struct point *p = &w->config->point;
     const struct layout *l = &w->config->layout;
     const struct mr_config spec = {w->config->queues.pd,
-                                   mem_source_of(p, w->config->gpu, memory_node(w), l->footprint)};
+                                   mem_source_of(p, w->config->memory, memory_node(w), l->footprint)};
     const bool iwarp = w->config->queues.port->capabilities.link_layer == LINK_LAYER_IWARP;
     const size_t local_bytes = working_set_count(p, l) * (size_t)(l->source_bytes + l->receive_bytes);
     const size_t target_bytes = working_set_count(p, l) * (size_t)l->target_bytes;
@@ -62,7 +62,7 @@ static bool open_memory(struct worker *w)
     /* On iWARP, the answer to a read is placed like a remote write. */
     if (iwarp && point_fetches(p, w->config->side) && p->read_depth != UNSET)
         read_sink_access = IBV_ACCESS_REMOTE_WRITE;
-    if (w->config->gpu) {
+    if (w->config->memory.gpu) {
         w->memory.scratch = allocate_lines(l->stride, 1);
         if (!w->memory.scratch)
             return out_of_memory(&w->error);
@@ -113,6 +113,8 @@ static bool build_qp_ctx(struct worker *w, struct cq_group *group, size_t place)
 
     *ctx = (struct qp_ctx){
         .qp = qp,
+        .transport = (enum transport)group->point->transport,
+        .target_qp = group->queues.target_qps[place],
         .credits = group->point->rx_depth,
         .udp_sport = UNSET,
         .index = (uint32_t)((int64_t)w->index * group->point->qps + number),
@@ -129,10 +131,14 @@ static bool build_qp_ctx(struct worker *w, struct cq_group *group, size_t place)
         return false;
     if (group->point->verbs == VERBS_EXTENDED)
         ctx->qp_ex = ibv_qp_to_qp_ex(qp);
+    if (ctx->transport == TRANSPORT_DC)
+        ctx->dci = libmlx5_qp_ex(ctx->qp_ex);
     if (group->point->verbs == VERBS_DIRECT && !direct_qp_open(group, ctx, &w->doorbell))
         return false;
     ctx->own = (struct qp_info){
         .qpn = qp->qp_num,
+        .target_qpn = (ctx->target_qp ? ctx->target_qp : qp)->qp_num,
+        .srqn = group->queues.srqn,
         .psn = (uint32_t)random_bits() & 0xffffff,
         .target_rkey = mr_buf_rkey(&memory->target),
         .credit_rkey = mr_buf_rkey(&memory->credit_area),
@@ -159,7 +165,7 @@ static struct ibv_sge receive_buffer(const struct cq_group *group, const struct 
     return (struct ibv_sge){
         .addr = (uintptr_t)(ctx->source + l->source_bytes + slot * l->receive_stride + start),
         /* siw takes no receive without a buffer, and some devices read a length of 0 as 2 GiB. */
-        .length = (uint32_t)max64(group->expected_length, 1),
+        .length = point_has(group->point, op_is_send) ? (uint32_t)max64(group->expected_length, 1) : 1,
         .lkey = mr_buf_lkey(&group->memory->local),
     };
 }
@@ -187,8 +193,8 @@ static void post_receives(struct cq_group *group, struct qp_ctx *ctx)
 
 static int by_qp_number(const void *left, const void *right)
 {
-    const uint32_t a = (*(struct qp_ctx *const *)left)->own.qpn;
-    const uint32_t b = (*(struct qp_ctx *const *)right)->own.qpn;
+    const uint32_t a = (*(struct qp_ctx *const *)left)->own.target_qpn;
+    const uint32_t b = (*(struct qp_ctx *const *)right)->own.target_qpn;
 
     return (a > b) - (a < b);
 }

@@ -14,7 +14,7 @@ struct worker_config {
     struct layout layout;
     enum side side;
     struct qp_config queues;
-    const struct gpu *gpu;
+    struct mem_choice memory;
     const char *peer;
     int64_t timeout;
     double ns_per_tick;

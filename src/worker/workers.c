@@ -130,6 +130,10 @@ void workers_list_qp_infos(const struct workers *workers, struct buffer *list)
         buffer_add_number(list, own->credit_rkey, 4);
         buffer_add_number(list, own->target, 8);
         buffer_add_number(list, own->credit_area, 8);
+        if (transport_of(&workers->config->point)->has_target_qp) {
+            buffer_add_number(list, own->target_qpn, 4);
+            buffer_add_number(list, own->srqn, 4);
+        }
     }
     for (const struct worker *w = workers->threads; w < workers->threads + workers->count; w++)
         for (size_t i = 0; i < rkey_count(workers->config); i++)
@@ -147,6 +151,11 @@ bool workers_take_qp_infos(struct workers *workers, struct bytes list)
         peer->credit_rkey = (uint32_t)bytes_take_number(&list, 4);
         peer->target = bytes_take_number(&list, 8);
         peer->credit_area = bytes_take_number(&list, 8);
+        peer->target_qpn = peer->qpn;
+        if (transport_of(&workers->config->point)->has_target_qp) {
+            peer->target_qpn = (uint32_t)bytes_take_number(&list, 4);
+            peer->srqn = (uint32_t)bytes_take_number(&list, 4);
+        }
     }
     for (const struct worker *w = workers->threads; w < workers->threads + workers->count; w++)
         for (size_t i = 0; i < rkey_count(workers->config); i++)

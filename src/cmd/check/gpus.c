@@ -13,10 +13,10 @@ static bool register_memory(const struct port *port, struct gpu *gpu, const char
     if (!pd)
         return out_of_memory(error);
 
-    const struct mr_config config = {.pd = pd, .source = {.kind = MEM_CUDA, .gpu = gpu}};
+    const struct mr_config config = {.pd = pd, .source = {.kind = gpu_memory_kind(gpu), .gpu = gpu}};
     const bool ok = mr_buf_open(&mr_buf, &config, 1, IBV_ACCESS_LOCAL_WRITE, error);
 
-    *registration = mr_buf.registration;
+    *registration = mr_buf.registration ? mr_buf.registration : "pinned host memory";
     mr_buf_close(&mr_buf);
     ibv_dealloc_pd(pd);
     return ok;

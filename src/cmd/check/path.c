@@ -68,12 +68,15 @@ static void try_point(struct check_log *log, const char *subject, struct point p
 
 static void try_operations(struct check_log *log, struct attempt *attempt)
 {
+    const bool is_efa = attempt->client->session.port.capabilities.link_layer == LINK_LAYER_EFA;
+    const enum transport reliable = is_efa ? TRANSPORT_SRD : TRANSPORT_RC;
+    const int64_t size = is_efa ? 4 * KIB : SEVERAL_PACKETS;
+
     for (enum op op = OP_SEND; op <= OP_CMP_SWAP; op++)
-        try_point(log, op_names[op], small_test(op, TRANSPORT_RC, op_is_atomic(op) ? 8 : SEVERAL_PACKETS),
-                  attempt);
+        try_point(log, op_names[op], small_test(op, reliable, op_is_atomic(op) ? 8 : size), attempt);
     try_point(log, "UC send", small_test(OP_SEND, TRANSPORT_UC, SEVERAL_PACKETS), attempt);
     try_point(log, "UD send", small_test(OP_SEND, TRANSPORT_UD, UNSET), attempt);
-    try_point(log, "zero length", small_test(OP_SEND, TRANSPORT_RC, 0), attempt);
+    try_point(log, "zero length", small_test(OP_SEND, reliable, 0), attempt);
 }
 
 /* Enough packets each way that a loss of 1 in 500 shows. */

@@ -2,11 +2,13 @@
 
 const char *gpu_registration(const struct gpu_facts *gpu)
 {
+    if (gpu->is_integrated)
+        return "pinned host memory";
     if (!gpu->gpudirect)
         return NULL;
     if (gpu->dma_buf && ibv_reg_dmabuf_mr)
         return "dma-buf";
-    return peer_memory_is_loaded() ? "peer-memory" : NULL;
+    return gpu->peer_memory ? "peer-memory" : NULL;
 }
 
 const struct port_facts *gpu_nearest_port(const struct gpu_facts *gpu, const struct survey *survey,
