@@ -73,10 +73,9 @@ int destroy_cq(const struct call *call)
     return 0;
 }
 
-int create_srq(const struct call *call)
+static int add_srq(const struct call *call, const struct ib_uverbs_create_xsrq *in,
+                   const struct mlx5_ib_create_srq *driver)
 {
-    const struct ib_uverbs_create_srq *in = call->in;
-    const struct mlx5_ib_create_srq *driver = (const void *)(in + 1);
     struct ib_uverbs_create_srq_resp *out = call->out;
 
     if (driver->flags)
@@ -88,7 +87,10 @@ int create_srq(const struct call *call)
     if (!srq)
         return ENOMEM;
     object_use(srq->pd = in->pd_handle, 1);
+    object_use(srq->xrcd = in->xrcd_handle, 1);
+    object_use(srq->cq = in->cq_handle, 1);
     srq->user = in->user_handle;
+    srq->user_index = driver->uidx;
     srq->rq = (struct receive_ring){.ring = driver->buf_addr,
                                     .record = driver->db_addr,
                                     .entries = power_of_two_from(in->max_wr + 1),
@@ -97,6 +99,28 @@ int create_srq(const struct call *call)
     out->max_wr = srq->rq.entries - 1;
     out->max_sge = in->max_sge;
     return 0;
+}
+
+int create_srq(const struct call *call)
+{
+    const struct ib_uverbs_create_srq *in = call->in;
+    const struct ib_uverbs_create_xsrq plain = {.user_handle = in->user_handle,
+                                                .pd_handle = in->pd_handle,
+                                                .max_wr = in->max_wr,
+                                                .max_sge = in->max_sge};
+
+    return add_srq(call, &plain, (const void *)(in + 1));
+}
+
+int create_xrc_srq(const struct call *call)
+{
+    const struct ib_uverbs_create_xsrq *in = call->in;
+
+    if (in->srq_type != IBV_SRQT_XRC)
+        return EOPNOTSUPP;
+    if (!object_in(call->context, XRCD, in->xrcd_handle) || !object_in(call->context, CQ, in->cq_handle))
+        return EINVAL;
+    return add_srq(call, in, (const void *)(in + 1));
 }
 
 int modify_srq(const struct call *call)
@@ -136,6 +160,8 @@ int destroy_srq(const struct call *call)
     ((struct ib_uverbs_destroy_srq_resp *)call->out)->events_reported =
         srq->async_events - async_withdraw(&srq->head, srq->user);
     object_use(srq->pd, -1);
+    object_use(srq->xrcd, -1);
+    object_use(srq->cq, -1);
     object_free(srq);
     return 0;
 }

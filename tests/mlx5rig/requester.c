@@ -20,18 +20,31 @@ void qp_fail(struct qp *qp)
     receives_flush(qp);
 }
 
-/* The responder, if the packets would reach it and, on RC, its answers would come back. */
+/* A DCI names its peer in each WQE. On RoCE, a DCT listens on one GID. */
+static struct qp *dct_of(const struct qp *qp, const struct wqe *wqe)
+{
+    const struct ib_uverbs_qp_dest path = path_in(wqe->address);
+    struct qp *dct = qp_numbered(be32toh(wqe->address->dqp_dct) & MASK_24);
+
+    if (!dct || !node_is_alive(node_of(dct)) || dct->type != QPT_DCT || dct->attr.qp_state != IBV_QPS_RTR ||
+        !path_arrives(&path) || qp->attr.pkey_index || dct->attr.pkey_index)
+        return NULL;
+    return !settings.roce || dct->attr.dest.sgid_index == path.sgid_index ? dct : NULL;
+}
+
+/* The responder, if the packets would reach it and, where it answers, its answers would come back. */
 static struct qp *peer_of(const struct qp *qp, const struct wqe *wqe)
 {
     const uint8_t port_mtu = port_attributes()->active_mtu;
+    const uint8_t peer_type = qp->type == IBV_QPT_XRC_SEND ? IBV_QPT_XRC_RECV : qp->type;
     struct qp *peer = qp_numbered(qp->attr.dest_qp_num);
 
-    if (!peer || !node_is_alive(node_of(peer)) || peer->type != qp->type || !path_arrives(&qp->attr.dest) ||
+    if (!peer || !node_is_alive(node_of(peer)) || peer->type != peer_type || !path_arrives(&qp->attr.dest) ||
         (peer->attr.qp_state != IBV_QPS_RTR && peer->attr.qp_state != IBV_QPS_RTS) || qp->attr.pkey_index ||
         peer->attr.pkey_index || (qp->attr.path_mtu > port_mtu && wqe->data.length > mtu_bytes(port_mtu)))
         return NULL;
-    if (qp->type == IBV_QPT_RC && (peer->attr.dest_qp_num != qp->number || !path_arrives(&peer->attr.dest) ||
-                                   peer->attr.rq_psn != qp->attr.sq_psn))
+    if (qp_is_reliable(qp) && (peer->attr.dest_qp_num != qp->number || !path_arrives(&peer->attr.dest) ||
+                               peer->attr.rq_psn != qp->attr.sq_psn))
         return NULL;
     return peer;
 }
@@ -63,9 +76,9 @@ static int send_connected(struct qp *qp, const struct wqe *wqe, const struct spa
         if (qp->timeouts > qp->attr.retry_cnt)
             return MLX5_CQE_SYNDROME_TRANSPORT_RETRY_EXC_ERR;
     }
-    struct qp *peer = peer_of(qp, wqe);
+    struct qp *peer = qp->type == QPT_DCI ? dct_of(qp, wqe) : peer_of(qp, wqe);
     const int outcome = peer ? respond(qp, wqe, reply, peer) : NO_ANSWER;
-    if (qp->type == IBV_QPT_RC && outcome)
+    if (qp_is_reliable(qp) && outcome)
         return outcome == NOT_READY   ? wait_for_receive(qp, peer)
                : outcome == NO_ANSWER ? wait_for_answer(qp)
                                       : outcome;
@@ -86,7 +99,7 @@ static int execute(struct qp *qp, struct wqe *wqe)
     struct span room;
     int outcome = wqe_decode(qp, wqe);
 
-    if (!outcome && wqe->address) {
+    if (!outcome && wqe->address && qp->type == IBV_QPT_UD) {
         respond_to_datagram(qp, wqe);
     } else if (!outcome && wqe->opcode != MLX5_OPCODE_NOP) {
         const bool rides = qp->scatters_replies && signalled && wqe_fetches(wqe) &&

@@ -1,6 +1,8 @@
 /* Changing a QP's state: which attributes each step needs, which it allows, and their bounds. */
 #include "rig.h"
 
+#include <rdma/mlx5-abi.h>
+
 enum {
     PLACE = IBV_QP_PKEY_INDEX | IBV_QP_PORT,
     PEER = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN,
@@ -11,38 +13,51 @@ enum {
     LATE_UD = IBV_QP_CUR_STATE | IBV_QP_QKEY,
 };
 
-/* The masks are for RC, UC and UD. */
-static const struct step {
-    enum ibv_qp_state from, to;
-    uint32_t needs[3], allows[3];
-} steps[] = {
-    {IBV_QPS_RESET,
-     IBV_QPS_INIT,
-     {PLACE | IBV_QP_ACCESS_FLAGS, PLACE | IBV_QP_ACCESS_FLAGS, PLACE | IBV_QP_QKEY},
-     {0}},
-    {IBV_QPS_INIT,
-     IBV_QPS_INIT,
-     {0},
-     {PLACE | IBV_QP_ACCESS_FLAGS, PLACE | IBV_QP_ACCESS_FLAGS, PLACE | IBV_QP_QKEY}},
-    {IBV_QPS_INIT, IBV_QPS_RTR, {PEER | RESPONDING, PEER}, {EARLY, EARLY, IBV_QP_PKEY_INDEX | IBV_QP_QKEY}},
-    {IBV_QPS_RTR,
-     IBV_QPS_RTS,
-     {IBV_QP_SQ_PSN | REQUESTING, IBV_QP_SQ_PSN, IBV_QP_SQ_PSN},
-     {LATE | IBV_QP_MIN_RNR_TIMER, LATE, LATE_UD}},
-    {IBV_QPS_RTS, IBV_QPS_RTS, {0}, {LATE | IBV_QP_MIN_RNR_TIMER, LATE, LATE_UD}},
+enum { TO_INIT, INIT_AGAIN, TO_RTR, TO_RTS, RTS_AGAIN, STEPS, NEVER = 1 << 30 };
+
+static const enum ibv_qp_state ends_of[STEPS][2] = {
+    {IBV_QPS_RESET, IBV_QPS_INIT}, {IBV_QPS_INIT, IBV_QPS_INIT}, {IBV_QPS_INIT, IBV_QPS_RTR},
+    {IBV_QPS_RTR, IBV_QPS_RTS},    {IBV_QPS_RTS, IBV_QPS_RTS},
 };
+
+/* clang-format off */
+#define CONNECTED_INIT {PLACE | IBV_QP_ACCESS_FLAGS}, {0, PLACE | IBV_QP_ACCESS_FLAGS}
+
+/* For each type of QP and each step. */
+static const struct {
+    uint32_t needs, allows;
+} masks[QP_TYPES][STEPS] = {
+    [IBV_QPT_RC] = {CONNECTED_INIT, {PEER | RESPONDING, EARLY},
+                    {IBV_QP_SQ_PSN | REQUESTING, LATE | IBV_QP_MIN_RNR_TIMER}, {0, LATE | IBV_QP_MIN_RNR_TIMER}},
+    [IBV_QPT_UC] = {CONNECTED_INIT, {PEER, EARLY}, {IBV_QP_SQ_PSN, LATE}, {0, LATE}},
+    [IBV_QPT_UD] = {{PLACE | IBV_QP_QKEY}, {0, PLACE | IBV_QP_QKEY}, {0, IBV_QP_PKEY_INDEX | IBV_QP_QKEY},
+                    {IBV_QP_SQ_PSN, LATE_UD}, {0, LATE_UD}},
+    [IBV_QPT_XRC_SEND] = {CONNECTED_INIT, {PEER, EARLY}, {IBV_QP_SQ_PSN | REQUESTING, LATE}, {0, LATE}},
+    [IBV_QPT_XRC_RECV] = {CONNECTED_INIT, {PEER | RESPONDING, EARLY},
+                          {IBV_QP_SQ_PSN | IBV_QP_TIMEOUT, LATE | IBV_QP_MIN_RNR_TIMER},
+                          {0, LATE | IBV_QP_MIN_RNR_TIMER}},
+    [QPT_DCI] = {{PLACE}, {0, PLACE}, {IBV_QP_PATH_MTU, IBV_QP_PKEY_INDEX | IBV_QP_AV},
+                 {IBV_QP_SQ_PSN | REQUESTING, IBV_QP_MIN_RNR_TIMER}, {0, IBV_QP_MIN_RNR_TIMER}},
+    [QPT_DCT] = {{PLACE | IBV_QP_ACCESS_FLAGS}, {NEVER}, {IBV_QP_MIN_RNR_TIMER | IBV_QP_AV | IBV_QP_PATH_MTU},
+                 {NEVER}, {NEVER}},
+};
+/* clang-format on */
 
 static bool step_is_legal(const struct qp *qp, enum ibv_qp_state to, uint32_t mask)
 {
     const enum ibv_qp_state from = qp->attr.qp_state;
-    const int type = qp->type - IBV_QPT_RC;
 
     mask &= ~(uint32_t)IBV_QP_STATE;
+    /* The kernel drops what only the other half of an XRC pair has a use for. */
+    if (qp->type == IBV_QPT_XRC_SEND)
+        mask &= ~(uint32_t)RESPONDING;
+    if (qp->type == IBV_QPT_XRC_RECV)
+        mask &= ~(uint32_t)REQUESTING | IBV_QP_TIMEOUT;
     if (to == IBV_QPS_RESET || (to == IBV_QPS_ERR && from != IBV_QPS_RESET))
-        return !mask;
-    for (const struct step *step = steps; step < steps + COUNT_OF(steps); step++)
-        if (step->from == from && step->to == to)
-            return (mask & ~step->allows[type]) == step->needs[type];
+        return !mask && qp->type != QPT_DCT;
+    for (size_t step = 0; step < STEPS; step++)
+        if (ends_of[step][0] == from && ends_of[step][1] == to)
+            return (mask & ~masks[qp->type][step].allows) == masks[qp->type][step].needs;
     return false;
 }
 
@@ -111,6 +126,15 @@ static void reset(struct qp *qp)
     qp->resume_at = 0;
 }
 
+/* Only now does the card make the DCT. It takes as many reads as any DCI sends. */
+static void start_dct(struct qp *qp, struct ib_uverbs_ex_modify_qp_resp *out)
+{
+    out->response_length = sizeof *out;
+    *(struct mlx5_ib_modify_qp_resp *)(out + 1) = (struct mlx5_ib_modify_qp_resp){
+        .response_length = sizeof(struct mlx5_ib_modify_qp_resp), .dctn = qp->number};
+    qp->attr.max_dest_rd_atomic = MAX_RD_ATOMIC;
+}
+
 int modify_qp(const struct call *call)
 {
     const struct ib_uverbs_modify_qp *in = call->in;
@@ -124,6 +148,8 @@ int modify_qp(const struct call *call)
     if (!step_is_legal(qp, to, in->attr_mask) || !values_are_legal(in))
         return EINVAL;
     keep_values(&qp->attr, in);
+    if (to == IBV_QPS_RTR && qp->type == QPT_DCT)
+        start_dct(qp, call->out);
     if (to == IBV_QPS_RESET)
         reset(qp);
     if (to == IBV_QPS_ERR)

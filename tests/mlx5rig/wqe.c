@@ -3,10 +3,16 @@
 
 enum { UNWRITTEN = 0xee };
 
-enum { RC = 1 << IBV_QPT_RC, UC = 1 << IBV_QPT_UC, UD = 1 << IBV_QPT_UD, LONG_ADDRESS = MLX5_EXTENDED_UD_AV };
+/* RC stands for every reliable type. */
+enum {
+    RC = 1 << IBV_QPT_RC | 1 << IBV_QPT_XRC_SEND | 1 << QPT_DCI,
+    UC = 1 << IBV_QPT_UC,
+    UD = 1 << IBV_QPT_UD,
+    LONG_ADDRESS = MLX5_EXTENDED_UD_AV
+};
 
 static const struct {
-    uint8_t transports;
+    uint16_t transports;
     bool remote, atomic;
 } shapes[256] = {
     [MLX5_OPCODE_NOP] = {RC | UC | UD},
@@ -77,11 +83,12 @@ static int decode_data(const struct qp *qp, struct wqe *wqe, uint32_t at)
     return 0;
 }
 
-static bool length_is_legal(const struct wqe *wqe)
+static bool length_is_legal(const struct qp *qp, const struct wqe *wqe)
 {
     if (wqe->operands)
         return wqe->data.length == sizeof(uint64_t);
-    return wqe->data.length <= (wqe->address ? mtu_bytes(port_attributes()->active_mtu) : MAX_MESSAGE);
+    return wqe->data.length <=
+           (qp->type == IBV_QPT_UD ? mtu_bytes(port_attributes()->active_mtu) : MAX_MESSAGE);
 }
 
 int wqe_decode(const struct qp *qp, struct wqe *wqe)
@@ -96,7 +103,11 @@ int wqe_decode(const struct qp *qp, struct wqe *wqe)
         return malformed(qp, "has an opcode that this transport, or this model, lacks");
     if (wqe->opcode == MLX5_OPCODE_NOP)
         return 0;
-    if (qp->type == IBV_QPT_UD) {
+    if (qp->type == IBV_QPT_XRC_SEND) {
+        wqe->xrc_srq = be32toh(*(const uint32_t *)(wqe->bytes + at));
+        at += SEGMENT;
+    }
+    if (qp->type == IBV_QPT_UD || qp->type == QPT_DCI) {
         wqe->address = (const void *)(wqe->bytes + at);
         at += be32toh(wqe->address->dqp_dct) & LONG_ADDRESS ? (uint32_t)sizeof *wqe->address : SEGMENT;
     }
@@ -111,10 +122,23 @@ int wqe_decode(const struct qp *qp, struct wqe *wqe)
     if (at > wqe->size)
         return malformed(qp, "is too short for its opcode");
     const int syndrome = decode_data(qp, wqe, at);
-    if (syndrome || length_is_legal(wqe))
+    if (syndrome || length_is_legal(qp, wqe))
         return syndrome;
     violation("a message on QP %#x has a length that its kind cannot have", qp->number);
     return MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR;
+}
+
+struct ib_uverbs_qp_dest path_in(const struct mlx5_wqe_av *address)
+{
+    struct ib_uverbs_qp_dest path = {.dlid = be16toh(address->rlid)};
+
+    if (be32toh(address->dqp_dct) & MLX5_EXTENDED_UD_AV) {
+        path.is_global = settings.roce || be32toh(address->grh_gid_fl) >> 30 & 1;
+        path.sgid_index = (uint8_t)(be32toh(address->grh_gid_fl) >> 20);
+        path.hop_limit = address->hop_limit;
+        memcpy(path.dgid, address->rgid, sizeof path.dgid);
+    }
+    return path;
 }
 
 void doorbells_clear(uint8_t *page)
