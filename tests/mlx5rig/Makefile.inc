@@ -10,7 +10,9 @@ tests_mlx5rig_libmlx5rig_so_SOURCES = \
 	tests/mlx5rig/queues.c tests/mlx5rig/receive.c tests/mlx5rig/registers.c tests/mlx5rig/report.c \
 	tests/mlx5rig/requester.c tests/mlx5rig/responder.c tests/mlx5rig/rig.h tests/mlx5rig/settings.c \
 	tests/mlx5rig/store.c tests/mlx5rig/sysfs.c tests/mlx5rig/transitions.c tests/mlx5rig/trap.c \
-	tests/mlx5rig/uverbs.c tests/mlx5rig/wqe.c
+	tests/mlx5rig/uverbs.c tests/mlx5rig/wqe.c \
+	tests/mlx5rig/efa/complete.c tests/mlx5rig/efa/device.c tests/mlx5rig/efa/efa.h tests/mlx5rig/efa/execute.c \
+	tests/mlx5rig/efa/queues.c
 tests_mlx5rig_libmlx5rig_so_CFLAGS = $(AM_CFLAGS) -U_FORTIFY_SOURCE -fno-strict-aliasing -fPIC -fvisibility=hidden
 tests_mlx5rig_libmlx5rig_so_LDFLAGS = -shared -Wl,-Bsymbolic,-z,now
 tests_mlx5rig_libmlx5rig_so_LDADD =

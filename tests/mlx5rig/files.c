@@ -15,8 +15,8 @@
 
 #define VERBS_NODE "/dev/infiniband/uverbs0"
 #define CM_NODE "/dev/infiniband/rdma_cm"
-#define SYSFS_DEVICE "/sys/class/infiniband/" DEVICE_NAME "/" /* for programs that ignore SYSFS_PATH */
-#define STAND_IN "/dev/null"                                  /* sysfs gives its device number */
+#define SYSFS_DEVICES "/sys/class/infiniband/" /* for programs that ignore SYSFS_PATH */
+#define STAND_IN "/dev/null"                   /* sysfs gives its device number */
 
 enum { MAX_FILES = 1 << 20 };
 
@@ -78,7 +78,7 @@ API int open(const char *path, int flags, ...)
     va_start(rest, flags);
     const mode_t mode = flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, mode_t) : 0;
     va_end(rest);
-    if (!strncmp(path, SYSFS_DEVICE, strlen(SYSFS_DEVICE))) {
+    if (!strncmp(path, SYSFS_DEVICES, strlen(SYSFS_DEVICES))) {
         char ours[PATH_MAX];
 
         snprintf(ours, sizeof ours, "%s%s", settings.folder, path + strlen("/sys"));
@@ -86,6 +86,8 @@ API int open(const char *path, int flags, ...)
     }
     if (kind == FREE)
         return NEXT(open)(path, flags, mode);
+    if (kind == CM_CHANNEL && settings.efa)
+        return result_of(ENOENT);
     if (result_of(host_join()))
         return -1;
     host_lock();
@@ -178,7 +180,7 @@ API void *mmap(void *address, size_t length, int protection, int flags, int fd, 
     if (!context)
         return NEXT(mmap)(address, length, protection, flags, fd, offset);
     host_lock();
-    void *page = uar_map(context, offset);
+    void *page = settings.efa ? efa_map(context, offset, length, protection) : uar_map(context, offset);
     host_unlock();
     return page;
 }

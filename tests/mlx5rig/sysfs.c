@@ -7,29 +7,26 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define DEVICE "infiniband/" DEVICE_NAME "/"
+/* A name that starts with this is inside the device's folder. */
+#define DEVICE "/"
 #define PORT DEVICE "ports/1/"
 
-static const struct {
+struct entry {
     const char *name, *text, *roce_text;
-} fixed[] = {
+};
+
+static const struct entry mlx5_entries[] = {
     {"vendor", "0x15b3", NULL}, /* UCX takes the folder two above the device's for its PCI function. */
     {"device", "0x101b", NULL},
     {"misc/rdma_cm/abi_version", "4", NULL},
-    {"infiniband_verbs/abi_version", "6", NULL},
-    {"infiniband_verbs/uverbs0/abi_version", "1", NULL},
-    {"infiniband_verbs/uverbs0/dev", "1:3", NULL},
-    {"infiniband_verbs/uverbs0/ibdev", DEVICE_NAME, NULL},
     {DEVICE "node_type", "1: CA", NULL},
     {DEVICE "node_guid", "0200:0000:0000:0515", NULL},
     {DEVICE "sys_image_guid", "0200:0000:0000:0515", NULL},
     {DEVICE "fw_ver", "20.39.1002", NULL},
     {DEVICE "board_id", "MLX5RIG", NULL},
     {DEVICE "device/modalias", "pci:v000015B3d0000101Bsv000015B3sd00000007bc02sc07i00", NULL},
-    {DEVICE "device/numa_node", "-1", NULL},
     {DEVICE "device/current_link_speed", "16.0 GT/s PCIe", NULL},
     {DEVICE "device/current_link_width", "16", NULL},
-    {PORT "state", "4: ACTIVE", NULL},
     {PORT "link_layer", "InfiniBand", "Ethernet"},
     {PORT "rate", "200 Gb/sec (4X HDR)", "100 Gb/sec (4X EDR)"},
     {PORT "counters/symbol_error", "0", NULL},
@@ -39,6 +36,23 @@ static const struct {
     {PORT "hw_counters/lifespan", "10", NULL},
     {PORT "hw_counters/packet_seq_err", "0", NULL},
     {PORT "hw_counters/implied_nak_seq_err", "0", NULL},
+};
+
+static const struct entry efa_entries[] = {
+    {DEVICE "node_type", "7: unspecified", NULL},
+    {DEVICE "node_guid", "0000:0000:0000:0000", NULL},
+    {DEVICE "device/modalias", "pci:v00001D0Fd0000EFA1sv00001D0Fsd0000EFA1bc02sc00i00", NULL},
+    {PORT "link_layer", "Unknown", NULL},
+    {PORT "rate", "100 Gb/sec (4X EDR)", NULL},
+    {PORT "hw_counters/rx_drops", "0", NULL},
+};
+
+static const struct entry common_entries[] = {
+    {"infiniband_verbs/abi_version", "6", NULL},
+    {"infiniband_verbs/uverbs0/abi_version", "1", NULL},
+    {"infiniband_verbs/uverbs0/dev", "1:3", NULL},
+    {DEVICE "device/numa_node", "-1", NULL},
+    {PORT "state", "4: ACTIVE", NULL},
 };
 
 static const char *const counter_names[COUNTERS] = {
@@ -51,7 +65,10 @@ static int open_entry(const char *name)
 {
     char path[PATH_MAX];
 
-    snprintf(path, sizeof path, "%s/class/%s", settings.folder, name);
+    if (*name == *DEVICE)
+        snprintf(path, sizeof path, "%s/class/infiniband/%s%s", settings.folder, settings.device_name, name);
+    else
+        snprintf(path, sizeof path, "%s/class/%s", settings.folder, name);
     make_folders(path);
     return open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 }
@@ -89,15 +106,23 @@ static bool put_gid(const struct ibv_gid_entry *entry)
            (!settings.roce || put_indexed("gid_attrs/ndevs", index, "lo"));
 }
 
+static bool put_all(const struct entry *entries, size_t count)
+{
+    for (const struct entry *entry = entries; entry < entries + count; entry++)
+        if (!put(entry->name, settings.roce && entry->roce_text ? entry->roce_text : entry->text))
+            return false;
+    return true;
+}
+
 bool sysfs_create(void)
 {
     struct ibv_gid_entry entry;
-    bool ok = true;
+    bool ok = settings.efa ? put_all(efa_entries, COUNT_OF(efa_entries))
+                           : put_all(mlx5_entries, COUNT_OF(mlx5_entries));
 
-    for (size_t i = 0; i < COUNT_OF(fixed); i++)
-        ok = ok &&
-             put(fixed[i].name, settings.roce && fixed[i].roce_text ? fixed[i].roce_text : fixed[i].text);
-    for (size_t i = 0; i < COUNTERS; i++)
+    ok = ok && put_all(common_entries, COUNT_OF(common_entries));
+    ok = ok && put("infiniband_verbs/uverbs0/ibdev", settings.device_name);
+    for (size_t i = 0; i < COUNTERS && !settings.efa; i++)
         ok = ok && put(counter_names[i], "0");
     for (uint32_t i = 0; i < port_attributes()->pkey_tbl_len; i++)
         ok = ok && put_indexed("pkeys", i, i ? "0x0000" : "0xffff");

@@ -43,25 +43,23 @@ static const struct {
 };
 /* clang-format on */
 
-static bool step_is_legal(const struct qp *qp, enum ibv_qp_state to, uint32_t mask)
+bool step_is_legal(uint8_t type, enum ibv_qp_state from, enum ibv_qp_state to, uint32_t mask)
 {
-    const enum ibv_qp_state from = qp->attr.qp_state;
-
     mask &= ~(uint32_t)IBV_QP_STATE;
     /* The kernel drops what only the other half of an XRC pair has a use for. */
-    if (qp->type == IBV_QPT_XRC_SEND)
+    if (type == IBV_QPT_XRC_SEND)
         mask &= ~(uint32_t)RESPONDING;
-    if (qp->type == IBV_QPT_XRC_RECV)
+    if (type == IBV_QPT_XRC_RECV)
         mask &= ~(uint32_t)REQUESTING | IBV_QP_TIMEOUT;
     if (to == IBV_QPS_RESET || (to == IBV_QPS_ERR && from != IBV_QPS_RESET))
-        return !mask && qp->type != QPT_DCT;
+        return !mask && type != QPT_DCT;
     for (size_t step = 0; step < STEPS; step++)
         if (ends_of[step][0] == from && ends_of[step][1] == to)
-            return (mask & ~masks[qp->type][step].allows) == masks[qp->type][step].needs;
+            return (mask & ~masks[type][step].allows) == masks[type][step].needs;
     return false;
 }
 
-static bool values_are_legal(const struct ib_uverbs_modify_qp *in)
+bool values_are_legal(const struct ib_uverbs_modify_qp *in)
 {
     const struct {
         uint32_t bit;
@@ -95,7 +93,7 @@ static struct ib_uverbs_qp_dest kept_path(const struct ib_uverbs_qp_dest *given)
 }
 
 /* The card's fields are narrow, and the driver lets the rest of a value fall off. */
-static void keep_values(struct ib_uverbs_modify_qp *attr, const struct ib_uverbs_modify_qp *in)
+void keep_values(struct ib_uverbs_modify_qp *attr, const struct ib_uverbs_modify_qp *in)
 {
 #define KEEP(bit, field, bits) (attr->field = in->attr_mask & (bit) ? in->field & (bits) : attr->field)
     KEEP(IBV_QP_PORT, port_num, 0xff);
@@ -145,7 +143,7 @@ int modify_qp(const struct call *call)
     const enum ibv_qp_state to = in->attr_mask & IBV_QP_STATE ? in->qp_state : qp->attr.qp_state;
     if (to == IBV_QPS_SQD)
         return EOPNOTSUPP;
-    if (!step_is_legal(qp, to, in->attr_mask) || !values_are_legal(in))
+    if (!step_is_legal(qp->type, qp->attr.qp_state, to, in->attr_mask) || !values_are_legal(in))
         return EINVAL;
     keep_values(&qp->attr, in);
     if (to == IBV_QPS_RTR && qp->type == QPT_DCT)
