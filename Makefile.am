@@ -10,7 +10,7 @@ rdmabench_LDADD = $(PRODUCT_LIBS)
 
 noinst_LIBRARIES = librdmabench.a
 librdmabench_a_SOURCES =
-check_PROGRAMS = tests/gpu/libcuda.so.1 tests/rogue/rogue
+check_PROGRAMS = tests/gpu/libcuda.so.1 tests/gpu/amd/libamdhip64.so.6 tests/rogue/rogue
 TESTS =
 EXTRA_DIST = .clang-format .clang-tidy docs man results scripts
 CLEANFILES = tests/fuzz/*.fuzz
@@ -20,10 +20,15 @@ AM_DEFAULT_SOURCE_EXT = .c
 LDADD = $(PRODUCT_LIBS) $(CMOCKA_LIBS)
 tests_sim_libsimnic_so_LDADD =
 
-tests_gpu_libcuda_so_1_SOURCES = tests/gpu/driver.c
+tests_gpu_libcuda_so_1_SOURCES = tests/gpu/driver.c tests/gpu/driver.h
 tests_gpu_libcuda_so_1_CFLAGS = $(AM_CFLAGS) -fPIC
 tests_gpu_libcuda_so_1_LDFLAGS = -shared -Wl,-soname,libcuda.so.1
 tests_gpu_libcuda_so_1_LDADD =
+
+tests_gpu_amd_libamdhip64_so_6_SOURCES = tests/gpu/driver.c tests/gpu/driver.h tests/gpu/hip.c
+tests_gpu_amd_libamdhip64_so_6_CFLAGS = $(AM_CFLAGS) -fPIC
+tests_gpu_amd_libamdhip64_so_6_LDFLAGS = -shared -Wl,-Bsymbolic,-soname,libamdhip64.so.6
+tests_gpu_amd_libamdhip64_so_6_LDADD =
 
 # With CC=clang, once librdmabench.a is built: make tests/fuzz/NAME.fuzz
 SUFFIXES = .fuzz

@@ -42,9 +42,15 @@ static bool take_host(struct cmdline *cmdline, struct error *error)
     return net_options_are_valid(&cmdline->options.net, error);
 }
 
+static const struct net_options *with_carrier(struct net_options *net)
+{
+    net->tcp = net->tcp || device_lacks_cm(net->devices);
+    return net;
+}
+
 static enum exit_code run_test(struct cmdline *cmdline)
 {
-    const struct options *options = &cmdline->options;
+    struct options *options = &cmdline->options;
     struct terminal terminal;
     struct error error;
 
@@ -57,19 +63,21 @@ static enum exit_code run_test(struct cmdline *cmdline)
     const struct observer observer =
         terminal_observer(&terminal, files_take_standard_output(&options->files) ? stderr : stdout);
     stop_signals_init();
-    return run_test_sweeps(cmdline->tests, cmdline->test_count, &options->net, &options->files, &observer);
+    return run_test_sweeps(cmdline->tests, cmdline->test_count, with_carrier(&options->net), &options->files,
+                           &observer);
 }
 
 static enum exit_code run_mesh(struct cmdline *cmdline)
 {
-    const struct options *options = &cmdline->options;
+    struct options *options = &cmdline->options;
 
-    return mesh_run(&(struct mesh_request){cmdline->tests, options->mesh, options->net, options->files});
+    return mesh_run(
+        &(struct mesh_request){cmdline->tests, options->mesh, *with_carrier(&options->net), options->files});
 }
 
 static enum exit_code run_server(struct cmdline *cmdline)
 {
-    const struct net_options *net = &cmdline->options.net;
+    const struct net_options *net = with_carrier(&cmdline->options.net);
     struct server_options *options = &cmdline->options.server;
     struct error error = {0};
 
@@ -109,7 +117,7 @@ static enum exit_code run_check(struct cmdline *cmdline)
     if (!take_host(cmdline, &error))
         return refuse(&error);
     stop_signals_init();
-    return check_run(&cmdline->options.net);
+    return check_run(with_carrier(&cmdline->options.net));
 }
 
 static enum exit_code run_report(struct cmdline *cmdline)

@@ -100,6 +100,9 @@ static void lay_out_working_set(struct layout *l, const struct point *p)
     l->slots = l->places;
     if (p->access == ACCESS_RANDOM)
         l->slots = min64(l->places, max64(most_addresses(l, p), max64(slots_needed(p), l->mrs)));
+    /* Out of order, only whole multiples of the depth keep two messages in flight off one buffer. */
+    if (l->completes_in_any_order && is_on(p->verify) && l->slots > p->depth)
+        l->slots -= l->slots % p->depth;
 }
 
 static int64_t least_common_multiple(int64_t a, int64_t b)

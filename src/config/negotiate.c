@@ -204,12 +204,21 @@ static bool setup_features_fit(const struct point *p, const struct capabilities 
     return true;
 }
 
+void point_suit_link(struct point *point, const struct capabilities ends[2])
+{
+    if (ends[SIDE_CLIENT].link_layer != LINK_LAYER_EFA || point_times_setup(point))
+        return;
+    point->transport = or_default(point->transport, TRANSPORT_SRD);
+    if (point->op == UNSET && point->mix == UNSET &&
+        min64(ends[SIDE_CLIENT].max_srd_write, ends[SIDE_SERVER].max_srd_write) <= 0)
+        point->op = OP_SEND;
+}
+
 bool point_agree(struct point *point, const struct capabilities ends[2], struct error *error)
 {
     const int64_t link_layer = ends[SIDE_CLIENT].link_layer;
 
-    if (link_layer == LINK_LAYER_EFA && !point_times_setup(point))
-        point->transport = or_default(point->transport, TRANSPORT_SRD);
+    point_suit_link(point, ends);
     point_fill_defaults(point);
     if (!point_is_possible(point, error))
         return false;

@@ -11,4 +11,8 @@
  */
 bool point_agree(struct point *point, const struct capabilities ends[2], struct error *error);
 
+/* The first step of point_agree. EFA has no RC, and its first cards cannot write, so it has its own defaults.
+ */
+void point_suit_link(struct point *point, const struct capabilities ends[2]);
+
 #endif

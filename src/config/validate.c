@@ -68,7 +68,8 @@ static bool operation_fits(const struct point *p, struct error *error)
     if (!transport->has_write && !op_is_send(p->op))
         return unsupported(error, "%s carries only send and send-imm, not %s", transport->title, op);
     if ((!transport->has_read && p->op == OP_READ) || (!transport->has_atomics && op_is_atomic(p->op)))
-        return unsupported(error, "%s has no %s; use --transport rc", transport->title, op);
+        return unsupported(error, "%s has no %s%s", transport->title, op,
+                           transport->is_unordered ? "" : "; use --transport rc");
     if (op_is_atomic(p->op) && p->size != 8)
         return unsupported(error, "atomics are always 8 bytes");
     if (!transport->is_reliable && p->op == OP_WRITE && p->size == 0)

@@ -28,12 +28,7 @@ static size_t sent_content_size(const struct cq_group *group)
 
 static int64_t slot_of(const struct cq_group *group, uint64_t sequence)
 {
-    const struct layout *l = group->layout;
-    /* Out of order, only whole multiples of the depth keep two messages in flight off one buffer. */
-    const int64_t spare =
-        l->completes_in_any_order && is_on(group->point->verify) ? l->slots % group->point->depth : 0;
-
-    return (int64_t)(sequence % (uint64_t)(l->slots - spare));
+    return (int64_t)(sequence % (uint64_t)group->layout->slots);
 }
 
 static uint8_t *slot_in(const struct cq_group *group, uint8_t *base, uint64_t sequence)
@@ -233,7 +228,8 @@ void payload_prepare_target(struct cq_group *group, const struct qp_ctx *ctx)
 
     if (!is_on(p->verify) || op_is_atomic(p->op))
         return;
-    blank_receives(group, ctx);
+    if (op_is_send(p->op))
+        blank_receives(group, ctx);
     for (uint64_t slot = 0; slot < (uint64_t)group->layout->slots; slot++) {
         if (point_reads_back(p) && group->layout->initiates)
             blank(group, &memory->local, slot_in(group, ctx->source, slot) + group->layout->working_set);

@@ -15,6 +15,10 @@ static const struct {
     {IBV_WC_RETRY_EXC_ERR, true,
      "nothing was acknowledged: the peer is gone, the link is down, or the path drops this MTU, SL or ToS; a "
      "higher --qp-timeout rides out longer pauses"},
+    {IBV_WC_RESP_TIMEOUT_ERR, true,
+     "the peer's device does not answer; on EFA, the security group must allow all traffic to and from "
+     "itself"},
+    {IBV_WC_REM_INV_RD_REQ_ERR, true, "the peer's QP is gone, or has failed"},
     {IBV_WC_WR_FLUSH_ERR, true, "the connection broke, for a reason that the other end or dmesg may give"},
     {IBV_WC_LOC_QP_OP_ERR, true,
      "the connection broke under this request, or the driver is at fault; see dmesg"},
@@ -86,7 +90,7 @@ void completion_failed(struct cq_group *group, const struct ibv_wc *wc)
         fail(&error, "'%s' on %s to %s (vendor code %#x): %s", ibv_wc_status_str(wc->status),
              name_of_qp(group, wc->qp_num).text, group->peer, wc->vendor_err, causes);
     error.symptom = symptom;
-    if (wc->status == IBV_WC_RETRY_EXC_ERR)
+    if (wc->status == IBV_WC_RETRY_EXC_ERR || wc->status == IBV_WC_RESP_TIMEOUT_ERR)
         error.code = ERROR_NO_DATA;
     cq_group_fail(group, &error);
 }

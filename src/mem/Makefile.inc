@@ -6,6 +6,7 @@ librdmabench_a_SOURCES += \
 	src/mem/gpu.h \
 	src/mem/gpu_driver.h \
 	src/mem/hip.c \
+	src/mem/hip.def \
 	src/mem/host.c \
 	src/mem/host.h \
 	src/mem/memory.c \

@@ -6,42 +6,23 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
-/* The part of the API that is used. Each returns 0, or a hipError_t or hsa_status_t. */
+/* clang-format off */
 static struct {
-    int (*init)(unsigned flags);
+#define HIP_FUNCTION(member, name, ...) int (*member)(__VA_ARGS__);
+#include "mem/hip.def"
     const char *(*error_string)(int result);
-    int (*device_count)(int *count);
-    int (*device_name)(char *name, int size, int device);
-    int (*device_bus_id)(char *text, int size, int device);
-    int (*device_by_bus_id)(int *device, const char *text);
-    int (*set_device)(int device);
-    int (*synchronize)(void);
-    int (*allocate)(void **address, size_t size);
-    int (*free)(void *address);
-    int (*fill)(void *address, unsigned char value, size_t size);
-    int (*copy_in)(void *to, void *from, size_t size);
-    int (*copy_out)(void *to, void *from, size_t size);
     int (*export_dma_buf)(const void *address, size_t size, int *fd, uint64_t *offset);
 } hip;
 
 static const struct library_function functions[] = {
-    {"hipInit", &hip.init, false},
+#define HIP_FUNCTION(member, name, ...) {#name, &hip.member, false},
+#include "mem/hip.def"
     {"hipGetErrorString", &hip.error_string, false},
-    {"hipGetDeviceCount", &hip.device_count, false},
-    {"hipDeviceGetName", &hip.device_name, false},
-    {"hipDeviceGetPCIBusId", &hip.device_bus_id, false},
-    {"hipDeviceGetByPCIBusId", &hip.device_by_bus_id, false},
-    {"hipSetDevice", &hip.set_device, false},
-    {"hipDeviceSynchronize", &hip.synchronize, false},
-    {"hipMalloc", &hip.allocate, false},
-    {"hipFree", &hip.free, false},
-    {"hipMemsetD8", &hip.fill, false},
-    {"hipMemcpyHtoD", &hip.copy_in, false},
-    {"hipMemcpyDtoH", &hip.copy_out, false},
     /* ROCm 5.6. It is in the HSA runtime, which HIP's library loads. */
     {"hsa_amd_portable_export_dmabuf", &hip.export_dma_buf, true},
     {0},
 };
+/* clang-format on */
 
 static struct error load_error;
 

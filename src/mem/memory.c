@@ -13,6 +13,17 @@ const struct mem_ops *const mem_kinds[MEM_KIND_COUNT] = {
     [MEM_HIP] = &hip_memory,
 };
 
+bool mem_choice_fits(const struct point *point, struct mem_choice choice, enum side side, struct error *error)
+{
+    if (is_mapped_file(choice.file) && is_on(point->hugepages))
+        return unsupported(error, "the %s's buffers are in --mmap, so --hugepages cannot apply",
+                           side_names[side]);
+    if (choice.gpu && gpu_memory_kind(choice.gpu) == MEM_CUDA_PINNED && is_on(point->data_direct))
+        return unsupported(error, "the %s's GPU is integrated, so --data-direct cannot apply",
+                           side_names[side]);
+    return true;
+}
+
 struct mem_source mem_source_of(const struct point *point, struct mem_choice choice, int64_t node,
                                 double footprint)
 {

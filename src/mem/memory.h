@@ -60,4 +60,8 @@ static inline bool mem_is_on_device(enum mem_kind kind)
     return mem_kinds[kind]->read != NULL;
 }
 
+/* Refuses a setting that this kind of memory would leave without effect. */
+bool mem_choice_fits(const struct point *point, struct mem_choice choice, enum side side,
+                     struct error *error);
+
 #endif

@@ -307,6 +307,9 @@ static bool flags_agree(const struct invocation *in, struct error *error)
         return fail(error, "--use_cuda_dmabuf needs --use_cuda or --use_cuda_bus_id");
     if (is_given(in, FLAG_ROCM_DMABUF) && !is_given(in, FLAG_ROCM))
         return fail(error, "--use_rocm_dmabuf needs --use_rocm");
+    if (number_of(in, FLAG_CUDA_TYPE) > 0)
+        return fail(error, "--cuda_mem_type=%s is refused: GPU buffers are plain device memory, type 0",
+                    text_of(in, FLAG_CUDA_TYPE));
     if (is_given(in, FLAG_PCIE_MAPPING) && !is_given(in, FLAG_DATA_DIRECT))
         return fail(error, "--use_cuda_pcie_mapping is applied only with --use_data_direct");
     return true;

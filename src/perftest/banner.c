@@ -53,7 +53,6 @@ static struct phrase title_of(const struct point *p)
 
 static void add_kind(struct banner *b, const struct invocation *in, const struct connected_info *info)
 {
-
     const struct port *port = &info->session->port;
     const struct point *p = info->point;
     const bool relaxed = info->workers->config->layout.relaxed_ordering;

@@ -31,12 +31,6 @@ static void on_sample(void *context, double ns)
     printer_sample(((struct perftest_client *)context)->printer, ns);
 }
 
-static void on_failure(void *context, struct error *error, bool has_connected)
-{
-    (void)context;
-    add_perftest_phrase(error, !has_connected);
-}
-
 static void on_row(void *context, const struct result *result)
 {
     struct perftest_client *state = context;
@@ -82,7 +76,7 @@ enum exit_code perftest_run_client(struct printer *printer, const struct local_o
                                       .on_plan = on_plan,
                                       .on_connected = on_connected,
                                       .on_sample = on_sample,
-                                      .on_failure = on_failure,
+                                      .heading_of = perftest_phrase,
                                       .on_row = on_row};
     struct test_sweep test = {0};
     struct net_options net = net_options_defaults();

@@ -59,7 +59,7 @@ bool figures_of_server_interval(struct table_row *f, const struct point_result *
     if (peer->cpu_window > 0) {
         const double both_per_s = per_s + rate_of(peer->completed, peer->cpu_window);
 
-        f->all = (struct traffic){messages + peer->completed, both_per_s, both_per_s};
+        f->all = (struct traffic){messages, both_per_s, both_per_s};
         return true;
     }
     if (point_initiates(p, SIDE_SERVER) && !point_is_reliable(p))

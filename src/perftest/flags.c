@@ -43,7 +43,6 @@ enum {
 static const char raw[] = "there is no raw Ethernet test", crypto[] = "there is no vendor crypto",
                   vendor[] = "it needs a vendor's own library", dc[] = "a DCI has one stream",
                   memory[] = "buffers are in host memory, in a file, or on an NVIDIA or AMD GPU",
-                  cuda[] = "GPU buffers are plain device memory, and no kernel touches them",
                   file[] = "the payload is zeros, or the pattern of --data_validation";
 
 /* clang-format off */
@@ -118,6 +117,7 @@ const struct flag flags[] = {
     {"use_cuda_dmabuf", 0, FLAG_DMABUF, SCOPE_OWN, ANY, SWITCH, "insist on dma-buf, which is tried first anyway"},
     {"use_data_direct", 0, FLAG_DATA_DIRECT, SCOPE_EITHER, ANY, SWITCH, "reach the GPU through the device's Data Direct port"},
     {"use_cuda_pcie_mapping", 0, FLAG_PCIE_MAPPING, SCOPE_OWN, ANY, SWITCH, "only with --use_data_direct, which implies it"},
+    {"cuda_mem_type", 0, FLAG_CUDA_TYPE, SCOPE_OWN, ANY, NUMBER(0, 255), "only 0, device memory"},
     {"use_rocm", 0, FLAG_ROCM, SCOPE_OWN, ANY, NUMBER(0, MAX_GPUS - 1), "this end's buffers on that AMD GPU"},
     {"use_rocm_dmabuf", 0, FLAG_ROCM_DMABUF, SCOPE_OWN, ANY, SWITCH, "insist on dma-buf, which is tried first anyway"},
     {"mmap", 0, FLAG_MMAP, SCOPE_OWN, ANY, TEXT("file"), "this end's buffers in a file or device, which is overwritten"},
@@ -166,7 +166,7 @@ const struct flag flags[] = {
     REFUSED("payload_file_path", 0, VALUE, file),
     REFUSED("dlid", 0, VALUE, "packets always go to the LID that the peer reports"),
 
-    REFUSED("cuda_mem_type", 0, VALUE, cuda), REFUSED("gpu_touch", 0, VALUE, cuda),
+    REFUSED("gpu_touch", 0, VALUE, "no kernel runs on the GPU"),
     REFUSED("use_musa", 0, VALUE, memory), REFUSED("use_musa_bus_id", 0, VALUE, memory),
     REFUSED("use_musa_dmabuf", 0, SWITCH, memory), REFUSED("use_musa_pcie_mapping", 0, SWITCH, memory),
     REFUSED("use_neuron", 0, VALUE, memory), REFUSED("use_neuron_dmabuf", 0, SWITCH, memory),

@@ -4,17 +4,19 @@
 
 #include "util/error.h"
 
-/* Puts them before the cause, if there are any for it. */
-static inline void add_perftest_phrase(struct error *error, bool found_no_server)
+/* NULL if it has none for this failure. */
+static inline const char *perftest_phrase(const struct error *failure)
 {
-    if (error->status != STATUS_FAILED)
-        return;
-    if (error->code == ERROR_NO_DEVICE)
-        error_prefix(error, "Unable to find the Infiniband/RoCE device: ");
-    else if (found_no_server && error->code == ERROR_NOT_YET)
-        error_prefix(error, "Unable to init the socket connection: ");
-    else if (error->code == ERROR_NO_DATA)
-        error_prefix(error, "Completion with error at client: ");
+    switch (failure->code) {
+    case ERROR_NO_DEVICE:
+        return "Unable to find the Infiniband/RoCE device";
+    case ERROR_NOT_YET:
+        return "Unable to init the socket connection";
+    case ERROR_NO_DATA:
+        return "Completion with error at client";
+    default:
+        return NULL;
+    }
 }
 
 #endif

@@ -1,6 +1,8 @@
 #include "perftest/printer.h"
 
+#include "mem/gpu.h"
 #include "perftest/json.h"
+#include "perftest/phrases.h"
 #include "perftest/rows.h"
 
 #include <inttypes.h>
@@ -170,6 +172,9 @@ void printer_result(struct printer *p, const struct result *result)
         for (enum side end = SIDE_CLIENT; end <= SIDE_SERVER; end++)
             p->shared_cores |= is_on(result->measured->sides[end].shares_cores);
 
+    p->used_pinned_memory |=
+        result->session && result->session->gpu && gpu_memory_kind(result->session->gpu) == MEM_CUDA_PINNED;
+
     const struct table_row figures = figures_of(result, side);
     printer_figures(p, result->session, &figures);
 }
@@ -186,10 +191,12 @@ bool printer_end(struct printer *p)
     if (p->lost)
         print_error("note: %" PRId64 " messages were lost, and the figures count only those that arrived",
                     p->lost);
+    if (p->used_pinned_memory)
+        print_error("note: the GPU is integrated, so the buffers were in pinned host memory");
     if (p->shared_cores)
         print_error("note: threads had to share cores, which adds the scheduler's delays");
     if (p->error.status != STATUS_OK)
-        print_error("%s", p->error.text);
+        print_error_as(perftest_phrase(&p->error), "%s", p->error.text);
     if (p->missed.status != STATUS_OK)
         print_error("%s", p->missed.text);
     banner_free(&p->banner);

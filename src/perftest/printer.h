@@ -18,7 +18,7 @@ struct printer {
     struct buffer rows, samples;
     struct error error, missed;
     int64_t lost;
-    bool shared_cores; /* in any row */
+    bool shared_cores, used_pinned_memory; /* in any row */
     bool has_printed;
 };
 

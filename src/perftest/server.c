@@ -1,6 +1,5 @@
 #include "perftest/roles.h"
 
-#include "perftest/phrases.h"
 #include "perftest/translate.h"
 #include "server/server.h"
 #include "util/topology.h"
@@ -136,7 +135,6 @@ static bool serve_with_files(struct perftest_server *state, const struct local_o
     if (!files_open(&state->files, &local->files, first_error))
         return false;
     const bool ok = serve_one(state, local, &error);
-    add_perftest_phrase(&error, false);
     error_merge(first_error, &error);
     files_close(&state->files, &error);
     error_merge(first_error, &error);

@@ -5,7 +5,9 @@
 static const char *argument_in(const struct flag *flag, const struct tool *tool)
 {
     if (flag->id == FLAG_CONNECTION && tool->op != OP_SEND)
-        return tool->op == OP_WRITE ? "RC/UC" : "RC";
+        return tool->op == OP_WRITE  ? "RC/UC/XRC/DC/SRD"
+               : tool->op == OP_READ ? "RC/XRC/DC/SRD"
+                                     : "RC/XRC/DC";
     if (flag->id == FLAG_OUTPUT)
         return tool->test == TEST_BW ? "bandwidth/message_rate" : "latency";
     return flag->argument;

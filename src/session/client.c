@@ -83,6 +83,7 @@ static void agree_and_run(struct client *c, const struct point *asked, struct ru
         return;
     if (!notify_plan(options.observer, &c->session, &point, &result->error))
         return;
+    point_suit_link(&result->point, c->session.ends); /* for the row of a point that is refused */
     if (!point_agree(&point, c->session.ends, &result->error))
         return;
     if (point.test == TEST_REGISTER) {

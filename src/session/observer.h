@@ -48,8 +48,6 @@ struct observer {
     void (*on_sample)(void *context, double ns); /* with --keep-samples, each in order */
     void (*on_qp)(void *context, const struct session *session, const struct point_result *point,
                   const struct qp_figures *qp); /* with --per-qp */
-    void (*on_failure)(void *context, struct error *error,
-                       bool has_connected); /* a client's; it may add to the text */
     void (*on_part)(void *context, const struct session *session, const struct point_result *point,
                     size_t index, const struct histogram *histogram); /* see session/parts.h */
     void (*on_point_served)(void *context, const struct session *session, const struct point_result *point);
@@ -60,6 +58,10 @@ struct observer {
     void (*on_row)(void *context, const struct result *result);
     void (*on_summary)(void *context, const struct summary *summary); /* after a point's last repeat */
     void (*on_test_end)(void *context, const struct answers *answers);
+
+    /* What the line of a failed point starts with, in place of the program's name. Only the first observer's.
+     */
+    const char *(*heading_of)(const struct error *failure);
 };
 
 /* The lock is recursive, so that a callback may raise another event. */

@@ -29,9 +29,8 @@ static bool reserve_memory(struct point_run *run)
     const struct layout *layout = &run->config.layout;
     double charged = layout->footprint - huge_page_excess(p);
 
-    if (is_mapped_file(s->file) && is_on(p->hugepages))
-        return unsupported(&run->error, "the %s's buffers are in --mmap, so --hugepages cannot apply",
-                           side_names[s->side]);
+    if (!mem_choice_fits(p, run->config.memory, s->side, &run->error))
+        return false;
     if (!s->gpu && layout->footprint > physical_memory())
         return fail(&run->error, "this point needs %s, and the %s has %s of memory",
                     show_bytes(layout->footprint).text, side_names[s->side],

@@ -79,6 +79,9 @@ void register_test_run(const struct session *session, const struct point *point,
 
     point_result_clear(result, point);
     NOTIFY(observer, on_tick, session);
+    if (!mem_choice_fits(point, (struct mem_choice){session->gpu, session->file}, SIDE_CLIENT,
+                         &result->error))
+        return;
     if (!cgroup_reserve(charged, side_names[SIDE_CLIENT], &result->error))
         return;
     run_on_a_buffer(session, observer, result);

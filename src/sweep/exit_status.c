@@ -2,7 +2,8 @@
 
 #include "util/wait.h"
 
-void exit_status_add_row(struct exit_status *status, const struct row *row, const char *where)
+void exit_status_add_row(struct exit_status *status, const struct row *row, const char *where,
+                         const char *heading)
 {
     status->has_result |= row->status == STATUS_OK || row->status == STATUS_RNR_EXCEEDED;
     status->has_failure |= row->status == STATUS_FAILED;
@@ -10,7 +11,7 @@ void exit_status_add_row(struct exit_status *status, const struct row *row, cons
     if (row->status == STATUS_UNSUPPORTED)
         message_counts_add(&status->refusals, "", row->error);
     if (row->status == STATUS_FAILED && message_counts_add(&status->failures, where, row->error))
-        print_error("%s%s%s", where, *where ? ": " : "", row->error);
+        print_error_as(heading, "%s%s%s", where, *where ? ": " : "", row->error);
 }
 
 /* What fails the gate apart from its thresholds, or NULL. */

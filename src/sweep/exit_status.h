@@ -14,8 +14,9 @@ struct exit_status {
     struct gate gate;
 };
 
-/* Where says which point or rail it is, or is empty. */
-void exit_status_add_row(struct exit_status *status, const struct row *row, const char *where);
+/* Where says which point or rail it is, or is empty. The heading is for print_error_as. */
+void exit_status_add_row(struct exit_status *status, const struct row *row, const char *where,
+                         const char *heading);
 
 /* The PASS or FAIL line goes to `table`, where the run's table went. */
 enum exit_code exit_status_finish(const struct exit_status *status, FILE *table);

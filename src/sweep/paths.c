@@ -25,8 +25,6 @@ static void *run_path(void *argument)
         background_gbit = measure_with_background(&path->client, point, &group->options, &path->measured);
     else
         client_measure(&path->client, point, &group->options, &path->measured);
-    if (path->measured.error.status == STATUS_FAILED)
-        NOTIFY(group->options.observer, on_failure, &path->measured.error, path->client.has_connected);
     finish_path(path, path->client.has_connected ? &path->client.session : NULL);
     /* The server may not have seen this point, and its --once must not report a success. */
     if (row->status == STATUS_FAILED && path->client.connected)

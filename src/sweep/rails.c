@@ -9,6 +9,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 struct net_options net_options_defaults(void)
 {
@@ -95,6 +96,12 @@ bool net_options_are_valid(const struct net_options *r, struct error *error)
     if (r->all_rails && (rails > 1 || *r->devices || *r->server_devices || *r->sources))
         return fail(error, "--all-rails chooses the ports itself: give one host, and no --device, "
                            "--server-device or --bind");
+    if (r->file.offset && !is_mapped_file(r->file))
+        return fail(error, "--mmap-offset needs --mmap");
+    if (r->file.offset % getpagesize())
+        return fail(error, "--mmap-offset takes whole pages of %d bytes", getpagesize());
+    if (is_mapped_file(r->file) && *r->gpus)
+        return fail(error, "buffers cannot be both on a GPU and in --mmap");
     if (strlen(r->cpus) >= CPUS_TEXT_SIZE || strlen(r->server_cpus) >= CPUS_TEXT_SIZE)
         return fail(error, "a list of CPUs takes up to %d characters; write ranges, or use taskset",
                     CPUS_TEXT_SIZE - 1);

@@ -130,6 +130,13 @@ static void save_part(void *context, const struct session *session, const struct
         &run->part.row, histogram);
 }
 
+static const char *heading_of(const struct runner *run, const struct error *failure)
+{
+    const struct observer *observer = run->observer.next;
+
+    return failure && observer->heading_of ? observer->heading_of(failure) : NULL;
+}
+
 static void keep(struct runner *run, struct summary *summary, const char *rail, struct result *result)
 {
     const struct description where = test_sweep_locate(run->test, &result->row.point, rail);
@@ -138,7 +145,8 @@ static void keep(struct runner *run, struct summary *summary, const char *rail, 
     run->test_has_figures |= row_has_traffic(&result->row);
     summary_add(summary, &result->row, &result->histogram);
     if (result->row.kind == KIND_POINT)
-        exit_status_add_row(&run->exit_status, &result->row, result->session || *rail ? where.text : "");
+        exit_status_add_row(&run->exit_status, &result->row, result->session || *rail ? where.text : "",
+                            heading_of(run, result->measured ? &result->measured->error : NULL));
 }
 
 static bool may_go_on(const struct runner *run)
@@ -446,7 +454,7 @@ enum exit_code run_test_sweeps(struct test_sweep *tests, size_t count, const str
         return EXIT_USAGE;
     }
     if (!run_all(&run, tests, count, net, &error)) {
-        print_error("%s", error.text);
+        print_error_as(heading_of(&run, &error), "%s", error.text);
         run.exit_status.has_failure = true;
     }
     if (!files_close(&run.files, &error)) {

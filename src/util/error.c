@@ -37,13 +37,28 @@ void error_merge(struct error *kept, const struct error *other)
         *kept = *other;
 }
 
-void print_error(const char *format, ...)
+static void print_line(const char *heading, const char *format, va_list arguments)
 {
     char text[2 * ERROR_SIZE];
+
+    text_format_clean(text, sizeof text, format, arguments);
+    fprintf(stderr, "%s: %s\n", heading ? heading : "rdmabench", text);
+}
+
+void print_error(const char *format, ...)
+{
     va_list arguments;
 
     va_start(arguments, format);
-    text_format_clean(text, sizeof text, format, arguments);
+    print_line(NULL, format, arguments);
     va_end(arguments);
-    fprintf(stderr, "rdmabench: %s\n", text);
+}
+
+void print_error_as(const char *heading, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    print_line(heading, format, arguments);
+    va_end(arguments);
 }

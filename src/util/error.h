@@ -46,6 +46,9 @@ void error_merge(struct error *kept, const struct error *other);
 /* One line on standard error, with control characters made harmless. */
 PRINTF_LIKE(1) void print_error(const char *format, ...);
 
+/* The same with other words than the program's name before the colon, unless they are NULL. */
+PRINTF_LIKE(2) void print_error_as(const char *heading, const char *format, ...);
+
 /* Inline, so that the compiler and the analyzer see that fail() is false. */
 static inline bool error_result(void)
 {

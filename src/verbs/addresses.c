@@ -68,6 +68,27 @@ bool device_exists(const char *text, struct error *error)
     return true;
 }
 
+bool device_lacks_cm(const char *text)
+{
+    struct ibv_device **list = ibv_get_device_list(NULL);
+    const size_t length = strcspn(text, ":,");
+    size_t with = 0, without = 0;
+
+    for (struct ibv_device **device = list; device && *device; device++) {
+        const char *name = (*device)->name;
+
+        if (length && (strlen(name) != length || strncmp(name, text, length) != 0))
+            continue;
+        if (device_is_efa(*device))
+            without++;
+        else
+            with++;
+    }
+    if (list)
+        ibv_free_device_list(list);
+    return without && !with;
+}
+
 struct port_name port_name_of(const struct ibv_context *context, uint8_t number)
 {
     struct port_name name = {.number = number};

@@ -35,6 +35,15 @@ bool device_exists(const char *text, struct error *error);
 struct port_name port_name_of(const struct ibv_context *context, uint8_t number);
 struct phrase port_name_show(const struct port_name *name);
 
+/* Of the devices that verbs can open, only EFA claims neither of the standard transports. */
+static inline bool device_is_efa(const struct ibv_device *device)
+{
+    return device->transport_type != IBV_TRANSPORT_IB && device->transport_type != IBV_TRANSPORT_IWARP;
+}
+
+/* Is the first device of this list an EFA, which rdma_cm cannot use? For an empty list: is every device? */
+bool device_lacks_cm(const char *text);
+
 /* The best first: active ports, IPv4, then routable IPv6. The caller frees the list. */
 size_t addresses_list(struct rdma_address **list);
 

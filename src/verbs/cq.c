@@ -21,6 +21,7 @@ struct ibv_cq *cq_create(const struct qp_config *config, const struct thread_pd 
     else
         cq = ibv_cq_ex_to_cq(ibv_create_cq_ex(context, &attr));
     if (!cq)
-        explain_resource("a completion queue", errno, config->layout->footprint, error);
+        explain_resource(attr.channel ? "a completion queue for --events" : "a completion queue", errno,
+                         config->layout->footprint, error);
     return cq;
 }

@@ -9,8 +9,7 @@ enum link_layer link_layer_of(const struct ibv_device *device, const struct ibv_
 {
     if (device->transport_type == IBV_TRANSPORT_IWARP)
         return LINK_LAYER_IWARP;
-    /* Of the devices that verbs can open, only EFA claims none of the known transports. */
-    if (device->transport_type != IBV_TRANSPORT_IB)
+    if (device_is_efa(device))
         return LINK_LAYER_EFA;
     return attr->link_layer == IBV_LINK_LAYER_ETHERNET ? LINK_LAYER_ROCE : LINK_LAYER_IB;
 }

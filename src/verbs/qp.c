@@ -210,7 +210,7 @@ bool qp_to_init(struct ibv_qp *qp, uint8_t port, uint16_t pkey_index, unsigned a
 
     if (qp->context->device->transport_type != IBV_TRANSPORT_IWARP)
         mask |= IBV_QP_PKEY_INDEX;
-    if (qp->qp_type == IBV_QPT_UD || qp->context->device->transport_type > IBV_TRANSPORT_IWARP) /* or SRD */
+    if (qp->qp_type == IBV_QPT_UD || device_is_efa(qp->context->device))
         mask |= IBV_QP_QKEY;
     else
         mask |= IBV_QP_ACCESS_FLAGS;

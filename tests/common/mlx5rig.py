@@ -7,6 +7,7 @@ import tempfile
 from product import BUILD, Case, words
 
 PROGRAMS = f"{BUILD}/tests/mlx5rig"
+NEWEST_RDMA_CORE = f"{BUILD}/../rdma-core-65/lib"
 
 
 def rig_counts(process):

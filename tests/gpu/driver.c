@@ -6,12 +6,17 @@
  * GPU memory is a memfd that starts full of junk. Its device address is mapped without access, so a CPU that
  * touches it crashes. An export is a copy of the descriptor, which the simulated NIC can map.
  *
- *     SIMGPU_COUNT=N         GPUs, from 0 to 15 (1). GPU 0 is at 0000:10:00.0, GPU 1 at 0000:20:00.0, and so
- * on. SIMGPU_NO_DMABUF=1     They cannot export a dma-buf. SIMGPU_NO_GPUDIRECT=1  They have no GPUDirect
- * RDMA. SIMGPU_PEER_MEMORY=1   The device address is accessible, so that a plain ibv_reg_mr works.
+ *     SIMGPU_COUNT=N         GPUs, from 0 to 15 (1). They are at 0000:10:00.0, 0000:20:00.0 and so on.
+ *     SIMGPU_NO_DMABUF=1     They cannot export a dma-buf.
+ *     SIMGPU_NO_GPUDIRECT=1  They have no GPUDirect RDMA.
+ *     SIMGPU_PEER_MEMORY=1   The device address is accessible, so that a plain ibv_reg_mr works.
+ *     SIMGPU_INTEGRATED=1    They share the host's memory, and have no GPUDirect RDMA.
+ *     SIMGPU_PCIE_MAPPING=1  They export only for a PCIe mapping, which Data Direct needs.
  *
  * An allocation holds up to 16 GiB. Only a range from its start can be exported.
  */
+#include "driver.h"
+
 #include "util/base.h"
 
 #include <fcntl.h>
@@ -24,21 +29,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-typedef unsigned long long device_address;
-
-enum result {
-    SUCCESS = 0,
-    INVALID_VALUE = 1,
-    OUT_OF_MEMORY = 2,
-    NOT_INITIALIZED = 3,
-    NO_DEVICE = 100,
-    INVALID_DEVICE = 101,
-    INVALID_CONTEXT = 201,
-    CONTEXT_IS_DESTROYED = 709,
-    NOT_SUPPORTED = 801,
+enum {
+    HANDLE_DMA_BUF = 1,
+    POINTER_SYNC_MEMOPS = 6,
+    DEVICE_INTEGRATED = 18,
+    DEVICE_GPUDIRECT = 116,
+    DEVICE_DMA_BUF = 124
 };
-
-enum { HANDLE_DMA_BUF = 1, POINTER_SYNC_MEMOPS = 6, DEVICE_GPUDIRECT = 116, DEVICE_DMA_BUF = 124 };
 enum { MOST_GPUS = 15, MOST_BLOCKS = 4096, JUNK = 0xa5 };
 
 struct context {
@@ -140,9 +137,14 @@ enum result cuDeviceGetName(char *name, int size, int device)
 enum result cuDeviceGetAttribute(int *value, int attribute, int device)
 {
     REQUIRE(check_device(device));
-    if (attribute != DEVICE_GPUDIRECT && attribute != DEVICE_DMA_BUF)
+    const bool is_integrated = setting("SIMGPU_INTEGRATED", 0);
+    if (attribute == DEVICE_INTEGRATED)
+        *value = is_integrated;
+    else if (attribute == DEVICE_GPUDIRECT || attribute == DEVICE_DMA_BUF)
+        *value = !is_integrated &&
+                 !setting(attribute == DEVICE_DMA_BUF ? "SIMGPU_NO_DMABUF" : "SIMGPU_NO_GPUDIRECT", 0);
+    else
         return INVALID_VALUE;
-    *value = !setting(attribute == DEVICE_DMA_BUF ? "SIMGPU_NO_DMABUF" : "SIMGPU_NO_GPUDIRECT", 0);
     return SUCCESS;
 }
 
@@ -273,6 +275,22 @@ enum result cuMemFree_v2(device_address address)
     return SUCCESS;
 }
 
+enum result cuMemAllocHost_v2(void **address, size_t size)
+{
+    REQUIRE(check_context());
+    if (posix_memalign(address, (size_t)getpagesize(), size))
+        return OUT_OF_MEMORY;
+    memset(*address, JUNK, size);
+    return SUCCESS;
+}
+
+enum result cuMemFreeHost(void *address)
+{
+    REQUIRE(check_context());
+    free(address);
+    return SUCCESS;
+}
+
 enum result cuMemsetD8_v2(device_address address, unsigned char value, size_t size)
 {
     struct block block;
@@ -321,7 +339,8 @@ enum result cuMemGetHandleForAddressRange(void *handle, device_address address, 
     REQUIRE(find_range(address, size, &block, &offset));
     if (type != HANDLE_DMA_BUF || !size || (address | size) % (unsigned)getpagesize())
         return INVALID_VALUE;
-    if (offset || flags || setting("SIMGPU_NO_DMABUF", 0))
+    if (offset || flags != (unsigned long long)setting("SIMGPU_PCIE_MAPPING", 0) ||
+        setting("SIMGPU_NO_DMABUF", 0))
         return NOT_SUPPORTED;
     *(int *)handle = fcntl(block.fd, F_DUPFD_CLOEXEC, 0);
     return *(int *)handle < 0 ? OUT_OF_MEMORY : SUCCESS;

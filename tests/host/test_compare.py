@@ -179,7 +179,7 @@ class Places(Case):
         self.assertIn("3 same", self.compare(old, old[::-1]).stdout)
 
     def test_every_part_of_the_place_tells_points_apart(self):
-        for column in "client", "device", "server_device", "gpu", "server_gpu":
+        for column in "client", "device", "server_device", "gpu", "server_gpu", "mmap", "server_mmap":
             with self.subTest(column):
                 done = self.compare(self.fleet(column, {"a": 90, "b": 50}), self.fleet(column, {"a": 50, "b": 50}),
                                     status=3)

@@ -1,8 +1,9 @@
 """The figures under perftest's names, held from above and below on the simulated clock."""
 
 import json
+import signal
 
-from perftest import rows
+from perftest import free_port, rows
 from simclock import CALIBRATION, COUNTERS, HALF_A_BUCKET, ClockedCase, latency_of
 
 DELAY = 20_000
@@ -31,6 +32,19 @@ class Bandwidth(Table):
             with self.subTest(command):
                 for end in self.clocked_perftest(f"{command} -s 10000 -n 300"):
                     self.assertBandwidth(end, 10_000, 300, 300e9 / (300 * 10_000 + DELAY), unit)
+
+    def test_both_ends_of_an_endless_two_way_run_print_both_directions(self):
+        for name in "ib_write_bw", "ib_read_bw", "ib_send_bw":
+            command = f"{name} -b --run_infinitely -D 0.1 -s 100000 -t 8 --report_gbits -p {free_port()}"
+            client_env, server_env = self.environments(None, [None], {})
+            server = self.start(command, env=server_env)
+            client = self.start(f"{command} 127.0.0.1", env=client_env)
+            for end in client, server:
+                end.until(lambda: len(rows(end.out)) >= 3)
+            client.signal(signal.SIGINT)
+            for end in client.wait(), server.wait():
+                for row in rows(end.out)[:3]:
+                    self.assertNear(row[3], 16, 0.01, what=end.out)
 
     def test_qps_and_directions_are_summed(self):
         client, _ = self.clocked_perftest("ib_write_bw -s 100000 -n 200 -q 2")

@@ -32,6 +32,15 @@ class OtherPrograms(RigCase):
         self.run_pair("MLX5_CQE_SIZE=128", "ibv_rc_pingpong -c -n 50 -s 60 -p {PORT}")
         self.run_pair("MLX5RIG_ROCE=1", "rping -s -a 127.0.0.1 -C 20 -V", "rping -c -a 127.0.0.1 -C 20 -V")
 
+    def test_perftest_on_xrc_and_dc(self):
+        for transport, link in ("XRC", ""), ("DC", "MLX5RIG_ROCE=1"):
+            for name in ("send_bw", "write_bw", "read_lat", "atomic_bw") if FULL else ("send_bw",):
+                self.run_pair(link, f"ib_{name} -F -c {transport} -n 100 -p {{PORT}}")
+
+    def test_perftest_on_efa(self):
+        for test in ["send_bw -c SRD -s 8000", "read_bw -c SRD"] + ["send_lat -c SRD", "send_bw -c UD -s 1024 -Q 1"] * FULL:
+            self.run_pair("MLX5RIG_EFA=2", f"ib_{test} -F -x 0 -n 100 -p {{PORT}}")
+
     def test_perftest(self):
         """Each run spends a second timing the CPU."""
         self.run_pair("MLX5RIG_CARD=trap", "ib_send_bw -F -n 256 -s 200 -I 200 -q 16 -p {PORT}")

@@ -81,13 +81,14 @@ class Options(Case):
         self.assertLessEqual({"--use_cuda", "--CPU-freq", "--csv"}, offered)
 
     def test_help_and_version_are_as_scripts_read_them(self):
-        for name, types in ("ib_send_bw", "RC/UC/UD"), ("ib_write_lat", "RC/UC"), ("ib_read_bw", "RC"):
+        for name, types in ("ib_send_bw", "RC/UC/UD/XRC/DC/SRD"), ("ib_write_lat", "RC/UC/XRC/DC/SRD"), ("ib_atomic_bw", "RC/XRC/DC"):
             self.assertIn(f"--connection=<{types}>", self.run_it([name, "--help"], 1).out)
         self.assertEqual(self.run_it("ib_atomic_lat -V", 1).out, "Version: 6.29\n")
 
     def test_mistakes_are_named(self):
         for arguments, cause in {
-            "ib_send_bw -c XRC": "XRC is refused", "ib_write_bw -c DC": "DC is refused", "ib_send_bw -c SRD": "SRD is refused",
+            "ib_atomic_bw -c SRD": "cannot run on --connection=SRD", "ib_write_bw --cuda_mem_type=1": "plain device memory",
+            "ib_write_bw --use_rocm_dmabuf": "needs --use_rocm", "ib_write_bw --flow_label=1,x": "between commas",
             "ib_send_bw --rate_limit_type=PP": "PP is refused", "ib_write_bw -c UD": "cannot run on --connection=UD",
             "ib_send_bw -s 1 -s 2": "given twice", "ib_send_bw --report": "could be any of: --report_gbits",
             "ib_send_bw --nothing": "no option --nothing", "ib_send_bw -G": "no option -G", "ib_send_bw -n": "--iters needs a value",

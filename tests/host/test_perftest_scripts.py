@@ -2,6 +2,7 @@
 
 import os
 
+from mlx5rig import RigCase
 from perftest import Pairs, facts, free_port, rows
 from product import RDMABENCH, SimulatedCase, read_rows
 
@@ -53,3 +54,36 @@ class Scripts(Pairs, SimulatedCase):
         for option in ("--iters=5x", "--sl=16", "--cq-mod=0", "--limit_bw=-1", "--size=64,abc", "--connection=1",
                        "--tclass=70000"):
             self.assertIn(option.split("=")[0], self.run_it(f"ib_write_bw {option}", 1).err)
+
+    def test_a_failure_starts_with_perftests_phrase(self):
+        no_server = self.run_it(f"ib_write_bw {self.host} -p {free_port()} --timeout 0.2", 1)
+        self.assertRegex(no_server.err, r"(?m)^Unable to init the socket connection: .*no server listens")
+        for end in self.host, "":
+            self.assertRegex(self.run_it(f"ib_write_bw -d none {end}", 1).err,
+                             r"(?m)^Unable to find the Infiniband/RoCE device: .*there is no RDMA device 'none'")
+
+    def test_a_client_that_retries_on_that_phrase_gets_through(self):
+        port = free_port()
+        loop = self.spawn(["sh", "-c", f"while {RDMABENCH} ib_write_bw -n 20 -p {port} --timeout 0.2 {self.host} 2>&1 "
+                           "| tee -a log | grep -q 'Unable to init the socket connection'; do echo again; done"])
+        loop.until_it_says("again")
+        self.start(f"ib_write_bw -n 20 -p {port}").wait(0)
+        loop.wait(0)
+        self.assertEqual([row[:2] for row in rows(self.read("log"))], [[65536, 20]])
+
+    def test_mr_per_qp(self):
+        self.pair("ib_write_bw -n 20 -q 4 --mr_per_qp", client="--csv c.csv")
+        self.assertEqual(read_rows(self.path("c.csv"))[0]["mrs"], "1")
+
+
+class FlowLabels(Pairs, RigCase):
+    host = "127.0.0.1"
+
+    def labelled(self, labels, roce):
+        client, _ = self.pair(f"ib_write_bw -n 20 -q 2 --flow_label={labels}", client="--csv c.csv", env={"MLX5RIG_ROCE": roce})
+        return read_rows(self.path("c.csv"))[0]["flow_label"], "note: --flow_label" in client.err
+
+    def test_the_label_is_in_the_row_and_any_difference_is_noted(self):
+        self.assertEqual(self.labelled("0x10,17", "1"), ("16", False))
+        self.assertEqual(self.labelled("5,9", "1"), ("5", True))
+        self.assertEqual(self.labelled("5,6", "0"), ("", True))

@@ -66,11 +66,15 @@ static void try_point(struct check_log *log, const char *subject, struct point p
                     row->point.size, row->point.size ? ", verified" : "");
 }
 
+static bool is_efa(const struct attempt *attempt)
+{
+    return attempt->client->session.port.capabilities.link_layer == LINK_LAYER_EFA;
+}
+
 static void try_operations(struct check_log *log, struct attempt *attempt)
 {
-    const bool is_efa = attempt->client->session.port.capabilities.link_layer == LINK_LAYER_EFA;
-    const enum transport reliable = is_efa ? TRANSPORT_SRD : TRANSPORT_RC;
-    const int64_t size = is_efa ? 4 * KIB : SEVERAL_PACKETS;
+    const enum transport reliable = is_efa(attempt) ? TRANSPORT_SRD : TRANSPORT_RC;
+    const int64_t size = is_efa(attempt) ? 4 * KIB : SEVERAL_PACKETS;
 
     for (enum op op = OP_SEND; op <= OP_CMP_SWAP; op++)
         try_point(log, op_names[op], small_test(op, reliable, op_is_atomic(op) ? 8 : size), attempt);
@@ -84,7 +88,7 @@ static void count_retransmissions(struct check_log *log, struct attempt *attempt
 {
     struct point point = small_test(OP_WRITE, TRANSPORT_RC, SMALLEST_MTU);
 
-    if (!may_go_on(attempt))
+    if (!may_go_on(attempt) || is_efa(attempt))
         return;
     point.verify = 0;
     point.bidirectional = 1;

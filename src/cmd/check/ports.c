@@ -55,7 +55,10 @@ static void check_address(const struct survey *survey, const struct port_facts *
     const struct rdma_address *best = survey_address(survey, port, 0);
     const union address *address = best ? &best->subnet.address : NULL;
 
-    if (!address || (address->any.sa_family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr)))
+    if (port->link_layer == LINK_LAYER_EFA)
+        REPORT(CHECK_PASS, "EFA needs no IP address");
+    else if (!address ||
+             (address->any.sa_family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr)))
         REPORT(CHECK_WARN, "no IP address that rdma_cm can route; give its netdev an address, or use --tcp");
     else
         REPORT(CHECK_PASS, "%s",

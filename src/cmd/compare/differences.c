@@ -220,9 +220,10 @@ static void add_figure(struct differences *differences, const struct comparison 
 
 void list_differences(const struct comparison *comparison, struct differences *differences)
 {
-    static const size_t details[] = {DETAIL(version),       DETAIL(kernel),    DETAIL(firmware), DETAIL(link),
-                                     DETAIL(client),        DETAIL(server),    DETAIL(device),   DETAIL(gpu),
-                                     DETAIL(server_device), DETAIL(server_gpu)};
+    static const size_t details[] = {DETAIL(version),    DETAIL(kernel), DETAIL(firmware),
+                                     DETAIL(link),       DETAIL(client), DETAIL(server),
+                                     DETAIL(device),     DETAIL(gpu),    DETAIL(server_device),
+                                     DETAIL(server_gpu), DETAIL(mmap),   DETAIL(server_mmap)};
     const struct axes automatic = axes_automatic();
 
     differences->count = 0;

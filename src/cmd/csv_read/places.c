@@ -7,8 +7,8 @@
 
 #define AMBIGUOUS UINT32_MAX
 
-const char *const place_part_names[PLACE_PARTS] = {"client",        "server", "device",
-                                                   "server-device", "gpu",    "server-gpu"};
+const char *const place_part_names[PLACE_PARTS] = {"client", "server",     "device", "server-device",
+                                                   "gpu",    "server-gpu", "mmap",   "server-mmap"};
 
 /* The measured place of a rail between two hosts, within a run or within a file. */
 struct place_index {
@@ -24,8 +24,9 @@ struct scope {
 
 static bool read_place(struct results *results, struct csv_row *row)
 {
-    static const size_t offsets[PLACE_PARTS] = {DETAIL(client),        DETAIL(server), DETAIL(device),
-                                                DETAIL(server_device), DETAIL(gpu),    DETAIL(server_gpu)};
+    static const size_t offsets[PLACE_PARTS] = {DETAIL(client),        DETAIL(server),     DETAIL(device),
+                                                DETAIL(server_device), DETAIL(gpu),        DETAIL(server_gpu),
+                                                DETAIL(mmap),          DETAIL(server_mmap)};
     struct place place;
 
     for (size_t part = 0; part < PLACE_PARTS; part++)

@@ -1,4 +1,4 @@
-/* Where a row was measured: the host, device and GPU of each end. */
+/* Where a row was measured: the host, device and memory of each end. */
 #ifndef CMD_CSV_READ_PLACES_H
 #define CMD_CSV_READ_PLACES_H
 
@@ -11,6 +11,8 @@ enum place_part {
     PLACE_SERVER_DEVICE,
     PLACE_GPU,
     PLACE_SERVER_GPU,
+    PLACE_MMAP,
+    PLACE_SERVER_MMAP,
     PLACE_PARTS
 };
 

@@ -100,7 +100,7 @@ bool survey_take(struct survey *survey, const char *only, struct error *error)
     if (!survey->count)
         return fail(error, "there is no port '%s'", only);
     qsort(survey->ports, survey->count, sizeof *survey->ports, by_name);
-    struct rdma_event_channel *channel = cm_channel_open(&survey->cm_fault);
+    struct rdma_event_channel *channel = device_lacks_cm(only) ? NULL : cm_channel_open(&survey->cm_fault);
     if (channel)
         rdma_destroy_event_channel(channel);
     survey->address_count = addresses_list(&survey->addresses);

@@ -94,7 +94,7 @@ static void save_run(struct collector *collector, struct row *row)
     /* Beyond this many kinds of failure, every further one would be printed. */
     if (row->status != STATUS_FAILED || collector->exit_status.failures.count < MESSAGE_KINDS)
         exit_status_add_row(&collector->exit_status, row,
-                            row->status == STATUS_FAILED ? describe_path(collector, row).text : "");
+                            row->status == STATUS_FAILED ? describe_path(collector, row).text : "", NULL);
 }
 
 /* Each sender saw the same counters of the receiver's port, over nearly the same time. */
