@@ -138,6 +138,11 @@ class Modes(OperationCase):
         self.assertEqual(sum(int(row["count"]) for row in read_rows(self.path("buckets.csv"))), 30)
         self.standing.until_it_says("6 points")
 
+    def test_buffers_in_a_mapped_file(self):
+        self.write("buffers", bytes(8 << 20))
+        rows = self.measure(f"bw {RXE} --op send,write,read -s 4k -t 8 -r 16 --mmap buffers --verify {QUICK}").rows
+        self.assertEqual([(row["status"], row["mmap"], row["unverified"]) for row in rows], [("ok", "buffers", "0")] * 3)
+
     def test_huge_pages(self):
         sh("echo 16 >/proc/sys/vm/nr_hugepages")
         self.addCleanup(sh, "echo 0 >/proc/sys/vm/nr_hugepages")

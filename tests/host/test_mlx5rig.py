@@ -34,11 +34,11 @@ class OtherPrograms(RigCase):
 
     def test_perftest_on_xrc_and_dc(self):
         for transport, link in ("XRC", ""), ("DC", "MLX5RIG_ROCE=1"):
-            for name in ("send_bw", "write_bw", "read_lat", "atomic_bw") if FULL else ("send_bw",):
+            for name in "send_bw", "write_bw", "read_lat", "atomic_bw":
                 self.run_pair(link, f"ib_{name} -F -c {transport} -n 100 -p {{PORT}}")
 
     def test_perftest_on_efa(self):
-        for test in ["send_bw -c SRD -s 8000", "read_bw -c SRD"] + ["send_lat -c SRD", "send_bw -c UD -s 1024 -Q 1"] * FULL:
+        for test in "send_bw -c SRD -s 8000", "read_bw -c SRD", "send_lat -c SRD", "send_bw -c UD -s 1024 -Q 1":
             self.run_pair("MLX5RIG_EFA=2", f"ib_{test} -F -x 0 -n 100 -p {{PORT}}")
 
     def test_perftest(self):
