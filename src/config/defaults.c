@@ -58,7 +58,7 @@ static void choose_path(struct point *p, const struct capabilities ends[2])
 static int64_t default_depth(const struct point *p, const struct capabilities ends[2])
 {
     if (point_is_pingpong(p) &&
-        ((p->op == OP_WRITE && !point_is_reliable(p)) || transport_of(p)->is_unordered))
+        ((p->op == OP_WRITE && !point_is_reliable(p)) || ends[SIDE_CLIENT].link_layer == LINK_LAYER_EFA))
         return 1;
     const int64_t depth = max64(min64(DEFAULT_OF(depth), BOTH(max_qp_wr) / 4), 1);
     return p->batch > 1 && p->batch < depth ? round_up(depth, p->batch) : depth;

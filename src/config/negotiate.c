@@ -110,6 +110,9 @@ static bool efa_fits(const struct point *p, struct error *error)
                            "EFA chooses its own paths, and takes no --tos or --sl, and on SRD no --mtu");
     if (p->batch > 1 || p->signal_every > 1)
         return unsupported(error, "EFA completes each WR by itself, so --batch and --signal-every must be 1");
+    if (point_is_pingpong(p) && p->depth > 1)
+        return unsupported(
+            error, "EFA keeps no order, so its round trips run at --depth 1; use --op read or more --qps");
     return true;
 }
 
@@ -147,18 +150,18 @@ static bool sizes_fit(const struct point *p, const struct capabilities *end, enu
     const int64_t deepest = min64(end->max_qp_wr, end->max_cqe);
     const bool fetches = point_fetches(p, side);
     const bool gathers = op_is_command(p->op) ? fetches : l.posts;
+    const bool is_srd_rdma = p->transport == TRANSPORT_SRD && !op_is_send(p->op);
     const struct device_limit limits[] = {
         {"--mtu", p->mtu, end->mtu},
         {"--size", point_largest_message(p), largest_message(p, end)},
         {"--sges", gathers && p->sges > 1 ? p->sges : 0,
-         op_fetches(p->op) ? end->max_read_sge : end->max_sge},
+         op_fetches(p->op) || is_srd_rdma ? end->max_read_sge : end->max_sge},
         {"--depth", l.posts ? p->depth : 0, deepest},
         {"the send queue for this --depth,", l.send_queue, deepest},
         {"--rx-depth", l.receive_queue, is_on(p->srq) ? min64(end->max_srq_wr, end->max_cqe) : deepest},
         {"--read-depth", fetches ? p->read_depth : 0, end->max_qp_init_rd_atom},
         {"--read-depth", point_fetches(p, other_side(side)) ? p->read_depth : 0, end->max_qp_rd_atom},
-        {"--inline", l.posts ? p->inline_bytes : 0,
-         p->transport == TRANSPORT_SRD && !op_is_send(p->op) ? 0 : end->max_inline},
+        {"--inline", l.posts ? p->inline_bytes : 0, is_srd_rdma ? 0 : end->max_inline},
         {"--qps x --threads", p->qps * p->threads, end->max_qp},
     };
 

@@ -239,10 +239,6 @@ static bool transport_fits(const struct point *p, struct error *error)
         return unsupported(error,
                            "mixes and storage commands need their messages in order, which %s does not keep",
                            transport->title);
-    if (point_is_pingpong(p) && p->depth > 1)
-        return unsupported(
-            error, "%s keeps no order, so its round trips run at --depth 1; use --op read or more --qps",
-            transport->title);
     if (point_reads_back(p))
         return unsupported(error, "%s does not keep a read behind a write, so --verify needs --op write-imm",
                            transport->title);

@@ -127,13 +127,13 @@ static bool could_be_stale(const struct cq_group *group, const struct qp_ctx *ct
     return memcmp(right, before, size) == 0;
 }
 
-/* A message shorter than a word does not say which it is. */
+/* Only a whole word says which message it is, and one word may be half written. */
 static bool was_overwritten(const struct cq_group *group, const struct qp_ctx *ctx, const uint8_t *data,
                             uint64_t sequence)
 {
     if (!may_be_overwritten(group->point) || group->point->op != OP_WRITE_IMM)
         return false;
-    if (content_size(group) < PATTERN_WORD)
+    if (content_size(group) < 2 * (size_t)PATTERN_WORD)
         return true;
     return pattern_has_later(data, content_size(group), ctx->index, content_of(group, sequence));
 }

@@ -57,7 +57,7 @@ static const char *why_unverified(const struct point_result *measured)
     if (p->size <= PATTERN_WORD || op_is_mix(p->op) ||
         (p->reply_size != UNSET && p->reply_size <= PATTERN_WORD))
         return "messages this short can equal the old content of their buffer; raise --size";
-    return "a later UC write or an earlier one was in their buffer; raise --working-set or lower --rate";
+    return "a later write or an earlier one was in their buffer; raise --working-set or lower --rate";
 }
 
 void row_count_verified(struct row *row, const struct point_result *measured)

@@ -131,6 +131,8 @@ def histogram(median, seed=4, **cells):
 
 
 def write(path, rows, header=HEADER, encoding="utf-8", **dialect):
+    rows = list(rows)
+    header = [*header, *(name for name in ("mmap", "server_mmap") if rows and name in rows[0] and name not in header)]
     with open(path, "w", newline="", encoding=encoding) as file:
         writer = csv.DictWriter(file, header, extrasaction="ignore", **{"lineterminator": "\n", **dialect})
         writer.writeheader()

@@ -143,8 +143,8 @@ class Completion(product.Case):
         self.assertEqual(self.offers("bw", "node2", "--srq", "--rnr-t"), ["--rnr-timer"])
 
     def test_words(self):
-        self.assertEqual(self.offers("bw", "-c", ""), ["rc", "uc", "ud"])
-        self.assertEqual(self.offers("bw", "--transport", "="), ["rc", "uc", "ud"])
+        self.assertEqual(self.offers("bw", "-c", ""), ["rc", "uc", "ud", "xrc", "dc", "srd"])
+        self.assertEqual(self.offers("bw", "--transport", "="), ["rc", "uc", "ud", "xrc", "dc", "srd"])
         self.assertEqual(self.offers("lat", "--op", "=", "wr"), ["write", "write-imm"])
         self.assertEqual(self.offers("lat", "--op", "send,read,f"), ["send,read,fetch-add"])
 

@@ -141,6 +141,8 @@ class Efa(Case):
             "bw --op send --srq": "efa_0 has no shared receive queue",
             "bw --op send --events": "completion queue for --events",
             "lat -t 2": "keeps no order",
+            "lat -t 2 -c ud": "keeps no order",
+            "bw --op write --sges 2": "--sges 2 is above the limit of 1",
         }.items():
             with self.subTest(arguments):
                 self.assertRefused(arguments, reason)

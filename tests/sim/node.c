@@ -83,7 +83,9 @@ void start_node(void)
         return;
     }
     int wake_pipe[2];
-    const int fd = memfd_create("simnic-arena", MFD_CLOEXEC);
+    char name[32];
+    snprintf(name, sizeof name, "simnic-arena-%d", getpid());
+    const int fd = memfd_create(name, MFD_CLOEXEC);
     require(fd >= 0 && !ftruncate(fd, ARENA_BYTES), "memfd_create");
     require(!pipe2(wake_pipe, O_CLOEXEC | O_NONBLOCK), "pipe2");
     self.arena = map_arena(fd);
@@ -108,13 +110,15 @@ static pid_t owner_of(uint16_t lid)
     return owner.pid;
 }
 
+/* For a moment a process also holds the arena of a peer, so the name says whose each is. */
 static int open_arena_of(pid_t pid)
 {
-    static const char wanted[] = "/memfd:simnic-arena";
+    char wanted[48];
+    const size_t length = (size_t)snprintf(wanted, sizeof wanted, "/memfd:simnic-arena-%d ", pid);
     for (int fd = 0; pid && fd < MAX_ARENA_FD; fd++) {
-        char path[64], target[sizeof wanted - 1];
+        char path[64], target[sizeof wanted];
         snprintf(path, sizeof path, "/proc/%d/fd/%d", pid, fd);
-        if (readlink(path, target, sizeof target) == sizeof target && !memcmp(target, wanted, sizeof target))
+        if (readlink(path, target, length) == (ssize_t)length && !memcmp(target, wanted, length))
             return open(path, O_RDWR | O_CLOEXEC);
     }
     return -1;

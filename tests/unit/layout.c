@@ -13,6 +13,8 @@ static void check_sending(const struct point *p, const struct layout *l)
     holds(l->addr_per_post || (p->op == OP_MIX ? l->ring >= l->slots : l->ring % l->slots == 0));
     holds(l->source_bytes >= l->slots * l->stride);
     holds(!is_on(p->verify) || l->slots >= p->depth);
+    holds(!l->completes_in_any_order || (l->ring == p->depth && p->signal_every == 1));
+    holds(!l->completes_in_any_order || !is_on(p->verify) || l->slots % p->depth == 0);
     holds(!l->inlined || l->send_size <= p->inline_bytes);
 }
 

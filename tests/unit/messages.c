@@ -126,7 +126,7 @@ TEST(impossible_values_are_named)
     } rows[] = {
         {MESSAGE_CAPS, "protocol", 2, "version 2 and this host uses version 1"},
         {MESSAGE_CAPS, "mtu", 0, "an MTU below 256"},
-        {MESSAGE_CAPS, "fabric", 3, "'fabric'"},
+        {MESSAGE_CAPS, "fabric", 4, "'fabric'"},
         {MESSAGE_PLAN, "op", 99, "--op takes"},
         {MESSAGE_PLAN, "depth", 0, "--depth takes"},
         {MESSAGE_PLAN, "size", -2, "'size'"},

@@ -85,12 +85,16 @@ static inline struct point draw_point(uint64_t *seed)
 
 static inline void draw_ends(uint64_t *seed, struct capabilities ends[2])
 {
-    const enum link_layer link_layer = (enum link_layer)draw_below(seed, 3);
+    const enum link_layer link_layer = (enum link_layer)draw_below(seed, 4);
 
     for (int side = 0; side < 2; side++) {
         ends[side] = sample_device(link_layer);
         ends[side].feature_level = FEATURE_LEVEL;
         ends[side].steers_by_flow_label = link_layer == LINK_LAYER_ROCE;
+        ends[side].has_transport[TRANSPORT_XRC] = ends[side].has_transport[TRANSPORT_DC] =
+            link_layer < LINK_LAYER_IWARP;
+        ends[side].has_transport[TRANSPORT_SRD] = link_layer == LINK_LAYER_EFA;
+        ends[side].max_srd_read = ends[side].max_srd_write = link_layer == LINK_LAYER_EFA ? GIB : 0;
         ends[side].mtu = 256 << draw_below(seed, 5);
         ends[side].max_qp_wr >>= draw_below(seed, 8);
         ends[side].max_cqe >>= draw_below(seed, 6);

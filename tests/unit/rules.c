@@ -12,7 +12,8 @@ static bool is_possible(const char *text, struct error *error)
 
 TEST(each_transport_has_its_operations)
 {
-    static const size_t operations[] = {[TRANSPORT_RC] = 9, [TRANSPORT_UC] = 4, [TRANSPORT_UD] = 2};
+    static const size_t operations[] = {[TRANSPORT_RC] = 9,  [TRANSPORT_UC] = 4, [TRANSPORT_UD] = 2,
+                                        [TRANSPORT_XRC] = 9, [TRANSPORT_DC] = 9, [TRANSPORT_SRD] = 5};
     struct error error;
 
     for (size_t transport = 0; transport_names[transport]; transport++)
