@@ -32,4 +32,10 @@ static inline struct post_mode slow_path_mode(const struct cq_group *group)
     };
 }
 
+/* For the credits and fences of iWARP, whose WRs are in no slot and name no destination. */
+static inline struct post_mode control_mode(const struct cq_group *group)
+{
+    return (struct post_mode){.verbs = (enum verbs)group->point->verbs, .slow_path = true};
+}
+
 #endif

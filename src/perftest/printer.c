@@ -172,8 +172,7 @@ void printer_result(struct printer *p, const struct result *result)
         for (enum side end = SIDE_CLIENT; end <= SIDE_SERVER; end++)
             p->shared_cores |= is_on(result->measured->sides[end].shares_cores);
 
-    p->used_pinned_memory |=
-        result->session && result->session->gpu && gpu_memory_kind(result->session->gpu) == MEM_CUDA_PINNED;
+    p->used_pinned_memory |= result->session->gpu && gpu_memory_kind(result->session->gpu) == MEM_CUDA_PINNED;
 
     const struct table_row figures = figures_of(result, side);
     printer_figures(p, result->session, &figures);

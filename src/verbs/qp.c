@@ -234,15 +234,18 @@ struct ibv_qp_attr qp_attr_for(const struct ib_path *ib_path, const struct point
     };
 }
 
+static int rtr_mask_of(const struct point *point)
+{
+    if (point->transport == TRANSPORT_DC)
+        return IBV_QP_AV | IBV_QP_PATH_MTU;
+    if (transport_of(point)->needs_ah)
+        return 0;
+    return QP_PEER_MASK | (point->transport == TRANSPORT_RC ? QP_RESPONDER_MASK : 0);
+}
+
 bool qp_connect(struct ibv_qp *qp, const struct ib_path *ib_path, const struct point *point, enum side side,
                 uint32_t qp_index, uint32_t own_psn, const struct qp_info *peer, struct error *error)
 {
-    static const int rtr_masks[TRANSPORT_COUNT] = {
-        [TRANSPORT_RC] = QP_PEER_MASK | QP_RESPONDER_MASK,
-        [TRANSPORT_UC] = QP_PEER_MASK,
-        [TRANSPORT_XRC] = QP_PEER_MASK,
-        [TRANSPORT_DC] = IBV_QP_AV | IBV_QP_PATH_MTU,
-    };
     struct ibv_qp_attr attr = qp_attr_for(ib_path, point, side);
     int rts_mask = IBV_QP_SQ_PSN;
 
@@ -252,7 +255,7 @@ bool qp_connect(struct ibv_qp *qp, const struct ib_path *ib_path, const struct p
     attr.sq_psn = own_psn;
     if (point_keeps_sequence(point))
         rts_mask |= IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
-    if (!qp_modify(qp, &attr, rtr_masks[point->transport], error))
+    if (!qp_modify(qp, &attr, rtr_mask_of(point), error))
         return false;
     attr.qp_state = IBV_QPS_RTS;
     return qp_modify(qp, &attr, rts_mask, error);

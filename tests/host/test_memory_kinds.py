@@ -22,7 +22,8 @@ class Amd(Pairs, SimulatedCase):
             SAME(hipGetErrorString, const char *(*)(hipError_t))
             _Static_assert(sizeof(hipError_t) == sizeof(int) && hipSuccess == 0, "hipError_t");
         """
-        done = subprocess.run(["cc", "-fsyntax-only", "-D__HIP_PLATFORM_AMD__", f"-I{BUILD}/../hip", f"-I{ROOT}/src", "-xc", "-"],
+        done = subprocess.run(["cc", "-fsyntax-only", "-D__HIP_PLATFORM_AMD__", f"-I{BUILD}/../hip", f"-I{ROOT}/src",
+                               "-xc", "-"],
                               input=source, text=True, capture_output=True)
         self.assertEqual(done.returncode, 0, done.stderr)
 
@@ -36,7 +37,8 @@ class Amd(Pairs, SimulatedCase):
                 self.assertRegex(row["server_gpu"], f"^1 Simulated AMD GPU 0000:20:00.0; {way}")
 
     def test_verify_fails_on_a_flipped_byte(self):
-        client = self.measure(f"bw --gpu 0 --server-gpu 1 -s 4k --verify {QUICK}", code=1, env={"SIMNIC_FAULT_FLIP": "7"})
+        client = self.measure(f"bw --gpu 0 --server-gpu 1 -s 4k --verify {QUICK}", code=1,
+                              env={"SIMNIC_FAULT_FLIP": "7"})
         self.assertSays(client.err, "--verify found corrupt data")
 
     def test_near_and_a_pci_address(self):
@@ -51,13 +53,15 @@ class Amd(Pairs, SimulatedCase):
     def test_nothing_falls_back_to_host_memory(self):
         for gpu, env, message in (("0", {"SIMGPU_COUNT": "0"}, "no ROCm-capable device.*rocm-smi"),
                                   ("cuda:0", {}, "NVIDIA's driver is not installed"),
-                                  ("rocm:0", {"LD_LIBRARY_PATH": f"{BUILD}/tests/gpu"}, "HIP library is not installed")):
+                                  ("rocm:0", {"LD_LIBRARY_PATH": f"{BUILD}/tests/gpu"},
+                                   "HIP library is not installed")):
             client = self.measure(f"bw --gpu {gpu} {QUICK}", code=1, env=env)
             self.assertSays(client.err, message)
             self.assertNotIn("ok", [row["status"] for row in client.rows])
 
     def test_use_rocm(self):
-        self.assertGoodRun(self.pair("ib_write_bw -n 20 --use_rocm=1 --use_rocm_dmabuf", client="--csv c.csv"), (65536, 20))
+        self.assertGoodRun(self.pair("ib_write_bw -n 20 --use_rocm=1 --use_rocm_dmabuf", client="--csv c.csv"),
+                           (65536, 20))
         self.assertRegex(read_rows(self.path("c.csv"))[0]["server_gpu"], "^1 Simulated AMD GPU.*dma-buf")
         without = {"SIMGPU_NO_DMABUF": "1", "SIMGPU_PEER_MEMORY": "1"}
         self.assertGoodRun(self.pair("ib_write_bw -n 20 --use_rocm=0", env=without), (65536, 20))
@@ -89,7 +93,8 @@ class DataDirect(Pairs, RigCase):
     """The stand-in GPU exports only for a PCIe mapping here, and the card counts the MRs that ask for Data Direct."""
 
     host = "127.0.0.1"
-    env = {"LD_LIBRARY_PATH": f"{BUILD}/tests/gpu:{NEWEST_RDMA_CORE}", "MLX5RIG_DATA_DIRECT": "1", "SIMGPU_PCIE_MAPPING": "1"}
+    env = {"LD_LIBRARY_PATH": f"{BUILD}/tests/gpu:{NEWEST_RDMA_CORE}", "MLX5RIG_DATA_DIRECT": "1",
+           "SIMGPU_PCIE_MAPPING": "1"}
     arguments = f"bw --gpu 0 --server-gpu 0 --op send,write,read -s 4k --verify {QUICK}"
 
     def test_data_moves_through_it(self):
@@ -105,8 +110,10 @@ class DataDirect(Pairs, RigCase):
         self.assertEqual({(row["status"], row["data_direct"]) for row in client.rows}, {("ok", "0")})
 
     def test_each_missing_part_fails_and_nothing_falls_back(self):
-        for env in {"MLX5RIG_DATA_DIRECT": "0"}, {"SIMGPU_PCIE_MAPPING": "0"}, {"LD_LIBRARY_PATH": f"{BUILD}/tests/gpu"}:
-            client, _ = RigCase.pair(self, f"{self.arguments} --data-direct", code=1, env={**env, "SIMGPU_PEER_MEMORY": "1"})
+        debians_libmlx5 = {"LD_LIBRARY_PATH": f"{BUILD}/tests/gpu"}
+        self.env["SIMGPU_PEER_MEMORY"] = "1"
+        for env in {"MLX5RIG_DATA_DIRECT": "0"}, {"SIMGPU_PCIE_MAPPING": "0"}, debians_libmlx5:
+            client, _ = RigCase.pair(self, f"{self.arguments} --data-direct", code=1, env=env)
             self.assertSays(client.err, "cannot register GPU memory through Data Direct")
             self.assertNotIn("ok", [row["status"] for row in client.rows])
 
@@ -135,7 +142,8 @@ class MappedFile(Pairs, SimulatedCase):
 
     def test_threads_get_parts_of_their_own(self):
         self.write("file", bytes(8 << 20))
-        rows = self.measure(f"bw --mmap file --op send,write,read -s 4k -t 8 -r 16 --threads 3 -b --verify {QUICK}").rows
+        test = "bw --op send,write,read -s 4k -t 8 -r 16 --threads 3 -b --verify"
+        rows = self.measure(f"{test} --mmap file {QUICK}").rows
         self.assertEqual([(row["status"], row["unverified"]) for row in rows], [("ok", "0")] * 3)
 
     def test_a_device(self):
@@ -143,7 +151,8 @@ class MappedFile(Pairs, SimulatedCase):
 
     def test_mistakes_are_named_and_harm_no_file(self):
         self.write("small", "precious")
-        for arguments, code, message in (("--mmap none", 1, "cannot open none"), ("--mmap small", 1, "give a larger file"),
+        for arguments, code, message in (("--mmap none", 1, "cannot open none"),
+                                         ("--mmap small", 1, "give a larger file"),
                                          ("--mmap small --json small", 2, "small"), ("--mmap .", 1, "Is a directory"),
                                          ("--mmap /dev/zero --mmap-offset 100", 2, "whole pages"),
                                          ("--mmap-offset 4k", 2, "needs --mmap"),
@@ -158,4 +167,5 @@ class MappedFile(Pairs, SimulatedCase):
         self.write("file", b"k" * (1 << 20))
         ends = self.pair("ib_write_bw -n 20", server="--mmap=file --mmap-offset=8192", client="--csv c.csv")
         self.assertGoodRun(ends, (65536, 20))
-        self.assertEqual((read_rows(self.path("c.csv"))[0]["server_mmap"], self.content("file")[8191:8193]), ("file+8k", b"k\0"))
+        self.assertEqual(read_rows(self.path("c.csv"))[0]["server_mmap"], "file+8k")
+        self.assertEqual(self.content("file")[8191:8193], b"k\0")

@@ -80,7 +80,8 @@ class FlowLabels(Pairs, RigCase):
     host = "127.0.0.1"
 
     def labelled(self, labels, roce):
-        client, _ = self.pair(f"ib_write_bw -n 20 -q 2 --flow_label={labels}", client="--csv c.csv", env={"MLX5RIG_ROCE": roce})
+        client, _ = self.pair(f"ib_write_bw -n 20 -q 2 --flow_label={labels}", client="--csv c.csv",
+                              env={"MLX5RIG_ROCE": roce})
         return read_rows(self.path("c.csv"))[0]["flow_label"], "note: --flow_label" in client.err
 
     def test_the_label_is_in_the_row_and_any_difference_is_noted(self):

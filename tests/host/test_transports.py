@@ -97,7 +97,8 @@ class Efa(Case):
 
     def test_streams_are_verified_although_they_arrive_out_of_order(self):
         client, _ = self.assertVerified("bw --op send,send-imm,read -s 64,8928", 6)
-        self.assertEqual({(row["link"], row["transport"], row["signal_every"]) for row in client.rows}, {("efa", "srd", "1")})
+        self.assertEqual({(row["link"], row["transport"], row["signal_every"]) for row in client.rows},
+                         {("efa", "srd", "1")})
         self.assertGreater(rig_counts(client)["overtook"], 600)
         self.assertVerified("bw --op write-imm,read -s 100k -t 16", 2)
         self.assertVerified("bw --op send,read -s 4k -t 12 --working-set 200k --qps 3 --threads 2 -b", 2, 2400)
@@ -154,7 +155,8 @@ class Efa(Case):
     def test_check_and_devices_ask_for_no_ip_address(self):
         self.assertNotRegex(self.run_it("devices").out, "rdma_cm")
         self.server("--bind 127.0.0.1")
-        self.assertSays(self.run_it("check 127.0.0.1").out, "pass +address +efa_0: EFA needs no IP", "pass +write-imm", "pass +UD send")
+        self.assertSays(self.run_it("check 127.0.0.1").out, "pass +address +efa_0: EFA needs no IP", "pass +write-imm",
+                        "pass +UD send")
 
     def test_under_perftests_names(self):
         self.assertPerftestRuns("ib_send_bw -c SRD -x 0 -Q 1 -s 8K", 8192)
@@ -168,7 +170,8 @@ class Efa(Case):
 class Mesh(launch.Launching, RigCase):
     def run_mesh(self, arguments, settings=""):
         self.env.pop("LD_PRELOAD", None)
-        job = self.mesh(3, f"bw --pattern all-to-all --op send -s 1k --verify -n 50 --warmup 0 --timeout 20s {arguments}",
+        job = self.mesh(3,
+                        f"bw --pattern all-to-all --op send -s 1k --verify -n 50 --warmup 0 --timeout 20s {arguments}",
                         prelude=f"export LD_PRELOAD={PROGRAMS}/libmlx5rig.so {settings}")
         self.assertNotIn("mlx5rig: violation", job.err)
         return [row for row in job.rows if row["kind"] == "point"]
@@ -176,7 +179,8 @@ class Mesh(launch.Launching, RigCase):
     def test_xrc_and_dc(self):
         points = self.run_mesh("-c xrc,dc --qps 2 --events")
         for transport in "xrc", "dc":
-            self.assertEqual(launch.paths_of(row for row in points if (row["transport"], row["status"]) == (transport, "ok")),
+            self.assertEqual(launch.paths_of(row for row in points if (row["transport"], row["status"]) == (transport,
+                                                                                                            "ok")),
                              launch.every_path(3))
 
     def test_srd(self):

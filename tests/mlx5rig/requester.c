@@ -76,7 +76,7 @@ static int send_connected(struct qp *qp, const struct wqe *wqe, const struct spa
         if (qp->timeouts > qp->attr.retry_cnt)
             return MLX5_CQE_SYNDROME_TRANSPORT_RETRY_EXC_ERR;
     }
-    struct qp *peer = qp->type == QPT_DCI ? dct_of(qp, wqe) : peer_of(qp, wqe);
+    struct qp *peer = wqe->address ? dct_of(qp, wqe) : peer_of(qp, wqe);
     const int outcome = peer ? respond(qp, wqe, reply, peer) : NO_ANSWER;
     if (qp_is_reliable(qp) && outcome)
         return outcome == NOT_READY   ? wait_for_receive(qp, peer)

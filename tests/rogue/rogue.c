@@ -26,7 +26,8 @@ enum { SIZE = 64, CONTROL_SEND_ID = 8 };
 
 static const char *fault;
 static struct error error;
-static const struct placement places[2] = {{"", "", "", UNSET, false, {"", 0}}, {"", "", "", UNSET, false, {"", 0}}};
+static const struct placement places[2] = {{"", "", "", UNSET, false, {"", 0}},
+                                           {"", "", "", UNSET, false, {"", 0}}};
 
 static bool is(const char *prefix)
 {
