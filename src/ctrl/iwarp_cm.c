@@ -7,6 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* rdma_cm picks ports without regard to TCP's, so where the two share them, a port may turn out to be taken.
+ */
+enum { PORTS_TRIED = 16 };
+
 static bool set_tos(struct rdma_cm_id *id, int64_t tos, struct error *error)
 {
     uint8_t byte = (uint8_t)tos;
@@ -40,6 +44,12 @@ static bool allocate_ids(struct iwarp_cm *cm, size_t count, struct error *error)
     return true;
 }
 
+static void close_id(struct rdma_cm_id **id)
+{
+    rdma_destroy_id(*id);
+    *id = NULL;
+}
+
 bool iwarp_cm_listen(struct iwarp_cm *cm, union address *address, int64_t tos, struct error *error)
 {
     address_set_port(address, 0);
@@ -47,12 +57,19 @@ bool iwarp_cm_listen(struct iwarp_cm *cm, union address *address, int64_t tos, s
     cm->channel = cm_channel_open(error);
     if (!cm->channel)
         return false;
-    if (!cm_id_open(cm->channel, &cm->listener, error))
-        return false;
-    if (!set_tos(cm->listener, tos, error))
-        return false;
-    if (!cm_listen(cm->listener, address, error))
-        return false;
+    for (int tries = 1;; tries++) {
+        struct error refusal;
+
+        if (!cm_id_open(cm->channel, &cm->listener, error) || !set_tos(cm->listener, tos, error))
+            return false;
+        if (cm_listen(cm->listener, address, &refusal))
+            break;
+        if (tries == PORTS_TRIED) {
+            *error = refusal;
+            return false;
+        }
+        close_id(&cm->listener);
+    }
     address_set_port(address, ntohs(rdma_get_src_port(cm->listener)));
     return true;
 }
@@ -122,6 +139,33 @@ bool iwarp_cm_accept(struct iwarp_cm *cm, const struct data_qps *qps, struct err
     return true;
 }
 
+static bool connect_qp(struct iwarp_cm *cm, const struct data_qps *qps, size_t index,
+                       const union address *source, const union address *server, struct error *error)
+{
+    const struct hello hello = {.kind = HELLO_DATA, .index = (uint32_t)index, .cookie = cm->cookie};
+    const struct rdma_conn_param param = param_for(qps->qps[index], qps->point, SIDE_CLIENT);
+    const int64_t deadline = now_ns() + qps->timeout;
+    struct rdma_cm_id **id = &cm->ids[index];
+    struct error ignored;
+
+    for (int tries = 0; tries < PORTS_TRIED && now_ns() < deadline; tries++) {
+        if (!cm_id_open(cm->channel, id, error) || !set_tos(*id, qps->point->tos, error))
+            return false;
+        if (!cm_resolve(*id, source, server, deadline, error))
+            return false;
+        const enum attempt result = cm_connect(*id, param, &hello, deadline, &ignored);
+        if (result == ATTEMPT_DONE)
+            return true;
+        if (result == ATTEMPT_FAILED)
+            break;
+        close_id(id);
+    }
+    fail(error, "data QP %zu cannot connect to %s; iWARP needs every TCP port between the two hosts open",
+         index + 1, address_show(server).text);
+    error->symptom = true;
+    return false;
+}
+
 bool iwarp_cm_connect(struct iwarp_cm *cm, const struct data_qps *qps, const union address *source,
                       const union address *server, struct error *error)
 {
@@ -130,25 +174,9 @@ bool iwarp_cm_connect(struct iwarp_cm *cm, const struct data_qps *qps, const uni
     cm->channel = cm_channel_open(error);
     if (!cm->channel)
         return false;
-    for (size_t i = 0; i < qps->count; i++) {
-        const struct hello hello = {.kind = HELLO_DATA, .index = (uint32_t)i, .cookie = cm->cookie};
-        const int64_t deadline = now_ns() + qps->timeout;
-
-        if (!cm_id_open(cm->channel, &cm->ids[i], error))
+    for (size_t i = 0; i < qps->count; i++)
+        if (!connect_qp(cm, qps, i, source, server, error))
             return false;
-        if (!set_tos(cm->ids[i], qps->point->tos, error))
-            return false;
-        if (!cm_resolve(cm->ids[i], source, server, deadline, error))
-            return false;
-        const struct rdma_conn_param param = param_for(qps->qps[i], qps->point, SIDE_CLIENT);
-        if (cm_connect(cm->ids[i], param, &hello, deadline, error) != ATTEMPT_DONE) {
-            fail(error,
-                 "data QP %zu cannot connect to %s; iWARP needs every TCP port between the two hosts open",
-                 i + 1, address_show(server).text);
-            error->symptom = true;
-            return false;
-        }
-    }
     return true;
 }
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 
 from network import BOTH, RXE, RXE_V6, SIW, SIW_V6, GuestCase, sh
 from product import read_rows
@@ -104,6 +105,15 @@ class Modes(OperationCase):
     def test_iwarp_send_with_one_receive(self):
         self.expect(f"bw {SIW} --op send -r 1,2,3 -s 64 --verify {QUICK}", 40)
         self.expect(f"lat {SIW} -r 1 {QUICK}", 40)
+
+    def test_iwarp_steps_over_ports_that_tcp_has_taken(self):
+        setting = "net.ipv4.ip_local_port_range"
+        with open(f"/proc/sys/{setting.replace('.', '/')}") as file:
+            self.addCleanup(sh, f"sysctl -q {setting}='{file.read().strip()}'")
+        sh(f"sysctl -q {setting}='20000 20799'")
+        for port in range(20000, 20800, 4):
+            self.addCleanup(socket.create_server((SIW, port)).close)
+        self.expect(f"bw {SIW} -s 64 --qps 4 --repeat 8 {QUICK}", 160)
 
     def test_ipv6(self):
         for host in RXE_V6, SIW_V6:
