@@ -7,8 +7,8 @@
 
 void help_overview(FILE *out)
 {
-    fputs("Usage: rdmabench COMMAND [OPTION...]\n\nMeasures RDMA bandwidth and latency on InfiniBand, RoCE "
-          "and iWARP.\n\n",
+    fputs("Usage: rdmabench COMMAND [OPTION...]\n\nMeasures RDMA bandwidth and latency on InfiniBand, RoCE, "
+          "iWARP and EFA.\n\n",
           out);
     for (const struct command_spec *spec = commands; spec < commands + COMMAND_COUNT; spec++)
         fprintf(out, "  %-9s %s\n", spec->name, spec->purpose);

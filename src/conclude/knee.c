@@ -176,9 +176,8 @@ void conclude_knee(const struct answer_writer *out, struct curve curve)
         measured += curve.points[i]->repeats > 0;
     out->answer->knee_point = curve.points[found.knee]->number;
     if (measured == 1) {
-        fprintf(out->text,
-                "No knee found: only --%s %" PRId64 " was measured. Give a range, such as 1..1024.\n",
-                curve.subject->name, value_at(curve, found.knee));
+        fprintf(out->text, "No knee found: only --%s %" PRId64 " was measured.%s\n", curve.subject->name,
+                value_at(curve, found.knee), curve.count == 1 ? " Give a range, such as 1..1024." : "");
     } else if (found.earliest == found.last_measured ||
                (is_sharp(curve, &found) && found.knee == found.last_measured)) {
         fprintf(out->text, "No knee found: the rate was still rising at --%s %" PRId64 ". Sweep further.\n",

@@ -53,11 +53,13 @@ static bool features_fit(const struct point *p, const struct capabilities ends[2
         const char *missing = missing_feature(p, &ends[side], receives);
 
         if (!has_transport(&ends[side], p->transport))
-            return unsupported(error, "the %s's %s has no %s transport", side_names[side], ends[side].device,
-                               transport_of(p)->title);
+            return unsupported(error, "the %s's %s has no %s transport%s", side_names[side],
+                               ends[side].device, transport_of(p)->title,
+                               ends[side].link_layer == LINK_LAYER_EFA ? "; use -c SRD or UD" : "");
         if (p->transport == TRANSPORT_SRD && largest_message(p, &ends[side]) <= 0)
             return unsupported(error, "the %s's %s, or its libefa, has no RDMA %s; use --op send",
-                               side_names[side], ends[side].device, p->op == OP_READ ? "read" : "write");
+                               side_names[side], ends[side].device,
+                               p->op == OP_READ ? "read" : "write, which came with rdma-core 46");
         if (missing)
             return unsupported(error, "the %s's %s has no %s", side_names[side], ends[side].device, missing);
         if (is_on(ends[side].gpu_memory) && point_is_pingpong(p) && p->op == OP_WRITE)
@@ -207,14 +209,26 @@ static bool setup_features_fit(const struct point *p, const struct capabilities 
     return true;
 }
 
+static enum op default_srd_op(const struct point *p, const struct capabilities ends[2])
+{
+    const bool reads = min64(ends[SIDE_CLIENT].max_srd_read, ends[SIDE_SERVER].max_srd_read) > 0;
+    const bool writes = min64(ends[SIDE_CLIENT].max_srd_write, ends[SIDE_SERVER].max_srd_write) > 0;
+
+    /* Reads are the only round trips of which several can be in flight. */
+    if (p->test == TEST_LOAD && reads && p->reply_size == UNSET)
+        return OP_READ;
+    if (test_of(p)->default_op != OP_WRITE || !writes)
+        return OP_SEND;
+    return is_on(p->verify) ? OP_WRITE_IMM : OP_WRITE;
+}
+
 void point_suit_link(struct point *point, const struct capabilities ends[2])
 {
     if (ends[SIDE_CLIENT].link_layer != LINK_LAYER_EFA || point_times_setup(point))
         return;
     point->transport = or_default(point->transport, TRANSPORT_SRD);
-    if (point->op == UNSET && point->mix == UNSET &&
-        min64(ends[SIDE_CLIENT].max_srd_write, ends[SIDE_SERVER].max_srd_write) <= 0)
-        point->op = OP_SEND;
+    if (point->op == UNSET && point->mix == UNSET && point->transport == TRANSPORT_SRD)
+        point->op = default_srd_op(point, ends);
 }
 
 bool point_agree(struct point *point, const struct capabilities ends[2], struct error *error)

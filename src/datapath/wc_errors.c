@@ -15,9 +15,7 @@ static const struct {
     {IBV_WC_RETRY_EXC_ERR, true,
      "nothing was acknowledged: the peer is gone, the link is down, or the path drops this MTU, SL or ToS; a "
      "higher --qp-timeout rides out longer pauses"},
-    {IBV_WC_RESP_TIMEOUT_ERR, true,
-     "the peer's device does not answer; on EFA, the security group must allow all traffic to and from "
-     "itself"},
+    {IBV_WC_RESP_TIMEOUT_ERR, true, "the peer's device does not answer"},
     {IBV_WC_REM_INV_RD_REQ_ERR, true, "the peer's QP is gone, or has failed"},
     {IBV_WC_WR_FLUSH_ERR, true, "the connection broke, for a reason that the other end or dmesg may give"},
     {IBV_WC_LOC_QP_OP_ERR, true,

@@ -55,8 +55,19 @@ static const struct gpu_driver *take_driver(const char **spec)
     return NULL;
 }
 
-bool gpu_spec_is_valid(const char *spec)
+static struct phrase without_suffix(const char *spec)
 {
+    const char *suffix = strchr(spec, '+');
+
+    return phrase("%.*s", suffix && !strcasecmp(suffix, GPU_DMA_BUF_ONLY) ? (int)(suffix - spec) : NAME_SIZE,
+                  spec);
+}
+
+bool gpu_spec_is_valid(const char *whole)
+{
+    const struct phrase name = without_suffix(whole);
+    const char *spec = name.text;
+
     take_driver(&spec);
 
     const size_t length = strlen(spec);
@@ -122,6 +133,9 @@ static bool choose(struct gpu *gpu, const char *spec, const struct ibv_device *n
     if (!found->gpudirect && !found->is_integrated)
         return fail(error, "GPU %d (%s) has no GPUDirect RDMA; use a data-centre GPU, or host memory",
                     found->index, found->name);
+    if (gpu->needs_dma_buf && found->is_integrated)
+        return fail(error, "GPU %d (%s) is integrated, and has no memory to export through dma-buf",
+                    found->index, found->name);
     return true;
 }
 
@@ -133,7 +147,8 @@ struct gpu *gpu_open(const char *spec, const struct ibv_device *nic, struct erro
         out_of_memory(error);
         return NULL;
     }
-    if (!choose(gpu, spec, nic, error) || !gpu->info.driver->open(gpu, error)) {
+    gpu->needs_dma_buf = strcmp(without_suffix(spec).text, spec) != 0;
+    if (!choose(gpu, without_suffix(spec).text, nic, error) || !gpu->info.driver->open(gpu, error)) {
         free(gpu);
         return NULL;
     }
@@ -159,4 +174,9 @@ void gpu_describe(const struct gpu *gpu, const char *registration, char *text, s
 enum mem_kind gpu_memory_kind(const struct gpu *gpu)
 {
     return gpu->info.is_integrated ? MEM_CUDA_PINNED : gpu->info.driver->memory;
+}
+
+bool gpu_needs_dma_buf(const struct gpu *gpu)
+{
+    return gpu->needs_dma_buf;
 }

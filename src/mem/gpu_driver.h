@@ -7,6 +7,7 @@
 struct gpu {
     struct gpu_facts info;
     enum distance distance;
+    bool needs_dma_buf;
     void *context; /* the driver's own */
 };
 

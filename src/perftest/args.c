@@ -161,6 +161,11 @@ static bool take_option(struct invocation *in, const struct flag *flag, const ch
 {
     struct error ignored;
 
+    /* Scripts put their own options after the defaults, and Debian's perftest takes the last. */
+    if (flag->id < FLAG_COUNT && is_given(in, flag->id) && strcmp(text_of(in, flag->id), text) != 0) {
+        in->values[flag->id] = (struct flag_value){0};
+        in->lenient[flag->id] = (struct lenient_value){.reason = "is given twice, and the last value holds"};
+    }
     if (invocation_set(in, flag, text, error))
         return true;
     if (flag->id >= FLAG_COUNT || is_given(in, flag->id))

@@ -106,7 +106,8 @@ static void add_path(struct banner *b, const struct invocation *in, const struct
     const struct point *p = info->point;
 
     add_number(b, "\n Mtu             : ", "Mtu", or_default(p->mtu, own->mtu), "[B]");
-    add_text(b, "\n Link type       : ", "Link_type", own->link_layer == LINK_LAYER_IB ? "IB" : "Ethernet");
+    add_text(b, "\n Link type       : ", "Link_type",
+             own->link_layer == LINK_LAYER_IB || own->link_layer == LINK_LAYER_EFA ? "IB" : "Ethernet");
     if (uses_gid(s))
         add_number(b, "\n GID index       : ", "GID_index", s->port.gid_index, "");
     if (op_is_rd_atomic(p->op))

@@ -1,5 +1,6 @@
 #include "perftest/perftest.h"
 
+#include "mem/gpu.h"
 #include "perftest/json.h"
 #include "perftest/roles.h"
 #include "perftest/usage.h"
@@ -25,11 +26,14 @@ static const char *text_or_empty(const struct invocation *in, enum flag_id id)
 
 static struct phrase gpu_of(const struct invocation *in)
 {
+    const char *suffix = is_given(in, FLAG_DMABUF) || is_given(in, FLAG_ROCM_DMABUF) ? GPU_DMA_BUF_ONLY : "";
+
     if (is_given(in, FLAG_ROCM))
-        return phrase("rocm:%d", (int)number_of(in, FLAG_ROCM));
+        return phrase("rocm:%d%s", (int)number_of(in, FLAG_ROCM), suffix);
     if (is_given(in, FLAG_CUDA))
-        return phrase("cuda:%d", (int)number_of(in, FLAG_CUDA));
-    return is_given(in, FLAG_CUDA_BUS) ? phrase("cuda:%s", text_of(in, FLAG_CUDA_BUS)) : (struct phrase){""};
+        return phrase("cuda:%d%s", (int)number_of(in, FLAG_CUDA), suffix);
+    return is_given(in, FLAG_CUDA_BUS) ? phrase("cuda:%s%s", text_of(in, FLAG_CUDA_BUS), suffix)
+                                       : (struct phrase){""};
 }
 
 /* With rdma_cm the address decides the GID, and the port unless one is named. */
@@ -106,6 +110,8 @@ static bool prepare(struct merged_args *args, struct error *error)
 {
     if (!merge_init(args, error))
         return false;
+    if (uses_rdma_cm(&args->own) && device_lacks_cm(text_or_empty(&args->own, FLAG_DEVICE)))
+        return fail(error, "EFA has no rdma_cm; leave out -R and -z");
     if (!move_to_node(number_of(&args->own, FLAG_NODE), error))
         return false;
     return can_write(out_json_path(&args->own), error);

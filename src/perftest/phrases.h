@@ -11,7 +11,7 @@ static inline const char *perftest_phrase(const struct error *failure)
     case ERROR_NO_DEVICE:
         return "Unable to find the Infiniband/RoCE device";
     case ERROR_NOT_YET:
-        return "Unable to init the socket connection";
+        return "Unable to init the socket connection: Couldn't connect to the server";
     case ERROR_NO_DATA:
         return "Completion with error at client";
     default:

@@ -160,14 +160,6 @@ void printer_result(struct printer *p, const struct result *result)
     if (row->kind != (is_given(in, FLAG_ENDLESS) ? KIND_INTERVAL : KIND_POINT) || !row_has_traffic(row) ||
         (row->kind == KIND_POINT && !row->messages))
         return;
-    if (row->kind == KIND_POINT && (is_given(in, FLAG_DMABUF) || is_given(in, FLAG_ROCM_DMABUF)) &&
-        !strstr(side == SIDE_CLIENT ? row->gpu : row->server_gpu, "dma-buf")) {
-        fail(&p->error,
-             "the GPU memory could not be registered through dma-buf; leave out --%s to use the peer-memory "
-             "module",
-             flag_of(is_given(in, FLAG_ROCM) ? FLAG_ROCM_DMABUF : FLAG_DMABUF)->name);
-        return;
-    }
     if (row->kind == KIND_POINT)
         for (enum side end = SIDE_CLIENT; end <= SIDE_SERVER; end++)
             p->shared_cores |= is_on(result->measured->sides[end].shares_cores);

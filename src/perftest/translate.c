@@ -113,8 +113,9 @@ bool translate_drop_inapplicable(struct merged_args *args, const struct session 
     DROP(link_layer == LINK_LAYER_IB, "has no meaning on InfiniBand; see --sl", FLAG_TOS, FLAG_TCLASS);
     DROP(link_layer == LINK_LAYER_IWARP, "has no meaning on iWARP, which runs over TCP", FLAG_MTU, FLAG_SL,
          FLAG_QP_TIMEOUT, FLAG_RETRIES, FLAG_HOP_LIMIT, FLAG_PKEY);
-    DROP(link_layer == LINK_LAYER_EFA, "has no meaning on EFA", FLAG_TOS, FLAG_TCLASS, FLAG_SL, FLAG_MTU,
-         FLAG_POST_LIST, FLAG_CQ_MOD);
+    DROP(link_layer == LINK_LAYER_EFA, "has no meaning on EFA", FLAG_TOS, FLAG_TCLASS, FLAG_SL, FLAG_MTU);
+    DROP(link_layer == LINK_LAYER_EFA && max64(number_of(in, FLAG_POST_LIST), number_of(in, FLAG_CQ_MOD)) > 1,
+         "is always 1 on EFA", FLAG_POST_LIST, FLAG_CQ_MOD);
     DROP(!is_on(s->port.capabilities.steers_by_flow_label), "steers traffic only on RoCE v2",
          FLAG_FLOW_LABEL);
     DROP(s->over_cm && number_of(in, FLAG_GID_INDEX) != s->port.gid_index,

@@ -291,6 +291,9 @@ static struct error root_cause(const struct point_run *run, bool finished)
         return other;
     if (error.code == ERROR_NO_DATA && !s->over_cm && s->port.capabilities.link_layer == LINK_LAYER_ROCE)
         text_append(error.text, sizeof error.text, " (%s)", session_gids(s).text);
+    if (error.code == ERROR_NO_DATA && s->port.capabilities.link_layer == LINK_LAYER_EFA)
+        text_append(error.text, sizeof error.text,
+                    " (on EFA, the security group must allow all traffic to and from itself)");
     if (run->result->ended_early && error.status == STATUS_INTERRUPTED)
         return (struct error){0};
     return error;

@@ -1,5 +1,6 @@
 #include "verbs/mr.h"
 
+#include "mem/gpu.h"
 #include "util/text.h"
 #include "verbs/compat.h"
 #include "verbs/libmlx5.h"
@@ -65,6 +66,11 @@ static struct ibv_mr *register_device_memory(struct mr_buf *buf, size_t offset, 
                  "Data Direct port, rdma-core 54, Linux 6.12 and CUDA 12.8",
                  buf->pd->context->device->name, why_not.text);
         return mr;
+    }
+    if (!mr && gpu_needs_dma_buf(buf->source.gpu)) {
+        fail(error, "%s cannot register GPU memory through dma-buf (%s), and peer memory was ruled out",
+             buf->pd->context->device->name, why_not.text);
+        return NULL;
     }
     if (!mr)
         mr = ibv_reg_mr(buf->pd, buf->base + offset, size, buf->access);

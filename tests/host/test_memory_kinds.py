@@ -4,7 +4,7 @@ import os
 import subprocess
 
 from mlx5rig import NEWEST_RDMA_CORE, RigCase, rig_counts
-from perftest import Pairs
+from perftest import Pairs, rows
 from product import BUILD, ROOT, SimulatedCase, read_rows
 
 QUICK = "-n 50 --warmup 0"
@@ -65,8 +65,10 @@ class Amd(Pairs, SimulatedCase):
         self.assertRegex(read_rows(self.path("c.csv"))[0]["server_gpu"], "^1 Simulated AMD GPU.*dma-buf")
         without = {"SIMGPU_NO_DMABUF": "1", "SIMGPU_PEER_MEMORY": "1"}
         self.assertGoodRun(self.pair("ib_write_bw -n 20 --use_rocm=0", env=without), (65536, 20))
-        client, _ = self.pair("ib_write_bw -n 20 --use_rocm=0 --use_rocm_dmabuf", code=1, env=without)
-        self.assertIn("leave out --use_rocm_dmabuf", client.err)
+        for end in self.pair("ib_write_bw -b --run_infinitely", "--use_rocm=0 --use_rocm_dmabuf", code=1, env=without):
+            self.assertIn("cannot register GPU memory through dma-buf", end.err)
+            self.assertEqual(rows(end.out), [])
+        self.assertSays(self.measure("bw --gpu 0+dma-buf", code=1, env=without).err, "peer memory was ruled out")
 
 
 class Integrated(Pairs, SimulatedCase):
@@ -143,8 +145,8 @@ class MappedFile(Pairs, SimulatedCase):
     def test_threads_get_parts_of_their_own(self):
         self.write("file", bytes(8 << 20))
         test = "bw --op send,write,read -s 4k -t 8 -r 16 --threads 3 -b --verify"
-        rows = self.measure(f"{test} --mmap file {QUICK}").rows
-        self.assertEqual([(row["status"], row["unverified"]) for row in rows], [("ok", "0")] * 3)
+        client = self.measure(f"{test} --mmap file {QUICK}")
+        self.assertEqual([(row["status"], row["unverified"]) for row in client.rows], [("ok", "0")] * 3)
 
     def test_a_device(self):
         self.assertEqual(self.measure(f"bw --mmap /dev/zero --verify {QUICK}").rows[0]["status"], "ok")

@@ -90,7 +90,7 @@ class Options(Case):
             "ib_atomic_bw -c SRD": "cannot run on --connection=SRD", "ib_write_bw --cuda_mem_type=1": "plain device memory",
             "ib_write_bw --use_rocm_dmabuf": "needs --use_rocm", "ib_write_bw --flow_label=1,x": "between commas",
             "ib_send_bw --rate_limit_type=PP": "PP is refused", "ib_write_bw -c UD": "cannot run on --connection=UD",
-            "ib_send_bw -s 1 -s 2": "given twice", "ib_send_bw --report": "could be any of: --report_gbits",
+            "ib_send_bw --report": "could be any of: --report_gbits",
             "ib_send_bw --nothing": "no option --nothing", "ib_send_bw -G": "no option -G", "ib_send_bw -n": "--iters needs a value",
             "ib_send_bw --all=1": "takes no value", "ib_send_bw -n 5x": "not '5x'", "ib_send_bw -m big": "256/512",
             "ib_send_bw a b": "both be the host", "ib_send_lat -w 1": "has no --limit_bw", "ib_send_lat -q 2": "one QP",

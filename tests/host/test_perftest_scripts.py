@@ -36,6 +36,7 @@ class Scripts(Pairs, SimulatedCase):
             ("-m 9000", "mtu_bytes", "4096", "not an MTU"),
             ("-m 0x400", "mtu_bytes", "1024", None),
             ("-s 64bytes", "size_bytes", "64", "leading number"),
+            ("-s 64 -s 128", "size_bytes", "128", "the last value holds"),
             ("-t +8", "depth", "8", None),
             ("--retry_count=255", "retry_count", "7", "lowered"),
             ("-u 40", "qp_timeout", "31", "lowered"),
@@ -57,7 +58,7 @@ class Scripts(Pairs, SimulatedCase):
 
     def test_a_failure_starts_with_perftests_phrase(self):
         no_server = self.run_it(f"ib_write_bw {self.host} -p {free_port()} --timeout 0.2", 1)
-        self.assertRegex(no_server.err, r"(?m)^Unable to init the socket connection: .*no server listens")
+        self.assertRegex(no_server.err, r"(?m)^Unable to init the socket connection: Couldn't connect to .*listens")
         for end in self.host, "":
             self.assertRegex(self.run_it(f"ib_write_bw -d none {end}", 1).err,
                              r"(?m)^Unable to find the Infiniband/RoCE device: .*there is no RDMA device 'none'")

@@ -107,6 +107,12 @@ class Efa(Case):
         client, _ = self.pair(f"bw -s 100k {QUICK}")
         self.assertEqual((client.rows[0]["messages"], rig_counts(client)["bytes"]), ("200", 200 * 102400))
 
+    def test_the_default_operation_suits_the_test(self):
+        for arguments, op in ("bw", "write"), ("bw --verify", "write-imm"), ("lat", "send"), ("load", "read"):
+            client, _ = self.pair(f"{arguments} {QUICK}")
+            self.assertEqual({(row["op"], row["status"]) for row in client.rows}, {(op, "ok")})
+        self.assertEqual(client.rows[0]["depth"], "128")
+
     def test_round_trips(self):
         self.assertVerified("lat --op send,send-imm,write,write-imm,read -s 64", 5)
         self.assertVerified("lat -c ud --op send,send-imm -s 64", 2)
@@ -125,7 +131,7 @@ class Efa(Case):
     def test_debians_libefa_sends_and_reads(self):
         self.env["LD_LIBRARY_PATH"] = ""
         self.assertVerified("bw --op send,read -s 4k", 2)
-        self.assertRefused("bw --op write", "has no RDMA write; use --op send")
+        self.assertRefused("bw --op write", "has no RDMA write, which came with rdma-core 46")
 
     def test_a_card_that_only_sends(self):
         self.env["MLX5RIG_EFA"] = "1"
@@ -149,8 +155,9 @@ class Efa(Case):
                 self.assertRefused(arguments, reason)
 
     def test_a_closed_security_group_is_named(self):
-        client, _ = self.pair(f"bw {QUICK}", code=1, env={"MLX5RIG_EFA_CUT_OFF": "1"})
-        self.assertIn("security group", client.rows[0]["error"])
+        for test in "bw", "lat -c ud --timeout 0.5":
+            client, _ = self.pair(f"{test} {QUICK}", code=1, env={"MLX5RIG_EFA_CUT_OFF": "1"})
+            self.assertIn("security group", client.rows[0]["error"])
 
     def test_check_and_devices_ask_for_no_ip_address(self):
         self.assertNotRegex(self.run_it("devices").out, "rdma_cm")

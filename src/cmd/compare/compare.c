@@ -172,10 +172,16 @@ static void explain_no_match(const struct comparison *comparison, struct error *
         return;
     }
     const struct repeat_set *old = pair_either(pairs), *new = pair_either(&pairs[first_new]);
-    for (size_t i = 0; i < all.count; i++)
-        if (axis_value(all.at[i], repeats_point(results, old)) !=
-            axis_value(all.at[i], repeats_point(results, new)))
+    for (size_t i = 0; i < all.count; i++) {
+        const int64_t before = axis_value(all.at[i], repeats_point(results, old));
+        const int64_t after = axis_value(all.at[i], repeats_point(results, new));
+        /* A point that failed early has no value for what would have been chosen later. */
+        const bool is_unknown =
+            (before == UNSET && !repeats_is_measured(old)) || (after == UNSET && !repeats_is_measured(new));
+
+        if (before != after && !is_unknown)
             name_add(&differing, all.at[i]->name);
+    }
     for (enum place_part part = 0; part < PLACE_PARTS; part++)
         if ((csv_row_is_mesh(old->rows) || comparison->naming_parts & 1U << part) &&
             place_of(results, old->rows)->parts[part] != place_of(results, new->rows)->parts[part])
