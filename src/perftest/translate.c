@@ -229,7 +229,7 @@ static void set_receiving(struct merged_args *args, const struct capabilities en
         return;
     p->rx_depth = min64(or_default(number_of(in, FLAG_RX_DEPTH), default_rx_depth(ends, p)),
                         or_default(p->iters, INT64_MAX));
-    while (ends[SIDE_CLIENT].link_layer == LINK_LAYER_IWARP &&
+    while (ends[SIDE_CLIENT].link_layer == LINK_LAYER_IWARP && p->rx_depth < MAX_DEPTH &&
            p->batch > largest_credited_batch(p->rx_depth)) {
         merge_note(args, FLAG_RX_DEPTH, "is raised to take a whole --post_list, as iWARP needs");
         p->rx_depth++;

@@ -23,6 +23,11 @@ static void translate(struct merged_args *args, int64_t link_layer)
                                      .max_qp_init_rd_atom = 16,
                                      .max_qp_rd_atom = 16,
                                      .has_atomics = 1,
+                                     .has_extended = 1,
+                                     .max_srd_read = GIB,
+                                     .has_transport[TRANSPORT_XRC] = 1,
+                                     .has_transport[TRANSPORT_DC] = 1,
+                                     .has_transport[TRANSPORT_SRD] = 1,
                                      .has_transport[TRANSPORT_UC] = 1,
                                      .has_transport[TRANSPORT_UD] = 1};
     struct ibv_context context = {.num_comp_vectors = 2};
@@ -51,7 +56,7 @@ static void try_text(uint8_t choice, char *text)
         words[count++] = strsep(&line, "\n");
     if (invocation_read(&args.own, count, words, &error) && merge_init(&args, &error) &&
         merge_peer_args(&args, text ? text : args.own_text, &error))
-        translate(&args, (int64_t)(choice / COUNT_OF(names) % (LINK_LAYER_IWARP + 1)));
+        translate(&args, (int64_t)(choice / COUNT_OF(names) % (LINK_LAYER_EFA + 1)));
     else
         require(*error.text);
 }
@@ -80,7 +85,9 @@ static void make_seeds(void)
         "-A\nCMP_AND_SWAP\n--run_infinitely\n-O\n-e\n-X1\n--\nhost",
         "-H\n-I300\n--latency_gap=5\n-g\nhost\tib_send_lat;mcg=;rx-depth=9",
     };
+    static const char longest_list[] = "--run_infinitely\n-l1048576\nhost";
 
     for (size_t i = 0; i < COUNT_OF(seeds); i++)
         add_seed((uint8_t)i, seeds[i], strlen(seeds[i]));
+    add_seed(LINK_LAYER_IWARP * COUNT_OF(names), longest_list, strlen(longest_list));
 }

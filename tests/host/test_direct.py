@@ -127,8 +127,10 @@ class SameBytes(RigCase):
         return counts
 
     def test_each_operation_transport_and_inline_size_across_a_wrap_of_the_ring(self):
-        sizes = ",".join(map(str, range(1, 400))) if FULL else "0,13,189,220,237,380"
         for transport, ops in OPERATIONS.items():
+            # A point on UC or UD takes far longer, and steps of 5 still meet every place in a segment and a block.
+            every_size = ",".join(map(str, range(1, 400, 1 if transport == "rc" else 5)))
+            sizes = every_size if FULL else "0,13,189,220,237,380"
             sent = re.sub(",read", "", ops)
             self.assertSame(f"bw -c {transport} --op {sent} -s {sizes} -I 0,380 -t 2 -l 1,2 -Q 2 -n 20")
         self.assertSame("bw --op read,fetch-add,cmp-swap -s 8 -t 4 -l 1,2 -Q 2 --verify=0,1 -n 36")
