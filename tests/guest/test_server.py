@@ -15,11 +15,13 @@ import test_faults
 ENDLESS = "-s 64 -t 1 -e -D 0 --interval 0.1"
 
 
-class Serving(test_faults.FaultCase):
+class ServerCase(test_faults.FaultCase):
     def hold(self, arguments):
         client = self.start_test(f"bw {ENDLESS} {arguments}")
         return client.until(lambda: client.rows)
 
+
+class Serving(ServerCase):
     def test_several_clients_at_once_each_in_its_own_domain(self):
         server = self.server()
         clients = [self.hold(host) for host in (RXE, RXE, SIW)]
@@ -50,21 +52,6 @@ class Serving(test_faults.FaultCase):
         self.hold(f"{RXE} --working-set 4M")
         self.refused(f"bw {SIW} -s 4M", "other clients hold 4")
 
-    def test_what_would_not_fit_the_cgroup_is_refused(self):
-        limited = new_cgroup(self, "memory", {"memory.max": "100M"})
-        message = "server's cgroup has room for .* within its memory limit of 100 MiB"
-        server = self.server(under=limited)
-        client = self.measure(f"bw {RXE} --working-set 128M,80M {QUICK}", code=1)
-        self.assertSays(client.err, "needs 128.* " + message)
-        self.assertEqual([row["status"] for row in client.rows], ["failed", "ok"])
-        holder = self.hold(f"{RXE} --working-set 56M")
-        self.refused(f"bw {RXE} --working-set 56M {QUICK}", message)
-        holder.end()
-        server.end()
-        self.assertEqual(server.code, 0, server)
-        self.refused(f"bw -d rxe0 --working-set 128M {QUICK}", "client's cgroup has room", under=limited)
-        self.refused(f"bw -d rxe0 --working-set 56M {QUICK}", message, under=limited)
-
     def test_only_allowed_subnets_are_served_and_repeats_are_counted(self):
         server = self.server("--allow 198.51.100.0/24,2001:db8::/32")
         for host in RXE, SIW, RXE, RXE:
@@ -93,6 +80,25 @@ class Serving(test_faults.FaultCase):
         server.until_it_says("lost the client")
         self.still_serves(f"{RXE} --tcp")
         server.wait(0, NO_HANG)
+
+
+class InACgroup(ServerCase):
+    """Not for builds with a sanitizer, whose own memory would use up the limit."""
+
+    def test_what_would_not_fit_the_cgroup_is_refused(self):
+        limited = new_cgroup(self, "memory", {"memory.max": "100M"})
+        message = "server's cgroup has room for .* within its memory limit of 100 MiB"
+        server = self.server(under=limited)
+        client = self.measure(f"bw {RXE} --working-set 128M,80M {QUICK}", code=1)
+        self.assertSays(client.err, "needs 128.* " + message)
+        self.assertEqual([row["status"] for row in client.rows], ["failed", "ok"])
+        holder = self.hold(f"{RXE} --working-set 56M")
+        self.refused(f"bw {RXE} --working-set 56M {QUICK}", message)
+        holder.end()
+        server.end()
+        self.assertEqual(server.code, 0, server)
+        self.refused(f"bw -d rxe0 --working-set 128M {QUICK}", "client's cgroup has room", under=limited)
+        self.refused(f"bw -d rxe0 --working-set 56M {QUICK}", message, under=limited)
 
 
 class Endurance(test_faults.FaultCase):
