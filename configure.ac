@@ -9,7 +9,7 @@ AM_PROG_AR
 AC_PROG_RANLIB
 AC_PROG_LN_S
 
-PKG_CHECK_MODULES([DEPS], [libibverbs librdmacm hwloc >= 2.1 numa json-c])
+PKG_CHECK_MODULES([DEPS], [libibverbs librdmacm hwloc >= 2.1 numa json-c libsodium])
 
 # src/verbs/compat.h has what came after rdma-core 28, whose libibverbs is version 1.8.
 PKG_CHECK_EXISTS([libibverbs >= 1.8], [], [AC_MSG_ERROR([rdma-core 28 or later is needed])])
@@ -20,6 +20,7 @@ AC_CHECK_TYPE([struct ibv_gid_entry], [],
 CPPFLAGS=$CPPFLAGS_GIVEN
 
 AC_SEARCH_LIBS([dlopen], [dl])
+AC_SEARCH_LIBS([csv_parse], [csv], [], [AC_MSG_ERROR([libcsv is needed])])
 
 AC_ARG_WITH([pmix], [AS_HELP_STRING([--without-pmix], [build without the mesh command])], [], [with_pmix=check])
 AS_IF([test "$with_pmix" != no],

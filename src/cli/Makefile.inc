@@ -3,6 +3,8 @@ librdmabench_a_SOURCES += \
 	src/cli/ambiguous.h \
 	src/cli/args.c \
 	src/cli/args.h \
+	src/cli/chart.c \
+	src/cli/chart.h \
 	src/cli/cmdline.c \
 	src/cli/cmdline.h \
 	src/cli/commands.c \

@@ -9,7 +9,7 @@
 #include "cmd/devices/devices.h"
 #include "cmd/mesh/job.h"
 #include "cmd/report/report.h"
-#include "sweep/runner.h"
+#include "run/runner.h"
 #include "util/topology.h"
 #include "util/wait.h"
 

@@ -2,7 +2,7 @@
 #ifndef CLI_DRY_RUN_H
 #define CLI_DRY_RUN_H
 
-#include "sweep/test_sweep.h"
+#include "run/test_sweep.h"
 
 #include <stdio.h>
 

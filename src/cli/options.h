@@ -4,9 +4,9 @@
 
 #include "cmd/compare/options.h"
 #include "cmd/mesh/mesh.h"
-#include "output/files.h"
-#include "sweep/rails.h"
-#include "sweep/test_sweep.h"
+#include "results/io/files.h"
+#include "run/rails.h"
+#include "run/test_sweep.h"
 
 /* The tests come first, in the order of enum test. */
 enum command {

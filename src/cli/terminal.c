@@ -1,8 +1,8 @@
 #include "cli/terminal.h"
 
+#include "cli/chart.h"
 #include "cli/terminal_lines.h"
-#include "conclude/conclude.h"
-#include "output/chart.h"
+#include "results/conclude/conclude.h"
 #include "util/clock.h"
 #include "util/units.h"
 

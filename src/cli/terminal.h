@@ -2,11 +2,11 @@
 #ifndef CLI_TERMINAL_H
 #define CLI_TERMINAL_H
 
-#include "output/message_counts.h"
+#include "results/message_counts.h"
+#include "results/repeats.h"
+#include "run/test_sweep.h"
 #include "session/observer.h"
 #include "session/result.h"
-#include "sweep/repeats.h"
-#include "sweep/test_sweep.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 #include "cli/terminal_lines.h"
 
-#include "output/figures.h"
+#include "results/figures.h"
 #include "util/units.h"
 
 #include <inttypes.h>

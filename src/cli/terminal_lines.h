@@ -2,9 +2,9 @@
 #ifndef CLI_TERMINAL_LINES_H
 #define CLI_TERMINAL_LINES_H
 
+#include "results/repeats.h"
+#include "run/test_sweep.h"
 #include "session/result.h"
-#include "sweep/repeats.h"
-#include "sweep/test_sweep.h"
 
 #include <stdio.h>
 

@@ -17,7 +17,7 @@ enum test {
     TEST_COUNT
 };
 
-/* A test without a conclusion of its own still names a cliff; see conclude/cliff.c. */
+/* A test without a conclusion of its own still names a cliff; see results/conclude/cliff.c. */
 enum conclusion { CONCLUDE_NOTHING, CONCLUDE_KNEE, CONCLUDE_RNR, CONCLUDE_LOAD, CONCLUDE_PATHS };
 
 /* Which figures the terminal's table shows. */

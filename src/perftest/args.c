@@ -2,7 +2,7 @@
 
 #include "config/sweep.h"
 #include "mem/gpu.h"
-#include "output/row.h"
+#include "results/row.h"
 #include "util/topology.h"
 #include "util/units.h"
 #include "verbs/addresses.h"

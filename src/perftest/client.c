@@ -2,7 +2,7 @@
 
 #include "perftest/phrases.h"
 #include "perftest/translate.h"
-#include "sweep/runner.h"
+#include "run/runner.h"
 
 struct perftest_client {
     struct printer *printer;

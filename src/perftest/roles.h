@@ -2,8 +2,8 @@
 #ifndef PERFTEST_ROLES_H
 #define PERFTEST_ROLES_H
 
-#include "output/files.h"
 #include "perftest/printer.h"
+#include "results/io/files.h"
 
 enum { PERFTEST_PORT = 18515 };
 

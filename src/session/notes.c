@@ -1,7 +1,7 @@
 #include "session/notes.h"
 
-#include "conclude/limit.h"
 #include "config/settings.h"
+#include "results/conclude/limit.h"
 #include "session/point_run.h"
 #include "util/units.h"
 

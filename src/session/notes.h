@@ -3,7 +3,7 @@
 #define SESSION_NOTES_H
 
 #include "ctrl/messages.h"
-#include "output/row.h"
+#include "results/row.h"
 
 /* What limited or qualifies a row that has figures. Each note rests on something measured. */
 void notes_add(struct row *row, const struct capabilities ends[2], const struct side_result sides[2]);

@@ -2,7 +2,7 @@
 #ifndef SESSION_RESULT_H
 #define SESSION_RESULT_H
 
-#include "output/row.h"
+#include "results/row.h"
 #include "session/point_run.h"
 
 /* A row, and what it was made from. */

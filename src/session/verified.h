@@ -2,7 +2,7 @@
 #ifndef SESSION_VERIFIED_H
 #define SESSION_VERIFIED_H
 
-#include "output/row.h"
+#include "results/row.h"
 #include "session/point_run.h"
 
 /* Sets both counts in a row that has traffic, and adds a note with the reason if any are unverified. */

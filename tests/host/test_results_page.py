@@ -58,7 +58,7 @@ class Page(product.SimulatedCase):
     def test_keys(self):
         rows = text_of("src/config/settings.def").split("\nSETTING(")[1:]
         keys = [name for row in rows if "is_run_length" not in row for name in re.findall(r'VALUE_\w+, "(\w+)"', row)]
-        keys += re.findall(r'"(\w+)", (?:\w+, )?ROLE_KEY', text_of("src/output/columns.c"))
+        keys += re.findall(r'"(\w+)", (?:\w+, )?ROLE_KEY', text_of("src/results/columns.c"))
         self.assertCountEqual([name for name, (_, key) in entries("CSV").items() if key], keys)
 
     def test_words_are_those_that_the_reader_takes(self):
@@ -72,7 +72,7 @@ class Page(product.SimulatedCase):
 
     def test_metrics(self):
         # No one device has every counter, so the full list comes from the source.
-        tables = "".join(map(text_of, ("src/output/prometheus.c", "src/output/figures.c", "src/stats/counters.def")))
+        tables = "".join(map(text_of, ("src/results/io/prometheus.c", "src/results/figures.c", "src/stats/counters.def")))
         names = re.findall(r'(?:\.metric|family\)\{\.name) = "(\w+)"', tables)
         documented = {name: kind for name, (kind, _) in entries("METRICS").items()}
         self.assertCountEqual(list(documented), [f"rdmabench_{name}" for name in names])

@@ -4,7 +4,7 @@
 
 #include "check.h"
 
-#include "conclude/mesh.h"
+#include "results/conclude/mesh.h"
 #include "util/clock.h"
 
 struct cluster_shape {

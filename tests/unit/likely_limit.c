@@ -1,7 +1,7 @@
 /* The notes that follow from a row's columns: each cause is named, and the same row without it is silent. */
 #include "check.h"
-#include "conclude/limit.h"
 #include "config/validate.h"
+#include "results/conclude/limit.h"
 
 #include <string.h>
 

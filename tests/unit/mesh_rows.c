@@ -4,7 +4,7 @@
 
 #include "cmd/mesh/collector.h"
 #include "cmd/mesh/row_batch.h"
-#include "output/columns.h"
+#include "results/columns.h"
 #include "util/clock.h"
 #include "util/wait.h"
 #include "verbs/rlimits.h"

@@ -2,7 +2,7 @@
 #ifndef CMD_CHECK_CHECK_H
 #define CMD_CHECK_CHECK_H
 
-#include "sweep/rails.h"
+#include "run/rails.h"
 
 /* Checks this host and, if the options name a server, the path to that server. */
 enum exit_code check_run(const struct net_options *net);

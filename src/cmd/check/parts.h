@@ -4,7 +4,7 @@
 
 #include "cmd/check/log.h"
 #include "cmd/devices/survey.h"
-#include "sweep/rails.h"
+#include "run/rails.h"
 
 void check_host(struct check_log *log);
 void check_ports(struct check_log *log, const struct survey *survey);

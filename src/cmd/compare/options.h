@@ -2,7 +2,7 @@
 #ifndef CMD_COMPARE_OPTIONS_H
 #define CMD_COMPARE_OPTIONS_H
 
-#include "output/figures.h"
+#include "results/figures.h"
 
 enum { MAX_JUDGED = 8 };
 

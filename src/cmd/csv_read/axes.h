@@ -3,7 +3,7 @@
 #define CMD_CSV_READ_AXES_H
 
 #include "config/settings.h"
-#include "output/columns.h"
+#include "results/columns.h"
 
 /* An axis is the column of a setting: something that a sweep can vary. */
 enum { MAX_AXES = 64 };

@@ -3,7 +3,7 @@
 #define CMD_CSV_READ_HEADER_H
 
 #include "cmd/csv_read/csv_reader.h"
-#include "output/columns.h"
+#include "results/columns.h"
 
 /* One line of a histogram file. */
 struct bucket_row {

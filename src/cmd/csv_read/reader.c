@@ -1,7 +1,7 @@
 #include "cmd/csv_read/reader.h"
 
 #include "cmd/csv_read/number.h"
-#include "output/csv.h"
+#include "results/io/csv_write.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -4,8 +4,8 @@
 
 #include "cmd/csv_read/axes.h"
 #include "cmd/csv_read/intern_table.h"
-#include "output/columns.h"
-#include "output/figures.h"
+#include "results/columns.h"
+#include "results/figures.h"
 
 enum { NO_TEXT = 0, MAX_DETAILS = 48, MAX_ENV_VALUES = 6 };
 

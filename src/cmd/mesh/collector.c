@@ -3,8 +3,8 @@
 #include "cmd/mesh/print.h"
 #include "cmd/mesh/row_batch.h"
 #include "ctrl/tlv.h"
-#include "output/csv.h"
-#include "sweep/thresholds.h"
+#include "results/io/csv_write.h"
+#include "results/thresholds.h"
 
 #include <math.h>
 #include <stdlib.h>

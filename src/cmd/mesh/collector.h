@@ -6,7 +6,7 @@
 
 #include "cmd/mesh/ranks.h"
 #include "cmd/mesh/schedule.h"
-#include "sweep/exit_status.h"
+#include "results/exit_status.h"
 
 /* One sender of an incast. */
 struct incast_share {

@@ -2,9 +2,9 @@
 #ifndef CMD_MESH_MESH_H
 #define CMD_MESH_MESH_H
 
-#include "output/files.h"
-#include "sweep/rails.h"
-#include "sweep/test_sweep.h"
+#include "results/io/files.h"
+#include "run/rails.h"
+#include "run/test_sweep.h"
 
 /* The options that mesh adds to those of bw and lat. UNSET or NAN where an option was not given. */
 struct mesh_options {

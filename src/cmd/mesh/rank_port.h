@@ -2,7 +2,7 @@
 #ifndef CMD_MESH_RANK_PORT_H
 #define CMD_MESH_RANK_PORT_H
 
-#include "sweep/rails.h"
+#include "run/rails.h"
 
 struct rank_port {
     char device[2 * NAME_SIZE], gpu[NAME_SIZE];

@@ -3,7 +3,7 @@
 #include "cmd/mesh/hash.h"
 #include "config/settings.h"
 #include "ctrl/tlv.h"
-#include "output/columns.h"
+#include "results/columns.h"
 
 #include <math.h>
 #include <string.h>

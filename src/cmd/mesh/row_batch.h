@@ -2,7 +2,7 @@
 #ifndef CMD_MESH_ROW_BATCH_H
 #define CMD_MESH_ROW_BATCH_H
 
-#include "output/row.h"
+#include "results/row.h"
 #include "stats/side_stats.h"
 #include "util/buffer.h"
 

@@ -2,7 +2,7 @@
 #ifndef CMD_MESH_SCHEDULE_H
 #define CMD_MESH_SCHEDULE_H
 
-#include "conclude/mesh.h"
+#include "results/conclude/mesh.h"
 
 /* In all-to-all, each rank has threads of its own for every other. */
 enum { MAX_ALL_TO_ALL = 256 };

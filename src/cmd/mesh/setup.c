@@ -6,7 +6,7 @@
 #include "cmd/mesh/hash.h"
 #include "cmd/mesh/row_batch.h"
 #include "config.h"
-#include "sweep/thresholds.h"
+#include "results/thresholds.h"
 #include "util/clock.h"
 #include "util/wait.h"
 #include "verbs/port.h"

@@ -2,8 +2,8 @@
 
 #include "cmd/mesh/barrier.h"
 #include "cmd/mesh/row_batch.h"
-#include "sweep/repeats.h"
-#include "sweep/thresholds.h"
+#include "results/repeats.h"
+#include "results/thresholds.h"
 #include "util/clock.h"
 #include "util/wait.h"
 

@@ -4,7 +4,7 @@
 #define CMD_MESH_STEP_H
 
 #include "cmd/mesh/state.h"
-#include "sweep/paths.h"
+#include "run/path_group.h"
 
 struct mesh_step {
     struct mesh *mesh;

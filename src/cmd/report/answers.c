@@ -3,7 +3,7 @@
 #include "cmd/csv_read/details.h"
 #include "cmd/report/html.h"
 #include "cmd/report/mesh_map.h"
-#include "conclude/conclude.h"
+#include "results/conclude/conclude.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #define CMD_REPORT_MESH_MAP_H
 
 #include "cmd/report/section.h"
-#include "conclude/mesh.h"
+#include "results/conclude/mesh.h"
 
 /* An end's index is its id in `ids`, whose values are the ends' ids in texts. */
 struct saved_mesh {

@@ -2,7 +2,7 @@
 
 #include "cmd/csv_read/figure.h"
 #include "cmd/report/html.h"
-#include "output/message_counts.h"
+#include "results/message_counts.h"
 
 #include <inttypes.h>
 #include <math.h>

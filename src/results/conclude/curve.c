@@ -1,0 +1,36 @@
+#include "results/conclude/curve.h"
+
+#include "results/conclude/limit.h"
+#include "util/units.h"
+
+#include <math.h>
+
+struct phrase curve_point_rate(const struct curve_point *point)
+{
+    if (!point->repeats)
+        return phrase("%s", status_names[point->status]);
+    if (point_payload(&point->point) >= KIB)
+        return phrase("%s Gbit/s", show_figure(median_at(point, FIGURE_GBIT)).text);
+    return phrase("%s msg/s", show_amount(median_at(point, FIGURE_RATE)).text);
+}
+
+double curve_point_off_cpu(const struct curve_point *point)
+{
+    const double percent =
+        fmax(median_at(point, FIGURE_CLIENT_DESCHEDULED), median_at(point, FIGURE_SERVER_DESCHEDULED));
+
+    return isnan(percent) ? 0 : percent / 100;
+}
+
+struct phrase curve_point_tell_off_cpu(const struct curve_point *point)
+{
+    const struct end_evidence ends[2] = {
+        {.descheduled_pct = median_at(point, FIGURE_CLIENT_DESCHEDULED),
+         .throttled_pct = median_at(point, FIGURE_CLIENT_THROTTLED)},
+        {.descheduled_pct = median_at(point, FIGURE_SERVER_DESCHEDULED),
+         .throttled_pct = median_at(point, FIGURE_SERVER_THROTTLED)},
+    };
+    const enum side side = most_descheduled(ends);
+
+    return tell_off_cpu(side, &ends[side]);
+}

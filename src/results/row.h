@@ -1,0 +1,85 @@
+/* A row: one line of results. */
+#ifndef RESULTS_ROW_H
+#define RESULTS_ROW_H
+
+#include "config/point.h"
+#include "stats/counters.h"
+#include "stats/histogram.h"
+
+enum { SCHEMA = 1, LABEL_SIZE = 256, CPU_LIST_SIZE = 256, NOTES_SIZE = 1024, THRESHOLDS_SIZE = 160 };
+
+enum row_kind { KIND_POINT, KIND_INTERVAL, KIND_TOTAL, KIND_QP, KIND_CLASS, KIND_STEP };
+enum row_verdict { ROW_PASSES, ROW_FAILS };
+
+/* What shows whether one end's host limited the figures. Each is that of the worst thread. */
+struct end_evidence {
+    double descheduled_pct; /* of the time, for which a polling thread did not have its CPU */
+    double throttled_pct;   /* of the time, for which its cgroup's CPU quota stopped it */
+    double empty_poll_pct;  /* of its polls, that found nothing to do */
+    double pcie_gbit_per_s;
+    int64_t involuntary_switches; /* of all threads */
+};
+
+/* One line of results: what was in force and what was measured. results/columns.c names the columns. */
+struct row {
+    int64_t schema, point_number, repeat, kind, status;
+    char time[32], run_id[32], rail[2 * NAME_SIZE + 8], label[LABEL_SIZE], error[ERROR_SIZE];
+    char version[NAME_SIZE], kernel[NAME_SIZE], firmware[NAME_SIZE];
+    char client[NAME_SIZE], server[NAME_SIZE], device[NAME_SIZE], server_device[NAME_SIZE], link[8];
+    struct point point;
+
+    double seconds, gbit_per_s, msg_per_s;
+    int64_t messages;
+    struct latency latency;
+    int64_t lost, rejects;
+    int64_t part;                 /* the place of a class or step among those of its point */
+    int64_t verified, unverified; /* with --verify, they add up to `messages` */
+    struct counters counters;     /* of both ports together */
+    double client_cpu_pct, server_cpu_pct, line_gbit_per_s;
+    char client_cpus[CPU_LIST_SIZE], server_cpus[CPU_LIST_SIZE];
+    int64_t numa_node, server_numa_node, knee;
+    char sweep[NAME_SIZE];
+    int64_t sender_rail, receiver_rail; /* these four only in a mesh */
+    char sender_group[NAME_SIZE], receiver_group[NAME_SIZE];
+    char gpu[2 * NAME_SIZE], server_gpu[2 * NAME_SIZE];
+    char mmap[2 * NAME_SIZE], server_mmap[2 * NAME_SIZE];
+    double forward_gbit_per_s, reverse_gbit_per_s; /* by which end posts the WRs */
+    double retransmits_per_message;
+    int64_t qp_index, qpn, udp_sport; /* the last two of the first QP, unless the row is one QP's */
+    double qp_min_gbit_per_s, qp_fairness;
+    struct end_evidence ends[2];     /* by side */
+    int64_t software;                /* either device is a software device */
+    char unconfirmed[2 * NAME_SIZE]; /* settings that a QP did not report back, between spaces */
+
+    int64_t verdict;         /* enum row_verdict, or UNSET if the row is not judged */
+    double threshold_ratio;  /* how near it is to its nearest threshold; above 1 is a miss */
+    char missed[NOTES_SIZE]; /* separated by NOTE_SEPARATOR, the worst first */
+    char thresholds[THRESHOLDS_SIZE];
+
+    char notes[NOTES_SIZE]; /* separated by NOTE_SEPARATOR */
+};
+
+#define NOTE_SEPARATOR " | "
+
+/* Nothing is known yet. */
+void row_clear(struct row *row);
+
+/* Sets the window and the two rates that follow from it. */
+void row_set_traffic(struct row *row, int64_t messages, int64_t window_ns);
+
+PRINTF_LIKE(2) void row_add_note(struct row *row, const char *format, ...);
+
+static inline bool row_has_traffic(const struct row *row)
+{
+    return row->messages != UNSET;
+}
+
+/* What --max-errors counts, or UNSET if nothing counts any of it. */
+int64_t row_errors(const struct row *row);
+
+/* Orders the rows that fail: a row without figures is the worst. */
+double row_severity(const struct row *row);
+
+bool row_is_unconfirmed(const struct row *row, const char *setting_name);
+
+#endif

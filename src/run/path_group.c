@@ -1,0 +1,80 @@
+#include "run/path_group.h"
+
+#include "run/background.h"
+#include "session/notes.h"
+#include "util/units.h"
+#include "util/wait.h"
+
+/* A path that never got ready must not keep the others waiting. */
+static void finish_path(struct path *path, const struct session *session)
+{
+    if (!path->measured.was_ready)
+        latch_arrive(&path->group->sync.ready);
+    result_make(&path->result, session, &path->measured, KIND_POINT);
+}
+
+static void *run_path(void *argument)
+{
+    struct path *path = argument;
+    const struct path_group *group = path->group;
+    const struct point *point = group->point;
+    struct row *row = &path->result.row;
+    double background_gbit = 0;
+
+    if (point->background > 0)
+        background_gbit = measure_with_background(&path->client, point, &group->options, &path->measured);
+    else
+        client_measure(&path->client, point, &group->options, &path->measured);
+    finish_path(path, path->client.has_connected ? &path->client.session : NULL);
+    /* The server may not have seen this point, and its --once must not report a success. */
+    if (row->status == STATUS_FAILED && path->client.connected)
+        ctrl_set_failure(path->client.session.ctrl, row->error);
+    if (path->client.gone)
+        path->fault = path->measured.error;
+    if (!row_has_traffic(row))
+        return NULL;
+    notes_add_unused(row, point);
+    if (point->background > 0)
+        row_add_note(row, "the background stream carried %s Gbit/s", show_figure(background_gbit).text);
+    return NULL;
+}
+
+void paths_prepare(struct path_group *group)
+{
+    group->sync.ready = (struct latch)LATCH_FOR(group->count);
+    group->sync.start = (struct latch)LATCH_FOR(1);
+    atomic_store(&group->sync.stop_at, NEVER);
+    group->options.sync = &group->sync;
+    for (size_t i = 0; i < group->count; i++) {
+        struct path *path = group->paths[i];
+
+        path->group = group;
+        path->has_thread = false;
+        if (path->fault.status == STATUS_OK)
+            path->has_thread = thread_start(&path->thread, run_path, path, &path->fault);
+        if (path->has_thread)
+            continue;
+        point_result_clear(&path->measured, group->point);
+        path->measured.error = path->fault;
+        finish_path(path, NULL);
+    }
+    latch_wait(&group->sync.ready);
+}
+
+void paths_start(struct path_group *group, int64_t stop_at)
+{
+    atomic_store(&group->sync.stop_at, stop_at);
+    latch_arrive(&group->sync.start);
+}
+
+void paths_stop(struct path_group *group)
+{
+    atomic_store(&group->sync.stop_at, 0);
+}
+
+void paths_finish(struct path_group *group)
+{
+    for (size_t i = 0; i < group->count; i++)
+        if (group->paths[i]->has_thread)
+            pthread_join(group->paths[i]->thread, NULL);
+}
