@@ -71,8 +71,8 @@ static enum exit_code run_mesh(struct cmdline *cmdline)
 {
     struct options *options = &cmdline->options;
 
-    return mesh_run(
-        &(struct mesh_request){cmdline->tests, options->mesh, *with_carrier(&options->net), options->files});
+    return mesh_run(&(struct mesh_request){cmdline->tests, options->mesh, *with_carrier(&options->net),
+                                           options->files, options->launch});
 }
 
 static enum exit_code run_server(struct cmdline *cmdline)
@@ -86,6 +86,7 @@ static enum exit_code run_server(struct cmdline *cmdline)
     options->bind = net->sources;
     options->port = (uint16_t)or_default(net->port, DEFAULT_PORT);
     options->tcp = net->tcp;
+    options->key_file = net->key_file;
     options->timeout = or_default(net->timeout, DEFAULT_TIMEOUT);
     options->place = (struct placement){net->devices, net->cpus, net->gpus, net->gid_index, false, net->file};
     stop_signals_init();
@@ -117,7 +118,10 @@ static enum exit_code run_check(struct cmdline *cmdline)
     if (!take_host(cmdline, &error))
         return refuse(&error);
     stop_signals_init();
-    return check_run(with_carrier(&cmdline->options.net));
+    return check_run(&(struct check_request){.options = cmdline->options.check,
+                                             .net = *with_carrier(&cmdline->options.net),
+                                             .launch = cmdline->options.launch,
+                                             .files = cmdline->options.files});
 }
 
 static enum exit_code run_report(struct cmdline *cmdline)

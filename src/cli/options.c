@@ -53,6 +53,23 @@ static const struct option_spec others[] = {
     {"mmap", 0, "FILE", TRAFFIC | ON(REGISTER) | ON(SERVER), TEXT(net.file.path), "this end's buffers in a file or device, which is overwritten", NULL, NULL},
     {"mmap-offset", 0, "SIZE", TRAFFIC | ON(REGISTER) | ON(SERVER), OPTION_SIZE, AT(net.file.offset), 0, KIB * KIB * GIB, "where in it they start; whole pages", "0", NULL},
     {"timeout", 0, "TIME", ENDS, OPTION_DURATION, AT(net.timeout), 100 * MILLISECOND, MAX_TIMEOUT_SECONDS * SECOND, "how long a silent peer is waited for", "3s", NULL},
+    {"key-file", 0, "FILE", ENDS, TEXT(net.key_file), "both ends must hold this secret", NULL, NULL},
+    {"exclusive", 0, NULL, CLIENTS, FLAG(net.exclusive), "wait until the server's port has no other client, and keep it so", NULL, NULL},
+
+    {"ssh", 0, NULL, CLIENTS & ~ON(REGISTER), FLAG(launch.ssh), "start the server on HOST for this run", NULL, NULL},
+    {"ssh-command", 0, "CMD", (CLIENTS & ~ON(REGISTER)) | ON(MESH), TEXT(launch.ssh_command), "in place of ssh; it is called as CMD HOST COMMAND", NULL, NULL},
+    {"hosts", 0, "LIST", ON(MESH) | ON(CHECK), TEXT(launch.hosts), "start on these hosts through ssh: node[01-16],gpu7 or @FILE", NULL, NULL},
+    {"rank", 0, "N", ON(MESH), OPTION_COUNT, AT(launch.rank), 0, MAX_RANKS - 1, "this process's rank, in a job that something else starts", "the launcher's", NULL},
+    {"ranks", 0, "N", ON(MESH), OPTION_COUNT, AT(launch.ranks), 1, MAX_RANKS, "the number of ranks in that job", "the launcher's", NULL},
+    {"coordinator", 0, "HOST[:PORT]", ON(MESH), TEXT(launch.coordinator), "where its rank 0 listens", "the launcher's", NULL},
+
+    {"expect", 0, "KEY=VALUE,...", ON(CHECK), TEXT(check.expect), "what each host must have: ports, gbit, pcie, mtu, firmware", NULL, NULL},
+    {"strict", 0, NULL, ON(CHECK), FLAG(check.strict), "a warning fails too", NULL, NULL},
+    {"loopback", 0, NULL, ON(CHECK), FLAG(check.loopback), "also measure each NIC against each NUMA node and GPU", NULL, NULL},
+    {"dscp", 0, "N", ON(CHECK), OPTION_COUNT, AT(check.dscp), 0, 63, "test the path with this DSCP", NULL, NULL},
+    {"all-rails", 0, NULL, ON(CHECK), FLAG(net.all_rails), "test every pair of ports that share a subnet or have a route", NULL, NULL},
+    {"json", 0, "FILE", ON(CHECK), TEXT(files.json), "the findings as JSON; - is standard output", NULL, NULL},
+    {"prom", 0, "FILE", ON(CHECK), TEXT(files.prom), "a textfile for node_exporter", NULL, NULL},
 
     {"pattern", 0, "WORD", ON(MESH), SPECIAL(WORD, mesh.pattern), "who sends to whom", "pairs", &mesh_pattern},
     {"test", 0, "WORD", ON(MESH), SPECIAL(WORD, mesh.test), "what to measure on each path", "bw", &mesh_test},
@@ -173,6 +190,8 @@ struct options options_defaults(void)
         .net = net_options_defaults(),
         .server = server_defaults(),
         .mesh = {UNSET, UNSET, UNSET, UNSET, NAN, NULL},
+        .launch = {.rank = UNSET, .ranks = UNSET},
+        .check = {.dscp = UNSET},
         .ib_port = UNSET,
         .compare = compare_defaults(),
     };

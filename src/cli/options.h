@@ -2,8 +2,10 @@
 #ifndef CLI_OPTIONS_H
 #define CLI_OPTIONS_H
 
+#include "cmd/check/check.h"
 #include "cmd/compare/options.h"
 #include "cmd/mesh/mesh.h"
+#include "launch/launch.h"
 #include "results/io/files.h"
 #include "run/rails.h"
 #include "run/test_sweep.h"
@@ -34,6 +36,8 @@ struct options {
     struct file_names files;
     struct server_options server;
     struct mesh_options mesh;
+    struct launch_options launch;
+    struct check_options check;
     const char *plan, *html;
     int64_t ib_port;
     struct compare_options compare;
@@ -75,7 +79,7 @@ struct option_spec {
     const struct setting *setting; /* for OPTION_WORD, it only lists the words */
 };
 
-enum { MAX_OPTIONS = 128 };
+enum { MAX_OPTIONS = 160 };
 
 /* Those of a command, the settings first. Returns how many. */
 size_t options_of(enum command command, struct option_spec list[MAX_OPTIONS]);

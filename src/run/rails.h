@@ -17,7 +17,8 @@ struct net_options {
     const char *cpus, *server_cpus;
     struct mapped_file file;
     int64_t port, gid_index, timeout; /* UNSET: the default */
-    bool tcp, all_rails, prefer_ipv6;
+    const char *key_file;             /* or NULL */
+    bool tcp, all_rails, prefer_ipv6, exclusive;
     const char *test_args; /* see struct caps_msg */
 };
 

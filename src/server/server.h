@@ -9,7 +9,8 @@ enum { DEFAULT_PORT = 18615, DEFAULT_MAX_CLIENTS = 64, MAX_ALLOWED = 64 };
 #define DEFAULT_TIMEOUT (3 * SECOND)
 
 struct server_options {
-    const char *bind; /* empty: every address */
+    const char *bind;     /* empty: every address */
+    const char *key_file; /* or NULL */
     uint16_t port;
     bool tcp;
     bool once;     /* stop when the first client has left, and any others that were connected */

@@ -29,6 +29,7 @@ enum exit_code {
     EXIT_FAILED = 1,
     EXIT_USAGE = 2,
     EXIT_MISSED = 3,
+    EXIT_CANNOT_TELL = 4,
     EXIT_INTERRUPTED = 130,
 };
 

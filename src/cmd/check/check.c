@@ -43,8 +43,9 @@ static void check_devices(struct check_log *log, const struct net_options *net)
     survey_free(&survey);
 }
 
-enum exit_code check_run(const struct net_options *net)
+enum exit_code check_run(const struct check_request *request)
 {
+    const struct net_options *net = &request->net;
     struct check_log log = {0};
 
     check_host(&log);

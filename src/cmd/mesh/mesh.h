@@ -2,6 +2,7 @@
 #ifndef CMD_MESH_MESH_H
 #define CMD_MESH_MESH_H
 
+#include "launch/launch.h"
 #include "results/io/files.h"
 #include "run/rails.h"
 #include "run/test_sweep.h"
@@ -18,6 +19,7 @@ struct mesh_request {
     struct mesh_options options;
     struct net_options net; /* its lists have an item for each local rank */
     struct file_names files;
+    struct launch_options launch;
 };
 
 extern const char *const mesh_test_names[];

@@ -1,0 +1,2 @@
+librdmabench_a_SOURCES += \
+	src/launch/launch.h
