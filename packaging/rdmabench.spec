@@ -13,6 +13,7 @@ Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc make systemd-rpm-macros
 BuildRequires:  pkgconfig(libibverbs) pkgconfig(librdmacm) pkgconfig(hwloc) pkgconfig(numa) pkgconfig(json-c)
+BuildRequires:  pkgconfig(libsodium) libcsv-devel
 %if %{with pmix}
 BuildRequires:  pkgconfig(pmix)
 %endif

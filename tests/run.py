@@ -2,9 +2,11 @@
 """tests/run.py FOLDER [NAME... | -MODULE...]
 
 Runs the unittest cases in FOLDER: the named modules, classes and methods, or every test_*.py but those with a minus.
+A module's name may hold a *.
 Prints `ok NAME` or `not ok NAME` as each ends. A test that is skipped or expected to fail has failed.
 """
 
+import fnmatch
 import os
 import sys
 import time
@@ -66,7 +68,9 @@ def main(arguments: list[str]) -> int:
     sys.dont_write_bytecode = True
     sys.path[:0] = os.path.abspath(folder), os.path.join(os.path.dirname(os.path.abspath(__file__)), "common")
     modules = [file[:-3] for file in os.listdir(folder) if file.startswith("test_") and file.endswith(".py")]
-    modules = [module for module in modules if f"-{module}" not in words]
+    left_out = [module for word in words if word.startswith("-") for module in fnmatch.filter(modules, word[1:])]
+    modules = [module for module in modules if module not in left_out]
+    names = [match for name in names for match in sorted(fnmatch.filter(modules, name)) or [name]]
     result = Lines()
     unittest.TestSuite(load(name, result) for name in names or sorted(modules)).run(result)
     result.report_fixtures()

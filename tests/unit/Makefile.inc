@@ -1,41 +1,22 @@
-UNIT_TESTS = \
-	tests/unit/address \
-	tests/unit/agree \
-	tests/unit/buffer \
-	tests/unit/cgroup \
-	tests/unit/counters \
-	tests/unit/distance \
-	tests/unit/frame \
-	tests/unit/gpu \
-	tests/unit/hello \
-	tests/unit/histogram \
-	tests/unit/layout \
-	tests/unit/likely_limit \
-	tests/unit/mesh_causes \
-	tests/unit/mesh_groups \
-	tests/unit/mesh_rows \
-	tests/unit/mesh_schedule \
-	tests/unit/mesh_setup \
-	tests/unit/mesh_simulation \
-	tests/unit/messages \
-	tests/unit/pacer \
-	tests/unit/pattern \
-	tests/unit/peak \
-	tests/unit/rates \
-	tests/unit/rnr_timer \
-	tests/unit/rules \
-	tests/unit/settings \
-	tests/unit/spread \
-	tests/unit/sweep \
-	tests/unit/text \
-	tests/unit/topology \
-	tests/unit/units \
-	tests/unit/wire
+# Each file tests/unit/NAME.c is a test program. Automake cannot list programs by a pattern, so GNU make builds them,
+# and the serial harness, which needs no list, runs them.
+AUTOMAKE_OPTIONS = -Wno-portability serial-tests
+UNIT_TESTS = $(sort $(patsubst $(srcdir)/%.c,%,$(wildcard $(srcdir)/tests/unit/*.c)))
+CLEANFILES += $(UNIT_TESTS) tests/unit/*.o tests/unit/*.d
 
-tests_unit_topology_LDFLAGS = -Wl,--wrap=bind,--wrap=connect
+tests/unit/topology: private AM_LDFLAGS = -Wl,--wrap=bind,--wrap=connect
+
+$(UNIT_TESTS): %: %.o librdmabench.a
+	$(AM_V_CCLD)$(LINK) $< $(LDADD) $(LIBS)
+
+tests/unit/%.o: tests/unit/%.c
+	@$(MKDIR_P) $(@D)
+	$(AM_V_CC)$(COMPILE) -MMD -MP -c -o $@ $<
+
+-include $(wildcard tests/unit/*.d)
 
 if HAVE_CMOCKA
-check_PROGRAMS += $(UNIT_TESTS)
+check_SCRIPTS = $(UNIT_TESTS)
 TESTS += $(UNIT_TESTS) tests/sim/selftest
 else
 check-local:
