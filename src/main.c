@@ -4,8 +4,8 @@
 #include "perftest/perftest.h"
 #include "util/clock.h"
 #include "util/topology.h"
+#include "verbs/libmlx5.h"
 #include "verbs/rlimits.h"
-#include "verbs/scatter_to_cqe.h"
 
 #include <errno.h>
 #include <string.h>

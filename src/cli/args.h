@@ -1,4 +1,5 @@
-/* Sorts the words of a command line into options and operands. */
+/* Sorts the words of a command line into options and operands, and warns of values that are easily misread.
+ */
 #ifndef CLI_ARGS_H
 #define CLI_ARGS_H
 
@@ -42,5 +43,10 @@ static inline const char *const *operands_of(const struct arguments *arguments)
 bool arguments_read(struct arguments *arguments, enum command command, int count, char *const *words,
                     int line, struct error *error);
 void arguments_free(struct arguments *arguments);
+
+/* Warns of a value that has a meaning, but probably not the one that its writer had in mind. */
+
+/* The plan is the name of the file that the arguments came from, or NULL for the command line. */
+void warn_of_ambiguous_values(const struct arguments *arguments, const char *plan);
 
 #endif

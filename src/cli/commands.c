@@ -1,7 +1,6 @@
 #include "cli/commands.h"
 
-#include "cli/ambiguous.h"
-#include "cli/dry_run.h"
+#include "cli/args.h"
 #include "cli/help.h"
 #include "cli/terminal.h"
 #include "cmd/check/check.h"

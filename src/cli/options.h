@@ -1,4 +1,4 @@
-/* The table of options that are not settings, and what they are stored in. */
+/* The table of options that are not settings, what they are stored in, and how their values are read. */
 #ifndef CLI_OPTIONS_H
 #define CLI_OPTIONS_H
 

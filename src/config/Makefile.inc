@@ -1,10 +1,6 @@
 librdmabench_a_SOURCES += \
 	src/config/capabilities.c \
 	src/config/capabilities.h \
-	src/config/defaults.c \
-	src/config/defaults.h \
-	src/config/flow_label.c \
-	src/config/flow_label.h \
 	src/config/in_force.c \
 	src/config/in_force.h \
 	src/config/layout.c \
@@ -15,10 +11,6 @@ librdmabench_a_SOURCES += \
 	src/config/negotiate.h \
 	src/config/point.c \
 	src/config/point.h \
-	src/config/qp_report.c \
-	src/config/qp_report.h \
-	src/config/rnr_timer.c \
-	src/config/rnr_timer.h \
 	src/config/settings.c \
 	src/config/settings.def \
 	src/config/settings.h \

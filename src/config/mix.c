@@ -1,7 +1,7 @@
 #include "config/mix.h"
 
 #include "config/layout.h"
-#include "util/seeded.h"
+#include "util/random.h"
 #include "util/units.h"
 
 #include <inttypes.h>

@@ -1,9 +1,11 @@
-/* Fits a point to the devices at both ends. */
+/* Fits a point to the devices at both ends, and chooses each automatic setting. */
 #ifndef CONFIG_NEGOTIATE_H
 #define CONFIG_NEGOTIATE_H
 
 #include "config/capabilities.h"
 #include "config/point.h"
+
+int64_t largest_credited_batch(int64_t rx_depth);
 
 /*
  * Chooses every setting for two ends, indexed by enum side, or says which end cannot do what.

@@ -1,4 +1,5 @@
 #include "config/point.h"
+
 #include "config/layout.h"
 
 #include <string.h>
@@ -55,4 +56,40 @@ int64_t point_largest_message(const struct point *p)
     for (size_t i = 0; i < mix.count; i++)
         largest = max64(largest, mix.classes[i].size);
     return largest;
+}
+
+uint32_t flow_label_of(const struct point *point, uint32_t qp_index)
+{
+    return point->flow_label == UNSET ? 0 : (uint32_t)point->flow_label + qp_index;
+}
+
+uint16_t udp_sport_of(uint32_t flow_label, uint32_t qpn, uint32_t peer_qpn)
+{
+    if (!flow_label) {
+        uint64_t product = (uint64_t)qpn * peer_qpn;
+
+        product ^= product >> 20;
+        product ^= product >> 40;
+        flow_label = product & MAX_FLOW_LABEL;
+    }
+    return (uint16_t)(((flow_label & 0x3fff) ^ (flow_label >> 14)) | 0xc000);
+}
+
+static const int32_t microseconds[RNR_CODES] = {
+    655360, 10,    20,    30,    40,    60,     80,     120,    160,    240,    320,
+    480,    640,   960,   1280,  1920,  2560,   3840,   5120,   7680,   10240,  15360,
+    20480,  30720, 40960, 61440, 81920, 122880, 163840, 245760, 327680, 491520,
+};
+
+int64_t rnr_timer_ns(int64_t code)
+{
+    return microseconds[code % RNR_CODES] * MICROSECOND;
+}
+
+int64_t rnr_timer_code(int64_t ns)
+{
+    for (int64_t code = 0; code < RNR_CODES; code++)
+        if (rnr_timer_ns(code) == ns)
+            return code;
+    return UNSET;
 }

@@ -5,6 +5,7 @@
 #include "config/mix.h"
 #include "config/tests.h"
 #include "config/transports.h"
+#include "util/base.h"
 #include "util/error.h"
 
 /* These numbers cross the wire: add to the end only. */
@@ -226,5 +227,23 @@ static inline bool point_times_setup(const struct point *point)
 }
 
 const char *point_direction(const struct point *point);
+
+/* Flow labels, and the UDP source ports by which switches choose among equal-cost paths. */
+
+/* 0 if the point sets none. */
+uint32_t flow_label_of(const struct point *point, uint32_t qp_index);
+
+/* The UDP source port that Linux gives a connected QP on RoCE v2. It is the same in both directions. */
+uint16_t udp_sport_of(uint32_t flow_label, uint32_t qpn, uint32_t peer_qpn);
+
+/* The table of min_rnr_timer codes. */
+
+enum { RNR_CODES = 32, RNR_RETRY_FOREVER = 7 };
+
+/* Codes 1 to 31 rise from 10 us. Code 0, or 32 here, is the longest: 655.36 ms. */
+int64_t rnr_timer_ns(int64_t code);
+
+/* UNSET if no code stands for that time. */
+int64_t rnr_timer_code(int64_t ns);
 
 #endif

@@ -1,6 +1,6 @@
 #include "config/settings.h"
 
-#include "config/rnr_timer.h"
+#include "config/point.h"
 #include "util/units.h"
 
 #include <inttypes.h>

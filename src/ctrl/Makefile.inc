@@ -5,9 +5,6 @@ librdmabench_a_SOURCES += \
 	src/ctrl/cm.h \
 	src/ctrl/connect.c \
 	src/ctrl/connect.h \
-	src/ctrl/connection.h \
-	src/ctrl/frame.c \
-	src/ctrl/frame.h \
 	src/ctrl/hello.c \
 	src/ctrl/hello.h \
 	src/ctrl/iwarp_cm.c \

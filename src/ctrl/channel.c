@@ -1,6 +1,6 @@
 #include "ctrl/channel.h"
 
-#include "ctrl/frame.h"
+#include "ctrl/hello.h"
 #include "util/clock.h"
 #include "util/units.h"
 #include "util/wait.h"

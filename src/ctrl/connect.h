@@ -2,8 +2,8 @@
 #ifndef CTRL_CONNECT_H
 #define CTRL_CONNECT_H
 
-#include "ctrl/connection.h"
 #include "ctrl/hello.h"
+#include "ctrl/transport.h"
 
 struct destination {
     const char *host;

@@ -1,7 +1,7 @@
 #include "ctrl/iwarp_cm.h"
 
 #include "util/clock.h"
-#include "util/entropy.h"
+#include "util/random.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "ctrl/listen.h"
 
 #include "ctrl/cm.h"
-#include "ctrl/frame.h"
+#include "ctrl/hello.h"
 #include "ctrl/over_qp.h"
 #include "ctrl/over_tcp.h"
 #include "util/clock.h"

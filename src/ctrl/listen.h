@@ -2,7 +2,7 @@
 #ifndef CTRL_LISTEN_H
 #define CTRL_LISTEN_H
 
-#include "ctrl/connection.h"
+#include "ctrl/transport.h"
 
 enum { LISTENER_FAMILIES = 2 };
 

@@ -3,8 +3,8 @@
 #define CTRL_MESSAGES_H
 
 #include "config/capabilities.h"
+#include "config/in_force.h"
 #include "config/point.h"
-#include "config/qp_report.h"
 #include "ctrl/tlv.h"
 #include "stats/side_stats.h"
 

@@ -1,7 +1,7 @@
 #include "ctrl/port_list.h"
 
 #include "config/capabilities.h"
-#include "ctrl/frame.h"
+#include "ctrl/hello.h"
 #include "ctrl/over_tcp.h"
 #include "ctrl/tlv.h"
 #include "util/clock.h"

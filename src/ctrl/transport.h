@@ -1,11 +1,13 @@
-/* The interface of a control transport: a non-blocking byte stream to the peer. */
+/* A control connection before any message, and its two transports, each a non-blocking byte stream. */
 #ifndef CTRL_TRANSPORT_H
 #define CTRL_TRANSPORT_H
 
+#include "util/address.h"
 #include "util/buffer.h"
 #include "util/error.h"
 
 #include <poll.h>
+#include <rdma/rdma_cma.h>
 
 enum { CTRL_TRANSPORT_FDS = 2 };
 
@@ -26,5 +28,13 @@ static inline bool ctrl_closed_by_peer(struct error *error)
     error->symptom = true;
     return false;
 }
+
+/* A control connection that is established, before any message has been exchanged. */
+
+struct connection {
+    struct ctrl_transport *transport;
+    struct rdma_cm_id *id; /* owned by the transport; NULL over TCP */
+    union address local, peer;
+};
 
 #endif

@@ -1,5 +1,5 @@
 #include "datapath/pacer.h"
-#include "util/seeded.h"
+#include "util/random.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #include "datapath/pattern.h"
 
-#include "util/seeded.h"
+#include "util/random.h"
 
 #include <endian.h>
 #include <string.h>

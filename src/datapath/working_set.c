@@ -1,6 +1,6 @@
 #include "datapath/working_set.h"
 
-#include "util/seeded.h"
+#include "util/random.h"
 
 #include <endian.h>
 

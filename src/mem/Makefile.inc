@@ -7,8 +7,6 @@ librdmabench_a_SOURCES += \
 	src/mem/gpu_driver.h \
 	src/mem/hip.c \
 	src/mem/hip.def \
-	src/mem/host.c \
-	src/mem/host.h \
 	src/mem/memory.c \
 	src/mem/memory.h \
 	src/mem/pci_distance.c \

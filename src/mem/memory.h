@@ -1,4 +1,5 @@
-/* The table of the kinds of memory that can hold a buffer. A new kind is one more row. */
+/* The kinds of memory that can hold a buffer, and host memory itself. A new kind is one more row of the
+ * table. */
 #ifndef MEM_MEMORY_H
 #define MEM_MEMORY_H
 
@@ -63,5 +64,22 @@ static inline bool mem_is_on_device(enum mem_kind kind)
 /* Refuses a setting that this kind of memory would leave without effect. */
 bool mem_choice_fits(const struct point *point, struct mem_choice choice, enum side side,
                      struct error *error);
+
+/* Host memory, in normal or huge pages, and its NUMA placement. */
+
+/* Operations of struct mem_ops. */
+bool host_allocate(const struct mem_source *source, uint8_t **base, size_t *size, struct error *error);
+bool huge_pages_allocate(const struct mem_source *source, uint8_t **base, size_t *size, struct error *error);
+void host_free(const struct mem_source *source, uint8_t *base, size_t size);
+
+/* The NUMA node that holds a page, or UNSET. */
+int64_t node_of_page(uint8_t *address);
+bool node_exists(int64_t node);
+
+/* True if numactl or a similar tool has already set the memory policy. */
+bool memory_policy_inherited(void);
+
+/* What a point pins beyond its layout's footprint, which assumes huge pages of 2 MiB. */
+double huge_page_excess(const struct point *point);
 
 #endif

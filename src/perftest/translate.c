@@ -1,6 +1,6 @@
 #include "perftest/translate.h"
 
-#include "config/defaults.h"
+#include "config/negotiate.h"
 #include "config/settings.h"
 #include "util/units.h"
 

@@ -1,10 +1,6 @@
 librdmabench_a_SOURCES += \
-	src/run/background.c \
-	src/run/background.h \
 	src/run/path_group.c \
 	src/run/path_group.h \
-	src/run/rail_pairing.c \
-	src/run/rail_pairing.h \
 	src/run/rails.c \
 	src/run/rails.h \
 	src/run/runner.c \

@@ -1,11 +1,29 @@
-/* Turns the network options into rails, and connects each rail. */
+/* Turns the network options into rails, pairs their ports, and connects each rail. */
 #ifndef RUN_RAILS_H
 #define RUN_RAILS_H
 
 #include "run/path_group.h"
-#include "server/embedded.h"
+#include "server/server.h"
+#include "verbs/addresses.h"
 
 #include <netdb.h>
+
+/* Pairs this host's RDMA ports with the server's. */
+
+/* This host's addresses, and the ports that already have a rail. */
+struct pairing {
+    const struct rdma_address *own; /* the best first */
+    size_t own_count;
+    struct port_name *used; /* with room for own_count */
+    size_t used_count;
+    int least_closeness; /* that makes a pair; see util/route.h */
+};
+
+struct remote_port {
+    char port[NAME_SIZE];
+    union address address;
+    bool active;
+};
 
 enum { MAX_RAILS = 256 };
 

@@ -1,7 +1,5 @@
 librdmabench_a_SOURCES += \
 	src/server/client_conn.c \
-	src/server/embedded.c \
-	src/server/embedded.h \
 	src/server/log.c \
 	src/server/log.h \
 	src/server/port_lister.c \

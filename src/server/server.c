@@ -1,6 +1,7 @@
-#include "server/state.h"
+#include "server/server.h"
 
 #include "server/port_lister.h"
+#include "server/state.h"
 #include "util/clock.h"
 #include "util/wait.h"
 #include "verbs/rlimits.h"
@@ -274,7 +275,8 @@ bool server_run(struct server *server)
     return !options->once || run_succeeded(server);
 }
 
-void server_stop(struct server *server)
+/* From any thread: the server accepts no more clients, and server_run returns when the last has left. */
+static void server_stop(struct server *server)
 {
     atomic_store(&server->stopping, true);
     waker_signal(server->waker);
@@ -288,4 +290,34 @@ void server_close(struct server *server)
     pthread_mutex_destroy(&server->lock);
     pthread_mutex_destroy(&server->log.lock);
     free(server);
+}
+
+static void *serve(void *server)
+{
+    server_run(server);
+    return NULL;
+}
+
+bool embedded_start(struct embedded *embedded, struct server_options options, struct error *error)
+{
+    options.embedded = true;
+    options.max_memory = INT64_MAX;
+    embedded->server = server_open(&options, error);
+    if (!embedded->server)
+        return false;
+    if (thread_start(&embedded->thread, serve, embedded->server, error))
+        return true;
+    server_close(embedded->server);
+    embedded->server = NULL;
+    return false;
+}
+
+void embedded_stop(struct embedded *embedded)
+{
+    if (!embedded->server)
+        return;
+    server_stop(embedded->server);
+    pthread_join(embedded->thread, NULL);
+    server_close(embedded->server);
+    embedded->server = NULL;
 }

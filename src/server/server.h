@@ -1,4 +1,5 @@
-/* The server: listens, applies its limits, and serves each client on a thread of its own. */
+/* The server: listens, applies its limits, and serves each client on a thread of its own. It also runs inside
+ * a client's process. */
 #ifndef SERVER_SERVER_H
 #define SERVER_SERVER_H
 
@@ -37,8 +38,18 @@ uint16_t server_port(const struct server *server);
  */
 bool server_run(struct server *server);
 
-/* From any thread: the server accepts no more clients, and server_run returns when the last has left. */
-void server_stop(struct server *server);
 void server_close(struct server *server);
+
+/* A server on a thread of the client's process. --max-memory does not apply to it. */
+
+struct embedded {
+    struct server *server;
+    pthread_t thread;
+};
+
+bool embedded_start(struct embedded *embedded, struct server_options options, struct error *error);
+
+/* Waits for its clients to leave. Does nothing if it never started. */
+void embedded_stop(struct embedded *embedded);
 
 #endif

@@ -7,14 +7,8 @@ librdmabench_a_SOURCES += \
 	src/session/connect_test.h \
 	src/session/connect_test_client.c \
 	src/session/connect_test_server.c \
-	src/session/find_path.c \
-	src/session/find_path.h \
 	src/session/handshake.c \
 	src/session/handshake.h \
-	src/session/interval.c \
-	src/session/interval.h \
-	src/session/notes.c \
-	src/session/notes.h \
 	src/session/observer.c \
 	src/session/observer.h \
 	src/session/parts.c \
@@ -30,6 +24,4 @@ librdmabench_a_SOURCES += \
 	src/session/result.c \
 	src/session/result.h \
 	src/session/setup_times.c \
-	src/session/setup_times.h \
-	src/session/verified.c \
-	src/session/verified.h
+	src/session/setup_times.h

@@ -1,4 +1,5 @@
-/* The client's session, which connects again after the control channel has broken. */
+/* The client's session: finds the RDMA ports by which a server is reached, connects, and connects again after
+ * the control channel has broken. */
 #ifndef SESSION_CLIENT_H
 #define SESSION_CLIENT_H
 
@@ -10,7 +11,7 @@ struct client {
     struct placement places[2];
     const char *test_args; /* or NULL */
     bool wants_rails;
-    bool finds_path; /* at the first connection; see session/find_path.h */
+    bool finds_path; /* at the first connection; see session/client.h */
     struct {
         char host[NAME_SIZE], source[NAME_SIZE], devices[2][NAME_SIZE];
     } found; /* what `to` and `places` then point into */

@@ -1,11 +1,10 @@
 #include "session/connect_qps.h"
 
-#include "config/flow_label.h"
-#include "config/rnr_timer.h"
+#include "config/point.h"
 #include "config/settings.h"
 #include "ctrl/cm.h"
 #include "util/clock.h"
-#include "verbs/read_back.h"
+#include "verbs/qp.h"
 #include "verbs/rlimits.h"
 #include "verbs/target_qp.h"
 

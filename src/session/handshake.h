@@ -3,7 +3,7 @@
 #define SESSION_HANDSHAKE_H
 
 #include "ctrl/channel.h"
-#include "ctrl/connection.h"
+#include "ctrl/transport.h"
 #include "mem/file.h"
 #include "session/observer.h"
 #include "verbs/path.h"

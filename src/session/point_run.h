@@ -5,7 +5,7 @@
 #include "ctrl/hello.h"
 #include "session/handshake.h"
 #include "session/per_qp.h"
-#include "util/latch.h"
+#include "util/wait.h"
 #include "verbs/qp.h"
 
 enum { MAX_REJECT_REASONS = 4 };

@@ -1,13 +1,22 @@
-/* The state of a running point, and its waits, which end on any fault or on Ctrl-C. */
+/* The state of a running point, its intervals, and its waits, which end on any fault or on Ctrl-C. */
 #ifndef SESSION_POINT_WAIT_H
 #define SESSION_POINT_WAIT_H
 
 #include "ctrl/iwarp_cm.h"
-#include "session/interval.h"
 #include "session/point_run.h"
 #include "verbs/counters.h"
 #include "verbs/mcast.h"
 #include "worker/workers.h"
+
+/* At most one interval is being collected, and at most one request to the server is unanswered. */
+struct intervals {
+    struct point_result *result;
+    bool collecting;   /* the workers have been asked to end an interval */
+    bool awaits_peer;  /* the server has not answered the last request */
+    bool peer_is_late; /* that interval was shown without the answer */
+    int64_t next;      /* when the client ends the next one, or NEVER */
+    int64_t last_by;   /* no interval ends after this, except the one that ends the run */
+};
 
 /*
  * Only the session thread uses this. `error` is what this end found, and the peer's error is in its side of
@@ -55,5 +64,22 @@ bool point_run_last_interval(struct point_run *run);
 bool point_run_await_end(struct point_run *run, bool own_is_sent);
 
 struct counters point_run_counters(struct point_run *run, const struct counter_reading *since);
+
+/* Interval rows. The client ends each interval, and asks the server for its part. */
+
+/* Sets the schedule, at the start of the measurement. */
+void intervals_start(struct point_run *run);
+
+/* Begins an interval that is due, and shows one that is complete. */
+void intervals_advance(struct point_run *run);
+
+/* When intervals_advance() next has work that nothing else will wake it for. */
+int64_t intervals_due(const struct intervals *intervals);
+
+/* On the client: ends the current interval now. */
+void interval_begin(struct point_run *run);
+
+/* Takes a MESSAGE_SAMPLE or a MESSAGE_INTERVAL. */
+bool interval_take_message(struct point_run *run, const struct message *message, struct error *error);
 
 #endif

@@ -2,14 +2,174 @@
 
 #include "config.h"
 #include "config/in_force.h"
+#include "config/settings.h"
 #include "config/validate.h"
-#include "session/notes.h"
-#include "session/verified.h"
+#include "datapath/pattern.h"
+#include "results/conclude/limit.h"
+#include "session/point_run.h"
 #include "util/clock.h"
+#include "util/units.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 #include <sys/utsname.h>
+
+static void note_end(struct row *row, enum side side, const struct capabilities *end,
+                     const struct side_result *side_result)
+{
+    const char *name = side_names[side];
+
+    if (end->pcie_mbit > 0 && end->pcie_mbit < end->line_mbit && end->bond_members <= 1)
+        row_add_note(row, "the %s's PCIe link carries %.0f Gbit/s at most, less than its port's %.0f", name,
+                     (double)end->pcie_mbit / 1000, (double)end->line_mbit / 1000);
+    if (is_on(side_result->lacks_thread_domain))
+        row_add_note(row, "the %s's device gave a thread no thread domain, so each post takes a lock", name);
+    if (is_on(side_result->priority_unknown))
+        row_add_note(row,
+                     "rdma_cm cannot tell the %s which priority goes with this --tos, so its SL is "
+                     "unchanged; give --sl",
+                     name);
+    if (is_on(side_result->far_from_device))
+        row_add_note(row, "the %s runs on CPUs %s, and not all are on its device's NUMA node %" PRId64, name,
+                     side_result->cpus, end->numa_node);
+    if (end->numa_node != UNSET && side_result->numa_node != UNSET &&
+        side_result->numa_node != end->numa_node)
+        row_add_note(row, "the %s's buffers are on NUMA node %" PRId64 " and its device on %" PRId64, name,
+                     side_result->numa_node, end->numa_node);
+}
+
+static void note_meaning(struct row *row, int64_t link_layer, const struct side_result sides[2])
+{
+    const struct point *p = &row->point;
+    const int64_t abandoned = sides[SIDE_CLIENT].stats.abandoned + sides[SIDE_SERVER].stats.abandoned;
+
+    if (point_streams_unacknowledged_writes(p))
+        row_add_note(row, "UC writes are counted as sent, not as arrived; --op write-imm counts arrivals");
+    if (!completes_remotely(p, link_layer == LINK_LAYER_IWARP))
+        row_add_note(row,
+                     "the latency ends at a local completion, which may come before the message arrives");
+    if (is_on(sides[SIDE_CLIENT].order_unknown) || is_on(sides[SIDE_SERVER].order_unknown))
+        row_add_note(row, "the device does not promise that a write's last byte lands last; --op write-imm "
+                          "needs no such promise");
+    if (*row->unconfirmed)
+        row_add_note(row, "the device accepted but does not report, so may not apply: %s", row->unconfirmed);
+    if (is_on(p->verify) && !test_of(p)->aims_at_line_rate)
+        row_add_note(row, "the figures include the time to verify every byte");
+    if (abandoned)
+        row_add_note(row, "%" PRId64 " requests were still in flight at the end, and are not counted",
+                     abandoned);
+}
+
+void notes_add(struct row *row, const struct capabilities ends[2], const struct side_result sides[2])
+{
+    row_add_conclusions(row);
+    if (is_on(sides[SIDE_CLIENT].shares_cores) || is_on(sides[SIDE_SERVER].shares_cores))
+        row_add_note(row, "threads had to share cores, which adds the scheduler's delays");
+    for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++)
+        note_end(row, side, &ends[side], &sides[side]);
+    note_meaning(row, ends[SIDE_CLIENT].link_layer, sides);
+}
+
+void notes_add_unused(struct row *row, const struct point *asked)
+{
+    if (asked->read_depth != UNSET && row->point.read_depth != UNSET &&
+        asked->read_depth != row->point.read_depth)
+        row_add_note(row, "the device rounds --read-depth %" PRId64 " to %" PRId64, asked->read_depth,
+                     row->point.read_depth);
+    if (asked->recv_batch != UNSET && row->point.recv_batch != UNSET &&
+        asked->recv_batch != row->point.recv_batch)
+        row_add_note(row,
+                     "--recv-batch was not applied, because this point must repost each receive at once");
+    for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++)
+        if (setting->help && setting_get(setting, asked) != UNSET &&
+            setting_get(setting, &row->point) == UNSET)
+            row_add_note(row, "--%s does not apply to %s on %s with these settings", setting->name,
+                         op_names[row->point.op], transport_names[row->point.transport]);
+}
+
+/* For connect and register, in place of notes_add. It also sets the column. */
+static void notes_add_rejects(struct row *row, const struct rejects *rejects)
+{
+    int64_t others = rejects->total;
+
+    if (row->point.test == TEST_CONNECT)
+        row->rejects = rejects->total;
+    for (size_t i = 0; i < MAX_REJECT_REASONS && rejects->reasons[i].count; i++) {
+        row_add_note(row, "%" PRId64 " rejected: %s", rejects->reasons[i].count, rejects->reasons[i].text);
+        others -= rejects->reasons[i].count;
+    }
+    if (others)
+        row_add_note(row, "%" PRId64 " rejected for other reasons", others);
+}
+
+/* Does this end check the messages that the initiator starts? */
+static bool checks(const struct point *p, enum side side, enum side initiator)
+{
+    if (point_is_pingpong(p))
+        return true;
+    return (side == initiator) == (op_is_rd_atomic(p->op) || point_reads_back(p));
+}
+
+/* An end may also have checked messages that the row does not count. Those must not hide an unverified one.
+ */
+static int64_t verified_from(const struct point_result *measured, enum side initiator)
+{
+    const int64_t messages = flow_from(measured, initiator).messages;
+    int64_t verified = messages, unverified = 0;
+
+    for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
+        const struct side_stats *stats = &measured->sides[side].stats;
+
+        if (!checks(&measured->point, side, initiator))
+            continue;
+        verified = min64(verified, stats->verified);
+        unverified += min64(max64(stats->unverified, 0), messages);
+    }
+    return max64(min64(verified, messages - unverified), 0);
+}
+
+/* Each message is checked by the one end that gets its data. */
+static int64_t verified_by_either_end(const struct point_result *measured, int64_t messages)
+{
+    int64_t verified = 0, unverified = 0;
+
+    for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
+        verified += min64(max64(measured->sides[side].stats.verified, 0), messages);
+        unverified += min64(max64(measured->sides[side].stats.unverified, 0), messages);
+    }
+    return max64(min64(verified, messages - unverified), 0);
+}
+
+static const char *why_unverified(const struct point_result *measured)
+{
+    const struct point *p = &measured->point;
+
+    if (point_streams_unacknowledged_writes(p))
+        return "the target of a UC write does not learn of it; use --op write-imm";
+    if (measured->sides[SIDE_CLIENT].stats.verified == UNSET ||
+        measured->sides[SIDE_SERVER].stats.verified == UNSET)
+        return "the peer is an older rdmabench, which does not report its checks";
+    if (measured->error.status == STATUS_INTERRUPTED)
+        return "the run was interrupted";
+    if (p->size <= PATTERN_WORD || op_is_mix(p->op) ||
+        (p->reply_size != UNSET && p->reply_size <= PATTERN_WORD))
+        return "messages this short can equal the old content of their buffer; raise --size";
+    return "a later write or an earlier one was in their buffer; raise --working-set or lower --rate";
+}
+
+/* Sets both counts in a row that has traffic, and adds a note with the reason if any are unverified. */
+static void row_count_verified(struct row *row, const struct point_result *measured)
+{
+    if (op_is_mix(measured->point.op) || op_is_command(measured->point.op))
+        row->verified = verified_by_either_end(measured, row->messages);
+    else
+        row->verified = verified_from(measured, SIDE_CLIENT) + verified_from(measured, SIDE_SERVER);
+    row->unverified = row->messages - row->verified;
+    if (row->unverified)
+        row_add_note(row, "%" PRId64 " of %" PRId64 " messages were not verified: %s", row->unverified,
+                     row->messages, why_unverified(measured));
+}
 
 static void describe_host(struct row *row)
 {

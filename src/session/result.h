@@ -1,9 +1,20 @@
-/* Makes a row from what both ends measured, and adds up the rows of several rails. */
+/* Makes a row from what both ends measured, with its notes, and adds up the rows of several rails. */
 #ifndef SESSION_RESULT_H
 #define SESSION_RESULT_H
 
+#include "ctrl/messages.h"
 #include "results/row.h"
 #include "session/point_run.h"
+
+/* The notes of a row: what limited the figures, and how they must be read. */
+
+/* What limited or qualifies a row that has figures. Each note rests on something measured. */
+void notes_add(struct row *row, const struct capabilities ends[2], const struct side_result sides[2]);
+
+/* Names the options that were given but mean nothing for the row's operation, or were rounded. */
+void notes_add_unused(struct row *row, const struct point *asked);
+
+struct rejects;
 
 /* A row, and what it was made from. */
 struct result {

@@ -4,8 +4,6 @@ librdmabench_a_SOURCES += \
 	src/stats/counters.h \
 	src/stats/histogram.c \
 	src/stats/histogram.h \
-	src/stats/peak.c \
-	src/stats/peak.h \
 	src/stats/side_stats.c \
 	src/stats/side_stats.h \
 	src/stats/spread.c \

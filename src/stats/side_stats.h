@@ -1,9 +1,10 @@
-/* What the threads of one end counted, over a point or an interval. */
+/* What the threads of one end counted, over a point or an interval, and its peak rate. */
 #ifndef STATS_SIDE_STATS_H
 #define STATS_SIDE_STATS_H
 
 #include "stats/counters.h"
 #include "stats/histogram.h"
+#include "util/base.h"
 
 /* Times are nanoseconds. Counts and CPU times are sums over the threads. */
 struct side_stats {
@@ -28,5 +29,26 @@ struct side_stats {
 enum { MILLION = 1000000 };
 
 void side_stats_clear(struct side_stats *stats, double ns_per_tick);
+
+/* The peak message rate of a run, for the peak column under perftest's names. */
+
+enum { PEAK_SCALES = 8 };
+
+/*
+ * The best rate over windows of several lengths, in constant memory. A window counts only messages that were
+ * both posted and completed inside it, so completions that arrive in a burst cannot make the rate too high.
+ */
+struct peak {
+    double per_tick;
+    uint64_t shortest;
+    int64_t in_flight;
+    struct {
+        uint64_t at;
+        int64_t posted;
+    } starts[PEAK_SCALES];
+};
+
+void peak_start(struct peak *peak, uint64_t now, uint64_t shortest_window, int64_t most_in_flight);
+void peak_observe(struct peak *peak, uint64_t completed_at, int64_t completed);
 
 #endif

@@ -9,17 +9,15 @@ librdmabench_a_SOURCES += \
 	src/util/cgroup.h \
 	src/util/clock.c \
 	src/util/clock.h \
-	src/util/entropy.h \
 	src/util/error.c \
 	src/util/error.h \
 	src/util/ethtool.c \
 	src/util/ethtool.h \
-	src/util/latch.h \
+	src/util/random.h \
 	src/util/route.c \
 	src/util/route.h \
 	src/util/save.c \
 	src/util/save.h \
-	src/util/seeded.h \
 	src/util/sysfs.c \
 	src/util/sysfs.h \
 	src/util/text.c \

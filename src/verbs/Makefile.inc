@@ -6,8 +6,6 @@ librdmabench_a_SOURCES += \
 	src/verbs/compat.h \
 	src/verbs/counters.c \
 	src/verbs/counters.h \
-	src/verbs/cq.c \
-	src/verbs/cq.h \
 	src/verbs/device.c \
 	src/verbs/device.h \
 	src/verbs/gid.c \
@@ -30,18 +28,11 @@ librdmabench_a_SOURCES += \
 	src/verbs/probe.h \
 	src/verbs/qp.c \
 	src/verbs/qp.h \
-	src/verbs/qp_config.h \
 	src/verbs/queues.c \
 	src/verbs/queues.h \
 	src/verbs/quirks.c \
 	src/verbs/quirks.h \
-	src/verbs/rates.c \
-	src/verbs/rates.h \
-	src/verbs/read_back.c \
-	src/verbs/read_back.h \
 	src/verbs/rlimits.c \
 	src/verbs/rlimits.h \
-	src/verbs/scatter_to_cqe.c \
-	src/verbs/scatter_to_cqe.h \
 	src/verbs/target_qp.c \
 	src/verbs/target_qp.h

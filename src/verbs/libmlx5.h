@@ -1,9 +1,8 @@
-/* The calls of libmlx5 that --verbs direct, DC and Data Direct need. They are looked up at run time, so the
- * library is optional.
- */
+/* The calls of libmlx5, which are looked up at run time, and its scatter-to-CQE switch. */
 #ifndef VERBS_LIBMLX5_H
 #define VERBS_LIBMLX5_H
 
+#include "util/base.h"
 #include "util/error.h"
 
 #include <infiniband/mlx5dv.h>
@@ -26,5 +25,19 @@ struct mlx5dv_qp_ex *libmlx5_qp_ex(struct ibv_qp_ex *qp);
  * device. */
 struct ibv_mr *libmlx5_register_data_direct(struct ibv_pd *pd, uint64_t offset, size_t length, uint64_t iova,
                                             int fd, int access);
+
+/* Turns mlx5's scatter-to-CQE off while a QP for GPU memory is created. */
+
+/*
+ * mlx5 delivers a small payload inside its CQE, and the CPU copies it to the buffer. That copy crashes if the
+ * buffer is GPU memory. The provider reads MLX5_SCATTER_TO_CQE each time that it creates a QP.
+ */
+
+/* Call it before any thread starts. */
+void scatter_to_cqe_init(void);
+
+/* Call them around ibv_create_qp. Neither changes errno. */
+void scatter_to_cqe_lock(bool allowed);
+void scatter_to_cqe_unlock(void);
 
 #endif

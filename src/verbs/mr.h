@@ -2,7 +2,7 @@
 #ifndef VERBS_MR_H
 #define VERBS_MR_H
 
-#include "mem/host.h"
+#include "mem/memory.h"
 
 #include <infiniband/verbs.h>
 

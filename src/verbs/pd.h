@@ -1,8 +1,21 @@
-/* One thread's protection domain and completion channel. */
+/* What the queues of one point are created from, and one thread's PD and completion channel. */
 #ifndef VERBS_PD_H
 #define VERBS_PD_H
 
-#include "verbs/qp_config.h"
+#include "config/layout.h"
+#include "verbs/path.h"
+
+/* What the PDs, CQs and QPs of one point are created from. */
+
+/* All threads of a point share one, and only read it. What it points to outlives their queues. */
+struct qp_config {
+    const struct port *port;
+    const struct ib_path *ib_path;
+    const struct point *point;
+    const struct layout *layout;
+    struct ibv_pd *pd;
+    struct async_event_slot *async_event; /* the context of every CQ, SRQ and QP */
+};
 
 struct thread_pd {
     struct ibv_pd *pd;   /* a parent domain if the device has thread domains: its QPs then take no locks */

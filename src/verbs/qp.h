@@ -1,8 +1,10 @@
-/* Creates the data QPs, and moves them through INIT, RTR and RTS. */
+/* Creates the data QPs, moves them through INIT, RTR and RTS, and reads their settings back. */
 #ifndef VERBS_QP_H
 #define VERBS_QP_H
 
+#include "config/in_force.h"
 #include "verbs/pd.h"
+#include "verbs/port.h"
 
 enum {
     QP_PEER_MASK = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN,
@@ -36,5 +38,11 @@ struct ibv_qp_attr qp_attr_for(const struct ib_path *ib_path, const struct point
 
 /* The access flags that the peer needs for this end's working set. */
 unsigned target_access(const struct point *point, const struct layout *layout);
+
+/* What a connected QP reports of its settings. */
+
+/* The point is the agreed one, which the QP was connected with. */
+void qp_read_back(struct ibv_qp *qp, struct ibv_qp *target_qp, const struct port *port,
+                  const struct point *point, enum side side, struct qp_report *report);
 
 #endif

@@ -1,10 +1,33 @@
 #include "verbs/queues.h"
 
+#include "config/settings.h"
 #include "verbs/rlimits.h"
 #include "verbs/target_qp.h"
 
 #include <errno.h>
 #include <stdlib.h>
+
+/* Give it one entry for every WR of its queues: after an error, unsignalled WRs complete too. */
+static struct ibv_cq *cq_create(const struct qp_config *config, const struct thread_pd *thread_pd,
+                                int64_t entries, struct error *error)
+{
+    struct ibv_context *context = config->pd->context;
+    struct ibv_cq_init_attr_ex attr =
+        extended_cq_of((uint32_t)max64(entries, 1), config->port->device->quirks);
+    struct ibv_cq *cq;
+
+    attr.cq_context = config->async_event;
+    attr.channel = thread_pd->channel;
+    attr.comp_vector = (uint32_t)VALUE_OR_DEFAULT(config->point, comp_vector);
+    if (config->point->verbs == VERBS_CLASSIC)
+        cq = ibv_create_cq(context, (int)attr.cqe, attr.cq_context, attr.channel, (int)attr.comp_vector);
+    else
+        cq = ibv_cq_ex_to_cq(ibv_create_cq_ex(context, &attr));
+    if (!cq)
+        explain_resource(attr.channel ? "a completion queue for --events" : "a completion queue", errno,
+                         config->layout->footprint, error);
+    return cq;
+}
 
 bool queues_open(struct queues *queues, const struct qp_config *config, const struct thread_pd *thread_pd,
                  size_t count, struct error *error)

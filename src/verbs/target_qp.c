@@ -1,9 +1,8 @@
 #include "verbs/target_qp.h"
 
-#include "config/flow_label.h"
+#include "config/point.h"
 #include "verbs/libmlx5.h"
 #include "verbs/rlimits.h"
-#include "verbs/scatter_to_cqe.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -5,8 +5,6 @@ librdmabench_a_SOURCES += \
 	src/worker/progress.h \
 	src/worker/setup.c \
 	src/worker/setup.h \
-	src/worker/stall.c \
-	src/worker/stall.h \
 	src/worker/thread.c \
 	src/worker/thread.h \
 	src/worker/workers.c \

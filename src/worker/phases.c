@@ -3,9 +3,9 @@
 #include "datapath/fast_loops.h"
 #include "datapath/round.h"
 #include "datapath/verify.h"
-#include "stats/peak.h"
+#include "stats/side_stats.h"
 #include "util/clock.h"
-#include "util/entropy.h"
+#include "util/random.h"
 #include "util/units.h"
 #include "worker/progress.h"
 

@@ -1,8 +1,11 @@
-/* A worker's work between runs of the hot loops: it looks for phases and intervals, or idles. */
+/* A worker's work between runs of the hot loops: it looks for phases, intervals and stalled QPs, or idles. */
 #ifndef WORKER_PROGRESS_H
 #define WORKER_PROGRESS_H
 
 #include "worker/thread.h"
+
+/* False, with the worker's error set, once the silence has lasted too long. */
+bool worker_check_stall(struct worker *worker, uint64_t now);
 
 /* Runs each loop for one time slice, and not past the limit. False once the worker must stop. */
 bool worker_progress(struct worker *worker, uint64_t limit);

@@ -6,7 +6,7 @@
 #include "datapath/verify.h"
 #include "datapath/working_set.h"
 #include "datapath/wr.h"
-#include "util/entropy.h"
+#include "util/random.h"
 
 #include <stdlib.h>
 #include <string.h>

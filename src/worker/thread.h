@@ -4,7 +4,6 @@
 
 #include "datapath/qp_ctx.h"
 #include "util/topology.h"
-#include "worker/stall.h"
 
 #include <stdalign.h>
 
@@ -38,6 +37,13 @@ struct snapshot {
     uint64_t at, sending_until; /* in ticks */
     int64_t cpu_time, involuntary_switches;
     int64_t busy_polls, empty_polls;
+};
+
+/* The port's count of packets, which is read only while nothing completes. Times are ticks. */
+struct stall_watch {
+    uint64_t read_at;
+    int64_t packets;
+    bool port_is_quiet; /* between the last two readings */
 };
 
 /*

@@ -4,7 +4,6 @@
 #include "../unit/samples.h"
 #include "config/layout.h"
 #include "config/negotiate.h"
-#include "ctrl/frame.h"
 #include "ctrl/hello.h"
 #include "util/text.h"
 

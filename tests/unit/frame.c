@@ -1,6 +1,6 @@
 #include "check.h"
 
-#include "ctrl/frame.h"
+#include "ctrl/hello.h"
 
 static struct frame frame;
 static struct error error;

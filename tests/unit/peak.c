@@ -1,6 +1,6 @@
 #include "check.h"
 
-#include "stats/peak.h"
+#include "stats/side_stats.h"
 
 enum { START = 5000, WINDOW = 1000, DEPTH = 128, GAP = 10 };
 

@@ -1,6 +1,6 @@
-#include "verbs/rates.h"
 #include "scratch.h"
 #include "util/text.h"
+#include "verbs/port.h"
 
 static struct ibv_device device = {.ibdev_path = "class/infiniband/nic"};
 

@@ -1,6 +1,6 @@
 #include "check.h"
 
-#include "config/rnr_timer.h"
+#include "config/point.h"
 
 TEST(codes_follow_the_infiniband_table)
 {

@@ -1,7 +1,7 @@
 /* Checks that an RDMA device can register each GPU's memory. */
 #include "cmd/check/parts.h"
 
-#include "cmd/devices/gpus.h"
+#include "cmd/devices/survey.h"
 #include "verbs/mr.h"
 
 static bool register_memory(const struct port *port, struct gpu *gpu, const char **registration,

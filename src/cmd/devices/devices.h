@@ -1,7 +1,8 @@
-/* The devices command: lists this host's RDMA ports and GPUs. */
+/* The devices command: lists this host's RDMA ports and GPUs, as text or as JSON. */
 #ifndef CMD_DEVICES_DEVICES_H
 #define CMD_DEVICES_DEVICES_H
 
+#include "cmd/devices/survey.h"
 #include "util/error.h"
 
 /* Every port that matches NAME[:PORT], as a table, or as JSON if there is a path for that. */

@@ -1,7 +1,8 @@
-/* A survey of this host's RDMA ports, for the devices and check commands. */
+/* A survey of this host's RDMA ports and GPUs, for the devices and check commands. */
 #ifndef CMD_DEVICES_SURVEY_H
 #define CMD_DEVICES_SURVEY_H
 
+#include "mem/gpu.h"
 #include "verbs/port.h"
 
 /* What can be learnt of one port without creating a QP. With a fault, only the name and the PCI data hold. */
@@ -37,5 +38,13 @@ const struct rdma_address *survey_address(const struct survey *survey, const str
                                           size_t index);
 
 const char *port_state_name(const struct port_facts *port);
+
+/* What the devices and check commands say about a GPU. */
+
+/* How the GPU's side of GPUDirect could work: "dma-buf", "peer-memory", or NULL for not at all. */
+const char *gpu_registration(const struct gpu_facts *gpu);
+
+const struct port_facts *gpu_nearest_port(const struct gpu_facts *gpu, const struct survey *survey,
+                                          enum distance *distance);
 
 #endif

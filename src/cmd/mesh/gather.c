@@ -2,7 +2,7 @@
 
 #include "ctrl/over_tcp.h"
 #include "util/clock.h"
-#include "util/entropy.h"
+#include "util/random.h"
 #include "util/wait.h"
 
 #include <errno.h>

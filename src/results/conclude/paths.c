@@ -1,5 +1,5 @@
 /* The slow and the dead among equal-cost paths, from a point for each flow label. */
-#include "config/flow_label.h"
+#include "config/point.h"
 #include "results/conclude/curve.h"
 #include "results/io/files.h"
 #include "stats/spread.h"

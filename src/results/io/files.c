@@ -2,7 +2,7 @@
 
 #include "results/io/csv_write.h"
 #include "results/io/json.h"
-#include "util/entropy.h"
+#include "util/random.h"
 #include "util/text.h"
 
 #include <inttypes.h>

@@ -1,9 +1,21 @@
-/* Pseudo-random numbers that are the same on every host: SplitMix64. Both ends depend on the exact sequence.
- */
-#ifndef UTIL_SEEDED_H
-#define UTIL_SEEDED_H
+/* Random numbers: from the kernel, or from a seed. */
+#ifndef UTIL_RANDOM_H
+#define UTIL_RANDOM_H
 
 #include <stdint.h>
+#include <sys/random.h>
+
+/* Random bits from the kernel. */
+
+static inline uint64_t random_bits(void)
+{
+    uint64_t bits = 0;
+
+    return getrandom(&bits, sizeof bits, 0) == sizeof bits ? bits : 1;
+}
+
+/* Pseudo-random numbers that are the same on every host: SplitMix64. Both ends depend on the exact sequence.
+ */
 
 /* SplitMix64's output function. */
 static inline uint64_t scramble(uint64_t x)
