@@ -21,6 +21,11 @@ SANITIZER_REPORT = 66
 _serial = itertools.count()
 
 
+def full_only(test):
+    """For a test or a class that only scripts/test --full runs."""
+    return test if FULL else None
+
+
 def words(command):
     return shlex.split(command) if isinstance(command, str) else [str(word) for word in command]
 
