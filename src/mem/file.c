@@ -1,3 +1,4 @@
+/* Maps buffers from a file or a device. */
 #include "mem/file.h"
 
 #include "util/units.h"
@@ -21,20 +22,20 @@ struct stretch {
 static struct stretch *stretches;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-static bool map_stretch(int fd, const char *path, struct stretch *stretch, struct error *error)
+static bool map_stretch(int fd, const char *name, struct stretch *stretch, struct error *error)
 {
     struct stat status;
 
     if (fstat(fd, &status))
-        return fail(error, "cannot read %s: %s", path, strerror(errno));
+        return fail(error, "cannot read %s: %s", name, strerror(errno));
     /* Touching a page beyond the end would kill the process. */
     if (S_ISREG(status.st_mode) && status.st_size < stretch->end)
-        return fail(error, "%s has %s, and the buffers need %s or more; give a larger file", path,
+        return fail(error, "%s has %s, and the buffers need %s or more; give a larger file", name,
                     show_bytes((double)status.st_size).text, show_bytes((double)stretch->end).text);
     stretch->base = mmap(NULL, (size_t)(stretch->end - stretch->start), PROT_READ | PROT_WRITE, MAP_SHARED,
                          fd, stretch->start);
     if (stretch->base == MAP_FAILED)
-        return fail(error, "cannot map %s at offset %s: %s", path, show_size(stretch->start).text,
+        return fail(error, "cannot map %s at offset %s: %s", name, show_size(stretch->start).text,
                     strerror(errno));
     return true;
 }

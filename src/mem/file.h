@@ -1,5 +1,4 @@
-/* --mmap: buffers that map a file or a device, such as a PCI function's memory. Its content is overwritten.
- */
+/* --mmap: buffers that map, and overwrite, a file or a device such as a PCI function's memory. */
 #ifndef MEM_FILE_H
 #define MEM_FILE_H
 

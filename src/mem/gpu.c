@@ -1,3 +1,4 @@
+/* Lists the GPUs through their vendor's library, and opens the one that was asked for. */
 #include "mem/gpu.h"
 
 #include "mem/gpu_driver.h"

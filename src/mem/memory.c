@@ -1,3 +1,4 @@
+/* The table of the kinds of memory, and the allocation of host memory. */
 #include "mem/memory.h"
 
 #include "mem/file.h"

@@ -1,5 +1,4 @@
-/* The kinds of memory that can hold a buffer, and host memory itself. A new kind is one more row of the
- * table. */
+/* The kinds of memory that can hold a buffer, and host memory itself. */
 #ifndef MEM_MEMORY_H
 #define MEM_MEMORY_H
 
@@ -8,7 +7,7 @@
 
 enum mem_kind { MEM_HOST, MEM_HUGE_PAGES, MEM_FILE, MEM_CUDA, MEM_CUDA_PINNED, MEM_HIP, MEM_KIND_COUNT };
 
-/* --mmap. The path is NULL or empty if there is none. */
+/* --mmap. The name is NULL or empty if there is none. */
 struct mapped_file {
     const char *path;
     int64_t offset;

@@ -1,3 +1,4 @@
+/* Finds devices in hwloc's PCI tree, and what lies between them. */
 #include "mem/pci_distance.h"
 #include "util/sysfs.h"
 
@@ -55,10 +56,10 @@ enum distance pci_distance(const char *a, const char *b)
 
 struct phrase pci_address_of(const struct ibv_device *device)
 {
-    char path[PATH_MAX] = "", target[PATH_MAX] = "";
+    char link[PATH_MAX] = "", target[PATH_MAX] = "";
 
-    text_append(path, sizeof path, "%s/device", device->ibdev_path);
-    if (readlink(path, target, sizeof target - 1) <= 0)
+    text_append(link, sizeof link, "%s/device", device->ibdev_path);
+    if (readlink(link, target, sizeof target - 1) <= 0)
         return (struct phrase){""};
     return phrase("%s", basename(target));
 }

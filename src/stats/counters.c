@@ -1,3 +1,4 @@
+/* Sums and differences of counters that may be unknown. */
 #include "stats/counters.h"
 
 struct counters counters_unknown(void)

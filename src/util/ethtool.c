@@ -1,3 +1,4 @@
+/* Asks a netdev through the ethtool ioctl. */
 #include "util/ethtool.h"
 
 #include "util/base.h"

@@ -1,3 +1,4 @@
+/* Reads text and numbers from the one-line files of /sys and /proc. */
 #include "util/sysfs.h"
 
 #include "util/text.h"
@@ -7,14 +8,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-__attribute__((format(printf, 3, 0))) static bool read_line(char *text, size_t size, const char *path_format,
+__attribute__((format(printf, 3, 0))) static bool read_line(char *text, size_t size, const char *name_format,
                                                             va_list arguments)
 {
-    char path[PATH_MAX];
+    char name[PATH_MAX];
 
-    vsnprintf(path, sizeof path, path_format, arguments);
+    vsnprintf(name, sizeof name, name_format, arguments);
     *text = '\0';
-    FILE *file = fopen(path, "re");
+    FILE *file = fopen(name, "re");
     if (!file)
         return false;
     const bool found = fgets(text, (int)size, file) != NULL;
@@ -23,23 +24,23 @@ __attribute__((format(printf, 3, 0))) static bool read_line(char *text, size_t s
     return found;
 }
 
-bool sysfs_text(char *text, size_t size, const char *path_format, ...)
+bool sysfs_text(char *text, size_t size, const char *name_format, ...)
 {
     va_list arguments;
 
-    va_start(arguments, path_format);
-    const bool found = read_line(text, size, path_format, arguments);
+    va_start(arguments, name_format);
+    const bool found = read_line(text, size, name_format, arguments);
     va_end(arguments);
     return found;
 }
 
-int64_t sysfs_number(const char *path_format, ...)
+int64_t sysfs_number(const char *name_format, ...)
 {
     char text[64], *end;
     va_list arguments;
 
-    va_start(arguments, path_format);
-    read_line(text, sizeof text, path_format, arguments);
+    va_start(arguments, name_format);
+    read_line(text, sizeof text, name_format, arguments);
     va_end(arguments);
     const int64_t number = strtoll(text, &end, 10);
     return end == text || number < 0 ? UNSET : number;

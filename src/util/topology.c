@@ -1,3 +1,4 @@
+/* Claims cores among this host's rdmabench processes, and pins threads through hwloc. */
 #include "util/topology.h"
 
 #include "util/text.h"

@@ -4,7 +4,6 @@ librdmabench_a_SOURCES += \
 	src/verbs/addresses.c \
 	src/verbs/addresses.h \
 	src/verbs/compat.h \
-	src/verbs/counters.c \
 	src/verbs/counters.h \
 	src/verbs/device.c \
 	src/verbs/device.h \
@@ -24,6 +23,8 @@ librdmabench_a_SOURCES += \
 	src/verbs/pd.h \
 	src/verbs/port.c \
 	src/verbs/port.h \
+	src/verbs/port_counters.c \
+	src/verbs/port_counters.h \
 	src/verbs/probe.c \
 	src/verbs/probe.h \
 	src/verbs/qp.c \

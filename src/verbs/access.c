@@ -1,3 +1,4 @@
+/* Explains a device that cannot be listed or opened. */
 #include "verbs/access.h"
 
 #include "util/text.h"
@@ -11,7 +12,7 @@
     "start the container with --device /dev/infiniband, or request the RDMA device plugin's resource in " \
     "the pod"
 
-/* The last part of the first path that matches, or empty. */
+/* The last part of the first file name that matches, or empty. */
 static struct phrase first_match(const char *pattern)
 {
     struct phrase name = {""};

@@ -1,3 +1,4 @@
+/* Parses port names, and asks rdma_cm which port has each IP address. */
 #include "verbs/addresses.h"
 
 #include "util/units.h"

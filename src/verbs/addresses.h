@@ -25,6 +25,10 @@ struct advice {
     char text[256];
 };
 
+/* Ends a message about packets that do not arrive. */
+#define ARP_HINT \
+    "; where ports share a subnet, ARP may name the wrong one, as 'rdmabench check' on each end shows"
+
 /* False, with how to get one, if this machine has no RDMA device. */
 bool any_device(struct error *error);
 

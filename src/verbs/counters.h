@@ -1,20 +1,2 @@
-/* Reads a port's counters from sysfs, and those of its netdev. */
-#ifndef VERBS_COUNTERS_H
-#define VERBS_COUNTERS_H
-
-#include "stats/counters.h"
-
-/* A port's running totals, which cover all its users. The path is the device's folder in sysfs. */
-struct counter_reading {
-    struct counters totals;
-    int64_t fresh_at; /* the kernel repeats its last answer until then */
-};
-
-/* Waits until the previous reading's cache has expired. The netdev may be empty. */
-void counters_read(struct counter_reading *reading, const char *device_path, uint8_t port,
-                   const char *netdev);
-
-/* A running total, or UNSET. */
-int64_t packets_received(const char *device_path, uint8_t port);
-
-#endif
+/* The former name of verbs/port_counters.h. */
+#include "verbs/port_counters.h"

@@ -1,3 +1,4 @@
+/* The process's list of open devices, and the delivery of their asynchronous events. */
 #include "verbs/device.h"
 
 #include "util/wait.h"

@@ -1,3 +1,4 @@
+/* Lists a device's GIDs, through verbs or from sysfs. */
 #include "verbs/gid.h"
 
 #include "util/sysfs.h"

@@ -1,3 +1,4 @@
+/* Looks up libefa's calls, and creates SRD QPs with them. */
 #include "verbs/libefa.h"
 
 #include <dlfcn.h>

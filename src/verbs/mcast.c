@@ -1,3 +1,4 @@
+/* Joins UD multicast groups through rdma_cm. */
 #include "verbs/mcast.h"
 
 #include "util/clock.h"

@@ -1,3 +1,4 @@
+/* Allocates a buffer and registers it. */
 #include "verbs/mr.h"
 
 #include "mem/gpu.h"

@@ -1,3 +1,4 @@
+/* Builds the address vector to the peer's port, from rdma_cm or from its LID and GID. */
 #include "verbs/path.h"
 
 #include <arpa/inet.h>

@@ -1,3 +1,4 @@
+/* Opens one thread's thread domain, parent domain and completion channel. */
 #include "verbs/pd.h"
 
 #include "util/wait.h"

@@ -5,8 +5,6 @@
 #include "config/layout.h"
 #include "verbs/path.h"
 
-/* What the PDs, CQs and QPs of one point are created from. */
-
 /* All threads of a point share one, and only read it. What it points to outlives their queues. */
 struct qp_config {
     const struct port *port;

@@ -1,3 +1,4 @@
+/* Opens a port, reads its line rate and PCIe link, and chooses its GID. */
 #include "verbs/port.h"
 
 #include "util/base.h"

@@ -1,3 +1,4 @@
+/* Creates trial QPs and CQs to learn what a device can do. */
 #include "verbs/probe.h"
 
 #include "config.h"

@@ -1,3 +1,4 @@
+/* Creates and connects a data QP, and reads its settings back. */
 #include "verbs/qp.h"
 
 #include "config/point.h"
@@ -325,4 +326,23 @@ void qp_read_back(struct ibv_qp *qp, struct ibv_qp *target_qp, const struct port
         values[REPORTED_RNR_RETRY] = attr.rnr_retry & 7;
     if (port->capabilities.link_layer == LINK_LAYER_ROCE && !quirks->is_software)
         forget_zeros(point, report);
+}
+
+int64_t qp_udp_sport(struct ibv_qp *qp, const struct port *port, const struct point *point, uint32_t qp_index,
+                     uint32_t peer_qpn)
+{
+    struct ibv_qp_init_attr init;
+    struct ibv_qp_attr attr = {0};
+
+    if (transport_of(point)->needs_ah)
+        return UNSET;
+    if (port->device->quirks->has_own_udp_sport) {
+        if (ibv_query_qp(qp, &attr, IBV_QP_AV, &init))
+            return UNSET;
+        const uint32_t sport = attr.ah_attr.grh.flow_label;
+        return sport > 0 && sport <= UINT16_MAX ? (int64_t)sport : UNSET;
+    }
+    if (!is_on(port->capabilities.steers_by_flow_label))
+        return UNSET;
+    return udp_sport_of(flow_label_of(point, qp_index), qp->qp_num, peer_qpn);
 }

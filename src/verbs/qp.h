@@ -39,10 +39,12 @@ struct ibv_qp_attr qp_attr_for(const struct ib_path *ib_path, const struct point
 /* The access flags that the peer needs for this end's working set. */
 unsigned target_access(const struct point *point, const struct layout *layout);
 
-/* What a connected QP reports of its settings. */
-
-/* The point is the agreed one, which the QP was connected with. */
+/* What a connected QP reports of its settings. The point is the one that it was connected with. */
 void qp_read_back(struct ibv_qp *qp, struct ibv_qp *target_qp, const struct port *port,
                   const struct point *point, enum side side, struct qp_report *report);
+
+/* Of a connected QP on RoCE v2, or UNSET where it is not known. The index counts over all threads. */
+int64_t qp_udp_sport(struct ibv_qp *qp, const struct port *port, const struct point *point, uint32_t qp_index,
+                     uint32_t peer_qpn);
 
 #endif

@@ -1,3 +1,4 @@
+/* Creates one thread's CQs, SRQ and QPs. */
 #include "verbs/queues.h"
 
 #include "config/settings.h"

@@ -6,8 +6,6 @@
 #include "verbs/qp.h"
 #include "verbs/quirks.h"
 
-/* Creates the completion queues of the data QPs. */
-
 static inline struct ibv_cq_init_attr_ex extended_cq_of(uint32_t entries, const struct quirks *quirks)
 {
     return (struct ibv_cq_init_attr_ex){

@@ -1,10 +1,11 @@
+/* The rows of the table of devices that differ from the specification. */
 #include "verbs/quirks.h"
 
 #include "util/base.h"
 
 #include <stddef.h>
 
-/* mlx5 needs no row. Like most RoCE drivers it leaves some settings out of its answers: see read_back.c. */
+/* mlx5 needs no row. Like most RoCE drivers it leaves some settings out of its answers: see qp.c. */
 static const struct quirks table[] = {
     /* rxe */
     {.vendor_id = 0xffffff, .is_software = true, .next_poll_ends_poll = true, .spare_sends = 2},

@@ -1,3 +1,4 @@
+/* Raises the limits of the process, and names the one that made a call fail. */
 #include "verbs/rlimits.h"
 
 #include "util/units.h"

@@ -1,3 +1,4 @@
+/* Creates and connects XRC receive QPs and DCTs. */
 #include "verbs/target_qp.h"
 
 #include "config/point.h"

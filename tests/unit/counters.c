@@ -1,7 +1,7 @@
 #include "scratch.h"
 
 #include "util/text.h"
-#include "verbs/counters.h"
+#include "verbs/port_counters.h"
 
 static void put(const char *name, const char *value)
 {

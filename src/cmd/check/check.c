@@ -1,6 +1,7 @@
+/* The check command: runs the checks in order, and gives the exit status. */
 #include "cmd/check/check.h"
 
-#include "cmd/check/parts.h"
+#include "cmd/check/findings.h"
 #include "util/topology.h"
 #include "util/wait.h"
 

@@ -1,5 +1,5 @@
 /* Checks that an RDMA device can register each GPU's memory. */
-#include "cmd/check/parts.h"
+#include "cmd/check/findings.h"
 
 #include "cmd/devices/survey.h"
 #include "verbs/mr.h"

@@ -1,5 +1,5 @@
 /* Checks of this host's limits, CPU governor and clock. */
-#include "cmd/check/parts.h"
+#include "cmd/check/findings.h"
 
 #include "util/clock.h"
 #include "util/sysfs.h"

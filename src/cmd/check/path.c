@@ -1,5 +1,5 @@
 /* Checks of the path to a server: the connection, the MTU and each operation. */
-#include "cmd/check/parts.h"
+#include "cmd/check/findings.h"
 
 #include "util/text.h"
 #include "util/units.h"

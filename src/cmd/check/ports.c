@@ -1,5 +1,5 @@
 /* Checks of this host's RDMA ports. */
-#include "cmd/check/parts.h"
+#include "cmd/check/findings.h"
 
 #include "util/topology.h"
 #include "verbs/probe.h"

@@ -1,3 +1,4 @@
+/* Shows the survey of ports and GPUs as a table or as JSON. */
 #include "cmd/devices/devices.h"
 
 #include "util/buffer.h"
@@ -103,7 +104,7 @@ static void put_gpu(struct json_object *object, const struct survey *survey, con
     put_text(object, "distance", nearest ? distance_names[distance] : NULL);
 }
 
-static bool devices_save_json(const char *path, const struct survey *survey, const struct gpu_facts *gpus,
+static bool devices_save_json(const char *file, const struct survey *survey, const struct gpu_facts *gpus,
                               size_t gpu_count, struct error *error)
 {
     struct json_object *root = json_object_new_object();
@@ -119,7 +120,7 @@ static bool devices_save_json(const char *path, const struct survey *survey, con
                                                              JSON_C_TO_STRING_NOSLASHESCAPE));
     buffer_add_text(&text, "\n");
     const bool ok =
-        text.failed ? out_of_memory(error) : save_file(path, (const char *)text.data, text.size, error);
+        text.failed ? out_of_memory(error) : save_file(file, (const char *)text.data, text.size, error);
     buffer_free(&text);
     json_object_put(root);
     return ok;
@@ -291,7 +292,7 @@ static void print_faults(const struct survey *survey)
                show_bytes((double)memlock_limit()).text);
 }
 
-bool devices_show(const char *only, const char *json_path, struct error *error)
+bool devices_show(const char *only, const char *json_file, struct error *error)
 {
     struct gpu_facts gpus[MAX_GPUS];
     struct error no_gpus;
@@ -299,13 +300,13 @@ bool devices_show(const char *only, const char *json_path, struct error *error)
     bool ok = survey_take(&survey, only, error);
     const size_t gpu_count = gpus_list(gpus, &no_gpus);
 
-    if (ok && !json_path) {
+    if (ok && !json_file) {
         print_ports(&survey);
         print_limits(&survey);
         print_faults(&survey);
     }
-    if (json_path)
-        ok &= devices_save_json(json_path, &survey, gpus, gpu_count, error);
+    if (json_file)
+        ok &= devices_save_json(json_file, &survey, gpus, gpu_count, error);
     else
         print_gpus(&survey, gpus, gpu_count);
     survey_free(&survey);

@@ -5,7 +5,7 @@
 #include "cmd/devices/survey.h"
 #include "util/error.h"
 
-/* Every port that matches NAME[:PORT], as a table, or as JSON if there is a path for that. */
-bool devices_show(const char *only, const char *json_path, struct error *error);
+/* Every port that matches NAME[:PORT], as a table, or as JSON if there is a file for that. */
+bool devices_show(const char *only, const char *json_file, struct error *error);
 
 #endif

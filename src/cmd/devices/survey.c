@@ -1,3 +1,4 @@
+/* Reads the attributes, GIDs and addresses of every RDMA port. */
 #include "cmd/devices/survey.h"
 
 #include "ctrl/cm.h"

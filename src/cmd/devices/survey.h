@@ -39,8 +39,6 @@ const struct rdma_address *survey_address(const struct survey *survey, const str
 
 const char *port_state_name(const struct port_facts *port);
 
-/* What the devices and check commands say about a GPU. */
-
 /* How the GPU's side of GPUDirect could work: "dma-buf", "peer-memory", or NULL for not at all. */
 const char *gpu_registration(const struct gpu_facts *gpu);
 

@@ -1,4 +1,5 @@
-#include "cmd/check/log.h"
+/* Prints and counts the findings. */
+#include "cmd/check/findings.h"
 
 #include "util/text.h"
 

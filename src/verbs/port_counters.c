@@ -1,4 +1,5 @@
-#include "verbs/counters.h"
+/* Finds the sources that stats/counters.def names, and adds them up. */
+#include "verbs/port_counters.h"
 
 #include "util/clock.h"
 #include "util/ethtool.h"
@@ -11,7 +12,7 @@
 
 /* Where the counters of one port are. */
 struct sources {
-    const char *device_path;
+    const char *folder;
     uint8_t port;
     struct netdev_stats netdev;
 };
@@ -22,7 +23,7 @@ static int64_t read_counter(const struct sources *sources, const char *name)
 
     if (!strncmp(name, prefix, strlen(prefix)))
         return netdev_stat(&sources->netdev, name + strlen(prefix));
-    return sysfs_number("%s/ports/%u/%s", sources->device_path, sources->port, name);
+    return sysfs_number("%s/ports/%u/%s", sources->folder, sources->port, name);
 }
 
 /* The names are as in stats/counters.def. UNSET if the port has none of them, or if one is stuck. */
@@ -43,9 +44,9 @@ static int64_t sum_of(const struct sources *sources, const char *names)
     return sum;
 }
 
-int64_t packets_received(const char *device_path, uint8_t port)
+int64_t packets_received(const char *folder, uint8_t port)
 {
-    const struct sources sources = {.device_path = device_path, .port = port};
+    const struct sources sources = {.folder = folder, .port = port};
 
     /* Some drivers have these files and leave them at 0. */
     if (sum_of(&sources, "counters/port_xmit_packets hw_counters/sent_pkts") <= 0)
@@ -53,12 +54,12 @@ int64_t packets_received(const char *device_path, uint8_t port)
     return sum_of(&sources, "counters/port_rcv_packets<4294967295 hw_counters/rcvd_pkts");
 }
 
-void counters_read(struct counter_reading *reading, const char *device_path, uint8_t port, const char *netdev)
+void counters_read(struct counter_reading *reading, const char *folder, uint8_t port, const char *netdev)
 {
-    const int64_t lifespan_ms = sysfs_number("%s/ports/%u/hw_counters/lifespan", device_path, port);
+    const int64_t lifespan_ms = sysfs_number("%s/ports/%u/hw_counters/lifespan", folder, port);
 
     sleep_on(NULL, 0, reading->fresh_at);
-    struct sources sources = {device_path, port, netdev_stats_read(netdev)};
+    struct sources sources = {folder, port, netdev_stats_read(netdev)};
 #define COUNTER(id, member, position, wire_name, files, ...) reading->totals.member = sum_of(&sources, files);
 #include "stats/counters.def"
     netdev_stats_free(&sources.netdev);
