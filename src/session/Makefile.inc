@@ -5,8 +5,6 @@ librdmabench_a_SOURCES += \
 	src/session/connect_qps.h \
 	src/session/connect_test.c \
 	src/session/connect_test.h \
-	src/session/connect_test_client.c \
-	src/session/connect_test_server.c \
 	src/session/handshake.c \
 	src/session/handshake.h \
 	src/session/observer.c \

@@ -42,6 +42,15 @@ class Connect(SimulatedCase):
         self.assertIn(f"{many['rejects']} rejected: the server is full, with --max-clients 3", many["notes"])
         self.measure("connect 127.0.0.1 -n 200 -t 8 --max-errors 0", 3)
 
+    def test_a_request_that_overtakes_the_end_of_earlier_ones_is_not_rejected(self):
+        """The server has room for the control connection and for the depth, and for no connection that has ended."""
+        for depth in 1, 4:
+            server = self.server(f"--max-clients {1 + depth} --once")
+            *_, point = self.measure(f"connect 127.0.0.1 -n 1500 -t {depth}").rows
+            self.assertEqual((point["messages"], point["rejects"]), ("1500", "0"), point["notes"])
+            counts = self.device_counts(server.wait(0))
+            self.assertEqual((counts["violations"], counts["leaked"]), (0, 0))
+
     def test_a_run_of_only_rejects_fails(self):
         self.server("--max-clients 1")
         self.assertIn("all 5 connections were rejected: the server is full",
