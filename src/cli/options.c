@@ -123,7 +123,7 @@ size_t options_of(enum command command, struct option_spec list[MAX_OPTIONS])
 
     for (size_t i = 0; i < SETTING_COUNT; i++)
         if (settings[i].help && (TESTS & 1U << command) &&
-            (command == COMMAND_MESH || test_takes((enum test)command, settings[i].name)))
+            (command == COMMAND_MESH || test_takes(&test_traits[command], settings[i].name)))
             list[count++] = option_for(&settings[i]);
     for (size_t i = 0; i < COUNT_OF(others); i++)
         if (others[i].commands & 1U << command)

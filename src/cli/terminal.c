@@ -73,9 +73,9 @@ static bool has_column(const struct test_sweep *test, const struct setting *sett
 {
     return test_sweep_varies(test, setting) ||
            (setting == SETTING_OF(size) && test_traits[test->kind].shown != SHOW_RNR_STALLS &&
-            test->kind != TEST_CONNECT) ||
+            test_takes(&test_traits[test->kind], setting->name)) ||
            (setting == SETTING_OF(op) && sweep_axis(&test->sweep, SETTING_OF(mix))->count) ||
-           (setting == SETTING_OF(step) && test_traits[test->kind].only_settings) ||
+           (setting == SETTING_OF(step) && test_traits[test->kind].step_count) ||
            (setting == SETTING_OF(rate) && sweep_axis(&test->sweep, setting)->count);
 }
 
@@ -100,7 +100,7 @@ static struct phrase show_setting(const struct setting *setting, const struct po
     if (setting == SETTING_OF(rate))
         return value == UNSET ? phrase("peak") : show_amount((double)value / RATE_UNIT);
     if (setting == SETTING_OF(step) && value == UNSET)
-        return phrase("%s", point->test == TEST_CONNECT ? "connect" : "-");
+        return phrase("%s", test_of(point)->opens_connections ? test_names[point->test] : "-");
     return setting_tell(setting, value);
 }
 
@@ -182,7 +182,7 @@ static void line_title(FILE *out, const struct test_sweep *test, const struct re
 
     if (*test->name)
         fprintf(out, "[%s] ", test->name);
-    if (test->kind == TEST_REGISTER)
+    if (test_traits[test->kind].is_local)
         fprintf(out, "%s on %s (%s)\n", title, row->client, row->device);
     else if (rails > 1)
         fprintf(out, "%s from %s on %zu rails\n", title, row->client, rails);
@@ -201,7 +201,7 @@ static void line_title(FILE *out, const struct test_sweep *test, const struct re
         fprintf(out, "The server's buffers are in %s\n", row->server_mmap);
     if (is_on(ends[SIDE_CLIENT].is_software) || is_on(ends[SIDE_SERVER].is_software))
         fprintf(out, "This is a software device: the figures are those of the CPUs, not of a NIC.\n");
-    else if (ends_share_a_port(ends) && test->kind != TEST_REGISTER)
+    else if (ends_share_a_port(ends) && !test_traits[test->kind].is_local)
         fprintf(out, "Both ends are on one port, so the traffic does not cross a cable.\n");
 }
 

@@ -22,17 +22,9 @@ void point_fill_in_force(struct point *p, const struct capabilities ends[2], str
     p->recv_batch = recv_batch_in_force(p, ends);
     p->poll_batch = layout.poll_batch;
     p->relaxed_ordering = layout.relaxed_ordering;
-    p->odp = VALUE_OR_DEFAULT(p, odp);
-    p->multicast = VALUE_OR_DEFAULT(p, multicast);
-    p->keep_samples = VALUE_OR_DEFAULT(p, keep_samples);
-    p->per_qp = VALUE_OR_DEFAULT(p, per_qp);
-    p->data_direct = VALUE_OR_DEFAULT(p, data_direct);
-    p->access = VALUE_OR_DEFAULT(p, access);
-    p->shared_buffer = VALUE_OR_DEFAULT(p, shared_buffer);
-    p->sges = VALUE_OR_DEFAULT(p, sges);
-    p->comp_vector = is_on(p->events) ? VALUE_OR_DEFAULT(p, comp_vector) : UNSET;
-    p->retry_count = p->qp_timeout != UNSET ? VALUE_OR_DEFAULT(p, retry_count) : UNSET;
-    p->burst = point_is_paced(p) ? VALUE_OR_DEFAULT(p, burst) : UNSET;
+    for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++)
+        if (setting->applies && !setting->applies(p))
+            setting_put(setting, p, UNSET);
     p->pkey_index = path.pkey_index != UNSET ? or_default(p->pkey_index, path.pkey_index) : UNSET;
     p->hop_limit = path.hop_limit != UNSET ? or_default(p->hop_limit, path.hop_limit) : UNSET;
 }
@@ -86,12 +78,11 @@ void qp_reports_apply(const struct qp_report reports[2], struct point *point, ch
     for (enum reported id = 0; id < REPORTED_COUNT; id++) {
         const struct setting *setting = reported_settings[id];
         const enum side side = governing_side(id, point);
-        /* A released peer sends no report, so the other end's is the best that is known. */
-        const struct qp_report *report = &reports[is_on(reports[side].is_present) ? side : other_side(side)];
+        const struct qp_report *report = &reports[side];
 
         if (report->values[id] != UNSET)
             setting_put(setting, point, report->values[id]);
-        else if (is_on(report->is_present) && setting_get(setting, point) != UNSET)
+        else if (setting_get(setting, point) != UNSET)
             text_append(unconfirmed, size, "%s%s", *unconfirmed ? " " : "", setting->name);
     }
 }

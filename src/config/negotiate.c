@@ -94,6 +94,8 @@ static int64_t default_read_depth(const struct point *p, const struct capabiliti
 
 static void choose_queues(struct point *p, const struct capabilities ends[2])
 {
+    if (p->srq_size != UNSET)
+        p->rx_depth = round_up(p->srq_size, p->qps) / p->qps;
     p->depth = or_default(p->depth, default_depth(p, ends));
     p->rx_depth = point_has(p, op_takes_receive) ? or_default(p->rx_depth, default_rx_depth(p, ends)) : UNSET;
     p->recv_delay = point_has(p, op_takes_receive) ? VALUE_OR_DEFAULT(p, recv_delay) : UNSET;
@@ -105,9 +107,11 @@ static void choose_queues(struct point *p, const struct capabilities ends[2])
 static void choose_grouping(struct point *p, bool credited)
 {
     const bool singly =
-        point_times_round_trips(p) || point_is_paced(p) || point_is_pingpong(p) || op_is_mix(p->op);
+        point_times_round_trips(p) || point_paces_messages(p) || point_is_pingpong(p) || op_is_mix(p->op);
     int64_t group = singly ? 1 : min64(min64(p->depth / 4, LARGEST_GROUP), GROUP_BYTES / max64(p->size, 1));
 
+    if (point_has_transfers(p))
+        group = min64(group, point_transfer_messages(p) / (p->qps * p->threads));
     if (credited)
         group = min64(group, p->rx_depth / 4);
     if (p->batch == UNSET) {
@@ -205,11 +209,25 @@ static int64_t default_size(const struct point *p, const struct capabilities end
     return DEFAULT_OF(size);
 }
 
+/* A transfer is a whole number of messages. */
+static void choose_size(struct point *p, const struct capabilities ends[2])
+{
+    const int64_t usual = default_size(p, ends);
+
+    if (p->size == UNSET && point_has_transfers(p) && largest_divisor(p->transfer, usual) > usual / 2)
+        p->size = largest_divisor(p->transfer, usual);
+    p->size = or_default(p->size, usual);
+    if (!point_has_transfers(p))
+        return;
+    p->size = min64(p->size, p->transfer);
+    p->transfer = round_up(p->transfer, p->size);
+}
+
 /* Chooses each setting that was left open, and unsets each that does not apply. */
 static void point_choose_defaults(struct point *point, const struct capabilities ends[2])
 {
     choose_path(point, ends);
-    point->size = or_default(point->size, default_size(point, ends));
+    choose_size(point, ends);
     choose_queues(point, ends);
     if (ends[SIDE_CLIENT].link_layer == LINK_LAYER_EFA) {
         point->batch = 1;
@@ -221,6 +239,7 @@ static void point_choose_defaults(struct point *point, const struct capabilities
     choose_inline(point, ends);
     if (!point_is_paced(point))
         point->arrivals = UNSET;
+    settings_apply_defaults(point);
 }
 
 enum { LONGEST_POLLED_RING = 1 << 20 };
@@ -283,22 +302,6 @@ static bool features_fit(const struct point *p, const struct capabilities ends[2
             return unsupported(error, "the CPU cannot copy GPU memory inline; leave out --inline");
         if (is_on(ends[side].gpu_memory) && (is_on(p->hugepages) || is_on(p->odp)))
             return unsupported(error, "GPU memory has neither huge pages nor paging on demand");
-    }
-    return true;
-}
-
-static bool server_knows_settings(const struct point *p, const struct capabilities *server,
-                                  struct error *error)
-{
-    for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++) {
-        const int64_t value = setting == SETTING_OF(op) && p->mix != UNSET ? UNSET : setting_get(setting, p);
-        const bool is_later_word = setting->all_max && value > setting->all_max;
-        const int64_t level = is_later_word ? 1 : setting->level;
-
-        if (value != UNSET && value != setting->default_value && level > max64(server->feature_level, 0))
-            return unsupported(error, "the server's rdmabench %s does not know %s%s %s; upgrade it",
-                               server->version, setting->help ? "--" : "the ", setting->name,
-                               setting_show(setting, value).text);
     }
     return true;
 }
@@ -387,6 +390,8 @@ static bool sizes_fit(const struct point *p, const struct capabilities *end, enu
             return unsupported(error, "%s %" PRId64 " is above the limit of %" PRId64 " on the %s's %s",
                                limits[i].what, limits[i].wanted, limits[i].most, side_names[side],
                                end->device);
+    if (p->srq_size != UNSET && l.receives && l.qps_per_cq < p->qps)
+        return unsupported(error, "--srq-size needs all of a thread's QPs on one SRQ, and the %s's %s takes only %" PRId64 " there; use fewer --qps", side_names[side], end->device, l.qps_per_cq);
     if (l.polls_memory && (l.ring > LONGEST_POLLED_RING || (!point_is_reliable(p) && l.slots > 1)))
         return unsupported(error, "--working-set is too large for write latency; use --op write-imm");
     return true;
@@ -404,6 +409,8 @@ static bool flow_fits(const struct point *p, int64_t link_layer, struct error *e
                            p->recv_batch);
     if (link_layer != LINK_LAYER_IWARP || !point_has(p, op_takes_receive))
         return true;
+    if (p->srq_size != UNSET && p->srq_size % p->qps)
+        return unsupported(error, "on iWARP each QP holds credits for its own share of the SRQ, so --srq-size must be a multiple of --qps");
     if (point_is_pingpong(p) && p->depth > p->rx_depth)
         return unsupported(error, "on iWARP, --rx-depth must be at least --depth for round trips");
     if (!point_is_pingpong(p) && p->batch > largest_credited_batch(p->rx_depth))
@@ -453,8 +460,6 @@ bool point_agree(struct point *point, const struct capabilities ends[2], struct 
     point_suit_link(point, ends);
     point_fill_defaults(point);
     if (!point_is_possible(point, error))
-        return false;
-    if (!server_knows_settings(point, &ends[SIDE_SERVER], error))
         return false;
     if (point_times_setup(point))
         return setup_features_fit(point, ends, error);

@@ -23,15 +23,6 @@ enum op {
     OP_IO_MIX, /* of storage commands */
 };
 enum access { ACCESS_SEQUENTIAL, ACCESS_RANDOM };
-enum setup_step {
-    STEP_RESOLVE,
-    STEP_ROUTE,
-    STEP_CREATE,
-    STEP_ESTABLISH,
-    STEP_TEAR_DOWN,
-    STEP_REGISTER,
-    STEP_DEREGISTER
-};
 enum verbs { VERBS_CLASSIC, VERBS_EXTENDED, VERBS_DIRECT };
 enum arrivals { ARRIVALS_EVEN, ARRIVALS_POISSON };
 enum side { SIDE_CLIENT, SIDE_SERVER };
@@ -185,6 +176,38 @@ static inline bool point_is_paced(const struct point *point)
     return point->rate > 0;
 }
 
+static inline bool point_is_timed(const struct point *point)
+{
+    return point->iters == UNSET;
+}
+
+static inline bool point_sleeps_on_events(const struct point *point)
+{
+    return is_on(point->events);
+}
+
+static inline bool point_has_ack_timeout(const struct point *point)
+{
+    return point->qp_timeout != UNSET;
+}
+
+/* With --transfer, --iters counts transfers, and --rate and --gap space them. */
+static inline bool point_has_transfers(const struct point *point)
+{
+    return point->transfer > 0;
+}
+
+/* The messages that make one sample: 1 without --transfer. */
+static inline int64_t point_transfer_messages(const struct point *point)
+{
+    return point_has_transfers(point) && point->size > 0 ? round_up(point->transfer, point->size) / point->size : 1;
+}
+
+static inline bool point_paces_messages(const struct point *point)
+{
+    return point_is_paced(point) && !point_has_transfers(point);
+}
+
 /* The unreported run that follows a point with a cool-down. */
 static inline bool point_is_cooling_down(const struct point *point)
 {
@@ -223,7 +246,7 @@ static inline bool point_fetches(const struct point *point, enum side side)
 /* It times rdma_cm or the registration of memory, and moves no data. */
 static inline bool point_times_setup(const struct point *point)
 {
-    return test_of(point)->only_settings != NULL;
+    return test_of(point)->step_count > 0;
 }
 
 const char *point_direction(const struct point *point);

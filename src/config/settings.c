@@ -13,13 +13,13 @@
 #define DAY (24 * HOUR)
 
 const struct setting settings[SETTING_COUNT] = {
-#define SETTING(member, by_default, option, value_kind, column_name, column_position, ...) \
+#define SETTING(member, by_default, option, value_kind, column_name, help_group, ...) \
     {.offset = AT(member),                                                                 \
      .default_value = (by_default),                                                        \
      .name = (option),                                                                     \
      .kind = (value_kind),                                                                 \
      .column = (column_name),                                                              \
-     .position = (column_position),                                                        \
+     .group = (help_group),                                                        \
      __VA_ARGS__},
 #include "config/settings.def"
 };
@@ -40,6 +40,16 @@ int64_t setting_get(const struct setting *setting, const struct point *point)
 void setting_put(const struct setting *setting, struct point *point, int64_t value)
 {
     *(int64_t *)((char *)point + setting->offset) = value;
+}
+
+void settings_apply_defaults(struct point *point)
+{
+    for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++) {
+        if (setting_get(setting, point) != UNSET || setting->suits_devices)
+            continue;
+        if (test_takes(test_of(point), setting->name) && (!setting->applies || setting->applies(point)))
+            setting_put(setting, point, setting->default_value);
+    }
 }
 
 struct word_list setting_words(const struct setting *setting)

@@ -17,6 +17,20 @@ enum value_kind {
 
 };
 
+/* The headings of --help, in its order. */
+enum option_group {
+    GROUP_OWN,
+    GROUP_TRAFFIC,
+    GROUP_QUEUES,
+    GROUP_MEMORY,
+    GROUP_FABRIC,
+    GROUP_LENGTH,
+    GROUP_THRESHOLDS,
+    GROUP_ENDS,
+    GROUP_FILES,
+    GROUP_COUNT
+};
+
 /* A row of config/settings.def. */
 struct setting {
     const char *name; /* of the option, and on the wire */
@@ -25,13 +39,14 @@ struct setting {
     size_t offset; /* in struct point */
     int64_t min, max;
     const char *const *words;
-    int64_t all_max;  /* if not 0: the last word of the first release. "all" ends there, and the rest have
-                         level 1 */
+    int64_t all_max; /* if not 0, the word "all" ends there: scripts rely on the words that it first stood for */
     const char *help; /* NULL: it is not an option */
+    enum option_group group;
     int64_t default_value;
+    bool (*applies)(const struct point *point); /* NULL: always */
+    bool suits_devices; /* config/negotiate.c applies the default, as far as the devices allow */
     const char *automatic; /* for the help, where there is no fixed default */
     const char *column;    /* NULL: it shares the column "direction" */
-    size_t position;       /* of the column */
     int decimals;          /* the column shows the value divided by ten to this power */
     bool is_run_length;    /* it says how long a point runs, and not what is measured */
     int64_t level;         /* the FEATURE_LEVEL that a server needs for it */
@@ -53,6 +68,9 @@ extern const struct setting settings[SETTING_COUNT];
 const struct setting *setting_named(const char *name);
 int64_t setting_get(const struct setting *setting, const struct point *point);
 void setting_put(const struct setting *setting, struct point *point, int64_t value);
+
+/* Gives each setting that is open, and that the point's test takes, its default from the table. */
+void settings_apply_defaults(struct point *point);
 
 /* One value, within its bounds. */
 bool setting_parse(const struct setting *setting, const char *text, int64_t *value, struct error *error);

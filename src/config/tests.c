@@ -8,10 +8,6 @@
 const char *const test_names[TEST_COUNT + 1] = {"bw",   "lat",   "depth",   "rnr",
                                                 "load", "paths", "connect", "register"};
 
-static const char *const connect_settings[] = {"test", "depth", "iters", "duration", NULL};
-static const char *const register_settings[] = {"test",        "size",  "hugepages", "odp",
-                                                "data-direct", "iters", "duration",  NULL};
-
 /* clang-format off */
 const struct test_traits test_traits[TEST_COUNT] = {
     [TEST_BW] = {
@@ -41,21 +37,22 @@ const struct test_traits test_traits[TEST_COUNT] = {
         .times_round_trips = true, .conclusion = CONCLUDE_LOAD, .shown = SHOW_LOADED_LATENCIES,
     },
     [TEST_PATHS] = {
-        .title = "Equal-cost paths",
-        .default_op = OP_WRITE,
-        .default_repeats = 1,
-        .is_about_bandwidth = true,
-        .conclusion = CONCLUDE_PATHS,
-        .shown = SHOW_RATES,
+        .title = "Equal-cost paths", .default_op = OP_WRITE, .default_repeats = 1,
+        .is_about_bandwidth = true, .conclusion = CONCLUDE_PATHS, .shown = SHOW_RATES,
+        .takes_one_rail = true, .takes_one_qp = true, .sweeps_flow_labels = true,
         .presets = {{"bidirectional", "1"}, {"depth", "16"}, {"duration", "0.1s"}, {"warmup", "10ms"}},
     },
     [TEST_CONNECT] = {
         .title = "Connections", .default_op = UNSET, .default_repeats = 1, .unpaced_depth = 1,
-        .shown = SHOW_SETUP_TIMES, .only_settings = connect_settings,
+        .shown = SHOW_SETUP_TIMES, .only_settings = "test depth iters duration", .counts = "connections",
+        .takes_one_rail = true, .opens_connections = true,
+        .first_step = STEP_RESOLVE, .step_count = STEP_TEAR_DOWN - STEP_RESOLVE + 1,
     },
     [TEST_REGISTER] = {
-        .title = "Memory registration", .default_op = UNSET, .default_repeats = 1,
-        .shown = SHOW_SETUP_TIMES, .only_settings = register_settings,
+        .title = "Memory registration", .default_op = UNSET, .default_repeats = 1, .default_size = 64 * KIB,
+        .shown = SHOW_SETUP_TIMES, .only_settings = "test size hugepages odp data-direct iters duration",
+        .counts = "registrations", .takes_one_rail = true, .is_local = true,
+        .first_step = STEP_REGISTER, .step_count = STEP_DEREGISTER - STEP_REGISTER + 1,
         .presets = {{"size", "4k,64k,1M,16M"}, {"duration", "0.2s"}},
     },
 };
@@ -69,7 +66,8 @@ const char *test_preset(enum test test, const char *option)
     return NULL;
 }
 
-bool test_takes(enum test test, const char *option)
+bool test_takes(const struct test_traits *test, const char *option)
 {
-    return !test_traits[test].only_settings || word_index(test_traits[test].only_settings, option) != UNSET;
+    return !test->only_settings || text_has_word(test->only_settings, option);
 }
+

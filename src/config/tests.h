@@ -17,6 +17,8 @@ enum test {
     TEST_COUNT
 };
 
+enum setup_step { STEP_RESOLVE, STEP_ROUTE, STEP_CREATE, STEP_ESTABLISH, STEP_TEAR_DOWN, STEP_REGISTER, STEP_DEREGISTER };
+
 /* A test without a conclusion of its own still names a cliff; see results/conclude/cliff.c. */
 enum conclusion { CONCLUDE_NOTHING, CONCLUDE_KNEE, CONCLUDE_RNR, CONCLUDE_LOAD, CONCLUDE_PATHS };
 
@@ -40,14 +42,22 @@ struct test_traits {
     enum conclusion conclusion;
     enum shown_figures shown;
     struct preset presets[MAX_PRESETS + 1]; /* ends with a NULL option */
-    const char *const
-        *only_settings; /* a test that moves no data lists those that apply to it; otherwise NULL */
+    const char *only_settings; /* the options of those that apply to it, between spaces; NULL for all */
+    const char *counts;        /* what its rate is of, if not messages */
+    bool takes_one_rail, takes_one_qp;
+    bool sweeps_flow_labels; /* a dead one is then a finding, and no failure of the run */
+
+    /* A test that moves no data times each of its steps. */
+    enum setup_step first_step;
+    size_t step_count;
+    bool opens_connections; /* through rdma_cm, to a server that may reject them */
+    bool is_local;          /* the server has no part in it */
 };
 
 extern const struct test_traits test_traits[TEST_COUNT];
 extern const char *const test_names[TEST_COUNT + 1];
 
-bool test_takes(enum test test, const char *option);
+bool test_takes(const struct test_traits *test, const char *option);
 
 /* The values as a user would type them, or NULL. */
 const char *test_preset(enum test test, const char *option);

@@ -10,42 +10,18 @@ static int64_t op_of_mix(const struct point *p)
     return op_is_command(mix_of(p->mix)->classes->op) ? OP_IO_MIX : OP_MIX;
 }
 
-static void fill_setup_defaults(struct point *p)
-{
-    if (p->iters == UNSET)
-        p->duration = VALUE_OR_DEFAULT(p, duration);
-    if (p->test == TEST_CONNECT) {
-        p->depth = or_default(p->depth, test_of(p)->unpaced_depth);
-        return;
-    }
-    p->size = VALUE_OR_DEFAULT(p, size);
-    p->hugepages = VALUE_OR_DEFAULT(p, hugepages);
-    p->odp = VALUE_OR_DEFAULT(p, odp);
-}
-
+/* The defaults that follow from the test or from another setting come first, and then those of the table. */
 void point_fill_defaults(struct point *p)
 {
     const struct test_traits *test = test_of(p);
 
-    p->test = VALUE_OR_DEFAULT(p, test);
-    if (point_times_setup(p)) {
-        fill_setup_defaults(p);
-        return;
-    }
     if (p->mix != UNSET) {
         p->op = or_default(p->op, op_of_mix(p));
         p->size = or_default(p->size, mix_mean_size(mix_of(p->mix)));
     }
     p->op = or_default(p->op, test->default_op);
-    p->transport = VALUE_OR_DEFAULT(p, transport);
-    p->reverse = VALUE_OR_DEFAULT(p, reverse);
-    p->bidirectional = VALUE_OR_DEFAULT(p, bidirectional);
-    p->srq = or_default(p->srq, transport_of(p)->has_target_qp && point_has(p, op_takes_receive));
-    p->events = VALUE_OR_DEFAULT(p, events);
-    p->verify = VALUE_OR_DEFAULT(p, verify);
-    p->hugepages = VALUE_OR_DEFAULT(p, hugepages);
-    p->qps = VALUE_OR_DEFAULT(p, qps);
-    p->threads = VALUE_OR_DEFAULT(p, threads);
+    if (p->srq_size != UNSET || (transport_of(p)->has_target_qp && point_has(p, op_takes_receive)))
+        p->srq = or_default(p->srq, 1);
     if (op_is_atomic(p->op))
         p->size = or_default(p->size, 8);
     if (op_is_command(p->op))
@@ -54,10 +30,7 @@ void point_fill_defaults(struct point *p)
         p->size = or_default(p->size, test->default_size);
     if (test->unpaced_depth && !point_is_paced(p))
         p->depth = or_default(p->depth, test->unpaced_depth);
-    if (p->iters == UNSET)
-        p->duration = VALUE_OR_DEFAULT(p, duration);
-    if (point_is_paced(p))
-        p->arrivals = VALUE_OR_DEFAULT(p, arrivals);
+    settings_apply_defaults(p);
 }
 
 static bool operation_fits(const struct point *p, struct error *error)
@@ -101,7 +74,7 @@ static bool pingpong_fits(const struct point *p, struct error *error)
 
 static bool grouping_fits(const struct point *p, struct error *error)
 {
-    if ((point_is_paced(p) || point_times_round_trips(p)) && (p->batch > 1 || p->signal_every > 1))
+    if ((point_paces_messages(p) || point_times_round_trips(p)) && (p->batch > 1 || p->signal_every > 1))
         return unsupported(error, "%s times every WR, so --batch and --signal-every must be 1",
                            point_is_paced(p) ? "--rate" : test_names[p->test]);
     if (p->depth != UNSET && p->signal_every > p->depth)
@@ -153,7 +126,7 @@ static bool qp_options_fit(const struct point *p, struct error *error)
         return unsupported(error,
                            "--flow-label %" PRId64 " leaves no label for the last QP; the highest is %d",
                            p->flow_label, MAX_FLOW_LABEL);
-    if (test_of(p)->conclusion == CONCLUDE_PATHS && p->qps * p->threads > 1)
+    if (test_of(p)->takes_one_qp && p->qps * p->threads > 1)
         return unsupported(
             error, "paths gives each flow label one QP; for several, use bw with --flow-label and --per-qp");
     if (is_on(p->per_qp) && !point_counts_each_qp(p))
@@ -223,6 +196,42 @@ static bool workload_fits(const struct point *p, struct error *error)
     return true;
 }
 
+static bool is_io_write(int64_t op)
+{
+    return op == OP_IO_WRITE;
+}
+
+static bool storage_fits(const struct point *p, struct error *error)
+{
+    if (p->srq_size != UNSET && !is_on(p->srq))
+        return unsupported(error, "--srq-size implies --srq; leave out --srq=0");
+    if (p->srq_size != UNSET && p->rx_depth != UNSET && p->rx_depth != round_up(p->srq_size, p->qps) / p->qps)
+        return unsupported(error, "give --srq-size or --rx-depth, not both");
+    if ((p->in_capsule != UNSET || p->service_time != UNSET) && !op_is_command(p->op))
+        return unsupported(error, "--%s applies only to storage commands; use --op io-read or io-write",
+                           p->in_capsule != UNSET ? "in-capsule" : "service-time");
+    if (p->in_capsule > 0 && !point_has(p, is_io_write))
+        return unsupported(error, "--in-capsule applies only to io-write");
+    if (p->in_capsule > 0 && p->sges > 1)
+        return unsupported(error, "--in-capsule takes no --sges");
+    return true;
+}
+
+static bool transfer_fits(const struct point *p, struct error *error)
+{
+    if (!point_has_transfers(p))
+        return true;
+    if (point_is_pingpong(p) || op_is_mix(p->op))
+        return unsupported(error, "--transfer times one-way messages of one kind; use bw with --op write, write-imm, send or read");
+    if (!point_is_reliable(p))
+        return unsupported(error, "a transfer ends with its last acknowledgement, which %s lacks; use --transport rc", transport_of(p)->title);
+    if (!p->size)
+        return unsupported(error, "--transfer needs a --size of at least one byte");
+    if (is_on(p->keep_samples))
+        return unsupported(error, "--keep-samples does not apply to --transfer");
+    return true;
+}
+
 static bool transport_fits(const struct point *p, struct error *error)
 {
     const struct transport_traits *transport = transport_of(p);
@@ -248,12 +257,12 @@ static bool transport_fits(const struct point *p, struct error *error)
 static bool setup_fits(const struct point *p, struct error *error)
 {
     for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++)
-        if (setting_get(setting, p) != UNSET && !test_takes((enum test)p->test, setting->name))
+        if (setting_get(setting, p) != UNSET && !test_takes(test_of(p), setting->name))
             return unsupported(error, "--%s does not apply to %s", setting->name, test_names[p->test]);
     if (p->iters != UNSET && p->duration != UNSET)
         return unsupported(error, "give --iters or --duration, not both");
-    if (p->test == TEST_REGISTER && !p->size)
-        return unsupported(error, "register needs a --size of at least one byte");
+    if (!p->size)
+        return unsupported(error, "%s needs a --size of at least one byte", test_names[p->test]);
     return true;
 }
 
@@ -266,6 +275,10 @@ bool point_is_possible(const struct point *point, struct error *error)
     if (!mix_fits(point, error))
         return false;
     if (!workload_fits(point, error))
+        return false;
+    if (!storage_fits(point, error))
+        return false;
+    if (!transfer_fits(point, error))
         return false;
     if (!transport_fits(point, error))
         return false;

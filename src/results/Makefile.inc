@@ -2,6 +2,7 @@ librdmabench_a_SOURCES += \
 	src/results/analysis.c \
 	src/results/analysis.h \
 	src/results/columns.c \
+	src/results/columns.def \
 	src/results/columns.h \
 	src/results/exit_status.c \
 	src/results/exit_status.h \

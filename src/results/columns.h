@@ -30,14 +30,24 @@ struct column {
     int decimals;
     const char *const *words;
     size_t text_size; /* of a text column's array in struct row */
+    const struct setting *setting; /* NULL unless it shows one */
+    const struct figure_info *figure; /* likewise */
 };
 
 /* Those of the first release. Their keys are Prometheus labels in every series. */
-enum { RELEASED_COLUMNS = 84 };
+enum { FIRST_COLUMNS = 84 };
 
 /* In file order, ending with a NULL name. It is filled before main starts. */
 extern const struct column *const columns;
+extern const size_t column_count;
 extern const char *const kind_names[];
+
+/* The column that shows this member of struct row. */
+#define COLUMN_OF(member) column_at(offsetof(struct row, member))
+const struct column *column_at(size_t offset);
+
+/* How many of the columns that version of rdmabench wrote. */
+size_t columns_of_version(const char *version);
 
 static inline bool column_is_number(const struct column *column)
 {

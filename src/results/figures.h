@@ -61,7 +61,6 @@ enum combine { COMBINE_SUM, COMBINE_MEDIAN, COMBINE_MIN, COMBINE_MAX, COMBINE_LA
 
 struct figure_info {
     const char *column;
-    size_t position; /* of the column */
     size_t offset;   /* in struct row */
     enum unit unit;
     int decimals;

@@ -35,6 +35,12 @@ void row_set_traffic(struct row *row, int64_t messages, int64_t window_ns)
         row->gbit_per_s = row->msg_per_s * (double)point_payload(&row->point) * 8 / 1e9;
 }
 
+static void add_to_list(char *list, size_t size, const char *note)
+{
+    text_append(list, size, "%s%s", *list ? NOTE_SEPARATOR : "", note);
+    text_clean(list);
+}
+
 void row_add_note(struct row *row, const char *format, ...)
 {
     char note[ERROR_SIZE];
@@ -43,8 +49,19 @@ void row_add_note(struct row *row, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(note, sizeof note, format, arguments);
     va_end(arguments);
-    text_append(row->notes, sizeof row->notes, "%s%s", *row->notes ? NOTE_SEPARATOR : "", note);
-    text_clean(row->notes);
+    add_to_list(row->notes, sizeof row->notes, note);
+}
+
+void row_add_warning(struct row *row, const char *format, ...)
+{
+    char note[ERROR_SIZE];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(note, sizeof note, format, arguments);
+    va_end(arguments);
+    add_to_list(row->notes, sizeof row->notes, note);
+    add_to_list(row->warnings, sizeof row->warnings, note);
 }
 
 int64_t row_errors(const struct row *row)

@@ -9,23 +9,26 @@
 enum { SCHEMA = 1, LABEL_SIZE = 256, CPU_LIST_SIZE = 256, NOTES_SIZE = 1024, THRESHOLDS_SIZE = 160 };
 
 enum row_kind { KIND_POINT, KIND_INTERVAL, KIND_TOTAL, KIND_QP, KIND_CLASS, KIND_STEP };
-enum row_verdict { ROW_PASSES, ROW_FAILS };
+enum row_verdict { ROW_PASSES, ROW_FAILS, ROW_CANNOT_TELL };
 
 /* What shows whether one end's host limited the figures. Each is that of the worst thread. */
 struct end_evidence {
     double descheduled_pct; /* of the time, for which a polling thread did not have its CPU */
     double throttled_pct;   /* of the time, for which its cgroup's CPU quota stopped it */
     double empty_poll_pct;  /* of its polls, that found nothing to do */
-    double pcie_gbit_per_s;
+    double pcie_gbit_per_s, line_gbit_per_s;
     int64_t involuntary_switches; /* of all threads */
 };
 
-/* One line of results: what was in force and what was measured. results/columns.c names the columns. */
+/* One line of results: what was in force and what was measured. results/columns.def names the columns. */
 struct row {
     int64_t schema, point_number, repeat, kind, status;
     char time[32], run_id[32], rail[2 * NAME_SIZE + 8], label[LABEL_SIZE], error[ERROR_SIZE];
     char version[NAME_SIZE], kernel[NAME_SIZE], firmware[NAME_SIZE];
     char client[NAME_SIZE], server[NAME_SIZE], device[NAME_SIZE], server_device[NAME_SIZE], link[8];
+    char server_version[NAME_SIZE], server_kernel[NAME_SIZE], server_firmware[NAME_SIZE];
+    char host[2 * NAME_SIZE]; /* the server as the user named it */
+    int64_t planned, planned_repeats; /* the points of the run, once for each rail or path; the repeats of this one */
     struct point point;
 
     double seconds, gbit_per_s, msg_per_s;
@@ -39,7 +42,8 @@ struct row {
     char client_cpus[CPU_LIST_SIZE], server_cpus[CPU_LIST_SIZE];
     int64_t numa_node, server_numa_node, knee;
     char sweep[NAME_SIZE];
-    int64_t sender_rail, receiver_rail; /* these four only in a mesh */
+    char sender[NAME_SIZE], receiver[NAME_SIZE]; /* hosts; these eight only in a mesh */
+    int64_t sender_rank, receiver_rank, sender_rail, receiver_rail;
     char sender_group[NAME_SIZE], receiver_group[NAME_SIZE];
     char gpu[2 * NAME_SIZE], server_gpu[2 * NAME_SIZE];
     char mmap[2 * NAME_SIZE], server_mmap[2 * NAME_SIZE];
@@ -49,6 +53,8 @@ struct row {
     double qp_min_gbit_per_s, qp_fairness;
     struct end_evidence ends[2];     /* by side */
     int64_t software;                /* either device is a software device */
+    int64_t loopback; /* both ends are on one port */
+    int64_t other_clients; /* the most that the server's port had during the point */
     char unconfirmed[2 * NAME_SIZE]; /* settings that a QP did not report back, between spaces */
 
     int64_t verdict;         /* enum row_verdict, or UNSET if the row is not judged */
@@ -57,6 +63,7 @@ struct row {
     char thresholds[THRESHOLDS_SIZE];
 
     char notes[NOTES_SIZE]; /* separated by NOTE_SEPARATOR */
+    char warnings[ERROR_SIZE]; /* those notes that tell of a fault, and so fail --strict */
 };
 
 #define NOTE_SEPARATOR " | "
@@ -68,6 +75,12 @@ void row_clear(struct row *row);
 void row_set_traffic(struct row *row, int64_t messages, int64_t window_ns);
 
 PRINTF_LIKE(2) void row_add_note(struct row *row, const char *format, ...);
+PRINTF_LIKE(2) void row_add_warning(struct row *row, const char *format, ...);
+
+static inline bool row_is_mesh(const struct row *row)
+{
+    return row->sender_rank != UNSET;
+}
 
 static inline bool row_has_traffic(const struct row *row)
 {

@@ -27,7 +27,7 @@ static bool add_presets(struct test_sweep *test, struct error *error)
     test->repeat = or_default(test->repeat, traits->default_repeats);
     if (!sweep_set(&test->sweep, SETTING_OF(test), test->kind, error))
         return false;
-    if (traits->conclusion == CONCLUDE_PATHS) {
+    if (traits->sweeps_flow_labels) {
         const struct phrase labels = phrase("1..%d+1", test->flows ? (int)test->flows : DEFAULT_FLOWS);
 
         if (test->flows && is_given(test, SETTING_OF(flow_label)))
@@ -49,6 +49,8 @@ static bool add_presets(struct test_sweep *test, struct error *error)
         if (setting == SETTING_OF(duration) && is_given(test, SETTING_OF(iters)))
             continue;
         if (setting == SETTING_OF(bidirectional) && is_given(test, SETTING_OF(reverse)))
+            continue;
+        if (setting == SETTING_OF(rx_depth) && is_given(test, SETTING_OF(srq_size)))
             continue;
         if (!add_preset(test, setting, preset->values, error))
             return false;
@@ -82,7 +84,7 @@ bool test_sweep_finalize(struct test_sweep *test, struct error *error)
 {
     if (!add_presets(test, error))
         return false;
-    if (test_traits[test->kind].only_settings && test->interval > 0)
+    if (test_traits[test->kind].step_count && test->interval > 0)
         return fail(error, "--interval does not apply to %s", test_names[test->kind]);
     if (test_sweep_size(test) > MAX_POINTS)
         return fail(error, "this sweep has more than %d points, which is the limit; give fewer values",

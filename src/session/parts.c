@@ -6,15 +6,12 @@
 
 enum setup_step first_step(const struct point *point)
 {
-    return point->test == TEST_CONNECT ? STEP_RESOLVE : STEP_REGISTER;
+    return test_of(point)->first_step;
 }
 
 size_t part_count(const struct point *point)
 {
-    if (point_times_setup(point))
-        return point->test == TEST_CONNECT ? STEP_REGISTER - STEP_RESOLVE
-                                           : STEP_DEREGISTER + 1 - STEP_REGISTER;
-    return mix_of(point->mix)->count;
+    return point_times_setup(point) ? test_of(point)->step_count : mix_of(point->mix)->count;
 }
 
 void parts_list_classes(struct buffer *list, const struct workers *workers)

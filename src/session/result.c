@@ -77,6 +77,8 @@ void notes_add_unused(struct row *row, const struct point *asked)
         asked->read_depth != row->point.read_depth)
         row_add_note(row, "the device rounds --read-depth %" PRId64 " to %" PRId64, asked->read_depth,
                      row->point.read_depth);
+    if (point_has_transfers(asked) && asked->transfer != row->point.transfer)
+        row_add_note(row, "--transfer is rounded up to whole messages, %s", show_size(row->point.transfer).text);
     if (asked->recv_batch != UNSET && row->point.recv_batch != UNSET &&
         asked->recv_batch != row->point.recv_batch)
         row_add_note(row,
@@ -93,7 +95,7 @@ static void notes_add_rejects(struct row *row, const struct rejects *rejects)
 {
     int64_t others = rejects->total;
 
-    if (row->point.test == TEST_CONNECT)
+    if (test_of(&row->point)->opens_connections)
         row->rejects = rejects->total;
     for (size_t i = 0; i < MAX_REJECT_REASONS && rejects->reasons[i].count; i++) {
         row_add_note(row, "%" PRId64 " rejected: %s", rejects->reasons[i].count, rejects->reasons[i].text);
@@ -147,9 +149,6 @@ static const char *why_unverified(const struct point_result *measured)
 
     if (point_streams_unacknowledged_writes(p))
         return "the target of a UC write does not learn of it; use --op write-imm";
-    if (measured->sides[SIDE_CLIENT].stats.verified == UNSET ||
-        measured->sides[SIDE_SERVER].stats.verified == UNSET)
-        return "the peer is an older rdmabench, which does not report its checks";
     if (measured->error.status == STATUS_INTERRUPTED)
         return "the run was interrupted";
     if (p->size <= PATTERN_WORD || op_is_mix(p->op) ||

@@ -228,7 +228,7 @@ void list_differences(const struct comparison *comparison, struct differences *d
 
     differences->count = 0;
     for (size_t i = 0; i < COUNT_OF(details); i++)
-        add_detail(differences, comparison, axis_title(axis_at(details[i])).text, details[i]);
+        add_detail(differences, comparison, axis_title(column_at(details[i])).text, details[i]);
     for (size_t i = 0; i < automatic.count; i++)
         add_setting(differences, comparison, automatic.at[i]);
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {

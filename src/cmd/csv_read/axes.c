@@ -6,36 +6,12 @@
 #include <inttypes.h>
 #include <string.h>
 
-static bool is_setting(const struct column *column)
-{
-    const size_t start = offsetof(struct row, point);
-
-    return column->offset >= start && column->offset < start + sizeof(struct point);
-}
-
-const struct column *axis_at(size_t offset)
-{
-    const struct column *column = columns;
-
-    while (column->name && (column->offset != offset || column->type == COLUMN_DIRECTION))
-        column++;
-    return column;
-}
-
-const struct setting *axis_setting(const struct column *axis)
-{
-    for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++)
-        if (setting->column == axis->name)
-            return setting;
-    return SETTING_OF(reverse);
-}
-
 struct axes axes_of_settings(void)
 {
     struct axes axes = {0};
 
     for (const struct column *column = columns; column->name; column++)
-        if (is_setting(column) && column->role != ROLE_FACT)
+        if (column->setting && column->role != ROLE_FACT)
             axes_add(&axes, column);
     return axes;
 }
@@ -55,7 +31,7 @@ struct axes axes_automatic(void)
     struct axes axes = axes_with_role(ROLE_KEY);
 
     for (size_t i = axes.count; i-- > 0;)
-        if (!axis_setting(axes.at[i])->automatic)
+        if (!axes.at[i]->setting->automatic)
             axes_remove(&axes, axes.at[i]);
     /* These have defaults, which are changed to suit a slow receiver or a device's limit. */
     axes_add(&axes, AXIS(qp_timeout));

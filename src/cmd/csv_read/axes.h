@@ -19,9 +19,7 @@ struct name {
     char text[400];
 };
 
-#define AXIS(member) axis_at(offsetof(struct row, point.member))
-const struct column *axis_at(size_t offset);
-const struct setting *axis_setting(const struct column *axis);
+#define AXIS(member) COLUMN_OF(point.member)
 
 struct axes axes_of_settings(void);
 struct axes axes_with_role(enum column_role role);

@@ -6,8 +6,7 @@
 /* Fewer could be a title that happens to use our words. */
 enum { NAMES_THAT_MAKE_A_HEADER = 5 };
 
-#define BUCKET(name, type, member) \
-    name, type, ROLE_KEY, offsetof(struct bucket_row, member), 0, NULL, sizeof((struct bucket_row *)0)->member
+#define BUCKET(title, its_type, member) .name = (title), .type = (its_type), .role = ROLE_KEY, .offset = offsetof(struct bucket_row, member), .text_size = sizeof((struct bucket_row *)0)->member
 
 static const struct column bucket_columns[] = {
     {BUCKET("low_ns", COLUMN_DECIMAL, low)},
@@ -16,7 +15,7 @@ static const struct column bucket_columns[] = {
     {BUCKET("run_id", COLUMN_TEXT, run_id)},
     {BUCKET("point", COLUMN_WHOLE, point_number)},
     {BUCKET("repeat", COLUMN_WHOLE, repeat)},
-    {"part", COLUMN_WHOLE, ROLE_FACT, offsetof(struct bucket_row, part), 0, NULL, 0},
+    {.name = "part", .type = COLUMN_WHOLE, .offset = offsetof(struct bucket_row, part)},
     {0},
 };
 

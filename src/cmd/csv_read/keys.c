@@ -11,7 +11,7 @@ enum { MAX_BLANK_SETS = 64 };
 static void forget_defaults(const struct axes *absent, struct point *key)
 {
     for (size_t a = 0; a < absent->count; a++)
-        if (axis_value(absent->at[a], key) == axis_setting(absent->at[a])->default_value)
+        if (axis_value(absent->at[a], key) == absent->at[a]->setting->default_value)
             axis_set(absent->at[a], key, UNSET);
 }
 

@@ -7,7 +7,7 @@
 #include "results/columns.h"
 #include "results/figures.h"
 
-enum { NO_TEXT = 0, MAX_DETAILS = 48, MAX_ENV_VALUES = 6 };
+enum { NO_TEXT = 0, MAX_DETAILS = 80, MAX_ENV_VALUES = 6 };
 
 /* What is kept of a row. Rows are repeats of one point if run, key, kind, rail, peer and place are equal. */
 struct csv_row {

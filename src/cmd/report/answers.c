@@ -48,7 +48,7 @@ static int by_run(const void *first, const void *second)
 static bool seeks_cliff(const struct report_section *section)
 {
     for (const struct setting *const *setting = cliff_subjects; *setting && !section->mesh; setting++)
-        if (axes_have(&section->swept, axis_at(offsetof(struct row, point) + (*setting)->offset)))
+        if (axes_have(&section->swept, column_at(offsetof(struct row, point) + (*setting)->offset)))
             return true;
     return false;
 }

@@ -118,7 +118,7 @@ static bool is_worth_listing(const struct report_section *section, const struct 
         return true;
     if (axis->type == COLUMN_DIRECTION)
         return axis_value(axis, point) != 0;
-    const struct setting *setting = axis_setting(axis);
+    const struct setting *setting = axis->setting;
     if (axis == AXIS(tos) || axis == AXIS(sl) || axis == AXIS(pkey_index))
         return axis_value(axis, point) != 0;
     return !setting->automatic && axis_value(axis, point) != setting->default_value;

@@ -88,15 +88,10 @@ struct prom *prom_open(const char *path, struct error *error)
     return prom;
 }
 
-/* A series of a released command line keeps its identity, so a later setting shows only if it was asked for.
- */
-static bool is_chosen_setting(const struct column *column, const struct point *point)
+/* A series of a released command line keeps its identity, so a later setting shows only if it was asked for. */
+static bool is_chosen_setting(const struct setting *setting, const struct point *point)
 {
-    for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++)
-        if (setting->column == column->name)
-            return !setting->automatic &&
-                   setting_get(setting, point) != or_default(setting->default_value, 0);
-    return false;
+    return !setting->automatic && setting_get(setting, point) != or_default(setting->default_value, 0);
 }
 
 static bool is_label(const struct column *column, const struct row *row)
@@ -105,7 +100,7 @@ static bool is_label(const struct column *column, const struct row *row)
 
     if (column->role != ROLE_KEY)
         return word_index(facts, column->name) != UNSET;
-    return column < columns + RELEASED_COLUMNS || is_chosen_setting(column, &row->point);
+    return column < columns + FIRST_COLUMNS || is_chosen_setting(column->setting, &row->point);
 }
 
 static void list_labels(struct buffer *out, const struct row *row)
