@@ -20,8 +20,9 @@ struct capabilities {
     int64_t max_qp, max_qp_wr, max_cqe, max_srq_wr, max_inline;
     int64_t max_qp_init_rd_atom, max_qp_rd_atom;
     int64_t has_atomics, has_extended;
-    int64_t prefers_classic; /* extended verbs are used only if they are asked for */
-    int64_t has_direct;      /* libmlx5 drives it, and this CPU has the barriers for writing its queues */
+    int64_t lacks_extended_ud; /* ibv_wr_* works on RC, and is refused on UD */
+    int64_t prefers_classic;   /* extended verbs are used only if they are asked for */
+    int64_t has_direct;        /* libmlx5 drives it, and this CPU has the barriers for writing its queues */
     int64_t has_transport[TRANSPORT_COUNT];  /* that of RC does not cross the wire: all but EFA have it */
     int64_t max_srd_read, max_srd_write;     /* bytes, or 0; a send is bound by max_message */
     int64_t line_mbit, pcie_mbit, numa_node; /* UNSET where unknown */

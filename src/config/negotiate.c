@@ -39,6 +39,11 @@ static int64_t largest_divisor(int64_t of, int64_t most)
     return divisor;
 }
 
+static bool has_extended(const struct point *p, const struct capabilities *end)
+{
+    return is_on(end->has_extended) && !(point_is_datagram(p) && is_on(end->lacks_extended_ud));
+}
+
 static void choose_path(struct point *p, const struct capabilities ends[2])
 {
     const bool retries = point_keeps_sequence(p) && ends[SIDE_CLIENT].link_layer != LINK_LAYER_IWARP;
@@ -54,7 +59,8 @@ static void choose_path(struct point *p, const struct capabilities ends[2])
     /* Before a fix of 2026, Soft-RoCE's ibv_wr_set_sge_list takes every piece to be as long as the first. */
     const bool may_miscount_sges =
         p->sges > 1 && (is_on(ends[SIDE_CLIENT].is_software) || is_on(ends[SIDE_SERVER].is_software));
-    const bool suits_extended = is_on(BOTH(has_extended)) && !prefers_classic && !may_miscount_sges;
+    const bool suits_extended = has_extended(p, &ends[SIDE_CLIENT]) && has_extended(p, &ends[SIDE_SERVER]) &&
+                                !prefers_classic && !may_miscount_sges;
 
     p->verbs = or_default(p->verbs, suits_extended ? VERBS_EXTENDED : VERBS_CLASSIC);
 }
@@ -248,7 +254,7 @@ static const char *missing_feature(const struct point *p, const struct capabilit
 {
     if (point_has(p, op_is_atomic) && !end->has_atomics)
         return "atomics";
-    if (p->verbs == VERBS_EXTENDED && !end->has_extended)
+    if (p->verbs == VERBS_EXTENDED && !has_extended(p, end))
         return "extended verbs";
     if (p->verbs == VERBS_DIRECT && !is_on(end->has_direct))
         return "direct path; that takes an mlx5 device, on x86-64 or aarch64";
@@ -317,17 +323,17 @@ static bool flow_label_fits(const struct point *p, const struct capabilities end
             error, "flow labels cannot steer traffic on %s; only RoCE v2 takes its UDP source port from them",
             link_layer_titles[link_layer]);
     if (!is_on(ends[SIDE_CLIENT].steers_by_flow_label) || !is_on(ends[SIDE_SERVER].steers_by_flow_label))
-        return unsupported(
-            error,
-            "flow labels cannot steer traffic on RoCE v1, which has no UDP source port; use a RoCE v2 GID");
+        return unsupported(error, "flow labels cannot steer traffic on RoCE v1, which has no UDP source "
+                                  "port; use a RoCE v2 GID. Nor can they on bnxt_re, qedr and mlx4, which "
+                                  "choose their own; there, 'bw --qps 64 --per-qp' shows each QP's path");
     return true;
 }
 
 static bool efa_fits(const struct point *p, struct error *error)
 {
-    if (p->tos > 0 || p->sl > 0 || (p->transport == TRANSPORT_SRD && p->mtu != UNSET))
-        return unsupported(error,
-                           "EFA chooses its own paths, and takes no --tos or --sl, and on SRD no --mtu");
+    if (p->tos > 0 || (p->transport == TRANSPORT_SRD ? p->mtu != UNSET : p->sl > 0))
+        return unsupported(
+            error, "EFA chooses its own paths, and takes no --tos, on UD no --sl, and on SRD no --mtu");
     if (p->batch > 1 || p->signal_every > 1)
         return unsupported(error, "EFA completes each WR by itself, so --batch and --signal-every must be 1");
     if (point_is_pingpong(p) && p->depth > 1)
@@ -391,7 +397,11 @@ static bool sizes_fit(const struct point *p, const struct capabilities *end, enu
                                limits[i].what, limits[i].wanted, limits[i].most, side_names[side],
                                end->device);
     if (p->srq_size != UNSET && l.receives && l.qps_per_cq < p->qps)
-        return unsupported(error, "--srq-size needs all of a thread's QPs on one SRQ, and the %s's %s takes only %" PRId64 " there; use fewer --qps", side_names[side], end->device, l.qps_per_cq);
+        return unsupported(
+            error,
+            "--srq-size needs all of a thread's QPs on one SRQ, and the %s's %s takes only %" PRId64
+            " there; use fewer --qps",
+            side_names[side], end->device, l.qps_per_cq);
     if (l.polls_memory && (l.ring > LONGEST_POLLED_RING || (!point_is_reliable(p) && l.slots > 1)))
         return unsupported(error, "--working-set is too large for write latency; use --op write-imm");
     return true;
@@ -410,7 +420,8 @@ static bool flow_fits(const struct point *p, int64_t link_layer, struct error *e
     if (link_layer != LINK_LAYER_IWARP || !point_has(p, op_takes_receive))
         return true;
     if (p->srq_size != UNSET && p->srq_size % p->qps)
-        return unsupported(error, "on iWARP each QP holds credits for its own share of the SRQ, so --srq-size must be a multiple of --qps");
+        return unsupported(error, "on iWARP each QP holds credits for its own share of the SRQ, so "
+                                  "--srq-size must be a multiple of --qps");
     if (point_is_pingpong(p) && p->depth > p->rx_depth)
         return unsupported(error, "on iWARP, --rx-depth must be at least --depth for round trips");
     if (!point_is_pingpong(p) && p->batch > largest_credited_batch(p->rx_depth))

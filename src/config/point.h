@@ -200,7 +200,9 @@ static inline bool point_has_transfers(const struct point *point)
 /* The messages that make one sample: 1 without --transfer. */
 static inline int64_t point_transfer_messages(const struct point *point)
 {
-    return point_has_transfers(point) && point->size > 0 ? round_up(point->transfer, point->size) / point->size : 1;
+    return point_has_transfers(point) && point->size > 0
+               ? round_up(point->transfer, point->size) / point->size
+               : 1;
 }
 
 static inline bool point_paces_messages(const struct point *point)

@@ -14,12 +14,12 @@
 
 const struct setting settings[SETTING_COUNT] = {
 #define SETTING(member, by_default, option, value_kind, column_name, help_group, ...) \
-    {.offset = AT(member),                                                                 \
-     .default_value = (by_default),                                                        \
-     .name = (option),                                                                     \
-     .kind = (value_kind),                                                                 \
-     .column = (column_name),                                                              \
-     .group = (help_group),                                                        \
+    {.offset = AT(member),                                                            \
+     .default_value = (by_default),                                                   \
+     .name = (option),                                                                \
+     .kind = (value_kind),                                                            \
+     .column = (column_name),                                                         \
+     .group = (help_group),                                                           \
      __VA_ARGS__},
 #include "config/settings.def"
 };

@@ -39,12 +39,13 @@ struct setting {
     size_t offset; /* in struct point */
     int64_t min, max;
     const char *const *words;
-    int64_t all_max; /* if not 0, the word "all" ends there: scripts rely on the words that it first stood for */
+    int64_t
+        all_max; /* if not 0, the word "all" ends there: scripts rely on the words that it first stood for */
     const char *help; /* NULL: it is not an option */
     enum option_group group;
     int64_t default_value;
     bool (*applies)(const struct point *point); /* NULL: always */
-    bool suits_devices; /* config/negotiate.c applies the default, as far as the devices allow */
+    bool suits_devices;    /* config/negotiate.c applies the default, as far as the devices allow */
     const char *automatic; /* for the help, where there is no fixed default */
     const char *column;    /* NULL: it shares the column "direction" */
     int decimals;          /* the column shows the value divided by ten to this power */

@@ -70,4 +70,3 @@ bool test_takes(const struct test_traits *test, const char *option)
 {
     return !test->only_settings || text_has_word(test->only_settings, option);
 }
-

@@ -17,7 +17,15 @@ enum test {
     TEST_COUNT
 };
 
-enum setup_step { STEP_RESOLVE, STEP_ROUTE, STEP_CREATE, STEP_ESTABLISH, STEP_TEAR_DOWN, STEP_REGISTER, STEP_DEREGISTER };
+enum setup_step {
+    STEP_RESOLVE,
+    STEP_ROUTE,
+    STEP_CREATE,
+    STEP_ESTABLISH,
+    STEP_TEAR_DOWN,
+    STEP_REGISTER,
+    STEP_DEREGISTER
+};
 
 /* A test without a conclusion of its own still names a cliff; see results/conclude/cliff.c. */
 enum conclusion { CONCLUDE_NOTHING, CONCLUDE_KNEE, CONCLUDE_RNR, CONCLUDE_LOAD, CONCLUDE_PATHS };

@@ -222,9 +222,13 @@ static bool transfer_fits(const struct point *p, struct error *error)
     if (!point_has_transfers(p))
         return true;
     if (point_is_pingpong(p) || op_is_mix(p->op))
-        return unsupported(error, "--transfer times one-way messages of one kind; use bw with --op write, write-imm, send or read");
+        return unsupported(
+            error,
+            "--transfer times one-way messages of one kind; use bw with --op write, write-imm, send or read");
     if (!point_is_reliable(p))
-        return unsupported(error, "a transfer ends with its last acknowledgement, which %s lacks; use --transport rc", transport_of(p)->title);
+        return unsupported(
+            error, "a transfer ends with its last acknowledgement, which %s lacks; use --transport rc",
+            transport_of(p)->title);
     if (!p->size)
         return unsupported(error, "--transfer needs a --size of at least one byte");
     if (is_on(p->keep_samples))

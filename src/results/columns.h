@@ -29,8 +29,8 @@ struct column {
     size_t offset;
     int decimals;
     const char *const *words;
-    size_t text_size; /* of a text column's array in struct row */
-    const struct setting *setting; /* NULL unless it shows one */
+    size_t text_size;                 /* of a text column's array in struct row */
+    const struct setting *setting;    /* NULL unless it shows one */
     const struct figure_info *figure; /* likewise */
 };
 

@@ -2,13 +2,11 @@
 
 #include <math.h>
 
-#define COLUMN(name, member) \
-    .column = (name), .offset = offsetof(struct row, member)
+#define COLUMN(name, member) .column = (name), .offset = offsetof(struct row, member)
 #define LATENCY(name, member) COLUMN(name, latency.member), .unit = UNIT_TIME, .decimals = 1
 
-#define BANDWIDTH(name, member)                                                        \
-    COLUMN(name, member), .unit = UNIT_GBIT, .decimals = 9, .combine = COMBINE_MEDIAN, \
-                                 .more_is_better = true
+#define BANDWIDTH(name, member) \
+    COLUMN(name, member), .unit = UNIT_GBIT, .decimals = 9, .combine = COMBINE_MEDIAN, .more_is_better = true
 #define EVIDENCE(name, member) \
     COLUMN(name, member), .unit = UNIT_PERCENT, .decimals = 1, .combine = COMBINE_MEDIAN
 

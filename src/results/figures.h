@@ -61,7 +61,7 @@ enum combine { COMBINE_SUM, COMBINE_MEDIAN, COMBINE_MIN, COMBINE_MAX, COMBINE_LA
 
 struct figure_info {
     const char *column;
-    size_t offset;   /* in struct row */
+    size_t offset; /* in struct row */
     enum unit unit;
     int decimals;
     enum combine combine;

@@ -28,7 +28,8 @@ struct row {
     char client[NAME_SIZE], server[NAME_SIZE], device[NAME_SIZE], server_device[NAME_SIZE], link[8];
     char server_version[NAME_SIZE], server_kernel[NAME_SIZE], server_firmware[NAME_SIZE];
     char host[2 * NAME_SIZE]; /* the server as the user named it */
-    int64_t planned, planned_repeats; /* the points of the run, once for each rail or path; the repeats of this one */
+    int64_t planned,
+        planned_repeats; /* the points of the run, once for each rail or path; the repeats of this one */
     struct point point;
 
     double seconds, gbit_per_s, msg_per_s;
@@ -53,8 +54,8 @@ struct row {
     double qp_min_gbit_per_s, qp_fairness;
     struct end_evidence ends[2];     /* by side */
     int64_t software;                /* either device is a software device */
-    int64_t loopback; /* both ends are on one port */
-    int64_t other_clients; /* the most that the server's port had during the point */
+    int64_t loopback;                /* both ends are on one port */
+    int64_t other_clients;           /* the most that the server's port had during the point */
     char unconfirmed[2 * NAME_SIZE]; /* settings that a QP did not report back, between spaces */
 
     int64_t verdict;         /* enum row_verdict, or UNSET if the row is not judged */
@@ -62,7 +63,7 @@ struct row {
     char missed[NOTES_SIZE]; /* separated by NOTE_SEPARATOR, the worst first */
     char thresholds[THRESHOLDS_SIZE];
 
-    char notes[NOTES_SIZE]; /* separated by NOTE_SEPARATOR */
+    char notes[NOTES_SIZE];    /* separated by NOTE_SEPARATOR */
     char warnings[ERROR_SIZE]; /* those notes that tell of a fault, and so fail --strict */
 };
 

@@ -9,6 +9,7 @@
 #include "session/point_run.h"
 #include "util/clock.h"
 #include "util/units.h"
+#include "verbs/addresses.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -78,7 +79,8 @@ void notes_add_unused(struct row *row, const struct point *asked)
         row_add_note(row, "the device rounds --read-depth %" PRId64 " to %" PRId64, asked->read_depth,
                      row->point.read_depth);
     if (point_has_transfers(asked) && asked->transfer != row->point.transfer)
-        row_add_note(row, "--transfer is rounded up to whole messages, %s", show_size(row->point.transfer).text);
+        row_add_note(row, "--transfer is rounded up to whole messages, %s",
+                     show_size(row->point.transfer).text);
     if (asked->recv_batch != UNSET && row->point.recv_batch != UNSET &&
         asked->recv_batch != row->point.recv_batch)
         row_add_note(row,
@@ -201,12 +203,18 @@ static void describe_ends(struct row *row, const struct capabilities ends[2])
     text_copy(row->server_device, sizeof row->server_device, server->device);
     text_copy(row->firmware, sizeof row->firmware, client->firmware);
     text_copy(row->link, sizeof row->link, link_layer_names[client->link_layer]);
+    text_copy(row->server_version, sizeof row->server_version, server->version);
+    text_copy(row->server_firmware, sizeof row->server_firmware, server->firmware);
+    row->loopback = ends_share_a_port(ends);
     row->software = is_on(client->is_software) || is_on(server->is_software);
     if (line_mbit > 0 && !point_times_setup(&row->point))
         row->line_gbit_per_s = (double)line_mbit / 1000;
-    for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++)
+    for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
         if (ends[side].pcie_mbit > 0)
             row->ends[side].pcie_gbit_per_s = (double)ends[side].pcie_mbit / 1000;
+        if (ends[side].line_mbit > 0)
+            row->ends[side].line_gbit_per_s = (double)ends[side].line_mbit / 1000;
+    }
 }
 
 static void describe_placement(struct row *row, const struct side_result sides[2])
@@ -294,9 +302,9 @@ static void measure_traffic(struct result *result, const struct point_result *me
         row->lost = add_known(there.lost, back.lost);
     if (!messages && row->kind == KIND_POINT && row->status == STATUS_OK) {
         row->status = STATUS_FAILED;
-        text_copy(
-            row->error, sizeof row->error,
-            "no message arrived: the path drops this test's packets; check the MTU, --sl and --tos along it");
+        text_copy(row->error, sizeof row->error,
+                  "no message arrived: the path drops this test's packets; check the MTU, --sl and --tos "
+                  "along it" ARP_HINT);
         return;
     }
     set_flows(row, there, back, payload_of(measured));
@@ -312,6 +320,20 @@ static void measure_traffic(struct result *result, const struct point_result *me
         row->retransmits_per_message = (double)row->counters.retransmits / (double)messages;
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++)
         copy_evidence(&row->ends[side], &measured->sides[side].stats);
+}
+
+/* Some drivers report 100 Gbit/s for every fast port, and a share of that would pass a slow link. */
+static void disown_exceeded_line_rate(struct row *row)
+{
+    const double one_way = fmax(row->forward_gbit_per_s, row->reverse_gbit_per_s);
+
+    if (is_on(row->loopback) || is_on(row->software) || !(one_way > 1.02 * row->line_gbit_per_s))
+        return;
+    row_add_note(
+        row,
+        "%s Gbit/s is above the line rate of %g that the driver reports, so that is wrong and is left out",
+        show_figure(one_way).text, row->line_gbit_per_s);
+    row->line_gbit_per_s = NAN;
 }
 
 static struct path_values path_values_of(const struct session *session)
@@ -381,6 +403,7 @@ void result_make(struct result *result, const struct session *session, const str
     if (row_has_traffic(row))
         result_fill_in_force(result);
     if (kind == KIND_POINT && row_has_traffic(row)) {
+        disown_exceeded_line_rate(row);
         describe_qps(row, &measured->qps, payload_of(measured));
         if (point_times_setup(&row->point))
             notes_add_rejects(row, &measured->rejects);

@@ -8,9 +8,16 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+/* With -O0 or -fno-inline nothing folds the constant arguments, so every loop would hold a copy of all the
+ * variants. */
+#ifdef __NO_INLINE__
+#define ALWAYS_INLINE static inline
+#else
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#endif
 
 /* A whole number that was not given, does not apply or was not measured. Decimals use NAN. */
 #define UNSET INT64_C(-1)

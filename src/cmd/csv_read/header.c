@@ -6,7 +6,9 @@
 /* Fewer could be a title that happens to use our words. */
 enum { NAMES_THAT_MAKE_A_HEADER = 5 };
 
-#define BUCKET(title, its_type, member) .name = (title), .type = (its_type), .role = ROLE_KEY, .offset = offsetof(struct bucket_row, member), .text_size = sizeof((struct bucket_row *)0)->member
+#define BUCKET(title, its_type, member)                                                                   \
+    .name = (title), .type = (its_type), .role = ROLE_KEY, .offset = offsetof(struct bucket_row, member), \
+    .text_size = sizeof((struct bucket_row *)0)->member
 
 static const struct column bucket_columns[] = {
     {BUCKET("low_ns", COLUMN_DECIMAL, low)},

@@ -215,8 +215,8 @@ static void blame_queues(const struct row *row, char *limit)
         text_append(limit, ERROR_SIZE, "the depth, since no request had to queue; raise --depth");
     else if (isnan(row->ends[sender].empty_poll_pct))
         text_append(limit, ERROR_SIZE,
-                    "unknown: cannot tell the %s's CPU from the path until the %s is upgraded",
-                    side_names[sender], side_names[sender]);
+                    "the %s's CPU, the device or the path; a run without --events tells them apart",
+                    side_names[sender]);
     else
         text_append(limit, ERROR_SIZE,
                     "the device or the path, since requests queue there and %.0f%% of the polls were empty",

@@ -88,7 +88,8 @@ struct prom *prom_open(const char *path, struct error *error)
     return prom;
 }
 
-/* A series of a released command line keeps its identity, so a later setting shows only if it was asked for. */
+/* A series of a released command line keeps its identity, so a later setting shows only if it was asked for.
+ */
 static bool is_chosen_setting(const struct setting *setting, const struct point *point)
 {
     return !setting->automatic && setting_get(setting, point) != or_default(setting->default_value, 0);
