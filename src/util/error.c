@@ -37,11 +37,25 @@ void error_merge(struct error *kept, const struct error *other)
         *kept = *other;
 }
 
+static void (*rewriter)(char *text, size_t size);
+
+void error_set_rewriter(void (*rewrite)(char *text, size_t size))
+{
+    rewriter = rewrite;
+}
+
+void error_rewrite(char *text, size_t size)
+{
+    if (rewriter)
+        rewriter(text, size);
+}
+
 static void print_line(const char *heading, const char *format, va_list arguments)
 {
     char text[2 * ERROR_SIZE];
 
     text_format_clean(text, sizeof text, format, arguments);
+    error_rewrite(text, sizeof text);
     fprintf(stderr, "%s: %s\n", heading ? heading : "rdmabench", text);
 }
 

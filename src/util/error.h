@@ -49,6 +49,12 @@ PRINTF_LIKE(1) void print_error(const char *format, ...);
 /* The same with other words than the program's name before the colon, unless they are NULL. */
 PRINTF_LIKE(2) void print_error_as(const char *heading, const char *format, ...);
 
+/* Under perftest's names, errors cite perftest's options. Set it before any thread starts. */
+void error_set_rewriter(void (*rewrite)(char *text, size_t size));
+
+/* For an error's text that is printed in some other way. */
+void error_rewrite(char *text, size_t size);
+
 /* Inline, so that the compiler and the analyzer see that fail() is false. */
 static inline bool error_result(void)
 {
