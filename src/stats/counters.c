@@ -25,8 +25,12 @@ static int64_t change(int64_t before, int64_t after)
 
 struct counters counters_change(const struct counters *before, const struct counters *after)
 {
-    return (struct counters){
+    struct counters changes = {
 #define COUNTER(id, member, ...) .member = change(before->member, after->member),
 #include "stats/counters.def"
     };
+
+    changes.saturated_counters = after->saturated_counters;
+    changes.uncounted_ports = after->uncounted_ports;
+    return changes;
 }

@@ -4,7 +4,10 @@
 
 #include "util/base.h"
 
-/* Each is UNSET where the device has no such counter. */
+/*
+ * Each is UNSET where the device has no such counter. With saturated_counters above 0, link_errors and
+ * link_downs are lower bounds; with uncounted_ports above 0, so is retransmits.
+ */
 struct counters {
 #define COUNTER(id, member, ...) int64_t member;
 #include "stats/counters.def"

@@ -11,8 +11,8 @@ librdmabench_a_SOURCES += \
 	src/util/clock.h \
 	src/util/error.c \
 	src/util/error.h \
-	src/util/ethtool.c \
-	src/util/ethtool.h \
+	src/util/netdev.c \
+	src/util/netdev.h \
 	src/util/random.h \
 	src/util/route.c \
 	src/util/route.h \

@@ -13,6 +13,9 @@ struct counter_reading {
 /* Waits until the previous reading's cache has expired. The netdev may be empty. */
 void counters_read(struct counter_reading *reading, const char *folder, uint8_t port, const char *netdev);
 
+/* One source, named as in stats/counters.def but without its "<". UNSET if the port lacks it. */
+int64_t counter_source_read(const char *folder, uint8_t port, const char *netdev, const char *name);
+
 /* A running total, or UNSET. */
 int64_t packets_received(const char *folder, uint8_t port);
 

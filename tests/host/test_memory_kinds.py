@@ -5,7 +5,7 @@ import subprocess
 
 from mlx5rig import NEWEST_RDMA_CORE, RigCase, rig_counts
 from perftest import Pairs, rows
-from product import BUILD, ROOT, SimulatedCase, read_rows
+from product import BUILD, ROOT, SimulatedCase, full_only, read_rows
 
 QUICK = "-n 50 --warmup 0"
 
@@ -91,6 +91,17 @@ class Integrated(Pairs, SimulatedCase):
         self.assertSays(self.measure(f"bw --gpu 0 --data-direct {QUICK}", code=1).err, "integrated.*--data-direct")
 
 
+class DataDirectRefused(RigCase):
+    env = {"LD_LIBRARY_PATH": f"{BUILD}/tests/gpu", "MLX5RIG_DATA_DIRECT": "1", "SIMGPU_PCIE_MAPPING": "1",
+           "SIMGPU_PEER_MEMORY": "1"}
+
+    def test_debians_libmlx5_lacks_it_and_nothing_falls_back(self):
+        client, _ = self.pair(f"bw --gpu 0 --server-gpu 0 --data-direct {QUICK}", code=1)
+        self.assertSays(client.err, "cannot register GPU memory through Data Direct")
+        self.assertEqual([row["status"] for row in client.rows if row["status"] == "ok"], [])
+
+
+@full_only
 class DataDirect(Pairs, RigCase):
     """The stand-in GPU exports only for a PCIe mapping here, and the card counts the MRs that ask for Data Direct."""
 
@@ -112,9 +123,8 @@ class DataDirect(Pairs, RigCase):
         self.assertEqual({(row["status"], row["data_direct"]) for row in client.rows}, {("ok", "0")})
 
     def test_each_missing_part_fails_and_nothing_falls_back(self):
-        debians_libmlx5 = {"LD_LIBRARY_PATH": f"{BUILD}/tests/gpu"}
         self.env["SIMGPU_PEER_MEMORY"] = "1"
-        for env in {"MLX5RIG_DATA_DIRECT": "0"}, {"SIMGPU_PCIE_MAPPING": "0"}, debians_libmlx5:
+        for env in {"MLX5RIG_DATA_DIRECT": "0"}, {"SIMGPU_PCIE_MAPPING": "0"}:
             client, _ = RigCase.pair(self, f"{self.arguments} --data-direct", code=1, env=env)
             self.assertSays(client.err, "cannot register GPU memory through Data Direct")
             self.assertNotIn("ok", [row["status"] for row in client.rows])

@@ -3,9 +3,11 @@
 #include "util/text.h"
 #include "verbs/port_counters.h"
 
+#define NIC "class/infiniband/nic"
+
 static void put(const char *name, const char *value)
 {
-    FILE *file = create_file(phrase("nic/ports/2/%s", name).text);
+    FILE *file = create_file(phrase(NIC "/ports/2/%s", name).text);
 
     fprintf(file, "%s\n", value);
     fclose(file);
@@ -29,7 +31,9 @@ static void expect_totals(uint8_t port, struct counters wanted)
 {
     struct counter_reading reading = {0};
 
-    counters_read(&reading, "nic", port, "");
+    counters_read(&reading, NIC, port, "");
+    wanted.uncounted_ports = wanted.retransmits == UNSET;
+    wanted.saturated_counters = wanted.link_errors == UNSET ? UNSET : 0;
     assert_memory_equal(&reading.totals, &wanted, sizeof wanted);
 }
 
@@ -64,8 +68,19 @@ TEST(mlx5_counters_are_summed_by_meaning)
 
 TEST(bnxt_re_counters_map_to_the_columns)
 {
-    static const char *const files[] = {"rnr_naks_rcvd",     "oos_drop_count", "to_retransmits",
+    static const char *const files[] = {"rnr_naks_rcvd",     "rx_out_of_buffer", "to_retransmits",
                                         "seq_err_naks_rcvd", "rx_cnp_pkts",    "rx_ecn_marked_pkts"};
+
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        put(phrase("hw_counters/%s", files[i]).text, phrase("%d", 1 << i).text);
+    put("hw_counters/oos_drop_count", "1000");
+    expect_totals(2, known(1, 2, 4 + 8, 16 + 32, UNSET, UNSET));
+}
+
+TEST(ionic_counters_map_to_the_columns)
+{
+    static const char *const files[] = {"req_rx_rnr_retry_err", "resp_rx_outof_buf", "tx_rdma_ack_timeout",
+                                        "req_rx_pkt_seq_err", "rx_rdma_cnp_pkts", "rx_rdma_ecn_pkts"};
 
     for (size_t i = 0; i < COUNT_OF(files); i++)
         put(phrase("hw_counters/%s", files[i]).text, phrase("%d", 1 << i).text);
@@ -82,15 +97,75 @@ TEST(irdma_cxgb4_and_efa_counters_map_to_the_columns)
     expect_totals(2, known(UNSET, UNSET, 1 + 2 + 4, 8 + 16, UNSET, UNSET));
 }
 
-TEST(a_counter_stuck_at_its_maximum_is_unknown)
+static struct counters change_since(const struct counter_reading *before, const char *netdev)
 {
+    struct counter_reading after = {0};
+
+    counters_read(&after, NIC, 2, netdev);
+    return counters_change(&before->totals, &after.totals);
+}
+
+TEST(a_saturated_counter_is_counted_and_hides_no_other)
+{
+    struct counter_reading before = {0};
+
     put("counters/symbol_error", "65534");
-    put("counters/link_downed", "1");
-    put("counters/port_xmit_wait", "4294967296");
-    expect_totals(2, known(UNSET, UNSET, UNSET, UNSET, 65535, INT64_C(4294967296)));
-    put("counters/symbol_error", "65535");
+    put("counters/port_rcv_errors", "10");
+    put("counters/link_downed", "3");
     put("counters/port_xmit_wait", "4294967295");
-    expect_totals(2, counters_unknown());
+    counters_read(&before, NIC, 2, "");
+    assert_int_equal(change_since(&before, "").saturated_counters, 0);
+    put("counters/symbol_error", "65535");
+    assert_int_equal(change_since(&before, "").link_errors, 1);
+    counters_read(&before, NIC, 2, "");
+    put("counters/port_rcv_errors", "510");
+    assert_int_equal(change_since(&before, "").link_errors, 500);
+    assert_int_equal(change_since(&before, "").link_downs, 0);
+    put("counters/link_downed", "5");
+
+    const struct counters change = change_since(&before, "");
+
+    assert_int_equal(change.link_errors, 502);
+    assert_int_equal(change.link_downs, 2);
+    assert_int_equal(change.saturated_counters, 1);
+    assert_int_equal(change.transmit_wait, UNSET);
+}
+
+TEST(a_port_without_counters_shows_beside_one_that_has_them)
+{
+    struct counter_reading before = {0};
+
+    counters_read(&before, NIC, 2, "");
+    struct counters both = change_since(&before, "");
+    put("hw_counters/packet_seq_err", "0");
+    counters_read(&before, NIC, 2, "");
+    const struct counters counted = change_since(&before, "");
+    counters_add(&both, &counted);
+    assert_int_equal(counted.uncounted_ports, 0);
+    assert_int_equal(both.retransmits, 0);
+    assert_int_equal(both.uncounted_ports, 1);
+}
+
+static void put_netdev(const char *name, const char *value)
+{
+    put(phrase("../../../../net/%s", name).text, value);
+}
+
+TEST(ethernet_errors_are_those_of_the_members_beneath_a_vlan_on_a_bond)
+{
+    struct counter_reading before = {0};
+
+    put_netdev("bond0.7/lower_bond0", "");
+    put_netdev("bond0.7/carrier_down_count", "0");
+    put_netdev("bond0/lower_p0", "");
+    put_netdev("bond0/lower_p1", "");
+    put_netdev("p0/statistics/rx_crc_errors", "4");
+    put_netdev("p1/carrier_down_count", "1");
+    counters_read(&before, NIC, 2, "bond0.7");
+    put_netdev("p0/statistics/rx_crc_errors", "34");
+    put_netdev("p1/carrier_down_count", "2");
+    assert_int_equal(change_since(&before, "bond0.7").link_errors, 31);
+    assert_int_equal(change_since(&before, "bond0.7").link_downs, 1);
 }
 
 TEST(a_counter_without_a_number_is_unknown)
@@ -104,10 +179,10 @@ TEST(only_a_cached_reading_delays_the_next)
 {
     struct counter_reading reading = {0};
 
-    counters_read(&reading, "nic", 2, "");
+    counters_read(&reading, NIC, 2, "");
     assert_int_equal(reading.fresh_at, 0);
     put("hw_counters/lifespan", "12");
-    counters_read(&reading, "nic", 2, "");
+    counters_read(&reading, NIC, 2, "");
     assert_true(reading.fresh_at > 0);
 }
 
@@ -124,6 +199,7 @@ RUN_CASES(SCRATCH_CASE(rxe_counters_are_found_on_their_port),
           SCRATCH_CASE(mlx5_counters_are_summed_by_meaning),
           SCRATCH_CASE(bnxt_re_counters_map_to_the_columns),
           SCRATCH_CASE(irdma_cxgb4_and_efa_counters_map_to_the_columns),
-          SCRATCH_CASE(a_counter_stuck_at_its_maximum_is_unknown),
+          SCRATCH_CASE(ionic_counters_map_to_the_columns), SCRATCH_CASE(a_saturated_counter_is_counted_and_hides_no_other),
+SCRATCH_CASE(a_port_without_counters_shows_beside_one_that_has_them), SCRATCH_CASE(ethernet_errors_are_those_of_the_members_beneath_a_vlan_on_a_bond),
           SCRATCH_CASE(a_counter_without_a_number_is_unknown),
           SCRATCH_CASE(only_a_cached_reading_delays_the_next), CASE(a_reset_or_missing_counter_has_no_change))
