@@ -33,6 +33,8 @@ librdmabench_a_SOURCES += \
 	src/verbs/queues.h \
 	src/verbs/quirks.c \
 	src/verbs/quirks.h \
+	src/verbs/rates.c \
+	src/verbs/rates.h \
 	src/verbs/rlimits.c \
 	src/verbs/rlimits.h \
 	src/verbs/target_qp.c \

@@ -57,13 +57,14 @@ static struct device *open_device(const char *name, struct ibv_context *context,
         out_of_memory(error);
         return NULL;
     }
+    pthread_mutex_init(&device->qp_pair_lock, NULL);
     device->owns_context = !context;
     device->context = context ? context : open_by_name(name, error);
     if (!device->context || !probe_device(device->context, &device->attr, &device->capabilities, error)) {
         free_device(device);
         return NULL;
     }
-    device->quirks = quirks_of(device->attr.vendor_id);
+    device->quirks = quirks_of(&device->attr);
     device->spacer = create_spacer(device->context, device->quirks->bad_mmap_offset);
     set_nonblocking(device->context->async_fd);
     device->next = devices;

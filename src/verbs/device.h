@@ -7,6 +7,7 @@
 #include "verbs/quirks.h"
 
 #include <infiniband/verbs.h>
+#include <pthread.h>
 #include <stdatomic.h>
 
 /* Open once in a process. The members up to `spacer` never change; the last three are under a lock in
@@ -19,6 +20,8 @@ struct device {
     const struct quirks *quirks;
     struct ibv_cq *spacer; /* covers the bad_mmap_offset of its quirks, or is NULL */
     atomic_uint port_changes;
+    pthread_mutex_t qp_pair_lock;
+    int64_t qp_pairs; /* of a QP and its target QP, made under that lock; see verbs/queues.c */
 
     struct device *next;
     size_t users;

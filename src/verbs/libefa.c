@@ -17,7 +17,9 @@ struct device_attr {
 struct qp_attr {
     uint64_t comp_mask;
     uint32_t driver_qp_type; /* 0 is SRD */
-    uint8_t reserved[4];
+    uint16_t flags;
+    uint8_t sl; /* from rdma-core 55 on; an older library refuses any but 0 */
+    uint8_t reserved;
 };
 
 enum { HAS_RDMA_READ = 1 << 0, HAS_RDMA_WRITE = 1 << 3 };
@@ -51,7 +53,7 @@ void libefa_describe(struct ibv_context *context, struct capabilities *c)
     c->max_srd_write = attr.device_caps & HAS_RDMA_WRITE ? attr.max_rdma_size : 0;
 }
 
-struct ibv_qp *libefa_create_srd(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
+struct ibv_qp *libefa_create_srd(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr, uint8_t sl)
 {
-    return create_qp(context, attr, &(struct qp_attr){0}, sizeof(struct qp_attr));
+    return create_qp(context, attr, &(struct qp_attr){.sl = sl}, sizeof(struct qp_attr));
 }

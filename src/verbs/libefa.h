@@ -8,6 +8,6 @@
 void libefa_describe(struct ibv_context *context, struct capabilities *capabilities);
 
 /* An SRD QP, like ibv_create_qp_ex. The device must be one that libefa_describe gave SRD. */
-struct ibv_qp *libefa_create_srd(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr);
+struct ibv_qp *libefa_create_srd(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr, uint8_t sl);
 
 #endif

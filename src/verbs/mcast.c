@@ -64,7 +64,12 @@ bool multicast_join(struct multicast *multicast, const union address *own_addres
     if (ibv_attach_mcast(qp, &multicast->gid, multicast->lid))
         return unsupported(error, "the device cannot attach a QP to a multicast group");
     multicast->attached = qp;
+    /* The destination is the group's, and the SL, ToS and hop limit are the point's where it has any. */
+    if (ah->sl)
+        peer_group.ah_attr.sl = ah->sl;
     peer_group.ah_attr.grh.traffic_class = ah->grh.traffic_class;
+    if (ah->grh.hop_limit)
+        peer_group.ah_attr.grh.hop_limit = ah->grh.hop_limit;
     *ah = peer_group.ah_attr;
     peer->qpn = peer_group.qp_num;
     return true;

@@ -1,30 +1,15 @@
-/* One active port of a device: its line rate and place in the machine, what it can do, and the GID in use. */
+/* One active port of a device: what it can do, and the GID in use. */
 #ifndef VERBS_PORT_H
 #define VERBS_PORT_H
 
 #include "verbs/addresses.h"
 #include "verbs/device.h"
 #include "verbs/gid.h"
+#include "verbs/rates.h"
 
 #include <infiniband/verbs.h>
 #include <net/if.h>
 #include <stdint.h>
-
-/* A port's line rate, and its device's place in the machine: PCIe link and NUMA node. */
-
-enum { NEAR_CPUS_SIZE = 4096 }; /* some machines number their CPUs 0,2,4,... */
-
-/* UNSET or empty where sysfs says nothing. The PCIe link is the narrowest on the way to the root. */
-struct locality {
-    int64_t numa_node, pcie_mbit, pcie_width;
-    double pcie_gt_per_s;
-    char near_cpus[NEAR_CPUS_SIZE];
-};
-
-struct locality locality_of(const struct ibv_device *device);
-
-/* What the port can carry after line coding, over all active members of a bond. UNSET if it is unknown. */
-int64_t line_mbit_of(const struct ibv_device *device, uint8_t number, const struct ibv_port_attr *attr);
 
 /* Holds its device open. The last three members are set by port_choose_gid or port_use_gid; the rest is as
  * read at opening. */

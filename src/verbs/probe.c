@@ -55,31 +55,36 @@ static int64_t try_qp(const struct probe_resources *resources, enum ibv_qp_type 
     return min64(attr.cap.max_inline_data, inline_bytes);
 }
 
+/* By bisection, since no query tells it. */
 static int64_t largest_inline(const struct probe_resources *resources)
 {
-    static const uint32_t sizes[] = {1024, 828, 512, 256, 236, 220, 128, 101, 96, 80, 64, 48, 32, 16};
+    enum { BEYOND_ANY = 4097 };
+    uint32_t fits = 0, refused = BEYOND_ANY;
 
-    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-        const int64_t granted = try_qp(resources, IBV_QPT_RC, sizes[i]);
+    while (refused - fits > 1) {
+        const uint32_t size = (fits + refused) / 2;
 
-        if (granted != UNSET)
-            return granted;
+        if (try_qp(resources, IBV_QPT_RC, size) == size)
+            fits = size;
+        else
+            refused = size;
     }
-    return 0;
+    return fits;
 }
 
-static bool has_extended(const struct probe_resources *resources, bool has_rc, const struct quirks *quirks)
+static bool has_extended(const struct probe_resources *resources, enum ibv_qp_type type,
+                         const struct quirks *quirks)
 {
+    const uint64_t rdma = type == IBV_QPT_RC ? IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_READ : 0;
     struct ibv_cq_init_attr_ex cq_attr = extended_cq_of(2, quirks);
     struct ibv_qp_init_attr_ex attr = {
         .send_cq = resources->cq,
         .recv_cq = resources->cq,
         .cap = {1, 1, 1, 1, 0},
-        .qp_type = has_rc ? IBV_QPT_RC : IBV_QPT_UD,
+        .qp_type = type,
         .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
         .pd = resources->pd,
-        .send_ops_flags =
-            IBV_QP_EX_WITH_SEND | (has_rc ? IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_READ : 0),
+        .send_ops_flags = IBV_QP_EX_WITH_SEND | rdma,
     };
     struct ibv_qp *qp = ibv_create_qp_ex(resources->pd->context, &attr);
     struct ibv_cq_ex *cq = ibv_create_cq_ex(resources->pd->context, &cq_attr);
@@ -125,8 +130,8 @@ static void describe(const struct ibv_device_attr *attr, struct capabilities *c)
         .max_qp_init_rd_atom = attr->max_qp_init_rd_atom,
         .max_qp_rd_atom = attr->max_qp_rd_atom,
         .has_atomics = attr->atomic_cap != IBV_ATOMIC_NONE,
-        .is_software = quirks_of(attr->vendor_id)->is_software,
-        .prefers_classic = quirks_of(attr->vendor_id)->prefers_classic,
+        .is_software = quirks_of(attr)->is_software,
+        .prefers_classic = quirks_of(attr)->prefers_classic,
         .feature_level = FEATURE_LEVEL,
     };
     text_copy(c->firmware, sizeof c->firmware, attr->fw_ver);
@@ -148,8 +153,11 @@ bool probe_device(struct ibv_context *context, struct ibv_device_attr *attr, str
     describe(attr, c);
     for (enum transport transport = TRANSPORT_RC; transport <= TRANSPORT_UD; transport++)
         c->has_transport[transport] = try_qp(&resources, transports[transport].qp_type, 0) != UNSET;
-    c->max_inline = largest_inline(&resources);
-    c->has_extended = has_extended(&resources, c->has_transport[TRANSPORT_RC], quirks_of(attr->vendor_id));
+    c->max_inline = c->has_transport[TRANSPORT_RC] ? largest_inline(&resources) : 0;
+    const bool extended_ud = has_extended(&resources, IBV_QPT_UD, quirks_of(attr));
+    c->has_extended =
+        c->has_transport[TRANSPORT_RC] ? has_extended(&resources, IBV_QPT_RC, quirks_of(attr)) : extended_ud;
+    c->lacks_extended_ud = c->has_extended && !extended_ud;
     c->has_transport[TRANSPORT_XRC] = (attr->device_cap_flags & IBV_DEVICE_XRC) != 0;
     c->has_transport[TRANSPORT_DC] = c->has_extended && has_dc(&resources);
     libefa_describe(context, c);

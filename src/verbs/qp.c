@@ -83,7 +83,7 @@ static struct ibv_qp *create_of_its_type(const struct qp_config *config, struct 
     if (config->point->transport == TRANSPORT_DC)
         return libmlx5_create_dc(config->pd->context, attr, MLX5DV_DCTYPE_DCI);
     if (config->point->transport == TRANSPORT_SRD)
-        return libefa_create_srd(config->pd->context, attr);
+        return libefa_create_srd(config->pd->context, attr, (uint8_t)or_default(config->point->sl, 0));
     return ibv_create_qp_ex(config->pd->context, attr);
 }
 
@@ -173,6 +173,10 @@ struct ibv_qp *qp_create(const struct qp_config *config, const struct thread_pd 
                                 asked.max_recv_wr, asked.max_inline_data)
                              .text,
                          cause, config->layout->footprint, error);
+        if (cause == EINVAL && config->point->transport == TRANSPORT_SRD && config->point->sl > 0)
+            error_set(error, STATUS_UNSUPPORTED,
+                      "this EFA refuses --sl %d; it needs rdma-core 55 and a driver that has service levels",
+                      (int)config->point->sl);
         return NULL;
     }
     if (!check_granted(config, &asked, &attr.cap, error) || !init_data_qp(qp, config, error)) {

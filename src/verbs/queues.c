@@ -30,6 +30,44 @@ static struct ibv_cq *cq_create(const struct qp_config *config, const struct thr
     return cq;
 }
 
+static bool create_qp(struct queues *queues, size_t index, const struct qp_config *config,
+                      const struct thread_pd *thread_pd, struct error *error)
+{
+    queues->qps[index] = qp_create(config, thread_pd, queues->send_cq, queues->recv_cq, queues->srq, error);
+    return queues->qps[index] != NULL;
+}
+
+static bool create_target_qp(struct queues *queues, size_t index, const struct qp_config *config,
+                             struct error *error)
+{
+    queues->target_qps[index] = target_qp_create(queues, config, error);
+    return queues->target_qps[index] != NULL;
+}
+
+/*
+ * mlx5 gives the members of a bond to QPs in turn as they enter INIT, and target QPs take a turn too. Were
+ * the sending QP always first, half the members would never send. So all threads make their pairs one at a
+ * time, and the order within a pair is swapped each time that the turns have gone round the bond.
+ */
+static bool create_qp_pair(struct queues *queues, size_t index, const struct qp_config *config,
+                           const struct thread_pd *thread_pd, struct error *error)
+{
+    struct device *device = config->port->device;
+    const int64_t members = or_default(config->port->capabilities.bond_members, 1);
+    bool ok;
+
+    pthread_mutex_lock(&device->qp_pair_lock);
+    if (members % 2 == 0 && device->qp_pairs / (members / 2) % 2 == 1)
+        ok = create_target_qp(queues, index, config, error) &&
+             create_qp(queues, index, config, thread_pd, error);
+    else
+        ok = create_qp(queues, index, config, thread_pd, error) &&
+             create_target_qp(queues, index, config, error);
+    device->qp_pairs++;
+    pthread_mutex_unlock(&device->qp_pair_lock);
+    return ok;
+}
+
 bool queues_open(struct queues *queues, const struct qp_config *config, const struct thread_pd *thread_pd,
                  size_t count, struct error *error)
 {
@@ -61,16 +99,11 @@ bool queues_open(struct queues *queues, const struct qp_config *config, const st
             return resource_failed("a shared receive queue", errno, config->layout->footprint, error);
     }
     while (queues->count < count) {
-        struct ibv_qp *qp =
-            qp_create(config, thread_pd, queues->send_cq, queues->recv_cq, queues->srq, error);
+        const size_t index = queues->count++; /* now, so that queues_close frees half a pair too */
+        const bool ok = has_target_qps ? create_qp_pair(queues, index, config, thread_pd, error)
+                                       : create_qp(queues, index, config, thread_pd, error);
 
-        if (!qp)
-            return false;
-        queues->qps[queues->count++] = qp;
-        if (!has_target_qps)
-            continue;
-        queues->target_qps[queues->count - 1] = target_qp_create(queues, config, error);
-        if (!queues->target_qps[queues->count - 1])
+        if (!ok)
             return false;
     }
     return true;
@@ -79,7 +112,8 @@ bool queues_open(struct queues *queues, const struct qp_config *config, const st
 void queues_close(struct queues *queues)
 {
     for (size_t i = 0; i < queues->count; i++) {
-        ibv_destroy_qp(queues->qps[i]);
+        if (queues->qps[i])
+            ibv_destroy_qp(queues->qps[i]);
         if (queues->target_qps[i])
             ibv_destroy_qp(queues->target_qps[i]);
     }

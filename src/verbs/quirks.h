@@ -2,12 +2,14 @@
 #ifndef VERBS_QUIRKS_H
 #define VERBS_QUIRKS_H
 
+#include <infiniband/verbs.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 /* All false is a device that keeps to the specification. docs/devices.md gives the source of each row. */
 struct quirks {
     uint32_t vendor_id;
+    uint32_t first_part, last_part; /* both 0 for all parts of the vendor */
     bool is_software;
 
     /* ibv_create_cq_ex refuses any flag. */
@@ -33,13 +35,16 @@ struct quirks {
     /* It accepts min_rnr_timer, and keeps a timer of its own. */
     bool ignores_rnr_timer;
 
-    /* Its firmware may choose the UDP source port by another rule than the kernel's. */
+    /* On RoCE v2, the flow label does not set the UDP source port. */
+    bool ignores_flow_label;
+
+    /* Its firmware chooses that port, and ibv_query_qp gives it in place of the flow label. */
     bool has_own_udp_sport;
 
     /* Its library cannot create a queue that the kernel maps at this offset; or 0. */
     uint32_t bad_mmap_offset;
 };
 
-const struct quirks *quirks_of(uint32_t vendor_id);
+const struct quirks *quirks_of(const struct ibv_device_attr *attr);
 
 #endif

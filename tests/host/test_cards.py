@@ -1,11 +1,12 @@
 """Devices that do not apply, report or support what was asked. tests/shim imitates each above libmlx5's RoCE port."""
 
+import os
 import re
 
 from mlx5rig import RigCase
 from shim import shimmed
 
-BNXT_RE, IRDMA, HNS, CXGB4 = 0x14e4, 0x8086, 0x19e5, 0x1425
+BNXT_RE, IRDMA, HNS, CXGB4, QEDR = 0x14e4, 0x8086, 0x19e5, 0x1425, 0x1077
 SEND_WITH_IMM = 3
 
 
@@ -18,6 +19,12 @@ class CardCase(RigCase):
                                    env=shimmed(self, **(client or {})))
         self.serving.wait()
         return self.client.rows[0]
+
+    def put_in_sysfs(self, files):
+        for name, text in files.items():
+            path = f"{self.env['MLX5RIG_DIR']}/class/{name}"
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            self.write(path, f"{text}\n")
 
 
 class ReadBack(CardCase):
@@ -74,6 +81,20 @@ class Quirks(CardCase):
             row = self.row("bw --op send-imm --verbs classic", 1,
                            client={"VENDOR": vendor, "REFUSES_OPCODE": SEND_WITH_IMM})
             self.assertEqual(row["status"], status, row)
+
+
+class Rates(CardCase):
+    def test_the_netdev_gives_the_line_rate_that_verbs_rounds_down(self):
+        self.assertEqual(self.row("bw")["line_gbit_per_s"], "100.0")
+        self.put_in_sysfs({"net/lo/speed": 400000})
+        self.assertEqual(self.row("bw")["line_gbit_per_s"], "400.0")
+
+    def test_the_inline_limit_is_the_devices_own(self):
+        self.serving = self.server("--bind 127.0.0.1")
+        limit, = re.findall(r"limit of (\d+)", self.measure("bw 127.0.0.1 -s 2k -I 2k -n 10", 1).err)
+        self.assertGreaterEqual(int(limit), 912)
+        row, = self.measure(f"bw 127.0.0.1 --op send -s {limit} -I {limit} -n 10 --warmup 0").rows
+        self.assertEqual(row["inline_bytes"], limit)
 
 
 class FlowLabels(CardCase):

@@ -69,7 +69,7 @@ TEST(mlx5_counters_are_summed_by_meaning)
 TEST(bnxt_re_counters_map_to_the_columns)
 {
     static const char *const files[] = {"rnr_naks_rcvd",     "rx_out_of_buffer", "to_retransmits",
-                                        "seq_err_naks_rcvd", "rx_cnp_pkts",    "rx_ecn_marked_pkts"};
+                                        "seq_err_naks_rcvd", "rx_cnp_pkts",      "rx_ecn_marked_pkts"};
 
     for (size_t i = 0; i < COUNT_OF(files); i++)
         put(phrase("hw_counters/%s", files[i]).text, phrase("%d", 1 << i).text);
@@ -80,7 +80,7 @@ TEST(bnxt_re_counters_map_to_the_columns)
 TEST(ionic_counters_map_to_the_columns)
 {
     static const char *const files[] = {"req_rx_rnr_retry_err", "resp_rx_outof_buf", "tx_rdma_ack_timeout",
-                                        "req_rx_pkt_seq_err", "rx_rdma_cnp_pkts", "rx_rdma_ecn_pkts"};
+                                        "req_rx_pkt_seq_err",   "rx_rdma_cnp_pkts",  "rx_rdma_ecn_pkts"};
 
     for (size_t i = 0; i < COUNT_OF(files); i++)
         put(phrase("hw_counters/%s", files[i]).text, phrase("%d", 1 << i).text);
@@ -199,7 +199,9 @@ RUN_CASES(SCRATCH_CASE(rxe_counters_are_found_on_their_port),
           SCRATCH_CASE(mlx5_counters_are_summed_by_meaning),
           SCRATCH_CASE(bnxt_re_counters_map_to_the_columns),
           SCRATCH_CASE(irdma_cxgb4_and_efa_counters_map_to_the_columns),
-          SCRATCH_CASE(ionic_counters_map_to_the_columns), SCRATCH_CASE(a_saturated_counter_is_counted_and_hides_no_other),
-SCRATCH_CASE(a_port_without_counters_shows_beside_one_that_has_them), SCRATCH_CASE(ethernet_errors_are_those_of_the_members_beneath_a_vlan_on_a_bond),
+          SCRATCH_CASE(ionic_counters_map_to_the_columns),
+          SCRATCH_CASE(a_saturated_counter_is_counted_and_hides_no_other),
+          SCRATCH_CASE(a_port_without_counters_shows_beside_one_that_has_them),
+          SCRATCH_CASE(ethernet_errors_are_those_of_the_members_beneath_a_vlan_on_a_bond),
           SCRATCH_CASE(a_counter_without_a_number_is_unknown),
           SCRATCH_CASE(only_a_cached_reading_delays_the_next), CASE(a_reset_or_missing_counter_has_no_change))

@@ -95,10 +95,10 @@ static void check_locality(const struct survey *survey, const struct port_facts 
     const struct locality *place = &port->place;
 
     (void)survey;
-    if (place->pcie_mbit > 0 && place->pcie_mbit < port->line_mbit)
+    if (place->pcie.mbit > 0 && place->pcie.mbit < port->line_mbit)
         REPORT(CHECK_WARN,
                "its PCIe link, %g GT/s x%d, carries less than the port; use a wider or faster slot",
-               place->pcie_gt_per_s, (int)place->pcie_width);
+               place->pcie.gt_per_s, (int)place->pcie.width);
     else if (place->numa_node == UNSET)
         REPORT(CHECK_PASS, "on no particular NUMA node");
     else if (has_a_near_core(place))

@@ -77,8 +77,8 @@ static void put_port(struct json_object *object, const struct survey *survey, co
     put_addresses(object, survey, port);
     put_whole(object, "numa_node", port->place.numa_node);
     put_text(object, "pci_address", port->pci_address);
-    put_decimal(object, "pcie_gt_per_s", port->place.pcie_gt_per_s);
-    put_whole(object, "pcie_width", port->place.pcie_mbit == UNSET ? UNSET : port->place.pcie_width);
+    put_decimal(object, "pcie_gt_per_s", port->place.pcie.gt_per_s);
+    put_whole(object, "pcie_width", port->place.pcie.mbit == UNSET ? UNSET : port->place.pcie.width);
     json_object_object_add(object, "virtual_function", json_object_new_boolean(port->is_virtual_function));
     put_text(object, "firmware", port->device.fw_ver);
     put_whole(object, "max_qps", port->device.max_qp);
@@ -147,8 +147,8 @@ static const struct phrase none = {"-"};
 
 static struct phrase pcie_cell(const struct port_facts *port)
 {
-    if (port->place.pcie_mbit != UNSET)
-        return phrase("%g GT/s x%d", port->place.pcie_gt_per_s, (int)port->place.pcie_width);
+    if (port->place.pcie.mbit != UNSET)
+        return phrase("%g GT/s x%d", port->place.pcie.gt_per_s, (int)port->place.pcie.width);
     return port->is_virtual_function ? phrase("VF") : none;
 }
 
