@@ -13,7 +13,7 @@ Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc make systemd-rpm-macros
 BuildRequires:  pkgconfig(libibverbs) pkgconfig(librdmacm) pkgconfig(hwloc) pkgconfig(numa) pkgconfig(json-c)
-BuildRequires:  pkgconfig(libsodium) libcsv-devel
+BuildRequires:  pkgconfig(libsodium) pkgconfig(libnl-3.0) libcsv-devel
 %if %{with pmix}
 BuildRequires:  pkgconfig(pmix)
 %endif
