@@ -4,7 +4,7 @@
 %{!?_unitdir:%global _unitdir %{_prefix}/lib/systemd/system}
 
 Name:           rdmabench
-Version:        0.2.0
+Version:        0.3.0
 Release:        1%{?dist}
 Summary:        Bandwidth and latency benchmark for RDMA
 # The project has not chosen a licence, and rpm insists on this tag.

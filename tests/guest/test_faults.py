@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import time
 
@@ -11,6 +12,7 @@ from product import BUILD
 ROGUE = f"{BUILD}/tests/rogue/rogue"
 QUICK = "-s 64 -n 20 --warmup 0"
 SHORT_THEN_LONG = "-s 64 -t 4 -D 0.05,60,0.05 --interval 0.2"
+ANOTHER_VERSION = r"version (\d+) and this host uses version (?!\1)\d+; upgrade"
 
 # The promise is 5 s. This only tells an end from a hang, on a machine that may be busy.
 NO_HANG = 15
@@ -107,12 +109,12 @@ class Strangers(FaultCase):
     def test_another_version(self):
         for host in RXE, SIW:
             rogue = self.spawn([ROGUE, "server", host, "version"]).until_it_says("listening")
-            self.refused(f"bw {host}", "version 2 and this host uses version 1")
+            self.refused(f"bw {host}", ANOTHER_VERSION)
             rogue.end()
         server = self.server()
         for host in RXE, SIW:
-            self.assertSays(self.spawn([ROGUE, "client", host, "version"]).wait(0).out, "version 2 and this host uses version 1")
-        server.until_it_says("version 2 and this host uses version 1")
+            self.assertSays(self.spawn([ROGUE, "client", host, "version"]).wait(0).out, ANOTHER_VERSION)
+        server.until(lambda: re.search(ANOTHER_VERSION, server.err))
 
 
 BAD_MESSAGES = {

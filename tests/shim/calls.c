@@ -28,7 +28,6 @@ WRAP(struct ibv_comp_channel *, ibv_create_comp_channel, (struct ibv_context *co
 WRAP(struct ibv_cq *, ibv_create_cq, (struct ibv_context *context, int entries, void *own, struct ibv_comp_channel *channel, int vector), (context, entries, own, channel, vector), NULL, ENOMEM)
 WRAP(struct ibv_qp *, ibv_create_qp, (struct ibv_pd *pd, struct ibv_qp_init_attr *attr), (pd, attr), NULL, ENOMEM)
 WRAP(struct ibv_srq *, ibv_create_srq, (struct ibv_pd *pd, struct ibv_srq_init_attr *attr), (pd, attr), NULL, ENOMEM)
-WRAP(struct ibv_ah *, ibv_create_ah, (struct ibv_pd *pd, struct ibv_ah_attr *attr), (pd, attr), NULL, ENOMEM)
 WRAP(struct ibv_mr *, ibv_reg_mr, (struct ibv_pd *pd, void *base, size_t size, int access),
      (pd, base, size, access), NULL, ENOMEM)
 WRAP(struct ibv_mr *, ibv_reg_mr_iova2, (struct ibv_pd *pd, void *base, size_t size, uint64_t iova, unsigned access), (pd, base, size, iova, access), NULL, ENOMEM)
@@ -82,9 +81,15 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr)
     return status;
 }
 
+struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
+{
+    log_ah(attr);
+    return must_fail("ibv_create_ah", CALLER, ENOMEM) ? NULL : NEXT(ibv_create_ah)(pd, attr);
+}
+
 int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
 {
-    log_modify(attr, mask);
+    log_modify(qp, attr, mask);
     return must_fail("ibv_modify_qp", CALLER, EIO) ? EIO : NEXT(ibv_modify_qp)(qp, attr, mask);
 }
 
@@ -102,6 +107,10 @@ static struct verbs_context real;
 
 static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
 {
+    if (refuses_qp(attr)) {
+        errno = EOPNOTSUPP;
+        return NULL;
+    }
     return must_fail("ibv_create_qp_ex", CALLER, ENOMEM) ? NULL : real.create_qp_ex(context, attr);
 }
 

@@ -21,7 +21,9 @@ long setting(const char *name);
 
 void imitate_device(struct ibv_device_attr *attr);
 void imitate_qp(struct ibv_qp_attr *attr);
-void log_modify(const struct ibv_qp_attr *attr, int mask);
+void log_modify(const struct ibv_qp *qp, const struct ibv_qp_attr *attr, int mask);
+void log_ah(const struct ibv_ah_attr *attr);
+bool refuses_qp(const struct ibv_qp_init_attr_ex *attr);
 int refused_post(const struct ibv_send_wr *wr);
 
 #endif
