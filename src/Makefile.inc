@@ -8,6 +8,7 @@ include src/cmd/report/Makefile.inc
 include src/config/Makefile.inc
 include src/ctrl/Makefile.inc
 include src/datapath/Makefile.inc
+include src/datapath/mlx5/Makefile.inc
 include src/launch/Makefile.inc
 include src/mem/Makefile.inc
 include src/perftest/Makefile.inc

@@ -16,32 +16,6 @@ int64_t slot_stride(int64_t size)
     return round_up(max64(size, 1), CACHE_LINE);
 }
 
-enum { WQE_SEGMENT = 16, WQE_ADDRESS_VECTOR = 48 };
-
-int64_t wqe_header_bytes(const struct point *p)
-{
-    int64_t bytes = WQE_SEGMENT;
-
-    if (transport_of(p)->needs_ah)
-        bytes += WQE_ADDRESS_VECTOR;
-    if (p->transport == TRANSPORT_XRC)
-        bytes += WQE_SEGMENT;
-    if (!op_is_send(p->op))
-        bytes += WQE_SEGMENT;
-    if (op_is_atomic(p->op))
-        bytes += WQE_SEGMENT;
-    return bytes;
-}
-
-int64_t wqe_bytes(const struct point *p, bool inlined)
-{
-    if (!p->size)
-        return wqe_header_bytes(p);
-    if (inlined)
-        return wqe_header_bytes(p) + round_up(INLINE_HEADER_BYTES + p->size, WQE_SEGMENT);
-    return wqe_header_bytes(p) + WQE_SEGMENT * max64(p->sges, 1);
-}
-
 int64_t credit_unit_for(int64_t rx_depth)
 {
     return max64(rx_depth / 4, 1);

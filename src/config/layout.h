@@ -4,13 +4,13 @@
 
 #include "config/capabilities.h"
 #include "config/point.h"
+#include "datapath/mlx5/wqe_size.h"
 
 enum {
-    GRH_BYTES = 40,          /* before the payload of every UD receive */
-    MAX_POLL = 64,           /* completions taken at once */
-    MAX_CREDIT_WRITES = 8,   /* outstanding on one QP */
-    INLINE_HEADER_BYTES = 4, /* before the inline payload in a WQE of mlx5 */
-    COMMAND_BYTES = 64,      /* a storage command and its reply have the sizes of NVMe's */
+    GRH_BYTES = 40,        /* before the payload of every UD receive */
+    MAX_POLL = 64,         /* completions taken at once */
+    MAX_CREDIT_WRITES = 8, /* outstanding on one QP */
+    COMMAND_BYTES = 64,    /* a storage command and its reply have the sizes of NVMe's */
     REPLY_BYTES = 16,
     ADDRESS_ENTRY_BYTES = 32, /* struct wr_addresses */
 };
@@ -57,10 +57,6 @@ struct layout {
 };
 
 struct layout layout_of(const struct point *point, const struct capabilities *own, enum side side);
-
-/* The size of the point's WQEs on mlx5: what comes before the data, and the whole. */
-int64_t wqe_header_bytes(const struct point *point);
-int64_t wqe_bytes(const struct point *point, bool inlined);
 
 int64_t slot_stride(int64_t size);
 int64_t slots_needed(const struct point *point);

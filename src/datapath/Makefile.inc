@@ -3,14 +3,6 @@ librdmabench_a_SOURCES += \
 	src/datapath/commands.h \
 	src/datapath/credits.c \
 	src/datapath/credits.h \
-	src/datapath/direct_cq.c \
-	src/datapath/direct_cq.h \
-	src/datapath/direct_queues.c \
-	src/datapath/direct_queues.h \
-	src/datapath/direct_recv.c \
-	src/datapath/direct_recv.h \
-	src/datapath/direct_send.c \
-	src/datapath/direct_send.h \
 	src/datapath/fast_loops.c \
 	src/datapath/fast_loops.h \
 	src/datapath/loop_steps.h \
@@ -20,7 +12,6 @@ librdmabench_a_SOURCES += \
 	src/datapath/pacer.h \
 	src/datapath/pattern.c \
 	src/datapath/pattern.h \
-	src/datapath/poll.c \
 	src/datapath/poll.h \
 	src/datapath/post.h \
 	src/datapath/post_mode.h \

@@ -2,20 +2,11 @@
 #ifndef DATAPATH_POLL_H
 #define DATAPATH_POLL_H
 
-#include "datapath/direct_cq.h"
+#include "datapath/mlx5/poll.h"
 #include "datapath/post_mode.h"
 #include "datapath/wc_errors.h"
 
 #include <errno.h>
-
-/* Asks for an event at the next CQE of either CQ. */
-void cq_group_arm(struct cq_group *group);
-
-/* Call it for each event that is read. The CQ may be another group's. */
-void cq_group_count_event(struct cq_group *group, const struct ibv_cq *cq);
-
-/* Takes the failed CQE that is next in the CQ, and sets the group's error. */
-__attribute__((cold)) void direct_poll_failed(struct cq_group *group, enum cq_kind kind);
 
 /*
  * What one poll found. All of it had completed before the poll returned, so one reading of the clock serves
@@ -37,10 +28,10 @@ ALWAYS_INLINE bool polls_in_place(const struct post_mode mode)
 ALWAYS_INLINE struct polled poll_in_place(struct cq_group *group, enum cq_kind kind, int most)
 {
     struct direct_cq *cq = &group->direct_cqs[kind];
-    const uint8_t op_own = op_own_at(cq->next);
+    const enum direct_entry next = direct_peek(cq);
 
-    if (!is_success(op_own, cq->owner)) {
-        if (LIKELY(!is_written(op_own, cq->owner)))
+    if (next != DIRECT_SUCCESS) {
+        if (LIKELY(next == DIRECT_EMPTY))
             return (struct polled){.count = 0};
         direct_poll_failed(group, kind);
         return (struct polled){.count = -1};
@@ -145,7 +136,7 @@ ALWAYS_INLINE uint64_t polled_wr_id(const struct polled *polled, const struct po
     const struct ibv_wc *wc = polled->next;
 
     if (polls_in_place(mode))
-        return direct_wr_id(polled->cq, cqe_at(polled->next));
+        return direct_wr_id(polled->cq, polled->next);
     return wc->wr_id;
 }
 
@@ -169,7 +160,7 @@ ALWAYS_INLINE bool check_receive(struct cq_group *group, const struct polled *po
     const struct ibv_wc *wc = polled->next;
 
     if (polls_in_place(mode)) {
-        const uint32_t length = be32toh(cqe_at(polled->next)->byte_cnt);
+        const uint32_t length = direct_byte_len(polled->next);
 
         if (LIKELY(length == group->expected_length))
             return true;

@@ -2,8 +2,7 @@
 #ifndef DATAPATH_POST_H
 #define DATAPATH_POST_H
 
-#include "datapath/direct_recv.h"
-#include "datapath/direct_send.h"
+#include "datapath/mlx5/post.h"
 #include "datapath/post_mode.h"
 #include "datapath/wc_errors.h"
 

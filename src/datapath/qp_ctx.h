@@ -2,7 +2,7 @@
 #ifndef DATAPATH_QP_CTX_H
 #define DATAPATH_QP_CTX_H
 
-#include "datapath/direct_queues.h"
+#include "datapath/mlx5/queues.h"
 #include "datapath/pacer.h"
 #include "stats/histogram.h"
 #include "verbs/mr.h"
@@ -35,15 +35,13 @@ struct send_slot {
     const uint8_t *polled_last_byte; /* and the byte where that of the other direction arrives */
 };
 
-/*
- * One slot of a working set, at both ends. The halves have the layout of the two segments of an mlx5 WQE, and
- * for --verbs direct also their byte order.
+/* One slot of a working set, at both ends. It starts like wr.rdma of a WR, so that one copy sets both fields.
  */
 struct wr_addresses {
     uint64_t remote_addr;
     uint32_t rkey, zero;
-    uint32_t length, lkey;
     uint64_t addr;
+    uint32_t lkey;
 };
 
 /* A QP's receive queue, or an SRQ. Used receives wait in `used`, and are posted again as one list. */
@@ -63,8 +61,7 @@ struct recv_slot {
     struct recv_queue *recv_queue;
     struct qp_ctx *ctx; /* in an SRQ: the QP that last used it, known on the slow path only */
     uint64_t due;       /* --recv-delay: when it is posted again */
-    uint16_t srq_wqe;   /* --verbs direct: the WQE that it has in an SRQ */
-    bool has_srq_wqe;
+    struct direct_srq_place srq_place;
 };
 
 /* Each QP's cache line of registered memory on iWARP. */

@@ -1,8 +1,7 @@
 #include "datapath/working_set.h"
 
+#include "datapath/mlx5/post.h"
 #include "util/random.h"
-
-#include <endian.h>
 
 _Static_assert(sizeof(struct wr_addresses) == ADDRESS_ENTRY_BYTES, "the footprint counts them");
 
@@ -162,16 +161,6 @@ void wr_set_addresses(const struct cq_group *group, const struct qp_ctx *ctx, st
     }
 }
 
-/* Between the host's byte order and the card's, either way. */
-static struct wr_addresses in_other_order(const struct wr_addresses *entry)
-{
-    return (struct wr_addresses){.remote_addr = htobe64(entry->remote_addr),
-                                 .rkey = htobe32(entry->rkey),
-                                 .length = htobe32(entry->length),
-                                 .lkey = htobe32(entry->lkey),
-                                 .addr = htobe64(entry->addr)};
-}
-
 /*
  * The classes of a mix all take the start of a slot here. A slot has space for the largest, and only --verify
  * needs them apart.
@@ -191,17 +180,17 @@ void address_table_build(const struct cq_group *group, struct qp_ctx *ctx)
         wr_set_addresses(group, ctx, &write, slot);
         table[slot] = (struct wr_addresses){.remote_addr = write.wr.wr.rdma.remote_addr,
                                             .rkey = write.wr.wr.rdma.rkey,
-                                            .length = write.sge.length,
                                             .lkey = write.sge.lkey,
                                             .addr = write.sge.addr};
         if (group->point->verbs == VERBS_DIRECT)
-            table[slot] = in_other_order(&table[slot]);
+            table[slot] = direct_swap_addresses(&table[slot]);
     }
 }
 
 void wr_take_addresses(const struct cq_group *group, struct send_slot *send, const struct wr_addresses *entry)
 {
-    const struct wr_addresses own = group->point->verbs == VERBS_DIRECT ? in_other_order(entry) : *entry;
+    const struct wr_addresses own =
+        group->point->verbs == VERBS_DIRECT ? direct_swap_addresses(entry) : *entry;
 
     send->sge.addr = own.addr;
     send->sge.lkey = own.lkey;

@@ -1,6 +1,6 @@
 #include "worker/progress.h"
 
-#include "datapath/poll.h"
+#include "datapath/mlx5/poll.h"
 #include "datapath/qp_names.h"
 #include "datapath/round.h"
 #include "datapath/slow_path.h"
@@ -188,6 +188,27 @@ static bool has_work(const struct worker *w)
 {
     return w->in_round ||
            (atomic_load_explicit(&w->done, memory_order_relaxed) >= PHASE_SERVE && w->groups->receive_loop);
+}
+
+/* Asks for an event at the next CQE of either CQ. */
+static void cq_group_arm(struct cq_group *group)
+{
+    if (group->point->verbs == VERBS_DIRECT) {
+        direct_arm_cq(&group->direct_cqs[SEND_CQ]);
+        direct_arm_cq(&group->direct_cqs[RECV_CQ]);
+    } else {
+        ibv_req_notify_cq(group->queues.send_cq, 0);
+        ibv_req_notify_cq(group->queues.recv_cq, 0);
+    }
+}
+
+/* The CQ may be another group's. */
+static void cq_group_count_event(struct cq_group *group, const struct ibv_cq *cq)
+{
+    if (cq == group->queues.send_cq)
+        group->direct_cqs[SEND_CQ].events++;
+    else if (cq == group->queues.recv_cq)
+        group->direct_cqs[RECV_CQ].events++;
 }
 
 static void sleep_until(struct worker *w, uint64_t now, uint64_t due)

@@ -1,6 +1,6 @@
 /* --verbs direct: the rings of mlx5's queues, which verbs creates and the loops then write and read. */
-#ifndef DATAPATH_DIRECT_QUEUES_H
-#define DATAPATH_DIRECT_QUEUES_H
+#ifndef DATAPATH_MLX5_QUEUES_H
+#define DATAPATH_MLX5_QUEUES_H
 
 #include "verbs/libmlx5.h"
 
@@ -48,6 +48,12 @@ struct direct_rq {
     bool is_srq;
     bool is_prebuilt; /* the receives fill the ring, so each returns to the WQE that already describes it */
     uint16_t head, tail;
+};
+
+/* The WQE that a receive has in an SRQ. */
+struct direct_srq_place {
+    uint16_t wqe;
+    bool is_taken;
 };
 
 /* `next` lies from `first` up to, not including, `end`. All three point at the last 64 bytes of an entry. */

@@ -1,6 +1,7 @@
-#include "datapath/direct_queues.h"
+/* --verbs direct: asks libmlx5 where the rings of each CQ, QP and SRQ lie. */
+#include "datapath/mlx5/queues.h"
 
-#include "datapath/direct_send.h"
+#include "datapath/mlx5/post.h"
 #include "datapath/qp_ctx.h"
 
 #include <stdlib.h>
@@ -119,7 +120,7 @@ static void describe_wqes(struct direct_sq *sq, const struct cq_group *group, ui
     if (variable_is_on("MLX5_POST_SEND_PREFER_BF", true))
         sq->blueflame_bytes = sq->inline_blueflame_bytes;
     sq->batch = (uint32_t)p->batch;
-    sq->wqe_blocks = blocks_in(bytes);
+    sq->wqe_blocks = (uint32_t)wqe_blocks(bytes);
     if (p->batch == 1 && blueflame_takes(sq, bytes, inlined))
         sq->blueflame_blocks = sq->wqe_blocks;
     if (inlined)

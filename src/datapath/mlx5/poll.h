@@ -1,12 +1,15 @@
 /* --verbs direct: reads CQEs from mlx5's ring, and arms the CQ. */
-#ifndef DATAPATH_DIRECT_CQ_H
-#define DATAPATH_DIRECT_CQ_H
+#ifndef DATAPATH_MLX5_POLL_H
+#define DATAPATH_MLX5_POLL_H
 
 #include "datapath/qp_ctx.h"
 #include "util/barriers.h"
 
 /* Like ibv_poll_cq. It fills in the fields that the slow path reads. */
 int direct_poll_cq(struct direct_cq *cq, enum cq_kind kind, int most, struct ibv_wc *wc);
+
+/* Takes the failed CQE that is next in the CQ, and sets the group's error. */
+__attribute__((cold)) void direct_poll_failed(struct cq_group *group, enum cq_kind kind);
 
 /* Like ibv_req_notify_cq. Count each event that is read in cq->events. */
 void direct_arm_cq(struct direct_cq *cq);
@@ -35,6 +38,18 @@ ALWAYS_INLINE bool is_written(uint8_t op_own, uint8_t owner)
     return (op_own & MLX5_CQE_OWNER_MASK) == owner && op_own >> 4 != MLX5_CQE_INVALID;
 }
 
+enum direct_entry { DIRECT_SUCCESS, DIRECT_EMPTY, DIRECT_FAILURE };
+
+/* What lies at cq->next. */
+ALWAYS_INLINE enum direct_entry direct_peek(const struct direct_cq *cq)
+{
+    const uint8_t op_own = op_own_at(cq->next);
+
+    if (is_success(op_own, cq->owner))
+        return DIRECT_SUCCESS;
+    return LIKELY(!is_written(op_own, cq->owner)) ? DIRECT_EMPTY : DIRECT_FAILURE;
+}
+
 /*
  * Moves past the CQEs up to `end`, and returns their number. They may be read afterwards: the CQ has an entry
  * for every WR, so the card cannot come round to a CQE before its WR has been posted again.
@@ -51,6 +66,7 @@ ALWAYS_INLINE int direct_consume(struct direct_cq *cq, const uint8_t *end)
     }
     cq->consumed += count;
     *(volatile __be32 *)cq->record = htobe32(cq->consumed & CONSUMER_MASK);
+    /* The rest of a CQE, and its payload, may be read only after the owner bit that announced them. */
     from_device_barrier();
     return (int)count;
 }
@@ -69,8 +85,15 @@ ALWAYS_INLINE const uint8_t *direct_end_of_run(const struct direct_cq *cq, int m
     return entry;
 }
 
-ALWAYS_INLINE uint64_t direct_wr_id(const struct direct_cq *cq, const struct mlx5_cqe64 *cqe)
+/* The length of the message that a receive took. */
+ALWAYS_INLINE uint32_t direct_byte_len(const void *entry)
 {
+    return be32toh(cqe_at(entry)->byte_cnt);
+}
+
+ALWAYS_INLINE uint64_t direct_wr_id(const struct direct_cq *cq, const void *entry)
+{
+    const struct mlx5_cqe64 *cqe = cqe_at(entry);
     const struct direct_wq *wq = cq->by_qpn[be32toh(cqe->sop_drop_qpn) & cq->qpn_mask];
 
     return wq->wr_ids[be16toh(cqe->wqe_counter) & wq->mask];

@@ -1,20 +1,22 @@
-/* --verbs direct: writes send WQEs into mlx5's ring, and rings the doorbell. */
-#ifndef DATAPATH_DIRECT_SEND_H
-#define DATAPATH_DIRECT_SEND_H
+/* --verbs direct: writes WQEs into mlx5's send and receive queues, and rings the doorbell. */
+#ifndef DATAPATH_MLX5_POST_H
+#define DATAPATH_MLX5_POST_H
 
+#include "datapath/mlx5/wqe_size.h"
 #include "datapath/post_mode.h"
+#include "datapath/qp_ctx.h"
 #include "datapath/working_set.h"
 #include "util/barriers.h"
 
 #include <string.h>
 
+/* --verbs direct: writes send WQEs into mlx5's ring, and rings the doorbell. */
+
 /* Like ibv_post_send. The caller knows that the ring has space. */
 void direct_post_send(struct direct_sq *sq, const struct ibv_send_wr *wr);
 
-static inline uint32_t blocks_in(uint32_t bytes)
-{
-    return (bytes + MLX5_SEND_WQE_BB - 1) / MLX5_SEND_WQE_BB;
-}
+/* An address table is in the card's byte order. This converts an entry, either way. */
+struct wr_addresses direct_swap_addresses(const struct wr_addresses *entry);
 
 /* For a WQE that is posted alone. */
 static inline bool blueflame_takes(const struct direct_sq *sq, uint32_t bytes, bool inlined)
@@ -61,8 +63,12 @@ ALWAYS_INLINE void ring_doorbell(const struct direct_sq *sq, uint32_t counter, c
     struct direct_register *doorbell = sq->doorbell;
     const uintptr_t half = doorbell->next_half;
 
+    /* The card may read the record at any time, so the WQEs must be in memory before the record counts them.
+     */
     to_device_barrier();
     *(volatile __be32 *)sq->record = htobe32(counter & UINT16_MAX);
+    /* The card that sees the doorbell reads the record, and a write-combining store could pass the one above.
+     */
     register_barrier();
     if (blueflame_blocks)
         copy_block_to_register(half, wqe);
@@ -70,6 +76,8 @@ ALWAYS_INLINE void ring_doorbell(const struct direct_sq *sq, uint32_t counter, c
         *(volatile uint64_t *)pointer_in(half) = *(const first_bytes *)wqe;
     for (uint32_t i = 1; i < blueflame_blocks; i++)
         copy_block_to_register(half + (size_t)i * MLX5_SEND_WQE_BB, block_at(sq, last + i));
+    /* Sends the doorbell out of the write-combining buffer now, and before the next QP writes this register.
+     */
     register_barrier();
     doorbell->next_half = half ^ doorbell->half_bytes;
 }
@@ -105,6 +113,7 @@ ALWAYS_INLINE void direct_cycle_addresses(const struct cq_group *group, struct q
         uint8_t *segment = block_at(sq, sq->counter + i * sq->wqe_blocks) + sizeof(struct mlx5_wqe_ctrl_seg);
 
         if (batch_head[i].wr.opcode != IBV_WR_SEND && batch_head[i].wr.opcode != IBV_WR_SEND_WITH_IMM) {
+            /* An entry starts as that segment does. */
             memcpy(segment, entry, sizeof(struct mlx5_wqe_raddr_seg));
             segment += sizeof(struct mlx5_wqe_raddr_seg);
         }
@@ -148,5 +157,13 @@ ALWAYS_INLINE void direct_post_batch(struct direct_sq *sq, const struct send_slo
     sq->counter = counter;
     ring_doorbell(sq, counter, wqe, last, mode.one_block ? 1 : sq->blueflame_blocks);
 }
+
+/* --verbs direct: writes receive WQEs into mlx5's receive queues and SRQs. */
+
+/*
+ * Like ibv_post_recv or ibv_post_srq_recv, for the WRs of recv_slots. After the first list of a QP's own
+ * queue, receives must come back in the order in which they completed, `count` in each list.
+ */
+void direct_post_recv(struct direct_rq *rq, const struct ibv_recv_wr *wr, int64_t count);
 
 #endif

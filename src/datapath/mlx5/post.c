@@ -1,6 +1,7 @@
-#include "datapath/direct_send.h"
+/* --verbs direct: builds a WQE from a WR, for whatever is not already in place in its ring. */
+#include "datapath/mlx5/post.h"
 
-enum { SEGMENT = 16 }; /* a WQE's size is counted in these */
+#include "util/barriers.h"
 
 /* What a WQE has between its control segment and its data. */
 static const struct wqe_format {
@@ -68,7 +69,7 @@ static uint32_t put_inline_data(const struct direct_sq *sq, uint8_t *at, const s
     memcpy(at + sizeof header, payload, before_end);
     if (before_end < sge->length)
         memcpy(sq->ring, payload + before_end, sge->length - before_end);
-    return (uint32_t)round_up(INLINE_HEADER_BYTES + sge->length, SEGMENT);
+    return (uint32_t)round_up(INLINE_HEADER_BYTES + sge->length, WQE_SEGMENT);
 }
 
 /* The segments may run over the end of the ring. */
@@ -82,10 +83,10 @@ static uint32_t put_data(const struct direct_sq *sq, uint16_t counter, uint32_t 
     for (uint32_t i = 0; i < count; i++) {
         const struct ibv_sge *sge = &wr->sg_list[i];
 
-        mlx5dv_set_data_seg((struct mlx5_wqe_data_seg *)wqe_byte(sq, counter, offset + i * SEGMENT),
+        mlx5dv_set_data_seg((struct mlx5_wqe_data_seg *)wqe_byte(sq, counter, offset + i * WQE_SEGMENT),
                             sge->length, sge->lkey, sge->addr);
     }
-    return count * SEGMENT;
+    return count * WQE_SEGMENT;
 }
 
 static uint32_t put_wqe(const struct direct_sq *sq, uint16_t counter, const struct ibv_send_wr *wr)
@@ -98,7 +99,7 @@ static uint32_t put_wqe(const struct direct_sq *sq, uint16_t counter, const stru
     bytes += put_data(sq, counter, bytes, wr);
     *(struct mlx5_wqe_ctrl_seg *)wqe = (struct mlx5_wqe_ctrl_seg){
         .opmod_idx_opcode = htobe32((uint32_t)counter << 8 | format->opcode),
-        .qpn_ds = htobe32(sq->qpn << 8 | bytes / SEGMENT),
+        .qpn_ds = htobe32(sq->qpn << 8 | bytes / WQE_SEGMENT),
         .fm_ce_se = wr->send_flags & IBV_SEND_SIGNALED ? MLX5_WQE_CTRL_CQ_UPDATE : 0,
         .imm = format->has_immediate ? wr->imm_data : 0,
     };
@@ -111,19 +112,94 @@ void direct_post_send(struct direct_sq *sq, const struct ibv_send_wr *wr)
     const bool inlined = (wr->send_flags & IBV_SEND_INLINE) != 0;
     uint16_t counter = (uint16_t)sq->counter;
     uint16_t last;
-    uint32_t bytes;
+    uint32_t bytes, blocks;
 
     do {
         last = counter;
         bytes = put_wqe(sq, last, wr);
+        blocks = (uint32_t)wqe_blocks(bytes);
         sq->wq.wr_ids[last & sq->wq.mask] = wr->wr_id;
-        for (uint32_t i = 1; i < blocks_in(bytes); i++)
+        for (uint32_t i = 1; i < blocks; i++)
             sq->wq.wr_ids[(last + i) & sq->wq.mask] = 0;
-        counter = (uint16_t)(last + blocks_in(bytes));
+        counter = (uint16_t)(last + blocks);
         wr = wr->next;
     } while (wr);
     sq->counter = counter;
 
     const bool uses_blueflame = is_alone && blueflame_takes(sq, bytes, inlined);
-    ring_doorbell(sq, counter, block_at(sq, last), last, uses_blueflame ? blocks_in(bytes) : 0);
+    ring_doorbell(sq, counter, block_at(sq, last), last, uses_blueflame ? blocks : 0);
+}
+
+static void put_buffer(struct mlx5_wqe_data_seg *segment, const struct ibv_recv_wr *wr)
+{
+    if (wr->num_sge)
+        mlx5dv_set_data_seg(segment, wr->sg_list->length, wr->sg_list->lkey, wr->sg_list->addr);
+    else
+        mlx5dv_set_data_seg(segment, 0, MLX5_INVALID_LKEY, 0);
+}
+
+/* Returns the number of WRs. */
+static uint32_t add_to_ring(const struct direct_rq *rq, const struct ibv_recv_wr *wr)
+{
+    struct mlx5_wqe_data_seg *ring = (struct mlx5_wqe_data_seg *)rq->wqes;
+    const struct direct_wq wq = rq->wq;
+    const uint32_t first = rq->counter;
+    uint32_t counter = first;
+
+    for (; wr; wr = wr->next) {
+        put_buffer(&ring[counter & wq.mask], wr);
+        wq.wr_ids[counter & wq.mask] = wr->wr_id;
+        counter++;
+    }
+    return counter - first;
+}
+
+static struct mlx5_wqe_srq_next_seg *srq_wqe(const struct direct_rq *rq, uint16_t index)
+{
+    return (struct mlx5_wqe_srq_next_seg *)(rq->wqes + (size_t)index * rq->stride);
+}
+
+/* An SRQ's WQEs complete in any order, so each receive gives back the one it had and takes the head. */
+static uint32_t add_to_srq(struct direct_rq *rq, const struct ibv_recv_wr *wr)
+{
+    uint32_t count = 0;
+
+    for (; wr; wr = wr->next) {
+        struct direct_srq_place *place = &((struct recv_slot *)pointer_in(wr->wr_id))->srq_place;
+        struct mlx5_wqe_srq_next_seg *wqe = srq_wqe(rq, rq->head);
+
+        if (place->is_taken) {
+            srq_wqe(rq, rq->tail)->next_wqe_index = htobe16(place->wqe);
+            rq->tail = place->wqe;
+        }
+        place->is_taken = true;
+        place->wqe = rq->head;
+        put_buffer((struct mlx5_wqe_data_seg *)(wqe + 1), wr);
+        rq->wq.wr_ids[rq->head] = wr->wr_id;
+        rq->head = be16toh(wqe->next_wqe_index);
+        count++;
+    }
+    return count;
+}
+
+void direct_post_recv(struct direct_rq *rq, const struct ibv_recv_wr *wr, int64_t count)
+{
+    if (rq->is_srq) {
+        count = add_to_srq(rq, wr);
+    } else if (!rq->is_prebuilt) {
+        count = add_to_ring(rq, wr);
+        rq->is_prebuilt = count == rq->wq.mask + 1;
+    }
+    rq->counter = (uint16_t)(rq->counter + count);
+    /* The card reads a receive WQE as soon as the record counts it. */
+    to_device_barrier();
+    *(volatile __be32 *)rq->record = htobe32(rq->counter);
+}
+
+struct wr_addresses direct_swap_addresses(const struct wr_addresses *entry)
+{
+    return (struct wr_addresses){.remote_addr = htobe64(entry->remote_addr),
+                                 .rkey = htobe32(entry->rkey),
+                                 .lkey = htobe32(entry->lkey),
+                                 .addr = htobe64(entry->addr)};
 }

@@ -1,4 +1,7 @@
-#include "datapath/direct_cq.h"
+/* --verbs direct: turns CQEs into work completions, and arms the CQ. */
+#include "datapath/mlx5/poll.h"
+
+#include "datapath/wc_errors.h"
 
 #include <string.h>
 
@@ -79,6 +82,17 @@ int direct_poll_cq(struct direct_cq *cq, enum cq_kind kind, int most, struct ibv
     return count;
 }
 
+void direct_poll_failed(struct cq_group *group, enum cq_kind kind)
+{
+    struct ibv_wc wc = {0};
+
+    direct_poll_cq(&group->direct_cqs[kind], kind, 1, &wc);
+    if (kind == SEND_CQ)
+        completion_failed(group, &wc);
+    else
+        receive_failed(group, &wc);
+}
+
 /* The request says which event it waits for, and how far the CQ has been read. */
 void direct_arm_cq(struct direct_cq *cq)
 {
@@ -87,7 +101,9 @@ void direct_arm_cq(struct direct_cq *cq)
         (cq->events & EVENT_MASK) << EVENT_SHIFT | MLX5_CQ_DB_REQ_NOT | (cq->consumed & CONSUMER_MASK);
 
     *(volatile __be32 *)&cq->record[ARMING_RECORD] = htobe32(request);
+    /* The card reads the record when it sees the doorbell, which is write-combining and could pass it. */
     register_barrier();
     *(volatile __be64 *)(cq->uar + MLX5_CQ_DOORBELL) = htobe64((uint64_t)request << 32 | cq->cqn);
+    /* Sends the doorbell out of the write-combining buffer before the thread sleeps. */
     register_barrier();
 }
