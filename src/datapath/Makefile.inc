@@ -3,9 +3,9 @@ librdmabench_a_SOURCES += \
 	src/datapath/commands.h \
 	src/datapath/credits.c \
 	src/datapath/credits.h \
-	src/datapath/fast_loops.c \
-	src/datapath/fast_loops.h \
-	src/datapath/loop_steps.h \
+	src/datapath/loops.c \
+	src/datapath/loops.def \
+	src/datapath/loops.h \
 	src/datapath/mixed.c \
 	src/datapath/mixed.h \
 	src/datapath/pacer.c \
@@ -14,7 +14,6 @@ librdmabench_a_SOURCES += \
 	src/datapath/pattern.h \
 	src/datapath/poll.h \
 	src/datapath/post.h \
-	src/datapath/post_mode.h \
 	src/datapath/qp_ctx.h \
 	src/datapath/qp_names.c \
 	src/datapath/qp_names.h \
@@ -28,7 +27,5 @@ librdmabench_a_SOURCES += \
 	src/datapath/wc_errors.h \
 	src/datapath/working_set.c \
 	src/datapath/working_set.h \
-	src/datapath/workload_loops.c \
-	src/datapath/workload_loops.h \
 	src/datapath/wr.c \
 	src/datapath/wr.h

@@ -157,7 +157,7 @@ const struct send_slot *command_take_reply(struct cq_group *group, struct qp_ctx
 static void reply(struct cq_group *group, struct send_slot *send, struct ibv_send_wr *first)
 {
     set_flags(group, send->ctx, send);
-    if (!cq_group_failed(group) && post(group, send->ctx, first, slow_path_mode(group)))
+    if (!cq_group_failed(group) && post(group, send->ctx, first, general_mode(group)))
         count_signal(group, send->ctx, send);
 }
 
@@ -190,7 +190,7 @@ void command_serve(struct cq_group *group, struct qp_ctx *ctx, struct command co
     }
     send->is_busy = true;
     group->fetches++;
-    post(group, ctx, &transfer->wr, slow_path_mode(group));
+    post(group, ctx, &transfer->wr, general_mode(group));
 }
 
 void command_fetched(struct cq_group *group, const struct send_slot *read)

@@ -37,7 +37,7 @@ static void tell_sender(struct cq_group *group, struct qp_ctx *ctx)
                     ctx->peer.credit_rkey},
     };
     ctx->credit_writes++;
-    post(group, ctx, &wr, control_mode(group));
+    post(group, ctx, &wr, general_mode(group));
 }
 
 void credits_earn(struct cq_group *group, struct qp_ctx *ctx)

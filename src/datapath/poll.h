@@ -2,8 +2,8 @@
 #ifndef DATAPATH_POLL_H
 #define DATAPATH_POLL_H
 
+#include "datapath/loops.h"
 #include "datapath/mlx5/poll.h"
-#include "datapath/post_mode.h"
 #include "datapath/wc_errors.h"
 
 #include <errno.h>
@@ -19,9 +19,9 @@ struct polled {
 };
 
 /* The direct fast loops read CQEs where they lie, and leave a payload that came inside a CQE there. */
-ALWAYS_INLINE bool polls_in_place(const struct post_mode mode)
+ALWAYS_INLINE bool polls_in_place(const struct loop_mode mode)
 {
-    return mode.verbs == VERBS_DIRECT && !mode.slow_path;
+    return mode.verbs == VERBS_DIRECT && !mode.general;
 }
 
 /* Finds only successes. */
@@ -45,7 +45,7 @@ ALWAYS_INLINE struct polled poll_in_place(struct cq_group *group, enum cq_kind k
 
 /* Each field costs a call, so this reads only those that will be used. */
 ALWAYS_INLINE void read_extended(struct ibv_cq_ex *cq, struct ibv_wc *wc, enum cq_kind kind,
-                                 const struct post_mode mode)
+                                 const struct loop_mode mode)
 {
     wc->wr_id = cq->wr_id;
     wc->status = cq->status;
@@ -57,7 +57,7 @@ ALWAYS_INLINE void read_extended(struct ibv_cq_ex *cq, struct ibv_wc *wc, enum c
     if (kind == SEND_CQ)
         return;
     wc->byte_len = ibv_wc_read_byte_len(cq);
-    if (mode.slow_path) {
+    if (mode.general) {
         wc->qp_num = ibv_wc_read_qp_num(cq);
         wc->imm_data = ibv_wc_read_wc_flags(cq) & IBV_WC_WITH_IMM ? ibv_wc_read_imm_data(cq) : 0;
     }
@@ -65,7 +65,7 @@ ALWAYS_INLINE void read_extended(struct ibv_cq_ex *cq, struct ibv_wc *wc, enum c
 
 /* Like ibv_poll_cq. */
 ALWAYS_INLINE int poll_extended(const struct cq_group *group, struct ibv_cq_ex *cq, int most,
-                                struct ibv_wc *wc, enum cq_kind kind, const struct post_mode mode)
+                                struct ibv_wc *wc, enum cq_kind kind, const struct loop_mode mode)
 {
     static struct ibv_poll_cq_attr attr; /* only ever read */
     int status = ibv_start_poll(cq, &attr);
@@ -97,7 +97,7 @@ ALWAYS_INLINE int poll_extended(const struct cq_group *group, struct ibv_cq_ex *
 
 /* `wc` has space for `most` completions. */
 ALWAYS_INLINE struct polled poll_up_to(struct cq_group *group, enum cq_kind kind, int most, struct ibv_wc *wc,
-                                       const struct post_mode mode)
+                                       const struct loop_mode mode)
 {
     struct ibv_cq *cq = kind == SEND_CQ ? group->queues.send_cq : group->queues.recv_cq;
     int count;
@@ -119,19 +119,19 @@ ALWAYS_INLINE struct polled poll_up_to(struct cq_group *group, enum cq_kind kind
 
 /* `wc` has space for MAX_POLL completions. */
 ALWAYS_INLINE struct polled poll_cq(struct cq_group *group, enum cq_kind kind, struct ibv_wc *wc,
-                                    const struct post_mode mode)
+                                    const struct loop_mode mode)
 {
     return poll_up_to(group, kind, group->poll_batch, wc, mode);
 }
 
-ALWAYS_INLINE void polled_advance(struct polled *polled, const struct post_mode mode)
+ALWAYS_INLINE void polled_advance(struct polled *polled, const struct loop_mode mode)
 {
     const size_t bytes = polls_in_place(mode) ? polled->cq->entry_bytes : sizeof(struct ibv_wc);
 
     polled->next = (const uint8_t *)polled->next + bytes;
 }
 
-ALWAYS_INLINE uint64_t polled_wr_id(const struct polled *polled, const struct post_mode mode)
+ALWAYS_INLINE uint64_t polled_wr_id(const struct polled *polled, const struct loop_mode mode)
 {
     const struct ibv_wc *wc = polled->next;
 
@@ -142,7 +142,7 @@ ALWAYS_INLINE uint64_t polled_wr_id(const struct polled *polled, const struct po
 
 /* This and check_receive set the group's error when they return false. */
 ALWAYS_INLINE bool check_send(struct cq_group *group, const struct polled *polled,
-                              const struct post_mode mode)
+                              const struct loop_mode mode)
 {
     const struct ibv_wc *wc = polled->next;
 
@@ -155,7 +155,7 @@ ALWAYS_INLINE bool check_send(struct cq_group *group, const struct polled *polle
 }
 
 ALWAYS_INLINE bool check_receive(struct cq_group *group, const struct polled *polled,
-                                 const struct post_mode mode)
+                                 const struct loop_mode mode)
 {
     const struct ibv_wc *wc = polled->next;
 
@@ -170,7 +170,7 @@ ALWAYS_INLINE bool check_receive(struct cq_group *group, const struct polled *po
     if (LIKELY(wc->status == IBV_WC_SUCCESS && wc->byte_len == group->expected_length))
         return true;
     /* mixed_accept knows which length is due. */
-    if (mode.slow_path && wc->status == IBV_WC_SUCCESS && group->point->op == OP_MIX)
+    if (mode.general && wc->status == IBV_WC_SUCCESS && group->point->op == OP_MIX)
         return true;
     receive_failed(group, wc);
     return false;

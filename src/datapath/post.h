@@ -2,8 +2,8 @@
 #ifndef DATAPATH_POST_H
 #define DATAPATH_POST_H
 
+#include "datapath/loops.h"
 #include "datapath/mlx5/post.h"
-#include "datapath/post_mode.h"
 #include "datapath/wc_errors.h"
 
 ALWAYS_INLINE void build_operation(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr,
@@ -40,8 +40,11 @@ ALWAYS_INLINE const struct send_slot *send_slot_of(const struct ibv_send_wr *wr)
     return (const struct send_slot *)((const char *)wr - offsetof(struct send_slot, wr));
 }
 
-ALWAYS_INLINE void set_route(struct ibv_qp_ex *qp, const struct qp_ctx *ctx)
+/* RC and UC need none. */
+ALWAYS_INLINE void build_destination(struct ibv_qp_ex *qp, const struct qp_ctx *ctx)
 {
+    if (LIKELY(ctx->transport == TRANSPORT_RC || ctx->transport == TRANSPORT_UC))
+        return;
     if (ctx->transport == TRANSPORT_XRC)
         ibv_wr_set_xrc_srqn(qp, ctx->peer.srqn);
     else if (ctx->transport == TRANSPORT_DC)
@@ -50,33 +53,31 @@ ALWAYS_INLINE void set_route(struct ibv_qp_ex *qp, const struct qp_ctx *ctx)
         ibv_wr_set_ud_addr(qp, ctx->ah, ctx->peer.qpn, RDMA_UDP_QKEY);
 }
 
-ALWAYS_INLINE void build_extended(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr,
-                                  const struct post_mode mode)
+ALWAYS_INLINE void build_extended(struct ibv_qp_ex *qp, const struct qp_ctx *ctx,
+                                  const struct ibv_send_wr *wr, const struct loop_mode mode)
 {
     qp->wr_id = wr->wr_id;
     qp->wr_flags = wr->send_flags; /* rxe needs IBV_SEND_INLINE here too */
-    build_operation(qp, wr, mode.slow_path || mode.varied ? wr->opcode : mode.opcode);
-    if (mode.datagram)
-        ibv_wr_set_ud_addr(qp, wr->wr.ud.ah, wr->wr.ud.remote_qpn, wr->wr.ud.remote_qkey);
-    if (mode.routed)
-        set_route(qp, send_slot_of(wr)->ctx);
+    build_operation(qp, wr, mode.any_wr || mode.mixed ? wr->opcode : mode.opcode);
+    if (mode.any_wr)
+        build_destination(qp, ctx);
 
-    const struct ibv_sge *sge = mode.slow_path ? wr->sg_list : &send_slot_of(wr)->sge;
-    const bool inlined = mode.slow_path ? (wr->send_flags & IBV_SEND_INLINE) != 0 : mode.inlined;
+    const struct ibv_sge *sge = mode.any_wr ? wr->sg_list : &send_slot_of(wr)->sge;
+    const bool inlined = mode.any_wr ? (wr->send_flags & IBV_SEND_INLINE) != 0 : mode.inlined;
     if (inlined)
         ibv_wr_set_inline_data(qp, pointer_in(sge->addr), sge->length);
-    else if ((mode.slow_path || (mode.varied && !mode.mixed)) && wr->num_sge > 1)
+    else if (mode.any_wr && wr->num_sge > 1)
         ibv_wr_set_sge_list(qp, (size_t)wr->num_sge, wr->sg_list);
     else
         ibv_wr_set_sge(qp, sge->lkey, sge->addr, sge->length);
 }
 
-ALWAYS_INLINE int post_extended(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr,
-                                const struct post_mode mode)
+ALWAYS_INLINE int post_extended(struct ibv_qp_ex *qp, const struct qp_ctx *ctx, const struct ibv_send_wr *wr,
+                                const struct loop_mode mode)
 {
     ibv_wr_start(qp);
     do {
-        build_extended(qp, wr, mode);
+        build_extended(qp, ctx, wr, mode);
         wr = wr->next;
     } while (!mode.unbatched && wr);
     return ibv_wr_complete(qp);
@@ -89,7 +90,7 @@ union send_queue {
     struct direct_sq *direct;
 };
 
-ALWAYS_INLINE union send_queue send_queue_of(struct qp_ctx *ctx, const struct post_mode mode)
+ALWAYS_INLINE union send_queue send_queue_of(struct qp_ctx *ctx, const struct loop_mode mode)
 {
     if (mode.verbs == VERBS_DIRECT)
         return (union send_queue){.direct = &ctx->direct_sq};
@@ -99,17 +100,17 @@ ALWAYS_INLINE union send_queue send_queue_of(struct qp_ctx *ctx, const struct po
 }
 
 /* One doorbell for the whole list. Sets the group's error when it returns false. */
-ALWAYS_INLINE bool post_to(struct cq_group *group, union send_queue sq, struct ibv_send_wr *wr,
-                           const struct post_mode mode)
+ALWAYS_INLINE bool post_to(struct cq_group *group, const struct qp_ctx *ctx, union send_queue sq,
+                           struct ibv_send_wr *wr, const struct loop_mode mode)
 {
     struct ibv_send_wr *bad;
     int status = 0;
 
     if (mode.verbs == VERBS_EXTENDED)
-        status = post_extended(sq.extended, wr, mode);
+        status = post_extended(sq.extended, ctx, wr, mode);
     else if (mode.verbs == VERBS_CLASSIC)
         status = ibv_post_send(sq.classic, wr, &bad);
-    else if (mode.slow_path)
+    else if (mode.general)
         direct_post_send(sq.direct, wr);
     else
         direct_post_batch(sq.direct, send_slot_of(wr), mode);
@@ -119,13 +120,13 @@ ALWAYS_INLINE bool post_to(struct cq_group *group, union send_queue sq, struct i
 }
 
 ALWAYS_INLINE bool post(struct cq_group *group, struct qp_ctx *ctx, struct ibv_send_wr *wr,
-                        const struct post_mode mode)
+                        const struct loop_mode mode)
 {
-    return post_to(group, send_queue_of(ctx, mode), wr, mode);
+    return post_to(group, ctx, send_queue_of(ctx, mode), wr, mode);
 }
 
 /* The union of a WR has the layout of an entry's first half. A send leaves it unused. */
-ALWAYS_INLINE void cycle_addresses(struct qp_ctx *ctx, struct ibv_send_wr *wr, const struct post_mode mode)
+ALWAYS_INLINE void cycle_addresses(struct qp_ctx *ctx, struct ibv_send_wr *wr, const struct loop_mode mode)
 {
     do {
         const struct wr_addresses *entry = next_addresses(ctx);
@@ -140,17 +141,17 @@ ALWAYS_INLINE void cycle_addresses(struct qp_ctx *ctx, struct ibv_send_wr *wr, c
 
 /* How the streaming fast loops post. */
 ALWAYS_INLINE bool post_fixed(struct cq_group *group, struct qp_ctx *ctx, union send_queue sq,
-                              struct send_slot *batch_head, const struct post_mode mode)
+                              struct send_slot *batch_head, const struct loop_mode mode)
 {
     if (mode.cycles && mode.verbs == VERBS_DIRECT)
         direct_cycle_addresses(group, ctx, batch_head, mode);
     else if (mode.cycles)
         cycle_addresses(ctx, &batch_head->wr, mode);
-    return post_to(group, sq, &batch_head->wr, mode);
+    return post_to(group, ctx, sq, &batch_head->wr, mode);
 }
 
 /* Adds the receive to its queue's list, and posts the list if that makes it full. */
-ALWAYS_INLINE void repost(struct cq_group *group, struct recv_slot *recv, const struct post_mode mode)
+ALWAYS_INLINE void repost(struct cq_group *group, struct recv_slot *recv, const struct loop_mode mode)
 {
     struct recv_queue *recv_queue = recv->recv_queue;
     struct ibv_recv_wr *bad;

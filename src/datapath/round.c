@@ -135,7 +135,7 @@ static void post_control_wr(struct cq_group *group, struct qp_ctx *ctx, struct i
     wr.num_sge = sge.length > 0;
     if (wr.send_flags & IBV_SEND_SIGNALED)
         group->control_wrs++;
-    post(group, ctx, &wr, slow_path_mode(group));
+    post(group, ctx, &wr, general_mode(group));
 }
 
 /* A read is answered only after all that went before it has been placed. */
@@ -177,7 +177,7 @@ void round_find_cause(struct cq_group *group)
     struct ibv_wc wc[MAX_POLL];
 
     while (group->error->symptom) {
-        const int count = poll_cq(group, SEND_CQ, wc, slow_path_mode(group)).count;
+        const int count = poll_cq(group, SEND_CQ, wc, general_mode(group)).count;
 
         if (count <= 0)
             return;

@@ -62,7 +62,7 @@ static bool post_batch(struct cq_group *group, struct qp_ctx *ctx, uint64_t due)
     ctx->sq_space--;
     ctx->in_flight++;
     first->batch_head->post_time = due ? due : clock_ticks();
-    if (!post(group, ctx, &first->wr, slow_path_mode(group)))
+    if (!post(group, ctx, &first->wr, general_mode(group)))
         return false;
     if (point_is_pingpong(group->point))
         count_signal(group, ctx, first);
@@ -161,7 +161,7 @@ static void give_up_on_lost(struct cq_group *group, uint64_t now)
 
 static void repost_and_credit(struct cq_group *group, struct recv_slot *recv)
 {
-    repost(group, recv, slow_path_mode(group));
+    repost(group, recv, general_mode(group));
     if (group->layout->credited)
         credits_earn(group, recv->ctx);
 }
@@ -276,7 +276,7 @@ static void answer(struct cq_group *group, struct qp_ctx *ctx, uint64_t sequence
     payload_prepare(group, ctx, send, sequence);
     if (cq_group_failed(group))
         return;
-    post(group, ctx, &send->wr, slow_path_mode(group));
+    post(group, ctx, &send->wr, general_mode(group));
     ctx->next = send->next_batch;
     count_signal(group, ctx, send);
 }
@@ -362,7 +362,7 @@ void slow_path_write_arrived(struct cq_group *group, struct qp_ctx *ctx, uint64_
 void poll_pingpong_sends(struct cq_group *group)
 {
     struct ibv_wc wc[MAX_POLL];
-    const int count = poll_cq(group, SEND_CQ, wc, slow_path_mode(group)).count;
+    const int count = poll_cq(group, SEND_CQ, wc, general_mode(group)).count;
 
     for (int i = 0; i < count; i++) {
         if (wc[i].status != IBV_WC_SUCCESS) {

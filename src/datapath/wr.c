@@ -13,8 +13,7 @@ void wr_give_pieces(const struct cq_group *group, const struct qp_ctx *ctx, stru
     send->wr.num_sge = (int)group->point->sges;
 }
 
-static void set_operation(const struct cq_group *group, const struct qp_ctx *ctx, struct send_slot *send,
-                          struct ibv_ah *ah)
+enum ibv_wr_opcode wr_opcode(int64_t op)
 {
     static const enum ibv_wr_opcode opcodes[] = {
         [OP_SEND] = IBV_WR_SEND,
@@ -25,6 +24,13 @@ static void set_operation(const struct cq_group *group, const struct qp_ctx *ctx
         [OP_FETCH_ADD] = IBV_WR_ATOMIC_FETCH_AND_ADD,
         [OP_CMP_SWAP] = IBV_WR_ATOMIC_CMP_AND_SWP,
     };
+
+    return opcodes[op];
+}
+
+static void set_operation(const struct cq_group *group, const struct qp_ctx *ctx, struct send_slot *send,
+                          struct ibv_ah *ah)
+{
     const struct point *p = group->point;
     const int64_t op = group->layout->mix.classes[send->class_index].op;
     const int64_t size =
@@ -37,7 +43,7 @@ static void set_operation(const struct cq_group *group, const struct qp_ctx *ctx
         .wr_id = (uintptr_t)send,
         .sg_list = &send->sge,
         .num_sge = size > 0,
-        .opcode = opcodes[op],
+        .opcode = wr_opcode(op),
         .send_flags = group->layout->inlined ? IBV_SEND_INLINE : 0,
     };
     wr->qp_type.xrc.remote_srqn = ctx->peer.srqn;

@@ -4,6 +4,9 @@
 
 #include "datapath/qp_ctx.h"
 
+/* Of a plain operation: not a mix or a storage command. */
+enum ibv_wr_opcode wr_opcode(int64_t op);
+
 /* Fills the ring with every WR that the QP will ever post. The address handle is for UD. */
 void wr_ring_build(const struct cq_group *group, struct qp_ctx *ctx, struct ibv_ah *ah);
 

@@ -1,6 +1,6 @@
 #include "worker/phases.h"
 
-#include "datapath/fast_loops.h"
+#include "datapath/loops.h"
 #include "datapath/round.h"
 #include "datapath/verify.h"
 #include "stats/side_stats.h"
@@ -135,7 +135,7 @@ static bool run_control_wrs(struct worker *w, void (*post_control_wrs)(struct cq
     loop_function *const data_loop = w->groups->send_loop;
 
     FOR_EACH_CQ_GROUP (group, w) {
-        group->send_loop = slow_path_stream_loop;
+        group->send_loop = control_wr_loop;
         post_control_wrs(group);
     }
     const bool ok = run_until_complete(w, no_limits, NULL);

@@ -1,6 +1,6 @@
 #include "worker/setup.h"
 
-#include "datapath/fast_loops.h"
+#include "datapath/loops.h"
 #include "datapath/mixed.h"
 #include "datapath/post.h"
 #include "datapath/verify.h"
@@ -187,7 +187,7 @@ static void post_receives(struct cq_group *group, struct qp_ctx *ctx)
             recv->sge = receive_buffer(group, ctx, i % l->receive_slots);
             recv->wr.num_sge = 1;
         }
-        repost(group, recv, slow_path_mode(group));
+        repost(group, recv, general_mode(group));
     }
 }
 

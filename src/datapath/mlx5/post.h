@@ -2,8 +2,8 @@
 #ifndef DATAPATH_MLX5_POST_H
 #define DATAPATH_MLX5_POST_H
 
+#include "datapath/loops.h"
 #include "datapath/mlx5/wqe_size.h"
-#include "datapath/post_mode.h"
 #include "datapath/qp_ctx.h"
 #include "datapath/working_set.h"
 #include "util/barriers.h"
@@ -98,10 +98,10 @@ ALWAYS_INLINE bool batch_is_in_place(const struct direct_sq *sq, const struct se
 /* Puts the next addresses where direct_post_batch will take them from: into the WQEs, or else into the WRs.
  */
 ALWAYS_INLINE void direct_cycle_addresses(const struct cq_group *group, struct qp_ctx *ctx,
-                                          struct send_slot *batch_head, const struct post_mode mode)
+                                          struct send_slot *batch_head, const struct loop_mode mode)
 {
     const struct direct_sq *sq = &ctx->direct_sq;
-    const uint32_t count = mode.unbatched || mode.one_block ? 1 : sq->batch;
+    const uint32_t count = mode.unbatched ? 1 : sq->batch;
 
     if (UNLIKELY(!batch_is_in_place(sq, batch_head))) {
         for (uint32_t i = 0; i < count; i++)
@@ -117,7 +117,7 @@ ALWAYS_INLINE void direct_cycle_addresses(const struct cq_group *group, struct q
             memcpy(segment, entry, sizeof(struct mlx5_wqe_raddr_seg));
             segment += sizeof(struct mlx5_wqe_raddr_seg);
         }
-        if (!mode.inlined) {
+        if (!sq->last_inline_byte) {
             memcpy(segment + offsetof(struct mlx5_wqe_data_seg, lkey), &entry->lkey, sizeof entry->lkey);
             memcpy(segment + offsetof(struct mlx5_wqe_data_seg, addr), &entry->addr, sizeof entry->addr);
         }
@@ -131,7 +131,7 @@ ALWAYS_INLINE void direct_cycle_addresses(const struct cq_group *group, struct q
  * two.
  */
 ALWAYS_INLINE void direct_post_batch(struct direct_sq *sq, const struct send_slot *batch_head,
-                                     const struct post_mode mode)
+                                     const struct loop_mode mode)
 {
     uint32_t last = sq->counter;
     uint8_t *wqe = block_at(sq, last);
@@ -144,7 +144,7 @@ ALWAYS_INLINE void direct_post_batch(struct direct_sq *sq, const struct send_slo
     set_wqe_counter(wqe, last);
     if (mode.polls_memory && sq->last_inline_byte)
         *wqe_byte(sq, last, sq->last_inline_byte) = *batch_head->last_byte;
-    if (!mode.one_block && !mode.unbatched) {
+    if (!mode.unbatched) {
         const struct direct_sq ring = {.wq.mask = sq->wq.mask, .ring = sq->ring}; /* stays in registers */
 
         for (uint32_t left = sq->batch - 1; left; left--) {
