@@ -1,3 +1,4 @@
+/* Works out the rings, queues, buffers and deadlines that one end needs for a point. */
 #include "config/layout.h"
 #include "util/units.h"
 
@@ -127,7 +128,7 @@ static void lay_out_sending(struct layout *l, const struct point *p)
     /* An answer can come before the CQE of the message that it answers, so the queue exceeds the depth. */
     l->send_queue = point_is_pingpong(p) ? 2 * p->depth + 4 * p->signal_every + MAX_POLL
                                          : p->depth * (point_reads_back(p) ? 2 : 1);
-    /* The direct path leaves each WQE in place, if the queue is as long as the ring. */
+    /* --verbs direct leaves each WQE in place, if the queue is as long as the ring. */
     if (p->op == OP_MIX && p->verbs == VERBS_DIRECT)
         l->send_queue = max64(l->send_queue, l->ring);
 }

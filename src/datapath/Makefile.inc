@@ -1,13 +1,11 @@
 librdmabench_a_SOURCES += \
 	src/datapath/commands.c \
 	src/datapath/commands.h \
-	src/datapath/credits.c \
-	src/datapath/credits.h \
+	src/datapath/general.c \
+	src/datapath/general.h \
 	src/datapath/loops.c \
 	src/datapath/loops.def \
 	src/datapath/loops.h \
-	src/datapath/mixed.c \
-	src/datapath/mixed.h \
 	src/datapath/pacer.c \
 	src/datapath/pacer.h \
 	src/datapath/pattern.c \
@@ -19,13 +17,9 @@ librdmabench_a_SOURCES += \
 	src/datapath/qp_names.h \
 	src/datapath/round.c \
 	src/datapath/round.h \
-	src/datapath/slow_path.c \
-	src/datapath/slow_path.h \
 	src/datapath/verify.c \
 	src/datapath/verify.h \
 	src/datapath/wc_errors.c \
 	src/datapath/wc_errors.h \
-	src/datapath/working_set.c \
-	src/datapath/working_set.h \
 	src/datapath/wr.c \
 	src/datapath/wr.h

@@ -1,8 +1,8 @@
+/* Both ends of a storage command: the initiator's ids, and the target's data and reply. */
 #include "datapath/commands.h"
 
 #include "datapath/post.h"
 #include "datapath/verify.h"
-#include "datapath/working_set.h"
 #include "datapath/wr.h"
 
 #include <endian.h>
@@ -33,17 +33,17 @@ void commands_build(const struct cq_group *group, struct qp_ctx *ctx)
         if (l->initiates)
             continue;
 
-        struct send_slot *transfer = &ctx->transfers[id];
+        struct send_slot *data_wr = &ctx->data_wrs[id];
 
-        *transfer = (struct send_slot){
+        *data_wr = (struct send_slot){
             .ctx = ctx,
             .sge.lkey = mr_buf_lkey(&group->memory->local),
-            .wr = {.wr_id = (uintptr_t)transfer,
-                   .sg_list = &transfer->sge,
+            .wr = {.wr_id = (uintptr_t)data_wr,
+                   .sg_list = &data_wr->sge,
                    .num_sge = 1,
                    .qp_type.xrc.remote_srqn = ctx->peer.srqn},
         };
-        wr_give_pieces(group, ctx, transfer, id);
+        wr_give_pieces(group, ctx, data_wr, id);
     }
     ctx->next = ctx->ring;
 }
@@ -170,7 +170,7 @@ void command_serve(struct cq_group *group, struct qp_ctx *ctx, struct command co
     }
 
     struct send_slot *send = &ctx->ring[command.id];
-    struct send_slot *transfer = &ctx->transfers[command.id];
+    struct send_slot *data_wr = &ctx->data_wrs[command.id];
 
     send->class_index = command.class_index;
     send->sequence = command.turn;
@@ -178,24 +178,24 @@ void command_serve(struct cq_group *group, struct qp_ctx *ctx, struct command co
 
     const bool reads = gets_the_data(group, send);
 
-    transfer->class_index = command.class_index;
-    transfer->sge.length = (uint32_t)class_of(group, send)->size;
-    transfer->wr.opcode = reads ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE;
-    transfer->wr.send_flags = reads ? IBV_SEND_SIGNALED : 0;
-    transfer->wr.next = reads ? NULL : &send->wr;
-    wr_set_addresses(group, ctx, transfer, slot_of(group, ctx, command.turn));
+    data_wr->class_index = command.class_index;
+    data_wr->sge.length = (uint32_t)class_of(group, send)->size;
+    data_wr->wr.opcode = reads ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE;
+    data_wr->wr.send_flags = reads ? IBV_SEND_SIGNALED : 0;
+    data_wr->wr.next = reads ? NULL : &send->wr;
+    wr_set_addresses(group, ctx, data_wr, slot_of(group, ctx, command.turn));
     if (!reads) {
-        reply(group, send, &transfer->wr);
+        reply(group, send, &data_wr->wr);
         return;
     }
     send->is_busy = true;
     group->fetches++;
-    post(group, ctx, &transfer->wr, general_mode(group));
+    post(group, ctx, &data_wr->wr, general_mode(group));
 }
 
 void command_fetched(struct cq_group *group, const struct send_slot *read)
 {
-    struct send_slot *send = &read->ctx->ring[read - read->ctx->transfers];
+    struct send_slot *send = &read->ctx->ring[read - read->ctx->data_wrs];
 
     group->fetches--;
     send->is_busy = false;

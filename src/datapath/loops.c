@@ -1,9 +1,9 @@
 /* The body of each kind of loop, compiled once for each row of loops.def, and the choice of a row. */
 #include "datapath/loops.h"
 
+#include "datapath/general.h"
 #include "datapath/poll.h"
 #include "datapath/post.h"
-#include "datapath/slow_path.h"
 #include "datapath/wr.h"
 #include "util/clock.h"
 
@@ -35,7 +35,7 @@ ALWAYS_INLINE enum pass busy_at(const struct cq_group *group, uint64_t now)
     return LIKELY(now < group->until) ? PASS_BUSY : PASS_LAST;
 }
 
-/* Ends a pass that took send CQEs or answers. The slow path has already counted each one. */
+/* Ends a pass that took send CQEs or answers. A general loop has already counted each one. */
 ALWAYS_INLINE enum pass count_completed(struct cq_group *group, int count, uint64_t now,
                                         const struct loop_mode mode)
 {
@@ -95,7 +95,7 @@ ALWAYS_INLINE bool stream_completed(struct cq_group *group, uint64_t wr_id, uint
                                     const struct loop_mode mode)
 {
     if (mode.general) {
-        slow_path_completed(group, wr_id, now);
+        general_completed(group, wr_id, now);
         return true;
     }
     const struct send_slot *send = pointer_in(wr_id);
@@ -227,7 +227,7 @@ ALWAYS_INLINE enum pass receive_pass(struct cq_group *group, struct ibv_wc *wc, 
         if (!check_receive(group, &polled, mode))
             return PASS_LAST;
         if (mode.general)
-            slow_path_received(group, polled.next, now);
+            general_received(group, polled.next, now);
         else
             received(group, pointer_in(polled_wr_id(&polled, mode)), now, kind, mode);
         polled_advance(&polled, mode);
@@ -253,7 +253,7 @@ ALWAYS_INLINE bool take_written_answer(struct cq_group *group, struct qp_ctx *ct
         return false;
     *now = ticks(mode);
     if (mode.general)
-        slow_path_write_arrived(group, ctx, *now);
+        general_write_arrived(group, ctx, *now);
     else
         ping_again(group, ctx, *now, mode);
     return true;
@@ -269,7 +269,7 @@ ALWAYS_INLINE bool answer_write(struct cq_group *group, struct qp_ctx *ctx, cons
         return false;
     *send->last_byte = byte;
     if (mode.general)
-        slow_path_write_arrived(group, ctx, 0);
+        general_write_arrived(group, ctx, 0);
     else
         pong(group, ctx, mode);
     return true;
@@ -296,7 +296,7 @@ ALWAYS_INLINE enum pass one_pass(struct cq_group *group, struct ibv_wc *wc, enum
                                  const struct loop_mode mode)
 {
     if (mode.general)
-        slow_path_run_timers(group);
+        general_run_timers(group);
     if (mode.depth1)
         return depth1_pass(group, mode);
     if (kind == LOOP_STREAM)

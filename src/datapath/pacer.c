@@ -1,3 +1,4 @@
+/* Works out when the next message of a schedule is due. */
 #include "datapath/pacer.h"
 #include "util/random.h"
 

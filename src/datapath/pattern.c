@@ -1,3 +1,4 @@
+/* Writes and checks the bytes of a verified message. */
 #include "datapath/pattern.h"
 
 #include "util/random.h"

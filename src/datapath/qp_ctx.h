@@ -29,7 +29,7 @@ struct send_slot {
     struct ibv_sge sge;
     struct ibv_send_wr wr;
 
-    uint64_t sequence;               /* slow path: the number of the message on its QP */
+    uint64_t sequence;               /* general loops: the number of the message on its QP */
     struct ibv_sge *pieces;          /* --sges: `sge` in parts, which the WR points to; otherwise NULL */
     uint8_t *last_byte;              /* write round trips: the last byte that this WR sends */
     const uint8_t *polled_last_byte; /* and the byte where that of the other direction arrives */
@@ -59,7 +59,7 @@ struct recv_slot {
     struct ibv_recv_wr wr;
     struct ibv_sge sge;
     struct recv_queue *recv_queue;
-    struct qp_ctx *ctx; /* in an SRQ: the QP that last used it, known on the slow path only */
+    struct qp_ctx *ctx; /* in an SRQ: the QP that last used it, known to the general loops only */
     uint64_t due;       /* --recv-delay: when it is posted again */
     struct direct_srq_place srq_place;
 };
@@ -92,7 +92,7 @@ struct qp_ctx {
     uint64_t finished_at;    /* of the last completion that had nothing more to post, or 0 */
     int64_t received_before; /* the measurement */
 
-    /* Only the slow path keeps these up to date. */
+    /* Only the general loops keep these up to date. */
     int64_t sq_space;  /* batches that the depth allows now */
     uint64_t sequence; /* of the next message to send */
     uint64_t checked;  /* the messages before this one have been verified, or have had time to be answered */
@@ -104,7 +104,7 @@ struct qp_ctx {
     int64_t udp_sport; /* or UNSET */
     struct send_slot *ring;
     struct send_slot *read_backs; /* verified RC writes: the read that follows each slot of the ring */
-    struct send_slot *transfers;  /* the end that serves commands: the write or read of each one's data */
+    struct send_slot *data_wrs;   /* the end that serves commands: the write or read of each one's data */
     struct ibv_sge *pieces;       /* --sges: those of all its slots */
     size_t working_set;           /* which of the thread's it uses */
     int64_t first_slot;           /* QPs that share a working set start at different slots */
@@ -130,7 +130,7 @@ struct memory {
     uint8_t *scratch;          /* one message on the host, for GPU memory */
     struct mr_buf commands;    /* always in host memory */
 
-    /* See datapath/working_set.h. Each is NULL where the point has no use for it. */
+    /* See datapath/wr.h. Each is NULL where the point has no use for it. */
     uint64_t *places;                        /* --access random: the buffer of each slot */
     struct ibv_mr **local_mrs, **target_mrs; /* --mrs: those of each working set in turn */
     uint32_t *peer_rkeys;
@@ -188,7 +188,7 @@ struct cq_group {
     uint64_t alive_at;                    /* when it last had nothing to wait for */
     bool has_completed;                   /* in an earlier round */
 
-    /* Only the slow path uses these. */
+    /* Only the general loops use these. */
     bool post_blocked; /* a QP has space, but waits for credits or for not_before */
     uint64_t not_before, expiry_check;
     struct pacer pacer;

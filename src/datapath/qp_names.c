@@ -1,3 +1,4 @@
+/* Names a QP, or the first few of a list, for a message. */
 #include "datapath/qp_names.h"
 
 enum { NAMED_AT_MOST = 4 };

@@ -1,8 +1,9 @@
+/* Starts and stops a round, counts what it completed, and posts the WRs that follow it. */
 #include "datapath/round.h"
 
+#include "datapath/general.h"
 #include "datapath/poll.h"
 #include "datapath/post.h"
-#include "datapath/slow_path.h"
 #include "datapath/verify.h"
 #include "util/clock.h"
 
@@ -65,7 +66,7 @@ void round_start(struct cq_group *group, int64_t messages_each, const struct sch
         ctx->finished_at = 0;
         /* The first CQE frees a whole period, so the padding must count against the depth until then. */
         ctx->sq_space = p->depth / p->batch - skipped / p->batch;
-        slow_path_fill(group, ctx);
+        general_fill(group, ctx);
     }
 }
 
@@ -93,7 +94,7 @@ int64_t round_completed(const struct cq_group *group)
 }
 
 /*
- * A fast loop takes each batch that a completion frees from batches_left. The slow path adds it to sq_space,
+ * A fast loop takes each batch that a completion frees from batches_left. A general loop adds it to sq_space,
  * and takes it from both when it posts. So their difference counts the completions either way.
  */
 static int64_t batches_completed(const struct cq_group *group, const struct qp_ctx *ctx)

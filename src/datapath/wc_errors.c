@@ -1,3 +1,4 @@
+/* The likely causes of each failed post, poll and completion. */
 #include "datapath/wc_errors.h"
 
 #include "datapath/qp_names.h"

@@ -1,7 +1,203 @@
+/* Lays the working set out in slots and MRs, and builds the WRs that reach them. */
 #include "datapath/wr.h"
 
 #include "datapath/commands.h"
-#include "datapath/working_set.h"
+#include "datapath/mlx5/post.h"
+#include "util/random.h"
+
+_Static_assert(sizeof(struct wr_addresses) == ADDRESS_ENTRY_BYTES, "the footprint counts them");
+
+size_t working_set_count(const struct point *point, const struct layout *layout)
+{
+    return layout->shares_buffer ? 1 : (size_t)point->qps;
+}
+
+/* One buffer from each of `slots` equal stretches of the working set, and then shuffled. */
+static void choose_places(uint64_t *places, const struct layout *layout)
+{
+    const uint64_t slots = (uint64_t)layout->slots;
+    uint64_t seed = 1;
+
+    places[0] = 0;
+    for (uint64_t slot = 1; slot < slots; slot++) {
+        const uint64_t start = slot * (uint64_t)layout->places / slots;
+        const uint64_t end = (slot + 1) * (uint64_t)layout->places / slots;
+        const uint64_t other = 1 + seeded_below(&seed, slot);
+
+        places[slot] = places[other];
+        places[other] = start + seeded_below(&seed, end - start);
+    }
+}
+
+/* The first buffer of an MR. */
+static int64_t start_of_mr(const struct layout *layout, int64_t mr)
+{
+    return round_up(mr * layout->places, layout->mrs) / layout->mrs;
+}
+
+/* `spacing` is the distance between two working sets in the buffer. */
+static bool register_parts(struct ibv_mr ***mrs, struct mr_buf *buf, size_t working_sets, int64_t spacing,
+                           const struct layout *layout, struct error *error)
+{
+    *mrs = calloc(working_sets * (size_t)layout->mrs, sizeof(struct ibv_mr *));
+    if (!*mrs)
+        return out_of_memory(error);
+    for (int64_t i = 0; i < (int64_t)working_sets * layout->mrs; i++) {
+        const int64_t start = start_of_mr(layout, i % layout->mrs) * layout->stride;
+        const int64_t end = start_of_mr(layout, i % layout->mrs + 1) * layout->stride;
+
+        (*mrs)[i] =
+            mr_buf_register(buf, (size_t)(i / layout->mrs * spacing + start), (size_t)(end - start), error);
+        if (!(*mrs)[i])
+            return false;
+    }
+    return true;
+}
+
+static bool split_into_mrs(struct memory *memory, size_t working_sets, const struct layout *l,
+                           struct error *error)
+{
+    memory->peer_rkeys = calloc(working_sets * (size_t)l->mrs, sizeof *memory->peer_rkeys);
+    if (!memory->peer_rkeys)
+        return out_of_memory(error);
+    if (l->source_bytes && !register_parts(&memory->local_mrs, &memory->local, working_sets,
+                                           l->source_bytes + l->receive_bytes, l, error))
+        return false;
+    if (l->target_bytes)
+        return register_parts(&memory->target_mrs, &memory->target, working_sets, l->target_bytes, l, error);
+    return true;
+}
+
+bool working_sets_open(struct memory *memory, const struct point *point, const struct layout *layout,
+                       struct error *error)
+{
+    const size_t working_sets = working_set_count(point, layout);
+
+    mix_order(&layout->mix, memory->class_order);
+    if (point->access == ACCESS_RANDOM) {
+        memory->places = allocate_lines(layout->slots, sizeof *memory->places);
+        if (!memory->places)
+            return out_of_memory(error);
+        choose_places(memory->places, layout);
+    }
+    if (layout->has_address_table) {
+        memory->addresses = allocate_lines(layout->slots * (int64_t)working_sets, sizeof *memory->addresses);
+        if (!memory->addresses)
+            return out_of_memory(error);
+    }
+    if (layout->mrs)
+        return split_into_mrs(memory, working_sets, layout, error);
+    return true;
+}
+
+static void deregister_parts(struct ibv_mr **mrs, size_t count)
+{
+    for (size_t i = 0; mrs && i < count && mrs[i]; i++)
+        ibv_dereg_mr(mrs[i]);
+    free(mrs);
+}
+
+void working_sets_close(struct memory *memory, const struct point *point, const struct layout *layout)
+{
+    const size_t mrs = working_set_count(point, layout) * (size_t)layout->mrs;
+
+    deregister_parts(memory->local_mrs, mrs);
+    deregister_parts(memory->target_mrs, mrs);
+    free(memory->peer_rkeys);
+    free(memory->places);
+    free(memory->addresses);
+}
+
+static void split_into_pieces(const struct send_slot *send)
+{
+    const uint64_t count = (uint64_t)send->wr.num_sge;
+
+    for (uint64_t i = 0; i < count; i++) {
+        const uint64_t start = i * send->sge.length / count;
+        const uint64_t end = (i + 1) * send->sge.length / count;
+
+        send->pieces[i] = (struct ibv_sge){send->sge.addr + start, (uint32_t)(end - start), send->sge.lkey};
+    }
+}
+
+static void set_remote(struct ibv_send_wr *wr, uint64_t address, uint32_t rkey)
+{
+    if (wr_is_atomic(wr)) {
+        wr->wr.atomic.remote_addr = address;
+        wr->wr.atomic.rkey = rkey;
+    } else if (wr->opcode != IBV_WR_SEND && wr->opcode != IBV_WR_SEND_WITH_IMM) {
+        wr->wr.rdma.remote_addr = address;
+        wr->wr.rdma.rkey = rkey;
+    }
+}
+
+void wr_set_addresses(const struct cq_group *group, const struct qp_ctx *ctx, struct send_slot *send,
+                      int64_t slot)
+{
+    const struct layout *l = group->layout;
+    const struct memory *memory = group->memory;
+    const int64_t place = slot_offset(group, slot);
+    const uint64_t in_slot = (uint64_t)l->mix.classes[send->class_index].offset;
+    uint32_t rkey = ctx->peer.target_rkey;
+
+    send->sge.addr = (uintptr_t)ctx->source + (uint64_t)place + in_slot;
+    if (l->mrs) {
+        const size_t mr =
+            ctx->working_set * (size_t)l->mrs + (size_t)(place / l->stride * l->mrs / l->places);
+
+        send->sge.lkey = memory->local_mrs[mr]->lkey;
+        rkey = memory->peer_rkeys[mr];
+    }
+    /* Verified atomics count in one word, so that each result says how many came before. */
+    if (is_on(group->point->verify) && wr_is_atomic(&send->wr))
+        set_remote(&send->wr, ctx->peer.target + in_slot, ctx->peer.target_rkey);
+    else
+        set_remote(&send->wr, ctx->peer.target + (uint64_t)place + in_slot, rkey);
+    if (send->pieces)
+        split_into_pieces(send);
+    if (ctx->read_backs && send->wr.next == &ctx->read_backs[send - ctx->ring].wr) {
+        struct send_slot *read_back = &ctx->read_backs[send - ctx->ring];
+
+        read_back->sge.addr = send->sge.addr + (uint64_t)l->working_set;
+        read_back->wr.wr.rdma = send->wr.wr.rdma;
+    }
+}
+
+/*
+ * The classes of a mix all take the start of a slot here. A slot has space for the largest, and only --verify
+ * needs them apart.
+ */
+void address_table_build(const struct cq_group *group, struct qp_ctx *ctx)
+{
+    const struct layout *l = group->layout;
+    struct wr_addresses *table = group->memory->addresses + (int64_t)ctx->working_set * l->slots;
+    struct send_slot write = {.sge = ctx->ring->sge, .wr.opcode = IBV_WR_RDMA_WRITE};
+
+    ctx->addresses = table;
+    ctx->addresses_end = table + l->slots;
+    ctx->next_addresses = table + ctx->first_slot;
+    if (table->addr) /* another QP shares the working set */
+        return;
+    for (int64_t slot = 0; slot < l->slots; slot++) {
+        wr_set_addresses(group, ctx, &write, slot);
+        table[slot] = (struct wr_addresses){.remote_addr = write.wr.wr.rdma.remote_addr,
+                                            .rkey = write.wr.wr.rdma.rkey,
+                                            .lkey = write.sge.lkey,
+                                            .addr = write.sge.addr};
+        if (group->point->verbs == VERBS_DIRECT)
+            table[slot] = direct_swap_addresses(&table[slot]);
+    }
+}
+
+void wr_take_addresses(const struct cq_group *group, struct send_slot *send, const struct wr_addresses *entry)
+{
+    const struct wr_addresses own =
+        group->point->verbs == VERBS_DIRECT ? direct_swap_addresses(entry) : *entry;
+
+    send->sge.addr = own.addr;
+    send->sge.lkey = own.lkey;
+    set_remote(&send->wr, own.remote_addr, own.rkey);
+}
 
 void wr_give_pieces(const struct cq_group *group, const struct qp_ctx *ctx, struct send_slot *send,
                     int64_t index)

@@ -1,3 +1,4 @@
+/* Looks up the calls of libmlx5 in the provider that libibverbs has loaded. */
 #include "verbs/libmlx5.h"
 
 #include <dlfcn.h>

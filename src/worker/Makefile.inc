@@ -1,6 +1,4 @@
 librdmabench_a_SOURCES += \
-	src/worker/phases.c \
-	src/worker/phases.h \
 	src/worker/progress.c \
 	src/worker/progress.h \
 	src/worker/setup.c \

@@ -1,9 +1,10 @@
+/* Runs a worker's loops in slices. Between them it ends intervals, notices a stall, and yields or sleeps. */
 #include "worker/progress.h"
 
+#include "datapath/general.h"
 #include "datapath/mlx5/poll.h"
 #include "datapath/qp_names.h"
 #include "datapath/round.h"
-#include "datapath/slow_path.h"
 #include "util/clock.h"
 #include "util/units.h"
 #include "util/wait.h"
@@ -253,7 +254,7 @@ static void idle(struct worker *w, uint64_t now, uint64_t due)
     const uint64_t yield_after = config_ticks(w->config, YIELD_AFTER);
 
     FOR_EACH_CQ_GROUP (group, w)
-        due = min_ticks(due, slow_path_due(group, now));
+        due = min_ticks(due, general_due(group, now));
     if (!w->thread_pd.channel) {
         if (w->shares_core || (now - w->idle_since > yield_after && due >= now + yield_after))
             yield(w, clock_ticks());

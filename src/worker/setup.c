@@ -1,10 +1,9 @@
+/* Builds one thread's buffers, queues and receives, and frees them. */
 #include "worker/setup.h"
 
 #include "datapath/loops.h"
-#include "datapath/mixed.h"
 #include "datapath/post.h"
 #include "datapath/verify.h"
-#include "datapath/working_set.h"
 #include "datapath/wr.h"
 #include "util/random.h"
 
@@ -94,9 +93,9 @@ static bool allocate_wrs(const struct cq_group *group, struct qp_ctx *ctx)
 
     ctx->ring = allocate_lines(l->ring, sizeof(struct send_slot));
     ctx->read_backs = point_reads_back(p) ? allocate_lines(l->ring, sizeof(struct send_slot)) : NULL;
-    ctx->transfers = serves_commands ? allocate_lines(l->ring, sizeof(struct send_slot)) : NULL;
+    ctx->data_wrs = serves_commands ? allocate_lines(l->ring, sizeof(struct send_slot)) : NULL;
     ctx->pieces = gathers ? allocate_lines(l->ring * p->sges, sizeof(struct ibv_sge)) : NULL;
-    if (!ctx->ring || (point_reads_back(p) && !ctx->read_backs) || (serves_commands && !ctx->transfers) ||
+    if (!ctx->ring || (point_reads_back(p) && !ctx->read_backs) || (serves_commands && !ctx->data_wrs) ||
         (gathers && !ctx->pieces))
         return out_of_memory(group->error);
     return true;
@@ -301,7 +300,7 @@ void worker_destroy(struct worker *w)
     for (int64_t i = 0; w->qp_ctxs && i < w->config->point.qps; i++) {
         free(w->qp_ctxs[i].ring);
         free(w->qp_ctxs[i].read_backs);
-        free(w->qp_ctxs[i].transfers);
+        free(w->qp_ctxs[i].data_wrs);
         free(w->qp_ctxs[i].pieces);
     }
     if (w->ah)

@@ -1,12 +1,349 @@
+/* What a measuring thread does in each phase: build, serve, warm up, measure and drain. */
 #include "worker/thread.h"
 
+#include "datapath/loops.h"
 #include "datapath/round.h"
+#include "datapath/verify.h"
+#include "stats/side_stats.h"
+#include "util/clock.h"
+#include "util/random.h"
+#include "util/units.h"
 #include "util/wait.h"
-#include "worker/phases.h"
 #include "worker/progress.h"
 #include "worker/setup.h"
 
+#include <inttypes.h>
+#include <math.h>
 #include <sys/prctl.h>
+
+#define LINGER (100 * MILLISECOND)
+#define LONGEST_OVERRUN 1.1 /* of a paced run, as a multiple of its duration */
+
+enum { SHORTEST_WARM_UP = 1000, LEAD_IN = 2, LARGEST_LEAD_IN = 64 * 1024 };
+
+/* When a round stops posting, and when it stops waiting for the WRs in flight. In ticks. */
+struct round_limits {
+    uint64_t stop_posting, abandon;
+    double schedule_span; /* see start_round */
+};
+
+static const struct round_limits no_limits = {
+    .stop_posting = UINT64_MAX, .abandon = UINT64_MAX, .schedule_span = INFINITY};
+
+/* Ticks between one QP's messages. The rate is for all QPs and both directions together. */
+static double qp_gap(const struct worker_config *config)
+{
+    const struct point *p = &config->point;
+    const double senders = (double)(p->qps * p->threads * (is_on(p->bidirectional) ? 2 : 1));
+
+    return senders * (double)RATE_UNIT / (double)p->rate * (double)SECOND / config->ns_per_tick;
+}
+
+/* The part of a schedule that is due within the span. Its last gap may reach a little beyond. */
+static void cut_schedule(struct schedule *schedule, double span)
+{
+    const double due = ceil(span / schedule->gap - schedule->phase - 1e-3);
+
+    if (due >= (double)schedule->count)
+        return;
+    schedule->count = max64((int64_t)due, schedule->phase == 0 ? 1 : 0);
+    if (schedule->poisson && (double)schedule->count * schedule->gap > LONGEST_OVERRUN * span)
+        schedule->gap = span / (double)schedule->count;
+}
+
+/* A paced round leaves out what would be due after `span` ticks, which may be INFINITY. */
+static void start_round(struct worker *w, int64_t messages_each, double span)
+{
+    const struct point *p = &w->config->point;
+
+    w->in_round = true;
+    w->scheduled = 0;
+    FOR_EACH_CQ_GROUP (group, w) {
+        const int64_t count = min64(messages_each, round_endless(group));
+        const int64_t qps = (int64_t)group->qp_count;
+
+        if (!point_is_paced(p)) {
+            round_start(group, count, NULL);
+            continue;
+        }
+        struct schedule schedule = {
+            .gap = qp_gap(w->config) / (double)qps,
+            .phase = (double)group->qp_ctxs->index / (double)(p->qps * p->threads),
+            .count = count * qps,
+            .burst = p->burst,
+            .poisson = p->arrivals == ARRIVALS_POISSON,
+            .seed = random_bits(),
+        };
+        cut_schedule(&schedule, span);
+        w->scheduled = add_known(w->scheduled, schedule.count);
+        round_start(group, count, &schedule);
+    }
+}
+
+static void end_round(struct worker *w)
+{
+    w->totals.completed = worker_completed(w);
+    FOR_EACH_CQ_GROUP (group, w)
+        w->totals.unanswered += group->unanswered;
+    w->in_round = false;
+}
+
+static bool is_waiting(const struct worker *w)
+{
+    FOR_EACH_CQ_GROUP (group, w)
+        if (group->pending || group->control_wrs)
+            return true;
+    return false;
+}
+
+/*
+ * Many QPs complete large messages in bursts. A window that closed on the first CQE of a burst would read
+ * low, so it closes on the last CQE before the limit. An RNR stall belongs in the window, so the rule is not
+ * used where the silence may be one.
+ */
+static bool may_abandon(const struct worker *w, uint64_t stopped, uint64_t limit, uint64_t now)
+{
+    const uint64_t last = worker_completed_at(w);
+
+    return last >= limit ||
+           (now >= limit && last >= stopped && !point_has(&w->config->point, op_takes_receive));
+}
+
+static bool run_until_complete(struct worker *w, struct round_limits limits, struct peak *peak)
+{
+    const uint64_t stop = limits.stop_posting;
+
+    while (is_waiting(w)) {
+        const uint64_t now = clock_ticks();
+
+        if (now >= limits.stop_posting) {
+            FOR_EACH_CQ_GROUP (group, w)
+                round_stop_posting(group);
+            limits.stop_posting = UINT64_MAX;
+            continue;
+        }
+        if (may_abandon(w, stop, limits.abandon, now))
+            break;
+        if (!worker_check_stall(w, now))
+            return false;
+        if (!worker_progress(w, limits.stop_posting))
+            return false;
+        if (peak)
+            peak_observe(peak, worker_completed_at(w), worker_completed(w));
+    }
+    return w->error.status == STATUS_OK;
+}
+
+static bool run_control_wrs(struct worker *w, void (*post_control_wrs)(struct cq_group *))
+{
+    loop_function *const data_loop = w->groups->send_loop;
+
+    FOR_EACH_CQ_GROUP (group, w) {
+        group->send_loop = control_wr_loop;
+        post_control_wrs(group);
+    }
+    const bool ok = run_until_complete(w, no_limits, NULL);
+    FOR_EACH_CQ_GROUP (group, w)
+        group->send_loop = data_loop;
+    return ok;
+}
+
+static bool run_round(struct worker *w, int64_t messages_each, struct round_limits limits, struct peak *peak)
+{
+    start_round(w, messages_each, limits.schedule_span);
+    if (!run_until_complete(w, limits, peak))
+        return false;
+    if (w->config->layout.fenced)
+        return run_control_wrs(w, round_fence);
+    return true;
+}
+
+/* Each round is twice the last, so that on a slow link little more is in flight than fits the time. */
+static bool warm_up(struct worker *w)
+{
+    const struct point *p = &w->config->point;
+    const int64_t default_warm_up = p->duration > 0 ? min64(p->duration, DEFAULT_WARM_UP) : DEFAULT_WARM_UP;
+    const uint64_t end = clock_ticks() + config_ticks(w->config, or_default(p->warmup, default_warm_up));
+    int64_t allowed = p->warmup == UNSET && p->iters != UNSET ? max64(p->iters, SHORTEST_WARM_UP) : INT64_MAX;
+    int64_t count = p->warmup == 0 || !w->config->layout.initiates ? 0 : 1;
+
+    while (count > 0) {
+        const uint64_t start = clock_ticks();
+        struct round_limits limits = no_limits;
+
+        limits.schedule_span = start < end ? (double)(end - start) : 0;
+        const bool ok = run_round(w, count, limits, NULL);
+        end_round(w);
+        if (!ok)
+            return false;
+        if (point_is_paced(p) && w->scheduled < count * p->qps)
+            break;
+        const uint64_t now = clock_ticks();
+        const double fitting =
+            now < end ? (double)count * (double)(end - now) / (double)(now - start + 1) : 0;
+        allowed -= count;
+        count = min64(allowed, (int64_t)fmin(2.0 * (double)count, fitting));
+    }
+    return true;
+}
+
+/*
+ * Caches go cold in the barrier after the warm-up. This warms them again, and counts nothing. Only round
+ * trips: the peer does not count them, and only there would one cold sample stand out.
+ */
+static bool lead_in(struct worker *w)
+{
+    const struct point *p = &w->config->point;
+
+    if (p->warmup == 0 || !point_times_round_trips(p) || point_is_paced(p) ||
+        point_largest_message(p) > LARGEST_LEAD_IN || p->op == OP_MIX || p->recv_delay > 0 || p->gap > 0)
+        return true;
+    FOR_EACH_CQ_GROUP (group, w)
+        group->histogram = w->discarded;
+    const bool ok = run_round(w, LEAD_IN, no_limits, NULL);
+    FOR_EACH_CQ_GROUP (group, w)
+        group->histogram = w->histogram;
+    w->in_round = false;
+    return ok;
+}
+
+/*
+ * A timed run stops posting on time and waits for what is in flight. Where completions prove arrival it need
+ * not wait long: behind an RNR timer that could take minutes. A paced run gets time to catch up with its
+ * schedule.
+ */
+static struct round_limits limits_for(const struct worker_config *config, uint64_t start)
+{
+    const struct point *p = &config->point;
+
+    if (p->duration <= 0)
+        return no_limits;
+    const uint64_t grace = config_ticks(config, min64(p->duration / 2, SECOND) + 10 * MILLISECOND);
+    const uint64_t stop = start + config_ticks(config, p->duration) + (point_is_paced(p) ? grace : 0);
+    const bool completions_prove_arrival = point_is_reliable(p) && !config->layout.fenced;
+    return (struct round_limits){.stop_posting = stop,
+                                 .abandon = completions_prove_arrival ? stop + grace : UINT64_MAX,
+                                 .schedule_span = (double)p->duration / config->ns_per_tick};
+}
+
+/* The last message of a paced run leaves before the schedule ends. A shorter window would read high. */
+static bool wait_for_schedule_end(struct worker *w, int64_t messages, double span)
+{
+    const double whole = (double)messages * qp_gap(w->config) / (double)w->config->point.qps;
+    const uint64_t end =
+        w->started + (uint64_t)fmin(whole > LONGEST_OVERRUN * span || !messages ? span : whole, 0x1p62);
+
+    if (w->totals.completed + w->totals.unanswered < messages)
+        return true;
+    const uint64_t last = w->ended;
+    w->ended = 0;
+    while (clock_ticks() < end)
+        if (!worker_progress(w, end))
+            break;
+    w->ended = clock_ticks() >= end && end > last ? end : last;
+    return w->error.status == STATUS_OK;
+}
+
+static bool send_measured(struct worker *w)
+{
+    const struct point *p = &w->config->point;
+    const int64_t messages_each = or_default(p->iters, INT64_MAX);
+    const int64_t closing_writes = point_streams_unacknowledged_writes(p) ? 1 : 0;
+    struct peak peak;
+
+    w->started = clock_ticks();
+    peak_start(&peak, w->started, config_ticks(w->config, MILLISECOND), p->qps * p->depth);
+    const struct round_limits limits = limits_for(w->config, w->started);
+    bool ok = run_round(w, messages_each - closing_writes, limits, &peak);
+    if (ok && closing_writes)
+        ok = run_control_wrs(w, round_close_uc);
+    if (ok)
+        w->totals.completed += closing_writes * p->qps;
+    FOR_EACH_CQ_GROUP (group, w) {
+        if (ok)
+            w->abandoned += round_in_flight(group);
+        w->ended = max_ticks(w->ended, group->completed_at);
+    }
+    end_round(w);
+    /* A completion that is only local says nothing of the rate on the wire. */
+    w->peak_per_tick = point_is_reliable(p) && !w->config->layout.fenced ? peak.per_tick : 0;
+    if (ok && point_is_paced(p) && p->duration != FOREVER)
+        return wait_for_schedule_end(w, w->scheduled + closing_writes * p->qps, limits.schedule_span);
+    return ok;
+}
+
+static bool has_closing_marks(struct worker *w)
+{
+    FOR_EACH_CQ_GROUP (group, w)
+        for (size_t i = 0; i < group->qp_count; i++)
+            if (!payload_has_closing(group, &group->qp_ctxs[i]))
+                return false;
+    return true;
+}
+
+static bool await_closing_marks(struct worker *w)
+{
+    const int64_t deadline =
+        now_ns() + min64(5 * LINGER + w->config->layout.completion_timeout, w->config->timeout);
+
+    while (!has_closing_marks(w)) {
+        if (now_ns() > deadline)
+            return fail(&w->error,
+                        "the last UC write never arrived, so no delivery can be claimed: the path loses "
+                        "packets; --op write-imm counts how many");
+        if (!worker_progress(w, clock_ticks() + config_ticks(w->config, MILLISECOND)))
+            return false;
+    }
+    FOR_EACH_CQ_GROUP (group, w)
+        for (size_t i = 0; i < group->qp_count; i++)
+            payload_check_written(group, &group->qp_ctxs[i]);
+    return w->error.status == STATUS_OK;
+}
+
+/* How long the drain waits for the next message. */
+static int64_t drain_timeout(const struct worker_config *config)
+{
+    if (point_is_reliable(&config->point))
+        return config->timeout;
+    return LINGER + min64(config->layout.completion_timeout, SECOND);
+}
+
+static bool receive_the_rest(struct worker *w)
+{
+    const uint64_t timeout = config_ticks(w->config, drain_timeout(w->config));
+    uint64_t deadline = clock_ticks() + timeout;
+    int64_t received = worker_received(w);
+
+    while (received < w->expected) {
+        const int64_t before = received;
+
+        if (!worker_progress(w, deadline))
+            return false;
+        received = worker_received(w);
+        if (received > before)
+            deadline = clock_ticks() + timeout;
+        else if (clock_ticks() > deadline)
+            break;
+    }
+    if (received < w->expected && point_is_reliable(&w->config->point))
+        return fail(&w->error,
+                    "protocol error: %s reports %" PRId64 " messages delivered, but %" PRId64 " arrived",
+                    w->config->peer, w->expected, received);
+    return true;
+}
+
+/* Waits for the rest of the messages that the peer sent. */
+static bool await_arrivals(struct worker *w)
+{
+    const struct point *p = &w->config->point;
+    const struct layout *layout = &w->config->layout;
+
+    if (point_streams_unacknowledged_writes(p) && layout->is_target && w->measuring)
+        return await_closing_marks(w);
+    if (!layout->receives || point_is_pingpong(p))
+        return true;
+    return receive_the_rest(w);
+}
 
 static bool build(struct worker *w)
 {
@@ -26,16 +363,9 @@ static bool serve(struct worker *w)
     return w->error.status == STATUS_OK;
 }
 
-static bool warm_up(struct worker *w)
-{
-    if (!w->config->layout.initiates)
-        return true;
-    return worker_warm_up(w);
-}
-
 static bool drain_warm_up(struct worker *w)
 {
-    if (!worker_drain(w))
+    if (!await_arrivals(w))
         return false;
     FOR_EACH_CQ_GROUP (group, w) {
         memset(group->class_completed, 0, sizeof group->class_completed);
@@ -54,7 +384,7 @@ static bool drain_warm_up(struct worker *w)
 
 static bool measure(struct worker *w)
 {
-    if (w->config->layout.initiates && !worker_lead_in(w))
+    if (w->config->layout.initiates && !lead_in(w))
         return false;
     w->first = worker_snapshot(w);
     w->first.received = 0; /* the peer may have started first */
@@ -62,7 +392,7 @@ static bool measure(struct worker *w)
     if (!w->config->layout.initiates)
         return true;
 
-    const bool ok = worker_measure(w);
+    const bool ok = send_measured(w);
 
     w->sent = worker_snapshot(w);
     return ok;
@@ -71,7 +401,7 @@ static bool measure(struct worker *w)
 static bool drain(struct worker *w)
 {
     w->last = worker_snapshot(w);
-    return worker_drain(w);
+    return await_arrivals(w);
 }
 
 static void run_phases(struct worker *w)

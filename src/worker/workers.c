@@ -1,6 +1,7 @@
+/* Starts and stops the measuring threads, and adds up what they counted. */
 #include "worker/workers.h"
 
-#include "datapath/working_set.h"
+#include "datapath/wr.h"
 #include "util/clock.h"
 #include "util/units.h"
 #include "util/wait.h"

@@ -5,7 +5,7 @@
 #include "datapath/qp_ctx.h"
 #include "util/barriers.h"
 
-/* Like ibv_poll_cq. It fills in the fields that the slow path reads. */
+/* Like ibv_poll_cq. It fills in the fields that the general loops read. */
 int direct_poll_cq(struct direct_cq *cq, enum cq_kind kind, int most, struct ibv_wc *wc);
 
 /* Takes the failed CQE that is next in the CQ, and sets the group's error. */

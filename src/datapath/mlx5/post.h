@@ -5,7 +5,7 @@
 #include "datapath/loops.h"
 #include "datapath/mlx5/wqe_size.h"
 #include "datapath/qp_ctx.h"
-#include "datapath/working_set.h"
+#include "datapath/wr.h"
 #include "util/barriers.h"
 
 #include <string.h>

@@ -1,18 +1,71 @@
-#include "datapath/slow_path.h"
+/* What the general loops do for each post, completion and arrival, and their timers. */
+#include "datapath/general.h"
 
 #include "datapath/commands.h"
-#include "datapath/credits.h"
-#include "datapath/mixed.h"
 #include "datapath/poll.h"
 #include "datapath/post.h"
 #include "datapath/verify.h"
-#include "datapath/working_set.h"
+#include "datapath/wr.h"
 #include "util/clock.h"
 
 #include <stdlib.h>
 
 #define LOSS_WAIT (50 * MILLISECOND)
 #define CREDIT_POLL (50 * MICROSECOND)
+
+/*
+ * On iWARP, a send that finds no receive ends the connection. So a sender holds a credit for each receive
+ * that the peer has posted. The receiver counts its reposts in units of a quarter of the depth, and writes
+ * the count into the sender's credit area.
+ */
+static bool credits_spend(const struct cq_group *group, struct qp_ctx *ctx, int64_t messages)
+{
+    if (ctx->credits < messages) {
+        const uint8_t count = __atomic_load_n(&ctx->credit_area->credit_count, __ATOMIC_ACQUIRE);
+
+        ctx->credits += (uint8_t)(count - ctx->credit_seen) * group->layout->credit_unit;
+        ctx->credit_seen = count;
+        if (ctx->credits < messages)
+            return false;
+    }
+    ctx->credits -= messages;
+    return true;
+}
+
+static void tell_sender(struct cq_group *group, struct qp_ctx *ctx)
+{
+    const struct mr_buf *credit_area = &group->memory->credit_area;
+
+    if (ctx->reposted < group->layout->credit_unit || ctx->credit_writes == MAX_CREDIT_WRITES)
+        return;
+    ctx->credit_sent = (uint8_t)(ctx->credit_sent + ctx->reposted / group->layout->credit_unit);
+    ctx->reposted %= group->layout->credit_unit;
+
+    struct ibv_sge sge = {(uintptr_t)&credit_area->base[ctx->credit_sent], 1, mr_buf_lkey(credit_area)};
+    struct ibv_send_wr wr = {
+        .wr_id = (uintptr_t)ctx + ID_CREDIT,
+        .sg_list = &sge,
+        .num_sge = 1,
+        .opcode = IBV_WR_RDMA_WRITE,
+        .send_flags = IBV_SEND_SIGNALED,
+        .wr.rdma = {ctx->peer.credit_area + offsetof(struct credit_area, credit_count),
+                    ctx->peer.credit_rkey},
+    };
+    ctx->credit_writes++;
+    post(group, ctx, &wr, general_mode(group));
+}
+
+static void credits_earn(struct cq_group *group, struct qp_ctx *ctx)
+{
+    ctx->reposted++;
+    tell_sender(group, ctx);
+}
+
+static void credits_written(struct cq_group *group, struct qp_ctx *ctx)
+{
+    ctx->credit_writes--;
+    tell_sender(group, ctx);
+}
 
 static bool can_lose_round_trips(const struct cq_group *group)
 {
@@ -74,7 +127,7 @@ static bool has_batch_to_post(const struct qp_ctx *ctx)
     return ctx->sq_space > 0 && ctx->batches_left > 0;
 }
 
-void slow_path_fill(struct cq_group *group, struct qp_ctx *ctx)
+void general_fill(struct cq_group *group, struct qp_ctx *ctx)
 {
     if (point_is_paced(group->point))
         return;
@@ -154,7 +207,7 @@ static void give_up_on_lost(struct cq_group *group, uint64_t now)
             ctx->unanswered++;
             retire_oldest(group, ctx, now);
         }
-        slow_path_fill(group, ctx);
+        general_fill(group, ctx);
         ctx->checked = ctx->sequence;
     }
 }
@@ -181,7 +234,7 @@ static void release(struct cq_group *group, struct recv_slot *recv)
     group->last_held = recv;
 }
 
-void slow_path_run_timers(struct cq_group *group)
+void general_run_timers(struct cq_group *group)
 {
     const bool paces = point_is_paced(group->point) && group->pending;
     const bool expires = can_lose_round_trips(group) && group->pending;
@@ -191,7 +244,7 @@ void slow_path_run_timers(struct cq_group *group)
     if (group->post_blocked) {
         group->post_blocked = false;
         FOR_EACH_QP (ctx, group)
-            slow_path_fill(group, ctx);
+            general_fill(group, ctx);
     }
     if (!paces && !expires && !group->held)
         return;
@@ -208,7 +261,7 @@ void slow_path_run_timers(struct cq_group *group)
         post_what_is_due(group, now);
 }
 
-uint64_t slow_path_due(const struct cq_group *group, uint64_t now)
+uint64_t general_due(const struct cq_group *group, uint64_t now)
 {
     const bool paces = group->pending && point_is_paced(group->point);
     uint64_t due = group->held ? group->held->due : UINT64_MAX;
@@ -223,7 +276,7 @@ uint64_t slow_path_due(const struct cq_group *group, uint64_t now)
     return due;
 }
 
-void slow_path_completed(struct cq_group *group, uint64_t id, uint64_t now)
+void general_completed(struct cq_group *group, uint64_t id, uint64_t now)
 {
     if (id & ID_CREDIT) {
         credits_written(group, pointer_in(id - ID_CREDIT));
@@ -251,7 +304,7 @@ void slow_path_completed(struct cq_group *group, uint64_t id, uint64_t now)
     ctx->sq_space += send->batches_freed;
     ctx->finished_at = now;
     one_fewer_pending(group, now);
-    slow_path_fill(group, ctx);
+    general_fill(group, ctx);
 }
 
 /* An answer to a later message means that those before it are lost; one to an earlier message is too late. */
@@ -265,7 +318,7 @@ static void take_answer(struct cq_group *group, struct qp_ctx *ctx, uint64_t ski
         retire_oldest(group, ctx, now);
     const uint64_t post_time = ctx->oldest->post_time;
     retire_oldest(group, ctx, now);
-    slow_path_fill(group, ctx);
+    general_fill(group, ctx);
     record(group, 0, post_time, now);
 }
 
@@ -290,7 +343,7 @@ static void take_reply(struct cq_group *group, struct qp_ctx *ctx, struct comman
     const size_t class_index = send->class_index;
     const uint64_t post_time = send->post_time;
     retire(group, ctx, now);
-    slow_path_fill(group, ctx);
+    general_fill(group, ctx);
     record(group, class_index, post_time, now);
 }
 
@@ -315,7 +368,7 @@ static int by_qp_number(const void *key, const void *element)
     return (wanted > number) - (wanted < number);
 }
 
-void slow_path_received(struct cq_group *group, const struct ibv_wc *wc, uint64_t now)
+void general_received(struct cq_group *group, const struct ibv_wc *wc, uint64_t now)
 {
     struct recv_slot *recv = pointer_in(wc->wr_id);
     const bool is_pingpong = point_is_pingpong(group->point);
@@ -348,7 +401,7 @@ void slow_path_received(struct cq_group *group, const struct ibv_wc *wc, uint64_
         release(group, recv);
 }
 
-void slow_path_write_arrived(struct cq_group *group, struct qp_ctx *ctx, uint64_t now)
+void general_write_arrived(struct cq_group *group, struct qp_ctx *ctx, uint64_t now)
 {
     if (group->layout->initiates) {
         payload_accept_polled(group, ctx, ctx->oldest);
