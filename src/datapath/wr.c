@@ -1,7 +1,6 @@
 /* Lays the working set out in slots and MRs, and builds the WRs that reach them. */
 #include "datapath/wr.h"
 
-#include "datapath/commands.h"
 #include "datapath/mlx5/post.h"
 #include "util/random.h"
 
@@ -224,8 +223,7 @@ enum ibv_wr_opcode wr_opcode(int64_t op)
     return opcodes[op];
 }
 
-static void set_operation(const struct cq_group *group, const struct qp_ctx *ctx, struct send_slot *send,
-                          struct ibv_ah *ah)
+static void set_operation(const struct cq_group *group, const struct qp_ctx *ctx, struct send_slot *send)
 {
     const struct point *p = group->point;
     const int64_t op = group->layout->mix.classes[send->class_index].op;
@@ -244,7 +242,7 @@ static void set_operation(const struct cq_group *group, const struct qp_ctx *ctx
     };
     wr->qp_type.xrc.remote_srqn = ctx->peer.srqn;
     if (point_is_datagram(p)) {
-        wr->wr.ud.ah = ah;
+        wr->wr.ud.ah = ctx->ah;
         wr->wr.ud.remote_qpn = ctx->peer.qpn;
         wr->wr.ud.remote_qkey = RDMA_UDP_QKEY;
     } else if (op == OP_FETCH_ADD) {
@@ -290,15 +288,10 @@ static void set_grouping(const struct cq_group *group, struct qp_ctx *ctx, int64
         last->send_flags |= IBV_SEND_SIGNALED;
 }
 
-void wr_ring_build(const struct cq_group *group, struct qp_ctx *ctx, struct ibv_ah *ah)
+void wr_ring_build(const struct cq_group *group, struct qp_ctx *ctx)
 {
     const struct layout *layout = group->layout;
 
-    ctx->ah = ah;
-    if (op_is_command(group->point->op)) {
-        commands_build(group, ctx);
-        return;
-    }
     for (int64_t index = 0; index < layout->ring; index++) {
         struct send_slot *send = &ctx->ring[index];
         const int64_t slot = (index + ctx->first_slot) % layout->slots;
@@ -306,7 +299,7 @@ void wr_ring_build(const struct cq_group *group, struct qp_ctx *ctx, struct ibv_
 
         send->sequence = (uint64_t)(index - layout->ring);
         send->class_index = group->memory->class_order[index % MIX_PERIOD];
-        set_operation(group, ctx, send, ah);
+        set_operation(group, ctx, send);
         set_grouping(group, ctx, index);
         wr_set_addresses(group, ctx, send, slot);
         if (layout->polls_memory) {

@@ -8,7 +8,8 @@
 #include "util/clock.h"
 #include "util/units.h"
 #include "util/wait.h"
-#include "verbs/counters.h"
+#include "verbs/addresses.h"
+#include "verbs/port_counters.h"
 
 #include <inttypes.h>
 #include <sched.h>
@@ -54,8 +55,7 @@ static void explain(struct worker *w, int64_t waited_ns)
     else
         text_append(w->error.text, sizeof w->error.text,
                     "%s%s: the path drops this test's packets; check the MTU, --sl and --tos along it, or "
-                    "wait longer "
-                    "with --timeout",
+                    "wait longer with --timeout" ARP_HINT,
                     waiting.count ? " on " : "", waiting.text);
     w->error.symptom = true;
 }

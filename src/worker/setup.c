@@ -1,6 +1,7 @@
 /* Builds one thread's buffers, queues and receives, and frees them. */
 #include "worker/setup.h"
 
+#include "datapath/commands.h"
 #include "datapath/loops.h"
 #include "datapath/post.h"
 #include "datapath/verify.h"
@@ -265,9 +266,9 @@ bool worker_build(struct worker *w)
         return false;
     /* Without a thread domain, QPs share a doorbell register under a lock that only libmlx5 can take. */
     if (w->config->point.verbs == VERBS_DIRECT && !w->thread_pd.td)
-        return unsupported(&w->error,
-                           "the device has no doorbell register left for a thread of --verbs direct; "
-                           "use fewer --threads, or --verbs extended");
+        return unsupported(&w->error, "the device gives a thread of --verbs direct no doorbell register: "
+                                      "none is left, or this machine has no write-combining, as in some VMs; "
+                                      "use fewer --threads, rdma-core 60 or later, or --verbs extended");
     for (int64_t first = 0; first < qps; first += each) {
         struct cq_group *group = &w->groups[w->group_count];
 
@@ -282,9 +283,14 @@ void worker_build_wrs(struct worker *w)
 {
     for (struct cq_group *group = w->groups; group < w->groups + w->group_count; group++)
         FOR_EACH_QP (ctx, group) {
-            wr_ring_build(group, ctx, w->ah);
-            if (group->point->verbs == VERBS_DIRECT && w->ah && group->layout->posts)
-                direct_qp_set_destination(group, ctx, w->ah);
+            if (!ctx->ah)
+                ctx->ah = w->ah;
+            if (op_is_command(group->point->op))
+                commands_build(group, ctx);
+            else
+                wr_ring_build(group, ctx);
+            if (group->point->verbs == VERBS_DIRECT && group->layout->posts)
+                direct_qp_set_destination(group, ctx);
         }
 }
 
@@ -298,6 +304,8 @@ void worker_destroy(struct worker *w)
         free(w->groups[i].receives);
     }
     for (int64_t i = 0; w->qp_ctxs && i < w->config->point.qps; i++) {
+        if (w->qp_ctxs[i].ah && w->qp_ctxs[i].ah != w->ah)
+            ibv_destroy_ah(w->qp_ctxs[i].ah);
         free(w->qp_ctxs[i].ring);
         free(w->qp_ctxs[i].read_backs);
         free(w->qp_ctxs[i].data_wrs);

@@ -5,9 +5,11 @@
 #include "util/clock.h"
 #include "util/units.h"
 #include "util/wait.h"
+#include "verbs/rlimits.h"
 #include "worker/progress.h"
 #include "worker/setup.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -112,6 +114,18 @@ struct qp_ctx *workers_qp_ctx(const struct workers *workers, size_t index)
     const size_t each = (size_t)workers->config->point.qps;
 
     return &workers->threads[index / each].qp_ctxs[index % each];
+}
+
+bool workers_create_ahs(struct workers *workers, struct ibv_ah_attr *attr, struct error *error)
+{
+    for (size_t i = 0; i < workers_qp_count(workers); i++) {
+        struct qp_ctx *ctx = workers_qp_ctx(workers, i);
+
+        ctx->ah = ibv_create_ah(workers->config->queues.pd, attr);
+        if (!ctx->ah)
+            return resource_failed("an address handle for the peer", errno, 0, error);
+    }
+    return true;
 }
 
 /* Of each thread, for --mrs. */

@@ -30,6 +30,9 @@ void workers_free(struct workers *workers);
 struct qp_ctx *workers_qp_ctx(const struct workers *workers, size_t index);
 size_t workers_qp_count(const struct workers *workers);
 
+/* One for each QP, since libmlx5 draws the UDP source port, and so the path, once for each AH. */
+bool workers_create_ahs(struct workers *workers, struct ibv_ah_attr *attr, struct error *error);
+
 /* Each pair encodes a list for the peer, and decodes the peer's list. */
 void workers_list_qp_infos(const struct workers *workers, struct buffer *list);
 bool workers_take_qp_infos(struct workers *workers, struct bytes list);

@@ -4,6 +4,7 @@ import itertools
 import re
 
 from mlx5rig import RigCase, rig_counts
+from perftest import free_port
 from product import FULL, SimulatedCase
 
 OPERATIONS = {"rc": "send,send-imm,write,write-imm,read", "uc": "send,send-imm,write,write-imm", "ud": "send,send-imm"}
@@ -111,8 +112,9 @@ class SameBytes(RigCase):
         self.new_card()
         name = self.path(f"{verbs}.dump")
         self.write(name, "")
-        server = self.server("--once --tcp --bind 127.0.0.1 -p 18700", under="setarch -R")
-        client = self.measure(f"{arguments} --verbs {verbs} --warmup 0 --tcp -p 18700 127.0.0.1",
+        port = free_port()
+        server = self.server(f"--once --tcp --bind 127.0.0.1 -p {port}", under="setarch -R")
+        client = self.measure(f"{arguments} --verbs {verbs} --warmup 0 --tcp -p {port} 127.0.0.1",
                               env={"MLX5RIG_DUMP": name}, under="setarch -R")
         self.assertClean(server.wait(0))
         self.assertClean(client)

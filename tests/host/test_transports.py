@@ -4,7 +4,7 @@ import launch
 import released
 from mlx5rig import NEWEST_RDMA_CORE, PROGRAMS, RigCase, rig_counts
 from perftest import Pairs, facts, rows
-from product import SimulatedCase
+from product import SimulatedCase, full_only
 
 QUICK = "-n 200 --warmup 0"
 EVERY_OP = "send,send-imm,write,write-imm,read,fetch-add,cmp-swap"
@@ -91,30 +91,18 @@ class XrcAndDc(Case):
 
 
 class Efa(Case):
-    """Debian's libefa has no RDMA write, so these use the newest."""
-
-    env = {"MLX5RIG_EFA": "3", "LD_LIBRARY_PATH": NEWEST_RDMA_CORE}
+    env = {"MLX5RIG_EFA": "3"}
 
     def test_streams_are_verified_although_they_arrive_out_of_order(self):
         client, _ = self.assertVerified("bw --op send,send-imm,read -s 64,8928", 6)
         self.assertEqual({(row["link"], row["transport"], row["signal_every"]) for row in client.rows},
                          {("efa", "srd", "1")})
         self.assertGreater(rig_counts(client)["overtook"], 600)
-        self.assertVerified("bw --op write-imm,read -s 100k -t 16", 2)
+        self.assertVerified("bw --op read -s 100k -t 16", 1)
         self.assertVerified("bw --op send,read -s 4k -t 12 --working-set 200k --qps 3 --threads 2 -b", 2, 2400)
 
-    def test_plain_writes_move_their_bytes(self):
-        client, _ = self.pair(f"bw -s 100k {QUICK}")
-        self.assertEqual((client.rows[0]["messages"], rig_counts(client)["bytes"]), ("200", 200 * 102400))
-
-    def test_the_default_operation_suits_the_test(self):
-        for arguments, op in ("bw", "write"), ("bw --verify", "write-imm"), ("lat", "send"), ("load", "read"):
-            client, _ = self.pair(f"{arguments} {QUICK}")
-            self.assertEqual({(row["op"], row["status"]) for row in client.rows}, {(op, "ok")})
-        self.assertEqual(client.rows[0]["depth"], "128")
-
     def test_round_trips(self):
-        self.assertVerified("lat --op send,send-imm,write,write-imm,read -s 64", 5)
+        self.assertVerified("lat --op send,send-imm,read -s 64", 3)
         self.assertVerified("lat -c ud --op send,send-imm -s 64", 2)
 
     def test_ud_streams(self):
@@ -125,12 +113,10 @@ class Efa(Case):
         self.assertGreater(rig_counts(client)["rnr"], 0)
 
     def test_a_flipped_byte_is_found(self):
-        for arguments in "--op send", "--op read", "--op write-imm", "--op send -c ud":
+        for arguments in "--op send", "--op read", "--op send -c ud":
             self.assertFindsAFlippedByte(f"bw {arguments}")
 
-    def test_debians_libefa_sends_and_reads(self):
-        self.env["LD_LIBRARY_PATH"] = ""
-        self.assertVerified("bw --op send,read -s 4k", 2)
+    def test_debians_libefa_has_no_write(self):
         self.assertRefused("bw --op write", "has no RDMA write, which came with rdma-core 46")
 
     def test_a_card_that_only_sends(self):
@@ -143,13 +129,13 @@ class Efa(Case):
         for arguments, reason in {
             "bw -c rc": "efa_0 has no RC transport",
             "bw --op send -s 9000": "above the limit of 8928",
-            "bw --signal-every 8": "completes each WR by itself",
+            "bw --op send --signal-every 8": "completes each WR by itself",
             "bw --tos 32": "takes no --tos",
             "bw --op send --srq": "efa_0 has no shared receive queue",
             "bw --op send --events": "completion queue for --events",
             "lat -t 2": "keeps no order",
             "lat -t 2 -c ud": "keeps no order",
-            "bw --op write --sges 2": "--sges 2 is above the limit of 1",
+            "bw --op read --sges 2": "--sges 2 is above the limit of 1",
         }.items():
             with self.subTest(arguments):
                 self.assertRefused(arguments, reason)
@@ -162,16 +148,41 @@ class Efa(Case):
     def test_check_and_devices_ask_for_no_ip_address(self):
         self.assertNotRegex(self.run_it("devices").out, "rdma_cm")
         self.server("--bind 127.0.0.1")
-        self.assertSays(self.run_it("check 127.0.0.1").out, "pass +address +efa_0: EFA needs no IP", "pass +write-imm",
-                        "pass +UD send")
+        self.assertSays(self.run_it("check 127.0.0.1").out, "pass +address +efa_0: EFA needs no IP", "pass +UD send")
 
     def test_under_perftests_names(self):
         self.assertPerftestRuns("ib_send_bw -c SRD -x 0 -Q 1 -s 8K", 8192)
-        self.assertPerftestRuns("ib_write_bw -c SRD", 65536)
         self.assertPerftestRuns("ib_read_lat -c SRD", 2)
         self.assertPerftestRuns("ib_send_bw -c UD", 4096)
         client, _ = Pairs.pair(self, "ib_send_bw -c SRD -a -n 20")
         self.assertEqual([row[0] for row in rows(client.out)], [2 ** n for n in range(1, 14)])
+
+
+@full_only
+class NewestEfa(Case):
+    """RDMA write, which Debian's libefa lacks."""
+
+    env = {"MLX5RIG_EFA": "3", "LD_LIBRARY_PATH": NEWEST_RDMA_CORE}
+
+    def test_writes_are_verified(self):
+        self.assertVerified("bw --op write-imm -s 100k -t 16", 1)
+        self.assertVerified("lat --op write,write-imm -s 64", 2)
+        self.assertFindsAFlippedByte("bw --op write-imm")
+
+    def test_plain_writes_move_their_bytes(self):
+        client, _ = self.pair(f"bw -s 100k {QUICK}")
+        self.assertEqual((client.rows[0]["messages"], rig_counts(client)["bytes"]), ("200", 200 * 102400))
+
+    def test_the_default_operation_suits_the_test(self):
+        for arguments, op in ("bw", "write"), ("bw --verify", "write-imm"), ("lat", "send"), ("load", "read"):
+            client, _ = self.pair(f"{arguments} {QUICK}")
+            self.assertEqual({(row["op"], row["status"]) for row in client.rows}, {(op, "ok")})
+        self.assertEqual(client.rows[0]["depth"], "128")
+
+    def test_check_and_perftests_names_write(self):
+        self.assertPerftestRuns("ib_write_bw -c SRD", 65536)
+        self.server("--bind 127.0.0.1")
+        self.assertSays(self.run_it("check 127.0.0.1").out, "pass +write-imm")
 
 
 class Mesh(launch.Launching, RigCase):

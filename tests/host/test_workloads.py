@@ -6,6 +6,7 @@ import re
 import released
 import samples
 from mlx5rig import RigCase
+from perftest import free_port
 from product import BUILD, Case, SimulatedCase, read_rows
 from simclock import ClockedCase
 from workloads import EVERYWHERE, IO_MIX, NOT_ON_IWARP, PLAIN_MIX, Workloads
@@ -126,8 +127,9 @@ class OnMlx5(Workloads, RigCase):
     def wqes(self, arguments):
         """Of the client's RDMA writes and reads: the remote address, the rkey, and the data segments."""
         self.write("dump", "")
-        server = self.server("--once --tcp --bind 127.0.0.1")
-        self.assertClean(self.measure(f"bw 127.0.0.1 --tcp --warmup 0 -I 0 {arguments}",
+        port = free_port()
+        server = self.server(f"--once --tcp -p {port} --bind 127.0.0.1")
+        self.assertClean(self.measure(f"bw 127.0.0.1 --tcp -p {port} --warmup 0 -I 0 {arguments}",
                                       env={"MLX5RIG_DUMP": self.path("dump"), "MLX5RIG_CARD": "trap"}))
         server.wait(0)
         for what, _, _, remote, *data in (line.split() + [""] * 2 for line in self.read("dump").splitlines()):

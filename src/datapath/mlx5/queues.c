@@ -175,12 +175,14 @@ bool direct_qp_open(struct cq_group *group, struct qp_ctx *ctx, struct direct_re
     return rq_open(rq, &rings, group->error);
 }
 
-bool direct_qp_set_destination(struct cq_group *group, struct qp_ctx *ctx, struct ibv_ah *ah)
+bool direct_qp_set_destination(struct cq_group *group, struct qp_ctx *ctx)
 {
     struct mlx5dv_ah address = {0};
-    struct mlx5dv_obj objects = {.ah = {.in = ah, .out = &address}};
+    struct mlx5dv_obj objects = {.ah = {.in = ctx->ah, .out = &address}};
     struct mlx5_wqe_av *av = &ctx->direct_sq.av;
 
+    if (!ctx->ah)
+        return true;
     if (!libmlx5_init_obj(&objects, MLX5DV_OBJ_AH, group->error))
         return false;
     *av = *address.av;

@@ -84,8 +84,8 @@ struct qp_ctx;
 bool direct_group_open(struct cq_group *group);
 bool direct_qp_open(struct cq_group *group, struct qp_ctx *ctx, struct direct_register *doorbell);
 
-/* UD only, once the peer is known. */
-bool direct_qp_set_destination(struct cq_group *group, struct qp_ctx *ctx, struct ibv_ah *ah);
+/* Once the peer is known. */
+bool direct_qp_set_destination(struct cq_group *group, struct qp_ctx *ctx);
 
 void direct_group_close(struct cq_group *group);
 
