@@ -4,7 +4,6 @@
 
 #include "config/capabilities.h"
 #include "config/point.h"
-#include "datapath/mlx5/wqe_size.h"
 
 enum {
     GRH_BYTES = 40,        /* before the payload of every UD receive */

@@ -3,6 +3,7 @@
 #include "config/layout.h"
 #include "config/settings.h"
 #include "config/validate.h"
+#include "datapath/mlx5/wqe_size.h"
 #include "util/units.h"
 
 #include <inttypes.h>
@@ -18,7 +19,6 @@ enum {
     GROUP_BYTES = 64 * 1024,
     PINGPONG_SIGNAL_EVERY = 16,
     INLINE_IN_A_STREAM = 64,
-    BLUEFLAME_BYTES = 256, /* the largest WQE that mlx5 takes with its doorbell */
     PAGE_BYTES = 4096,
     CHECKED_RECEIVE_BYTES = 64 * 1024 * 1024,
 };
@@ -142,29 +142,12 @@ static void choose_working_set(struct point *p)
         p->working_set = stride * max64(p->working_set / stride, 1);
 }
 
-/*
- * max_qp_wr counts a device's smallest WQEs, and a send queue reserves space for the largest that it may get.
- * These are the sizes on mlx5, where a connected QP of classic verbs must also have space to bind a memory
- * window, and one of extended verbs for a remote address.
- */
-static int64_t reserved_blocks(const struct point *p, int64_t data_bytes)
-{
-    enum { BLOCK = 64, DATAGRAM_HEADER = 64, BIND_HEADER = 192, RDMA_HEADER = 32 };
-    int64_t header = RDMA_HEADER;
-
-    if (point_is_datagram(p))
-        header = DATAGRAM_HEADER;
-    else if (p->verbs == VERBS_CLASSIC)
-        header = BIND_HEADER;
-    return round_up(header + data_bytes, BLOCK) / BLOCK;
-}
-
 /* False if the space for inline data may be what makes the send queue too large for the device. */
 static bool send_queue_fits_inline(const struct point *p, const struct capabilities ends[2])
 {
-    const int64_t blocks = reserved_blocks(p, INLINE_HEADER_BYTES + p->size);
+    const int64_t blocks = wqe_reserved_blocks(p, INLINE_HEADER_BYTES + p->size);
 
-    if (blocks == reserved_blocks(p, 1))
+    if (blocks == wqe_reserved_blocks(p, 1))
         return true;
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++)
         if (blocks * layout_of(p, &ends[side], side).send_queue > ends[side].max_qp_wr)
@@ -181,7 +164,7 @@ static bool inlining_pays(const struct point *p, const struct capabilities ends[
     if (p->size > BOTH(max_inline) || !send_queue_fits_inline(p, ends))
         return false;
     if (point_times_round_trips(p) || p->batch == 1)
-        return wqe_bytes(p, true) <= BLUEFLAME_BYTES;
+        return wqe_bytes(p, true) <= LARGEST_BLUEFLAME;
     return p->size <= INLINE_IN_A_STREAM;
 }
 

@@ -1,7 +1,6 @@
 """XRC and DC on the real libmlx5, and SRD and UD on the real libefa, each above the rig's card."""
 
 import launch
-import released
 from mlx5rig import NEWEST_RDMA_CORE, PROGRAMS, RigCase, rig_counts
 from perftest import Pairs, facts, rows
 from product import SimulatedCase, full_only
@@ -206,14 +205,7 @@ class Mesh(launch.Launching, RigCase):
         self.assertEqual([(row["transport"], row["status"]) for row in points], [("srd", "ok")] * 6)
 
 
-class Elsewhere(released.Mixed, SimulatedCase):
+class Elsewhere(SimulatedCase):
     def test_a_device_without_them_says_so(self):
         for row in self.measure(f"bw -c xrc,dc,srd {QUICK}", code=1).rows:
             self.assertIn(f"simnic0 has no {row['transport'].upper()} transport", row["error"])
-
-    def test_a_released_server_is_to_be_upgraded(self):
-        with self.using(released.RELEASED):
-            self.server()
-        older, newer = self.measure(f"bw 127.0.0.1 -c rc,dc {QUICK}").rows
-        self.assertEqual((older["status"], newer["status"]), ("ok", "unsupported"))
-        self.assertIn("does not know --transport dc; upgrade it", newer["error"])

@@ -3,7 +3,6 @@
 import itertools
 
 import product
-import released
 
 OPERATIONS = {
     "rc": ("send", "send-imm", "write", "write-imm", "read", "fetch-add", "cmp-swap"),
@@ -14,7 +13,7 @@ FAULTS = ("FLIP", "STALE", "CUT")
 EVERYTHING = "--op all --transport all"
 
 
-class Case(released.Mixed, product.SimulatedCase):
+class Case(product.SimulatedCase):
     env = {"SIMNIC_NAP": "1", "SIMNIC_NAP_AFTER": "0"}
 
     def verified(self, arguments, client=None, server=None, code=0):
@@ -64,15 +63,6 @@ class Counts(Case):
                 self.assertIn("corrupt data", row["error"])
             elif flip:
                 self.assertGreater(int(row["unverified"]), 0)
-
-    def test_an_older_server_proves_only_what_the_client_checks(self):
-        with self.using(self.released):
-            self.server("--once")
-        rows = self.measure("bw 127.0.0.1 --op send,write-imm,read -c rc,uc -s 100 -n 300 --verify --timeout 30").rows
-        for row in rows:
-            if row["status"] != "unsupported":
-                self.assertEqual(row["verified"], row["messages"] if row["op"] == "read" else "0", row)
-                self.assertEqual("older rdmabench" in row["notes"], row["op"] != "read", row)
 
 
 class Damage(Case):

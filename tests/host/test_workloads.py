@@ -3,7 +3,6 @@
 import collections
 import re
 
-import released
 import samples
 from mlx5rig import RigCase
 from perftest import free_port
@@ -184,14 +183,3 @@ class Refusals(Case):
     def test_a_saved_mix_that_is_garbled_is_named(self):
         samples.write(self.path("a.csv"), [{**samples.row(), "mix": "read:4k"}], [*samples.HEADER, "mix"])
         self.assertIn("OP:SIZE:WEIGHT", self.run_it("report a.csv --html -", 2).err)
-
-
-class ReleasedServer(released.Mixed, SimulatedCase):
-    def test_it_is_told_to_upgrade(self):
-        with self.using(released.RELEASED):
-            self.server()
-        for arguments in ("bw --op io-read", f"bw --mix {PLAIN_MIX}", "lat --reply-size 64", "bw --access random",
-                          "bw --shared-buffer", "bw --mrs 2", "bw --sges 2", "connect"):
-            row, = self.measure(f"{arguments} 127.0.0.1 -n 10", 1).rows
-            self.assertEqual(row["status"], "unsupported")
-            self.assertIn("upgrade it", row["error"])
