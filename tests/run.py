@@ -2,16 +2,25 @@
 """tests/run.py [--jobs N] FOLDER [NAME... | -MODULE...]
 
 Runs the unittest cases in FOLDER: the named modules, classes and methods, or every test_*.py but those with a minus.
-A module's name may hold a *. With --jobs, N classes run at a time, each in a process of its own.
+A module's name may hold a *. With --jobs, N classes run at a time, each in a network namespace of its own.
 Prints `ok NAME` or `not ok NAME` as each ends. A test that is skipped or expected to fail has failed.
 """
 
+import ctypes
+import fcntl
 import fnmatch
 import itertools
 import os
+import pathlib
+import socket
+import struct
 import sys
 import time
 import unittest
+
+CLONE_NEWUSER, CLONE_NEWNET = 0x10000000, 0x40000000
+SIOCSIFFLAGS, IFF_UP = 0x8914, 1
+SOME_FAILED = 3
 
 
 def cpu_seconds() -> float:
@@ -80,6 +89,18 @@ def run_here(tests: list[unittest.TestCase]) -> bool:
     return bool(result.passed) and not result.failed
 
 
+def enter_own_network() -> None:
+    """Ports, and the cores that a running rdmabench has claimed, belong to a network namespace."""
+    user, group = os.geteuid(), os.getegid()
+    if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNET | (CLONE_NEWUSER if user else 0)):
+        raise OSError(ctypes.get_errno(), "cannot make a network namespace")
+    if user:
+        for name, text in ("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1"):
+            pathlib.Path("/proc/self", name).write_text(text)
+    with socket.socket() as handle:
+        fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+
+
 def run_in_parallel(tests: list[unittest.TestCase], jobs: int) -> bool:
     waiting = [list(group) for _, group in itertools.groupby(tests, type)]
     running = {}
@@ -89,19 +110,21 @@ def run_in_parallel(tests: list[unittest.TestCase], jobs: int) -> bool:
             group = waiting.pop(0)
             child = os.fork()
             if not child:
-                sys.exit(0 if run_here(group) else 1)
+                enter_own_network()
+                sys.exit(0 if run_here(group) else SOME_FAILED)
             running[child] = group[0].id().rpartition(".")[0]
             continue
         child, status = os.wait()
         name = running.pop(child)
         all_passed = all_passed and status == 0
-        if os.WIFSIGNALED(status):
-            Lines().report(name, [f"was ended by signal {os.WTERMSIG(status)}"])
+        code = os.waitstatus_to_exitcode(status)
+        if code not in (0, SOME_FAILED):
+            Lines().report(name, [f"broke off with status {code}"])
     return all_passed
 
 
 def main(arguments: list[str]) -> int:
-    jobs = 1
+    jobs = 0
     if len(arguments) > 1 and arguments[0] == "--jobs" and arguments[1].isdigit():
         jobs, arguments = int(arguments[1]), arguments[2:]
     if not arguments or not os.path.isdir(arguments[0]):
@@ -117,7 +140,7 @@ def main(arguments: list[str]) -> int:
     names = [match for name in names for match in sorted(fnmatch.filter(modules, name)) or [name]]
     loading = Lines()
     tests = tests_in(unittest.TestSuite(load(name, loading) for name in names or sorted(modules)))
-    all_passed = run_in_parallel(tests, jobs) if jobs > 1 else run_here(tests)
+    all_passed = run_in_parallel(tests, jobs) if jobs else run_here(tests)
     return 0 if all_passed and not loading.failed else 1
 
 
