@@ -1,3 +1,4 @@
+/* The names of the link layers, and whether two ends are one port. */
 #include "config/capabilities.h"
 
 #include <string.h>

@@ -9,7 +9,6 @@ enum link_layer { LINK_LAYER_IB, LINK_LAYER_ROCE, LINK_LAYER_IWARP, LINK_LAYER_E
 
 extern const char *const link_layer_names[], *const link_layer_titles[];
 
-/* Raised with each release that adds a setting, or a word of one, that the server must know. */
 enum { FEATURE_LEVEL = 1 };
 
 /* As the device answered when asked. Every number is an int64_t, because the struct crosses the wire. */
@@ -26,13 +25,12 @@ struct capabilities {
     int64_t has_transport[TRANSPORT_COUNT];  /* that of RC does not cross the wire: all but EFA have it */
     int64_t max_srd_read, max_srd_write;     /* bytes, or 0; a send is bound by max_message */
     int64_t line_mbit, pcie_mbit, numa_node; /* UNSET where unknown */
-    int64_t bond_members;  /* line_mbit is their sum, and a QP uses only one; UNSET for a plain port */
-    int64_t feature_level; /* of its rdmabench: it knows the settings up to this level. UNSET stands for 0 */
+    int64_t bond_members; /* line_mbit is their sum, and a QP uses only one; UNSET for a plain port */
+    int64_t feature_level;
     int64_t gpu_memory;
     int64_t is_software;
-    int64_t max_sge, max_read_sge; /* UNSET from a released peer */
-    int64_t steers_by_flow_label;  /* its GID is RoCE v2, so the flow label sets the UDP source port */
-    int64_t numbers_uc_writes;     /* with --verify, each UC write-imm of a stream has bytes of its own */
+    int64_t max_sge, max_read_sge;
+    int64_t steers_by_flow_label; /* its GID is RoCE v2, so the flow label sets the UDP source port */
 };
 
 bool ends_share_a_port(const struct capabilities ends[2]);

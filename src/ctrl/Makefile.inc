@@ -5,10 +5,14 @@ librdmabench_a_SOURCES += \
 	src/ctrl/cm.h \
 	src/ctrl/connect.c \
 	src/ctrl/connect.h \
+	src/ctrl/greeting.c \
+	src/ctrl/greeting.h \
 	src/ctrl/hello.c \
 	src/ctrl/hello.h \
 	src/ctrl/iwarp_cm.c \
 	src/ctrl/iwarp_cm.h \
+	src/ctrl/key.c \
+	src/ctrl/key.h \
 	src/ctrl/listen.c \
 	src/ctrl/listen.h \
 	src/ctrl/messages.c \

@@ -1,3 +1,4 @@
+/* The control connection's thread, which frames messages, sends heartbeats and explains a lost peer. */
 #include "ctrl/channel.h"
 
 #include "ctrl/hello.h"
@@ -31,13 +32,14 @@ struct ctrl {
     struct message inbox[INBOX_SLOTS];
     size_t inbox_count;
     bool peer_is_rdmabench; /* it has sent a valid frame header */
-    bool transport_failed;
+    bool transport_failed, has_delivered;
     bool limits_until_plan, has_plan, obeys_stop;
     int64_t stop_seen_at; /* or 0 */
     char goodbye[ERROR_SIZE];
     int64_t timeout, received_at, heartbeat_at, close_by;
-    int64_t delivered_at; /* the last time at which everything sent had been delivered */
-    int64_t ran_at;       /* when the thread last ran */
+    int64_t delivered_at;      /* the last time at which everything sent had been delivered */
+    int64_t first_delivery_by; /* or 0 */
+    int64_t ran_at;            /* when the thread last ran */
     int64_t stopped_for,
         resumed_at; /* the latest time for which it did not run, if the peer could have timed out */
     enum ctrl_state state;
@@ -57,8 +59,7 @@ static bool accept_frame(struct ctrl *ctrl, const struct frame *frame, struct er
 {
     struct error ended;
 
-    if (frame->type == MESSAGE_HEARTBEAT ||
-        (frame->type >= MESSAGE_SKIPPABLE && frame->type != MESSAGE_CLIENT_INTERVAL))
+    if (frame->type == MESSAGE_HEARTBEAT || frame->type >= MESSAGE_SKIPPABLE)
         return true;
     if (frame->type == MESSAGE_GOODBYE || frame->type == MESSAGE_REFUSAL) {
         error_set(&ended, STATUS_FAILED, "%s %s%.*s", ctrl->peer,
@@ -112,19 +113,34 @@ static void explain_other_protocol(const struct ctrl *ctrl, struct error *error)
               ctrl->peer);
 }
 
-/* A peer that closes the connection after a long silence from this host has timed out, not crashed. */
+/*
+ * A connection that closes without a goodbye shows a crash only if packets passed both ways until then.
+ * Otherwise the peer, whose timeout may be the shorter, has given up, and its goodbye was lost.
+ */
 static void explain_loss(const struct ctrl *ctrl, struct error *lost)
 {
-    const int64_t undelivered_for = now_ns() - ctrl->delivered_at;
+    const int64_t undelivered_for = now_ns() - ctrl->delivered_at, silent_for = now_ns() - ctrl->received_at;
+    const int64_t too_long = min64(ctrl->timeout / 2, 3 * HEARTBEAT_PERIOD);
+    const bool was_closed = lost->symptom && ctrl->peer_is_rdmabench;
 
     if (ctrl->stopped_for && now_ns() - ctrl->resumed_at < ctrl->timeout)
         fail(lost, "this process was stopped for %s, and the peer gave up; --timeout waits longer",
              show_time((double)ctrl->stopped_for).text);
-    else if (lost->symptom && ctrl->peer_is_rdmabench && undelivered_for > ctrl->timeout / 2)
+    else if (was_closed && undelivered_for > too_long)
         fail(lost,
              "the peer closed the connection after receiving nothing from this host for %s: the link is "
              "down, or this process was stopped",
              show_time((double)undelivered_for).text);
+    else if (was_closed && silent_for > too_long)
+        fail(lost,
+             "it closed the connection after a silence of %s: a link was down, or it was stopped and then "
+             "killed",
+             show_time((double)silent_for).text);
+    else if (was_closed)
+        text_append(lost->text, sizeof lost->text, "; it has crashed or was killed");
+    else if (lost->symptom)
+        text_append(lost->text, sizeof lost->text,
+                    ", before its first message: it has ended, or a path is dead");
     lost->symptom = false;
     error_prefix(lost, "lost %s: ", ctrl->peer);
     if (!ctrl->peer_is_rdmabench)
@@ -169,6 +185,7 @@ static void exchange(struct ctrl *ctrl)
         end_ctrl(ctrl, CTRL_BROKEN, &lost);
     } else if (has_delivered_all(ctrl)) {
         ctrl->delivered_at = now_ns();
+        ctrl->has_delivered = true;
     }
 }
 
@@ -176,6 +193,14 @@ static void check_silence(struct ctrl *ctrl)
 {
     struct error silent;
 
+    if (ctrl->first_delivery_by && !ctrl->has_delivered && !ctrl->peer_is_rdmabench &&
+        now_ns() >= ctrl->first_delivery_by) {
+        fail_with(
+            &silent, ERROR_NOT_YET,
+            "%s accepted the connection, but no packet passes on it: a link is down, or drops RC packets",
+            ctrl->peer);
+        end_ctrl(ctrl, CTRL_SILENT, &silent);
+    }
     if (now_ns() - ctrl->received_at < ctrl->timeout)
         return;
     error_set(&silent, STATUS_FAILED, "%s has been silent for %s: %s; --timeout waits longer", ctrl->peer,
@@ -314,6 +339,13 @@ void ctrl_limit_until_plan(struct ctrl *ctrl)
     pthread_mutex_unlock(&ctrl->lock);
 }
 
+void ctrl_expect_delivery(struct ctrl *ctrl, int64_t within)
+{
+    pthread_mutex_lock(&ctrl->lock);
+    ctrl->first_delivery_by = now_ns() + within;
+    pthread_mutex_unlock(&ctrl->lock);
+}
+
 void ctrl_obey_stop(struct ctrl *ctrl)
 {
     pthread_mutex_lock(&ctrl->lock);
@@ -397,15 +429,14 @@ void ctrl_break(struct ctrl *ctrl, enum ctrl_state state, const struct error *ca
     pthread_mutex_unlock(&ctrl->lock);
 }
 
-bool ctrl_await(struct ctrl *ctrl, enum message_type type, int64_t timeout_ns, struct message *message,
-                struct error *error)
+bool ctrl_await_any(struct ctrl *ctrl, int64_t timeout_ns, struct message *message, struct error *error)
 {
     const int64_t deadline = now_ns() + timeout_ns;
 
     for (;;) {
         waker_clear(ctrl->owner_waker);
         if (ctrl_take(ctrl, message))
-            break;
+            return true;
         if (ctrl_state(ctrl, error) != CTRL_OPEN)
             return false;
         if (stop_requested())
@@ -415,6 +446,13 @@ bool ctrl_await(struct ctrl *ctrl, enum message_type type, int64_t timeout_ns, s
                         show_duration(timeout_ns).text);
         sleep_on_one(ctrl->owner_waker, POLLIN, deadline);
     }
+}
+
+bool ctrl_await(struct ctrl *ctrl, enum message_type type, int64_t timeout_ns, struct message *message,
+                struct error *error)
+{
+    if (!ctrl_await_any(ctrl, timeout_ns, message, error))
+        return false;
     if (message->type == type)
         return true;
     buffer_free(&message->body);

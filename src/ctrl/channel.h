@@ -30,6 +30,12 @@ struct ctrl *ctrl_open(struct ctrl_transport *transport, const char *peer, int64
 /* Refuses large messages until a plan has come, so that a connection without a test holds little memory. */
 void ctrl_limit_until_plan(struct ctrl *ctrl);
 
+/*
+ * Fails with ERROR_NOT_YET if in this time nothing has come and nothing has been delivered. Such a connection
+ * has fallen on a dead path, and a new one may take another.
+ */
+void ctrl_expect_delivery(struct ctrl *ctrl, int64_t within);
+
 /* Once the process is asked to stop, the peer has a short time to end its point. Then the channel fails. */
 void ctrl_obey_stop(struct ctrl *ctrl);
 
@@ -53,6 +59,8 @@ enum ctrl_state ctrl_state(struct ctrl *ctrl, struct error *error);
 /* Ends the connection, for a fault that only the caller can detect. */
 void ctrl_break(struct ctrl *ctrl, enum ctrl_state state, const struct error *cause);
 
+/* Waits for the next message, whatever its type. */
+bool ctrl_await_any(struct ctrl *ctrl, int64_t timeout_ns, struct message *message, struct error *error);
 bool ctrl_await(struct ctrl *ctrl, enum message_type type, int64_t timeout_ns, struct message *message,
                 struct error *error);
 

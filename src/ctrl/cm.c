@@ -1,3 +1,4 @@
+/* Waits for rdma_cm's events, and turns its errors into their causes. */
 #include "ctrl/cm.h"
 
 #include "util/clock.h"

@@ -1,3 +1,4 @@
+/* Tries each of a server's addresses, through the device that was named, until one connects. */
 #include "ctrl/connect.h"
 
 #include "ctrl/cm.h"
@@ -79,7 +80,7 @@ static struct rdma_cm_id *resolve(const struct connect_args *args, const union a
     return NULL;
 }
 
-static bool closest_address(const char *device, const union address *peer, struct subnet *own)
+bool closest_rdma_address(const char *device, const union address *peer, struct rdma_address *own)
 {
     struct rdma_address *list;
     const size_t count = addresses_list(&list);
@@ -90,7 +91,7 @@ static bool closest_address(const char *device, const union address *peer, struc
 
         if (closeness > best && port_name_matches(&list[i].port, device)) {
             best = closeness;
-            *own = list[i].subnet;
+            *own = list[i];
         }
     }
     free(list);
@@ -102,16 +103,16 @@ static bool closest_address(const char *device, const union address *peer, struc
 static enum attempt try_other_device(const struct connect_args *args, const char *routed,
                                      struct connection *connection, struct error *error)
 {
-    struct subnet own;
+    struct rdma_address own;
 
-    if (args->source || !closest_address(args->to->device, args->peer, &own)) {
+    if (args->source || !closest_rdma_address(args->to->device, args->peer, &own)) {
         fail(error,
              "--device names %s, but %s is reached through %s; name that device, or give an address on %s's "
              "network",
              args->to->device, address_host(args->peer).text, routed, args->to->device);
         return ATTEMPT_FAILED;
     }
-    struct rdma_cm_id *id = resolve(args, &own.address, error);
+    struct rdma_cm_id *id = resolve(args, &own.subnet.address, error);
     const enum attempt unresolved = now_ns() >= args->deadline ? ATTEMPT_RETRY : ATTEMPT_FAILED;
     const enum attempt result = id ? connect_resolved(args, id, connection, error) : unresolved;
     if (result != ATTEMPT_DONE)

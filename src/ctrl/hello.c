@@ -1,3 +1,4 @@
+/* Encodes and decodes frame headers, and the private data of rdma_cm. */
 #include "ctrl/hello.h"
 
 #include "util/text.h"
@@ -28,8 +29,9 @@ bool frame_peek(struct bytes in, struct frame *frame, struct error *error)
     const size_t length = bytes_take_number(&in, 3);
     if (length > LARGEST_MESSAGE)
         return protocol_error(error, "a control message of %zu bytes is oversized", length);
-    if (frame->type > MESSAGE_GOODBYE && frame->type < MESSAGE_SKIPPABLE)
+    if (frame->type >= MESSAGE_TYPES && frame->type < MESSAGE_SKIPPABLE)
         return protocol_error(error, "a control message has the unknown type %d", frame->type);
+    frame->size = length;
     frame->body = bytes_take(&in, length);
     frame->whole = !in.overrun;
     return true;
@@ -46,16 +48,22 @@ void hello_encode(uint8_t data[HELLO_SIZE], const struct hello *hello)
     put_number(data + 12, hello->cookie, 8);
 }
 
+bool protocol_matches(int version, struct error *error)
+{
+    if (version == PROTOCOL_VERSION)
+        return true;
+    return fail_with(
+        error, ERROR_REJECTED,
+        "the peer uses protocol version %d and this host uses version %d; upgrade the older rdmabench",
+        version, PROTOCOL_VERSION);
+}
+
 bool hello_decode(struct bytes data, struct hello *hello, struct error *error)
 {
     if (data.size < HELLO_SIZE || bytes_take_number(&data, 4) != WIRE_MAGIC)
         return fail(error, "it is not rdmabench; perftest and rping use other protocols");
-    const int version = (int)bytes_take_number(&data, 2);
-    if (version != PROTOCOL_VERSION)
-        return fail(
-            error,
-            "the peer uses protocol version %d and this host uses version %d; upgrade the older rdmabench",
-            version, PROTOCOL_VERSION);
+    if (!protocol_matches((int)bytes_take_number(&data, 2), error))
+        return false;
     hello->kind = (enum hello_kind)bytes_take_number(&data, 2);
     hello->index = (uint32_t)bytes_take_number(&data, 4);
     hello->cookie = bytes_take_number(&data, 8);

@@ -17,6 +17,7 @@ enum { FRAME_HEADER = 8, LARGEST_MESSAGE = 4 << 20 };
 struct frame {
     bool whole; /* the whole body has arrived */
     enum message_type type;
+    size_t size; /* of the body, once the header has arrived */
     struct bytes body;
 };
 
@@ -42,6 +43,9 @@ struct hello {
     uint32_t index;
     uint64_t cookie;
 };
+
+/* Otherwise the error says to upgrade. */
+bool protocol_matches(int version, struct error *error);
 
 void hello_encode(uint8_t data[HELLO_SIZE], const struct hello *hello);
 bool hello_decode(struct bytes data, struct hello *hello, struct error *error);

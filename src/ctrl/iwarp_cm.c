@@ -1,3 +1,4 @@
+/* Accepts and connects iWARP's data QPs, each with the point's cookie. */
 #include "ctrl/iwarp_cm.h"
 
 #include "util/clock.h"

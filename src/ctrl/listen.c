@@ -1,3 +1,4 @@
+/* Listens on rdma_cm ids or TCP sockets, and turns a request into a control connection. */
 #include "ctrl/listen.h"
 
 #include "ctrl/cm.h"
@@ -91,8 +92,11 @@ static bool next_over_cm(struct listener *l, struct conn_request *request, struc
         if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL)
             return fail(error, "the device that it listened on was removed");
     } while (event.type != RDMA_CM_EVENT_CONNECT_REQUEST);
-    *request = (struct conn_request){
-        .id = event.id, .socket = -1, .peer = address_from(rdma_get_peer_addr(event.id))};
+    *request =
+        (struct conn_request){.id = event.id,
+                              .socket = -1,
+                              .peer = address_from(rdma_get_peer_addr(event.id)),
+                              .is_over_tcp = event.id->verbs->device->transport_type == IBV_TRANSPORT_IWARP};
     if (!hello_decode(cm_private_data(&event), &hello, &request->reject_reason))
         return true;
     request->is_probe = hello.kind == HELLO_PROBE;
@@ -110,7 +114,8 @@ static bool next_over_tcp(const struct listener *l, struct conn_request *request
         const int socket = accept4(l->fds[i].fd, &peer.any, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
         if (socket >= 0) {
-            *request = (struct conn_request){.socket = socket, .peer = address_from(&peer.any)};
+            *request =
+                (struct conn_request){.socket = socket, .peer = address_from(&peer.any), .is_over_tcp = true};
             return true;
         }
         if (errno == EMFILE || errno == ENFILE) /* the socket stays readable: do not spin on it */

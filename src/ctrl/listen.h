@@ -19,6 +19,7 @@ struct conn_request {
     int socket;
     union address peer;
     bool is_probe;
+    bool is_over_tcp;           /* a socket, or iWARP: any host of the internet could have sent it */
     struct error reject_reason; /* set if its private data is not acceptable */
 };
 

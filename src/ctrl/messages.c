@@ -1,3 +1,4 @@
+/* The tables of each message's fields, and the encoding of plans and histograms. */
 #include "ctrl/messages.h"
 
 #include "config/settings.h"
@@ -8,6 +9,9 @@
 /* Small enough that sums of a peer's numbers cannot overflow. */
 #define LARGE (INT64_C(1) << 60)
 
+/* One more would be the QP number of multicast. */
+enum { LARGEST_QPN = 0xfffffe };
+
 #define NUMBER(name, member, limit) name, TLV_NUMBER, offsetof(MESSAGE, member), limit, false
 #define OPTIONAL(name, member, limit) name, TLV_NUMBER, offsetof(MESSAGE, member), limit, true
 #define TEXT(name, member) name, TLV_TEXT, offsetof(MESSAGE, member), sizeof((MESSAGE *)0)->member, true
@@ -15,7 +19,6 @@
 
 #define MESSAGE struct caps_msg
 static const struct tlv_field caps_msg_fields[] = {
-    {NUMBER("protocol", protocol, INT32_MAX)},
     {TEXT("host", capabilities.host)},
     {TEXT("version", capabilities.version)},
     {TEXT("device", capabilities.device)},
@@ -41,7 +44,7 @@ static const struct tlv_field caps_msg_fields[] = {
     {OPTIONAL("numa-node", capabilities.numa_node, INT32_MAX)},
     {OPTIONAL("gpu-memory", capabilities.gpu_memory, 1)},
     {OPTIONAL("software", capabilities.is_software, 1)},
-    {OPTIONAL("numbers-uc-writes", capabilities.numbers_uc_writes, 1)},
+    {OPTIONAL("lacks-extended-ud", capabilities.lacks_extended_ud, 1)},
     {OPTIONAL("direct", capabilities.has_direct, 1)},
     {OPTIONAL("prefers-classic", capabilities.prefers_classic, 1)},
     {OPTIONAL("bond-members", capabilities.bond_members, UINT16_MAX)},
@@ -53,7 +56,6 @@ static const struct tlv_field caps_msg_fields[] = {
     {OPTIONAL("max-srd-write", capabilities.max_srd_write, UINT32_MAX)},
     {OPTIONAL("max-sge", capabilities.max_sge, INT32_MAX)},
     {OPTIONAL("max-read-sge", capabilities.max_read_sge, INT32_MAX)},
-    {OPTIONAL("feature-level", capabilities.feature_level, INT32_MAX)},
     {NUMBER("lid", lid, UINT16_MAX)},
     {NUMBER("wants-grh", wants_grh, 1)},
     {TEXT("gid", gid)},
@@ -64,6 +66,36 @@ static const struct tlv_field caps_msg_fields[] = {
     {TEXT("wanted-gpu", wanted_gpu)},
     {OPTIONAL("wants-rails", wants_rails, 1)},
     {TEXT("rails", rails)},
+    {TEXT("kernel", kernel)},
+    {OPTIONAL("process", process, INT64_MAX)},
+    {TEXT("gid-offers", gid_offers)},
+    {OPTIONAL("gid-is-named", gid_is_named, 1)},
+    {TEXT("wanted-address", wanted_address)},
+    {OPTIONAL("wants-exclusive", wants_exclusive, 1)},
+    {OPTIONAL("wanted-gid-index", wanted_gid_index, UINT8_MAX)},
+    {OPTIONAL("wants-proof", wants_proof, 1)},
+    {0},
+};
+#undef MESSAGE
+
+#define MESSAGE struct probe_msg
+static const struct tlv_field probe_msg_fields[] = {
+    {NUMBER("qpn", qpn, LARGEST_QPN)},
+    {OPTIONAL("tos", tos, UINT8_MAX)},
+    {OPTIONAL("sl", sl, 15)},
+    {OPTIONAL("pkey-index", pkey_index, UINT16_MAX)},
+    {OPTIONAL("hop-limit", hop_limit, UINT8_MAX)},
+    {NUMBER("within", within, MAX_TIMEOUT_SECONDS *SECOND)},
+    {NUMBER("wants-headers", wants_headers, 1)},
+    {0},
+};
+#undef MESSAGE
+
+#define MESSAGE struct probe_report
+static const struct tlv_field probe_report_fields[] = {
+    {OPTIONAL("nonce", nonce, INT64_MAX)},
+    {OPTIONAL("tos", tos, UINT8_MAX)},
+    {OPTIONAL("hop-limit", hop_limit, UINT8_MAX)},
     {0},
 };
 #undef MESSAGE
@@ -118,8 +150,7 @@ static const struct tlv_field side_result_fields[] = {
     {OPTIONAL("empty-poll-ppm", side_result.stats.empty_poll_ppm, MILLION)},
     {OPTIONAL("involuntary-switches", side_result.stats.involuntary_switches, LARGE)},
     {BYTES("histogram", histogram)},
-#define COUNTER(id, member, position, wire_name, ...) \
-    {OPTIONAL(wire_name, side_result.counters.member, LARGE)},
+#define COUNTER(id, member, ...) {OPTIONAL(#member, side_result.counters.member, LARGE)},
 #include "stats/counters.def"
     {TEXT("cpus", side_result.cpus)},
     {TEXT("gpu", side_result.gpu)},
@@ -128,6 +159,7 @@ static const struct tlv_field side_result_fields[] = {
     {OPTIONAL("shares-cores", side_result.shares_cores, 1)},
     {OPTIONAL("far-from-device", side_result.far_from_device, 1)},
     {OPTIONAL("ended-early", side_result.ended_early, 1)},
+    {OPTIONAL("other-clients", side_result.other_clients, INT32_MAX)},
     {OPTIONAL("order-unknown", side_result.order_unknown, 1)},
     {OPTIONAL("lacks-thread-domain", side_result.lacks_thread_domain, 1)},
     {OPTIONAL("priority-unknown", side_result.priority_unknown, 1)},
@@ -144,39 +176,42 @@ void caps_msg_encode(struct buffer *out, const struct caps_msg *caps)
 
 bool caps_msg_decode(struct bytes in, struct caps_msg *caps, struct error *error)
 {
-    const bool ok = tlv_decode(in, caps_msg_fields, caps, error);
-
-    if (caps->protocol != UNSET && caps->protocol != PROTOCOL_VERSION)
-        return fail(
-            error,
-            "the peer uses protocol version %d and this host uses version %d; upgrade the older rdmabench",
-            (int)caps->protocol, PROTOCOL_VERSION);
-    if (!ok)
+    if (!tlv_decode(in, caps_msg_fields, caps, error))
         return false;
     if (caps->capabilities.mtu < 256)
         return protocol_error(error, "the peer reports an MTU below 256");
     return true;
 }
 
-/* Two settings keep the names that protocol 1 gave them. The second has the opposite sense on the wire. */
-#define ODP_ON_THE_WIRE "on-demand"
-#define STRICT_ORDER_ON_THE_WIRE "strict-order"
+void probe_msg_encode(struct buffer *out, const struct probe_msg *probe)
+{
+    tlv_encode(out, probe_msg_fields, probe);
+}
+
+bool probe_msg_decode(struct bytes in, struct probe_msg *probe, struct error *error)
+{
+    return tlv_decode(in, probe_msg_fields, probe, error);
+}
+
+void probe_report_encode(struct buffer *out, const struct probe_report *report)
+{
+    tlv_encode(out, probe_report_fields, report);
+}
+
+bool probe_report_decode(struct bytes in, struct probe_report *report, struct error *error)
+{
+    return tlv_decode(in, probe_report_fields, report, error);
+}
 
 void plan_encode(struct buffer *out, const struct point *point)
 {
     for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++) {
         const int64_t value = setting_get(setting, point);
 
-        /* A released server would refuse the name, also with a value that changes nothing. */
-        if (setting->is_client_only || (setting->level && value == setting->default_value))
+        if (setting->is_client_only || value == UNSET)
             continue;
-
         if (setting == SETTING_OF(mix))
             tlv_put_bytes(out, setting->name, true, mix_text(value), strlen(mix_text(value)));
-        else if (setting == SETTING_OF(odp))
-            tlv_put_number(out, ODP_ON_THE_WIRE, true, value);
-        else if (setting == SETTING_OF(relaxed_ordering))
-            tlv_put_number(out, STRICT_ORDER_ON_THE_WIRE, true, value == UNSET ? UNSET : !value);
         else
             tlv_put_number(out, setting->name, true, value);
     }
@@ -194,16 +229,9 @@ static bool take_mix(struct bytes value, struct point *point, struct error *erro
 
 static bool take_setting(const struct tlv_item *item, struct point *point, struct error *error)
 {
-    const bool is_odp = !strcmp(item->name, ODP_ON_THE_WIRE);
-    const struct setting *setting = is_odp ? SETTING_OF(odp) : setting_named(item->name);
+    const struct setting *setting = setting_named(item->name);
     int64_t value;
 
-    if (!strcmp(item->name, STRICT_ORDER_ON_THE_WIRE)) {
-        if (!tlv_number(item, 1, &value, error))
-            return false;
-        point->relaxed_ordering = !value;
-        return true;
-    }
     if (!setting)
         return tlv_skip(item, error);
     if (setting == SETTING_OF(mix))
@@ -321,6 +349,7 @@ void side_result_clear(struct side_result *side_result)
     side_stats_clear(&side_result->stats, 1);
     side_result->counters = counters_unknown();
     side_result->numa_node = UNSET;
+    side_result->other_clients = UNSET;
 }
 
 void side_result_encode(struct buffer *out, const struct side_result *side_result)

@@ -9,43 +9,71 @@
 #include "stats/side_stats.h"
 
 /* Raised only for a change that an older peer could neither skip nor refuse by name. */
-enum { PROTOCOL_VERSION = 1 };
+enum { PROTOCOL_VERSION = 2 };
 
+/* The first three keep their numbers in every version, so that a peer of another can be told to upgrade. */
 enum message_type {
     MESSAGE_HEARTBEAT,
-    MESSAGE_CAPS,
-    MESSAGE_REFUSAL, /* the body is the reason, as text */
+    MESSAGE_GREETING, /* see ctrl/greeting.h */
+    MESSAGE_REFUSAL,  /* the body is the reason, as text */
     MESSAGE_PLAN,
     MESSAGE_STEP,
     MESSAGE_SAMPLE, /* asks for an interval */
     MESSAGE_INTERVAL,
     MESSAGE_END,
-    MESSAGE_GOODBYE,         /* the body is empty, or says why the client's run failed */
-    MESSAGE_SKIPPABLE = 128, /* and above: for later versions */
-    MESSAGE_PORT_LIST =
-        MESSAGE_SKIPPABLE,   /* the only message of a connection of its own; see ctrl/port_list.h */
+    MESSAGE_GOODBYE, /* the body is empty, or says why the client's run failed */
+    MESSAGE_PROOF,   /* the body is a MAC */
+    MESSAGE_CAPS,
+    MESSAGE_WAIT, /* in place of the server's caps, until the client's turn; the body says why, as text */
+    MESSAGE_KEYED_PORT_LIST, /* a port list, after the greeting */
     MESSAGE_CLIENT_INTERVAL, /* what the server cannot see of a two-way interval: the client's reads and
                                 writes */
+    MESSAGE_PROBE,           /* see session/datagrams.h */
+    MESSAGE_PROBE_REPORT,
+    MESSAGE_TYPES,
+    MESSAGE_SKIPPABLE = 128,               /* and above: a control connection ignores these */
+    MESSAGE_PORT_LIST = MESSAGE_SKIPPABLE, /* see ctrl/port_list.h */
 };
 
 enum { CPUS_TEXT_SIZE = 256, TEST_ARGS_SIZE = 2048, MAX_TIMEOUT_SECONDS = 600 };
 
-/* The first message of each end. The client sends first. */
+/* What each end sends after the greeting. The client sends first. */
 struct caps_msg {
-    int64_t protocol;
     struct capabilities capabilities;
     int64_t lid, wants_grh; /* with the GID: the port's address, for control over TCP */
     char gid[NAME_SIZE];
+    char kernel[NAME_SIZE];
+    int64_t
+        timeout; /* the client's --timeout, or the longest for which the server waits for a silent client */
     /* Under perftest's names: the test, and the options that concern both ends. */
     char test_args[TEST_ARGS_SIZE];
 
     /* From the client. */
-    int64_t timeout;
+    int64_t process;       /* a random number that all its sessions share */
+    char gid_offers[2048]; /* see session/gid_choice.h */
+    int64_t gid_is_named;
+    char
+        wanted_address[NAME_SIZE]; /* of the server's port, if the control connection takes another network */
     char wanted_device[NAME_SIZE], wanted_cpus[CPUS_TEXT_SIZE], wanted_gpu[NAME_SIZE];
-    int64_t wants_rails;
+    int64_t wants_rails, wants_exclusive;
 
-    /* From the server, if asked: "DEVICE ADDRESS up;" or "... down;" for each address. */
-    char rails[8192];
+    /* From the server. */
+    int64_t wanted_gid_index; /* of the client's offers, or UNSET */
+    int64_t wants_proof;      /* of the client's address */
+    char rails[8192];         /* if asked: "DEVICE ADDRESS up;" or "... down;" for each address */
+};
+
+/* The client asks for probes, and the server answers with the same fields and its own QP number. */
+struct probe_msg {
+    int64_t qpn;
+    int64_t tos, sl, pkey_index, hop_limit; /* or UNSET */
+    int64_t within;                         /* time */
+    int64_t wants_headers;                  /* otherwise only the server sends, one datagram at a time */
+};
+
+/* What arrived at one end. All are UNSET if nothing did. */
+struct probe_report {
+    int64_t nonce, tos, hop_limit;
 };
 
 /* Both ends send each step of a point, and wait for the other's. */
@@ -70,7 +98,8 @@ struct side_result {
     struct counters counters;
     char cpus[CPUS_TEXT_SIZE], gpu[2 * NAME_SIZE], mapped_file[2 * NAME_SIZE];
     int64_t numa_node, shares_cores, far_from_device, order_unknown;
-    int64_t ended_early; /* the status is STATUS_INTERRUPTED because the client planned to stop here */
+    int64_t ended_early;   /* the status is STATUS_INTERRUPTED because the client planned to stop here */
+    int64_t other_clients; /* the most that the server's port had during the point, or UNSET */
     int64_t lacks_thread_domain;  /* the device has them, and gave a thread none */
     int64_t priority_unknown;     /* rdma_cm could not give the SL for the ToS */
     struct bytes qp_counts;       /* see session/per_qp.h; valid only while the point runs */
@@ -79,6 +108,11 @@ struct side_result {
 
 void caps_msg_encode(struct buffer *out, const struct caps_msg *caps);
 bool caps_msg_decode(struct bytes in, struct caps_msg *caps, struct error *error);
+
+void probe_msg_encode(struct buffer *out, const struct probe_msg *probe);
+bool probe_msg_decode(struct bytes in, struct probe_msg *probe, struct error *error);
+void probe_report_encode(struct buffer *out, const struct probe_report *report);
+bool probe_report_decode(struct bytes in, struct probe_report *report, struct error *error);
 
 void plan_encode(struct buffer *out, const struct point *point);
 

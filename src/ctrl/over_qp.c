@@ -1,3 +1,4 @@
+/* Carries the control connection's bytes in SENDs, with credits. */
 #include "ctrl/over_qp.h"
 
 #include "ctrl/cm.h"
@@ -44,6 +45,14 @@ static bool post_receive(struct control_qp *c, uint64_t slot, struct error *erro
     return true;
 }
 
+/* iWARP flushes a QP whose TCP connection was closed. Elsewhere a flush follows the QP's own failure. */
+static bool qp_failed(const struct control_qp *c, struct error *error)
+{
+    if (c->id->verbs->device->transport_type == IBV_TRANSPORT_IWARP)
+        return ctrl_closed_by_peer(error);
+    return fail(error, "the control QP has failed: the peer is gone, or a link is or was down");
+}
+
 static bool send_packet(struct control_qp *c, struct buffer *out, struct error *error)
 {
     const size_t size = out->size < PACKET_SIZE - PACKET_HEADER ? out->size : PACKET_SIZE - PACKET_HEADER;
@@ -67,7 +76,7 @@ static bool send_packet(struct control_qp *c, struct buffer *out, struct error *
     c->credits--;
     c->sent++;
     if (ibv_post_send(c->id->qp, &wr, &bad))
-        return ctrl_closed_by_peer(error);
+        return qp_failed(c, error);
     return true;
 }
 
@@ -101,12 +110,12 @@ static bool receive_packet(struct control_qp *c, const struct ibv_wc *wc, struct
     return post_receive(c, wc->wr_id, error);
 }
 
-static bool completion_failed(const struct ibv_wc *wc, struct error *error)
+static bool completion_failed(const struct control_qp *c, const struct ibv_wc *wc, struct error *error)
 {
     if (wc->wr_id != SEND_ID && receive_overflowed(wc))
         return protocol_error(error, "a control message is oversized");
     if (wc->status == IBV_WC_WR_FLUSH_ERR)
-        return ctrl_closed_by_peer(error);
+        return qp_failed(c, error);
     return fail(error, "the control QP reports '%s': the peer is gone or the link is down",
                 ibv_wc_status_str(wc->status));
 }
@@ -128,7 +137,7 @@ static bool poll_completions(struct control_qp *c, struct buffer *in, struct err
         if (count == 0)
             return true;
         if (wc.status != IBV_WC_SUCCESS)
-            return completion_failed(&wc, error);
+            return completion_failed(c, &wc, error);
         if (wc.wr_id == SEND_ID)
             c->completed++;
         else if (!receive_packet(c, &wc, in, error))
@@ -143,8 +152,11 @@ static bool still_connected(struct control_qp *c, struct error *error)
     while (cm_next_event(c->id->channel, 0, &event)) {
         if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL)
             return fail(error, "the device %s was removed", ibv_get_device_name(c->id->verbs->device));
-        if (event.type != RDMA_CM_EVENT_ESTABLISHED && event.type != RDMA_CM_EVENT_ADDR_CHANGE)
+        if (event.type == RDMA_CM_EVENT_DISCONNECTED)
             return ctrl_closed_by_peer(error);
+        if (event.type != RDMA_CM_EVENT_ESTABLISHED && event.type != RDMA_CM_EVENT_ADDR_CHANGE)
+            return fail(error, "rdma_cm reports %s: the peer gave up connecting, or a link is down",
+                        rdma_event_str(event.type));
     }
     return true;
 }

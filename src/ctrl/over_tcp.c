@@ -1,3 +1,4 @@
+/* TCP sockets that do not block, and the control connection's bytes on one. */
 #include "ctrl/over_tcp.h"
 
 #include "util/clock.h"

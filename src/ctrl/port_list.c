@@ -1,6 +1,8 @@
+/* Encodes a port list, and asks a server for one. */
 #include "ctrl/port_list.h"
 
 #include "config/capabilities.h"
+#include "ctrl/greeting.h"
 #include "ctrl/hello.h"
 #include "ctrl/over_tcp.h"
 #include "ctrl/tlv.h"
@@ -72,17 +74,15 @@ static void add_address(struct buffer *out, const struct rdma_address *entry)
 void port_list_encode(struct buffer *out, const struct port_list *list)
 {
     struct wire_list wire = {.port = list->port, .tcp = list->tcp, .is_bound = list->is_bound};
-    struct buffer addresses = {0}, body = {0};
+    struct buffer addresses = {0};
 
     text_copy(wire.host, sizeof wire.host, list->host);
     for (size_t i = 0; i < list->count; i++)
         add_address(&addresses, &list->addresses[i]);
     wire.addresses = buffer_bytes(&addresses);
-    tlv_encode(&body, list_fields, &wire);
-    frame_put(out, MESSAGE_PORT_LIST, buffer_bytes(&body));
-    out->failed |= addresses.failed || body.failed;
+    tlv_encode(out, list_fields, &wire);
+    out->failed |= addresses.failed;
     buffer_free(&addresses);
-    buffer_free(&body);
 }
 
 bool port_list_decode(struct bytes in, struct port_list *list, struct error *error)
@@ -115,12 +115,14 @@ bool port_list_decode(struct bytes in, struct port_list *list, struct error *err
     return true;
 }
 
+/* Reads no byte beyond the frame. */
 static bool receive_frame(int socket, int64_t deadline, struct buffer *in, struct frame *frame,
                           struct error *error)
 {
     for (;;) {
         uint8_t chunk[4096];
-        const ssize_t got = recv(socket, chunk, sizeof chunk, 0);
+        const size_t wanted = FRAME_HEADER + (in->size < FRAME_HEADER ? 0 : frame->size) - in->size;
+        const ssize_t got = recv(socket, chunk, wanted < sizeof chunk ? wanted : sizeof chunk, 0);
 
         if (got == 0 || (got < 0 && errno != EAGAIN))
             return fail(error, "it closed the connection");
@@ -135,19 +137,43 @@ static bool receive_frame(int socket, int64_t deadline, struct buffer *in, struc
     }
 }
 
-static bool take_answer(const struct frame *frame, uint16_t server_port, struct port_list *list,
-                        struct error *error)
+/* Owns the socket. */
+static bool ask_with_greeting(const struct destination *to, int socket, struct port_list *list,
+                              struct error *error)
 {
+    struct ctrl_transport *transport = tcp_transport(socket, error);
+    struct ctrl *ctrl = transport ? ctrl_open(transport, "it", to->timeout, error) : NULL;
+    struct message message;
+
+    if (!ctrl)
+        return false;
+    bool ok = greet_server(ctrl, to->key, true, to->timeout, error) &&
+              ctrl_await(ctrl, MESSAGE_KEYED_PORT_LIST, to->timeout, &message, error);
+    if (ok) {
+        ok = port_list_decode(buffer_bytes(&message.body), list, error);
+        buffer_free(&message.body);
+    }
+    ctrl_close(ctrl, NULL);
+    return ok;
+}
+
+/* Owns the socket. A server with a key starts as on any control connection, with a heartbeat. */
+static bool take_answer(const struct destination *to, int socket, const struct frame *frame,
+                        struct port_list *list, struct error *error)
+{
+    if (frame->type == MESSAGE_HEARTBEAT)
+        return ask_with_greeting(to, socket, list, error);
+    close(socket);
     if (frame->type == MESSAGE_REFUSAL)
         return fail_with(error, ERROR_REJECTED, "%.*s", (int)frame->body.size,
                          (const char *)frame->body.data);
-    if (frame->type != MESSAGE_PORT_LIST || !port_list_decode(frame->body, list, error) ||
-        list->port != server_port)
+    if (frame->type != MESSAGE_PORT_LIST || !port_list_decode(frame->body, list, error))
         return fail(error, "another program answers there");
     return true;
 }
 
-bool port_list_ask(const union address *server, int64_t deadline, struct port_list *list, struct error *error)
+bool port_list_ask(const struct destination *to, const union address *server, int64_t deadline,
+                   struct port_list *list, struct error *error)
 {
     union address address = *server;
     struct buffer in = {0};
@@ -158,9 +184,12 @@ bool port_list_ask(const union address *server, int64_t deadline, struct port_li
     if (socket < 0)
         return fail(error, "%s", strerror(errno));
     bool ok = receive_frame(socket, deadline, &in, &frame, error);
-    close(socket);
     if (ok)
-        ok = take_answer(&frame, address_port(server), list, error);
+        ok = take_answer(to, socket, &frame, list, error);
+    else
+        close(socket);
     buffer_free(&in);
+    if (ok && list->port != address_port(server))
+        return fail(error, "another program answers there");
     return ok;
 }

@@ -1,7 +1,12 @@
-/* A server's list of its RDMA addresses, which it gives over TCP to a client that came by any address. */
+/*
+ * A server's list of its RDMA addresses, which it gives over TCP to a client that came by any address. A
+ * server without a key sends it at once, and one with a key after the greeting. The same port takes control
+ * connections.
+ */
 #ifndef CTRL_PORT_LIST_H
 #define CTRL_PORT_LIST_H
 
+#include "ctrl/connect.h"
 #include "util/address.h"
 #include "util/buffer.h"
 #include "verbs/addresses.h"
@@ -21,12 +26,12 @@ struct port_list {
  * neighbouring ports. */
 uint16_t port_list_port(uint16_t server_port);
 
-/* As one whole message. */
 void port_list_encode(struct buffer *out, const struct port_list *list);
 bool port_list_decode(struct bytes in, struct port_list *list, struct error *error);
 
-/* The server's address has its own port number. The error's code is ERROR_REJECTED if the server refused. */
-bool port_list_ask(const union address *server, int64_t deadline, struct port_list *list,
-                   struct error *error);
+/* At one of the destination's addresses, with the server's own port number. The error's code is
+ * ERROR_REJECTED if the server refused. */
+bool port_list_ask(const struct destination *to, const union address *server, int64_t deadline,
+                   struct port_list *list, struct error *error);
 
 #endif

@@ -1,3 +1,4 @@
+/* Encodes and decodes named fields by a table. */
 #include "ctrl/tlv.h"
 
 #include "util/text.h"

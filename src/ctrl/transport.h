@@ -22,9 +22,10 @@ struct ctrl_transport {
     struct pollfd fds[CTRL_TRANSPORT_FDS];
 };
 
+/* The control connection adds what it knows of the cause. */
 static inline bool ctrl_closed_by_peer(struct error *error)
 {
-    fail(error, "it closed the connection unexpectedly; it has crashed or was killed");
+    fail(error, "it closed the connection unexpectedly");
     error->symptom = true;
     return false;
 }

@@ -1,3 +1,4 @@
+/* Checks the network options, finds the rails that they stand for, and connects them side by side. */
 #include "run/rails.h"
 
 #include "mem/gpu.h"
@@ -202,7 +203,9 @@ static void init_rail(struct rail *rail, const struct net_options *r, size_t ind
                .tcp = r->tcp,
                .source = rail->source,
                .device = rail->devices[SIDE_CLIENT],
-               .timeout = or_default(r->timeout, DEFAULT_TIMEOUT)},
+               .timeout = or_default(r->timeout, DEFAULT_TIMEOUT),
+               .key = r->key,
+               .is_exclusive = r->exclusive},
         .places[SIDE_CLIENT] = {.device = rail->devices[SIDE_CLIENT],
                                 .cpus = r->cpus,
                                 .gpu = rail->gpus[SIDE_CLIENT],
@@ -215,7 +218,14 @@ static void init_rail(struct rail *rail, const struct net_options *r, size_t ind
                                 .gid_index = UNSET},
         .test_args = r->test_args,
         .finds_path = *r->hosts,
+        .offers_ssh = *r->hosts && !r->started && !*r->test_args,
     };
+    if (r->started) {
+        const struct started_server *started = &r->started[list_length(r->hosts) > 1 ? index : 0];
+
+        rail->path.client.to.port = started->port;
+        rail->path.fault = started->fault;
+    }
 }
 
 /* The server listens on one address, for one client. A port with no IP address uses TCP on the loopback. */
@@ -237,6 +247,7 @@ static bool start_local_server(struct rail *rail, const struct net_options *r, s
     else
         text_copy(rail->host, sizeof rail->host, "127.0.0.1");
     options.bind = rail->host;
+    options.key = r->key;
     options.port = (uint16_t)or_default(r->port, 0);
     options.tcp = r->tcp || !has_address || r->gid_index != UNSET;
     rail->path.client.to.tcp = options.tcp;
@@ -290,10 +301,10 @@ static bool answers_probe(const struct rail *rail)
 }
 
 static void add_rails(struct rails *rails, const struct net_options *r, struct pairing *pairing,
-                      const char *server_rails)
+                      const struct client *query)
 {
     struct remote_port ports[MAX_RAILS];
-    const size_t count = server_ports_parse(server_rails, pairing, ports, MAX_RAILS);
+    const size_t count = server_ports_parse(query->session.peer_caps.rails, pairing, ports, MAX_RAILS);
     const size_t earlier = rails->count;
 
     for (size_t i = 0; i < count && rails->count < MAX_RAILS; i++) {
@@ -309,6 +320,8 @@ static void add_rails(struct rails *rails, const struct net_options *r, struct p
         *rail = (struct rail){0};
         init_rail(rail, r, 0);
         rail->path.client.finds_path = false;
+        rail->path.client.offers_ssh = false;
+        rail->path.client.to.list_address = query->to.list_address;
         text_copy(rail->server_port, sizeof rail->server_port, ports[i].port);
         text_copy(rail->name, sizeof rail->name, address_host(&ports[i].address).text);
         text_copy(rail->host, sizeof rail->host, *r->hosts ? rail->name : "");
@@ -331,14 +344,16 @@ static bool discover_rails(struct rails *rails, const struct net_options *r, str
     query->path.client.wants_rails = true;
     *query->gpus[SIDE_CLIENT] = '\0';
     *query->gpus[SIDE_SERVER] = '\0';
+    if (query->path.fault.status != STATUS_OK)
+        return false;
     if (!*r->hosts && !start_local_server(query, r, error))
         return false;
     if (!client_connect(&query->path.client, error))
         return false;
     followed.tcp = *r->hosts ? query->path.client.to.tcp : r->tcp;
-    add_rails(rails, &followed, pairing, query->path.client.session.peer_caps.rails);
+    add_rails(rails, &followed, pairing, &query->path.client);
     pairing->least_closeness = ROUTED;
-    add_rails(rails, &followed, pairing, query->path.client.session.peer_caps.rails);
+    add_rails(rails, &followed, pairing, &query->path.client);
     if (!rails->count)
         return fail(error, "no port here shares a subnet with one of the server's, or has a route to one; "
                            "list its addresses instead of --all-rails");

@@ -27,6 +27,12 @@ struct remote_port {
 
 enum { MAX_RAILS = 256 };
 
+/* A server that --ssh has started, or why it has not. */
+struct started_server {
+    uint16_t port;
+    struct error fault;
+};
+
 /* How to get to the server. Text is never NULL. A list has one item for all rails, or one for each. */
 struct net_options {
     const char *hosts;                              /* a list; empty: this machine */
@@ -34,13 +40,15 @@ struct net_options {
     const char *gpus, *server_gpus;                 /* lists */
     const char *cpus, *server_cpus;
     struct mapped_file file;
-    int64_t port, gid_index, timeout; /* UNSET: the default */
-    const char *key_file;             /* or NULL */
+    int64_t port, gid_index, timeout;     /* UNSET: the default */
+    const char *key_file;                 /* or NULL */
+    const struct key *key;                /* from that file or for this run, or NULL */
+    const struct started_server *started; /* NULL, or one for each item of hosts */
     bool tcp, all_rails, prefer_ipv6, exclusive;
     const char *test_args; /* see struct caps_msg */
 };
 
-/* One path from a port of this host to a server. */
+/* A port of this host, and the server's port that it is measured with. */
 struct rail {
     char name[2 * NAME_SIZE]; /* empty if it is the only one */
     char host[NI_MAXHOST], source[NAME_SIZE], devices[2][NAME_SIZE], gpus[2][NAME_SIZE];

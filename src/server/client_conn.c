@@ -3,6 +3,7 @@
 
 #include "config/layout.h"
 #include "config/negotiate.h"
+#include "session/datagrams.h"
 #include "util/clock.h"
 #include "util/units.h"
 #include "util/wait.h"
@@ -11,11 +12,20 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 /* How long a client may hold a slot without a plan. A dropped client connects again when it has a plan. */
 #define FIRST_PLAN_WITHIN (10 * SECOND)
 #define NEXT_PLAN_WITHIN (60 * SECOND)
 #define ONCE_PLAN_WITHIN (600 * SECOND)
+
+/* For a client that did not ask to wait, while another has the port to itself. */
+#define WAIT_FOR_EXCLUSIVE_CLIENT (60 * SECOND)
+#define TURN_CHECK_PERIOD (50 * MILLISECOND)
+
+/* Every client's heartbeats come several times within this. */
+#define SHORTEST_BOUND SECOND
 
 static bool take_slot(struct server *server, struct error *error)
 {
@@ -29,7 +39,8 @@ static bool take_slot(struct server *server, struct error *error)
 
 static void release_slot(void *context)
 {
-    struct server *server = context;
+    const struct client_conn *conn = context;
+    struct server *server = conn->server;
 
     pthread_mutex_lock(&server->lock);
     server->clients--;
@@ -39,7 +50,24 @@ static void release_slot(void *context)
 /* A connection of `connect` counts as a client. */
 static bool admit(void *context, const union address *peer, struct error *error)
 {
-    return server_allows(context, peer, error) && take_slot(context, error);
+    const struct client_conn *conn = context;
+    const bool is_over_tcp = conn->session.port.capabilities.link_layer == LINK_LAYER_IWARP;
+
+    return server_allows(conn->server, peer, is_over_tcp, error) && take_slot(conn->server, error);
+}
+
+/* The clients of an embedded server are all of one run. */
+static int64_t end_traffic(void *context)
+{
+    struct client_conn *conn = context;
+    const int64_t others = sharing_end_point(&conn->server->sharing, &conn->user);
+
+    return conn->server->options.embedded ? UNSET : others;
+}
+
+static int64_t longest_timeout(const struct server_options *options)
+{
+    return max64(max64(options->longest_timeout, options->timeout), SHORTEST_BOUND);
 }
 
 static bool reserve_memory(struct server *server, double bytes, struct error *error)
@@ -73,22 +101,30 @@ static bool read_plan(const struct session *s, struct bytes body, struct point *
 {
     if (!plan_decode(body, plan, error))
         return false;
-    if (plan->test == TEST_REGISTER)
+    if (test_of(plan)->is_local)
         return protocol_error(error, "register is not run on a server");
     struct point agreed = *plan;
     if (!point_agree(&agreed, s->ends, error))
         return false;
+    for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++)
+        if (setting->is_client_only)
+            setting_put(setting, plan, setting_get(setting, &agreed));
     if (memcmp(&agreed, plan, sizeof agreed) != 0)
         return protocol_error(error, "the plan leaves settings open");
+    if (probe_is_due(s, plan))
+        return protocol_error(error, "the client has not shown that the address which it named is its own");
     return true;
 }
 
-static void adopt_client_timeout(struct session *s)
+/* The client's timeout holds for its data. For how long it may be silent is the server's to bound. */
+static void adopt_client_timeout(struct client_conn *conn)
 {
+    struct session *s = &conn->session;
+
     if (s->peer_caps.timeout <= 0)
         return;
     s->timeout = max64(s->peer_caps.timeout, 100 * MILLISECOND);
-    ctrl_set_timeout(s->ctrl, s->timeout);
+    ctrl_set_timeout(s->ctrl, min64(s->timeout, longest_timeout(&conn->server->options)));
 }
 
 /* Some faults show only in the row, such as a point in which no message arrived. */
@@ -120,15 +156,16 @@ static void allow_idle_time(struct client_conn *conn, int64_t time)
 static bool serve_point(struct client_conn *conn, struct bytes body, struct error *error)
 {
     struct session *s = &conn->session;
-    const struct run_options options = {.observer = conn->server->options.observer,
-                                        .admission = {conn->server, admit, release_slot}};
+    const struct run_options options = {
+        .observer = conn->server->options.observer,
+        .admission = {.context = conn, .admit = admit, .release = release_slot, .end_traffic = end_traffic}};
     struct point plan;
     double bytes = 0;
 
     conn->failure_logged = false;
     bool accepted = read_plan(s, body, &plan, error);
     if (accepted) {
-        adopt_client_timeout(s);
+        adopt_client_timeout(conn);
         bytes = layout_of(&plan, &s->ends[SIDE_SERVER], SIDE_SERVER).footprint + huge_page_excess(&plan);
         accepted = reserve_memory(conn->server, bytes, error);
     }
@@ -136,6 +173,8 @@ static bool serve_point(struct client_conn *conn, struct bytes body, struct erro
         mix_release(plan.mix);
         return false;
     }
+    if (accepted)
+        sharing_begin_point(&conn->server->sharing, &conn->user);
     run_agreed_point(s, &plan, accepted ? NULL : error, &options, &conn->measured);
     if (accepted) {
         release_memory(conn->server, bytes);
@@ -144,6 +183,19 @@ static bool serve_point(struct client_conn *conn, struct bytes body, struct erro
     log_point(conn);
     mix_release(plan.mix);
     return true;
+}
+
+static bool serve_request(struct client_conn *conn, const struct message *request, struct error *error)
+{
+    const struct bytes body = buffer_bytes(&request->body);
+
+    if (request->type == MESSAGE_PLAN)
+        return serve_point(conn, body, error);
+    if (now_ns() > conn->work_due_at)
+        return protocol_error(error, "the client sends no plan");
+    if (request->type == MESSAGE_PROBE)
+        return probe_serve(&conn->session, body, error);
+    return protocol_error(error, "%s sent an unexpected message", conn->session.peer_name);
 }
 
 /* True if the client ended the session with a goodbye or a refusal. */
@@ -155,9 +207,9 @@ static bool serve_points(struct client_conn *conn, struct error *error)
     for (;;) {
         const int64_t left = max64(round_up(conn->work_due_at - now_ns(), SECOND), FIRST_PLAN_WITHIN);
 
-        if (!ctrl_await(conn->session.ctrl, MESSAGE_PLAN, left, &message, error))
+        if (!ctrl_await_any(conn->session.ctrl, left, &message, error))
             return ctrl_state(conn->session.ctrl, NULL) == CTRL_ENDED;
-        const bool goes_on = serve_point(conn, buffer_bytes(&message.body), error);
+        const bool goes_on = serve_request(conn, &message, error);
         buffer_free(&message.body);
         if (!goes_on)
             return false;
@@ -192,65 +244,174 @@ static void log_session(struct client_conn *conn, bool clean, const struct error
               show_time((double)(now_ns() - conn->start_time)).text, failures.text);
 }
 
-/* A port scan or a health probe sends nothing, and is not the client that --once waits for. */
+/* A port scan or a health probe is not the client that --once waits for, and nor is one without the key. */
 static void record_for_once(const struct client_conn *conn, bool clean, const struct error *error)
 {
     const struct session *s = &conn->session;
     const enum ctrl_state state = ctrl_state(s->ctrl, NULL);
+    const bool was_turned_away =
+        state == CTRL_OTHER_PROTOCOL || state == CTRL_ENDED || error->code == ERROR_REJECTED;
 
-    if (!*s->peer_caps.capabilities.version && state != CTRL_OTHER_PROTOCOL && state != CTRL_ENDED)
+    if (conn->server->options.key && !s->is_greeted)
+        return;
+    if (!*s->peer_caps.capabilities.version && !was_turned_away)
         return;
     atomic_store(&conn->server->has_served, true);
     if (conn->failures || ended_in_failure(clean, error))
         atomic_store(&conn->server->has_failed, true);
 }
 
-static bool run_session(struct client_conn *conn, const struct connection *connection, struct error *error)
+static bool await_turn(struct client_conn *conn, struct error *error)
 {
-    const struct server_options *options = &conn->server->options;
+    const struct session *s = &conn->session;
+    const bool is_exclusive = conn->user.is_exclusive;
+    const int64_t limit = is_exclusive ? LONGEST_WAIT_FOR_TURN : WAIT_FOR_EXCLUSIVE_CLIENT;
+    const int64_t deadline = now_ns() + limit;
+    const char *reason = is_exclusive ? "it has another client" : "a client with --exclusive has its port";
+    struct buffer notice = {0};
 
-    if (!session_begin_server(&conn->session, connection, options->timeout, &options->place,
-                              options->test_args, options->observer, error))
+    sharing_join(&conn->server->sharing, &conn->user);
+    if (sharing_admit(&conn->server->sharing, &conn->user))
+        return true;
+    buffer_add_text(&notice, reason);
+    ctrl_send(s->ctrl, MESSAGE_WAIT, &notice);
+    while (!sharing_admit(&conn->server->sharing, &conn->user)) {
+        struct message early;
+
+        if (ctrl_take(s->ctrl, &early)) {
+            buffer_free(&early.body);
+            return protocol_error(error, "a message came out of turn");
+        }
+        if (ctrl_state(s->ctrl, error) != CTRL_OPEN)
+            return false;
+        if (stop_requested())
+            return interrupted(error);
+        if (now_ns() >= deadline)
+            return fail(error, "%s, still after %s; try again later%s", reason, show_duration(limit).text,
+                        is_exclusive ? "" : ", or wait longer with --exclusive");
+        sleep_on_one(-1, 0, now_ns() + TURN_CHECK_PERIOD);
+    }
+    return true;
+}
+
+/* True if the client ended the session with a goodbye or a refusal. */
+static bool run_session(struct client_conn *conn, const struct server_terms *terms, struct error *error)
+{
+    struct server *server = conn->server;
+    struct session *s = &conn->session;
+
+    if (!session_place_server(s, terms, error))
         return false;
-    conn->session.ignores_signals = options->embedded;
-    if (!options->embedded)
-        ctrl_obey_stop(conn->session.ctrl);
-    conn->has_slot = take_slot(conn->server, error);
+    s->ignores_signals = server->options.embedded;
+    if (!server->options.embedded)
+        ctrl_obey_stop(s->ctrl);
+    conn->has_slot = take_slot(server, error);
     if (!conn->has_slot)
         return false;
+    conn->user = (struct port_user){.port = s->port.name,
+                                    .process = s->peer_caps.process,
+                                    .is_exclusive = is_on(s->peer_caps.wants_exclusive)};
+    if (!await_turn(conn, error))
+        return false;
+    log_event(&server->log, "%s (%s) on %s: connected%s", address_host(&s->peer).text,
+              s->peer_caps.capabilities.host, s->ends[SIDE_SERVER].device,
+              conn->user.is_exclusive ? ", with --exclusive" : "");
+    session_welcome(s, terms);
     return serve_points(conn, error);
+}
+
+static void send_keyed_list(struct client_conn *conn)
+{
+    struct buffer body = {0};
+    struct message unused;
+    struct error ended;
+
+    server_list_ports(conn->server, &body);
+    ctrl_send(conn->session.ctrl, MESSAGE_KEYED_PORT_LIST, &body);
+    /* The client closes first: a socket that is closed with bytes unread discards what it has not yet sent.
+     */
+    if (ctrl_await_any(conn->session.ctrl, conn->session.timeout, &unused, &ended))
+        buffer_free(&unused.body);
 }
 
 static void serve_client(struct client_conn *conn, const struct connection *connection)
 {
+    const struct server_options *options = &conn->server->options;
+    const struct server_terms terms = {.timeout = options->timeout,
+                                       .longest_timeout = longest_timeout(options),
+                                       .place = &options->place,
+                                       .test_args = options->test_args,
+                                       .key = options->key,
+                                       .observer = options->observer,
+                                       .is_bound = *options->bind && !options->tcp};
+    struct session *s = &conn->session;
     struct error error = {0};
     const char *refusal = NULL;
+    bool wants_port_list = false;
 
     conn->start_time = now_ns();
-    const bool clean = run_session(conn, connection, &error);
+    bool clean = session_greet_client(s, connection, &terms, &wants_port_list, &error);
+    if (clean && wants_port_list)
+        send_keyed_list(conn);
+    else if (clean)
+        clean = run_session(conn, &terms, &error);
+    sharing_leave(&conn->server->sharing, &conn->user);
     if (conn->has_slot)
-        release_slot(conn->server);
-    if (conn->session.ctrl) {
+        release_slot(conn);
+    /* Of those who came for the list, only one with the wrong key is worth a line. */
+    const bool came_for_list = wants_port_list || (conn->is_on_list_port && !s->is_greeted);
+    if (s->ctrl && (!came_for_list || error.code == ERROR_REJECTED))
         log_session(conn, clean, &error);
+    if (s->ctrl && !came_for_list)
         record_for_once(conn, clean, &error);
-    }
     if (!clean)
         refusal = error.status == STATUS_INTERRUPTED ? "it is shutting down" : error.text;
-    session_close(&conn->session, refusal);
+    session_close(s, refusal);
+}
+
+/* Returns true if the client then starts a control connection. Otherwise it closes the socket. */
+static bool send_open_list(struct server *server, int socket)
+{
+    const int64_t deadline = now_ns() + server->options.timeout;
+    struct buffer body = {0}, frame = {0};
+    char first;
+
+    server_list_ports(server, &body);
+    frame_put(&frame, MESSAGE_PORT_LIST, buffer_bytes(&body));
+    /* Room for the whole list, so that nothing waits for the client to read it. */
+    const int room = (int)frame.size + 4096;
+    setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &room, sizeof room);
+    const bool is_sent = !body.failed && !frame.failed &&
+                         send(socket, frame.data, frame.size, MSG_NOSIGNAL) == (ssize_t)frame.size;
+    buffer_free(&body);
+    buffer_free(&frame);
+    if (is_sent && sleep_on_one(socket, POLLIN, deadline) && recv(socket, &first, 1, MSG_PEEK) == 1)
+        return true;
+    close(socket);
+    return false;
+}
+
+static void accept_and_serve(struct client_conn *conn)
+{
+    struct server *server = conn->server;
+    struct connection connection;
+    struct error error;
+
+    if (conn->is_on_list_port && !server->options.key && !send_open_list(server, conn->request.socket))
+        return;
+    if (conn_request_accept(&conn->request, server->options.timeout, &connection, &error))
+        serve_client(conn, &connection);
+    else
+        log_fault(&server->log, "%s: %s", address_host(&conn->request.peer).text, error.text);
 }
 
 void *client_conn_main(void *argument)
 {
     struct client_conn *conn = argument;
-    struct server *server = conn->server;
-    struct connection connection;
-    struct error error;
+    const int waker = conn->server->waker;
 
-    if (conn_request_accept(&conn->request, server->options.timeout, &connection, &error))
-        serve_client(conn, &connection);
-    else
-        log_fault(&server->log, "%s: %s", address_host(&conn->request.peer).text, error.text);
+    accept_and_serve(conn);
     atomic_store(&conn->finished, true);
-    waker_signal(server->waker);
+    waker_signal(waker);
     return NULL;
 }

@@ -1,3 +1,4 @@
+/* Writes the server's log without ever blocking, and counts the faults that repeat. */
 #include "server/log.h"
 
 #include "util/clock.h"
@@ -83,6 +84,7 @@ void log_fault(struct log *log, const char *format, ...)
     va_start(arguments, format);
     text_format_clean(text, sizeof text, format, arguments);
     va_end(arguments);
+    error_rewrite(text, sizeof text);
     log_flush(log, now_ns());
     pthread_mutex_lock(&log->lock);
     record_fault(log, text);

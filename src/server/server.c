@@ -1,6 +1,8 @@
+/* The listening thread: who may connect, the list of the server's addresses, and stopping. */
 #include "server/server.h"
 
-#include "server/port_lister.h"
+#include "ctrl/port_list.h"
+#include "mem/gpu.h"
 #include "server/state.h"
 #include "util/clock.h"
 #include "util/wait.h"
@@ -9,12 +11,16 @@
 #include <inttypes.h>
 #include <malloc.h>
 #include <stdlib.h>
+#include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 /* Connections in their handshake do not count towards --max-clients. Each has a thread for up to --timeout.
  */
-enum { MAX_HANDSHAKES = 64 };
+enum { MAX_HANDSHAKES = 64, FREE_PORTS_TRIED = 16 };
 
+/* Listing the addresses takes a call to rdma_cm for each, which a flood of connections must not cause. */
+#define LIST_LIFETIME SECOND
 #define DEVICE_CHECK_PERIOD (2 * SECOND)
 #define EXIT_WITHIN (4 * SECOND)
 
@@ -26,19 +32,99 @@ struct server_options server_defaults(void)
         .max_memory = (int64_t)(physical_memory() / 4),
         .max_clients = DEFAULT_MAX_CLIENTS,
         .timeout = DEFAULT_TIMEOUT,
+        .longest_timeout = DEFAULT_LONGEST_TIMEOUT,
         .place = {.device = "", .cpus = "", .gpu = "", .gid_index = UNSET},
     };
+}
+
+static bool allow_subnet(struct server_options *options, const char *text, struct error *error)
+{
+    if (options->allowed_count == MAX_ALLOWED)
+        return fail(error, "--allow takes up to %d subnets", MAX_ALLOWED);
+    if (!subnet_parse(text, &options->allowed[options->allowed_count]))
+        return fail(error, "--allow takes subnets such as 10.1.0.0/16 or fd00::/8, or any, not '%s'", text);
+    options->allowed_count++;
+    return true;
+}
+
+bool server_options_allow(struct server_options *options, const char *list, struct error *error)
+{
+    for (;;) {
+        const int length = (int)strcspn(list, ",");
+        struct phrase item = phrase("%.*s", length, list);
+        const char *text = text_trim(item.text);
+        const bool is_any = !strcasecmp(text, "any");
+
+        if (!allow_subnet(options, is_any ? "0.0.0.0/0" : text, error))
+            return false;
+        if (is_any && !allow_subnet(options, "::/0", error))
+            return false;
+        if (!list[length])
+            return true;
+        list += length + 1;
+    }
+}
+
+static bool check_placement(const struct placement *place, struct error *error)
+{
+    struct port port;
+
+    if (!port_open(&port, place->device, error))
+        return false;
+    struct gpu *gpu = *place->gpu ? gpu_open(place->gpu, port.device->context->device, error) : NULL;
+    const bool ok = gpu || !*place->gpu;
+    gpu_close(gpu);
+    port_close(&port);
+    return ok;
+}
+
+static bool open_lister(struct server *server)
+{
+    struct error unused;
+
+    if (listener_open(&server->lister, server->options.bind, port_list_port(server->listener.port), true,
+                      &unused))
+        return true;
+    server->lister = (struct listener){.fds = {{.fd = -1}, {.fd = -1}}};
+    return false;
+}
+
+/* A server that cannot have the port for its list logs that, and works without. */
+static bool open_listeners(struct server *server, struct error *error)
+{
+    const struct server_options *options = &server->options;
+
+    for (int tries = 1;; tries++) {
+        if (!listener_open(&server->listener, options->bind, options->port, options->tcp, error))
+            return false;
+        if ((options->embedded && !options->lists_ports) || open_lister(server))
+            return true;
+        if (options->port || tries == FREE_PORTS_TRIED)
+            break;
+        listener_close(&server->listener);
+    }
+    log_event(
+        &server->log,
+        "TCP port %u is not free, so clients must name an RDMA address, and give --tcp if this server has it",
+        port_list_port(server->listener.port));
+    return true;
 }
 
 static bool start_listening(struct server *server, struct error *error)
 {
     const struct server_options *options = &server->options;
+    struct error unusable;
 
     if (!device_exists(options->place.device, error))
         return false;
-    if (!waker_open(&server->waker, error))
-        return false;
-    return listener_open(&server->listener, options->bind, options->port, options->tcp, error);
+    if (!options->embedded && !check_placement(&options->place, &unusable)) {
+        if (options->once) {
+            *error = unusable;
+            return false;
+        }
+        log_fault(&server->log, "clients will be refused until this is mended: %s", unusable.text);
+    }
+    return waker_open(&server->waker, error) && open_listeners(server, error);
 }
 
 struct server *server_open(const struct server_options *options, struct error *error)
@@ -55,10 +141,11 @@ struct server *server_open(const struct server_options *options, struct error *e
     server->waker = -1;
     pthread_mutex_init(&server->lock, NULL);
     pthread_mutex_init(&server->log.lock, NULL);
-    if (start_listening(server, error)) {
-        port_lister_open(server);
+    pthread_mutex_init(&server->list_lock, NULL);
+    pthread_mutex_init(&server->sharing.lock, NULL);
+    server->lister = (struct listener){.fds = {{.fd = -1}, {.fd = -1}}};
+    if (start_listening(server, error))
         return server;
-    }
     close_if_open(server->waker);
     free(server);
     return NULL;
@@ -77,7 +164,42 @@ bool server_has_room(const struct server *server, int64_t clients, struct error 
     return true;
 }
 
-bool server_allows(const struct server *server, const union address *peer, struct error *error)
+static void renew_list(struct server *server)
+{
+    const struct server_options *options = &server->options;
+    struct port_list *list = calloc(1, sizeof *list);
+    struct rdma_address *addresses = NULL;
+
+    buffer_free(&server->port_list);
+    server->port_list.failed = !list;
+    if (!list)
+        return;
+    list->port = server->listener.port;
+    list->tcp = options->tcp;
+    list->is_bound = *options->bind != '\0';
+    gethostname(list->host, sizeof list->host - 1);
+    const size_t count = list->is_bound ? 0 : addresses_list(&addresses);
+    for (size_t i = 0; i < count && list->count < MAX_LISTED_ADDRESSES; i++)
+        if (port_name_matches(&addresses[i].port, options->place.device))
+            list->addresses[list->count++] = addresses[i];
+    port_list_encode(&server->port_list, list);
+    server->port_list_expires = now_ns() + LIST_LIFETIME;
+    free(addresses);
+    free(list);
+}
+
+void server_list_ports(struct server *server, struct buffer *out)
+{
+    pthread_mutex_lock(&server->list_lock);
+    if (now_ns() >= server->port_list_expires || server->port_list.failed)
+        renew_list(server);
+    buffer_add(out, server->port_list.data, server->port_list.size);
+    out->failed |= server->port_list.failed;
+    pthread_mutex_unlock(&server->list_lock);
+}
+
+bool server_allows(const struct server *server, const union address *peer, bool is_over_tcp,
+                   struct error *error)
 {
     const struct server_options *options = &server->options;
 
@@ -86,16 +208,27 @@ bool server_allows(const struct server *server, const union address *peer, struc
             return true;
     if (options->allowed_count)
         return fail(error, "%s is not in the server's --allow list", address_host(peer).text);
+    if (is_over_tcp && !options->key && address_is_public(peer))
+        return fail(error,
+                    "%s is a public address; give the server --key-file, --allow SUBNET or --allow any",
+                    address_host(peer).text);
+    return true;
+}
+
+static bool has_room_to_greet(const struct server *server, struct error *error)
+{
+    if (server->conn_count >= server->options.max_clients + MAX_HANDSHAKES)
+        return fail(error, "too many clients are connecting at once; try again later");
     return true;
 }
 
 static bool check_request(struct server *server, const struct conn_request *request, struct error *error)
 {
-    if (!server_allows(server, &request->peer, error))
+    if (!server_allows(server, &request->peer, request->is_over_tcp, error))
         return false;
     if (request->reject_reason.status != STATUS_OK) {
         *error = request->reject_reason;
-        if (!request->is_probe) {
+        if (!request->is_probe && !server->options.key) {
             atomic_store(&server->has_failed, true);
             atomic_store(&server->has_served, true);
         }
@@ -104,14 +237,14 @@ static bool check_request(struct server *server, const struct conn_request *requ
     pthread_mutex_lock(&server->lock);
     const int64_t clients = server->clients;
     pthread_mutex_unlock(&server->lock);
-    if (!server_has_room(server, clients, error))
+    /* Only a holder of the key may hear of the server's limits. */
+    if (!server->options.key && !server_has_room(server, clients, error))
         return false;
-    if (server->conn_count >= server->options.max_clients + MAX_HANDSHAKES)
-        return fail(error, "too many clients are connecting at once; try again later");
-    return true;
+    return has_room_to_greet(server, error);
 }
 
-static bool start_conn(struct server *server, struct conn_request *request, struct error *error)
+static bool start_conn(struct server *server, struct conn_request *request, bool is_on_list_port,
+                       struct error *error)
 {
     if (!conn_request_detach(request, error))
         return false;
@@ -123,6 +256,7 @@ static bool start_conn(struct server *server, struct conn_request *request, stru
     }
     conn->server = server;
     conn->request = *request;
+    conn->is_on_list_port = is_on_list_port;
     conn->next = server->conns;
     if (!thread_start(&conn->thread, client_conn_main, conn, error)) {
         conn_request_reject(request, error->text);
@@ -140,10 +274,24 @@ static void handle_request(struct server *server, struct conn_request *request)
 
     if (!check_request(server, request, &error))
         conn_request_reject(request, error.text);
-    else if (start_conn(server, request, &error))
+    else if (start_conn(server, request, false, &error))
         return;
     if (!request->is_probe)
         log_fault(&server->log, "%s: refused: %s", address_host(&request->peer).text, error.text);
+}
+
+/* No fault is logged, since the client may well be allowed by its RDMA address. */
+static void handle_list_request(struct server *server)
+{
+    struct conn_request request;
+    struct error error;
+
+    if (!listener_next(&server->lister, &request, &error))
+        return;
+    if (server_allows(server, &request.peer, true, &error) && has_room_to_greet(server, &error))
+        start_conn(server, &request, true, &error);
+    else
+        conn_request_reject(&request, error.text);
 }
 
 static void join_finished_conns(struct server *server)
@@ -207,7 +355,7 @@ static bool listen_until_stopped(struct server *server)
         }
         sleep_on(fds, COUNT_OF(fds), min64(next_check, log_flush(&server->log, now_ns())));
         waker_clear(server->waker);
-        port_lister_answer(server);
+        handle_list_request(server);
         if (listener_next(&server->listener, &request, &lost)) {
             handle_request(server, &request);
             next_check = 0; /* it may have come through a new device */
@@ -259,9 +407,9 @@ bool server_run(struct server *server)
 {
     const struct server_options *options = &server->options;
 
-    log_event(&server->log, "listening on %s port %u over %s",
+    log_event(&server->log, "listening on %s port %u over %s%s",
               *options->bind ? options->bind : "every address,", server_port(server),
-              options->tcp ? "TCP" : "rdma_cm");
+              options->tcp ? "TCP" : "rdma_cm", options->key ? ", for holders of its key" : "");
     /* By default malloc would keep a megabyte or more in each arena that a client's threads have used. */
     if (!options->embedded) {
         mallopt(M_TRIM_THRESHOLD, 0);
@@ -284,10 +432,13 @@ static void server_stop(struct server *server)
 
 void server_close(struct server *server)
 {
-    port_lister_close(server);
+    listener_close(&server->lister);
+    buffer_free(&server->port_list);
     listener_close(&server->listener);
     close_if_open(server->waker);
     pthread_mutex_destroy(&server->lock);
+    pthread_mutex_destroy(&server->list_lock);
+    pthread_mutex_destroy(&server->sharing.lock);
     pthread_mutex_destroy(&server->log.lock);
     free(server);
 }
@@ -302,6 +453,7 @@ bool embedded_start(struct embedded *embedded, struct server_options options, st
 {
     options.embedded = true;
     options.max_memory = INT64_MAX;
+    options.longest_timeout = MAX_TIMEOUT_SECONDS * SECOND;
     embedded->server = server_open(&options, error);
     if (!embedded->server)
         return false;

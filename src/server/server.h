@@ -8,16 +8,21 @@
 enum { DEFAULT_PORT = 18615, DEFAULT_MAX_CLIENTS = 64, MAX_ALLOWED = 64 };
 
 #define DEFAULT_TIMEOUT (3 * SECOND)
+#define DEFAULT_LONGEST_TIMEOUT (30 * SECOND)
 
 struct server_options {
-    const char *bind;     /* empty: every address */
-    const char *key_file; /* or NULL */
-    uint16_t port;
+    const char *bind;      /* empty: every address */
+    const char *key_file;  /* or NULL */
+    const struct key *key; /* or NULL */
+    uint16_t port;         /* 0: a free one */
+    bool lists_ports;      /* an embedded server gives its port list only with this */
     bool tcp;
     bool once;     /* stop when the first client has left, and any others that were connected */
     bool embedded; /* in a client's process: it logs nothing, and leaves Ctrl-C to the client */
     bool quiet;    /* logs only faults */
     int64_t max_memory, max_clients, timeout;
+    int64_t
+        longest_timeout; /* for a silent client, whatever its own --timeout; the timeout, if that is longer */
     struct subnet allowed[MAX_ALLOWED];
     size_t allowed_count;
     struct placement place;
@@ -29,6 +34,10 @@ struct server_options {
 
 struct server_options server_defaults(void);
 
+/* Adds the subnets of one --allow, between commas. "any" stands for all. */
+bool server_options_allow(struct server_options *options, const char *list, struct error *error);
+
+/* A port that is down or a GPU that is missing fails a server with `once`. Any other logs it, and stays. */
 struct server *server_open(const struct server_options *options, struct error *error);
 uint16_t server_port(const struct server *server);
 

@@ -5,6 +5,7 @@
 #include "ctrl/listen.h"
 #include "server/log.h"
 #include "server/server.h"
+#include "server/sharing.h"
 #include "session/result.h"
 
 /*
@@ -14,11 +15,13 @@
 struct client_conn {
     struct server *server;
     struct conn_request request;
+    bool is_on_list_port;
     pthread_t thread;
     atomic_bool finished;
     struct client_conn *next;
 
     struct session session;
+    struct port_user user;
     struct point_result measured;
     struct result result;
     int64_t start_time, points, failures;
@@ -40,8 +43,12 @@ struct server {
     struct client_conn *conns;
     int64_t conn_count;
     int devices_seen;
-    struct listener lister;  /* see server/port_lister.h */
-    struct buffer port_list; /* its latest answer */
+    struct listener lister; /* see ctrl/port_list.h */
+
+    struct sharing sharing;
+
+    pthread_mutex_t list_lock; /* protects the two members below */
+    struct buffer port_list;   /* the latest answer */
     int64_t port_list_expires;
 
     pthread_mutex_t lock; /* protects the two members below */
@@ -52,7 +59,11 @@ struct server {
 /* The thread of one struct client_conn. */
 void *client_conn_main(void *argument);
 
-bool server_allows(const struct server *server, const union address *peer, struct error *error);
+/* Adds the encoded list of the server's RDMA addresses. */
+void server_list_ports(struct server *server, struct buffer *out);
+
+bool server_allows(const struct server *server, const union address *peer, bool is_over_tcp,
+                   struct error *error);
 bool server_has_room(const struct server *server, int64_t clients, struct error *error);
 
 #endif

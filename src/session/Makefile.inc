@@ -5,6 +5,10 @@ librdmabench_a_SOURCES += \
 	src/session/connect_qps.h \
 	src/session/connect_test.c \
 	src/session/connect_test.h \
+	src/session/datagrams.c \
+	src/session/datagrams.h \
+	src/session/gid_choice.c \
+	src/session/gid_choice.h \
 	src/session/handshake.c \
 	src/session/handshake.h \
 	src/session/observer.c \

@@ -1,18 +1,23 @@
+/* Picks the pair of ports for a server, keeps a session with it open, and runs points on that. */
 #include "session/client.h"
 
 #include "config/negotiate.h"
+#include "ctrl/over_tcp.h"
 #include "ctrl/port_list.h"
 #include "mem/gpu.h"
+#include "session/datagrams.h"
 #include "session/register_test.h"
 #include "util/clock.h"
 #include "util/route.h"
+#include "util/units.h"
 #include "util/wait.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-enum { MAX_PAIRS_TRIED = 4 };
+enum { MAX_PAIRS_TRIED = 4, CONTROL_QPS_TRIED = 4 };
 
 #define RETRY_PAUSE (50 * MILLISECOND)
 #define ANSWER_WITHIN SECOND
@@ -133,6 +138,17 @@ static bool explain_no_pair(const struct search *search, struct error *error)
                 is_narrowed ? ", among the devices that were named" : "", theirs, address_advice().text);
 }
 
+static struct destination destination_of(struct client *c, const struct port_pair *pair)
+{
+    struct destination to = c->to;
+
+    text_copy(c->found.host, sizeof c->found.host, address_host(&pair->peer->subnet.address).text);
+    text_copy(c->found.source, sizeof c->found.source, address_host(&pair->own->subnet.address).text);
+    to.host = c->found.host;
+    to.source = c->found.source;
+    return to;
+}
+
 static bool connect_best_pair(struct search *search, struct connection *connection, struct error *error)
 {
     struct client *c = search->client;
@@ -141,12 +157,8 @@ static bool connect_best_pair(struct search *search, struct connection *connecti
 
     for (size_t i = 0; i < search->best_count; i++) {
         const struct port_pair *pair = &search->best[i];
-        struct destination to = given;
+        struct destination to = destination_of(c, pair);
 
-        text_copy(c->found.host, sizeof c->found.host, address_host(&pair->peer->subnet.address).text);
-        text_copy(c->found.source, sizeof c->found.source, address_host(&pair->own->subnet.address).text);
-        to.host = c->found.host;
-        to.source = c->found.source;
         to.retry_for = given.timeout / (int64_t)search->best_count;
         if (ctrl_connect(&to, HELLO_CONTROL, connection, i ? &later : error)) {
             if (i)
@@ -160,7 +172,10 @@ static bool connect_best_pair(struct search *search, struct connection *connecti
         if (error->code == ERROR_REJECTED || stop_requested())
             break;
     }
-    return search->best_count ? false : explain_no_pair(search, error);
+    if (!search->best_count)
+        return explain_no_pair(search, error);
+    c->to = destination_of(c, search->best);
+    return false;
 }
 
 /* Without a pair, each end takes its first active port, as when both were given --tcp. */
@@ -183,6 +198,7 @@ static bool connect_by_list(struct search *search, struct connection *connection
     struct client *c = search->client;
     const bool follows = c->to.tcp != is_on(search->list.tcp);
 
+    c->to.list_address = search->given;
     c->to.tcp = is_on(search->list.tcp);
     if (follows)
         print_error("the server at %s listens over %s, so this client does the same", c->to.host,
@@ -200,13 +216,14 @@ static bool ask_any_address(struct search *search, const struct address_list *pe
 {
     for (size_t i = 0; i < peers->count; i++) {
         search->given = peers->addresses[i];
-        if (port_list_ask(&search->given, min64(deadline, now_ns() + ANSWER_WITHIN), &search->list, error))
+        if (port_list_ask(&search->client->to, &search->given, min64(deadline, now_ns() + ANSWER_WITHIN),
+                          &search->list, error))
             return true;
     }
     return false;
 }
 
-/* A server that gives no list is an older one, or is behind a firewall, or has not started yet. */
+/* A server that gives no list is behind a firewall, or has not started yet. */
 static bool connect_when_listening(struct search *search, struct connection *connection, struct error *error)
 {
     const struct destination *to = &search->client->to;
@@ -228,7 +245,10 @@ static bool connect_when_listening(struct search *search, struct connection *con
         if (error->code != ERROR_NOT_YET && !needs_list)
             return false;
         if (no_list.code == ERROR_REJECTED || now_ns() + 4 * RETRY_PAUSE >= deadline) {
-            if (needs_list)
+            if (needs_list && no_list.code == ERROR_REJECTED)
+                fail_with(error, ERROR_REJECTED, "%s does not tell its RDMA addresses: %s", to->host,
+                          no_list.text);
+            else if (needs_list)
                 error_prefix(error, "no server tells its RDMA addresses on TCP port %u of %s (%s), and ",
                              port_list_port(to->port), to->host, no_list.text);
             return false;
@@ -263,27 +283,135 @@ static void start_gpu_driver(void)
     gpus_list(unused, &ignored);
 }
 
+/* The addresses may be NULL. */
+static bool begin_session(struct client *c, const struct connection *connection,
+                          const union address *port_addresses, struct error *error)
+{
+    const struct client_terms terms = {.timeout = c->to.timeout,
+                                       .places = c->places,
+                                       .test_args = c->test_args,
+                                       .key = c->to.key,
+                                       .wants_rails = c->wants_rails,
+                                       .is_exclusive = c->to.is_exclusive,
+                                       .port_addresses = port_addresses};
+
+    if (session_begin_client(&c->session, connection, &terms, error))
+        return true;
+    session_close(&c->session, error->text);
+    c->has_connected = false;
+    return false;
+}
+
+static bool has_list_port(const struct client *c)
+{
+    return !c->to.tcp && c->to.list_address.any.sa_family;
+}
+
+/* The two addresses that rdma_cm would use, if they are on RoCE. */
+static bool find_roce_addresses(const struct destination *to, union address addresses[2])
+{
+    struct address_list found;
+    struct rdma_address own;
+    struct error unused;
+
+    if (!address_lookup(to->host, 0, &found, &unused))
+        return false;
+    addresses[SIDE_SERVER] = found.addresses[0];
+    if (*to->source && !address_lookup(to->source, 0, &found, &unused))
+        return false;
+    /* With a source, the closest address is the source itself. */
+    if (!closest_rdma_address(to->device, found.addresses, &own))
+        return false;
+    addresses[SIDE_CLIENT] = own.subnet.address;
+    return own.link_layer == LINK_LAYER_ROCE;
+}
+
+/*
+ * rdma_cm's own packets keep to one of the equal-cost paths, so one dead link can stop every attempt. The
+ * port that gave the list then carries the control connection, provided that a probe gets through between the
+ * ports.
+ */
+static bool connect_over_list_port(struct client *c, struct error *error)
+{
+    const struct point any = point_unset();
+    struct connection connection = {.peer = c->to.list_address};
+    union address addresses[2];
+
+    if (!find_roce_addresses(&c->to, addresses))
+        return fail(error, "there is no RoCE port with a route to %s", c->to.host);
+    address_set_port(&connection.peer, port_list_port(c->to.port));
+    const int socket = tcp_connect(NULL, &connection.peer, now_ns() + min64(c->to.timeout, ANSWER_WITHIN));
+    if (socket < 0)
+        return fail(error, "cannot reach %s over TCP: %s", address_show(&connection.peer).text,
+                    strerror(errno));
+    connection.local = tcp_local_address(socket);
+    connection.transport = tcp_transport(socket, error);
+    if (!connection.transport || !begin_session(c, &connection, addresses, error))
+        return false;
+    c->session.probe_timeout = c->to.timeout / 3;
+    const bool gets_through = probe_prove_address(&c->session, &any, error);
+    c->session.probe_timeout = c->to.timeout;
+    if (!gets_through)
+        session_close(&c->session, error->text);
+    return gets_through;
+}
+
+static bool change_to_list_port(struct client *c, struct error *error)
+{
+    struct error second;
+
+    if (error->code != ERROR_NOT_YET || !has_list_port(c) || !connect_over_list_port(c, &second))
+        return false;
+    print_error("rdma_cm did not get through to %s, though other packets do, so a link may be dead; the "
+                "control connection takes TCP to %s",
+                c->to.host, address_host(&c->to.list_address).text);
+    c->controls_over_list_port = true;
+    return true;
+}
+
+/* Each new control QP has another UDP source port, and so may miss a dead path that the last one took. */
+static bool connect_and_begin(struct client *c, struct error *error)
+{
+    for (int tries = 1;; tries++) {
+        struct connection connection;
+        const bool is_connected = c->finds_path ? find_path_and_connect(c, &connection, error)
+                                                : ctrl_connect(&c->to, HELLO_CONTROL, &connection, error);
+
+        if (!is_connected)
+            return change_to_list_port(c, error);
+        c->finds_path = false;
+        if (begin_session(c, &connection, NULL, error) || change_to_list_port(c, error))
+            return true;
+        if (error->code != ERROR_NOT_YET || has_list_port(c) || tries == CONTROL_QPS_TRIED)
+            return false;
+    }
+}
+
 bool client_connect(struct client *c, struct error *error)
 {
-    struct connection connection;
+    struct error failure = {0};
 
     /* A server that has answered once is not still starting. */
     c->to.retry_for = c->has_connected ? min64(c->to.timeout, SECOND) : c->to.timeout;
-    c->gone = true;
     if (*c->places[SIDE_CLIENT].gpu)
         start_gpu_driver();
-    const bool is_connected = c->finds_path ? find_path_and_connect(c, &connection, error)
-                                            : ctrl_connect(&c->to, HELLO_CONTROL, &connection, error);
-    if (!is_connected)
-        return false;
-    c->finds_path = false;
-    c->connected = session_begin_client(&c->session, &connection, c->to.timeout, c->places, c->test_args,
-                                        c->wants_rails, error);
-    if (!c->connected)
-        session_close(&c->session, error->text);
-    c->has_connected = c->connected;
+    c->connected =
+        c->controls_over_list_port ? connect_over_list_port(c, &failure) : connect_and_begin(c, &failure);
     c->gone = !c->connected;
-    return c->connected;
+    if (!c->connected) {
+        if (c->offers_ssh && !c->has_connected && failure.code == ERROR_NOT_YET &&
+            !c->to.list_address.any.sa_family)
+            text_append(failure.text, sizeof failure.text, "; --ssh starts a server for this run");
+        *error = failure;
+        return false;
+    }
+    if (!c->has_connected && c->session.peer_caps.timeout < c->to.timeout)
+        print_error("%s waits only %s for a silent client, whatever the client's --timeout; its own "
+                    "--timeout changes that",
+                    c->session.peer_name, show_duration(c->session.peer_caps.timeout).text);
+    c->finds_path = false;
+    c->has_connected = true;
+    return true;
 }
 
 void client_close(struct client *c)
@@ -309,7 +437,7 @@ static void cool_down(struct client *c, struct point point, struct error *error)
     point.duration = point.cool_down;
     point.warmup = 0;
     point.iters = UNSET;
-    point.keep_samples = UNSET;
+    point.keep_samples = SETTING_OF(keep_samples)->default_value;
     if (!unused) {
         out_of_memory(error);
         return;
@@ -317,6 +445,17 @@ static void cool_down(struct client *c, struct point point, struct error *error)
     run_agreed_point(&c->session, &point, NULL, &(struct run_options){0}, unused);
     *error = unused->error;
     free(unused);
+}
+
+static bool answers_on_list_port(const struct client *c)
+{
+    struct port_list *list = has_list_port(c) && c->session.over_cm ? malloc(sizeof *list) : NULL;
+    struct error unused;
+    const bool answers =
+        list && port_list_ask(&c->to, &c->to.list_address, now_ns() + ANSWER_WITHIN / 2, list, &unused);
+
+    free(list);
+    return answers;
 }
 
 static void agree_and_run(struct client *c, const struct point *asked, struct run_options options,
@@ -332,14 +471,21 @@ static void agree_and_run(struct client *c, const struct point *asked, struct ru
     point_suit_link(&result->point, c->session.ends); /* for the row of a point that is refused */
     if (!point_agree(&point, c->session.ends, &result->error))
         return;
-    if (point.test == TEST_REGISTER) {
+    if (test_of(&point)->is_local) {
         register_test_run(&c->session, &point, options.observer, result);
         return;
     }
+    if (probe_is_due(&c->session, &point) && !probe_prove_address(&c->session, &point, &result->error))
+        return;
     run_agreed_point(&c->session, &point, NULL, &options, result);
     if (point.cool_down > 0 && result->error.status == STATUS_OK)
         cool_down(c, point, &result->error);
     c->gone = ctrl_state(c->session.ctrl, NULL) == CTRL_SILENT;
+    if (c->gone && answers_on_list_port(c)) {
+        text_append(result->error.text, sizeof result->error.text,
+                    " (the server answers over TCP, so it runs: a link is down)");
+        c->gone = false;
+    }
 }
 
 void client_measure(struct client *c, const struct point *asked, const struct run_options *options,

@@ -11,15 +11,17 @@ struct client {
     struct placement places[2];
     const char *test_args; /* or NULL */
     bool wants_rails;
-    bool finds_path; /* at the first connection; see session/client.h */
+    bool finds_path; /* at the first connection: asks for the server's port list, and picks the best pair */
+    bool offers_ssh; /* where no server listens */
     struct {
         char host[NAME_SIZE], source[NAME_SIZE], devices[2][NAME_SIZE];
     } found; /* what `to` and `places` then point into */
 
     struct session session;
     bool connected;
-    bool has_connected; /* at some time, so the session describes both ends */
-    bool gone;          /* the server cannot be reached, so a sweep stops */
+    bool controls_over_list_port; /* since rdma_cm did not get through */
+    bool has_connected;           /* at some time, so the session describes both ends */
+    bool gone;                    /* the server cannot be reached, so a sweep stops */
 };
 
 bool client_connect(struct client *client, struct error *error);

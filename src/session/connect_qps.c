@@ -1,15 +1,11 @@
+/* Connects the data QPs: along the session's path on InfiniBand and RoCE, and through rdma_cm on iWARP. */
 #include "session/connect_qps.h"
 
 #include "config/point.h"
 #include "config/settings.h"
-#include "ctrl/cm.h"
-#include "util/clock.h"
 #include "verbs/qp.h"
-#include "verbs/rlimits.h"
 #include "verbs/target_qp.h"
 
-#include <errno.h>
-#include <net/if.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -96,74 +92,31 @@ static bool address_datagrams(struct point_run *run, const struct ib_path *path)
                             &run->error))
             return false;
     }
-    for (size_t i = 0; i < run->workers.count; i++) {
-        struct worker *w = &run->workers.threads[i];
-
-        w->ah = ibv_create_ah(run->config.queues.pd, &ah);
-        if (!w->ah)
-            return resource_failed("an address handle for the peer", errno, 0, &run->error);
-    }
-    return true;
-}
-
-static union address address_of_gid(const union ibv_gid *gid, const char *netdev)
-{
-    union address address = address_wildcard(AF_INET6, 0);
-
-    memcpy(&address.v6.sin6_addr, gid->raw, sizeof gid->raw);
-    if (IN6_IS_ADDR_LINKLOCAL(&address.v6.sin6_addr))
-        address.v6.sin6_scope_id = if_nametoindex(netdev);
-    return address_from(&address.any);
-}
-
-/* The traffic class alone would leave the traffic in the priority of the control connection. */
-static void follow_tos_with_sl(struct point_run *run, struct ib_path *path)
-{
-    const struct session *s = run->session;
-    const struct point *p = &run->config.point;
-    const union address own = address_of_gid(&s->port.gid, s->port.netdev);
-    const union address peer = address_of_gid(&path->ah.grh.dgid, s->port.netdev);
-    struct error unused;
-
-    if (s->port.capabilities.link_layer != LINK_LAYER_ROCE || p->tos == UNSET || p->sl != UNSET)
-        return;
-    if (!cm_sl_for_tos(&own, &peer, (uint8_t)p->tos, now_ns() + s->timeout, &path->ah.sl, &unused))
-        run->result->sides[s->side].priority_unknown = true;
-}
-
-static int64_t udp_sport_for(const struct point_run *run, const struct qp_ctx *ctx)
-{
-    const struct port *port = &run->session->port;
-    const struct point *p = &run->config.point;
-
-    if (!is_on(port->capabilities.steers_by_flow_label) || transport_of(p)->needs_ah ||
-        port->device->quirks->has_own_udp_sport)
-        return UNSET;
-    return udp_sport_of(flow_label_of(p, ctx->index), ctx->own.qpn, ctx->peer.target_qpn);
+    return workers_create_ahs(&run->workers, &ah, &run->error);
 }
 
 static bool connect_along_ib_path(struct point_run *run)
 {
     const struct session *s = run->session;
     const struct point *p = &run->config.point;
-    struct ib_path path = s->ib_path;
+    struct ib_path path;
 
-    follow_tos_with_sl(run, &path);
+    run->result->sides[s->side].priority_unknown = !session_path_for(s, p, &path);
     for (size_t i = 0; i < workers_qp_count(&run->workers); i++) {
         struct qp_ctx *ctx = workers_qp_ctx(&run->workers, i);
 
         /* Hardware takes seconds to connect many thousands of QPs. */
         if (i % QPS_BETWEEN_CHECKS == QPS_BETWEEN_CHECKS - 1 && !point_run_check(run))
             return false;
-        ctx->udp_sport = udp_sport_for(run, ctx);
-        if (i == 0)
-            run->result->qps.udp_sport = ctx->udp_sport;
         if (!qp_connect(ctx->qp, &path, p, s->side, ctx->index, ctx->own.psn, &ctx->peer, &run->error) ||
             !target_qp_connect(ctx->target_qp, &path, p, s->side, ctx->index, &ctx->peer, &run->error)) {
             if (s->port.capabilities.link_layer == LINK_LAYER_ROCE)
                 text_append(run->error.text, sizeof run->error.text, " (%s)", session_gids(s).text);
             return false;
         }
+        ctx->udp_sport = qp_udp_sport(ctx->qp, &s->port, p, ctx->index, ctx->peer.target_qpn);
+        if (i == 0)
+            run->result->qps.udp_sport = ctx->udp_sport;
     }
     if (transport_of(p)->needs_ah)
         return address_datagrams(run, &path);

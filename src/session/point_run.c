@@ -1,3 +1,4 @@
+/* The stages of a point, from building its queues to the exchange of results. */
 #include "session/point_run.h"
 
 #include "mem/gpu.h"
@@ -196,7 +197,7 @@ static bool run_steps(struct point_run *run)
 {
     const int64_t timeout_ns = step_timeout(run);
 
-    if (run->config.point.test == TEST_CONNECT)
+    if (test_of(&run->config.point)->opens_connections)
         return run->session->side == SIDE_CLIENT ? connect_test_as_client(run, timeout_ns)
                                                  : connect_test_as_server(run, timeout_ns);
     if (!build(run))
@@ -252,6 +253,8 @@ static void send_side_result(struct point_run *run)
     workers_stop(&run->workers);
     if (run->error.symptom && !workers_check_errors(&run->workers, &found))
         error_merge(&run->error, &found);
+    if (run->options->admission.end_traffic)
+        own->other_clients = run->options->admission.end_traffic(run->options->admission.context);
     own->error = run->error;
     own->ended_early = run->result->ended_early;
     if (run->workers.count && workers_have_done(&run->workers, PHASE_BUILD))
@@ -267,6 +270,14 @@ static void send_side_result(struct point_run *run)
     }
     side_result_encode(&body, own);
     ctrl_send(run->session->ctrl, MESSAGE_END, &body);
+}
+
+static bool port_went_down(const struct point_run *run)
+{
+    struct device *device = run->session->port.device;
+
+    device_deliver_events(device);
+    return atomic_load(&device->port_changes) != run->port_changes_at_start;
 }
 
 /* One fault has many symptoms. The order of causes is: a port that is down, a lost peer, an end's error. */
@@ -289,11 +300,10 @@ static struct error root_cause(const struct point_run *run, bool finished)
         sleep_on(NULL, 0, now_ns() + PORT_STATE_LAG);
     if (error.status == STATUS_FAILED && !port_is_active(&s->port, &other))
         return other;
-    if (error.code == ERROR_NO_DATA && !s->over_cm && s->port.capabilities.link_layer == LINK_LAYER_ROCE)
-        text_append(error.text, sizeof error.text, " (%s)", session_gids(s).text);
-    if (error.code == ERROR_NO_DATA && s->port.capabilities.link_layer == LINK_LAYER_EFA)
-        text_append(error.text, sizeof error.text,
-                    " (on EFA, the security group must allow all traffic to and from itself)");
+    if (error.status == STATUS_FAILED && port_went_down(run))
+        error_prefix(&error,
+                     "a port of %s went down during the point, and is up again: ", s->port.name.device);
+    session_explain_no_data(s, &error);
     if (run->result->ended_early && error.status == STATUS_INTERRUPTED)
         return (struct error){0};
     return error;
@@ -336,7 +346,6 @@ static bool prepare(struct point_run *run, const struct point *point)
     run->config.point = *point;
     run->config.layout = layout_of(point, &s->port.capabilities, s->side);
     run->config.layout.footprint += huge_page_excess(point);
-    run->config.layout.numbers_uc_writes = is_on(s->ends[other_side(s->side)].numbers_uc_writes);
     run->config.queues = (struct qp_config){.port = &s->port,
                                             .ib_path = &s->ib_path,
                                             .point = &run->config.point,
@@ -387,6 +396,7 @@ void point_result_clear(struct point_result *result, const struct point *point)
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
         side_result_clear(&result->sides[side]);
         result->qp_infos[side] = (struct qp_info){0};
+        result->routes[side] = ROUTE_UNKNOWN;
     }
 }
 
@@ -407,6 +417,7 @@ void run_agreed_point(struct session *s, const struct point *point, const struct
                    .waker = waker},
         .async_event = {.waker = waker},
         .port_changes = atomic_load(&s->port.device->port_changes),
+        .port_changes_at_start = atomic_load(&s->port.device->port_changes),
         .intervals = {.next = NEVER},
     };
     struct buffer plan = {0};

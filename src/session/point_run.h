@@ -1,10 +1,11 @@
-/* Runs one agreed point. Both ends take the same steps, and each learns the result of the other. */
+/* Runs one agreed point. Both ends go through the same stages, and each learns the result of the other. */
 #ifndef SESSION_POINT_RUN_H
 #define SESSION_POINT_RUN_H
 
 #include "ctrl/hello.h"
 #include "session/handshake.h"
 #include "session/per_qp.h"
+#include "util/route.h"
 #include "util/wait.h"
 #include "verbs/qp.h"
 
@@ -26,6 +27,7 @@ struct point_result {
     struct qp_info qp_infos[2];  /* of the first QP */
     struct qp_summary qps;
     struct rejects rejects;
+    struct route_report routes[2];   /* of `paths`, by the side that sends */
     char unconfirmed[2 * NAME_SIZE]; /* the settings that their QP did not report, between spaces */
     bool was_ready;                  /* it got as far as the common start */
     bool ended_early;                /* at the client's run_sync.stop_at */
@@ -38,11 +40,15 @@ struct run_sync {
     atomic_int_least64_t stop_at; /* from this now_ns() on, a run ends as a success with what it has */
 };
 
-/* A server's limits, for each connection of `connect`. A refusal gives the reason for the reject. */
+/* The server's own accounts. */
 struct admission {
     void *context;
+    /* For each connection of `connect`. A refusal gives the reason for the reject. */
     bool (*admit)(void *context, const union address *peer, struct error *error);
     void (*release)(void *context);
+    /* Called when the traffic has stopped. Returns the most other clients that the port had. It may be NULL.
+     */
+    int64_t (*end_traffic)(void *context);
 };
 
 /* How one end runs a point. All zeros is valid. */

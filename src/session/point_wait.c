@@ -1,3 +1,4 @@
+/* Takes the peer's messages during a point, watches for faults, and keeps the schedule of intervals. */
 #include "session/point_wait.h"
 
 #include "util/clock.h"
@@ -109,7 +110,7 @@ static bool check_arrivals(struct point_run *run)
         return true;
     return fail_with(&run->error, ERROR_NO_DATA,
                      "no message arrived from %s for %s: the path drops this test's packets; check the MTU, "
-                     "--sl and --tos along it",
+                     "--sl and --tos along it" ARP_HINT,
                      run->session->peer_name, show_time((double)timeout_ns).text);
 }
 

@@ -4,8 +4,8 @@
 
 #include "ctrl/iwarp_cm.h"
 #include "session/point_run.h"
-#include "verbs/counters.h"
 #include "verbs/mcast.h"
+#include "verbs/port_counters.h"
 #include "worker/workers.h"
 
 /* At most one interval is being collected, and at most one request to the server is unanswered. */
@@ -32,6 +32,7 @@ struct point_run {
     struct cpu_slot *cpu_slots;
     double cgroup_bytes; /* reserved, or 0 */
     struct async_event_slot async_event;
+    unsigned port_changes_at_start;
     unsigned port_changes; /* the device's count, when it was last checked */
     struct iwarp_cm iwarp_cm;
     struct multicast multicast;

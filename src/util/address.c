@@ -1,8 +1,10 @@
+/* Looks up, shows, compares and classifies IP addresses. */
 #include "util/address.h"
 
 #include "util/units.h"
 
 #include <arpa/inet.h>
+#include <ifaddrs.h>
 #include <netdb.h>
 #include <string.h>
 
@@ -132,4 +134,33 @@ bool address_same_host(const union address *a, const union address *b)
 bool address_is_link_local(const union address *address)
 {
     return address->any.sa_family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr);
+}
+
+static bool is_on_link(const union address *address)
+{
+    struct ifaddrs *all;
+    bool found = false;
+
+    if (getifaddrs(&all))
+        return false;
+    for (const struct ifaddrs *each = all; each && !found; each = each->ifa_next) {
+        if (!each->ifa_addr || !each->ifa_netmask || each->ifa_addr->sa_family != address->any.sa_family)
+            continue;
+        const struct subnet subnet = subnet_from(each->ifa_addr, each->ifa_netmask);
+        found = subnet_holds(&subnet, address);
+    }
+    freeifaddrs(all);
+    return found;
+}
+
+bool address_is_public(const union address *address)
+{
+    static const char *const unrouted[] = {"127.0.0.0/8",    "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16",
+                                           "169.254.0.0/16", "::1",        "fc00::/7",      "fe80::/10"};
+    struct subnet subnet;
+
+    for (size_t i = 0; i < COUNT_OF(unrouted); i++)
+        if (subnet_parse(unrouted[i], &subnet) && subnet_holds(&subnet, address))
+            return false;
+    return !is_on_link(address);
 }

@@ -37,6 +37,9 @@ struct phrase address_show(const union address *address); /* with its port */
 bool address_same_host(const union address *a, const union address *b); /* whatever their ports */
 bool address_is_link_local(const union address *address);
 
+/* Neither loopback, link-local nor private, nor in the subnet of one of this host's netdevs. */
+bool address_is_public(const union address *address);
+
 bool subnet_parse(const char *text, struct subnet *subnet);
 struct subnet subnet_from(const struct sockaddr *address, const struct sockaddr *mask);
 bool subnet_holds(const struct subnet *subnet, const union address *address);

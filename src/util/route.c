@@ -1,3 +1,4 @@
+/* Asks the kernel's routing table over netlink. */
 #include "util/route.h"
 
 #include <linux/rtnetlink.h>

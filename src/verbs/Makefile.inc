@@ -38,4 +38,6 @@ librdmabench_a_SOURCES += \
 	src/verbs/rlimits.c \
 	src/verbs/rlimits.h \
 	src/verbs/target_qp.c \
-	src/verbs/target_qp.h
+	src/verbs/target_qp.h \
+	src/verbs/ud_qps.c \
+	src/verbs/ud_qps.h

@@ -5,41 +5,21 @@ import fcntl
 import os
 import select
 import signal
-import socket
-import struct
-import threading
-import time
 
-import perftest
 import product
+from wire import CAPS, GREETING, HEARTBEAT, PLAN, frame, header, read_frame
+import wire
 
 HOST = "127.0.0.1"
 QUICK = "-s 64 -n 20 --warmup 0 --timeout 30"
-HEARTBEAT, CAPS, REFUSAL, PLAN = range(4)
 
 
-def header(kind, size):
-    return b"RDMB" + struct.pack(">I", kind << 24 | size)
-
-
-def frame(kind, body=b""):
-    return header(kind, len(body)) + body
-
-
-def read_frame(stream):
-    """Its type and body, or None at the end of the stream."""
-    with contextlib.suppress(ConnectionResetError):
-        if head := stream.read(8):
-            return head[4], stream.read(int.from_bytes(head[5:], "big"))
-    return None
-
-
-class Case(product.SimulatedCase):
+class Case(wire.MadeUpPeers, product.SimulatedCase):
     env = {"SIMNIC_NAP": "1", "SIMNIC_NAP_AFTER": "0"}
 
     def setUp(self):
         super().setUp()
-        self.port = perftest.free_port()
+        self.port = wire.free_port()
         self.tcp = f"--tcp -p {self.port}"
 
     def still_serves(self):
@@ -47,55 +27,11 @@ class Case(product.SimulatedCase):
 
 
 class MadeUpClients(Case):
-    def connect(self, port=None):
-        return self.enterContext(socket.create_connection((HOST, port or self.port), timeout=20))
-
-    def opening(self, arguments=QUICK):
-        """A real client's caps and first plan, recorded on their way to a server."""
-        listener = self.enterContext(socket.create_server((HOST, 0)))
-        port = perftest.free_port()
-        server = self.server(f"--tcp -p {port} --timeout 30")
-        client = self.start(f"bw {HOST} --tcp -p {listener.getsockname()[1]} {arguments}")
-        near, far = self.enterContext(listener.accept()[0]), self.connect(port)
-        from_client, from_server = self.enterContext(near.makefile("rb")), self.enterContext(far.makefile("rb"))
-
-        def next_of(kind, stream):
-            return frame(*next(found for found in iter(lambda: read_frame(stream), None) if found[0] == kind))
-
-        caps = next_of(CAPS, from_client)
-        far.sendall(caps)
-        near.sendall(next_of(CAPS, from_server))
-        plan = next_of(PLAN, from_client)
-        for process in client, server:
-            process.signal(signal.SIGKILL)
-        return caps, plan
-
-    def keep_alive(self, connection):
-        done = threading.Event()
-
-        def beat():
-            with contextlib.suppress(OSError):
-                while not done.wait(0.2):
-                    connection.sendall(frame(HEARTBEAT))
-
-        thread = threading.Thread(target=beat)
-        thread.start()
-        self.addCleanup(thread.join)
-        self.addCleanup(done.set)
-
-    def refusal(self, connection):
-        with connection.makefile("rb") as stream:
-            deadline = time.monotonic() + 20
-            while (found := read_frame(stream)) and found[0] != REFUSAL and time.monotonic() < deadline:
-                pass
-        self.assertTrue(found and found[0] == REFUSAL, "the server keeps the connection")
-        return found[1].decode()
-
     def test_an_empty_plan_ends_the_connection(self):
-        caps, _ = self.opening()
+        greeting, caps, _ = self.opening()
         server = self.server(f"{self.tcp} --max-clients 1 --timeout 30")
         connection = self.connect()
-        connection.sendall(caps + frame(PLAN))
+        connection.sendall(greeting + caps + frame(PLAN))
         self.assertIn("a plan names no test", self.refusal(connection))
         server.until_it_says("a plan names no test")
         self.still_serves()
@@ -105,7 +41,7 @@ class MadeUpClients(Case):
         size = 4 << 20
         for _ in range(67):
             with contextlib.suppress(ConnectionError):
-                self.connect().sendall(header(CAPS, size) + bytes(size - 1))
+                self.connect().sendall(header(GREETING, size) + bytes(size - 1))
         with open(f"/proc/{server.pid}/status") as file:
             peak_kib = int(next(line for line in file if line.startswith("VmHWM")).split()[1])
         # A sanitizer's own memory is in this figure. The frames together are 268 MiB.
@@ -114,13 +50,13 @@ class MadeUpClients(Case):
         self.measure(f"bw {HOST} {self.tcp} -s 8 -n 1 -t 1 --qps 1100 --warmup 0 --timeout 30")
 
     def test_sigterm_ends_it_while_a_client_only_sends_heartbeats(self):
-        caps, plan = self.opening()
+        greeting, caps, plan = self.opening("connect -n 5")
         server = self.server(f"{self.tcp} --timeout 30")
         connection = self.connect()
-        connection.sendall(caps + plan)
+        connection.sendall(greeting + caps + plan)
         self.keep_alive(connection)
         with connection.makefile("rb") as stream:
-            while read_frame(stream)[0] in (HEARTBEAT, CAPS):
+            while read_frame(stream)[0] in (HEARTBEAT, GREETING, CAPS):
                 pass
         server.signal(signal.SIGTERM)
         server.wait(0, 5)
@@ -128,11 +64,16 @@ class MadeUpClients(Case):
 
 
 class Ending(Case):
+    def waits_in(self, process, task):
+        with contextlib.suppress(OSError), open(f"/proc/{process.pid}/task/{task}/wchan") as file:
+            return file.read()
+        return ""
+
     def test_sigterm_ends_it_while_a_thread_is_held(self):
         server = self.server(self.tcp, env={"SIMNIC_PAUSE_EVERY": "1", "SIMNIC_PAUSE_US": "60000000"})
         client = self.start_test(f"bw {HOST} {self.tcp} --reverse -D forever --interval 50ms --warmup 0 --timeout 60")
-        server.until(lambda: len(os.listdir(f"/proc/{server.pid}/task")) >= 5)
-        time.sleep(0.5)
+        # The worker is the only thread that sleeps with no descriptor to wait for.
+        server.until(lambda: any("nanosleep" in self.waits_in(server, task) for task in os.listdir(f"/proc/{server.pid}/task")))
         server.signal(signal.SIGTERM)
         server.wait(0, 5)
         self.assertIn("1 connection still busy", server.err)
@@ -153,7 +94,7 @@ class Ending(Case):
             server.until(lambda: len(os.listdir(f"/proc/{server.pid}/task")) <= 2, 10)
         self.assertEqual(os.read(pipe, size), bytes(size))
         self.still_serves()
-        self.assertSays(os.read(pipe, size).decode(), "not being read, and lost 3 lines\n.*1 point in")
+        self.assertSays(os.read(pipe, size).decode(), "not being read, and lost 6 lines\n.*connected")
         os.write(pipe, bytes(size))
         server.signal(signal.SIGTERM)
         server.wait(0, 5)

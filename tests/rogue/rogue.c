@@ -103,13 +103,17 @@ static struct point spoil_point(struct point point)
 static void serve(struct conn_request *request, struct point_result *result)
 {
     static struct session session;
+    const struct server_terms terms = {
+        .timeout = DEFAULT_TIMEOUT, .longest_timeout = MAX_TIMEOUT_SECONDS * SECOND, .place = places};
     struct connection connection;
     struct message plan;
     struct point point;
 
     must(conn_request_detach(request, &error) &&
          conn_request_accept(request, DEFAULT_TIMEOUT, &connection, &error) &&
-         session_begin_server(&session, &connection, DEFAULT_TIMEOUT, places, NULL, NULL, &error));
+         session_greet_client(&session, &connection, &terms, &(bool){false}, &error) &&
+         session_place_server(&session, &terms, &error));
+    session_welcome(&session, &terms);
     while (ctrl_await(session.ctrl, MESSAGE_PLAN, 60 * SECOND, &plan, &error)) {
         must(plan_decode(buffer_bytes(&plan.body), &point, &error));
         buffer_free(&plan.body);
@@ -184,8 +188,13 @@ static bool lying_exchange(struct ctrl_transport *transport, struct buffer *in, 
 
 static void be_client(const char *address, struct point_result *result)
 {
-    const struct destination to = {address, DEFAULT_PORT,    false,           "",
-                                   "",      DEFAULT_TIMEOUT, DEFAULT_TIMEOUT, false};
+    const struct destination to = {.host = address,
+                                   .port = DEFAULT_PORT,
+                                   .source = "",
+                                   .device = "",
+                                   .timeout = DEFAULT_TIMEOUT,
+                                   .retry_for = DEFAULT_TIMEOUT};
+    const struct client_terms terms = {.timeout = DEFAULT_TIMEOUT, .places = places};
     static struct session session;
     struct connection connection;
 
@@ -197,7 +206,7 @@ static void be_client(const char *address, struct point_result *result)
     honest_exchange = connection.transport->exchange;
     connection.transport->exchange = lying_exchange;
     claimed = real = point_unset();
-    must(session_begin_client(&session, &connection, DEFAULT_TIMEOUT, places, NULL, false, &error));
+    must(session_begin_client(&session, &connection, &terms, &error));
     if (spoil_link(&session, connection.id))
         return;
     struct point point = claimed;

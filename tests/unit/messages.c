@@ -36,7 +36,7 @@ static bool decode(enum message_type type, size_t size)
 
 static const enum message_type types[] = {MESSAGE_CAPS, MESSAGE_PLAN, MESSAGE_STEP, MESSAGE_END};
 
-TEST(a_greeting_round_trips)
+TEST(caps_round_trip)
 {
     const struct caps_msg sent = sample_caps_msg();
 
@@ -124,7 +124,6 @@ TEST(impossible_values_are_named)
         int64_t value;
         const char *reason;
     } rows[] = {
-        {MESSAGE_CAPS, "protocol", 2, "version 2 and this host uses version 1"},
         {MESSAGE_CAPS, "mtu", 0, "an MTU below 256"},
         {MESSAGE_CAPS, "fabric", 4, "'fabric'"},
         {MESSAGE_PLAN, "op", 99, "--op takes"},
@@ -144,13 +143,13 @@ TEST(impossible_values_are_named)
     }
 }
 
-TEST(a_plan_is_these_bytes_in_protocol_1)
+TEST(a_plan_is_these_bytes_in_protocol_2)
 {
     static const char golden[] = "\1\4test\0\0\0\10\0\0\0\0\0\0\0\1"
                                  "\1\2op\0\0\0\10\0\0\0\0\0\0\0\4"
                                  "\1\4size\0\0\0\10\0\0\0\0\0\0\20\0";
 
-    assert_int_equal(PROTOCOL_VERSION, 1);
+    assert_int_equal(PROTOCOL_VERSION, 2);
     encode(MESSAGE_PLAN);
     assert_int_equal(out.size, sizeof golden - 1);
     assert_memory_equal(out.data, golden, out.size);
@@ -184,10 +183,10 @@ static void expect_fields(const char *golden)
 }
 
 /* A later version may add fields, but these keep their names and meanings. */
-TEST(the_fields_of_protocol_1_stay)
+TEST(the_fields_of_protocol_2_stay)
 {
     encode(MESSAGE_CAPS);
-    expect_fields("protocol=01 host=6e6f646531 version=302e312e30 device=6e696330 firmware=32382e31 "
+    expect_fields("host=6e6f646531 version=302e312e30 device=6e696330 firmware=32382e31 "
                   "boot-id=62303037 fabric=01 mtu=0800 port-mtu=1000 max-message=40000000 max-qps=0fa0 "
                   "max-depth=4000 max-cqe=7fff max-srq-depth=1fff max-inline=0200 max-reads-out=10 "
                   "max-reads-in=20 atomics=01 uc=01 ud=01 extended=01 line-mbit=0186a0 numa-node=01 "
@@ -198,8 +197,8 @@ TEST(the_fields_of_protocol_1_stay)
     expect_fields("stage=01 list=0102 port=48b8 cookie=7fffffffffffffff address=3139322e302e322e31 ");
     encode(MESSAGE_END);
     expect_fields("status=02 symptom=01 error=6e6f2072656365697665 completed=01 window=02 unanswered=03 "
-                  "abandoned=04 received=05 receive-window=06 peak=07 cpu-time=08 cpu-window=09 rnr-naks=0a "
-                  "out-of-buffer=0b retransmits=0c congestion=0d link-errors=0e cpus=322c34 gpu=302048323030 "
+                  "abandoned=04 received=05 receive-window=06 peak=07 cpu-time=08 cpu-window=09 rnr_naks=0a "
+                  "out_of_buffer=0b retransmits=0c congestion=0d link_errors=0e cpus=322c34 gpu=302048323030 "
                   "numa-node=01 shares-cores=01 far-from-device= order-unknown=01 "
                   "histogram=6000000000"             /* the tick */
                   "00000000000000640000010000000000" /* the least and the most */
@@ -209,7 +208,7 @@ TEST(the_fields_of_protocol_1_stay)
     buffer_free(&out);
 }
 
-RUN_CASES(CASE(a_greeting_round_trips), CASE(a_step_round_trips), CASE(an_outcome_round_trips),
+RUN_CASES(CASE(caps_round_trip), CASE(a_step_round_trips), CASE(an_outcome_round_trips),
           CASE(an_outcome_without_samples_round_trips), CASE(a_cut_inside_a_field_is_always_noticed),
           CASE(every_message_skips_or_refuses_a_later_field), CASE(impossible_values_are_named),
-          CASE(a_plan_is_these_bytes_in_protocol_1), CASE(the_fields_of_protocol_1_stay))
+          CASE(a_plan_is_these_bytes_in_protocol_2), CASE(the_fields_of_protocol_2_stay))

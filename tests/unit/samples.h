@@ -39,7 +39,6 @@ static inline struct capabilities sample_device(enum link_layer link_layer)
 static inline struct caps_msg sample_caps_msg(void)
 {
     return (struct caps_msg){
-        .protocol = PROTOCOL_VERSION,
         .capabilities = sample_device(LINK_LAYER_ROCE),
         .lid = 7,
         .wants_grh = 1,
