@@ -54,10 +54,14 @@ static int64_t mrs_for_each_qp(const struct point *p)
     return divides_working_set(p) ? round_up(p->mrs, p->qps) / p->qps : p->mrs;
 }
 
+int64_t working_set_for(const struct point *p, int64_t slots)
+{
+    return slots * point_classes(p).stride * (divides_working_set(p) ? p->qps : 1);
+}
+
 int64_t least_working_set(const struct point *p)
 {
-    return max64(slots_needed(p), mrs_for_each_qp(p)) * point_classes(p).stride *
-           (divides_working_set(p) ? p->qps : 1);
+    return working_set_for(p, max64(slots_needed(p), mrs_for_each_qp(p)));
 }
 
 static int64_t most_addresses(const struct layout *l, const struct point *p)

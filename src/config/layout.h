@@ -59,6 +59,7 @@ struct layout layout_of(const struct point *point, const struct capabilities *ow
 
 int64_t slot_stride(int64_t size);
 int64_t slots_needed(const struct point *point);
+int64_t working_set_for(const struct point *point, int64_t slots); /* that gives each QP this many */
 int64_t least_working_set(const struct point *point);
 int64_t credit_unit_for(int64_t rx_depth);
 

@@ -21,6 +21,8 @@ enum {
     INLINE_IN_A_STREAM = 64,
     PAGE_BYTES = 4096,
     CHECKED_RECEIVE_BYTES = 64 * 1024 * 1024,
+    CHOSEN_WORKING_SET_BYTES = 128 * 1024 * 1024, /* of all QPs, where fewer buffers would also run */
+    UC_SLOTS_FOR_A_RECEIVE = 8,
 };
 
 #define BOTH(member) min64(ends[SIDE_CLIENT].member, ends[SIDE_SERVER].member)
@@ -74,14 +76,28 @@ static int64_t default_depth(const struct point *p, const struct capabilities en
     return p->batch > 1 && p->batch < depth ? round_up(depth, p->batch) : depth;
 }
 
+static bool verifies_uc_writes(const struct point *p)
+{
+    return is_on(p->verify) && !point_is_reliable(p) && !point_is_pingpong(p) && !op_is_send(p->op);
+}
+
+/* For one QP. */
+static int64_t affordable_slots(const struct point *p)
+{
+    return CHOSEN_WORKING_SET_BYTES / point_classes(p).stride / (p->qps * p->threads);
+}
+
 static int64_t default_rx_depth(const struct point *p, const struct capabilities ends[2])
 {
     const bool buffer_each = is_on(p->verify) || (point_is_pingpong(p) && !point_is_reliable(p));
-    const int64_t affordable =
-        buffer_each ? CHECKED_RECEIVE_BYTES / slot_stride(point_largest_message(p)) / p->qps : INT64_MAX;
+    int64_t affordable = INT64_MAX;
     const int64_t least = point_is_pingpong(p) ? 4 * p->depth : 2 * max64(p->batch, 8);
     int64_t most = min64(BOTH(max_qp_wr), BOTH(max_cqe));
 
+    if (verifies_uc_writes(p))
+        affordable = affordable_slots(p) / UC_SLOTS_FOR_A_RECEIVE;
+    else if (buffer_each)
+        affordable = CHECKED_RECEIVE_BYTES / slot_stride(point_largest_message(p)) / p->qps;
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++)
         if (is_on(p->srq) && ends[side].max_srq_wr > 0)
             most = min64(most, ends[side].max_srq_wr);
@@ -130,14 +146,32 @@ static void choose_grouping(struct point *p, bool credited)
                    point_is_pingpong(p) ? PINGPONG_SIGNAL_EVERY : max64(group / p->batch, 1) * p->batch);
 }
 
+/*
+ * Nothing holds back a UC write, so it is verified only if no later one takes its buffer before the check.
+ * That comes at the end for a plain write. A write-imm waits behind the other receives, while writes that
+ * find no receive still go on landing.
+ */
+static int64_t slots_wanted(const struct point *p)
+{
+    int64_t wanted = 0;
+
+    if (verifies_uc_writes(p) && p->op == OP_WRITE)
+        wanted = p->iters;
+    else if (verifies_uc_writes(p))
+        wanted = UC_SLOTS_FOR_A_RECEIVE * p->rx_depth * (is_on(p->srq) ? p->qps : 1);
+    else if (point_has_transfers(p) && p->access == ACCESS_RANDOM)
+        wanted = point_transfer_messages(p);
+    return max64(slots_needed(p), min64(wanted, affordable_slots(p)));
+}
+
 static void choose_working_set(struct point *p)
 {
     const int64_t stride = point_classes(p).stride;
     const int64_t ring = round_up(p->depth, point_is_pingpong(p) ? 1 : max64(p->batch, p->signal_every));
-    const int64_t slots = max64(slots_needed(p), largest_divisor(ring, PAGE_BYTES / stride));
+    const int64_t slots = max64(slots_wanted(p), largest_divisor(ring, PAGE_BYTES / stride));
 
     if (p->working_set == UNSET)
-        p->working_set = max64(stride * slots, least_working_set(p));
+        p->working_set = max64(working_set_for(p, slots), least_working_set(p));
     else
         p->working_set = stride * max64(p->working_set / stride, 1);
 }

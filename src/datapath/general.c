@@ -266,8 +266,9 @@ uint64_t general_due(const struct cq_group *group, uint64_t now)
     const bool paces = group->pending && point_is_paced(group->point);
     uint64_t due = group->held ? group->held->due : UINT64_MAX;
 
-    /* Credits arrive in memory and raise no event. */
-    if (group->post_blocked || (paces && group->layout->credited))
+    if (group->post_blocked && group->not_before > now)
+        due = min_ticks(due, group->not_before);
+    else if (group->post_blocked || (paces && group->layout->credited)) /* credits raise no event */
         due = min_ticks(due, now + cq_group_ticks(group, CREDIT_POLL));
     if (paces && has_batch_to_post(&group->qp_ctxs[group->paced_qp]))
         due = min_ticks(due, group->pacer.due);

@@ -189,6 +189,7 @@ struct cq_group {
     bool has_completed;                   /* in an earlier round */
 
     /* Only the general loops use these. */
+    bool is_measuring;
     bool post_blocked; /* a QP has space, but waits for credits or for not_before */
     uint64_t not_before, expiry_check;
     struct pacer pacer;

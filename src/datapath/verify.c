@@ -13,9 +13,6 @@
 
 enum { TAG_BYTES = 4, CLOSING_BYTES = 8, CLOSING_VALUE = 0xa5 };
 
-/* Fills a buffer that awaits a message, so that a message that was never placed cannot pass. */
-enum { BLANK = 0xff };
-
 /* Where the target polls memory, the last byte announces the write and is not content. */
 static size_t content_size(const struct cq_group *group)
 {
@@ -107,7 +104,7 @@ static void blank(struct cq_group *group, const struct mr_buf *mr_buf, uint8_t *
 {
     if (!content_size(group))
         return;
-    memset(mr_buf_edit(mr_buf, at, group->memory->scratch), BLANK, content_size(group));
+    pattern_blank(mr_buf_edit(mr_buf, at, group->memory->scratch), content_size(group));
     commit(group, mr_buf, at, content_size(group));
 }
 
@@ -122,7 +119,7 @@ static bool could_be_stale(const struct cq_group *group, const struct qp_ctx *ct
     if (!size || p->op == OP_READ)
         return false;
     pattern_fill(right, size, ctx->index, content_of(group, sequence));
-    memset(before, BLANK, size);
+    pattern_blank(before, size);
     if (sequence >= slots && (may_be_overwritten(p) || point_reads_back(p)))
         pattern_fill(before, size, ctx->index, content_of(group, sequence - slots));
     return memcmp(right, before, size) == 0;
@@ -194,6 +191,9 @@ void payload_prepare(struct cq_group *group, struct qp_ctx *ctx, struct send_slo
     const struct point *p = group->point;
     const struct mr_buf *local = &group->memory->local;
 
+    /* The warm-up keeps to the slot of the closing write, so whatever is in another was measured. */
+    if (is_on(p->verify) && point_streams_unacknowledged_writes(p) && !group->is_measuring)
+        sequence = 0;
     send->sequence = sequence;
     if (group->layout->addr_per_post)
         wr_set_addresses(group, ctx, send, slot_of(group, sequence + (uint64_t)ctx->first_slot));
@@ -211,6 +211,14 @@ void payload_prepare(struct cq_group *group, struct qp_ctx *ctx, struct send_slo
         send->wr.wr.atomic.compare_add = sequence;
         send->wr.wr.atomic.swap = sequence + 1;
     }
+}
+
+void payload_start_measuring(struct cq_group *group)
+{
+    group->is_measuring = true;
+    if (point_streams_unacknowledged_writes(group->point))
+        FOR_EACH_QP (ctx, group)
+            ctx->sequence = 1;
 }
 
 static void blank_receives(struct cq_group *group, const struct qp_ctx *ctx)
@@ -402,7 +410,7 @@ bool payload_has_closing(struct cq_group *group, const struct qp_ctx *ctx)
                       CLOSING_VALUE);
 }
 
-/* Only the last write to each slot is left, and a UC write that lost a packet leaves the rest blank. */
+/* Only one write to each slot can be verified. A UC write that lost a packet leaves the rest blank. */
 void payload_check_written(struct cq_group *group, const struct qp_ctx *ctx)
 {
     if (!is_on(group->point->verify))
@@ -415,8 +423,10 @@ void payload_check_written(struct cq_group *group, const struct qp_ctx *ctx)
         if (!data)
             return;
         const size_t good = pattern_match(data, size, ctx->index, slot);
-        if (good < size && !holds_only(group, at + good, size - good, BLANK))
+        if (good < size && !holds_only(group, at + good, size - good, PATTERN_BLANK))
             report_corruption(group, ctx, good, slot);
+        else if (good == size && content_size(group) >= PATTERN_WORD)
+            group->verified++;
     }
 }
 

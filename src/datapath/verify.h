@@ -24,6 +24,9 @@ void payload_check_atomic(struct cq_group *group, const struct qp_ctx *ctx, cons
 
 void payload_prepare(struct cq_group *group, struct qp_ctx *ctx, struct send_slot *send, uint64_t sequence);
 
+/* Between the warm-up and the measurement. */
+void payload_start_measuring(struct cq_group *group);
+
 /* With --verify, gives reads something to read, and blanks the buffers that messages will land in. */
 void payload_prepare_target(struct cq_group *group, const struct qp_ctx *ctx);
 

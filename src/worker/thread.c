@@ -181,8 +181,12 @@ static bool warm_up(struct worker *w)
         const uint64_t now = clock_ticks();
         const double fitting =
             now < end ? (double)count * (double)(end - now) / (double)(now - start + 1) : 0;
+        const double pauses = p->gap > 0 && now < end
+                                  ? (double)(end - now) / (double)config_ticks(w->config, p->gap)
+                                  : INFINITY;
+
         allowed -= count;
-        count = min64(allowed, (int64_t)fmin(2.0 * (double)count, fitting));
+        count = min64(allowed, (int64_t)fmin(2.0 * (double)count, fmin(fitting, pauses)));
     }
     return true;
 }
@@ -226,22 +230,28 @@ static struct round_limits limits_for(const struct worker_config *config, uint64
                                  .schedule_span = (double)p->duration / config->ns_per_tick};
 }
 
-/* The last message of a paced run leaves before the schedule ends. A shorter window would read high. */
-static bool wait_for_schedule_end(struct worker *w, int64_t messages, double span)
+/* The window stays open for intervals meanwhile. After Ctrl-C, it ends where the wait did. */
+static bool extend_window(struct worker *w, uint64_t end)
 {
-    const double whole = (double)messages * qp_gap(w->config) / (double)w->config->point.qps;
-    const uint64_t end =
-        w->started + (uint64_t)fmin(whole > LONGEST_OVERRUN * span || !messages ? span : whole, 0x1p62);
-
-    if (w->totals.completed + w->totals.unanswered < messages)
-        return true;
     const uint64_t last = w->ended;
+
     w->ended = 0;
     while (clock_ticks() < end)
         if (!worker_progress(w, end))
             break;
-    w->ended = clock_ticks() >= end && end > last ? end : last;
+    w->ended = max_ticks(last, min_ticks(end, clock_ticks()));
     return w->error.status == STATUS_OK;
+}
+
+/* The last message of a paced run leaves before the schedule ends. A shorter window would read high. */
+static bool wait_for_schedule_end(struct worker *w, int64_t messages, double span)
+{
+    const double whole = (double)messages * qp_gap(w->config) / (double)w->config->point.qps;
+    const double length = whole > LONGEST_OVERRUN * span || !messages ? span : whole;
+
+    if (w->totals.completed + w->totals.unanswered < messages)
+        return true;
+    return extend_window(w, w->started + (uint64_t)fmin(length, 0x1p62));
 }
 
 static bool send_measured(struct worker *w)
@@ -267,6 +277,10 @@ static bool send_measured(struct worker *w)
     end_round(w);
     /* A completion that is only local says nothing of the rate on the wire. */
     w->peak_per_tick = point_is_reliable(p) && !w->config->layout.fenced ? peak.per_tick : 0;
+    /* The last completion has its pause too, or the part of it that the duration leaves. */
+    if (p->gap > 0 && w->ended)
+        return extend_window(w, min_ticks(w->ended + config_ticks(w->config, p->gap), limits.stop_posting)) &&
+               ok;
     if (ok && point_is_paced(p) && p->duration != FOREVER)
         return wait_for_schedule_end(w, w->scheduled + closing_writes * p->qps, limits.schedule_span);
     return ok;
@@ -372,6 +386,8 @@ static bool drain_warm_up(struct worker *w)
         group->received = 0;
         group->verified = 0;
         group->unverified = 0;
+        group->not_before = 0;
+        payload_start_measuring(group);
         if (point_counts_arrivals(group->point))
             FOR_EACH_QP (ctx, group)
                 ctx->received_before = qp_received(group, ctx);

@@ -37,8 +37,7 @@ class Counts(Case):
             rows += self.verified(f"{mode} --op fetch-add,cmp-swap -n 30 --warmup 1ms")
             self.assertGreaterEqual(len(rows), 12)
             for row in rows:
-                unseen = (row["test"], row["transport"], row["op"]) == ("bw", "uc", "write")
-                self.assertEqual(row["unverified"], row["messages"] if unseen else "0", row)
+                self.assertEqual(row["unverified"], "0", row)
 
     def test_the_warm_up_is_not_counted(self):
         for row in self.verified("bw --op send,write,read -s 100 -n 30"):
@@ -57,12 +56,27 @@ class Counts(Case):
     def test_overwritten_uc_writes_are_unverified(self):
         """The receiver cannot run while the sender posts a whole batch, on the one CPU that they share."""
         for flip in 0, 50:
-            row, = self.verified("bw -c uc --op write-imm -s 1k -n 400 -t 1 --warmup 0 --cpus 0 --server-cpus 0",
+            row, = self.verified("bw -c uc --op write-imm -s 1k -n 400 -t 1 --warmup 0 --cpus 0 --server-cpus 0 "
+                                 "--working-set 4k",
                                  {"SIMNIC_FAULT_FLIP": str(flip)}, code=None if flip else 0)
             if row["status"] != "ok":
                 self.assertIn("corrupt data", row["error"])
             elif flip:
                 self.assertGreater(int(row["unverified"]), 0)
+
+    def test_uc_writes_get_a_working_set_in_which_they_can_be_verified(self):
+        for op, dropped in itertools.product(("write", "write-imm"), (0, 2)):
+            row, = self.verified(f"bw -c uc --op {op} -s 4k -n 401 --warmup 0 --cpus 0 --server-cpus 0",
+                                 {"SIMNIC_FAULT_DROP_EVERY": str(dropped)}, code=None)
+            self.assertEqual(int(row["verified"]), 201 if dropped else 401, row)
+
+    def test_what_the_warm_up_wrote_proves_no_uc_write(self):
+        """Every second write is lost, and the last must arrive for there to be a row."""
+        rows = [self.verified(f"bw -c uc -s 4k -n {count} --warmup 20ms", {"SIMNIC_FAULT_DROP_EVERY": "2"}, code=None)[0]
+                for count in (100, 101, 102, 103)]
+        for row in rows:
+            self.assertLessEqual(int(row["verified"] or 0), 52, row)
+        self.assertTrue(any(row["verified"] for row in rows))
 
 
 class Damage(Case):
@@ -97,6 +111,15 @@ class Damage(Case):
                 # The second half of a very short message is zeros, whichever message it is.
                 self.check(*kind, fault, 100 if fault == "CUT" else size,
                            reverse and not (is_fetch and kind[0] == "lat"))
+
+    def test_every_message_of_a_storage_command(self):
+        """Each end's first payloads are damaged in turn: commands, data and replies."""
+        for op, fault, nth in itertools.product(("io-read", "io-write"), FAULTS, (1, 2, 3, 41)):
+            for side in "client", "server":
+                with self.subTest(op=op, fault=fault, nth=nth, side=side):
+                    row, = self.verified(f"bw --op {op} -s 100 -t 2 -r 4 -n 60 --warmup 0", code=1,
+                                         **{side: {f"SIMNIC_FAULT_{fault}": str(nth)}})
+                    self.assertRegex(row["error"], "--verify found|protocol error: a (reply|command)")
 
 
 class Check(Case):
