@@ -118,8 +118,11 @@ static void lay_out_ring(struct layout *l, const struct point *p)
     const int64_t group = max64(p->batch, p->signal_every);
     const int64_t whole_laps = round_up(p->depth, max64(least_common_multiple(group, l->slots), 1));
 
-    l->addr_per_post =
-        !l->polls_memory && (is_on(p->verify) || whole_laps > max64(LONGEST_RING, 2 * p->depth));
+    /* --verbs direct would write each WQE anew for a ring that is longer than the send queue. */
+    const bool keeps_wqes = p->verbs == VERBS_DIRECT && can_use_address_table(l, p);
+    const int64_t longest = keeps_wqes ? round_up(p->depth, group) : max64(LONGEST_RING, 2 * p->depth);
+
+    l->addr_per_post = !l->polls_memory && (is_on(p->verify) || whole_laps > longest);
     l->ring = l->addr_per_post ? round_up(p->depth, group) : whole_laps;
 }
 
@@ -265,6 +268,7 @@ struct layout layout_of(const struct point *p, const struct capabilities *own, e
                   (p->op == OP_MIX || !point_reads_back(p)),
         .relaxed_ordering = p->relaxed_ordering != 0 && !point_needs_strict_ordering(p),
         .mix = point_classes(p),
+        .gap = point_has_transfers(p) ? 0 : max64(p->gap, 0),
         .credit_unit = credit_unit_for(p->rx_depth),
         .poll_batch =
             or_default(p->poll_batch, point_times_round_trips(p) ? min64(p->depth * p->qps, 32) : 32),
@@ -282,6 +286,7 @@ struct layout layout_of(const struct point *p, const struct capabilities *own, e
         lay_out_receiving(&l, p);
     if (op_is_command(p->op))
         lay_out_commands(&l, p);
+    l.send_sges = l.source_bytes ? max64(p->sges, 1) : 1;
     l.target_bytes = l.is_target ? l.working_set : 0;
     l.send_queue += iwarp ? MAX_CREDIT_WRITES + 2 : 0; /* and the opening write, and the fence */
     l.qps_per_cq = qps_per_cq(&l, p, own);

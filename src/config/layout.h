@@ -32,11 +32,12 @@ struct layout {
     bool inlined;
     bool completes_in_any_order; /* a stream on EFA. The slot that completed is the next to be posted */
     bool relaxed_ordering;
-    bool numbers_uc_writes; /* the session sets it if both ends have that capability */
 
     struct mix mix;                  /* with one class for a plain point */
     int64_t send_size, receive_size; /* of this end's messages and the peer's; the largest of a mix */
     int64_t receive_delay;
+    int64_t gap;       /* after each completion; with --transfer, the worker pauses instead */
+    int64_t send_sges; /* the most in one WR */
 
     /* The working set has `places` buffers of `stride` bytes. The QP goes round `slots` of them. */
     int64_t working_set, stride, places, slots;
@@ -56,6 +57,12 @@ struct layout {
 };
 
 struct layout layout_of(const struct point *point, const struct capabilities *own, enum side side);
+
+/* Splits a count as evenly as it can be split. The first parts get the remainder. */
+static inline int64_t share_of(int64_t count, int64_t parts, int64_t index)
+{
+    return count / parts + (index < count % parts);
+}
 
 int64_t slot_stride(int64_t size);
 int64_t slots_needed(const struct point *point);

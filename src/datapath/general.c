@@ -129,7 +129,7 @@ static bool has_batch_to_post(const struct qp_ctx *ctx)
 
 void general_fill(struct cq_group *group, struct qp_ctx *ctx)
 {
-    if (point_is_paced(group->point))
+    if (point_paces_messages(group->point))
         return;
     while (has_batch_to_post(ctx)) {
         const bool is_early = group->not_before && clock_ticks() < group->not_before;
@@ -147,7 +147,7 @@ void general_fill(struct cq_group *group, struct qp_ctx *ctx)
 static void post_what_is_due(struct cq_group *group, uint64_t now)
 {
     for (int posts = 0; posts < MAX_POLL; posts++) {
-        struct qp_ctx *ctx = &group->qp_ctxs[group->paced_qp];
+        struct qp_ctx *ctx = &group->qp_ctxs[group->next_qp];
 
         if (group->pacer.due > now) {
             if (group->pacer.index == group->planned - group->pending)
@@ -159,9 +159,9 @@ static void post_what_is_due(struct cq_group *group, uint64_t now)
         if (!post_batch(group, ctx, group->pacer.due))
             return;
         pacer_advance(&group->pacer);
-        group->paced_qp++;
-        if (group->paced_qp == group->qp_count)
-            group->paced_qp = 0;
+        group->next_qp++;
+        if (group->next_qp == group->qp_count)
+            group->next_qp = 0;
     }
 }
 
@@ -170,8 +170,8 @@ static void one_fewer_pending(struct cq_group *group, uint64_t now)
     group->pending--;
     if (!group->pending)
         group->until = 0;
-    if (group->point->gap > 0)
-        group->not_before = now + cq_group_ticks(group, group->point->gap);
+    if (group->layout->gap > 0)
+        group->not_before = now + cq_group_ticks(group, group->layout->gap);
 }
 
 static void record(struct cq_group *group, size_t class_index, uint64_t post_time, uint64_t now)
@@ -236,7 +236,7 @@ static void release(struct cq_group *group, struct recv_slot *recv)
 
 void general_run_timers(struct cq_group *group)
 {
-    const bool paces = point_is_paced(group->point) && group->pending;
+    const bool paces = point_paces_messages(group->point) && group->pending;
     const bool expires = can_lose_round_trips(group) && group->pending;
 
     if (group->fetches)
@@ -263,14 +263,14 @@ void general_run_timers(struct cq_group *group)
 
 uint64_t general_due(const struct cq_group *group, uint64_t now)
 {
-    const bool paces = group->pending && point_is_paced(group->point);
+    const bool paces = group->pending && point_paces_messages(group->point);
     uint64_t due = group->held ? group->held->due : UINT64_MAX;
 
     if (group->post_blocked && group->not_before > now)
         due = min_ticks(due, group->not_before);
     else if (group->post_blocked || (paces && group->layout->credited)) /* credits raise no event */
         due = min_ticks(due, now + cq_group_ticks(group, CREDIT_POLL));
-    if (paces && has_batch_to_post(&group->qp_ctxs[group->paced_qp]))
+    if (paces && has_batch_to_post(&group->qp_ctxs[group->next_qp]))
         due = min_ticks(due, group->pacer.due);
     if (group->pending && can_lose_round_trips(group))
         due = min_ticks(due, group->expiry_check);
@@ -284,6 +284,7 @@ void general_completed(struct cq_group *group, uint64_t id, uint64_t now)
         return;
     }
     if (id & ID_CONTROL_WR) {
+        ((struct qp_ctx *)pointer_in(id - ID_CONTROL_WR))->finished_at = now;
         group->completed_at = now;
         group->control_wrs--;
         if (!group->control_wrs)

@@ -8,6 +8,7 @@
 #include "util/clock.h"
 
 enum loop_kind {
+    LOOP_FILL,       /* posts the first WRs of a round, and returns */
     LOOP_STREAM,     /* keeps the depth full */
     LOOP_PING,       /* starts round trips, and takes the answers from the receive CQ */
     LOOP_PONG,       /* answers them */
@@ -88,6 +89,22 @@ ALWAYS_INLINE bool post_next(struct cq_group *group, struct qp_ctx *ctx, const s
     ctx->next = send->next_batch;
     send->post_time = cycle_counter();
     return post_fixed(group, ctx, send_queue_of(ctx, mode), send, mode);
+}
+
+ALWAYS_INLINE bool fill(struct cq_group *group, const struct loop_mode mode)
+{
+    for (size_t i = 0; i < group->qp_count && !cq_group_failed(group); i++) {
+        struct qp_ctx *ctx = &group->qp_ctxs[(group->next_qp + i) % group->qp_count];
+        const int64_t batches = min64(ctx->sq_space, ctx->batches_left);
+
+        if (mode.general || ctx->next != ctx->next->batch_head) {
+            general_fill(group, ctx);
+        } else {
+            ctx->sq_space -= batches;
+            refill(group, ctx, batches, 0, mode);
+        }
+    }
+    return false;
 }
 
 /* What a stream does for each send CQE. False if a post failed. */
@@ -313,6 +330,8 @@ ALWAYS_INLINE bool loop(struct cq_group *group, enum loop_kind kind, const struc
     const int64_t busy_before = group->busy_polls;
     uint32_t empty_in_a_row = 0;
 
+    if (kind == LOOP_FILL)
+        return fill(group, mode);
     for (;;) {
         const enum pass result = one_pass(group, wc, kind, mode);
 
@@ -366,11 +385,12 @@ static bool needs_general_loop(const struct point *p, const struct layout *layou
         return true;
     if (point_is_routed(p) && (point_is_pingpong(p) || p->op == OP_MIX))
         return true;
-    if (layout->initiates && (point_is_paced(p) || p->gap > 0 || is_on(p->keep_samples)))
+    if (layout->initiates && (point_paces_messages(p) || layout->gap > 0 || is_on(p->keep_samples)))
         return true;
     if (!point_is_pingpong(p))
         return false;
-    return p->sges > 1 || !point_is_reliable(p) || is_on(p->srq) || p->recv_delay > 0 || reposts_first(p);
+    return kind == LOOP_FILL || p->sges > 1 || !point_is_reliable(p) || is_on(p->srq) || p->recv_delay > 0 ||
+           reposts_first(p);
 }
 
 /* Classic verbs and --verbs direct take all of a WR from the ring, so only ibv_wr_* has loops for one
@@ -425,6 +445,7 @@ void loops_choose(struct cq_group *group)
     const struct layout *layout = group->layout;
 
     group->wrs_are_fixed = !needs_general_loop(group->point, layout, LOOP_STREAM);
+    group->fill = loop_for(group, LOOP_FILL);
     if (point_is_pingpong(group->point)) {
         if (layout->initiates)
             group->send_loop = loop_for(group, layout->polls_memory ? LOOP_WRITE_PING : LOOP_PING);

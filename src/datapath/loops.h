@@ -31,7 +31,7 @@ static inline struct loop_mode general_mode(const struct cq_group *group)
     return (struct loop_mode){.verbs = (enum verbs)group->point->verbs, .general = true, .any_wr = true};
 }
 
-/* Sets send_loop and receive_loop. */
+/* Sets fill, send_loop and receive_loop. */
 void loops_choose(struct cq_group *group);
 
 /* Takes the completions of fences and closing writes, which a fast loop cannot. */

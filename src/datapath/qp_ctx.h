@@ -89,8 +89,10 @@ struct qp_ctx {
 
     /* For the QP's own count, which follows from batches_left and costs the loops nothing; see round.c. */
     int64_t round_batches, pad_wrs, unanswered;
-    uint64_t finished_at;    /* of the last completion that had nothing more to post, or 0 */
-    int64_t received_before; /* the measurement */
+    uint64_t finished_at;         /* of the last completion that had nothing more to post, or 0 */
+    int64_t in_earlier_transfers; /* messages */
+    int64_t times_last;           /* transfers of which its completion was the last, on any rail */
+    int64_t received_before;      /* the measurement */
 
     /* Only the general loops keep these up to date. */
     int64_t sq_space;  /* batches that the depth allows now */
@@ -181,6 +183,8 @@ struct cq_group {
     const char *peer; /* its name, for messages */
     double ticks_per_ns;
     loop_function *send_loop, *receive_loop; /* NULL where this end has no such work */
+    loop_function *fill;                     /* posts all that the depth allows, at the start of a round */
+    size_t next_qp;                          /* is filled first, or sends the next paced message */
     bool wrs_are_fixed; /* send_loop is a fast loop, so nothing may change a WR of a ring */
 
     int64_t planned, unanswered, pad_wrs; /* of this round; see round.c */
@@ -193,7 +197,6 @@ struct cq_group {
     bool post_blocked; /* a QP has space, but waits for credits or for not_before */
     uint64_t not_before, expiry_check;
     struct pacer pacer;
-    size_t paced_qp;                    /* sends the next paced message */
     struct recv_slot *held, *last_held; /* --recv-delay: a list in order of `due` */
     struct qp_ctx **by_number;          /* sorted by the number of the QP that receives */
     uint64_t *samples;                  /* every one, in order, where that was asked for */

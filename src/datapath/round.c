@@ -26,48 +26,55 @@ int64_t round_endless(const struct cq_group *group)
     return most - most % period_of(group->point);
 }
 
-/*
- * A count that is not whole periods starts part of the way into the first period, as if padding WRs had gone
- * before. So the last WR is always signalled, and the loops need no code for a short last batch.
- */
-void round_start(struct cq_group *group, int64_t messages_each, const struct schedule *schedule)
+void round_open(struct cq_group *group)
 {
-    const struct point *p = group->point;
-    const int64_t unit = messages_per_completion(p);
-    const int64_t whole = round_up(messages_each, period_of(p));
-    const int64_t skipped = whole - messages_each;
-    const int64_t qps = (int64_t)group->qp_count;
-
-    group->planned = schedule ? schedule->count : qps * (whole / unit - skipped / unit);
-    group->pending = group->planned;
-    group->pad_wrs = qps * (skipped % unit);
+    group->planned = 0;
+    group->pending = 0;
+    group->pad_wrs = 0;
     group->unanswered = 0;
     group->sample_count = 0;
-    group->paced_qp = 0;
+    group->next_qp = 0;
     group->alive_at = clock_ticks();
     if (group->completed_at)
         group->has_completed = true;
     group->completed_at = 0;
+}
+
+/*
+ * A count that is not whole periods starts part of the way into a period, as if padding WRs had gone before.
+ * So the last WR is always signalled, and the loops need no code for a short last batch.
+ */
+void round_add(struct cq_group *group, struct qp_ctx *ctx, int64_t messages)
+{
+    const struct point *p = group->point;
+    const int64_t unit = messages_per_completion(p);
+    const int64_t whole = round_up(messages, period_of(p));
+    const int64_t skipped = whole - messages;
+
+    group->planned += whole / unit - skipped / unit;
+    group->pending = group->planned;
+    group->pad_wrs += skipped % unit;
+    ctx->next += skipped;
+    ctx->round_batches = whole / p->batch;
+    ctx->batches_left = ctx->round_batches - skipped / p->batch;
+    ctx->pad_wrs = skipped;
+    ctx->unanswered = 0;
+    ctx->finished_at = 0;
+    /* The first CQE frees a whole period, so the padding must count against the depth until then. */
+    ctx->sq_space = p->depth / p->batch - skipped / p->batch;
+}
+
+void round_start(struct cq_group *group, int64_t messages_each, const struct schedule *schedule)
+{
+    const int64_t qps = (int64_t)group->qp_count;
+
+    round_open(group);
     if (schedule)
         pacer_start(&group->pacer, schedule, group->alive_at);
-    FOR_EACH_QP (ctx, group) {
-        if (cq_group_failed(group))
-            return;
-        /* The receiver of a mix follows the classes from one round to the next. On EFA, `next` is a free
-         * list. */
-        if (!point_is_pingpong(p) && p->op != OP_MIX && !group->layout->completes_in_any_order)
-            ctx->next = &ctx->ring[skipped];
-        ctx->batches_left = whole / p->batch - skipped / p->batch;
-        if (schedule)
-            ctx->batches_left = schedule->count / qps + (ctx - group->qp_ctxs < schedule->count % qps);
-        ctx->round_batches = ctx->batches_left + skipped / p->batch;
-        ctx->pad_wrs = skipped;
-        ctx->unanswered = 0;
-        ctx->finished_at = 0;
-        /* The first CQE frees a whole period, so the padding must count against the depth until then. */
-        ctx->sq_space = p->depth / p->batch - skipped / p->batch;
-        general_fill(group, ctx);
-    }
+    FOR_EACH_QP (ctx, group)
+        round_add(group, ctx,
+                  schedule ? share_of(schedule->count, qps, ctx - group->qp_ctxs) : messages_each);
+    group->fill(group);
 }
 
 void round_stop_posting(struct cq_group *group)
@@ -106,7 +113,10 @@ static int64_t batches_completed(const struct cq_group *group, const struct qp_c
 
 int64_t round_qp_completed(const struct cq_group *group, const struct qp_ctx *ctx)
 {
-    return max64(batches_completed(group, ctx) * group->point->batch - ctx->pad_wrs - ctx->unanswered, 0);
+    const int64_t answered =
+        batches_completed(group, ctx) * group->point->batch - ctx->pad_wrs - ctx->unanswered;
+
+    return ctx->in_earlier_transfers + max64(answered, 0);
 }
 
 bool round_qp_is_waiting(const struct cq_group *group, const struct qp_ctx *ctx)

@@ -10,13 +10,17 @@ int64_t round_endless(const struct cq_group *group);
 /* The schedule is NULL unless the point is paced. Then its count is shared among the QPs. */
 void round_start(struct cq_group *group, int64_t messages_each, const struct schedule *schedule);
 
+/* The same for counts that differ: open the round, add every QP of the group, and then call group->fill. */
+void round_open(struct cq_group *group);
+void round_add(struct cq_group *group, struct qp_ctx *ctx, int64_t messages);
+
 /* Posts no more than it takes to end each QP on a signalled WR. */
 void round_stop_posting(struct cq_group *group);
 
 int64_t round_completed(const struct cq_group *group);
 int64_t round_in_flight(const struct cq_group *group);
 
-/* Of one QP, in the latest round. */
+/* Of one QP, in the latest round, or in all transfers. */
 int64_t round_qp_completed(const struct cq_group *group, const struct qp_ctx *ctx);
 bool round_qp_is_waiting(const struct cq_group *group, const struct qp_ctx *ctx);
 

@@ -56,12 +56,8 @@ static size_t tag_size(const struct cq_group *group)
 static uint64_t content_of(const struct cq_group *group, uint64_t sequence)
 {
     const struct point *p = group->point;
-    const bool streams_uc_write_imm =
-        p->op == OP_WRITE_IMM && !point_keeps_sequence(p) && !point_is_pingpong(p);
 
     if (p->op == OP_READ || point_streams_unacknowledged_writes(p))
-        return (uint64_t)slot_of(group, sequence);
-    if (streams_uc_write_imm && !group->layout->numbers_uc_writes)
         return (uint64_t)slot_of(group, sequence);
     if (point_keeps_sequence(p) || op_has_immediate(p->op) || tag_size(group))
         return sequence;

@@ -46,7 +46,7 @@ static void explain(struct worker *w, int64_t waited_ns)
                 qp_names_add(&waiting, ctx);
     fail_with(&w->error, ERROR_NO_DATA, "nothing has come back from %s for %s", w->config->peer,
               show_time((double)waited_ns).text);
-    if (waiting.count && waiting.count < p->qps && !point_is_paced(p))
+    if (waiting.count && waiting.count < p->qps && !point_paces_messages(p))
         text_append(w->error.text, sizeof w->error.text,
                     " on %" PRId64 " of %" PRId64
                     " QPs: %s; the others work, so one of several equal-cost paths may be dead; "
@@ -180,7 +180,7 @@ static void end_interval_if_asked(struct worker *w)
     w->histogram = w->spare;
     w->spare = full;
     FOR_EACH_CQ_GROUP (group, w)
-        group->histogram = w->histogram;
+        group->histogram = message_histogram(w);
     atomic_store(&w->intervals, asked);
     waker_signal(w->config->waker);
 }
@@ -278,8 +278,12 @@ static uint32_t spins_for(const struct worker *w, bool is_only_loop)
 
 static bool run_loops(struct worker *w, struct cq_group *group, uint64_t until)
 {
-    loop_function *const send_loop = w->in_round || group->layout->credited ? group->send_loop : NULL;
-    const bool is_only_loop = w->group_count == 1 && !(send_loop && group->receive_loop);
+    /* Between transfers it still polls, once in each call, so that the next does not start on cold caches. */
+    const bool awaits_transfer =
+        !w->in_round && point_has_transfers(group->point) && group->layout->initiates;
+    loop_function *const send_loop =
+        w->in_round || awaits_transfer || group->layout->credited ? group->send_loop : NULL;
+    const bool is_only_loop = w->group_count == 1 && !(send_loop && group->receive_loop) && !awaits_transfer;
     const int64_t unpolled_cqes = group->unpolled_cqes;
     bool progress = false;
 

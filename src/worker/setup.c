@@ -207,7 +207,7 @@ static bool build_cq_group(struct worker *w, struct cq_group *group, int64_t fir
     const bool keeps_samples = is_on(p->keep_samples) && l->initiates;
 
     *group = (struct cq_group){
-        .histogram = w->histogram,
+        .histogram = message_histogram(w),
         .expected_length = (uint32_t)(l->receive_size + (point_is_datagram(p) ? GRH_BYTES : 0)),
         .poll_batch = (int)l->poll_batch,
         .avoids_next_poll = w->config->queues.port->device->quirks->next_poll_ends_poll,
@@ -283,8 +283,6 @@ void worker_build_wrs(struct worker *w)
 {
     for (struct cq_group *group = w->groups; group < w->groups + w->group_count; group++)
         FOR_EACH_QP (ctx, group) {
-            if (!ctx->ah)
-                ctx->ah = w->ah;
             if (op_is_command(group->point->op))
                 commands_build(group, ctx);
             else
@@ -304,15 +302,13 @@ void worker_destroy(struct worker *w)
         free(w->groups[i].receives);
     }
     for (int64_t i = 0; w->qp_ctxs && i < w->config->point.qps; i++) {
-        if (w->qp_ctxs[i].ah && w->qp_ctxs[i].ah != w->ah)
+        if (w->qp_ctxs[i].ah)
             ibv_destroy_ah(w->qp_ctxs[i].ah);
         free(w->qp_ctxs[i].ring);
         free(w->qp_ctxs[i].read_backs);
         free(w->qp_ctxs[i].data_wrs);
         free(w->qp_ctxs[i].pieces);
     }
-    if (w->ah)
-        ibv_destroy_ah(w->ah);
     thread_pd_close(&w->thread_pd);
     working_sets_close(&w->memory, &w->config->point, &w->config->layout);
     mr_buf_close(&w->memory.commands);

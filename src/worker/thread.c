@@ -14,6 +14,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <sched.h>
 #include <sys/prctl.h>
 
 #define LINGER (100 * MILLISECOND)
@@ -39,6 +40,18 @@ static double qp_gap(const struct worker_config *config)
     return senders * (double)RATE_UNIT / (double)p->rate * (double)SECOND / config->ns_per_tick;
 }
 
+static struct schedule schedule_of(const struct point *p, double gap, int64_t count, double phase)
+{
+    return (struct schedule){
+        .gap = gap,
+        .phase = phase,
+        .count = count,
+        .burst = p->burst,
+        .poisson = p->arrivals == ARRIVALS_POISSON,
+        .seed = random_bits(),
+    };
+}
+
 /* The part of a schedule that is due within the span. Its last gap may reach a little beyond. */
 static void cut_schedule(struct schedule *schedule, double span)
 {
@@ -62,18 +75,13 @@ static void start_round(struct worker *w, int64_t messages_each, double span)
         const int64_t count = min64(messages_each, round_endless(group));
         const int64_t qps = (int64_t)group->qp_count;
 
-        if (!point_is_paced(p)) {
+        if (!point_paces_messages(p)) {
             round_start(group, count, NULL);
             continue;
         }
-        struct schedule schedule = {
-            .gap = qp_gap(w->config) / (double)qps,
-            .phase = (double)group->qp_ctxs->index / (double)(p->qps * p->threads),
-            .count = count * qps,
-            .burst = p->burst,
-            .poisson = p->arrivals == ARRIVALS_POISSON,
-            .seed = random_bits(),
-        };
+        const double phase = (double)group->qp_ctxs->index / (double)(p->qps * p->threads);
+        struct schedule schedule = schedule_of(p, qp_gap(w->config) / (double)qps, count * qps, phase);
+
         cut_schedule(&schedule, span);
         w->scheduled = add_known(w->scheduled, schedule.count);
         round_start(group, count, &schedule);
@@ -148,14 +156,19 @@ static bool run_control_wrs(struct worker *w, void (*post_control_wrs)(struct cq
     return ok;
 }
 
-static bool run_round(struct worker *w, int64_t messages_each, struct round_limits limits, struct peak *peak)
+static bool finish_round(struct worker *w, struct round_limits limits, struct peak *peak)
 {
-    start_round(w, messages_each, limits.schedule_span);
     if (!run_until_complete(w, limits, peak))
         return false;
     if (w->config->layout.fenced)
         return run_control_wrs(w, round_fence);
     return true;
+}
+
+static bool run_round(struct worker *w, int64_t messages_each, struct round_limits limits, struct peak *peak)
+{
+    start_round(w, messages_each, limits.schedule_span);
+    return finish_round(w, limits, peak);
 }
 
 /* Each round is twice the last, so that on a slow link little more is in flight than fits the time. */
@@ -167,6 +180,10 @@ static bool warm_up(struct worker *w)
     int64_t allowed = p->warmup == UNSET && p->iters != UNSET ? max64(p->iters, SHORTEST_WARM_UP) : INT64_MAX;
     int64_t count = p->warmup == 0 || !w->config->layout.initiates ? 0 : 1;
 
+    /* The warm-up is a plain stream, which must not load a path that the transfers would leave mostly idle.
+     */
+    if (point_has_transfers(p) && (point_is_paced(p) || p->gap > 0))
+        allowed = point_transfer_messages(p) / (p->qps * p->threads) + 1;
     while (count > 0) {
         const uint64_t start = clock_ticks();
         struct round_limits limits = no_limits;
@@ -176,7 +193,7 @@ static bool warm_up(struct worker *w)
         end_round(w);
         if (!ok)
             return false;
-        if (point_is_paced(p) && w->scheduled < count * p->qps)
+        if (point_paces_messages(p) && w->scheduled < count * p->qps)
             break;
         const uint64_t now = clock_ticks();
         const double fitting =
@@ -199,7 +216,7 @@ static bool lead_in(struct worker *w)
 {
     const struct point *p = &w->config->point;
 
-    if (p->warmup == 0 || !point_times_round_trips(p) || point_is_paced(p) ||
+    if (p->warmup == 0 || !point_times_round_trips(p) || point_has_transfers(p) || point_is_paced(p) ||
         point_largest_message(p) > LARGEST_LEAD_IN || p->op == OP_MIX || p->recv_delay > 0 || p->gap > 0)
         return true;
     FOR_EACH_CQ_GROUP (group, w)
@@ -230,31 +247,42 @@ static struct round_limits limits_for(const struct worker_config *config, uint64
                                  .schedule_span = (double)p->duration / config->ns_per_tick};
 }
 
+static bool wait_until(struct worker *w, uint64_t time)
+{
+    while (clock_ticks() < time)
+        if (!worker_progress(w, time))
+            return false;
+    return true;
+}
+
 /* The window stays open for intervals meanwhile. After Ctrl-C, it ends where the wait did. */
 static bool extend_window(struct worker *w, uint64_t end)
 {
     const uint64_t last = w->ended;
 
     w->ended = 0;
-    while (clock_ticks() < end)
-        if (!worker_progress(w, end))
-            break;
+    wait_until(w, end);
     w->ended = max_ticks(last, min_ticks(end, clock_ticks()));
     return w->error.status == STATUS_OK;
+}
+
+/* A schedule's last gap may reach a little beyond the span, but not far. */
+static double scheduled_length(double whole, double span)
+{
+    return fmin(whole > LONGEST_OVERRUN * span ? span : whole, 0x1p62);
 }
 
 /* The last message of a paced run leaves before the schedule ends. A shorter window would read high. */
 static bool wait_for_schedule_end(struct worker *w, int64_t messages, double span)
 {
     const double whole = (double)messages * qp_gap(w->config) / (double)w->config->point.qps;
-    const double length = whole > LONGEST_OVERRUN * span || !messages ? span : whole;
 
     if (w->totals.completed + w->totals.unanswered < messages)
         return true;
-    return extend_window(w, w->started + (uint64_t)fmin(length, 0x1p62));
+    return extend_window(w, w->started + (uint64_t)scheduled_length(messages ? whole : INFINITY, span));
 }
 
-static bool send_measured(struct worker *w)
+static bool send_stream(struct worker *w)
 {
     const struct point *p = &w->config->point;
     const int64_t messages_each = or_default(p->iters, INT64_MAX);
@@ -284,6 +312,146 @@ static bool send_measured(struct worker *w)
     if (ok && point_is_paced(p) && p->duration != FOREVER)
         return wait_for_schedule_end(w, w->scheduled + closing_writes * p->qps, limits.schedule_span);
     return ok;
+}
+
+/* Transfers. */
+
+static struct transfer_plan transfer_plan_of(const struct worker_config *config)
+{
+    const struct point *p = &config->point;
+    const struct round_limits limits = limits_for(config, 0);
+    struct transfer_plan plan = {
+        .threads = (size_t)p->threads,
+        .count = or_default(p->iters, INT64_MAX),
+        .span = limits.stop_posting,
+        .pause = config_ticks(config, max64(p->gap, 0)),
+    };
+
+    if (!point_is_paced(p))
+        return plan;
+    plan.schedule = schedule_of(p, qp_gap(config) / (double)(p->qps * p->threads), plan.count, 0);
+    cut_schedule(&plan.schedule, limits.schedule_span);
+    plan.count = plan.schedule.count;
+    return plan;
+}
+
+/*
+ * Neighbouring shares go to different rails, and then to different threads. The QP that posts first, and
+ * those that get the remainder, change with each transfer, so that none is last for that reason.
+ */
+static void start_transfer(struct worker *w, int64_t number)
+{
+    const struct point *p = &w->config->point;
+    const int64_t rails = (int64_t)w->control->transfers->rails;
+    const int64_t all_qps = rails * p->threads * p->qps;
+    const int64_t messages = point_transfer_messages(p);
+
+    w->in_round = true;
+    FOR_EACH_CQ_GROUP (group, w) {
+        round_open(group);
+        FOR_EACH_QP (ctx, group) {
+            const int64_t place =
+                ((ctx - w->qp_ctxs) * p->threads + (int64_t)w->index) * rails + (int64_t)w->control->rail;
+
+            ctx->in_earlier_transfers = number ? round_qp_completed(group, ctx) : 0;
+            round_add(group, ctx, share_of(messages, all_qps, (place + number) % all_qps));
+        }
+        group->next_qp = (size_t)number % group->qp_count;
+    }
+    for (size_t i = 0; i < w->group_count; i++) {
+        struct cq_group *group = &w->groups[(i + (size_t)number) % w->group_count];
+
+        group->fill(group);
+    }
+}
+
+/* QPs that one poll found finished tie, and the tie goes to each in turn. */
+static const struct qp_ctx *last_qp_of(const struct worker *w, int64_t number)
+{
+    const int64_t qps = w->config->point.qps;
+    const struct qp_ctx *last = NULL;
+
+    for (int64_t i = 0; i < qps; i++) {
+        const struct qp_ctx *ctx = &w->qp_ctxs[(number + i) % qps];
+
+        if (ctx->round_batches && (!last || ctx->finished_at > last->finished_at))
+            last = ctx;
+    }
+    return last;
+}
+
+static bool send_share(struct worker *w, int64_t number, struct transfer *part)
+{
+    part->started = clock_ticks();
+    start_transfer(w, number);
+
+    const bool ok = finish_round(w, no_limits, NULL);
+
+    part->ended = worker_completed_at(w);
+    part->last_qp = last_qp_of(w, number);
+    end_round(w);
+    return ok;
+}
+
+/* False if this thread must stop, or another rail has stopped. That rail's row tells why. */
+static bool meet(struct worker *w, const struct transfer_plan *plan, struct transfer part, int64_t number)
+{
+    struct transfer_sync *sync = w->control->transfers;
+
+    transfer_sync_arrive(sync, plan, part);
+    for (;;) {
+        /* A rail may stop as soon as the last meeting is over, so this is read first. */
+        const bool is_broken = atomic_load(&sync->is_broken);
+
+        if (atomic_load(&sync->meetings) > number)
+            return true;
+        if (is_broken || !worker_progress(w, 0))
+            return false;
+        sched_yield();
+    }
+}
+
+/* The first thread of each rail records the whole transfer, so every rail has the same samples. */
+static void record_transfer(struct worker *w, const struct transfer *whole, const struct qp_ctx *own_last)
+{
+    if (w->index == 0)
+        histogram_record(w->histogram, whole->ended - whole->started);
+    if (own_last && own_last == whole->last_qp)
+        w->qp_ctxs[own_last - w->qp_ctxs].times_last++;
+}
+
+/* As for messages, the window holds the whole schedule, or the last pause, as far as the duration allows. */
+static bool end_transfers(struct worker *w, const struct transfer_plan *plan, int64_t count)
+{
+    const double span = limits_for(w->config, 0).schedule_span;
+    double length = 0;
+
+    w->ended = w->control->transfers->latest.finished.ended;
+    if (plan->pause)
+        length = fmin((double)(w->ended + plan->pause - w->started), span);
+    else if (count == plan->count)
+        length = scheduled_length((double)count * plan->schedule.gap, span);
+    return extend_window(w, w->started + (uint64_t)length);
+}
+
+static bool send_transfers(struct worker *w)
+{
+    const struct transfer_plan plan = transfer_plan_of(w->config);
+    const struct transfer_meeting *meeting = &w->control->transfers->latest;
+    struct transfer part = {0};
+
+    w->started = clock_ticks();
+    for (int64_t number = 0; meet(w, &plan, part, number); number++) {
+        w->started = meeting->origin;
+        if (number)
+            record_transfer(w, &meeting->finished, part.last_qp);
+        if (!meeting->has_next)
+            return end_transfers(w, &plan, number);
+        if (!wait_until(w, meeting->next_due) || !send_share(w, number, &part))
+            break;
+    }
+    w->ended = clock_ticks();
+    return w->error.status == STATUS_OK;
 }
 
 static bool has_closing_marks(struct worker *w)
@@ -408,7 +576,7 @@ static bool measure(struct worker *w)
     if (!w->config->layout.initiates)
         return true;
 
-    const bool ok = send_measured(w);
+    const bool ok = point_has_transfers(&w->config->point) ? send_transfers(w) : send_stream(w);
 
     w->sent = worker_snapshot(w);
     return ok;

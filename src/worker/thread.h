@@ -4,6 +4,7 @@
 
 #include "datapath/qp_ctx.h"
 #include "util/topology.h"
+#include "worker/transfers.h"
 
 #include <stdalign.h>
 
@@ -28,6 +29,8 @@ struct worker_control {
     alignas(CACHE_LINE) atomic_int phase;
     atomic_int intervals; /* how many intervals have been asked for */
     atomic_bool quit;
+    struct transfer_sync *transfers; /* this and the rail are set before PHASE_MEASURE */
+    size_t rail;
 };
 
 /* Running totals since the measurement began. */
@@ -47,8 +50,8 @@ struct stall_watch {
 };
 
 /*
- * While the thread runs, only it writes this struct. The exceptions are `expected`, `ah`,
- * `peer_may_share_cpu` and the peer's QP numbers, which the session thread sets before it allows the phase
+ * While the thread runs, only it writes this struct. The exceptions are `expected`,
+ * `peer_may_share_cpu` and each QP's AH and peer, which the session thread sets before it allows the phase
  * that reads them, and `spare`, which the session thread empties between two intervals. The session thread
  * reads a result only after `done`, `intervals` or `failed` has announced it, or after it has joined the
  * thread.
@@ -64,13 +67,12 @@ struct worker {
     struct memory memory;
     struct thread_pd thread_pd;
     struct direct_register doorbell;
-    struct ibv_ah *ah;
     struct qp_ctx *qp_ctxs;
     struct cq_group *groups;
     size_t group_count;
     struct histogram *histogram; /* takes the samples; this and the next two have one for each class */
     struct histogram *spare;     /* holds those of the last interval */
-    struct histogram *discarded; /* takes those of the lead-in */
+    struct histogram *discarded; /* takes those of the lead-in, and of the messages of transfers */
 
     /* The state of the running thread. */
     bool in_round, measuring, shares_core;
@@ -104,6 +106,12 @@ static inline void clear_histograms(const struct worker_config *config, struct h
 {
     for (size_t i = 0; i < config->layout.mix.count; i++)
         histogram_clear(&histograms[i], config->ns_per_tick);
+}
+
+/* The histogram in which the loops record. */
+static inline struct histogram *message_histogram(const struct worker *w)
+{
+    return point_has_transfers(&w->config->point) ? w->discarded : w->histogram;
 }
 
 void *worker_run(void *argument);

@@ -19,6 +19,12 @@ static void wake_all(const struct workers *workers)
         waker_signal(workers->threads[i].waker);
 }
 
+void workers_join_transfers(struct workers *workers, struct transfer_sync *sync)
+{
+    workers->control.transfers = sync;
+    workers->control.rail = transfer_sync_join(sync);
+}
+
 bool workers_start(struct workers *workers, const struct worker_config *config,
                    const struct cpu_slot *cpu_slots, struct error *error)
 {
@@ -26,6 +32,7 @@ bool workers_start(struct workers *workers, const struct worker_config *config,
 
     *workers = (struct workers){
         .control = {.phase = PHASE_BUILD},
+        .own_transfers = TRANSFER_SYNC_INITIALIZER,
         .config = config,
         .threads = aligned_alloc(CACHE_LINE, count * sizeof *workers->threads),
         .previous_intervals = calloc(count, sizeof *workers->previous_intervals),
@@ -34,6 +41,7 @@ bool workers_start(struct workers *workers, const struct worker_config *config,
     if (!workers->threads || !workers->previous_intervals || !workers->taken)
         return out_of_memory(error);
     clear_histograms(config, workers->taken);
+    workers_join_transfers(workers, &workers->own_transfers);
     while (workers->count < count) {
         struct worker *w = &workers->threads[workers->count];
 
@@ -85,6 +93,8 @@ bool workers_check_errors(const struct workers *workers, struct error *error)
 void workers_stop(struct workers *workers)
 {
     atomic_store(&workers->control.quit, true);
+    if (workers->running)
+        atomic_store(&workers->control.transfers->is_broken, true);
     wake_all(workers);
     for (size_t i = 0; i < workers->running; i++)
         pthread_join(workers->threads[i].thread, NULL);

@@ -9,6 +9,7 @@
 /* Only the session thread uses this. Of the `count` workers, the first `running` have a thread to join. */
 struct workers {
     struct worker_control control;
+    struct transfer_sync own_transfers; /* unless it joins those of other rails */
     const struct worker_config *config;
     struct worker *threads;
     size_t count, running;
@@ -19,6 +20,10 @@ struct workers {
 /* Starts the threads in PHASE_BUILD. Call workers_free() even after a failure. */
 bool workers_start(struct workers *workers, const struct worker_config *config,
                    const struct cpu_slot *cpu_slots, struct error *error);
+
+/* Spreads each --transfer over this rail and the others that join. All must do so before any measures. */
+void workers_join_transfers(struct workers *workers, struct transfer_sync *sync);
+
 void workers_set_phase(struct workers *workers, enum phase phase);
 bool workers_have_done(const struct workers *workers, enum phase phase);
 bool workers_check_errors(const struct workers *workers, struct error *error);
