@@ -131,6 +131,7 @@ static void lay_out_sending(struct layout *l, const struct point *p)
     lay_out_ring(l, p);
     l->has_address_table = l->addr_per_post && can_use_address_table(l, p);
     l->inlined = l->send_size > 0 && l->send_size <= p->inline_bytes;
+    l->send_sges = max64(p->sges, 1);
     l->source_bytes = l->working_set * (point_reads_back(p) ? 2 : 1);
     /* An answer can come before the CQE of the message that it answers, so the queue exceeds the depth. */
     l->send_queue = point_is_pingpong(p) ? 2 * p->depth + 4 * p->signal_every + MAX_POLL
@@ -140,21 +141,40 @@ static void lay_out_sending(struct layout *l, const struct point *p)
         l->send_queue = max64(l->send_queue, l->ring);
 }
 
+static int64_t power_of_two_from(int64_t least)
+{
+    int64_t power = 1;
+
+    while (power < least)
+        power *= 2;
+    return power;
+}
+
 /* The end that sends commands always has a receive for the reply, so RNR and --rx-depth concern only the
  * other. */
 static void lay_out_commands(struct layout *l, const struct point *p)
 {
+    for (const struct traffic_class *class = l->mix.classes; class < l->mix.classes + l->mix.count; class ++)
+        if (class_in_capsule(p, class))
+            l->capsule_bytes = max64(l->capsule_bytes, class->size);
     if (l->initiates) {
         l->source_bytes = 0;
+        l->srq_size = 0;
+        l->send_sges = l->capsule_bytes ? 2 : 1;
         l->receive_delay = 0;
         l->repost_batch = min64(l->repost_batch, MAX_POLL);
         l->receive_queue = p->depth + MAX_POLL;
+        /* Receives that fill their ring return to WQEs that already describe them. */
+        if (p->verbs == VERBS_DIRECT && !is_on(p->srq))
+            l->receive_queue = power_of_two_from(l->receive_queue);
     } else {
+        l->receive_size += l->capsule_bytes;
         l->send_queue = 2 * l->send_queue + p->depth; /* a write before each reply, and the reads */
     }
     l->is_target = l->initiates;
     l->receive_slots = l->receive_queue;
-    l->command_bytes = (p->depth + l->receive_queue) * COMMAND_BYTES;
+    l->receive_stride = slot_stride(l->receive_size);
+    l->command_bytes = p->depth * COMMAND_BYTES + l->receive_queue * l->receive_stride;
 }
 
 static bool op_reaches_memory(int64_t op)
@@ -189,6 +209,7 @@ static void lay_out_receiving(struct layout *l, const struct point *p)
         l->credited || p->recv_delay > 0 || (point_is_pingpong(p) && p->rx_depth < 4 * p->depth);
 
     l->receive_queue = p->rx_depth;
+    l->srq_size = max64(p->srq_size, 0);
     l->receive_delay = p->recv_delay;
     l->repost_batch = at_once ? 1 : or_default(p->recv_batch, max64(min64(p->rx_depth / 16, 32), 1));
     /* libefa ignores a receive without a buffer. */
@@ -217,7 +238,8 @@ static int64_t at_most_an_hour(double ns)
 static int64_t completion_timeout_for(const struct point *p, double sharing)
 {
     const double behind = (double)(point_is_pingpong(p) ? 2 : p->signal_every);
-    const double stall = (double)(max64(p->recv_delay, 0) + 2 * max64(p->rnr_timer, 0) + max64(p->gap, 0));
+    const double stall = (double)(max64(p->recv_delay, 0) + 2 * max64(p->rnr_timer, 0) + max64(p->gap, 0) +
+                                  max64(p->service_time, 0));
 
     return at_most_an_hour(behind *
                            (stall + sharing * (double)point_largest_message(p) * SLOWEST_NS_PER_BYTE));
@@ -234,8 +256,9 @@ static int64_t arrival_timeout_for(const struct point *p)
 
 static double footprint_of(const struct layout *l, const struct point *p)
 {
-    const double queues = 192.0 * (double)(l->ring + l->receive_queue) + 4.0 * (double)l->command_bytes +
-                          16.0 * (double)(l->ring * max64(p->sges - 1, 0)) +
+    const double queues = 192.0 * (double)(l->ring + l->receive_queue) + (double)l->command_bytes +
+                          (op_is_command(p->op) ? 192.0 * (double)l->ring : 0) +
+                          16.0 * (double)(l->ring * (l->send_sges - 1)) +
                           (double)(l->send_queue * (192 + max64(p->inline_bytes, 0))) + 8.0 * KIB;
     const double samples = is_on(p->keep_samples) && l->initiates ? 8.0 * (double)p->iters : 0;
     const double histograms = 256.0 * KIB * (double)l->mix.count;
@@ -268,6 +291,7 @@ struct layout layout_of(const struct point *p, const struct capabilities *own, e
                   (p->op == OP_MIX || !point_reads_back(p)),
         .relaxed_ordering = p->relaxed_ordering != 0 && !point_needs_strict_ordering(p),
         .mix = point_classes(p),
+        .send_sges = 1,
         .gap = point_has_transfers(p) ? 0 : max64(p->gap, 0),
         .credit_unit = credit_unit_for(p->rx_depth),
         .poll_batch =
@@ -286,7 +310,6 @@ struct layout layout_of(const struct point *p, const struct capabilities *own, e
         lay_out_receiving(&l, p);
     if (op_is_command(p->op))
         lay_out_commands(&l, p);
-    l.send_sges = l.source_bytes ? max64(p->sges, 1) : 1;
     l.target_bytes = l.is_target ? l.working_set : 0;
     l.send_queue += iwarp ? MAX_CREDIT_WRITES + 2 : 0; /* and the opening write, and the fence */
     l.qps_per_cq = qps_per_cq(&l, p, own);

@@ -35,6 +35,8 @@ struct layout {
 
     struct mix mix;                  /* with one class for a plain point */
     int64_t send_size, receive_size; /* of this end's messages and the peer's; the largest of a mix */
+    int64_t capsule_bytes;           /* the most data that a storage command carries */
+    int64_t srq_size;                /* for all QPs together, or 0 if each posts its receive_queue */
     int64_t receive_delay;
     int64_t gap;       /* after each completion; with --transfer, the worker pauses instead */
     int64_t send_sges; /* the most in one WR */
@@ -57,6 +59,11 @@ struct layout {
 };
 
 struct layout layout_of(const struct point *point, const struct capabilities *own, enum side side);
+
+static inline bool class_in_capsule(const struct point *point, const struct traffic_class *class)
+{
+    return class->op == OP_IO_WRITE && class->size <= point->in_capsule;
+}
 
 /* Splits a count as evenly as it can be split. The first parts get the remainder. */
 static inline int64_t share_of(int64_t count, int64_t parts, int64_t index)

@@ -11,14 +11,14 @@
 /*
  * The defaults suit hardware. A doorbell costs a barrier and a write across PCIe, and a CQE costs a write
  * back, so a group of small messages shares them. A group is at most a quarter of the depth, so that the send
- * queue is never empty. Inline data saves the device a DMA read, which is most of a small round trip. In a
- * stream it is faster only while the WQE fits in two cache lines.
+ * queue is never empty. Inline data saves the device a DMA read, which is most of a small round trip. The
+ * device fetches a batch in blocks of 64 bytes, so there data goes inline only while that adds no block to
+ * the WQE.
  */
 enum {
     LARGEST_GROUP = 32,
     GROUP_BYTES = 64 * 1024,
     PINGPONG_SIGNAL_EVERY = 16,
-    INLINE_IN_A_STREAM = 64,
     PAGE_BYTES = 4096,
     CHECKED_RECEIVE_BYTES = 64 * 1024 * 1024,
     CHOSEN_WORKING_SET_BYTES = 128 * 1024 * 1024, /* of all QPs, where fewer buffers would also run */
@@ -60,7 +60,8 @@ static void choose_path(struct point *p, const struct capabilities ends[2])
     p->rnr_retry = has_rnr ? VALUE_OR_DEFAULT(p, rnr_retry) : UNSET;
     /* Before a fix of 2026, Soft-RoCE's ibv_wr_set_sge_list takes every piece to be as long as the first. */
     const bool may_miscount_sges =
-        p->sges > 1 && (is_on(ends[SIDE_CLIENT].is_software) || is_on(ends[SIDE_SERVER].is_software));
+        (p->sges > 1 || p->in_capsule > 0) &&
+        (is_on(ends[SIDE_CLIENT].is_software) || is_on(ends[SIDE_SERVER].is_software));
     const bool suits_extended = has_extended(p, &ends[SIDE_CLIENT]) && has_extended(p, &ends[SIDE_SERVER]) &&
                                 !prefers_classic && !may_miscount_sges;
 
@@ -199,7 +200,7 @@ static bool inlining_pays(const struct point *p, const struct capabilities ends[
         return false;
     if (point_times_round_trips(p) || p->batch == 1)
         return wqe_bytes(p, true) <= LARGEST_BLUEFLAME;
-    return p->size <= INLINE_IN_A_STREAM;
+    return wqe_blocks(wqe_bytes(p, true)) <= wqe_blocks(wqe_bytes(p, false));
 }
 
 /* The size if a message of it is best sent inline, and otherwise 0. */
@@ -399,6 +400,7 @@ static bool sizes_fit(const struct point *p, const struct capabilities *end, enu
         {"--size", point_largest_message(p), largest_message(p, end)},
         {"--sges", gathers && p->sges > 1 ? p->sges : 0,
          op_fetches(p->op) || is_srd_rdma ? end->max_read_sge : end->max_sge},
+        {"the SGEs for --in-capsule,", l.capsule_bytes ? l.send_sges : 0, max64(end->max_sge, 1)},
         {"--depth", l.posts ? p->depth : 0, deepest},
         {"the send queue for this --depth,", l.send_queue, deepest},
         {"--rx-depth", l.receive_queue, is_on(p->srq) ? min64(end->max_srq_wr, end->max_cqe) : deepest},

@@ -240,10 +240,10 @@ static bool transport_fits(const struct point *p, struct error *error)
 {
     const struct transport_traits *transport = transport_of(p);
 
-    if (transport->needs_extended && p->verbs != UNSET && p->verbs != VERBS_EXTENDED)
-        return unsupported(error, "%s needs --verbs extended", transport->title);
-    if (transport->has_target_qp && p->verbs == VERBS_DIRECT)
-        return unsupported(error, "--verbs direct has no %s; use --verbs extended", transport->title);
+    if (transport->needs_extended &&
+        (p->verbs == VERBS_CLASSIC || (p->verbs == VERBS_DIRECT && transport->is_unordered)))
+        return unsupported(error, "%s needs --verbs extended%s", transport->title,
+                           transport->is_unordered ? "" : " or direct");
     if (transport->has_target_qp && point_has(p, op_takes_receive) && !is_on(p->srq))
         return unsupported(error, "%s always receives through an SRQ; leave out --srq=0", transport->title);
     if (!transport->is_unordered)

@@ -74,11 +74,11 @@ static bool can_lose_round_trips(const struct cq_group *group)
 
 static void prepare(struct cq_group *group, struct qp_ctx *ctx, struct send_slot *send)
 {
-    if (group->wrs_are_fixed) {
+    if (op_is_command(group->point->op)) {
+        command_prepare(group, ctx);
+    } else if (group->wrs_are_fixed) {
         if (ctx->addresses)
             wr_take_addresses(group, send, next_addresses(ctx));
-    } else if (op_is_command(group->point->op)) {
-        command_prepare(group, ctx);
     } else if (group->point->op == OP_MIX) {
         mixed_prepare(group, ctx, send, ctx->sequence++);
     } else if (group->layout->completes_in_any_order) {
@@ -94,8 +94,7 @@ static bool needs_credit(const struct cq_group *group, const struct send_slot *s
     return group->layout->credited && op_takes_receive(group->layout->mix.classes[send->class_index].op);
 }
 
-/* A paced batch is timed from when it was due, not from when it leaves. `due` is 0 for the others. */
-static bool post_batch(struct cq_group *group, struct qp_ctx *ctx, uint64_t due)
+bool general_post_batch(struct cq_group *group, struct qp_ctx *ctx, uint64_t due)
 {
     struct send_slot *first = ctx->next;
     const struct send_slot *end = first->batch_head + group->point->batch;
@@ -122,11 +121,6 @@ static bool post_batch(struct cq_group *group, struct qp_ctx *ctx, uint64_t due)
     return true;
 }
 
-static bool has_batch_to_post(const struct qp_ctx *ctx)
-{
-    return ctx->sq_space > 0 && ctx->batches_left > 0;
-}
-
 void general_fill(struct cq_group *group, struct qp_ctx *ctx)
 {
     if (point_paces_messages(group->point))
@@ -136,33 +130,11 @@ void general_fill(struct cq_group *group, struct qp_ctx *ctx)
 
         if (is_early)
             break;
-        if (!post_batch(group, ctx, 0))
+        if (!general_post_batch(group, ctx, 0))
             break;
     }
     if (has_batch_to_post(ctx))
         group->post_blocked = true;
-}
-
-/* The QPs take turns. A full one holds up the rest, and the wait counts against all of them. */
-static void post_what_is_due(struct cq_group *group, uint64_t now)
-{
-    for (int posts = 0; posts < MAX_POLL; posts++) {
-        struct qp_ctx *ctx = &group->qp_ctxs[group->next_qp];
-
-        if (group->pacer.due > now) {
-            if (group->pacer.index == group->planned - group->pending)
-                group->alive_at = now;
-            return;
-        }
-        if (!has_batch_to_post(ctx))
-            return;
-        if (!post_batch(group, ctx, group->pacer.due))
-            return;
-        pacer_advance(&group->pacer);
-        group->next_qp++;
-        if (group->next_qp == group->qp_count)
-            group->next_qp = 0;
-    }
 }
 
 static void one_fewer_pending(struct cq_group *group, uint64_t now)
@@ -219,19 +191,64 @@ static void repost_and_credit(struct cq_group *group, struct recv_slot *recv)
         credits_earn(group, recv->ctx);
 }
 
+static void hold(struct held_receives *held, struct recv_slot *recv, uint64_t due)
+{
+    recv->due = due;
+    recv->wr.next = NULL;
+    if (held->first)
+        held->last->wr.next = &recv->wr;
+    else
+        held->first = recv;
+    held->last = recv;
+}
+
+static uint64_t first_due(const struct held_receives *held)
+{
+    return held->first ? held->first->due : UINT64_MAX;
+}
+
+static struct recv_slot *take_first(struct held_receives *held)
+{
+    struct recv_slot *recv = held->first;
+
+    held->first = (struct recv_slot *)recv->wr.next;
+    return recv;
+}
+
 static void release(struct cq_group *group, struct recv_slot *recv)
 {
-    if (group->layout->receive_delay <= 0) {
-        repost_and_credit(group, recv);
-        return;
-    }
-    recv->due = clock_ticks() + cq_group_ticks(group, group->layout->receive_delay);
-    recv->wr.next = NULL;
-    if (group->held)
-        group->last_held->wr.next = &recv->wr;
+    if (group->layout->receive_delay > 0)
+        hold(&group->delayed, recv, clock_ticks() + cq_group_ticks(group, group->layout->receive_delay));
     else
-        group->held = recv;
-    group->last_held = recv;
+        repost_and_credit(group, recv);
+}
+
+static void take_reply(struct cq_group *group, struct qp_ctx *ctx, struct command reply, uint64_t now)
+{
+    const struct send_slot *send = command_take_reply(group, ctx, reply);
+
+    if (!send)
+        return;
+    const size_t class_index = send->class_index;
+    const uint64_t post_time = send->post_time;
+    retire(group, ctx, now);
+    general_fill(group, ctx);
+    record(group, class_index, post_time, now);
+}
+
+/* The receive goes back first, so that a peer which keeps to --rx-depth always finds one. */
+static void take_command_or_reply(struct cq_group *group, struct recv_slot *recv, uint64_t now)
+{
+    struct qp_ctx *ctx = recv->ctx;
+    struct command command;
+
+    if (!command_take(group, recv, &command))
+        return;
+    release(group, recv);
+    if (group->layout->initiates)
+        take_reply(group, ctx, command, now);
+    else
+        command_serve(group, ctx, command);
 }
 
 void general_run_timers(struct cq_group *group)
@@ -239,38 +256,36 @@ void general_run_timers(struct cq_group *group)
     const bool paces = point_paces_messages(group->point) && group->pending;
     const bool expires = can_lose_round_trips(group) && group->pending;
 
-    if (group->fetches)
+    if (group->fetches || (group->in_service.first && group->unpolled_cqes))
         poll_pingpong_sends(group);
     if (group->post_blocked) {
         group->post_blocked = false;
         FOR_EACH_QP (ctx, group)
             general_fill(group, ctx);
     }
-    if (!paces && !expires && !group->held)
+    if (!paces && !expires && !group->delayed.first && !group->in_service.first)
         return;
     const uint64_t now = clock_ticks();
-    while (group->held && group->held->due <= now) {
-        struct recv_slot *recv = group->held;
-
-        group->held = (struct recv_slot *)recv->wr.next;
-        repost_and_credit(group, recv);
-    }
+    while (first_due(&group->in_service) <= now && !group->sq_full_qps)
+        take_command_or_reply(group, take_first(&group->in_service), now);
+    while (first_due(&group->delayed) <= now)
+        repost_and_credit(group, take_first(&group->delayed));
     if (expires && now >= group->expiry_check && !group->sq_full_qps)
         give_up_on_lost(group, now);
     if (paces && !group->sq_full_qps)
-        post_what_is_due(group, now);
+        post_what_is_due(group, now, general_mode(group));
 }
 
 uint64_t general_due(const struct cq_group *group, uint64_t now)
 {
     const bool paces = group->pending && point_paces_messages(group->point);
-    uint64_t due = group->held ? group->held->due : UINT64_MAX;
+    uint64_t due = min_ticks(first_due(&group->delayed), first_due(&group->in_service));
 
     if (group->post_blocked && group->not_before > now)
         due = min_ticks(due, group->not_before);
     else if (group->post_blocked || (paces && group->layout->credited)) /* credits raise no event */
         due = min_ticks(due, now + cq_group_ticks(group, CREDIT_POLL));
-    if (paces && has_batch_to_post(&group->qp_ctxs[group->next_qp]))
+    if (paces && has_batch_to_post(group->next_qp))
         due = min_ticks(due, group->pacer.due);
     if (group->pending && can_lose_round_trips(group))
         due = min_ticks(due, group->expiry_check);
@@ -336,32 +351,6 @@ static void answer(struct cq_group *group, struct qp_ctx *ctx, uint64_t sequence
     count_signal(group, ctx, send);
 }
 
-static void take_reply(struct cq_group *group, struct qp_ctx *ctx, struct command reply, uint64_t now)
-{
-    const struct send_slot *send = command_take_reply(group, ctx, reply);
-
-    if (!send)
-        return;
-    const size_t class_index = send->class_index;
-    const uint64_t post_time = send->post_time;
-    retire(group, ctx, now);
-    general_fill(group, ctx);
-    record(group, class_index, post_time, now);
-}
-
-/* The receive goes back first, so that a peer which keeps to --rx-depth always finds one. */
-static void take_command_or_reply(struct cq_group *group, struct recv_slot *recv, uint64_t now)
-{
-    const struct command command = command_in(recv);
-    struct qp_ctx *ctx = recv->ctx;
-
-    release(group, recv);
-    if (group->layout->initiates)
-        take_reply(group, ctx, command, now);
-    else
-        command_serve(group, ctx, command);
-}
-
 static int by_qp_number(const void *key, const void *element)
 {
     const uint32_t wanted = *(const uint32_t *)key;
@@ -384,7 +373,12 @@ void general_received(struct cq_group *group, const struct ibv_wc *wc, uint64_t 
     }
     struct qp_ctx *ctx = recv->ctx;
     if (op_is_command(group->point->op)) {
-        take_command_or_reply(group, recv, now);
+        recv->length = wc->byte_len;
+        /* As Linux's NVMe target does, a command keeps its receive while it is in service. */
+        if (group->point->service_time > 0 && !group->layout->initiates)
+            hold(&group->in_service, recv, clock_ticks() + cq_group_ticks(group, group->point->service_time));
+        else
+            take_command_or_reply(group, recv, now);
         return;
     }
     if (group->point->op == OP_MIX) {

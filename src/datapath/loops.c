@@ -1,6 +1,7 @@
 /* The body of each kind of loop, compiled once for each row of loops.def, and the choice of a row. */
 #include "datapath/loops.h"
 
+#include "datapath/commands.h"
 #include "datapath/general.h"
 #include "datapath/poll.h"
 #include "datapath/post.h"
@@ -93,8 +94,9 @@ ALWAYS_INLINE bool post_next(struct cq_group *group, struct qp_ctx *ctx, const s
 
 ALWAYS_INLINE bool fill(struct cq_group *group, const struct loop_mode mode)
 {
-    for (size_t i = 0; i < group->qp_count && !cq_group_failed(group); i++) {
-        struct qp_ctx *ctx = &group->qp_ctxs[(group->next_qp + i) % group->qp_count];
+    struct qp_ctx *ctx = group->next_qp;
+
+    for (size_t i = 0; i < group->qp_count && !cq_group_failed(group); i++, ctx = qp_after(group, ctx)) {
         const int64_t batches = min64(ctx->sq_space, ctx->batches_left);
 
         if (mode.general || ctx->next != ctx->next->batch_head) {
@@ -123,6 +125,11 @@ ALWAYS_INLINE bool stream_completed(struct cq_group *group, uint64_t wr_id, uint
     if (mode.mixed)
         group->class_completed[class_index]++;
     histogram_record(&group->histogram[class_index], now - batch_head->post_time);
+    if (mode.paced) {
+        ctx->sq_space++;
+        ctx->finished_at = now;
+        return true;
+    }
     if (!mode.all_signalled)
         return refill(group, ctx, send->batches_freed, now, mode);
     ctx->batches_left--;
@@ -220,10 +227,86 @@ ALWAYS_INLINE enum pass finish_round_trips(struct cq_group *group, enum loop_kin
     return count_completed(group, count, now, mode);
 }
 
-/* What a fast loop does for each receive CQE. */
-ALWAYS_INLINE void received(struct cq_group *group, struct recv_slot *recv, uint64_t now, enum loop_kind kind,
-                            const struct loop_mode mode)
+/* The id that a reply frees carries the next command at once. */
+ALWAYS_INLINE void command_again(struct cq_group *group, struct qp_ctx *ctx, struct command reply,
+                                 uint64_t now, const struct loop_mode mode)
 {
+    struct send_slot *send = command_answered(group, ctx, reply);
+
+    if (!send)
+        return;
+    const uint64_t elapsed = now - send->post_time;
+
+    ctx->batches_left--;
+    if (LIKELY(ctx->batches_left >= 0)) {
+        command_write(group, send, command_after(group, ctx, reply.id, reply.turn));
+        command_signal_in_turn(group, ctx, send);
+        send->post_time = cycle_counter();
+        if (mode.verbs == VERBS_DIRECT)
+            direct_post_command(&ctx->direct_sq, send);
+        else
+            post(group, ctx, &send->wr, mode);
+        count_signal(group, ctx, send);
+    } else {
+        send->is_busy = false;
+        send->next_batch = ctx->next;
+        ctx->next = send;
+        ctx->in_flight--;
+        ctx->finished_at = now;
+    }
+    group->class_completed[reply.class_index]++;
+    histogram_record(&group->histogram[reply.class_index], elapsed);
+}
+
+/* An io-write waits for its read, so the general code serves it. */
+ALWAYS_INLINE void serve(struct cq_group *group, struct qp_ctx *ctx, struct command command,
+                         const struct loop_mode mode)
+{
+    if (!command_is_due(group, ctx, command))
+        return;
+    const struct traffic_class *class = &group->layout->mix.classes[command.class_index];
+
+    if (class->op != OP_IO_READ) {
+        command_serve(group, ctx, command);
+        return;
+    }
+    struct send_slot *reply = &ctx->ring[command.id];
+    struct send_slot *write = &ctx->data_wrs[command.id];
+    const int64_t offset = slot_offset(group, command_slot(group, ctx, command.turn, false)) + class->offset;
+
+    write->sge.addr = (uintptr_t)(ctx->source + offset);
+    write->sge.length = (uint32_t) class->size;
+    write->wr.wr.rdma.remote_addr = ctx->peer.target + (uint64_t)offset;
+    command_write(group, reply, command);
+    command_signal_in_turn(group, ctx, reply);
+    if (mode.verbs == VERBS_DIRECT) {
+        direct_post_data_and_reply(&ctx->direct_sq, write, reply);
+    } else {
+        write->wr.opcode = IBV_WR_RDMA_WRITE;
+        write->wr.send_flags = 0;
+        write->wr.next = &reply->wr;
+        post(group, ctx, &write->wr, mode);
+    }
+    count_signal(group, ctx, reply);
+}
+
+/* What a fast loop does for each receive CQE. */
+ALWAYS_INLINE void received(struct cq_group *group, const struct polled *polled, uint64_t now,
+                            enum loop_kind kind, const struct loop_mode mode)
+{
+    struct recv_slot *recv = pointer_in(polled_wr_id(polled, mode));
+
+    if (mode.commands) {
+        const struct command command = command_at(polled_payload(polled, recv, mode));
+
+        /* The receive goes back first, so that a peer which keeps to --rx-depth always finds one. */
+        repost(group, recv, mode);
+        if (kind == LOOP_PING)
+            command_again(group, recv->ctx, command, now, mode);
+        else
+            serve(group, recv->ctx, command, mode);
+        return;
+    }
     if (kind == LOOP_PING)
         ping_again(group, recv->ctx, now, mode);
     else if (kind == LOOP_PONG)
@@ -246,7 +329,7 @@ ALWAYS_INLINE enum pass receive_pass(struct cq_group *group, struct ibv_wc *wc, 
         if (mode.general)
             general_received(group, polled.next, now);
         else
-            received(group, pointer_in(polled_wr_id(&polled, mode)), now, kind, mode);
+            received(group, &polled, now, kind, mode);
         polled_advance(&polled, mode);
     } while (polled.next != polled.end);
     if (kind == LOOP_RECEIVE)
@@ -314,6 +397,10 @@ ALWAYS_INLINE enum pass one_pass(struct cq_group *group, struct ibv_wc *wc, enum
 {
     if (mode.general)
         general_run_timers(group);
+    if (mode.paced)
+        post_what_is_due(group, cycle_counter(), mode);
+    if (mode.commands && kind == LOOP_PONG && group->fetches)
+        poll_pingpong_sends(group);
     if (mode.depth1)
         return depth1_pass(group, mode);
     if (kind == LOOP_STREAM)
@@ -381,11 +468,17 @@ static bool needs_general_loop(const struct point *p, const struct layout *layou
         return true;
     if (kind == LOOP_RECEIVE)
         return p->recv_delay > 0 || p->op == OP_MIX;
-    if (layout->addr_per_post && !layout->has_address_table)
+    if (op_is_command(p->op) &&
+        (layout->capsule_bytes || layout->mrs || (p->service_time > 0 && !layout->initiates)))
+        return true;
+    if (!op_is_command(p->op) && layout->addr_per_post && !layout->has_address_table)
         return true;
     if (point_is_routed(p) && (point_is_pingpong(p) || p->op == OP_MIX))
         return true;
-    if (layout->initiates && (point_paces_messages(p) || layout->gap > 0 || is_on(p->keep_samples)))
+    if (layout->initiates && (layout->gap > 0 || is_on(p->keep_samples)))
+        return true;
+    if (layout->initiates && point_paces_messages(p) &&
+        (kind != LOOP_STREAM || p->op == OP_MIX || layout->has_address_table))
         return true;
     if (!point_is_pingpong(p))
         return false;
@@ -418,6 +511,11 @@ static bool serves(const struct loop_row *row, const struct cq_group *group)
     if (row->kind == LOOP_RECEIVE)
         return true;
     if (mode->mixed != (p->op == OP_MIX) || mode->cycles != group->layout->has_address_table)
+        return false;
+    if (mode->paced != point_paces_messages(p) && group->layout->initiates)
+        return false;
+    if (mode->commands != op_is_command(p->op) ||
+        (mode->commands && mode->inlined && !group->layout->inlined))
         return false;
     if (mode->unbatched && p->batch != 1)
         return false;

@@ -6,7 +6,7 @@
 
 /*
  * Posting and polling are written once. Each row of loops.def passes a constant mode, so every test of it is
- * compiled away. A member that is false assumes nothing, except for `mixed` and `cycles`.
+ * compiled away. A member that is false assumes nothing, except for the last four.
  */
 struct loop_mode {
     enum verbs verbs;
@@ -23,6 +23,8 @@ struct loop_mode {
     bool depth1;        /* one read or atomic is in flight, on one QP */
     bool polls_memory;  /* write round trips: the last byte of the payload changes with each message */
     bool mixed;         /* each WR has the opcode of its class, and its completion counts for that class */
+    bool paced;         /* each WR is posted when it is due */
+    bool commands;      /* the round trips are storage commands */
     bool cycles;        /* each WR takes the next addresses of its QP's table */
 };
 

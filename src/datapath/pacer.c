@@ -28,7 +28,7 @@ static double poisson_offset(struct pacer *pacer)
            (end - pacer->offset) * expm1(log(uniform(pacer)) / (double)(pacer->block_end - pacer->index));
 }
 
-static void set_due(struct pacer *pacer)
+void pacer_set_due(struct pacer *pacer)
 {
     const struct schedule *schedule = &pacer->schedule;
     int64_t burst_start = pacer->index;
@@ -45,11 +45,6 @@ static void set_due(struct pacer *pacer)
 void pacer_start(struct pacer *pacer, const struct schedule *schedule, uint64_t now)
 {
     *pacer = (struct pacer){.schedule = *schedule, .origin = now};
-    set_due(pacer);
-}
-
-void pacer_advance(struct pacer *pacer)
-{
-    pacer->index++;
-    set_due(pacer);
+    pacer->is_even = !schedule->poisson && schedule->burst <= 1 && schedule->gap < 0x1p60;
+    pacer_set_due(pacer);
 }

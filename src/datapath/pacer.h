@@ -18,9 +18,24 @@ struct pacer {
     uint64_t origin, due;
     int64_t index, block_end;
     double offset;
+    bool is_even; /* and without bursts */
 };
 
 void pacer_start(struct pacer *pacer, const struct schedule *schedule, uint64_t now);
-void pacer_advance(struct pacer *pacer);
+void pacer_set_due(struct pacer *pacer);
+
+/* A message is posted only once it is due, so the next is one gap from the present, and its time cannot
+ * overflow. */
+ALWAYS_INLINE void pacer_advance(struct pacer *pacer)
+{
+    const struct schedule *schedule = &pacer->schedule;
+
+    pacer->index++;
+    if (LIKELY(pacer->is_even))
+        pacer->due =
+            pacer->origin + (uint64_t)(int64_t)(((double)pacer->index + schedule->phase) * schedule->gap);
+    else
+        pacer_set_due(pacer);
+}
 
 #endif

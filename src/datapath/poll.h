@@ -140,6 +140,16 @@ ALWAYS_INLINE uint64_t polled_wr_id(const struct polled *polled, const struct lo
     return wc->wr_id;
 }
 
+/* Where the first bytes of a small message that has arrived can be read, until its receive is posted again.
+ */
+ALWAYS_INLINE const void *polled_payload(const struct polled *polled, const struct recv_slot *recv,
+                                         const struct loop_mode mode)
+{
+    const void *in_cqe = polls_in_place(mode) ? direct_scattered_payload(polled->next) : NULL;
+
+    return in_cqe ? in_cqe : pointer_in(recv->sge.addr);
+}
+
 /* This and check_receive set the group's error when they return false. */
 ALWAYS_INLINE bool check_send(struct cq_group *group, const struct polled *polled,
                               const struct loop_mode mode)
@@ -169,8 +179,9 @@ ALWAYS_INLINE bool check_receive(struct cq_group *group, const struct polled *po
     }
     if (LIKELY(wc->status == IBV_WC_SUCCESS && wc->byte_len == group->expected_length))
         return true;
-    /* mixed_accept knows which length is due. */
-    if (mode.general && wc->status == IBV_WC_SUCCESS && group->point->op == OP_MIX)
+    /* mixed_accept and command_take know which length is due. */
+    if (mode.general && wc->status == IBV_WC_SUCCESS &&
+        (group->point->op == OP_MIX || (group->layout->capsule_bytes && !group->layout->initiates)))
         return true;
     receive_failed(group, wc);
     return false;

@@ -60,8 +60,14 @@ struct recv_slot {
     struct ibv_sge sge;
     struct recv_queue *recv_queue;
     struct qp_ctx *ctx; /* in an SRQ: the QP that last used it, known to the general loops only */
-    uint64_t due;       /* --recv-delay: when it is posted again */
+    uint64_t due;       /* in a held_receives: when it is let go */
+    uint32_t length;    /* of the command or reply that it holds */
     struct direct_srq_place srq_place;
+};
+
+/* Receives that wait, in order of `due`. wr.next links them. */
+struct held_receives {
+    struct recv_slot *first, *last;
 };
 
 /* Each QP's cache line of registered memory on iWARP. */
@@ -94,7 +100,7 @@ struct qp_ctx {
     int64_t times_last;           /* transfers of which its completion was the last, on any rail */
     int64_t received_before;      /* the measurement */
 
-    /* Only the general loops keep these up to date. */
+    /* Only the general and the paced loops keep these up to date. */
     int64_t sq_space;  /* batches that the depth allows now */
     uint64_t sequence; /* of the next message to send */
     uint64_t checked;  /* the messages before this one have been verified, or have had time to be answered */
@@ -171,7 +177,7 @@ struct cq_group {
     int64_t unpolled_cqes;  /* the sum over the QPs */
     int64_t unpolled_limit; /* for one QP */
     int64_t sq_full_qps;    /* QPs at that limit; no loop may run until there is none */
-    struct qp_ctx *qp_ctxs;
+    struct qp_ctx *qp_ctxs, *last_qp;
     size_t qp_count;
     struct direct_cq direct_cqs[RECV_CQ + 1];
 
@@ -184,7 +190,7 @@ struct cq_group {
     double ticks_per_ns;
     loop_function *send_loop, *receive_loop; /* NULL where this end has no such work */
     loop_function *fill;                     /* posts all that the depth allows, at the start of a round */
-    size_t next_qp;                          /* is filled first, or sends the next paced message */
+    struct qp_ctx *next_qp;                  /* is filled first, or sends the next paced message */
     bool wrs_are_fixed; /* send_loop is a fast loop, so nothing may change a WR of a ring */
 
     int64_t planned, unanswered, pad_wrs; /* of this round; see round.c */
@@ -192,14 +198,15 @@ struct cq_group {
     uint64_t alive_at;                    /* when it last had nothing to wait for */
     bool has_completed;                   /* in an earlier round */
 
-    /* Only the general loops use these. */
+    /* Only the general and the paced loops use these. */
     bool is_measuring;
     bool post_blocked; /* a QP has space, but waits for credits or for not_before */
     uint64_t not_before, expiry_check;
     struct pacer pacer;
-    struct recv_slot *held, *last_held; /* --recv-delay: a list in order of `due` */
-    struct qp_ctx **by_number;          /* sorted by the number of the QP that receives */
-    uint64_t *samples;                  /* every one, in order, where that was asked for */
+    struct held_receives delayed;    /* for --recv-delay, until they are posted again */
+    struct held_receives in_service; /* for --service-time, until their commands are served */
+    struct qp_ctx **by_number;       /* sorted by the number of the QP that receives */
+    uint64_t *samples;               /* every one, in order, where that was asked for */
     int64_t sample_count;
     int64_t busy_polls, empty_polls; /* of the loops, since the point began */
     int64_t verified, unverified;    /* messages; see verify.h */
@@ -214,6 +221,11 @@ struct cq_group {
 static inline uint64_t cq_group_ticks(const struct cq_group *group, int64_t ns)
 {
     return (uint64_t)((double)ns * group->ticks_per_ns);
+}
+
+ALWAYS_INLINE struct qp_ctx *qp_after(const struct cq_group *group, struct qp_ctx *ctx)
+{
+    return ctx == group->last_qp ? group->qp_ctxs : ctx + 1;
 }
 
 /* Zeroed, in whole cache lines, so that no two threads write to one. NULL if there is no memory. */

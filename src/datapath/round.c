@@ -33,7 +33,7 @@ void round_open(struct cq_group *group)
     group->pad_wrs = 0;
     group->unanswered = 0;
     group->sample_count = 0;
-    group->next_qp = 0;
+    group->next_qp = group->qp_ctxs;
     group->alive_at = clock_ticks();
     if (group->completed_at)
         group->has_completed = true;
@@ -128,7 +128,8 @@ int64_t qp_received(const struct cq_group *group, const struct qp_ctx *ctx)
 {
     int64_t held = 0;
 
-    for (const struct recv_slot *recv = group->held; recv; recv = (const struct recv_slot *)recv->wr.next)
+    for (const struct recv_slot *recv = group->delayed.first; recv;
+         recv = (const struct recv_slot *)recv->wr.next)
         held += recv->ctx == ctx;
     return ctx->recv_queue.lists * group->repost_batch - ctx->recv_queue.until_repost + held;
 }

@@ -141,8 +141,7 @@ void wr_set_addresses(const struct cq_group *group, const struct qp_ctx *ctx, st
 
     send->sge.addr = (uintptr_t)ctx->source + (uint64_t)place + in_slot;
     if (l->mrs) {
-        const size_t mr =
-            ctx->working_set * (size_t)l->mrs + (size_t)(place / l->stride * l->mrs / l->places);
+        const size_t mr = mr_at(group, ctx, place);
 
         send->sge.lkey = memory->local_mrs[mr]->lkey;
         rkey = memory->peer_rkeys[mr];

@@ -25,6 +25,14 @@ static inline int64_t slot_offset(const struct cq_group *group, int64_t slot)
     return (places ? (int64_t)places[slot] : slot) * group->layout->stride;
 }
 
+/* --mrs: which of the thread's holds this offset of the QP's working set. */
+static inline size_t mr_at(const struct cq_group *group, const struct qp_ctx *ctx, int64_t offset)
+{
+    const struct layout *l = group->layout;
+
+    return ctx->working_set * (size_t)l->mrs + (size_t)(offset / l->stride * l->mrs / l->places);
+}
+
 /* Points a WR whose opcode, length and class are set at the slot, here and at the peer. */
 void wr_set_addresses(const struct cq_group *group, const struct qp_ctx *ctx, struct send_slot *send,
                       int64_t slot);

@@ -3,6 +3,7 @@
 
 #include "datapath/commands.h"
 #include "datapath/loops.h"
+#include "datapath/pattern.h"
 #include "datapath/post.h"
 #include "datapath/verify.h"
 #include "datapath/wr.h"
@@ -40,7 +41,12 @@ static bool open_command_buffers(struct worker *w, struct mr_config spec)
     const size_t size = (size_t)(w->config->point.qps * w->config->layout.command_bytes);
 
     spec.source.kind = MEM_HOST;
-    return mr_buf_open(&w->memory.commands, &spec, size, IBV_ACCESS_LOCAL_WRITE, &w->error);
+    if (!mr_buf_open(&w->memory.commands, &spec, size, IBV_ACCESS_LOCAL_WRITE, &w->error))
+        return false;
+    /* Zeros would pass for the first reply. */
+    if (size && is_on(w->config->point.verify))
+        pattern_blank(w->memory.commands.base, size);
+    return true;
 }
 
 static bool open_memory(struct worker *w)
@@ -90,12 +96,12 @@ static bool allocate_wrs(const struct cq_group *group, struct qp_ctx *ctx)
     const struct point *p = group->point;
     const struct layout *l = group->layout;
     const bool serves_commands = op_is_command(p->op) && !l->initiates;
-    const bool gathers = p->sges > 1 && l->source_bytes;
+    const bool gathers = l->send_sges > 1;
 
     ctx->ring = allocate_lines(l->ring, sizeof(struct send_slot));
     ctx->read_backs = point_reads_back(p) ? allocate_lines(l->ring, sizeof(struct send_slot)) : NULL;
     ctx->data_wrs = serves_commands ? allocate_lines(l->ring, sizeof(struct send_slot)) : NULL;
-    ctx->pieces = gathers ? allocate_lines(l->ring * p->sges, sizeof(struct ibv_sge)) : NULL;
+    ctx->pieces = gathers ? allocate_lines(l->ring * l->send_sges, sizeof(struct ibv_sge)) : NULL;
     if (!ctx->ring || (point_reads_back(p) && !ctx->read_backs) || (serves_commands && !ctx->data_wrs) ||
         (gathers && !ctx->pieces))
         return out_of_memory(group->error);
@@ -131,7 +137,7 @@ static bool build_qp_ctx(struct worker *w, struct cq_group *group, size_t place)
         return false;
     if (group->point->verbs == VERBS_EXTENDED)
         ctx->qp_ex = ibv_qp_to_qp_ex(qp);
-    if (ctx->transport == TRANSPORT_DC)
+    if (ctx->transport == TRANSPORT_DC && ctx->qp_ex)
         ctx->dci = libmlx5_qp_ex(ctx->qp_ex);
     if (group->point->verbs == VERBS_DIRECT && !direct_qp_open(group, ctx, &w->doorbell))
         return false;
@@ -160,8 +166,9 @@ static struct ibv_sge receive_buffer(const struct cq_group *group, const struct 
     const int64_t start = point_is_datagram(group->point) ? CACHE_LINE - GRH_BYTES : 0;
 
     if (ctx->commands)
-        return (struct ibv_sge){(uintptr_t)(ctx->commands + (l->ring + slot) * COMMAND_BYTES),
-                                group->expected_length, mr_buf_lkey(&group->memory->commands)};
+        return (struct ibv_sge){
+            (uintptr_t)(ctx->commands + l->ring * COMMAND_BYTES + slot * l->receive_stride),
+            group->expected_length, mr_buf_lkey(&group->memory->commands)};
     return (struct ibv_sge){
         .addr = (uintptr_t)(ctx->source + l->source_bytes + slot * l->receive_stride + start),
         /* siw takes no receive without a buffer, and some devices read a length of 0 as 2 GiB. */
@@ -175,10 +182,14 @@ static void post_receives(struct cq_group *group, struct qp_ctx *ctx)
 {
     const struct layout *l = group->layout;
     struct recv_queue *recv_queue = group->queues.srq ? &group->shared : &ctx->recv_queue;
-    struct recv_slot *slots = group->receives + (ctx - group->qp_ctxs) * l->receive_queue;
+    const int64_t place = ctx - group->qp_ctxs;
+    struct recv_slot *slots = group->receives + place * l->receive_queue;
+    const int64_t count =
+        l->srq_size ? share_of(l->srq_size, (int64_t)group->qp_count, place) : l->receive_queue;
 
-    recv_queue->until_repost = l->receive_queue;
-    for (int64_t i = 0; i < l->receive_queue; i++) {
+    if (count)
+        recv_queue->until_repost = count;
+    for (int64_t i = 0; i < count; i++) {
         struct recv_slot *recv = &slots[i];
 
         *recv = (struct recv_slot){
@@ -215,6 +226,8 @@ static bool build_cq_group(struct worker *w, struct cq_group *group, int64_t fir
         .repost_batch = l->repost_batch,
         .unpolled_limit = p->depth / p->signal_every + 3,
         .qp_ctxs = w->qp_ctxs + first_qp,
+        .last_qp = w->qp_ctxs + first_qp + qps - 1,
+        .next_qp = w->qp_ctxs + first_qp,
         .qp_count = (size_t)qps,
         .point = p,
         .layout = l,

@@ -356,7 +356,7 @@ static void start_transfer(struct worker *w, int64_t number)
             ctx->in_earlier_transfers = number ? round_qp_completed(group, ctx) : 0;
             round_add(group, ctx, share_of(messages, all_qps, (place + number) % all_qps));
         }
-        group->next_qp = (size_t)number % group->qp_count;
+        group->next_qp = &group->qp_ctxs[(size_t)number % group->qp_count];
     }
     for (size_t i = 0; i < w->group_count; i++) {
         struct cq_group *group = &w->groups[(i + (size_t)number) % w->group_count];

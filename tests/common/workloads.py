@@ -10,6 +10,8 @@ EVERYWHERE = [
     "bw --op io-read,io-write -s 9,5000 -t 8 --srq=0,1 -q 2",
     "lat --op io-read,io-write --reverse --events",
     "load --op io-write -t 4 --rate 2k",
+    f"bw --mix {IO_MIX}+io-write:900:20 -t 8 --in-capsule 1k {SPREAD}",
+    "bw --op io-read,io-write -t 4 -q 2 --service-time 100us --srq-size 8",
     f"bw --mix {IO_MIX} -t 8 {SPREAD} --shared-buffer=0,1 -q 2",
     f"bw --mix {PLAIN_MIX} -t 8 --bidirectional=0,1 -q 2",
     f"lat --mix {PLAIN_MIX} {SPREAD} --srq",

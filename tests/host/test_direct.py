@@ -39,6 +39,14 @@ class Operations(RigCase):
                 self.assertAllRun(f"lat -c {transport} --op {ops} -s 24,300 --verify=0,1 -n 40",
                                   4 * len(ops.split(",")))
 
+    def test_xrc_and_dc(self):
+        for arguments, points in ((f"bw --op {OPERATIONS['rc']} -s 24,200 -t 8 -q 2 -n 70", 10),
+                                  ("bw --op fetch-add,cmp-swap,io-read,io-write -s 8 -t 8 -n 70", 4),
+                                  ("lat --op send,write,read -s 64 -n 40", 3)):
+            client, _ = self.pair(f"{arguments} -c xrc,dc --verbs direct --verify=0,1 --warmup 0")
+            self.assertEqual([row["error"] for row in client.rows], 4 * points * [""], client)
+            self.assertEqual({row["unverified"] for row in client.rows}, {"", "0"})
+
     def test_atomics(self):
         for test in "bw", "lat":
             self.assertAllRun(f"{test} --op fetch-add,cmp-swap --verify=0,1 -n 300", 4)
@@ -49,7 +57,7 @@ class Operations(RigCase):
 
     def test_events_pacing_and_empty_messages(self):
         self.assertAllRun("lat --op send,read --events -n 50", 2)
-        self.assertAllRun("bw --op send --rate 20k -s 0,64 -n 50", 2)
+        self.assertAllRun("bw --op send,write --rate 20k -s 0,64 -q 2 -n 50", 4)
 
     def test_roce_with_long_cqes(self):
         self.assertAllRun("bw -c rc,ud --op send -s 20,60 --verify -n 100", 4,
@@ -68,12 +76,17 @@ class Defaults(RigCase):
             client, _ = self.pair(f"lat {arguments} -s {largest},{largest + 1} -n 10")
             self.assertEqual([int(row["inline_bytes"]) for row in client.rows], [largest, 0])
 
+    def test_a_batched_message_goes_inline_while_that_adds_no_block(self):
+        for arguments, largest in ("--op write", 28), ("--op send", 44), ("--op send -c ud", 60):
+            client, _ = self.pair(f"bw {arguments} -s {largest},{largest + 1} -n 10 --warmup 0")
+            self.assertEqual([int(row["inline_bytes"]) for row in client.rows], [largest, 0])
+
     def test_a_queue_too_deep_for_inline_data_runs_without(self):
-        client, _ = self.pair("bw -s 64 --depth 1024,32768 -n 100 --warmup 0")
+        client, _ = self.pair("bw -s 64 -l 1 --depth 1024,32768 -n 100 --warmup 0")
         self.assertEqual([(row["status"], row["inline_bytes"]) for row in client.rows], [("ok", "64"), ("ok", "0")])
 
 
-def without_what_varies(lines):
+def without_what_varies(lines, transport):
     """QP numbers and keys depend on which process asked first, so each is replaced by its order of appearance."""
     names = {}
 
@@ -90,12 +103,15 @@ def without_what_varies(lines):
         if data[1:3] == bytes(2):
             names.clear()
         at, end = 16, (data[7] & 0x3f) * 16
-        if data[3] not in SEND_OPCODES:
-            rename(data, 24, 28)
-            at += 32 if data[3] in ATOMIC_OPCODES else 16
-        elif data[24:25] == b"\x80" and end >= 64 and not data[16] & 0x80:
+        if transport == "xrc":
+            rename(data, 16, 20)
+            at += 16
+        elif transport in ("ud", "dc"):
             rename(data, 25, 28)
             at += 48
+        if data[3] not in SEND_OPCODES:
+            rename(data, at + 8, at + 12)
+            at += 32 if data[3] in ATOMIC_OPCODES else 16
         if at < end and data[at] & 0x80:
             end = at + 4 + int.from_bytes(data[at + 1:at + 4], "big")  # the padding after inline data is undefined
         elif at < end:
@@ -118,7 +134,7 @@ class SameBytes(RigCase):
                               env={"MLX5RIG_DUMP": name}, under="setarch -R")
         self.assertClean(server.wait(0))
         self.assertClean(client)
-        return list(without_what_varies(self.read(name).splitlines())), rig_counts(client)
+        return list(without_what_varies(self.read(name).splitlines(), client.rows[0]["transport"])), rig_counts(client)
 
     def assertSame(self, arguments):
         with self.subTest(arguments):
@@ -137,6 +153,11 @@ class SameBytes(RigCase):
             self.assertSame(f"bw -c {transport} --op {sent} -s {sizes} -I 0,380 -t 2 -l 1,2 -Q 2 -n 20")
         self.assertSame("bw --op read,fetch-add,cmp-swap -s 8 -t 4 -l 1,2 -Q 2 --verify=0,1 -n 36")
         self.assertSame("lat --op write,read -s 8,200 -n 300")
+
+    def test_xrc_dc_and_storage_commands(self):
+        self.assertSame("bw -c xrc --op send,write,read -s 8,100 -I 0,100 -t 4 -l 1,2 -Q 2 -n 20")
+        self.assertSame("bw -c dc --op send,write,read -s 8,100 -I 0,100 -t 4 -l 1,2 -Q 2 -n 20")
+        self.assertSame("bw --op io-read -t 1 -n 300")
 
     def test_across_a_wrap_of_the_counter(self):
         for arguments in "-s 8 -I 0 -l 32 -n 66000", "-s 150 -I 150 -t 6 -l 3 -n 22200", "-s 200 -I 200 -l 1 -n 17000":

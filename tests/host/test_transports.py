@@ -76,7 +76,6 @@ class XrcAndDc(Case):
     def test_what_they_lack_is_refused(self):
         for arguments, reason in {
             "bw -c dc --verbs classic": "DC needs --verbs extended",
-            "bw -c xrc --verbs direct": "--verbs direct has no XRC",
             "bw -c dc --flow-label 5": "--flow-label needs connected QPs",
         }.items():
             self.assertIn(reason, self.run_it(f"{arguments} 127.0.0.1", None).err)

@@ -33,6 +33,23 @@ class Figures(ClockedCase):
             self.assertTraffic(row, 50, 50 * took, 4000)
             self.assertLatency(row, [took] * 50)
 
+    def test_a_write_in_its_command_needs_no_read(self):
+        inside, outside = self.clocked("lat --op io-write -s 4000,4001 --in-capsule 4000 -n 50").rows
+        self.assertLatency(inside, [io_read(4000)] * 50)
+        self.assertLatency(outside, [io_write(4001)] * 50)
+
+    def test_commands_are_in_service_side_by_side(self):
+        for op, took in ("io-read", io_read(4000)), ("io-write", io_write(4000)):
+            one, eight = self.clocked(f"bw --op {op} -s 4000 --service-time 1ms -t 1,8 -n 80 --events").rows
+            self.assertNear(one["lat_mean_ns"], took + 1e6, 0.001)
+            self.assertNear(eight["msg_per_s"], 8e9 / (took + 1e6), 0.01)
+
+    def test_an_srq_has_exactly_its_size(self):
+        """Twelve commands are in service, and each holds a receive."""
+        for size, stalls in (11, True), (12, False):
+            done = self.clocked(f"bw --op io-read -q 4 -t 3 --service-time 1ms --srq-size {size} --rnr-retry 0 -n 9 -e")
+            self.assertEqual(done.rows[0]["status"], "rnr-exceeded" if stalls else "ok")
+
     def test_depth_finds_the_queue_depth_that_commands_need(self):
         """A command takes 44.08 us and holds the link for 4.016, so 11 fill it."""
         done = self.clocked("depth --op io-read -s 4000 -t 4..20+2 -D 5ms --repeat 1")

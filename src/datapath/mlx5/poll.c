@@ -32,17 +32,12 @@ static enum ibv_wc_status status_of(const struct mlx5_err_cqe *cqe)
     return statuses[cqe->syndrome];
 }
 
-/*
- * The card may deliver a small send inside the CQE instead of to its buffer. It does that with the answer to
- * a read only on a QP that is created to signal every WR, which ours are not.
- */
 static void copy_scattered_payload(const struct mlx5_cqe64 *cqe, const struct recv_slot *recv)
 {
-    const bool is_long = (cqe->op_own & MLX5_INLINE_SCATTER_64) != 0;
-    const void *payload = is_long ? cqe - 1 : cqe;
-    const int64_t bytes = min64(be32toh(cqe->byte_cnt), recv->sge.length);
+    const void *payload = direct_scattered_payload(cqe);
+    const int64_t bytes = min64(direct_byte_len(cqe), recv->sge.length);
 
-    if (bytes > 0 && (cqe->op_own & (MLX5_INLINE_SCATTER_32 | MLX5_INLINE_SCATTER_64)))
+    if (payload && bytes > 0)
         memcpy(pointer_in(recv->sge.addr), payload, (size_t)bytes);
 }
 

@@ -91,6 +91,19 @@ ALWAYS_INLINE uint32_t direct_byte_len(const void *entry)
     return be32toh(cqe_at(entry)->byte_cnt);
 }
 
+/*
+ * The card may deliver a small send inside the CQE instead of to its buffer; otherwise this is NULL. It does
+ * that with the answer to a read only on a QP that is created to signal every WR, which ours are not.
+ */
+ALWAYS_INLINE const void *direct_scattered_payload(const void *entry)
+{
+    const struct mlx5_cqe64 *cqe = cqe_at(entry);
+
+    if (cqe->op_own & MLX5_INLINE_SCATTER_32)
+        return cqe;
+    return cqe->op_own & MLX5_INLINE_SCATTER_64 ? cqe - 1 : NULL;
+}
+
 ALWAYS_INLINE uint64_t direct_wr_id(const struct direct_cq *cq, const void *entry)
 {
     const struct mlx5_cqe64 *cqe = cqe_at(entry);

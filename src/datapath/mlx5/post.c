@@ -40,22 +40,23 @@ static uint32_t put_operands(uint8_t *at, const struct ibv_send_wr *wr)
     return sizeof segment;
 }
 
-/* Together with the control segment, these fit in the first block. */
-static uint32_t put_destination(const struct direct_sq *sq, uint8_t *at, const struct ibv_send_wr *wr)
+/* The transport's segment always fits in the first block. Returns the offset of the data in the WQE. */
+static uint32_t put_destination(const struct direct_sq *sq, uint16_t counter, const struct ibv_send_wr *wr)
 {
     const struct wqe_format *format = &formats[wr->opcode];
+    uint32_t offset = sq->transport_bytes;
 
+    if (offset > WQE_SEGMENT)
+        memcpy(wqe_byte(sq, counter, WQE_SEGMENT), &sq->peer, offset - WQE_SEGMENT);
     if (format->has_remote_address)
-        return put_remote_address(at, wr->wr.rdma.remote_addr, wr->wr.rdma.rkey);
+        offset +=
+            put_remote_address(wqe_byte(sq, counter, offset), wr->wr.rdma.remote_addr, wr->wr.rdma.rkey);
     if (format->has_operands) {
-        const uint32_t bytes = put_remote_address(at, wr->wr.atomic.remote_addr, wr->wr.atomic.rkey);
-
-        return bytes + put_operands(at + bytes, wr);
+        offset +=
+            put_remote_address(wqe_byte(sq, counter, offset), wr->wr.atomic.remote_addr, wr->wr.atomic.rkey);
+        offset += put_operands(wqe_byte(sq, counter, offset), wr);
     }
-    if (!sq->av.dqp_dct)
-        return 0;
-    memcpy(at, &sq->av, sizeof sq->av);
-    return sizeof sq->av;
+    return offset;
 }
 
 static uint32_t put_inline_data(const struct direct_sq *sq, uint8_t *at, const struct ibv_sge *sge)
@@ -92,17 +93,11 @@ static uint32_t put_data(const struct direct_sq *sq, uint16_t counter, uint32_t 
 static uint32_t put_wqe(const struct direct_sq *sq, uint16_t counter, const struct ibv_send_wr *wr)
 {
     const struct wqe_format *format = &formats[wr->opcode];
-    uint8_t *wqe = block_at(sq, counter);
-    uint32_t bytes = sizeof(struct mlx5_wqe_ctrl_seg);
+    uint32_t bytes = put_destination(sq, counter, wr);
 
-    bytes += put_destination(sq, wqe + bytes, wr);
     bytes += put_data(sq, counter, bytes, wr);
-    *(struct mlx5_wqe_ctrl_seg *)wqe = (struct mlx5_wqe_ctrl_seg){
-        .opmod_idx_opcode = htobe32((uint32_t)counter << 8 | format->opcode),
-        .qpn_ds = htobe32(sq->qpn << 8 | bytes / WQE_SEGMENT),
-        .fm_ce_se = wr->send_flags & IBV_SEND_SIGNALED ? MLX5_WQE_CTRL_CQ_UPDATE : 0,
-        .imm = format->has_immediate ? wr->imm_data : 0,
-    };
+    put_control(sq, block_at(sq, counter), counter, format->opcode, bytes, wr->send_flags & IBV_SEND_SIGNALED,
+                format->has_immediate ? wr->imm_data : 0);
     return bytes;
 }
 

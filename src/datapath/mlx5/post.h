@@ -160,6 +160,67 @@ ALWAYS_INLINE void direct_post_batch(struct direct_sq *sq, const struct send_slo
 
 /* --verbs direct: writes receive WQEs into mlx5's receive queues and SRQs. */
 
+ALWAYS_INLINE void put_control(const struct direct_sq *sq, uint8_t *wqe, uint32_t counter, uint8_t opcode,
+                               uint32_t bytes, bool is_signalled, __be32 immediate)
+{
+    *(struct mlx5_wqe_ctrl_seg *)wqe = (struct mlx5_wqe_ctrl_seg){
+        .opmod_idx_opcode = htobe32((counter & UINT16_MAX) << 8 | opcode),
+        .qpn_ds = htobe32(sq->qpn << 8 | bytes / WQE_SEGMENT),
+        .fm_ce_se = is_signalled ? MLX5_WQE_CTRL_CQ_UPDATE : 0,
+        .imm = immediate,
+    };
+}
+
+/* An inline SEND on RC, of a constant length that needs at most two blocks. Returns the size of the WQE. */
+ALWAYS_INLINE uint32_t put_short_send(const struct direct_sq *sq, uint32_t counter,
+                                      const struct send_slot *send, const uint32_t length)
+{
+    enum { HEADERS = WQE_SEGMENT + INLINE_HEADER_BYTES, IN_FIRST_BLOCK = WQE_BLOCK - HEADERS };
+    const uint32_t bytes = (uint32_t)round_up(HEADERS + length, WQE_SEGMENT);
+    const __be32 header = htobe32(length | MLX5_INLINE_SEG);
+    const uint8_t *payload = pointer_in(send->sge.addr);
+    uint8_t *wqe = block_at(sq, counter);
+    uint8_t *second_block = block_at(sq, counter + 1);
+
+    sq->wq.wr_ids[counter & sq->wq.mask] = (uintptr_t)send;
+    put_control(sq, wqe, counter, MLX5_OPCODE_SEND, bytes, send->wr.send_flags & IBV_SEND_SIGNALED, 0);
+    memcpy(wqe + WQE_SEGMENT, &header, sizeof header);
+    memcpy(wqe + HEADERS, payload, length < IN_FIRST_BLOCK ? length : IN_FIRST_BLOCK);
+    if (length > IN_FIRST_BLOCK)
+        memcpy(second_block, payload + IN_FIRST_BLOCK, length - IN_FIRST_BLOCK);
+    return bytes;
+}
+
+/* These two write what direct_post_send would, for storage commands that go inline on RC. */
+ALWAYS_INLINE void direct_post_command(struct direct_sq *sq, const struct send_slot *command)
+{
+    const uint32_t first = sq->counter;
+    const uint32_t bytes = put_short_send(sq, first, command, COMMAND_BYTES);
+    const uint32_t blocks = (uint32_t)wqe_blocks(bytes);
+
+    sq->counter = first + blocks;
+    if (LIKELY(blueflame_takes(sq, bytes, true)))
+        ring_doorbell(sq, first + blocks, block_at(sq, first), first, blocks);
+    else
+        ring_doorbell(sq, first + blocks, block_at(sq, first), first, 0);
+}
+
+ALWAYS_INLINE void direct_post_data_and_reply(struct direct_sq *sq, const struct send_slot *write,
+                                              const struct send_slot *reply)
+{
+    const uint32_t first = sq->counter;
+    uint8_t *wqe = block_at(sq, first);
+
+    put_control(sq, wqe, first, MLX5_OPCODE_RDMA_WRITE, 3 * WQE_SEGMENT, false, 0);
+    *(struct mlx5_wqe_raddr_seg *)(wqe + WQE_SEGMENT) = (struct mlx5_wqe_raddr_seg){
+        .raddr = htobe64(write->wr.wr.rdma.remote_addr), .rkey = htobe32(write->wr.wr.rdma.rkey)};
+    mlx5dv_set_data_seg((struct mlx5_wqe_data_seg *)wqe + 2, write->sge.length, write->sge.lkey,
+                        write->sge.addr);
+    put_short_send(sq, first + 1, reply, REPLY_BYTES);
+    sq->counter = first + 2;
+    ring_doorbell(sq, first + 2, block_at(sq, first + 1), first + 1, 0);
+}
+
 /*
  * Like ibv_post_recv or ibv_post_srq_recv, for the WRs of recv_slots. After the first list of a QP's own
  * queue, receives must come back in the order in which they completed, `count` in each list.

@@ -90,7 +90,8 @@ bool direct_group_open(struct cq_group *group)
 
     if (!cq_open(&group->direct_cqs[SEND_CQ], queues->send_cq, qpn_mask, group->error))
         return false;
-    if (!cq_open(&group->direct_cqs[RECV_CQ], queues->recv_cq, qpn_mask, group->error))
+    /* With an SRQ, every receive CQE is of that one queue, also where it names an XRC receive QP or a DCT. */
+    if (!cq_open(&group->direct_cqs[RECV_CQ], queues->recv_cq, queues->srq ? 0 : qpn_mask, group->error))
         return false;
     if (queues->srq)
         return srq_open(&group->shared.direct, queues->srq, group->error);
@@ -119,6 +120,7 @@ static void describe_wqes(struct direct_sq *sq, const struct cq_group *group, ui
         sq->inline_blueflame_bytes = register_bytes;
     if (variable_is_on("MLX5_POST_SEND_PREFER_BF", true))
         sq->blueflame_bytes = sq->inline_blueflame_bytes;
+    sq->transport_bytes = (uint32_t)wqe_transport_bytes(p);
     sq->batch = (uint32_t)p->batch;
     sq->wqe_blocks = (uint32_t)wqe_blocks(bytes);
     if (p->batch == 1 && blueflame_takes(sq, bytes, inlined))
@@ -170,7 +172,7 @@ bool direct_qp_open(struct cq_group *group, struct qp_ctx *ctx, struct direct_re
     route_cqes(&group->direct_cqs[RECV_CQ], sq->qpn, &rq->wq);
     if (!wq_open(&sq->wq, rings.sq.wqe_cnt, group->error))
         return false;
-    if (group->queues.srq)
+    if (group->queues.srq || ctx->target_qp)
         return true;
     return rq_open(rq, &rings, group->error);
 }
@@ -179,15 +181,22 @@ bool direct_qp_set_destination(struct cq_group *group, struct qp_ctx *ctx)
 {
     struct mlx5dv_ah address = {0};
     struct mlx5dv_obj objects = {.ah = {.in = ctx->ah, .out = &address}};
-    struct mlx5_wqe_av *av = &ctx->direct_sq.av;
+    struct mlx5_wqe_av *av = &ctx->direct_sq.peer.av;
 
+    if (ctx->transport == TRANSPORT_XRC)
+        ctx->direct_sq.peer.xrc_srqn = htobe32(ctx->peer.srqn);
     if (!ctx->ah)
         return true;
     if (!libmlx5_init_obj(&objects, MLX5DV_OBJ_AH, group->error))
         return false;
     *av = *address.av;
-    av->dqp_dct = htobe32(ctx->ring->wr.wr.ud.remote_qpn | MLX5_EXTENDED_UD_AV);
-    av->key.qkey.qkey = htobe32(ctx->ring->wr.wr.ud.remote_qkey);
+    if (ctx->transport == TRANSPORT_DC) {
+        av->dqp_dct = htobe32(ctx->peer.target_qpn | MLX5_EXTENDED_UD_AV);
+        av->key.dc_key = htobe64(DC_KEY);
+    } else {
+        av->dqp_dct = htobe32(ctx->peer.qpn | MLX5_EXTENDED_UD_AV);
+        av->key.qkey.qkey = htobe32(RDMA_UDP_QKEY);
+    }
     return true;
 }
 

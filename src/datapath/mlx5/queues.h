@@ -35,7 +35,13 @@ struct direct_sq {
 
     uint32_t qpn;
     uint32_t blueflame_bytes, inline_blueflame_bytes; /* the largest WQE of each kind that BlueFlame takes */
-    struct mlx5_wqe_av av;                            /* UD: the destination of every WQE */
+
+    /* Every WQE of UD, DC and XRC names the peer after its control segment. */
+    uint32_t transport_bytes; /* of both segments */
+    union {
+        struct mlx5_wqe_av av;
+        __be32 xrc_srqn;
+    } peer;
 };
 
 /* A QP's receive queue is a ring of WQEs. An SRQ is a linked list, whose free WQEs run from head to tail. */
