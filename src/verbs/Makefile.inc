@@ -4,7 +4,6 @@ librdmabench_a_SOURCES += \
 	src/verbs/addresses.c \
 	src/verbs/addresses.h \
 	src/verbs/compat.h \
-	src/verbs/counters.h \
 	src/verbs/device.c \
 	src/verbs/device.h \
 	src/verbs/gid.c \

@@ -132,7 +132,6 @@ static void describe(const struct ibv_device_attr *attr, struct capabilities *c)
         .has_atomics = attr->atomic_cap != IBV_ATOMIC_NONE,
         .is_software = quirks_of(attr)->is_software,
         .prefers_classic = quirks_of(attr)->prefers_classic,
-        .feature_level = FEATURE_LEVEL,
     };
     text_copy(c->firmware, sizeof c->firmware, attr->fw_ver);
     gethostname(c->host, sizeof c->host - 1);
