@@ -63,7 +63,7 @@ const struct figure_info figures[FIGURE_COUNT] = {
     [FIGURE_LOST] = {
         COLUMN("lost", lost), .title = "Lost messages", .name = "lost",
         .metric = "lost_messages", .metric_help = "Messages that did not arrive."},
-#define COUNTER(id, member, place, wire_name, files, ...) \
+#define COUNTER(id, member, files, ...) \
     [FIGURE_##id] = {COLUMN(#member, counters.member), __VA_ARGS__},
 #include "stats/counters.def"
     [FIGURE_CLIENT_CPU] = {

@@ -88,9 +88,9 @@ static struct counters read_totals(const struct sources *sources)
     struct counters totals, saturated;
     struct sum sum;
 
-#define COUNTER(id, member, position, wire_name, files, ...) \
-    sum = sum_of(sources, files);                            \
-    totals.member = sum.total;                               \
+#define COUNTER(id, member, files, ...) \
+    sum = sum_of(sources, files);       \
+    totals.member = sum.total;          \
     saturated.member = sum.saturated;
 #include "stats/counters.def"
     if (saturated.transmit_wait)
