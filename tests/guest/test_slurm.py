@@ -1,4 +1,4 @@
-"""The example batch script under a one-node Slurm, from the packages that scripts/test.d/slurm unpacks."""
+"""The example batch script under a one-node Slurm, from the packages that scripts/test unpacks."""
 
 import os
 import signal
