@@ -11,4 +11,13 @@ struct launch_options {
     int64_t rank, ranks;
 };
 
+/*
+ * main() begins with this, which notes the command line for --hosts. In a process that ssh has started, it
+ * replaces the command line with the coordinator's. False if the process has nothing more to do than to exit.
+ */
+bool launch_init(int *count, char ***words, enum exit_code *code);
+
+/* Whether this process is the one of its job that prints. True if it is in no job. */
+bool launch_is_first(const struct launch_options *options);
+
 #endif
