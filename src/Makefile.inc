@@ -1,7 +1,6 @@
 include src/cli/Makefile.inc
 include src/cmd/check/Makefile.inc
 include src/cmd/compare/Makefile.inc
-include src/cmd/csv_read/Makefile.inc
 include src/cmd/devices/Makefile.inc
 include src/cmd/mesh/Makefile.inc
 include src/cmd/report/Makefile.inc

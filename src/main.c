@@ -15,7 +15,7 @@ static enum exit_code help(const char *topic)
     if (topic && perftest_has(topic))
         perftest_help(topic);
     else if (topic && command_named(topic) != UNSET)
-        help_command(stdout, (enum command)command_named(topic));
+        help_command(stdout, (enum command)command_named(topic), false);
     else
         help_overview(stdout);
     return EXIT_DONE;

@@ -73,6 +73,7 @@ bool arguments_read(struct arguments *arguments, enum command command, int count
         if (!identify(&getopt_tables, command, words[at], letter, &parsed.option, error))
             return false;
         arguments->wants_help |= parsed.option.kind == OPTION_HELP;
+        arguments->wants_all_help |= parsed.option.kind == OPTION_HELP && parsed.value;
         buffer_add(&arguments->options, &parsed, sizeof parsed);
     }
     if (optind < count)
@@ -92,15 +93,15 @@ void arguments_free(struct arguments *arguments)
 
 static bool is_time(const struct option_spec *option)
 {
-    return option->kind == OPTION_DURATION || (option->setting && option->setting->kind == VALUE_DURATION);
+    return option->kind == OPTION_DURATION || option->kind == OPTION_LATENCY ||
+           (option->setting && option->setting->kind == VALUE_DURATION);
 }
 
 /* A latency or a pause between messages, which nobody means in seconds. */
 static bool is_usually_microseconds(const struct option_spec *option)
 {
-    return option->offset == offsetof(struct options, test.thresholds.max_p50) ||
-           option->offset == offsetof(struct options, test.thresholds.max_p99) ||
-           option->setting == SETTING_OF(recv_delay) || option->setting == SETTING_OF(gap);
+    return option->kind == OPTION_LATENCY || option->setting == SETTING_OF(recv_delay) ||
+           option->setting == SETTING_OF(gap);
 }
 
 static void check_missing_unit(const char *value, char *warning)
@@ -155,6 +156,37 @@ static void check_thousands_comma(const char *value, char *warning)
             text_append(warning, ERROR_SIZE, "is a list of %" PRId64 " values; for one value, write %" PRId64,
                         parts, joined);
         return;
+    }
+}
+
+static bool option_adds_up(const struct parsed_option *given)
+{
+    const enum option_kind kind = given->option.kind;
+
+    return kind == OPTION_SUBNETS || kind == OPTION_FIGURES || kind == OPTION_TOLERANCES ||
+           kind == OPTION_LATENCY;
+}
+
+/* The last wins, and whoever wrote both may have meant a sweep. */
+void warn_of_repeated_options(const struct parsed_option *options, size_t count, const char *plan)
+{
+    for (const struct parsed_option *unused = options; unused < options + count; unused++) {
+        const struct parsed_option *later = unused + 1;
+
+        while (later < options + count && later->option.name != unused->option.name)
+            later++;
+        if (later == options + count || !unused->value || !later->value ||
+            !strcmp(unused->value, later->value) || option_adds_up(later))
+            continue;
+
+        const char *advice = unused->option.kind == OPTION_SETTING ? "; a list with commas runs both" : "";
+
+        if (plan)
+            print_error("%s: line %d: %s is set again on line %d, so '%.40s' is not used%s", plan,
+                        unused->line, unused->option.name, later->line, unused->value, advice);
+        else
+            print_error("--%s is given twice, so '%.40s' is not used%s", unused->option.name, unused->value,
+                        advice);
     }
 }
 

@@ -16,7 +16,7 @@ struct parsed_option {
 /* Words sorted into options and operands. Both lists point into the words. */
 struct arguments {
     struct buffer options, operands;
-    bool wants_help;
+    bool wants_help, wants_all_help;
 };
 
 static inline size_t option_count(const struct arguments *arguments)
@@ -44,9 +44,8 @@ bool arguments_read(struct arguments *arguments, enum command command, int count
                     int line, struct error *error);
 void arguments_free(struct arguments *arguments);
 
-/* Warns of a value that has a meaning, but probably not the one that its writer had in mind. */
-
-/* The plan is the name of the file that the arguments came from, or NULL for the command line. */
+/* Both warn of what is valid, but probably not meant. The plan is the name of their file, or NULL. */
+void warn_of_repeated_options(const struct parsed_option *options, size_t count, const char *plan);
 void warn_of_ambiguous_values(const struct arguments *arguments, const char *plan);
 
 #endif

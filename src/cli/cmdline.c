@@ -72,8 +72,7 @@ static bool make_test_sweep(const struct cmdline *cmdline, const struct plan_sec
 {
     const struct layer typed = {parsed_options_of(&cmdline->arguments), option_count(&cmdline->arguments)};
     const char *plan = cmdline->options.plan;
-    const int64_t own_test =
-        cmdline->command == COMMAND_MESH ? or_default(cmdline->options.mesh.test, TEST_BW) : cmdline->command;
+    const int64_t own_test = or_default(cmdline->options.mesh.test, commands[cmdline->command].test);
     struct options options = options_defaults();
 
     options.test.kind = (enum test)or_default(section->test, or_default(top->test, own_test));
@@ -136,7 +135,7 @@ static bool take_mesh_test(struct cmdline *cmdline, struct error *error)
     const char *word = *operands_of(&cmdline->arguments);
     const int64_t named = word_index(mesh_test_names, word);
     if (named == UNSET)
-        return fail(error, "mesh takes bw or lat, not '%.80s'; the hosts come from the launcher", word);
+        return fail(error, "mesh takes bw or lat, not '%.80s'; hosts are named with --hosts", word);
     *test = or_default(*test, named);
     if (*test != named)
         return fail(error, "'mesh %s' and --test %s disagree", word, mesh_test_names[*test]);
@@ -159,7 +158,7 @@ bool cmdline_apply(struct cmdline *cmdline, struct error *error)
         return false;
     if (!take_mesh_test(cmdline, error))
         return false;
-    if (cmdline->command > COMMAND_MESH)
+    if (!commands[cmdline->command].runs_test)
         return true;
     return make_test_sweeps(cmdline, top, error);
 }
@@ -177,7 +176,29 @@ bool cmdline_read(struct cmdline *cmdline, enum command command, int count, char
             cmdline->options.plan = parsed_options_of(&cmdline->arguments)[i].value;
     if (cmdline->options.plan && !plan_file_read(&cmdline->plan, cmdline->options.plan, error))
         return false;
-    return cmdline_apply(cmdline, error);
+    if (!cmdline_apply(cmdline, error))
+        return false;
+    if (!cmdline->options.net.key_file)
+        return true;
+    cmdline->options.net.key = &cmdline->key;
+    return key_read(cmdline->options.net.key_file, &cmdline->key, error);
+}
+
+void cmdline_warn(const struct cmdline *cmdline)
+{
+    const char *plan = cmdline->options.plan;
+
+    warn_of_ambiguous_values(&cmdline->plan.arguments, plan);
+    for (size_t i = 0; i < section_count(&cmdline->plan); i++) {
+        const struct layer layer = layer_of(cmdline, &sections_of(&cmdline->plan)[i]);
+
+        if (layer.count)
+            warn_of_repeated_options(layer.options, layer.count, plan);
+    }
+    warn_of_ambiguous_values(&cmdline->arguments, NULL);
+    if (option_count(&cmdline->arguments))
+        warn_of_repeated_options(parsed_options_of(&cmdline->arguments), option_count(&cmdline->arguments),
+                                 NULL);
 }
 
 void cmdline_free(struct cmdline *cmdline)

@@ -12,6 +12,7 @@ struct cmdline {
     struct options options;
     struct test_sweep *tests; /* finalized; none unless the command is a test */
     size_t test_count;
+    struct key key;             /* of --key-file */
     char device[2 * NAME_SIZE]; /* --device with --ib-port */
 };
 
@@ -21,6 +22,9 @@ bool cmdline_read(struct cmdline *cmdline, enum command command, int count, char
 
 /* The second half of that, once the arguments and any plan have been read. */
 bool cmdline_apply(struct cmdline *cmdline, struct error *error);
+
+/* Of what is valid, but probably not meant. */
+void cmdline_warn(const struct cmdline *cmdline);
 void cmdline_free(struct cmdline *cmdline);
 
 #endif

@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 
 #include "cli/args.h"
+#include "cli/cmdline.h"
 #include "cli/help.h"
 #include "cli/terminal.h"
 #include "cmd/check/check.h"
@@ -59,8 +60,8 @@ static enum exit_code run_test(struct cmdline *cmdline)
         dry_run(stdout, cmdline->tests, cmdline->test_count);
         return EXIT_DONE;
     }
-    const struct observer observer =
-        terminal_observer(&terminal, files_take_standard_output(&options->files) ? stderr : stdout);
+    const struct observer observer = terminal_observer(
+        &terminal, files_take_standard_output(&options->files) ? stderr : stdout, options->quiet);
     stop_signals_init();
     return run_test_sweeps(cmdline->tests, cmdline->test_count, with_carrier(&options->net), &options->files,
                            &observer);
@@ -70,8 +71,12 @@ static enum exit_code run_mesh(struct cmdline *cmdline)
 {
     struct options *options = &cmdline->options;
 
-    return mesh_run(&(struct mesh_request){cmdline->tests, options->mesh, *with_carrier(&options->net),
-                                           options->files, options->launch});
+    return mesh_run(&(struct mesh_request){.test = cmdline->tests,
+                                           .options = options->mesh,
+                                           .net = *with_carrier(&options->net),
+                                           .files = options->files,
+                                           .launch = options->launch,
+                                           .quiet = options->quiet});
 }
 
 static enum exit_code run_server(struct cmdline *cmdline)
@@ -85,7 +90,8 @@ static enum exit_code run_server(struct cmdline *cmdline)
     options->bind = net->sources;
     options->port = (uint16_t)or_default(net->port, DEFAULT_PORT);
     options->tcp = net->tcp;
-    options->key_file = net->key_file;
+    options->key = net->key;
+    options->longest_timeout = or_default(net->timeout, DEFAULT_LONGEST_TIMEOUT);
     options->timeout = or_default(net->timeout, DEFAULT_TIMEOUT);
     options->place = (struct placement){net->devices, net->cpus, net->gpus, net->gid_index, false, net->file};
     stop_signals_init();
@@ -141,56 +147,111 @@ static enum exit_code run_compare(struct cmdline *cmdline)
     const char *const *paths = operands_of(&cmdline->arguments);
     struct error error = {0};
 
+    cmdline->options.compare.quiet = cmdline->options.quiet;
     return print_any_error(compare_run(paths, &cmdline->options.compare, stdout, &error), &error);
 }
 
 /* clang-format off */
+#define RUNS(its_test) .runs_test = true, .test = (its_test), .run = run_test
+#define USUAL " device ssh duration repeat strict csv json quiet"
+
 const struct command_spec commands[COMMAND_COUNT] = {
-    {"bw", "[HOST[,HOST...]]", "bandwidth and message rate", 0, 1,
-     "  rdmabench bw node2\n"
-     "  rdmabench bw node2 --op write,read --size 2..8M --csv sizes.csv\n"
-     "  rdmabench bw node2 --all-rails --min-gbit 90%\n", run_test},
-    {"lat", "[HOST[,HOST...]]", "round-trip latency and its histogram", 0, 1,
-     "  rdmabench lat node2\n"
-     "  rdmabench lat node2 --op read --size 8..4k --histogram buckets.csv\n"
-     "  rdmabench lat node2 --background 1M\n", run_test},
-    {"depth", "[HOST]", "the queue depth that a path needs", 0, 1,
-     "  rdmabench depth node2 --op write,read --size 4k\n"
-     "  rdmabench depth node2 --op send --rx-depth 1..1024\n", run_test},
-    {"rnr", "[HOST]", "what a slow receiver and RNR retries cost", 0, 1,
-     "  rdmabench rnr node2\n"
-     "  rdmabench rnr node2 --rx-depth 16 --rnr-timer 10us..1.28ms --rnr-retry 3,7\n", run_test},
-    {"load", "[HOST]", "latency against offered load", 0, 1,
-     "  rdmabench load node2 --size 4k --arrivals poisson\n"
-     "  rdmabench load node2 --op read --rate 100k..1M+100k\n", run_test},
-    {"paths", "[HOST]", "the slow and dead ones among equal-cost paths", 0, 1,
-     "  rdmabench paths node2\n"
-     "  rdmabench paths node2 --flows 256 --dscp 26 --csv paths.csv\n", run_test},
-    {"connect", "[HOST]", "rdma_cm connections a second, and the time of each step", 0, 1,
-     "  rdmabench connect node2\n"
-     "  rdmabench connect node2 --depth 1..32 --histogram steps.csv\n", run_test},
-    {"register", "", "the time to register and deregister memory", 0, 0,
-     "  rdmabench register --size 4k..1G --hugepages=0,1\n"
-     "  rdmabench register --gpu near --size 1M,1G\n", run_test},
-    {"mesh", "[bw|lat]", "many hosts at once, under mpirun or srun", 0, 1,
-     "  srun --mpi=pmix --ntasks-per-node=1 rdmabench mesh --csv mesh.csv\n"
-     "  mpirun --map-by ppr:2:node --bind-to none rdmabench mesh lat --device mlx5_0,mlx5_1\n"
-     "  srun --mpi=pmix rdmabench mesh --pattern incast --size 4k,1M\n", run_mesh},
-    {"server", "", "serve clients until stopped", 0, 0,
-     "  rdmabench server\n"
-     "  rdmabench server --allow 10.1.0.0/16 --max-memory 4G\n", run_server},
-    {"devices", "[FILE]", "devices, ports, addresses and limits", 0, 1,
-     "  rdmabench devices\n"
-     "  rdmabench devices --device mlx5_0\n"
-     "  rdmabench devices --json\n", run_devices},
-    {"check", "[HOST]", "whether this host, and the path to HOST, is fit to measure", 0, 1,
-     "  rdmabench check\n"
-     "  rdmabench check node2\n", run_check},
-    {"report", "FILE.csv...", "one page of charts from result files", 1, SIZE_MAX,
-     "  rdmabench report sizes.csv buckets.csv --html sizes.html\n", run_report},
-    {"compare", "OLD.csv NEW.csv", "what changed beyond noise", 2, 2,
-     "  rdmabench compare before.csv after.csv --tolerance 3\n"
-     "  rdmabench compare last-week.csv tonight.csv --strict --tolerance p99=20\n", run_compare},
+    [COMMAND_BW] = {
+        .name = "bw", .purpose = "bandwidth and message rate", RUNS(TEST_BW),
+        .operands = "[HOST[,HOST...]]", .most_operands = 1,
+        .examples = "  rdmabench bw node2 --ssh\n"
+                    "  rdmabench bw node2 --op write,read --size 2..8M --csv sizes.csv\n"
+                    "  rdmabench bw node2 --all-rails --min-gbit 90%\n",
+        .common = "op size bidirectional verify depth qps threads gpu server-gpu dscp interval min-gbit all-rails" USUAL,
+    },
+    [COMMAND_LAT] = {
+        .name = "lat", .purpose = "round-trip latency and its histogram", RUNS(TEST_LAT),
+        .operands = "[HOST[,HOST...]]", .most_operands = 1,
+        .examples = "  rdmabench lat node2 --ssh\n"
+                    "  rdmabench lat node2 --op read --size 8..4k --histogram buckets.csv\n"
+                    "  rdmabench lat node2 --background 1M\n",
+        .common = "op size transport background rate events dscp iters max-p50 max-p99 histogram" USUAL,
+    },
+    [COMMAND_DEPTH] = {
+        .name = "depth", .purpose = "the queue depth that a path needs", RUNS(TEST_DEPTH),
+        .operands = "[HOST]", .most_operands = 1,
+        .examples = "  rdmabench depth node2 --op write,read --size 4k\n"
+                    "  rdmabench depth node2 --op send --rx-depth 1..1024\n",
+        .common = "op size mix depth rx-depth qps min-gbit min-rate max-p99" USUAL,
+    },
+    [COMMAND_RNR] = {
+        .name = "rnr", .purpose = "what a slow receiver and RNR retries cost", RUNS(TEST_RNR),
+        .operands = "[HOST]", .most_operands = 1,
+        .examples = "  rdmabench rnr node2\n"
+                    "  rdmabench rnr node2 --rx-depth 16 --rnr-timer 10us..1.28ms --rnr-retry 3,7\n",
+        .common = "size rate depth qps rx-depth srq srq-size recv-delay rnr-timer rnr-retry" USUAL,
+    },
+    [COMMAND_LOAD] = {
+        .name = "load", .purpose = "latency against offered load", RUNS(TEST_LOAD),
+        .operands = "[HOST]", .most_operands = 1,
+        .examples = "  rdmabench load node2 --size 4k --arrivals poisson\n"
+                    "  rdmabench load node2 --op io-read --max-p99 200us\n"
+                    "  rdmabench load node2 --op read --rate 100k..1M+100k\n",
+        .common = "op size mix rate arrivals depth qps threads max-p99 max-p999" USUAL,
+    },
+    [COMMAND_PATHS] = {
+        .name = "paths", .purpose = "the slow and dead ones among equal-cost paths", RUNS(TEST_PATHS),
+        .operands = "[HOST]", .most_operands = 1,
+        .examples = "  rdmabench paths node2\n"
+                    "  rdmabench paths node2 --flows 256 --dscp 26 --csv paths.csv\n",
+        .common = "flows size dscp flow-label" USUAL,
+    },
+    [COMMAND_CONNECT] = {
+        .name = "connect", .purpose = "rdma_cm connections a second, and the time of each step", RUNS(TEST_CONNECT),
+        .operands = "[HOST]", .most_operands = 1,
+        .examples = "  rdmabench connect node2\n"
+                    "  rdmabench connect node2 --depth 1..32 --histogram steps.csv\n",
+        .common = "depth iters min-rate max-p99 histogram" USUAL,
+    },
+    [COMMAND_REGISTER] = {
+        .name = "register", .purpose = "the time to register and deregister memory", RUNS(TEST_REGISTER),
+        .examples = "  rdmabench register --size 4k..1G --hugepages=0,1\n"
+                    "  rdmabench register --gpu near --size 1M,1G\n",
+        .common = "size hugepages odp gpu iters histogram" USUAL,
+    },
+    [COMMAND_MESH] = {
+        .name = "mesh", .purpose = "many hosts at once", .run = run_mesh,
+        .runs_test = true, .test = TEST_BW, .is_job = true, .operands = "[bw|lat]", .most_operands = 1,
+        .examples = "  rdmabench mesh --hosts 'node[01-16]' --csv mesh.csv\n"
+                    "  srun --ntasks-per-node=1 rdmabench mesh --pattern incast --size 4k,1M\n"
+                    "  mpirun --map-by ppr:2:node --bind-to none rdmabench mesh lat --device mlx5_0,mlx5_1\n",
+        .common = "hosts pattern rounds groups tolerance op size bidirectional qps dscp min-gbit" USUAL,
+    },
+    [COMMAND_SERVER] = {
+        .name = "server", .purpose = "serve clients until stopped", .run = run_server,
+        .examples = "  rdmabench server\n"
+                    "  rdmabench server --allow 10.1.0.0/16 --max-memory 4G\n",
+    },
+    [COMMAND_DEVICES] = {
+        .name = "devices", .purpose = "devices, ports, addresses and limits", .run = run_devices,
+        .operands = "[FILE]", .most_operands = 1,
+        .examples = "  rdmabench devices\n"
+                    "  rdmabench devices --device mlx5_0\n"
+                    "  rdmabench devices --json\n",
+    },
+    [COMMAND_CHECK] = {
+        .name = "check", .purpose = "whether this host, and the path to HOST, is fit to measure", .run = run_check,
+        .operands = "[HOST]", .most_operands = 1,
+        .examples = "  rdmabench check\n"
+                    "  rdmabench check node2\n"
+                    "  rdmabench check --expect ports=8,gbit=400 --strict\n",
+    },
+    [COMMAND_REPORT] = {
+        .name = "report", .purpose = "one page of charts from result files", .run = run_report,
+        .operands = "FILE.csv...", .least_operands = 1, .most_operands = SIZE_MAX, .reads_operands = true,
+        .examples = "  rdmabench report sizes.csv buckets.csv --html sizes.html\n",
+    },
+    [COMMAND_COMPARE] = {
+        .name = "compare", .purpose = "what changed beyond noise", .run = run_compare,
+        .operands = "OLD.csv NEW.csv", .least_operands = 2, .most_operands = 2, .reads_operands = true,
+        .examples = "  rdmabench compare before.csv after.csv --tolerance 3\n"
+                    "  rdmabench compare last-week.csv tonight.csv --strict --tolerance p99=20\n",
+    },
 };
 /* clang-format on */
 
@@ -214,14 +275,15 @@ static bool has_its_operands(const struct cmdline *cmdline, struct error *error)
                     "'%.80s' is one word too many for '%s %s'; a list has commas "
                     "and no spaces, and a switch is set as --srq=1",
                     operands_of(&cmdline->arguments)[spec->most_operands], spec->name,
-                    *spec->operands ? spec->operands : "[OPTION...]");
+                    spec->operands ? spec->operands : "[OPTION...]");
     return true;
 }
 
 static bool check_not_overwritten(const struct options *options, const char *input, struct error *error)
 {
     const struct file_names *files = &options->files;
-    const char *const outputs[] = {files->csv, files->json, files->histogram, files->prom, options->html};
+    const char *const outputs[] = {files->csv,  files->json,   files->histogram,
+                                   files->prom, options->html, options->compare.json};
     const char *const path = input && !strcmp(input, "-") ? "/dev/stdin" : input;
 
     for (size_t i = 0; i < COUNT_OF(outputs); i++)
@@ -236,32 +298,32 @@ static bool check_inputs(const struct cmdline *cmdline, struct error *error)
 {
     const struct options *options = &cmdline->options;
 
-    for (size_t i = 0; cmdline->command == COMMAND_REPORT && i < operand_count(&cmdline->arguments); i++)
+    for (size_t i = 0; commands[cmdline->command].reads_operands && i < operand_count(&cmdline->arguments);
+         i++)
         if (!check_not_overwritten(options, operands_of(&cmdline->arguments)[i], error))
             return false;
     return check_not_overwritten(options, options->plan, error) &&
            check_not_overwritten(options, options->net.file.path, error) &&
+           check_not_overwritten(options, options->net.key_file, error) &&
            check_not_overwritten(options, options->mesh.groups, error);
 }
 
 static enum exit_code read_and_run(struct cmdline *cmdline, enum command command, int count,
                                    char *const *words)
 {
-    const bool prints = command != COMMAND_MESH || job_rank_is_first();
+    const bool prints = !commands[command].is_job || job_rank_is_first();
     struct error error;
     const bool was_read = cmdline_read(cmdline, command, count, words, &error);
 
     if (was_read && cmdline->arguments.wants_help) {
         if (prints)
-            help_command(stdout, command);
+            help_command(stdout, command, cmdline->arguments.wants_all_help);
         return EXIT_DONE;
     }
     if (!was_read || !has_its_operands(cmdline, &error) || !check_inputs(cmdline, &error))
-        return command == COMMAND_MESH ? mesh_refuse(&error) : refuse(&error);
-    if (prints) {
-        warn_of_ambiguous_values(&cmdline->plan.arguments, cmdline->options.plan);
-        warn_of_ambiguous_values(&cmdline->arguments, NULL);
-    }
+        return commands[command].is_job ? mesh_refuse(&error) : refuse(&error);
+    if (prints)
+        cmdline_warn(cmdline);
     return commands[command].run(cmdline);
 }
 

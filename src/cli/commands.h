@@ -1,13 +1,42 @@
-/* The table of commands, and the function that runs each. */
+/* The table of commands. */
 #ifndef CLI_COMMANDS_H
 #define CLI_COMMANDS_H
 
-#include "cli/cmdline.h"
+#include "util/base.h"
+
+enum command {
+    COMMAND_BW,
+    COMMAND_LAT,
+    COMMAND_DEPTH,
+    COMMAND_RNR,
+    COMMAND_LOAD,
+    COMMAND_PATHS,
+    COMMAND_CONNECT,
+    COMMAND_REGISTER,
+    COMMAND_MESH,
+    COMMAND_SERVER,
+    COMMAND_DEVICES,
+    COMMAND_CHECK,
+    COMMAND_REPORT,
+    COMMAND_COMPARE,
+    COMMAND_COUNT
+};
+
+struct cmdline;
 
 struct command_spec {
-    const char *name, *operands, *purpose;
+    const char *name, *purpose;
+    const char *operands; /* as --help shows them; NULL for none */
     size_t least_operands, most_operands;
+    bool reads_operands; /* they are files, which no output may replace */
+    bool runs_test;      /* it takes the settings, and runs sweeps of `test` unless a plan or an operand names
+                            another */
+    int64_t test;
+    const char *only_settings; /* the options of those that it takes, between spaces; NULL for all that the
+                                  test does */
+    bool is_job;               /* a launcher may start it many times, and only the first process prints */
     const char *examples;
+    const char *common; /* the options that --help shows, between spaces */
     enum exit_code (*run)(struct cmdline *cmdline);
 };
 

@@ -14,11 +14,12 @@ void help_overview(FILE *out)
           out);
     for (const struct command_spec *spec = commands; spec < commands + COMMAND_COUNT; spec++)
         fprintf(out, "  %-9s %s\n", spec->name, spec->purpose);
-    fputs("\nStart 'rdmabench server' on one host, and run 'rdmabench bw HOST' on another.\n"
-          "Without HOST, a test runs through this machine's own device.\n"
-          "'rdmabench ib_write_bw ...' and perftest's seven other names take perftest's options.\n"
-          "See 'rdmabench COMMAND --help' and rdmabench(1).\n",
-          out);
+    fputs(
+        "\n'rdmabench bw HOST --ssh' starts both ends. Without --ssh, run 'rdmabench server' on HOST first.\n"
+        "Without HOST, a test runs through this machine's own device.\n"
+        "'rdmabench ib_write_bw ...' and perftest's seven other names take perftest's options.\n"
+        "See 'rdmabench COMMAND --help' and rdmabench(1).\n",
+        out);
 }
 
 /* Empty if there is nothing to say, as for a switch that is off. */
@@ -43,11 +44,11 @@ static struct phrase default_in_test(const struct setting *setting, enum test te
 
 static struct phrase default_in_command(const struct option_spec *option, enum command command)
 {
-    const enum test test = command == COMMAND_MESH ? TEST_BW : (enum test)command;
+    const enum test test = (enum test)commands[command].test;
 
     if (option->offset == offsetof(struct options, test.repeat))
         return phrase("%d", (int)test_traits[test].default_repeats);
-    if (!option->setting)
+    if (option->kind != OPTION_SETTING)
         return phrase("%s", option->by_default ? option->by_default : "");
 
     const struct phrase usual = default_in_test(option->setting, test);
@@ -58,37 +59,61 @@ static struct phrase default_in_command(const struct option_spec *option, enum c
     return usual;
 }
 
+static const char *meaning_of(const struct option_spec *option, enum command command)
+{
+    const struct test_traits *test = &test_traits[commands[command].test];
+
+    for (const struct preset *own = test->meanings; commands[command].runs_test && own->option; own++)
+        if (!strcmp(own->option, option->name))
+            return own->values;
+    return option->help;
+}
+
 static void describe(FILE *out, const struct option_spec *option, enum command command)
 {
     const struct phrase letter = option->letter ? phrase("-%c,", option->letter) : (struct phrase){""};
     const struct phrase usage = phrase("--%s %s", option->name, option->argument ? option->argument : "");
     const struct phrase by_default = default_in_command(option, command);
 
-    fprintf(out, "  %-3s %-28s %s", letter.text, usage.text, option->help);
+    fprintf(out, "  %-3s %-24s %s", letter.text, usage.text, meaning_of(option, command));
     if (*by_default.text)
         fprintf(out, " (default: %s)", by_default.text);
     fputc('\n', out);
     if (option->setting && option->setting->words)
-        fprintf(out, "%37s%s\n", "", setting_words(option->setting).text);
+        fprintf(out, "%31s%s\n", "", setting_words(option->setting).text);
 }
 
-void help_command(FILE *out, enum command command)
+void help_command(FILE *out, enum command command, bool shows_all)
 {
+    static const char *const headings[GROUP_COUNT] = {
+        [GROUP_OWN] = "Options",           [GROUP_TRAFFIC] = "Traffic",      [GROUP_QUEUES] = "Queues",
+        [GROUP_MEMORY] = "Memory",         [GROUP_FABRIC] = "Fabric",        [GROUP_LENGTH] = "Length",
+        [GROUP_THRESHOLDS] = "Thresholds", [GROUP_ENDS] = "Hosts and ports", [GROUP_FILES] = "Output",
+    };
     const struct command_spec *spec = &commands[command];
+    const char *shown = shows_all ? NULL : spec->common;
     struct option_spec options[MAX_OPTIONS];
     const size_t count = options_of(command, options);
 
-    fprintf(out, "Usage: rdmabench %s [OPTION...] %s\n\n%s: %s.\n\nExamples:\n%s", spec->name, spec->operands,
-            spec->name, spec->purpose, spec->examples);
-    if (options->setting)
-        fputs("\nSettings, with their defaults. Each takes a list (1,4,16), a doubling range (2..8M) or a\n"
-              "stepped one (0..100+10), and every combination is run. A switch is swept as --srq=0,1.\n",
-              out);
-    for (size_t i = 0; i < count; i++) {
-        if (options[i].kind != OPTION_SETTING && (!i || options[i - 1].kind == OPTION_SETTING))
-            fputs("\nOptions:\n", out);
-        describe(out, &options[i], command);
+    fprintf(out, "Usage: rdmabench %s [OPTION...] %s\n%s: %s.\n\nExamples:\n%s", spec->name,
+            spec->operands ? spec->operands : "", spec->name, spec->purpose, spec->examples);
+    for (enum option_group group = 0; group < GROUP_COUNT; group++) {
+        bool has_heading = false;
+
+        for (const struct option_spec *option = options; option < options + count; option++) {
+            if (option->group != group || (shown && !text_has_word(shown, option->name)))
+                continue;
+            if (!has_heading)
+                fprintf(out, "\n%s:\n", headings[group]);
+            has_heading = true;
+            describe(out, option, command);
+        }
     }
+    if (spec->runs_test)
+        fputs("\nA setting takes a list (1,4,16) or a range (2..8M, 0..100+10), and a switch --srq=0,1.\n",
+              out);
+    if (shown)
+        fputs("--help=all lists every option.\n", out);
 }
 
 void help_completions(FILE *out, const char *command, const char *option)

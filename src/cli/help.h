@@ -3,12 +3,12 @@
 #define CLI_HELP_H
 
 #include "cli/options.h"
-#include "run/test_sweep.h"
+#include "config/test_sweep.h"
 
 #include <stdio.h>
 
 void help_overview(FILE *out);
-void help_command(FILE *out, enum command command);
+void help_command(FILE *out, enum command command, bool shows_all);
 
 /* For a shell, a word on each line: the commands, a command's options, or an option's words. Either may be
  * NULL. */

@@ -16,87 +16,187 @@
 #define EVERY ((1U << COMMAND_COUNT) - 1)
 
 #define AT(member) offsetof(struct options, member)
-#define FLAG(member) OPTION_FLAG, AT(member), 0, 1
-#define TEXT(member) OPTION_TEXT, AT(member), 0, 0
-#define SPECIAL(kind, member) OPTION_##kind, AT(member), 0, 0
+#define SPECIAL(its_kind, member) .kind = OPTION_##its_kind, .offset = AT(member)
+#define FLAG(member) SPECIAL(FLAG, member)
+#define TEXT(member) SPECIAL(TEXT, member)
+#define NUMBER(its_kind, member, least, most) SPECIAL(its_kind, member), .min = (least), .max = (most)
+#define LATENCY(percentile) SPECIAL(LATENCY, test.thresholds), .min = (percentile)
 
 /* clang-format off */
-static const struct setting mesh_pattern = {.name = "pattern", .kind = VALUE_WORD, .offset = SIZE_MAX, .max = MESH_BISECTION, .words = mesh_pattern_names};
+static const struct setting mesh_pattern = {.name = "pattern", .kind = VALUE_WORD, .offset = SIZE_MAX, .max = MESH_SAMPLE, .words = mesh_pattern_names};
 static const struct setting mesh_test = {.name = "test", .kind = VALUE_WORD, .offset = SIZE_MAX, .max = TEST_LAT, .words = mesh_test_names};
 
 static const struct option_spec others[] = {
-    {"all", 'a', NULL, TRAFFIC | ON(MESH) | ON(REGISTER), SPECIAL(ALL_SIZES, test), "the same as --size 2..8M", NULL, NULL},
-    {"dscp", 0, "N", TRAFFIC | ON(MESH), SPECIAL(DSCP, test), "the same as --tos with 4 x N; it takes a list or a range too", NULL, NULL},
-    {"repeat", 0, "N", TESTS, OPTION_COUNT, AT(test.repeat), 1, MAX_REPEATS, "runs of each point", NULL, NULL},
-    {"interval", 0, "TIME", TRAFFIC, OPTION_DURATION, AT(test.interval), 10 * MILLISECOND, 86400 * SECOND, "also give a row this often", NULL, NULL},
-    {"flows", 0, "N", ON(PATHS), OPTION_COUNT, AT(test.flows), 1, MAX_FLOWS, "flow labels to try, from 1", "64", NULL},
-    {"label", 0, "TEXT", TESTS, SPECIAL(LABEL, test.label), "goes into every row", NULL, NULL},
-    {"min-gbit", 0, "N|N%", TESTS & ~ON(CONNECT), SPECIAL(MIN_GBIT, test.thresholds), "exit 3 below this many Gbit/s, or percent of the line rate", NULL, NULL},
-    {"min-rate", 0, "N", TESTS, OPTION_RATE, AT(test.thresholds.min_rate), 1, RATE_UNIT * 1000000000000, "exit 3 below this many messages a second", NULL, NULL},
-    {"max-p50", 0, "TIME", TESTS, OPTION_DURATION, AT(test.thresholds.max_p50), 1, 3600 * SECOND, "exit 3 if the median latency is above this", NULL, NULL},
-    {"max-p99", 0, "TIME", TESTS, OPTION_DURATION, AT(test.thresholds.max_p99), 1, 3600 * SECOND, "exit 3 if the 99th percentile is above this", NULL, NULL},
-    {"max-errors", 0, "N", TESTS, OPTION_MAX_ERRORS, AT(test.thresholds.max_errors), 0, INT64_C(1) << 60, "exit 3 above this many retransmissions, link errors and lost messages", NULL, NULL},
-    {"strict", 0, NULL, TESTS, FLAG(test.thresholds.strict), "thresholds hold for every repeat, direction and QP; an unmeasured point or a lost message fails", NULL, NULL},
+    {.name = "all", .letter = 'a', .commands = TRAFFIC | ON(MESH) | ON(REGISTER), .group = GROUP_TRAFFIC,
+     SPECIAL(ALL_SIZES, test),
+     .help = "the same as --size 2..8M"},
+    {.name = "dscp", .argument = "N", .commands = TRAFFIC | ON(MESH), .group = GROUP_FABRIC, SPECIAL(DSCP, test),
+     .help = "the same as --tos with 4 x N; it takes a list or a range too"},
+    {.name = "repeat", .argument = "N", .commands = TESTS, .group = GROUP_LENGTH,
+     NUMBER(COUNT, test.repeat, 1, MAX_REPEATS),
+     .help = "runs of each point"},
+    {.name = "precision", .argument = "PERCENT", .commands = RUNS, .group = GROUP_LENGTH,
+     SPECIAL(PERCENT, test.precision),
+     .help = "repeat each point until its mean is known that closely, or --repeat (30) is reached"},
+    {.name = "interval", .argument = "TIME", .commands = TRAFFIC | ON(MESH), .group = GROUP_LENGTH,
+     NUMBER(DURATION, test.interval, 10 * MILLISECOND, 86400 * SECOND),
+     .help = "also give a row this often"},
+    {.name = "flows", .argument = "N", .commands = ON(PATHS), NUMBER(COUNT, test.flows, 1, MAX_FLOWS),
+     .help = "flow labels to try, from 1", .by_default = "64"},
+    {.name = "label", .argument = "TEXT", .commands = TESTS, .group = GROUP_FILES, SPECIAL(LABEL, test.label),
+     .help = "goes into every row"},
+    {.name = "min-gbit", .argument = "N|N%", .commands = TESTS & ~ON(CONNECT), .group = GROUP_THRESHOLDS,
+     SPECIAL(MIN_GBIT, test.thresholds),
+     .help = "exit 3 below this many Gbit/s, or percent of the line rate"},
+    {.name = "min-rate", .argument = "N", .commands = TESTS, .group = GROUP_THRESHOLDS,
+     NUMBER(RATE, test.thresholds.min_rate, 1, RATE_UNIT * 1000000000000),
+     .help = "exit 3 below this many messages a second"},
+    {.name = "max-p50", .argument = "TIME", .commands = TESTS, .group = GROUP_THRESHOLDS, LATENCY(PERCENTILE_50),
+     .help = "exit 3 if the median latency is above this"},
+    {.name = "max-p99", .argument = "TIME", .commands = TESTS, .group = GROUP_THRESHOLDS, LATENCY(PERCENTILE_99),
+     .help = "exit 3 if the 99th percentile is above this"},
+    {.name = "max-p999", .argument = "TIME", .commands = TESTS, .group = GROUP_THRESHOLDS, LATENCY(PERCENTILE_999),
+     .help = "exit 3 if the 99.9th percentile is above this"},
+    {.name = "max-errors", .argument = "N", .commands = TESTS, .group = GROUP_THRESHOLDS,
+     NUMBER(MAX_ERRORS, test.thresholds.max_errors, 0, INT64_C(1) << 60),
+     .help = "allow this many retransmissions, link errors, lost messages and rejects"},
+    {.name = "strict", .commands = TESTS, .group = GROUP_THRESHOLDS, FLAG(test.thresholds.strict),
+     .help = "thresholds hold for every repeat, direction, QP and interval, and a warning fails"},
 
-    {"device", 'd', "NAME[:PORT]", ENDS | ON(DEVICES), TEXT(net.devices), "RDMA device of this end", NULL, NULL},
-    {"ib-port", 'i', "N", ENDS, OPTION_COUNT, AT(ib_port), 1, 255, "port of that device", NULL, NULL},
-    {"server-device", 0, "NAME[:PORT]", CLIENTS, TEXT(net.server_devices), "RDMA device of the server", NULL, NULL},
-    {"gid-index", 'x', "N", ENDS, OPTION_COUNT, AT(net.gid_index), 0, 255, "GID of this end, with --tcp", "the RoCE v2 one", NULL},
-    {"bind", 0, "ADDRESS", CLIENTS | ON(SERVER), TEXT(net.sources), "address of this end", NULL, NULL},
-    {"port", 'p', "N", CLIENTS | ON(SERVER), OPTION_COUNT, AT(net.port), 1, 65535, "the server's port", "18615", NULL},
-    {"tcp", 0, NULL, ENDS, FLAG(net.tcp), "control connection over TCP, not rdma_cm; a client follows its server", NULL, NULL},
-    {"all-rails", 0, NULL, TRAFFIC, FLAG(net.all_rails), "run on every pair of ports that share a subnet or have a route", NULL, NULL},
-    {"cpus", 0, "LIST", TRAFFIC | ON(MESH) | ON(SERVER), TEXT(net.cpus), "CPUs of this end, such as 0-3,8", "cores near the device", NULL},
-    {"server-cpus", 0, "LIST", TRAFFIC, TEXT(net.server_cpus), "CPUs of the server", NULL, NULL},
-    {"gpu", 0, "GPU", ENDS & ~ON(CONNECT), TEXT(net.gpus), "this end's buffers in GPU memory: an index, a PCI address or near", NULL, NULL},
-    {"server-gpu", 0, "GPU", TRAFFIC | ON(CHECK), TEXT(net.server_gpus), "the server's buffers in GPU memory", NULL, NULL},
-    {"mmap", 0, "FILE", TRAFFIC | ON(REGISTER) | ON(SERVER), TEXT(net.file.path), "this end's buffers in a file or device, which is overwritten", NULL, NULL},
-    {"mmap-offset", 0, "SIZE", TRAFFIC | ON(REGISTER) | ON(SERVER), OPTION_SIZE, AT(net.file.offset), 0, KIB * KIB * GIB, "where in it they start; whole pages", "0", NULL},
-    {"timeout", 0, "TIME", ENDS, OPTION_DURATION, AT(net.timeout), 100 * MILLISECOND, MAX_TIMEOUT_SECONDS * SECOND, "how long a silent peer is waited for", "3s", NULL},
-    {"key-file", 0, "FILE", ENDS, TEXT(net.key_file), "both ends must hold this secret", NULL, NULL},
-    {"exclusive", 0, NULL, CLIENTS, FLAG(net.exclusive), "wait until the server's port has no other client, and keep it so", NULL, NULL},
+    {.name = "device", .letter = 'd', .argument = "NAME[:PORT]", .commands = ENDS | ON(DEVICES), .group = GROUP_ENDS,
+     TEXT(net.devices),
+     .help = "RDMA device of this end"},
+    {.name = "ib-port", .letter = 'i', .argument = "N", .commands = ENDS, .group = GROUP_ENDS,
+     NUMBER(COUNT, ib_port, 1, 255),
+     .help = "port of that device"},
+    {.name = "server-device", .argument = "NAME[:PORT]", .commands = CLIENTS, .group = GROUP_ENDS,
+     TEXT(net.server_devices),
+     .help = "RDMA device of the server"},
+    {.name = "gid-index", .letter = 'x', .argument = "N", .commands = ENDS, .group = GROUP_ENDS,
+     NUMBER(COUNT, net.gid_index, 0, 255),
+     .help = "GID of this end, with --tcp", .by_default = "the RoCE v2 one"},
+    {.name = "bind", .argument = "ADDRESS", .commands = CLIENTS | ON(SERVER), .group = GROUP_ENDS, TEXT(net.sources),
+     .help = "address of this end"},
+    {.name = "port", .letter = 'p', .argument = "N", .commands = CLIENTS | ON(SERVER), .group = GROUP_ENDS,
+     NUMBER(COUNT, net.port, 1, 65535),
+     .help = "the server's port", .by_default = "18615"},
+    {.name = "tcp", .commands = ENDS, .group = GROUP_ENDS, FLAG(net.tcp),
+     .help = "control connection over TCP, not rdma_cm; a client follows its server"},
+    {.name = "all-rails", .commands = TRAFFIC | ON(MESH), .group = GROUP_ENDS, FLAG(net.all_rails),
+     .help = "run on every pair of ports that share a subnet or have a route"},
+    {.name = "cpus", .argument = "LIST", .commands = TRAFFIC | ON(MESH) | ON(SERVER), .group = GROUP_ENDS,
+     TEXT(net.cpus),
+     .help = "CPUs of this end, such as 0-3,8", .by_default = "cores near the device"},
+    {.name = "server-cpus", .argument = "LIST", .commands = TRAFFIC, .group = GROUP_ENDS, TEXT(net.server_cpus),
+     .help = "CPUs of the server"},
+    {.name = "gpu", .argument = "GPU", .commands = ENDS & ~ON(CONNECT), .group = GROUP_MEMORY, TEXT(net.gpus),
+     .help = "this end's buffers in GPU memory: an index, a PCI address or near"},
+    {.name = "server-gpu", .argument = "GPU", .commands = TRAFFIC | ON(CHECK), .group = GROUP_MEMORY,
+     TEXT(net.server_gpus),
+     .help = "the server's buffers in GPU memory"},
+    {.name = "mmap", .argument = "FILE", .commands = TRAFFIC | ON(REGISTER) | ON(SERVER), .group = GROUP_MEMORY,
+     TEXT(net.file.path),
+     .help = "this end's buffers in a file or device, which is overwritten"},
+    {.name = "mmap-offset", .argument = "SIZE", .commands = TRAFFIC | ON(REGISTER) | ON(SERVER), .group = GROUP_MEMORY,
+     NUMBER(SIZE, net.file.offset, 0, KIB * KIB * GIB),
+     .help = "where in it they start; whole pages", .by_default = "0"},
+    {.name = "timeout", .argument = "TIME", .commands = ENDS, .group = GROUP_ENDS,
+     NUMBER(DURATION, net.timeout, 100 * MILLISECOND, MAX_TIMEOUT_SECONDS * SECOND),
+     .help = "how long a silent peer is waited for", .by_default = "3s"},
+    {.name = "key-file", .argument = "FILE", .commands = ENDS, .group = GROUP_ENDS, TEXT(net.key_file),
+     .help = "both ends must hold this secret"},
+    {.name = "exclusive", .commands = CLIENTS, .group = GROUP_ENDS, FLAG(net.exclusive),
+     .help = "wait until the server's port has no other client, and keep it so"},
 
-    {"ssh", 0, NULL, CLIENTS & ~ON(REGISTER), FLAG(launch.ssh), "start the server on HOST for this run", NULL, NULL},
-    {"ssh-command", 0, "CMD", (CLIENTS & ~ON(REGISTER)) | ON(MESH), TEXT(launch.ssh_command), "in place of ssh; it is called as CMD HOST COMMAND", NULL, NULL},
-    {"hosts", 0, "LIST", ON(MESH) | ON(CHECK), TEXT(launch.hosts), "start on these hosts through ssh: node[01-16],gpu7 or @FILE", NULL, NULL},
-    {"rank", 0, "N", ON(MESH), OPTION_COUNT, AT(launch.rank), 0, MAX_RANKS - 1, "this process's rank, in a job that something else starts", "the launcher's", NULL},
-    {"ranks", 0, "N", ON(MESH), OPTION_COUNT, AT(launch.ranks), 1, MAX_RANKS, "the number of ranks in that job", "the launcher's", NULL},
-    {"coordinator", 0, "HOST[:PORT]", ON(MESH), TEXT(launch.coordinator), "where its rank 0 listens", "the launcher's", NULL},
+    {.name = "ssh", .commands = CLIENTS & ~ON(REGISTER), .group = GROUP_ENDS, FLAG(launch.ssh),
+     .help = "start the server on HOST for this run"},
+    {.name = "ssh-command", .argument = "CMD", .commands = (CLIENTS & ~ON(REGISTER)) | ON(MESH), .group = GROUP_ENDS,
+     TEXT(launch.ssh_command),
+     .help = "in place of ssh; it is called as CMD HOST COMMAND"},
+    {.name = "hosts", .argument = "LIST", .commands = ON(MESH) | ON(CHECK), TEXT(launch.hosts),
+     .help = "start on these hosts through ssh: node[01-16],gpu7 or @FILE"},
+    {.name = "rank", .argument = "N", .commands = ON(MESH), .group = GROUP_ENDS,
+     NUMBER(COUNT, launch.rank, 0, MAX_RANKS - 1),
+     .help = "this process's rank, in a job that something else starts", .by_default = "the launcher's"},
+    {.name = "ranks", .argument = "N", .commands = ON(MESH), .group = GROUP_ENDS,
+     NUMBER(COUNT, launch.ranks, 1, MAX_RANKS),
+     .help = "the number of ranks in that job", .by_default = "the launcher's"},
+    {.name = "coordinator", .argument = "HOST[:PORT]", .commands = ON(MESH), .group = GROUP_ENDS,
+     TEXT(launch.coordinator),
+     .help = "where its rank 0 listens", .by_default = "the launcher's"},
 
-    {"expect", 0, "KEY=VALUE,...", ON(CHECK), TEXT(check.expect), "what each host must have: ports, gbit, pcie, mtu, firmware", NULL, NULL},
-    {"strict", 0, NULL, ON(CHECK), FLAG(check.strict), "a warning fails too", NULL, NULL},
-    {"loopback", 0, NULL, ON(CHECK), FLAG(check.loopback), "also measure each NIC against each NUMA node and GPU", NULL, NULL},
-    {"dscp", 0, "N", ON(CHECK), OPTION_COUNT, AT(check.dscp), 0, 63, "test the path with this DSCP", NULL, NULL},
-    {"all-rails", 0, NULL, ON(CHECK), FLAG(net.all_rails), "test every pair of ports that share a subnet or have a route", NULL, NULL},
-    {"json", 0, "FILE", ON(CHECK), TEXT(files.json), "the findings as JSON; - is standard output", NULL, NULL},
-    {"prom", 0, "FILE", ON(CHECK), TEXT(files.prom), "a textfile for node_exporter", NULL, NULL},
+    {.name = "expect", .argument = "KEY=VALUE,...", .commands = ON(CHECK), TEXT(check.expect),
+     .help = "what each host must have: ports, gbit, pcie, mtu, firmware"},
+    {.name = "strict", .commands = ON(CHECK), FLAG(check.strict),
+     .help = "a warning fails too"},
+    {.name = "loopback", .commands = ON(CHECK), FLAG(check.loopback),
+     .help = "also measure each NIC against each NUMA node and GPU"},
+    {.name = "dscp", .argument = "N", .commands = ON(CHECK), .group = GROUP_FABRIC, NUMBER(COUNT, check.dscp, 0, 63),
+     .help = "test the path with this DSCP"},
+    {.name = "all-rails", .commands = ON(CHECK), .group = GROUP_ENDS, FLAG(net.all_rails),
+     .help = "test every pair of ports that share a subnet or have a route"},
+    {.name = "json", .argument = "FILE", .commands = ON(CHECK), .group = GROUP_FILES, TEXT(files.json),
+     .help = "the findings as JSON; - is standard output"},
+    {.name = "prom", .argument = "FILE", .commands = ON(CHECK), .group = GROUP_FILES, TEXT(files.prom),
+     .help = "a textfile for node_exporter"},
 
-    {"pattern", 0, "WORD", ON(MESH), SPECIAL(WORD, mesh.pattern), "who sends to whom", "pairs", &mesh_pattern},
-    {"test", 0, "WORD", ON(MESH), SPECIAL(WORD, mesh.test), "what to measure on each path", "bw", &mesh_test},
-    {"receiver", 0, "RANK", ON(MESH), OPTION_COUNT, AT(mesh.receiver), 0, MAX_RANKS - 1, "the rank that an incast goes to", "0", NULL},
-    {"groups", 0, "FILE", ON(MESH), TEXT(mesh.groups), "lines of HOST GROUP, such as each host's leaf switch", NULL, NULL},
-    {"tolerance", 0, "PERCENT", ON(MESH), SPECIAL(PERCENT, mesh.tolerance), "a path worse by more is slow (20; 100 for lat); if given, exit 3", NULL, NULL},
-    {"barrier-timeout", 0, "TIME", ON(MESH), OPTION_DURATION, AT(mesh.barrier_timeout), SECOND, 86400 * SECOND, "how long a late rank is waited for", "90s", NULL},
+    {.name = "pattern", .argument = "WORD", .commands = ON(MESH), SPECIAL(WORD, mesh.pattern),
+     .help = "who sends to whom", .by_default = "pairs", .setting = &mesh_pattern},
+    {.name = "test", .argument = "WORD", .commands = ON(MESH), SPECIAL(WORD, mesh.test),
+     .help = "what to measure on each path", .by_default = "bw", .setting = &mesh_test},
+    {.name = "receiver", .argument = "RANK", .commands = ON(MESH), NUMBER(COUNT, mesh.receiver, 0, MAX_RANKS - 1),
+     .help = "the rank that an incast goes to", .by_default = "0"},
+    {.name = "rounds", .argument = "N", .commands = ON(MESH), NUMBER(COUNT, mesh.rounds, 1, 65535),
+     .help = "rounds of --pattern sample", .by_default = "by the number of hosts"},
+    {.name = "groups", .argument = "FILE", .commands = ON(MESH), TEXT(mesh.groups),
+     .help = "lines of HOST GROUP, such as each host's leaf switch"},
+    {.name = "tolerance", .argument = "PERCENT", .commands = ON(MESH), SPECIAL(PERCENT, mesh.tolerance),
+     .help = "a path that is worse than the usual by more is slow", .by_default = "20, or 100 for lat"},
+    {.name = "barrier-timeout", .argument = "TIME", .commands = ON(MESH), .group = GROUP_ENDS,
+     NUMBER(DURATION, mesh.barrier_timeout, SECOND, 86400 * SECOND),
+     .help = "how long a late rank is waited for", .by_default = "90s"},
 
-    {"once", 0, NULL, ON(SERVER), FLAG(server.once), "exit after one client", NULL, NULL},
-    {"max-memory", 0, "SIZE", ON(SERVER), OPTION_SIZE, AT(server.max_memory), 1, KIB * KIB * GIB, "what all clients may pin together", "a quarter of the memory", NULL},
-    {"max-clients", 0, "N", ON(SERVER), OPTION_COUNT, AT(server.max_clients), 1, 65536, "clients at once", "64", NULL},
-    {"allow", 0, "CIDR,...", ON(SERVER), SPECIAL(SUBNETS, server), "serve only these subnets", "any", NULL},
+    {.name = "once", .commands = ON(SERVER), FLAG(server.once),
+     .help = "exit after one client"},
+    {.name = "max-memory", .argument = "SIZE", .commands = ON(SERVER),
+     NUMBER(SIZE, server.max_memory, 1, KIB * KIB * GIB),
+     .help = "what all clients may pin together", .by_default = "a quarter of the memory"},
+    {.name = "max-clients", .argument = "N", .commands = ON(SERVER), NUMBER(COUNT, server.max_clients, 1, 65536),
+     .help = "clients at once", .by_default = "64"},
+    {.name = "allow", .argument = "CIDR,...", .commands = ON(SERVER), SPECIAL(SUBNETS, server),
+     .help = "serve only these subnets", .by_default = "any"},
 
-    {"csv", 0, "FILE", TESTS, TEXT(files.csv), "a row for each point and repeat; - is standard output", NULL, NULL},
-    {"json", 0, "FILE", TESTS, TEXT(files.json), "the same rows as JSON", NULL, NULL},
-    {"histogram", 0, "FILE", TESTS, TEXT(files.histogram), "the latency buckets, as CSV", NULL, NULL},
-    {"prom", 0, "FILE", TESTS, TEXT(files.prom), "a textfile for node_exporter", NULL, NULL},
-    {"append", 0, NULL, TESTS, FLAG(files.append), "add to the CSV, JSON and histogram files", NULL, NULL},
-    {"plan", 0, "FILE", RUNS, TEXT(plan), "run the named sweeps of a file, or a ready plan: acceptance, caches, depth or rnr", NULL, NULL},
-    {"dry-run", 0, NULL, RUNS, FLAG(dry_run), "list the points and their time, and run nothing", NULL, NULL},
+    {.name = "csv", .argument = "FILE", .commands = TESTS, .group = GROUP_FILES, TEXT(files.csv),
+     .help = "a row for each point and repeat; - is standard output"},
+    {.name = "json", .argument = "FILE", .commands = TESTS, .group = GROUP_FILES, TEXT(files.json),
+     .help = "the same rows as JSON"},
+    {.name = "histogram", .argument = "FILE", .commands = TESTS, .group = GROUP_FILES, TEXT(files.histogram),
+     .help = "the latency buckets, as CSV"},
+    {.name = "prom", .argument = "FILE", .commands = TESTS, .group = GROUP_FILES, TEXT(files.prom),
+     .help = "a textfile for node_exporter"},
+    {.name = "append", .commands = TESTS, .group = GROUP_FILES, FLAG(files.append),
+     .help = "add to the CSV, JSON and histogram files"},
+    {.name = "quiet", .commands = TESTS | ON(COMPARE), .group = GROUP_FILES, FLAG(quiet),
+     .help = "print only the answer and the verdict"},
+    {.name = "plan", .argument = "FILE", .commands = RUNS, TEXT(plan),
+     .help = "run the named sweeps of a file, or a ready plan: acceptance, caches, depth or rnr"},
+    {.name = "dry-run", .commands = RUNS, FLAG(dry_run),
+     .help = "list the points and their time, and run nothing"},
 
-    {"json", 0, NULL, ON(DEVICES), FLAG(as_json), "as JSON, to standard output or FILE", NULL, NULL},
-    {"html", 0, "FILE", ON(REPORT), TEXT(html), "the page to write; - is standard output", NULL, NULL},
-    {"figures", 0, "LIST", ON(COMPARE), SPECIAL(FIGURES, compare), "the figures to judge, such as bandwidth,p99.9", "bandwidth or rate, p50, p99", NULL},
-    {"tolerance", 0, "[FIGURE=]N", ON(COMPARE), SPECIAL(TOLERANCES, compare), "a change of up to N percent is no regression", "5", NULL},
-    {"strict", 0, NULL, ON(COMPARE), FLAG(compare.strict), "exit 3 if NEW has no figures for a point of OLD", NULL, NULL},
-    {"help", 'h', NULL, EVERY, SPECIAL(HELP, test), "show this help", NULL, NULL},
+    {.name = "json", .commands = ON(DEVICES), FLAG(as_json),
+     .help = "as JSON, to standard output or FILE"},
+    {.name = "html", .argument = "FILE", .commands = ON(REPORT), TEXT(html),
+     .help = "the page to write; - is standard output"},
+    {.name = "figures", .argument = "LIST", .commands = ON(COMPARE), SPECIAL(FIGURES, compare),
+     .help = "the figures to judge, such as bandwidth,p99.9", .by_default = "bandwidth or rate, p50, p99"},
+    {.name = "json", .argument = "FILE", .commands = ON(COMPARE), .group = GROUP_FILES, TEXT(compare.json),
+     .help = "the comparison as JSON; - is standard output"},
+    {.name = "tolerance", .argument = "[FIGURE=]N", .commands = ON(COMPARE), SPECIAL(TOLERANCES, compare),
+     .help = "a change of up to N percent is no regression", .by_default = "5"},
+    {.name = "strict", .commands = ON(COMPARE), FLAG(compare.strict),
+     .help = "exit 3, not 4, if NEW has no figures for a point of OLD"},
+    {.name = "help", .letter = 'h', .commands = EVERY, SPECIAL(HELP, test),
+     .help = "show this help; --help=all lists every option"},
 };
 /* clang-format on */
 
@@ -111,6 +211,7 @@ static struct option_spec option_for(const struct setting *setting)
                                 .letter = setting->letter,
                                 .argument = arguments[setting->kind],
                                 .commands = TESTS,
+                                .group = setting->group,
                                 .kind = OPTION_SETTING,
                                 .offset = AT(test),
                                 .help = setting->help,
@@ -119,12 +220,14 @@ static struct option_spec option_for(const struct setting *setting)
 
 size_t options_of(enum command command, struct option_spec list[MAX_OPTIONS])
 {
+    const struct command_spec *spec = &commands[command];
     size_t count = 0;
 
-    for (size_t i = 0; i < SETTING_COUNT; i++)
-        if (settings[i].help && (TESTS & 1U << command) &&
-            (command == COMMAND_MESH || test_takes(&test_traits[command], settings[i].name)))
-            list[count++] = option_for(&settings[i]);
+    for (const struct setting *setting = settings; spec->runs_test && setting < settings + SETTING_COUNT;
+         setting++)
+        if (setting->help && test_takes(&test_traits[spec->test], setting->name) &&
+            (!spec->only_settings || text_has_word(spec->only_settings, setting->name)))
+            list[count++] = option_for(setting);
     for (size_t i = 0; i < COUNT_OF(others); i++)
         if (others[i].commands & 1U << command)
             list[count++] = others[i];
@@ -153,6 +256,56 @@ static double likeness(const char *a, const char *b)
     return 2.0 * (double)(shared + (*a == *b)) / (double)(strlen(a) + strlen(b));
 }
 
+/* What fio, iperf3, qperf and perftest call our options. By spelling, most would lead to another one. */
+static const char *name_for_habit(const char *name)
+{
+    static const struct {
+        const char *ours, *theirs;
+    } habits[] = {
+        {"depth", "tx-depth queue-depth iodepth qd tx_depth"},
+        {"duration", "runtime time run_infinitely"},
+        {"warmup", "ramp_time ramp-time omit margin"},
+        {"threads", "numjobs jobs"},
+        {"qps", "parallel qp num-qps"},
+        {"size", "bs blocksize length len msg_size msg-size"},
+        {"op", "rw readwrite"},
+        {"mix", "rwmixread rwmixwrite bssplit"},
+        {"iters", "blockcount number_ios no_msgs count iterations"},
+        {"rate", "rate_iops rate_limit bitrate bandwidth"},
+        {"arrivals", "rate_process"},
+        {"gap", "thinktime"},
+        {"bidirectional", "bidir"},
+        {"reverse", "reversed"},
+        {"batch", "post_list iodepth_batch"},
+        {"signal-every", "cq-mod cq_mod"},
+        {"inline", "inline_size"},
+        {"read-depth", "outs rd_atomic"},
+        {"transport", "connection"},
+        {"device", "ib-dev id loc_id"},
+        {"server-device", "rem_id"},
+        {"cpus", "affinity cpus_allowed cpu_affinity"},
+        {"gpu", "use_cuda use_rocm"},
+        {"hugepages", "use_hugepages"},
+        {"srq", "use-srq"},
+        {"tos", "tclass"},
+        {"mtu", "mtu_size"},
+        {"port", "listen_port"},
+        {"interval", "status-interval"},
+        {"repeat", "loops"},
+        {"csv", "output logfile"},
+        {"json", "out_json out_json_file output-format"},
+        {"once", "one-off"},
+        {"min-gbit", "min-bw min-bandwidth limit_bw"},
+        {"min-rate", "limit_msgrate"},
+        {"max-p99", "latency_target"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(habits); i++)
+        if (text_has_word(habits[i].theirs, name))
+            return habits[i].ours;
+    return NULL;
+}
+
 bool option_find(enum command command, const char *name, struct option_spec *found, struct error *error)
 {
     struct option_spec list[MAX_OPTIONS];
@@ -166,6 +319,8 @@ bool option_find(enum command command, const char *name, struct option_spec *fou
     for (enum command other = COMMAND_BW; other < COMMAND_COUNT; other++)
         if (find_exactly(other, name, found))
             return fail(error, "--%s does not apply to this command; see --help", name);
+    if (name_for_habit(name) && find_exactly(command, name_for_habit(name), found))
+        return fail(error, "there is no option --%.60s; here that is --%s", name, found->name);
     for (size_t i = options_of(command, list); i--;)
         if (likeness(name, list[i].name) > best) {
             best = likeness(name, list[i].name);
@@ -189,7 +344,12 @@ struct options options_defaults(void)
         .test = {.repeat = UNSET, .interval = UNSET},
         .net = net_options_defaults(),
         .server = server_defaults(),
-        .mesh = {UNSET, UNSET, UNSET, UNSET, NAN, NULL},
+        .mesh = {.pattern = UNSET,
+                 .test = UNSET,
+                 .receiver = UNSET,
+                 .barrier_timeout = UNSET,
+                 .rounds = UNSET,
+                 .tolerance = NAN},
         .launch = {.rank = UNSET, .ranks = UNSET},
         .check = {.dscp = UNSET},
         .ib_port = UNSET,
@@ -252,25 +412,6 @@ static bool read_label(const char *value, char *label, struct error *error)
     return true;
 }
 
-static bool read_subnets(const char *value, struct server_options *server, struct error *error)
-{
-    const char *item = value;
-
-    for (;;) {
-        const int length = (int)strcspn(item, ",");
-        struct phrase text = phrase("%.*s", length, item);
-
-        if (server->allowed_count == MAX_ALLOWED)
-            return fail(error, "--allow takes up to %d subnets", MAX_ALLOWED);
-        if (!subnet_parse(text_trim(text.text), &server->allowed[server->allowed_count]))
-            return fail(error, "--allow takes subnets such as 10.1.0.0/16 or fd00::/8, not '%s'", text.text);
-        server->allowed_count++;
-        if (!item[length])
-            return true;
-        item += length + 1;
-    }
-}
-
 static bool sweep_all_sizes(const struct option_spec *option, const char *value, struct sweep *sweep,
                             struct error *error)
 {
@@ -318,6 +459,8 @@ bool option_apply(const struct option_spec *option, const char *value, struct op
         return read_number(option, VALUE_DURATION, value, field, error);
     case OPTION_RATE:
         return read_number(option, VALUE_RATE, value, field, error);
+    case OPTION_LATENCY:
+        return thresholds_parse_latency(field, (enum percentile)option->min, value, error);
     case OPTION_MAX_ERRORS:
         options->test.thresholds.has_max_errors = true;
         return read_number(option, VALUE_COUNT, value, field, error);
@@ -334,7 +477,7 @@ bool option_apply(const struct option_spec *option, const char *value, struct op
     case OPTION_TOLERANCES:
         return compare_parse_tolerance(value, field, error);
     case OPTION_SUBNETS:
-        return read_subnets(value, field, error);
+        return server_options_allow(field, value, error);
     default:
         return true;
     }

@@ -2,32 +2,14 @@
 #ifndef CLI_OPTIONS_H
 #define CLI_OPTIONS_H
 
+#include "cli/commands.h"
 #include "cmd/check/check.h"
 #include "cmd/compare/options.h"
 #include "cmd/mesh/mesh.h"
+#include "config/test_sweep.h"
 #include "launch/launch.h"
 #include "results/io/files.h"
 #include "run/rails.h"
-#include "run/test_sweep.h"
-
-/* The tests come first, in the order of enum test. */
-enum command {
-    COMMAND_BW,
-    COMMAND_LAT,
-    COMMAND_DEPTH,
-    COMMAND_RNR,
-    COMMAND_LOAD,
-    COMMAND_PATHS,
-    COMMAND_CONNECT,
-    COMMAND_REGISTER,
-    COMMAND_MESH,
-    COMMAND_SERVER,
-    COMMAND_DEVICES,
-    COMMAND_CHECK,
-    COMMAND_REPORT,
-    COMMAND_COMPARE,
-    COMMAND_COUNT
-};
 
 /* All that options can say. Text points into the command line or the plan file. */
 struct options {
@@ -41,7 +23,7 @@ struct options {
     const char *plan, *html;
     int64_t ib_port;
     struct compare_options compare;
-    bool dry_run, as_json;
+    bool dry_run, as_json, quiet;
 };
 
 enum option_kind {
@@ -57,6 +39,7 @@ enum option_kind {
     OPTION_RATE,
     OPTION_MIN_GBIT,
     OPTION_MAX_ERRORS,
+    OPTION_LATENCY, /* `min` is its enum percentile */
     OPTION_SUBNETS,
     OPTION_FIGURES,
     OPTION_TOLERANCES,
@@ -71,6 +54,7 @@ struct option_spec {
     char letter;
     const char *argument; /* as --help shows it; NULL for none */
     unsigned commands;
+    enum option_group group;
     enum option_kind kind;
     size_t offset;
     int64_t min, max;

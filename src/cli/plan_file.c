@@ -52,6 +52,15 @@ static bool opens_quote(const char *start, const char *at)
     return (*at == '"' || *at == '\'') && (at == start || isspace((unsigned char)at[-1]) || at[-1] == '=');
 }
 
+/* In a label, a mark that is joined to a number is text, as in "build #42". */
+static bool starts_comment(const char *line, const char *at)
+{
+    if ((*at != '#' && *at != ';') || (at > line && !isspace((unsigned char)at[-1])))
+        return false;
+    return !isdigit((unsigned char)at[1]) ||
+           strncasecmp(line + strspn(line, " \t"), "label", strlen("label")) != 0;
+}
+
 static bool cut_comment(char *text, struct error *error)
 {
     for (char *at = text; *at; at++) {
@@ -59,7 +68,7 @@ static bool cut_comment(char *text, struct error *error)
             at = strchr(at + 1, *at);
         if (!at)
             return fail(error, "a quote is not closed");
-        if ((*at == '#' || *at == ';') && (at == text || isspace((unsigned char)at[-1]))) {
+        if (starts_comment(text, at)) {
             *at = '\0';
             break;
         }

@@ -1,6 +1,7 @@
 #include "cli/terminal.h"
 
 #include "cli/chart.h"
+#include "config/validate.h"
 #include "results/conclude/conclude.h"
 #include "results/figures.h"
 #include "util/clock.h"
@@ -40,13 +41,10 @@ static const enum figure *shown_figures(const struct test_sweep *test)
     return lists[shown == SHOW_LATENCIES && is_paced ? SHOW_LOADED_LATENCIES : shown];
 }
 
-/* Of the figure that the test is about. */
-static struct phrase show_spread(const struct row *row, const struct summary *summary)
+static struct phrase show_spread(const struct summary *summary)
 {
-    if (!summary || summary->measured < 2)
-        return phrase("-");
-    const struct spread *spread = point_times_round_trips(&row->point) ? &summary->p50 : &summary->rate;
-    return phrase("+-%.1f%%", 100 * (spread->high - spread->low) / 2 / spread->mean);
+    return summary && summary->measured.count > 1 ? phrase("+-%.1f%%", spread_margin_pct(summary->spread))
+                                                  : phrase("-");
 }
 
 static struct phrase show(enum figure figure, const struct row *row)
@@ -104,16 +102,25 @@ static struct phrase show_setting(const struct setting *setting, const struct po
     return setting_tell(setting, value);
 }
 
+static const char *rate_heading(const struct test_sweep *test)
+{
+    struct point first = test_sweep_point(test, 0, 0);
+
+    point_fill_defaults(&first);
+    return test_sweep_varies(test, SETTING_OF(op)) ? figures[FIGURE_RATE].heading : point_rate_unit(&first);
+}
+
 static void line_header(FILE *out, const struct test_sweep *test, size_t rails)
 {
-    fprintf(out, "\n%-*s", rails > 1 ? RAIL_WIDTH : 0, rails > 1 ? "rail" : "");
+    fprintf(out, "%-*s", rails > 1 ? RAIL_WIDTH : 0, rails > 1 ? "rail" : "");
     if (test->interval > 0)
         fprintf(out, "%-9s", "UTC");
     for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++)
         if (has_column(test, setting))
             fprintf(out, " %*s", column_width(setting), column_title(setting));
     for (const enum figure *figure = shown_figures(test); *figure != FIGURE_COUNT; figure++)
-        fprintf(out, " %*s", figures[*figure].width, figures[*figure].heading);
+        fprintf(out, " %*s", figures[*figure].width,
+                *figure == FIGURE_RATE ? rate_heading(test) : figures[*figure].heading);
     if (test->repeat > 1)
         fprintf(out, " %*s", SPREAD_WIDTH, "95% CI");
     fputc('\n', out);
@@ -134,7 +141,7 @@ static void line_row(FILE *out, const struct test_sweep *test, size_t rails, con
     for (const enum figure *figure = shown_figures(test); *figure != FIGURE_COUNT; figure++)
         fprintf(out, " %*s", figures[*figure].width, show(*figure, row).text);
     if (test->repeat > 1)
-        fprintf(out, " %*s", SPREAD_WIDTH, show_spread(row, summary).text);
+        fprintf(out, " %*s", SPREAD_WIDTH, show_spread(summary).text);
 }
 
 /* One that is chosen for each point is shared only if there is just one point. */
@@ -170,7 +177,11 @@ static void name_settings(FILE *out, const struct test_sweep *test, const struct
             fprintf(out, "%s%s %s", separator, setting->name, show_setting(setting, point).text);
         separator = ", ";
     }
-    fputs(test->repeat > 1 ? phrase("; medians of %" PRId64 " repeats\n", test->repeat).text : "\n", out);
+    fputs(test->repeat > 1 ? phrase("; medians of %s%" PRId64 " repeats\n",
+                                    test->precision > 0 ? "up to " : "", test->repeat)
+                                 .text
+                           : "\n",
+          out);
 }
 
 /* What is measured, between which ends, and the settings that all the sweep's points share. */
@@ -264,6 +275,10 @@ static void print_row(struct terminal *terminal, const struct row *row, const st
 {
     const bool has_reason = row->status == STATUS_UNSUPPORTED || row->status == STATUS_RNR_EXCEEDED;
 
+    if (terminal->quiet && test_traits[terminal->test->kind].conclusion != CONCLUDE_NOTHING)
+        return;
+    if (!terminal->has_header && !terminal->quiet)
+        fputc('\n', terminal->out);
     if (!terminal->has_header)
         line_header(terminal->out, terminal->test, terminal->rails);
     terminal->has_header = true;
@@ -272,7 +287,8 @@ static void print_row(struct terminal *terminal, const struct row *row, const st
         line_name_qp(terminal->out, row);
     if (row->status != STATUS_OK)
         fprintf(terminal->out, "  %s%s",
-                summary && summary->measured && row->status != STATUS_INTERRUPTED ? "a repeat was " : "",
+                summary && summary->measured.count && row->status != STATUS_INTERRUPTED ? "a repeat was "
+                                                                                        : "",
                 status_names[row->status]);
     if (has_reason && strcmp(row->error, terminal->last_reason) != 0) {
         fprintf(terminal->out, ": %s", row->error);
@@ -291,12 +307,12 @@ static bool is_worse(const struct row *row, const struct row *worst)
                 : row->msg_per_s < worst->msg_per_s);
 }
 
-static struct description locate(const struct terminal *terminal, const struct row *row)
+static struct description locate(const struct terminal *terminal, const struct row *row, int64_t repeat)
 {
     struct description where = test_sweep_locate(terminal->test, &row->point, row->rail);
 
     if (terminal->test->repeat > 1)
-        text_append(where.text, sizeof where.text, "%srepeat %" PRId64, *where.text ? ", " : "", row->repeat);
+        text_append(where.text, sizeof where.text, "%srepeat %" PRId64, *where.text ? ", " : "", repeat);
     return where;
 }
 
@@ -309,7 +325,8 @@ static void take_result(void *context, const struct result *result)
     if (row->part != UNSET)
         return; /* its summary is shown below that of its point */
     if (!terminal->has_title && result->session) {
-        line_title(terminal->out, terminal->test, result, terminal->rails);
+        if (!terminal->quiet)
+            line_title(terminal->out, terminal->test, result, terminal->rails);
         terminal->has_title = true;
     }
     if (row->kind == KIND_QP) {
@@ -317,7 +334,7 @@ static void take_result(void *context, const struct result *result)
         return;
     }
     if (row->kind != KIND_INTERVAL) {
-        message_counts_add_notes(&terminal->notes, locate(terminal, row).text, row->notes);
+        message_counts_add_notes(&terminal->notes, locate(terminal, row, row->repeat).text, row->notes);
         return;
     }
     print_row(terminal, row, NULL);
@@ -345,20 +362,26 @@ static void name_worst_interval(struct terminal *terminal)
 /* The table shows medians, which hide a repeat that collapsed. */
 static void note_slowest_repeat(struct terminal *terminal, const struct summary *summary)
 {
-    const struct row *slowest = &summary->slowest, *median = &summary->row;
+    const struct row *median = &summary->row;
     char text[ERROR_SIZE] = "";
 
-    if (summary->measured < 2)
+    if (summary->measured.count < 2)
         return;
-    if (point_times_round_trips(&median->point) && slowest->latency.p50 > FAR_SLOWER * median->latency.p50)
+
+    const double *slowest = summary->slowest->figures;
+
+    if (point_times_round_trips(&median->point) && slowest[FIGURE_P50] > FAR_SLOWER * median->latency.p50)
         text_append(text, sizeof text, "the worst repeat had a p50 of %s, against a median of %s",
-                    show_time(slowest->latency.p50).text, show_time(median->latency.p50).text);
-    else if (!point_times_round_trips(&median->point) && FAR_SLOWER * slowest->msg_per_s < median->msg_per_s)
-        text_append(text, sizeof text, "the worst repeat gave %s Gbit/s, %s%% of the median",
-                    show_figure(slowest->gbit_per_s).text,
-                    show_figure(100 * slowest->msg_per_s / median->msg_per_s).text);
+                    show_time(slowest[FIGURE_P50]).text, show_time(median->latency.p50).text);
+    else if (!point_times_round_trips(&median->point) &&
+             FAR_SLOWER * slowest[FIGURE_RATE] < median->msg_per_s)
+        text_append(
+            text, sizeof text, "the worst repeat gave %s, %s%% of the median",
+            show_figure_of(rate_figure(&median->point), &median->point, slowest[rate_figure(&median->point)])
+                .text,
+            show_figure(100 * slowest[FIGURE_RATE] / median->msg_per_s).text);
     if (*text)
-        message_counts_add(&terminal->notes, locate(terminal, slowest).text, text);
+        message_counts_add(&terminal->notes, locate(terminal, median, summary->slowest->number).text, text);
 }
 
 static void take_summary(void *context, const struct summary *summary)
@@ -375,8 +398,8 @@ static void take_summary(void *context, const struct summary *summary)
     if (terminal->rails == 1 || summary->row.kind == KIND_TOTAL)
         name_worst_interval(terminal);
     if (test_traits[terminal->test->kind].shown == SHOW_LATENCIES && test_sweep_size(terminal->test) == 1 &&
-        summary->measured) {
-        terminal->histogram = summary->histogram;
+        summary->histogram) {
+        terminal->histogram = *summary->histogram;
         terminal->drawn = summary->row.point;
     }
 }
@@ -386,7 +409,7 @@ static void end(void *context, const struct answers *answers)
     struct terminal *terminal = context;
 
     clear_progress(terminal);
-    if (histogram_count(&terminal->histogram)) {
+    if (histogram_count(&terminal->histogram) && !terminal->quiet) {
         fputc('\n', terminal->out);
         chart_histogram(terminal->out, &terminal->histogram);
         if (point_is_pingpong(&terminal->drawn) && !op_is_command(terminal->drawn.op) &&
@@ -394,17 +417,21 @@ static void end(void *context, const struct answers *answers)
             fprintf(terminal->out, "Half of the median round trip, as perftest would give it, is %s.\n",
                     show_time(histogram_summary(&terminal->histogram).p50 / 2).text);
     }
+    if (terminal->quiet)
+        terminal->notes.count = 0;
     if (terminal->notes.count)
         fputc('\n', terminal->out);
     message_counts_print(&terminal->notes, terminal->out, "note: ", 1);
     for (size_t i = 0; i < answers->count; i++)
-        fprintf(terminal->out, "\n%s%s", answers->list[i].chart, answers->list[i].text);
+        fprintf(terminal->out, "%s%s%s%s", terminal->quiet ? answers->list[i].title : "\n",
+                terminal->quiet && *answers->list[i].title ? ": " : "",
+                terminal->quiet ? "" : answers->list[i].chart, answers->list[i].text);
     fflush(terminal->out);
 }
 
-struct observer terminal_observer(struct terminal *terminal, FILE *out)
+struct observer terminal_observer(struct terminal *terminal, FILE *out, bool quiet)
 {
-    *terminal = (struct terminal){.out = out, .on_terminal = isatty(STDERR_FILENO)};
+    *terminal = (struct terminal){.out = out, .quiet = quiet, .on_terminal = !quiet && isatty(STDERR_FILENO)};
     return (struct observer){.context = terminal,
                              .on_test_begin = begin,
                              .on_progress = show_progress,

@@ -2,9 +2,9 @@
 #ifndef CLI_TERMINAL_H
 #define CLI_TERMINAL_H
 
+#include "config/test_sweep.h"
 #include "results/message_counts.h"
 #include "results/repeats.h"
-#include "run/test_sweep.h"
 #include "session/observer.h"
 #include "session/result.h"
 
@@ -15,6 +15,7 @@ struct terminal {
     FILE *out;
     const struct test_sweep *test;
     size_t rails;
+    bool quiet; /* only the answer: the conclusion if the test has one, and else the table */
     bool has_title, has_header;
     struct message_counts notes;
     char last_reason[ERROR_SIZE];
@@ -27,6 +28,6 @@ struct terminal {
     int64_t progress_at;
 };
 
-struct observer terminal_observer(struct terminal *terminal, FILE *out);
+struct observer terminal_observer(struct terminal *terminal, FILE *out, bool quiet);
 
 #endif

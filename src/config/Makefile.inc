@@ -1,4 +1,6 @@
 librdmabench_a_SOURCES += \
+	src/config/bounds.c \
+	src/config/bounds.h \
 	src/config/capabilities.c \
 	src/config/capabilities.h \
 	src/config/in_force.c \
@@ -16,6 +18,8 @@ librdmabench_a_SOURCES += \
 	src/config/settings.h \
 	src/config/sweep.c \
 	src/config/sweep.h \
+	src/config/test_sweep.c \
+	src/config/test_sweep.h \
 	src/config/tests.c \
 	src/config/tests.h \
 	src/config/transports.c \

@@ -50,7 +50,6 @@ struct setting {
     const char *column;    /* NULL: it shares the column "direction" */
     int decimals;          /* the column shows the value divided by ten to this power */
     bool is_run_length;    /* it says how long a point runs, and not what is measured */
-    int64_t level;         /* the FEATURE_LEVEL that a server needs for it */
     bool is_client_only;   /* the server is not told of it */
 };
 

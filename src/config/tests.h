@@ -50,8 +50,10 @@ struct test_traits {
     enum conclusion conclusion;
     enum shown_figures shown;
     struct preset presets[MAX_PRESETS + 1]; /* ends with a NULL option */
-    const char *only_settings; /* the options of those that apply to it, between spaces; NULL for all */
-    const char *counts;        /* what its rate is of, if not messages */
+    struct preset
+        meanings[MAX_PRESETS + 1]; /* likewise: for --help, where an option means something of its own */
+    const char *only_settings;     /* the options of those that apply to it, between spaces; NULL for all */
+    const char *rate_unit;         /* NULL for messages a second */
     bool takes_one_rail, takes_one_qp;
     bool sweeps_flow_labels; /* a dead one is then a finding, and no failure of the run */
 

@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-const char *const kind_names[] = {"point", "interval", "total", "qp", "class", "step", NULL};
+const char *const kind_names[] = {"point", "interval", "total", "qp", "class", "step", "outage", NULL};
 static const char *const verdict_names[] = {"pass", "fail", "unknown", NULL};
 
 #define AT(member) offsetof(struct row, member)
@@ -106,7 +106,7 @@ static struct phrase number_text(const struct column *column, const void *cell)
     return phrase("%.*f", column->decimals, (double)value / pow(10, column->decimals));
 }
 
-const char *column_text(const struct column *column, const struct row *row, struct phrase *scratch)
+const char *column_text(const struct column *column, const void *row, struct phrase *scratch)
 {
     const void *cell = (const char *)row + column->offset;
 

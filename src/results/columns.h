@@ -55,6 +55,6 @@ static inline bool column_is_number(const struct column *column)
 }
 
 /* The cell as text, empty if it was not measured. It may point into the row or into scratch. */
-const char *column_text(const struct column *column, const struct row *row, struct phrase *scratch);
+const char *column_text(const struct column *column, const void *row, struct phrase *scratch);
 
 #endif

@@ -79,4 +79,25 @@ extern const struct figure_info figures[FIGURE_COUNT];
 double figure_get(enum figure figure, const struct row *row);
 void figure_put(enum figure figure, struct row *row, double value);
 
+/* To three digits, with its unit. NAN is a dash. */
+struct phrase show_value(enum unit unit, double value);
+
+/* As short as can be, for the ticks of an axis whose title has the unit. */
+struct phrase show_tick(enum unit unit, double value);
+
+/* Bandwidth where the test is about it and there is a payload, else messages. */
+enum figure rate_figure(const struct point *point);
+
+/* Such as "+2.5%". A dash for NAN, and for a change from 0. */
+struct phrase show_change(double percent);
+
+/* Lost messages and the port counters. */
+bool is_error_counter(enum figure figure);
+
+/* Such as "msg/s" or "IOPS". */
+const char *point_rate_unit(const struct point *point);
+
+/* As show_value, but a rate is in the point's own unit. */
+struct phrase show_figure_of(enum figure figure, const struct point *point, double value);
+
 #endif

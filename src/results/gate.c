@@ -1,120 +1,327 @@
 #include "results/gate.h"
 
 #include "results/thresholds.h"
+#include "stats/spread.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
-static void set_example(struct gate_remark *remark, double severity, const char *where, const char *text)
+/* The column threshold_ratio has four decimals, and a saved row must lead to the same verdict. */
+#define RATIO_STEP 1e-4
+
+static uint32_t text_id(struct gate *gate, const char *text)
 {
-    remark->severity = severity;
-    *remark->text = '\0';
-    text_append(remark->text, sizeof remark->text, "%s%s%s", where, *where ? ": " : "", text);
-    text_clean(remark->text);
+    uint32_t id = 0;
+
+    gate->lacks_memory |= !intern_add(&gate->texts, text, strlen(text), &id);
+    return id;
 }
 
-static void add_to_remark(struct gate_remark *remark, double severity, const char *where, const char *text)
+static void note_run(struct gate *gate, const struct row *row)
 {
-    if (!remark->count || severity > remark->severity)
-        set_example(remark, severity, where, text);
-    remark->count++;
+    if (*row->thresholds && !gate->is_set)
+        text_copy(gate->thresholds, sizeof gate->thresholds, row->thresholds);
+    else if (*row->thresholds && strcmp(gate->thresholds, row->thresholds) != 0)
+        *gate->thresholds = '\0';
+    gate->is_set |= *row->thresholds != '\0';
+    /* A plan shrinks when a point turns out to have no steps to follow it. */
+    if (row->planned > 0 && (!gate->planned || row->planned < gate->planned))
+        gate->planned = row->planned;
+    gate->done += row_ends_point(row);
 }
 
-static size_t listed_misses(const struct gate *gate)
+/* An endless run may have any number of intervals, so a point keeps only its worst. */
+static struct gate_row *earlier_interval(const struct gate *gate, const struct gate_row *row)
 {
-    return gate->missed < LISTED_MISSES ? gate->missed : LISTED_MISSES;
+    for (struct gate_row *other = gate->rows.items; other < gate->rows.items + gate->rows.count; other++)
+        if (other->kind == KIND_INTERVAL && other->point == row->point && other->path == row->path)
+            return other;
+    return NULL;
 }
 
-void gate_add_miss(struct gate *gate, double severity, const char *where, const char *text)
+static double severity_of(const struct gate_row *row)
 {
-    size_t place = listed_misses(gate);
+    return isnan(row->ratio) ? INFINITY : row->ratio;
+}
 
-    gate->is_set = true;
+static struct gate_row summarize(struct gate *gate, const struct row *row)
+{
+    struct gate_row kept = {
+        .point = (uint32_t)row->point_number,
+        .repeat = (uint32_t)row->repeat,
+        .sender_rank = (uint16_t)row->sender_rank,
+        .receiver_rank = (uint16_t)row->receiver_rank,
+        .ratio = row->threshold_ratio,
+        .verdict = row->verdict,
+        .kind = (uint8_t)row->kind,
+        .part = (uint8_t)(row->part + 1),
+        .status = (uint8_t)row->status,
+        .has_figures = row_has_traffic(row),
+        .miss_decides = row->verdict == ROW_FAILS && thresholds_miss_decides(row),
+        .is_endless = row->point.duration == FOREVER,
+        .may_be_dead = test_of(&row->point)->sweeps_flow_labels,
+        .is_loopback = is_on(row->loopback) && !test_of(&row->point)->is_local,
+        .is_at_knee = test_of(&row->point)->conclusion == CONCLUDE_KNEE,
+    };
+
+    kept.path =
+        row_is_mesh(row) ? (uint32_t)kept.sender_rank << 16 | kept.receiver_rank : text_id(gate, row->rail);
+    return kept;
+}
+
+struct gate_row *gate_add_row(struct gate *gate, const struct row *row, const char *where)
+{
+    char cause[2 * ERROR_SIZE] = "";
+
+    note_run(gate, row);
+    if (row->kind == KIND_INTERVAL ? row->verdict != ROW_FAILS
+                                   : row->kind != KIND_POINT && row->verdict == UNSET && row->knee == UNSET)
+        return NULL;
+
+    struct gate_row kept = summarize(gate, row);
+    struct gate_row *earlier = row->kind == KIND_INTERVAL ? earlier_interval(gate, &kept) : NULL;
+
+    if (earlier && severity_of(earlier) >= severity_of(&kept))
+        return NULL;
+    if (row->kind == KIND_INTERVAL)
+        text_append(cause, sizeof cause, "in the interval that ended at %s, ", row->time);
+    text_append(cause, sizeof cause, "%s", row->missed);
+    if (row->status == STATUS_FAILED && row->verdict == ROW_FAILS && !kept.may_be_dead)
+        text_append(cause, sizeof cause, ": %s", row->error);
+    kept.where = text_id(gate, where);
+    kept.cause = text_id(gate, cause);
+    if (earlier)
+        *earlier = kept;
+    else if (gate->lacks_memory || !list_add(&gate->rows, kept))
+        gate->lacks_memory = true;
+    return earlier || gate->lacks_memory ? NULL : &gate->rows.items[gate->rows.count - 1];
+}
+
+void gate_revise(struct gate *gate, struct gate_row *row, int64_t verdict, double ratio, const char *cause)
+{
+    row->verdict = verdict;
+    row->ratio = ratio;
+    row->cause = text_id(gate, cause);
+    row->miss_decides = verdict == ROW_FAILS && isnan(ratio);
+}
+
+/* An interval belongs to its point. */
+static int point_order(const struct gate_row *a, const struct gate_row *b)
+{
+    if (a->point != b->point)
+        return ORDER(a->point, b->point);
+    if (a->path != b->path)
+        return ORDER(a->path, b->path);
+    return ORDER(a->part, b->part);
+}
+
+static int by_point_then_repeat(const void *first, const void *second)
+{
+    const struct gate_row *a = first, *b = second;
+    const int order = point_order(a, b);
+
+    if (order)
+        return order;
+    if ((a->kind == KIND_INTERVAL) != (b->kind == KIND_INTERVAL))
+        return a->kind == KIND_INTERVAL ? -1 : 1;
+    return ORDER(a->repeat, b->repeat);
+}
+
+/* The rows of one point on one path. */
+struct point_rows {
+    const struct gate_row *rows;
+    size_t count;
+    const struct gate_row *worst_miss, *unknown; /* or NULL */
+    size_t judged, misses;
+};
+
+static void note_statuses(struct gate *gate, const struct point_rows *point)
+{
+    const struct gate_row *last = &point->rows[point->count - 1];
+
+    for (const struct gate_row *row = point->rows; row <= last; row++) {
+        const bool ends_as_meant = row->is_endless && row->has_figures;
+
+        if (row->kind != KIND_POINT)
+            continue;
+        gate->has_result |= row->status == STATUS_OK || row->status == STATUS_RNR_EXCEEDED || ends_as_meant;
+        gate->was_interrupted |= row->status == STATUS_INTERRUPTED;
+        gate->is_endless |= ends_as_meant;
+        /* A dead flow label is what `paths` looks for: a finding, which has a ratio, and no failure of the
+         * run. */
+        gate->has_failure |= row->status == STATUS_FAILED && !(row->may_be_dead && !isnan(row->ratio));
+    }
+}
+
+/* The median of the repeats decides, unless a miss is of a kind that no repeat may have. */
+static int64_t verdict_of(struct point_rows *point, double *scratch)
+{
+    bool is_decided = false;
+
+    for (const struct gate_row *row = point->rows; row < point->rows + point->count; row++) {
+        const double ratio = nearbyint(row->ratio / RATIO_STEP) * RATIO_STEP;
+
+        if (row->verdict == ROW_CANNOT_TELL && !point->unknown)
+            point->unknown = row;
+        if (row->verdict == ROW_PASSES)
+            scratch[point->judged++] = fmin(ratio, 1);
+        if (row->verdict != ROW_FAILS)
+            continue;
+        scratch[point->judged++] = fmax(ratio, 1 + RATIO_STEP);
+        point->misses++;
+        is_decided |= row->miss_decides;
+        if (!point->worst_miss || severity_of(row) > severity_of(point->worst_miss))
+            point->worst_miss = row;
+    }
+    if (is_decided || (point->misses && median_of(scratch, point->judged) > 1 + RATIO_STEP / 4))
+        return ROW_FAILS;
+    if (point->unknown)
+        return ROW_CANNOT_TELL;
+    return point->judged ? ROW_PASSES : UNSET;
+}
+
+static struct gate_example example_of(const struct gate *gate, const struct point_rows *point,
+                                      const struct gate_row *row)
+{
+    const char *where = gate_text(gate, row->where);
+    struct gate_example example = {.severity = severity_of(row)};
+
+    text_append(example.text, sizeof example.text, "%s%s", where, *where ? ": " : "");
+    if (row->verdict == ROW_FAILS && row->kind != KIND_INTERVAL && point->judged > 1)
+        text_append(example.text, sizeof example.text,
+                    "in %zu of %zu repeats, the worst being repeat %" PRIu32 ": ", point->misses,
+                    point->judged, row->repeat);
+    text_append(example.text, sizeof example.text, "%s", gate_text(gate, row->cause));
+    text_clean(example.text);
+    return example;
+}
+
+static void count_miss(struct gate *gate, const struct point_rows *point)
+{
+    size_t place = gate_listed_misses(gate);
+
     gate->missed++;
-    for (; place && gate->worst[place - 1].severity < severity; place--)
+    for (; place && gate->worst[place - 1].severity < severity_of(point->worst_miss); place--)
         if (place < LISTED_MISSES)
             gate->worst[place] = gate->worst[place - 1];
     if (place < LISTED_MISSES)
-        set_example(&gate->worst[place], severity, where, text);
+        gate->worst[place] = example_of(gate, point, point->worst_miss);
 }
 
-void gate_add_pass(struct gate *gate, const char *thresholds)
+static void count_verdict(struct gate *gate, const struct point_rows *point, int64_t verdict)
 {
-    if (!gate->passed)
-        text_copy(gate->thresholds, sizeof gate->thresholds, thresholds);
-    else if (strcmp(gate->thresholds, thresholds) != 0)
-        *gate->thresholds = '\0';
+    if (verdict == ROW_FAILS)
+        count_miss(gate, point);
+    if (verdict == ROW_CANNOT_TELL && !gate->unknown++)
+        gate->first_unknown = example_of(gate, point, point->unknown);
+    if (verdict != ROW_PASSES)
+        return;
     gate->passed++;
+    gate->passed_on_median += point->misses > 0;
+    gate->passed_on_loopback += point->rows->is_loopback;
+    gate->passed_off_knee += !point->rows->is_at_knee;
 }
 
-static void add_remarks(struct gate *gate, const struct test_sweep *test, const struct row *row,
-                        const char *where)
+void gate_settle(struct gate *gate, void (*tell)(void *context, const struct gate_row *row, int64_t verdict),
+                 void *context)
 {
-    const char *lacking = thresholds_lacking_figure(test, row);
+    struct gate_row *rows = gate->rows.items;
+    double *scratch = calloc(gate->rows.count + 1, sizeof *scratch);
 
-    if (!row_has_traffic(row)) {
-        add_to_remark(&gate->unmeasured, (double)row->status, where, row->error);
-        return;
+    gate->lacks_memory |= !scratch;
+    if (rows)
+        qsort(rows, gate->rows.count, sizeof *rows, by_point_then_repeat);
+    for (size_t start = 0, end = 0; rows && !gate->lacks_memory && start < gate->rows.count; start = end) {
+        while (end < gate->rows.count && !point_order(&rows[start], &rows[end]))
+            end++;
+
+        struct point_rows point = {.rows = rows + start, .count = end - start};
+        const int64_t verdict = verdict_of(&point, scratch);
+
+        note_statuses(gate, &point);
+        count_verdict(gate, &point, verdict);
+        if (tell)
+            tell(context, &rows[end - 1], verdict);
     }
-    if (row->verdict == ROW_FAILS)
-        return;
-    if (lacking && row->verdict == ROW_PASSES)
-        add_to_remark(&gate->lacking, 0, "", lacking);
-    if (row->lost > 0)
-        add_to_remark(&gate->lost, (double)row->lost / (double)(row->lost + row->messages), where,
-                      phrase("%" PRId64 " of %" PRId64 " lost", row->lost, row->lost + row->messages).text);
-    if (*row->missed)
-        add_to_remark(&gate->bad_repeats, row->threshold_ratio, where, row->missed);
+    free(scratch);
+    list_free(&gate->rows);
+    intern_free(&gate->texts);
 }
 
-void gate_add_point(struct gate *gate, const struct test_sweep *test, const struct row *row,
-                    const char *where)
+/* What fails the run apart from its thresholds. Empty if nothing does. */
+static struct phrase trouble_of(const struct gate *gate, bool is_cut_short)
 {
-    if (!thresholds_are_set(&test->thresholds))
-        return;
-    add_remarks(gate, test, row, where);
-    if (row->verdict == ROW_FAILS)
-        gate_add_miss(gate, row_severity(row), where, row->missed);
-    if (row->verdict == ROW_PASSES)
-        gate_add_pass(gate, row->thresholds);
+    const int64_t planned = gate->planned;
+    const struct phrase progress = is_cut_short ? phrase(" after %" PRId64 " of %" PRId64 " planned point%s",
+                                                         gate->done, planned, plural(planned))
+                                                : (struct phrase){""};
+
+    if (gate->lacks_memory)
+        return phrase("the memory ran out");
+    if (gate->was_interrupted && !gate->is_endless)
+        return phrase("the run was interrupted%s", progress.text);
+    if (!gate->has_result && (gate->done || gate->has_failure || !is_cut_short))
+        return phrase("nothing was measured");
+    if (is_cut_short)
+        return phrase("the run was cut short%s", progress.text);
+    return phrase("%s", gate->has_failure ? "the run had a failure" : "");
 }
 
-void gate_print_misses(const struct gate *gate)
+static void write_failure(const struct gate *gate, const char *trouble, char *line, size_t size)
 {
-    for (size_t i = 0; i < listed_misses(gate); i++)
-        print_error("missed: %s", gate->worst[i].text);
-    if (gate->missed > LISTED_MISSES)
-        print_error("missed: %zu more, by less; the column 'missed' of --csv and --json has every one",
-                    gate->missed - LISTED_MISSES);
+    text_append(line, size, "FAIL: %s", gate->missed ? gate->worst->text : trouble);
+    if (gate->missed && gate->missed + gate->passed > 1)
+        text_append(line, size, "; %zu missed", gate->missed);
+    if (gate->missed && gate->passed)
+        text_append(line, size, " and %zu passed", gate->passed);
+    /* A point that failed is the worst miss, and has said so. */
+    if (gate->missed && *trouble && !strstr(trouble, "measured") && !strstr(trouble, "failure"))
+        text_append(line, size, "; %s", trouble);
+    if (gate->unknown)
+        text_append(line, size, "; %zu could not be judged (%s)", gate->unknown, gate->first_unknown.text);
 }
 
-static void print_remark(FILE *out, const struct gate_remark *remark, const char *what)
+static void write_doubt(const struct gate *gate, char *line, size_t size)
 {
-    if (remark->count)
-        fprintf(out, "; %zu point%s %s (%s)", remark->count, plural((int64_t)remark->count), what,
-                remark->text);
+    text_append(line, size, "CANNOT TELL: %s",
+                gate->unknown ? gate->first_unknown.text : "no point could be judged");
+    if (gate->unknown + gate->passed > 1)
+        text_append(line, size, "; %zu of %zu points could not be judged", gate->unknown,
+                    gate->unknown + gate->passed);
 }
 
-void gate_print_verdict(const struct gate *gate, FILE *out, const char *trouble)
+static void write_pass(const struct gate *gate, char *line, size_t size)
 {
-    if (!gate->is_set)
-        return;
-    if (gate->missed == 1 && !gate->passed)
-        fprintf(out, "FAIL: %s", gate->worst->text);
-    else if (gate->missed)
-        fprintf(out, "FAIL: %s; %zu missed and %zu passed", gate->worst->text, gate->missed, gate->passed);
-    else if (trouble)
-        fprintf(out, "FAIL: %s", trouble);
-    else
-        fprintf(out, "PASS: %zu point%s met %s", gate->passed, plural((int64_t)gate->passed),
+    text_append(line, size, "PASS: %zu point%s%s met %s", gate->passed, plural((int64_t)gate->passed),
+                gate->passed_off_knee ? "" : " at the knee",
                 *gate->thresholds ? gate->thresholds : "the thresholds");
-    if (gate->missed && trouble)
-        fprintf(out, "; %s", trouble);
-    print_remark(out, &gate->unmeasured, "not measured");
-    print_remark(out, &gate->lacking, "not fully checked");
-    print_remark(out, &gate->lost, "lost messages");
-    print_remark(out, &gate->bad_repeats, "passed only on the median, and would fail --strict");
-    fputc('\n', out);
-    fflush(out);
+    if (gate->passed_on_loopback == gate->passed)
+        text_append(line, size, "; both ends were on one port, so no cable was crossed");
+    else if (gate->passed_on_loopback)
+        text_append(line, size, "; %zu of them had both ends on one port, and crossed no cable",
+                    gate->passed_on_loopback);
+    if (gate->passed_on_median)
+        text_append(line, size, "; %zu passed only on the median, and would fail --strict",
+                    gate->passed_on_median);
+}
+
+struct outcome gate_outcome(const struct gate *gate)
+{
+    struct outcome outcome = {.is_cut_short = gate->done < gate->planned};
+    const struct phrase trouble = trouble_of(gate, outcome.is_cut_short);
+
+    if (*trouble.text || gate->missed) {
+        outcome.code = *trouble.text ? EXIT_FAILED : EXIT_MISSED;
+        write_failure(gate, trouble.text, outcome.line, sizeof outcome.line);
+    } else if (gate->is_set && (gate->unknown || !gate->passed)) {
+        outcome.code = EXIT_CANNOT_TELL;
+        write_doubt(gate, outcome.line, sizeof outcome.line);
+    } else if (gate->is_set) {
+        write_pass(gate, outcome.line, sizeof outcome.line);
+    }
+    if (gate->was_interrupted)
+        outcome.code = EXIT_INTERRUPTED;
+    return outcome;
 }

@@ -1,42 +1,78 @@
-/* Counts the verdicts of a run's points, and prints the misses and the last line, PASS or FAIL. */
+/*
+ * The gate: from the judged rows of a run to its last line, PASS, FAIL or CANNOT TELL, and its exit status.
+ * It reads only what the files hold, so a live run, a mesh and a report come to the same end.
+ */
 #ifndef RESULTS_GATE_H
 #define RESULTS_GATE_H
 
-#include "run/test_sweep.h"
-
-#include <stdio.h>
+#include "results/row.h"
+#include "util/intern.h"
 
 enum { LISTED_MISSES = 20 };
 
-/* Points that have something in common, and the example that is shown for them. */
-struct gate_remark {
-    size_t count;
-    double severity; /* of the example */
+/* What the gate keeps of a row until its point is settled. Until then, its verdict may be changed. */
+struct gate_row {
+    uint32_t point, repeat;
+    uint32_t path; /* the id of its rail in texts, or in a mesh both ranks */
+    uint16_t sender_rank, receiver_rank;
+    uint32_t where, cause; /* in texts */
+    double ratio;
+    int64_t verdict;
+    uint8_t kind, part, status;
+    bool has_figures, miss_decides, is_endless, may_be_dead, is_loopback, is_at_knee;
+    size_t tag; /* the caller's */
+};
+
+/* A point that missed, or that cannot be judged. */
+struct gate_example {
+    double severity;
     char text[2 * ERROR_SIZE];
 };
 
-/* All zeros is a run without thresholds. A point counts once for each rail. */
+/* All zeros is a run that has not begun. A point counts once for each rail or path. */
 struct gate {
-    bool is_set; /* some test has a threshold */
-    size_t passed, missed;
-    struct gate_remark worst[LISTED_MISSES]; /* the first `missed` of them are in use, the worst first */
+    LIST(struct gate_row) rows;
+    struct intern_table texts;
+    bool lacks_memory;
 
-    /* What a PASS does not cover. */
-    struct gate_remark unmeasured, lacking, lost, bad_repeats;
-    char thresholds[THRESHOLDS_SIZE]; /* empty if the points differ in them */
+    bool is_set;                      /* some row had thresholds */
+    char thresholds[THRESHOLDS_SIZE]; /* empty if the rows differ in them */
+    size_t passed, missed, unknown;
+    size_t passed_on_median, passed_on_loopback, passed_off_knee;
+    struct gate_example worst[LISTED_MISSES]; /* the first `missed` of them are in use, the worst first */
+    struct gate_example first_unknown;
+
+    int64_t planned, done; /* points; 0 are planned in the file of an earlier version */
+    bool has_result, has_failure, was_interrupted, is_endless;
 };
 
-/* Takes a point's judged summary row. Where says which point or rail it is, or is empty. */
-void gate_add_point(struct gate *gate, const struct test_sweep *test, const struct row *row,
-                    const char *where);
+/* Where says which point or rail it is, or is empty. Returns what is kept of the row, or NULL. */
+struct gate_row *gate_add_row(struct gate *gate, const struct row *row, const char *where);
 
-/* A verdict that is not a row's. The higher the severity of a miss, the earlier it is listed. */
-void gate_add_pass(struct gate *gate, const char *thresholds);
-void gate_add_miss(struct gate *gate, double severity, const char *where, const char *text);
+/* Replaces a verdict that is not settled yet. The cause is empty for a pass, or for no verdict. */
+void gate_revise(struct gate *gate, struct gate_row *row, int64_t verdict, double ratio, const char *cause);
 
-void gate_print_misses(const struct gate *gate);
+static inline const char *gate_text(const struct gate *gate, uint32_t id)
+{
+    return intern_value(&gate->texts, id);
+}
 
-/* The trouble is what else fails the run, or NULL. Prints nothing for a run without thresholds. */
-void gate_print_verdict(const struct gate *gate, FILE *out, const char *trouble);
+/* Takes the repeats of each point together. It tells each point's verdict, with its last row, unless NULL. */
+void gate_settle(struct gate *gate, void (*tell)(void *context, const struct gate_row *row, int64_t verdict),
+                 void *context);
+
+struct outcome {
+    enum exit_code code;
+    bool is_cut_short;
+    char line[4 * ERROR_SIZE]; /* empty if there are no thresholds, and nothing went wrong */
+};
+
+/* Of the points that are settled. */
+struct outcome gate_outcome(const struct gate *gate);
+
+static inline size_t gate_listed_misses(const struct gate *gate)
+{
+    return at_most(gate->missed, LISTED_MISSES);
+}
 
 #endif

@@ -2,31 +2,34 @@
 #ifndef RESULTS_REPEATS_H
 #define RESULTS_REPEATS_H
 
-#include "results/io/files.h"
+#include "results/figures.h"
 #include "stats/spread.h"
+#include "util/list.h"
 
-/* The repeats of one point on one rail, taken together. */
-struct summary {
-    /* Medians of the rates and percentiles, extremes and sums of the rest, and the worst status. */
-    struct row row;
-    struct histogram histogram;
-    size_t runs, measured;
-    struct spread rate, p50;
-    size_t misses;               /* repeats whose verdict is fail */
-    struct row worst_miss;       /* the worst of those */
-    struct row most_errors;      /* the repeat with the highest row_errors() */
-    struct row slowest;          /* the repeat with the lowest rate or, for round trips, the highest median */
-    struct row_position typical; /* the repeat with the median rate */
-
-    struct repeat *repeats;
-    double *scratch;
+struct repeat {
+    int64_t number;
+    double figures[FIGURE_COUNT];
 };
 
-bool summary_open(struct summary *summary, size_t most_repeats, struct error *error);
-void summary_close(struct summary *summary);
+/* The repeats of one point on one rail or path, taken together. It starts zeroed. */
+struct summary {
+    struct row row;              /* each figure combined as its table says, and the worst status */
+    struct histogram *histogram; /* NULL if no repeat came with one */
+    size_t runs;
+    LIST(struct repeat) measured;
 
-void summary_restart(struct summary *summary);
-void summary_add(struct summary *summary, const struct row *row, const struct histogram *histogram);
-void summary_finish(struct summary *summary);
+    /* Once it is finished, and if any repeat was measured. */
+    struct spread spread;         /* of summary_figure() */
+    const struct repeat *slowest; /* by that figure */
+    const struct repeat *typical; /* it has the median rate */
+};
+
+/* The figure that a point is about: its median round trip, or else its rate. */
+enum figure summary_figure(const struct point *point);
+
+/* Both are false if memory runs out. The histogram may be NULL. */
+bool summary_add(struct summary *summary, const struct row *row, const struct histogram *histogram);
+bool summary_finish(struct summary *summary);
+void summary_free(struct summary *summary);
 
 #endif

@@ -1,12 +1,15 @@
 #include "results/row.h"
 
+#include "config.h"
 #include "results/columns.h"
+#include "util/clock.h"
 #include "util/text.h"
 
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/utsname.h>
 
 void row_clear(struct row *row)
 {
@@ -22,6 +25,29 @@ void row_clear(struct row *row)
     row->point = point_unset();
     row->schema = SCHEMA;
     row->verdict = UNSET;
+}
+
+void row_start(struct row *row, enum row_kind kind)
+{
+    struct utsname system;
+
+    row_clear(row);
+    row->kind = kind;
+    text_copy(row->time, sizeof row->time, utc_now().text);
+    text_copy(row->version, sizeof row->version, PACKAGE_VERSION);
+    uname(&system);
+    text_copy(row->kernel, sizeof row->kernel, system.release);
+    text_copy(row->client, sizeof row->client, system.nodename);
+    text_clean(row->client);
+}
+
+void row_name_host(struct row *row, const char *host)
+{
+    text_copy(row->host, sizeof row->host, host);
+    text_clean(row->host);
+    if (!*row->server)
+        text_copy(row->server, sizeof row->server, row->host);
+    text_clean(row->server);
 }
 
 void row_set_traffic(struct row *row, int64_t messages, int64_t window_ns)
@@ -70,9 +96,26 @@ int64_t row_errors(const struct row *row)
                      add_known(row->lost, row->rejects));
 }
 
-double row_severity(const struct row *row)
+bool row_is_lossy(const struct row *row)
 {
-    return isnan(row->threshold_ratio) ? INFINITY : row->threshold_ratio;
+    enum { FEWEST_RETRANSMITS = 5, PACKETS_FOR_ONE = 1000, SMALLEST_USUAL_MTU = 1024 };
+    const double bytes = (double)max64(point_payload(&row->point), 1);
+    const double packets =
+        (double)row->messages * ceil(bytes / (double)or_default(row->point.mtu, SMALLEST_USUAL_MTU));
+
+    if (row->counters.retransmits < FEWEST_RETRANSMITS || row->counters.rnr_naks > 0)
+        return false;
+    return row_has_traffic(row) && (double)row->counters.retransmits * PACKETS_FOR_ONE > packets;
+}
+
+bool row_has_faults(const struct row *row)
+{
+    return row->lost > 0 || row->rejects > 0 || row->counters.link_errors > 0 || row_is_lossy(row);
+}
+
+double row_line_rate(const struct row *row)
+{
+    return row->line_gbit_per_s * (is_on(row->point.bidirectional) ? 2 : 1);
 }
 
 bool row_is_unconfirmed(const struct row *row, const char *setting_name)

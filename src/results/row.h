@@ -5,10 +5,11 @@
 #include "config/point.h"
 #include "stats/counters.h"
 #include "stats/histogram.h"
+#include "util/route.h"
 
-enum { SCHEMA = 1, LABEL_SIZE = 256, CPU_LIST_SIZE = 256, NOTES_SIZE = 1024, THRESHOLDS_SIZE = 160 };
+enum { SCHEMA = 1, CPU_LIST_SIZE = 256, NOTES_SIZE = 1024, THRESHOLDS_SIZE = 256 };
 
-enum row_kind { KIND_POINT, KIND_INTERVAL, KIND_TOTAL, KIND_QP, KIND_CLASS, KIND_STEP };
+enum row_kind { KIND_POINT, KIND_INTERVAL, KIND_TOTAL, KIND_QP, KIND_CLASS, KIND_STEP, KIND_OUTAGE };
 enum row_verdict { ROW_PASSES, ROW_FAILS, ROW_CANNOT_TELL };
 
 /* What shows whether one end's host limited the figures. Each is that of the worst thread. */
@@ -53,6 +54,7 @@ struct row {
     int64_t qp_index, qpn, udp_sport; /* the last two of the first QP, unless the row is one QP's */
     double qp_min_gbit_per_s, qp_fairness;
     struct end_evidence ends[2];     /* by side */
+    struct route_report routes[2];   /* by the side that sends */
     int64_t software;                /* either device is a software device */
     int64_t loopback;                /* both ends are on one port */
     int64_t other_clients;           /* the most that the server's port had during the point */
@@ -72,6 +74,12 @@ struct row {
 /* Nothing is known yet. */
 void row_clear(struct row *row);
 
+/* The same, but for the time and what this host knows of itself. */
+void row_start(struct row *row, enum row_kind kind);
+
+/* As the user named the server. That also stands for its own name, if it never told that. */
+void row_name_host(struct row *row, const char *host);
+
 /* Sets the window and the two rates that follow from it. */
 void row_set_traffic(struct row *row, int64_t messages, int64_t window_ns);
 
@@ -88,11 +96,27 @@ static inline bool row_has_traffic(const struct row *row)
     return row->messages != UNSET;
 }
 
+/* The last planned repeat of a point on one rail or path, unless that was cut off. Such rows add up to
+ * `planned`. */
+static inline bool row_ends_point(const struct row *row)
+{
+    const bool was_cut_off =
+        row->status == STATUS_INTERRUPTED && (row->point.duration != FOREVER || !row_has_traffic(row));
+
+    return row->kind == KIND_POINT && row->repeat == row->planned_repeats && !was_cut_off;
+}
+
 /* What --max-errors counts, or UNSET if nothing counts any of it. */
 int64_t row_errors(const struct row *row);
 
-/* Orders the rows that fail: a row without figures is the worst. */
-double row_severity(const struct row *row);
+/* More than one packet in a thousand was sent again, and not for want of a receive. */
+bool row_is_lossy(const struct row *row);
+
+/* It is lossy, or it has a lost message, a rejected connection or a link error. */
+bool row_has_faults(const struct row *row);
+
+/* The bandwidth of a two-way point is the sum of both directions, so its line rate is too. */
+double row_line_rate(const struct row *row);
 
 bool row_is_unconfirmed(const struct row *row, const char *setting_name);
 

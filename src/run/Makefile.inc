@@ -4,6 +4,4 @@ librdmabench_a_SOURCES += \
 	src/run/rails.c \
 	src/run/rails.h \
 	src/run/runner.c \
-	src/run/runner.h \
-	src/run/test_sweep.c \
-	src/run/test_sweep.h
+	src/run/runner.h

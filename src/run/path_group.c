@@ -1,5 +1,6 @@
 #include "run/path_group.h"
 
+#include "session/parts.h"
 #include "session/result.h"
 #include "util/units.h"
 #include "util/wait.h"
@@ -103,8 +104,42 @@ static void *run_path(void *argument)
     return NULL;
 }
 
+static void hand_over(struct path_group *group, const struct session *session)
+{
+    for (size_t i = 0; i < group->count && row_has_traffic(&group->early.row); i++)
+        if (&group->paths[i]->client.session == session)
+            group->on_row(group->context, group->paths[i], &group->early);
+}
+
+static void on_interval(void *context, const struct session *session, const struct point_result *interval)
+{
+    result_make(&((struct path_group *)context)->early, session, interval, KIND_INTERVAL);
+    hand_over(context, session);
+}
+
+static void on_qp(void *context, const struct session *session, const struct point_result *point,
+                  const struct qp_figures *qp)
+{
+    result_of_qp(&((struct path_group *)context)->early, session, point, qp);
+    hand_over(context, session);
+}
+
+static void on_part(void *context, const struct session *session, const struct point_result *point,
+                    size_t index, const struct histogram *histogram)
+{
+    result_of_part(&((struct path_group *)context)->early, session, point, index, histogram);
+    hand_over(context, session);
+}
+
 void paths_prepare(struct path_group *group)
 {
+    group->observer = (struct observer){.context = group,
+                                        .next = group->options.observer,
+                                        .on_interval = on_interval,
+                                        .on_qp = on_qp,
+                                        .on_part = on_part};
+    if (group->on_row)
+        group->options.observer = &group->observer;
     group->sync.ready = (struct latch)LATCH_FOR(group->count);
     group->sync.start = (struct latch)LATCH_FOR(1);
     atomic_store(&group->sync.stop_at, NEVER);

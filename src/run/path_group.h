@@ -20,7 +20,7 @@ struct path {
 };
 
 /*
- * One run of one point. The caller fills in the first four members and leaves the others zero, and then calls
+ * One run of one point. The caller fills in the first six members and leaves the others zero, and then calls
  * paths_prepare, paths_start and paths_finish, each once. Until the last returns, the paths are their
  * threads'.
  */
@@ -30,7 +30,13 @@ struct path_group {
     const struct point *point;
     struct run_options options; /* without .sync, which is the group's */
 
+    /* Gets the rows that come before a path's result: intervals, QPs, classes and steps. It may be NULL. */
+    void (*on_row)(void *context, struct path *path, struct result *result);
+    void *context;
+
     struct run_sync sync;
+    struct observer observer; /* makes those rows, one at a time */
+    struct result early;
 };
 
 /* Returns when every path has connected its QPs and warmed up, or has failed. */

@@ -2,9 +2,9 @@
 #ifndef RUN_RUNNER_H
 #define RUN_RUNNER_H
 
+#include "config/test_sweep.h"
 #include "results/io/files.h"
 #include "run/rails.h"
-#include "run/test_sweep.h"
 #include "session/observer.h"
 
 /* Runs finalized tests one after another, over one connection for each rail. It prints every failure. */

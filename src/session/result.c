@@ -1,20 +1,17 @@
 #include "session/result.h"
 
-#include "config.h"
 #include "config/in_force.h"
 #include "config/settings.h"
 #include "config/validate.h"
 #include "datapath/pattern.h"
 #include "results/conclude/limit.h"
 #include "session/point_run.h"
-#include "util/clock.h"
 #include "util/units.h"
 #include "verbs/addresses.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
-#include <sys/utsname.h>
 
 static void note_end(struct row *row, enum side side, const struct capabilities *end,
                      const struct side_result *side_result)
@@ -22,8 +19,8 @@ static void note_end(struct row *row, enum side side, const struct capabilities 
     const char *name = side_names[side];
 
     if (end->pcie_mbit > 0 && end->pcie_mbit < end->line_mbit && end->bond_members <= 1)
-        row_add_note(row, "the %s's PCIe link carries %.0f Gbit/s at most, less than its port's %.0f", name,
-                     (double)end->pcie_mbit / 1000, (double)end->line_mbit / 1000);
+        row_add_warning(row, "the %s's PCIe link carries %.0f Gbit/s at most, less than its port's %.0f",
+                        name, (double)end->pcie_mbit / 1000, (double)end->line_mbit / 1000);
     if (is_on(side_result->lacks_thread_domain))
         row_add_note(row, "the %s's device gave a thread no thread domain, so each post takes a lock", name);
     if (is_on(side_result->priority_unknown))
@@ -58,13 +55,37 @@ static void note_meaning(struct row *row, int64_t link_layer, const struct side_
     if (is_on(p->verify) && !test_of(p)->aims_at_line_rate)
         row_add_note(row, "the figures include the time to verify every byte");
     if (abandoned)
-        row_add_note(row, "%" PRId64 " requests were still in flight at the end, and are not counted",
-                     abandoned);
+        row_add_warning(row, "%" PRId64 " requests were still in flight at the end, and are not counted",
+                        abandoned);
+}
+
+/* The line rate is the slower port's, so a share of it would pass a port that has trained down. */
+static void warn_of_unequal_ports(struct row *row, const struct capabilities ends[2])
+{
+    double rates[2];
+
+    for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++)
+        rates[side] = row->ends[side].line_gbit_per_s / (double)max64(ends[side].bond_members, 1);
+    if (fabs(rates[SIDE_CLIENT] - rates[SIDE_SERVER]) > 0 && !is_on(row->software))
+        row_add_warning(row, "the client's port runs at %g Gbit/s and the server's at %g", rates[SIDE_CLIENT],
+                        rates[SIDE_SERVER]);
 }
 
 void notes_add(struct row *row, const struct capabilities ends[2], const struct side_result sides[2])
 {
     row_add_conclusions(row);
+    warn_of_unequal_ports(row, ends);
+    if (row->other_clients > 0)
+        row_add_note(row,
+                     "%" PRId64
+                     " other client%s used the server's port meanwhile; --exclusive waits for its turn",
+                     row->other_clients, plural(row->other_clients));
+    if (row->counters.saturated_counters > 0)
+        row_add_warning(row, "a counter of link errors is stuck at its maximum, so the link has had many; "
+                             "'perfquery -R' resets it");
+    if (row->counters.link_downs > 0)
+        row_add_warning(row, "a link went down %" PRId64 " time%s", row->counters.link_downs,
+                        plural(row->counters.link_downs));
     if (is_on(sides[SIDE_CLIENT].shares_cores) || is_on(sides[SIDE_SERVER].shares_cores))
         row_add_note(row, "threads had to share cores, which adds the scheduler's delays");
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++)
@@ -170,18 +191,6 @@ static void row_count_verified(struct row *row, const struct point_result *measu
     if (row->unverified)
         row_add_note(row, "%" PRId64 " of %" PRId64 " messages were not verified: %s", row->unverified,
                      row->messages, why_unverified(measured));
-}
-
-static void describe_host(struct row *row)
-{
-    struct utsname system;
-
-    text_copy(row->time, sizeof row->time, utc_now().text);
-    text_copy(row->version, sizeof row->version, PACKAGE_VERSION);
-    uname(&system);
-    text_copy(row->kernel, sizeof row->kernel, system.release);
-    text_copy(row->client, sizeof row->client, system.nodename);
-    text_clean(row->client);
 }
 
 /* Each QP of a point stays on one member of a bond. */
@@ -369,17 +378,19 @@ void result_start(struct result *result, const struct session *session, const st
     result->session = session;
     result->measured = measured;
     histogram_clear(&result->histogram, measured->sides[sender].stats.histogram.ns_per_tick);
-    row_clear(row);
-    row->kind = kind;
+    row_start(row, kind);
     row->point = measured->point;
     row->status = measured->error.status;
     point_fill_defaults(&row->point);
     text_copy(row->error, sizeof row->error, measured->error.text);
-    describe_host(row);
+    if (kind == KIND_POINT)
+        memcpy(row->routes, measured->routes, sizeof row->routes);
     if (!session)
         return;
     describe_ends(row, session->ends);
     describe_placement(row, measured->sides);
+    text_copy(row->server_kernel, sizeof row->server_kernel, session->peer_caps.kernel);
+    row->other_clients = measured->sides[SIDE_SERVER].other_clients;
     text_copy(row->unconfirmed, sizeof row->unconfirmed, measured->unconfirmed);
 }
 
@@ -458,6 +469,8 @@ static void add_rail(struct result *total, const struct result *rail, bool new_p
     sum->messages = add_known(sum->messages, row->messages);
     sum->msg_per_s = add_measured(sum->msg_per_s, row->msg_per_s);
     sum->software = max64(sum->software, row->software);
+    sum->loopback = max64(sum->loopback, row->loopback);
+    sum->other_clients = max64(sum->other_clients, row->other_clients);
     sum->lost = add_known(sum->lost, row->lost);
     sum->verified = add_known(sum->verified, row->verified);
     sum->unverified = add_known(sum->unverified, row->unverified);
@@ -482,9 +495,7 @@ static void start_total(struct result *total, const struct result *like)
     total->session = NULL;
     total->measured = NULL;
     histogram_clear(&total->histogram, like->histogram.ns_per_tick);
-    row_clear(row);
-    describe_host(row);
-    row->kind = KIND_TOTAL;
+    row_start(row, KIND_TOTAL);
     row->point = like->row.point;
     row->status = like->row.status;
     text_copy(row->error, sizeof row->error, like->row.error);

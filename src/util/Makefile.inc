@@ -11,6 +11,10 @@ librdmabench_a_SOURCES += \
 	src/util/clock.h \
 	src/util/error.c \
 	src/util/error.h \
+	src/util/hash.h \
+	src/util/intern.c \
+	src/util/intern.h \
+	src/util/list.h \
 	src/util/netdev.c \
 	src/util/netdev.h \
 	src/util/random.h \

@@ -29,7 +29,7 @@
 #define MIB (KIB * KIB)
 #define GIB (KIB * MIB)
 
-enum { CACHE_LINE = 64, NAME_SIZE = 64 };
+enum { CACHE_LINE = 64, NAME_SIZE = 64, LABEL_SIZE = 256 };
 
 enum exit_code {
     EXIT_DONE = 0,

@@ -1,5 +1,7 @@
 #include "util/buffer.h"
 
+#include "util/list.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,17 +9,10 @@ void buffer_add(struct buffer *buffer, const void *data, size_t size)
 {
     if (!size || buffer->failed)
         return;
-    if (size > buffer->capacity - buffer->size) {
-        const size_t capacity = 2 * (buffer->size + size);
-        uint8_t *grown = realloc(buffer->data, capacity);
-
-        if (!grown) {
-            buffer->failed = true;
-            return;
-        }
-        buffer->data = grown;
-        buffer->capacity = capacity;
-    }
+    buffer->data = list_grown(buffer->data, &buffer->capacity, buffer->size + size, 1);
+    buffer->failed = !buffer->data || size > buffer->capacity - buffer->size;
+    if (buffer->failed)
+        return;
     memcpy(buffer->data + buffer->size, data, size);
     buffer->size += size;
 }

@@ -116,3 +116,14 @@ int64_t thread_cpu_ns(void)
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &cpu);
     return cpu.tv_sec * SECOND + cpu.tv_nsec;
 }
+
+struct phrase show_date(double seconds, const char *format)
+{
+    const time_t whole = (time_t)seconds;
+    struct phrase shown = {""};
+    struct tm date;
+
+    if (gmtime_r(&whole, &date))
+        strftime(shown.text, sizeof shown.text, format, &date);
+    return shown;
+}

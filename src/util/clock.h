@@ -52,4 +52,7 @@ struct phrase utc_now(void);
 /* User and system time of the calling thread. */
 int64_t thread_cpu_ns(void);
 
+/* Seconds since 1970 in UTC, by a strftime format. */
+struct phrase show_date(double seconds, const char *format);
+
 #endif

@@ -1,10 +1,12 @@
 #include "util/save.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -62,4 +64,22 @@ bool save_file(const char *path, const char *text, size_t size, struct error *er
     if (!saved)
         return fail(error, "cannot write %s: %s", path, strerror(errno));
     return true;
+}
+
+bool save_copy(const char *from, const char *path, struct error *error)
+{
+    const int fd = open(from, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    void *text = fd >= 0 && !fstat(fd, &status)
+                     ? mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0)
+                     : MAP_FAILED;
+    const bool saved = text != MAP_FAILED && replace(path, &status, text, (size_t)status.st_size);
+
+    if (!saved)
+        error_set(error, STATUS_FAILED, "cannot write %s: %s", path, strerror(errno));
+    if (text != MAP_FAILED)
+        munmap(text, (size_t)status.st_size);
+    if (fd >= 0)
+        close(fd);
+    return saved;
 }

@@ -111,3 +111,12 @@ bool text_has_word(const char *list, const char *word)
     }
     return false;
 }
+
+struct phrase text_take_item(const char **list)
+{
+    const size_t length = strcspn(*list, ",");
+    struct phrase item = phrase("%.*s", (int)length, *list);
+
+    *list = (*list)[length] ? *list + length + 1 : NULL;
+    return phrase("%s", text_trim(item.text));
+}

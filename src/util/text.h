@@ -24,6 +24,9 @@ void text_format_clean(char *to, size_t size, const char *format, va_list argume
 /* Cuts white space off both ends, in place. */
 char *text_trim(char *text);
 
+/* Takes the next item of a list with commas, trimmed. *list is NULL after the last. */
+struct phrase text_take_item(const char **list);
+
 /* The index of a word in a NULL-terminated list, in any letter case, or UNSET. */
 int64_t word_index(const char *const *words, const char *word);
 

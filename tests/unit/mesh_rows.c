@@ -3,8 +3,8 @@
 #include "check.h"
 
 #include "cmd/mesh/collector.h"
-#include "cmd/mesh/row_batch.h"
 #include "results/columns.h"
+#include "results/io/row_wire.h"
 #include "util/clock.h"
 #include "util/wait.h"
 #include "verbs/rlimits.h"
@@ -39,9 +39,9 @@ TEST(a_row_arrives_as_it_was_sent)
 
     sent.counters[SIDE_SERVER].congestion = INT64_MAX;
     row_add_note(&sent.row, "a note");
-    row_batch_add(&batch, &sent);
+    row_wire_add(&batch, &sent);
     struct bytes in = buffer_bytes(&batch);
-    expect_ok(row_batch_next(&in, &got, &error), error);
+    expect_ok(row_wire_next(&in, &got, &error), error);
     assert_int_equal(in.size, 0);
     assert_int_equal(got.server, 70000);
     assert_int_equal(got.counters[SIDE_SERVER].congestion, INT64_MAX);
@@ -67,9 +67,9 @@ TEST(every_text_and_word_column_arrives)
             memcpy(cell, &(int64_t){1}, sizeof(int64_t));
         }
     }
-    row_batch_add(&batch, &sent);
+    row_wire_add(&batch, &sent);
     struct bytes in = buffer_bytes(&batch);
-    expect_ok(row_batch_next(&in, &got, &error), error);
+    expect_ok(row_wire_next(&in, &got, &error), error);
     for (const struct column *column = columns; column->name; column++)
         assert_string_equal(column_text(column, &got.row, &a), column_text(column, &sent.row, &b));
     buffer_free(&batch);
@@ -82,13 +82,13 @@ TEST(a_damaged_row_is_refused_or_harmless)
     struct phrase scratch;
     struct error error;
 
-    row_batch_add(&batch, &entry);
+    row_wire_add(&batch, &entry);
     for (size_t i = 0; i < batch.size; i++) {
-        assert_false(row_batch_next(&(struct bytes){batch.data, i, false}, &entry, &error));
+        assert_false(row_wire_next(&(struct bytes){batch.data, i, false}, &entry, &error));
         for (unsigned bit = 1; bit < 256; bit *= 2) {
             batch.data[i] ^= (uint8_t)bit;
             const bool is_taken =
-                row_batch_next(&(struct bytes){batch.data, batch.size, false}, &entry, &error);
+                row_wire_next(&(struct bytes){batch.data, batch.size, false}, &entry, &error);
             for (const struct column *column = columns; is_taken && column->name; column++)
                 assert_null(strpbrk(column_text(column, &entry.row, &scratch), "\n\033"));
             batch.data[i] ^= (uint8_t)bit;
@@ -193,7 +193,7 @@ static void run_step(const struct fake_job *job, struct collector *collector, ui
             const struct path_row entry =
                 made_up_entry(server, rank / 8 == 2 || server / 8 == 2 ? 190735 : 743866);
 
-            row_batch_add(&batch, &entry);
+            row_wire_add(&batch, &entry);
         }
         expect_ok(!rank || (gather_send(&job->gathers[rank], &batch, soon(), &error) &&
                             gather_receive(job->gathers, rank, soon(), &batch, &error)),
@@ -221,7 +221,7 @@ static void expect_no_path_to(struct collector *collector, uint32_t server)
     struct buffer batch = {0};
     struct error error;
 
-    row_batch_add(&batch, &entry);
+    row_wire_add(&batch, &entry);
     assert_false(collector_add_batch(collector, 1, buffer_bytes(&batch), &error));
     expect_part(error.text, "from node0/1: protocol error");
     buffer_free(&batch);

@@ -89,7 +89,6 @@ static inline void draw_ends(uint64_t *seed, struct capabilities ends[2])
 
     for (int side = 0; side < 2; side++) {
         ends[side] = sample_device(link_layer);
-        ends[side].feature_level = FEATURE_LEVEL;
         ends[side].steers_by_flow_label = link_layer == LINK_LAYER_ROCE;
         ends[side].has_transport[TRANSPORT_XRC] = ends[side].has_transport[TRANSPORT_DC] =
             link_layer < LINK_LAYER_IWARP;

@@ -1,4 +1,6 @@
 librdmabench_a_SOURCES += \
+	src/cmd/compare/as_json.c \
+	src/cmd/compare/as_json.h \
 	src/cmd/compare/change.c \
 	src/cmd/compare/change.h \
 	src/cmd/compare/compare.c \

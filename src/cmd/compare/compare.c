@@ -1,9 +1,12 @@
 #include "cmd/compare/compare.h"
 
+#include "cmd/compare/as_json.h"
 #include "cmd/compare/differences.h"
-#include "cmd/csv_read/figure.h"
+#include "results/figures.h"
+#include "results/io/out_file.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -55,14 +58,16 @@ static void print_heading(const struct compare_options *options, int names, FILE
 static void print_pair(const struct comparison *comparison, const struct point_pair *pair, int names,
                        FILE *out)
 {
+    const struct point *point = repeats_point(comparison->results, &pair->sides[OLD]);
+
     fprintf(out, "%-*s", names, pair_name(comparison, pair).text);
     for (size_t i = 0; i < comparison->options->judged_count; i++) {
         const struct change *change = &pair_changes(comparison, pair)[i];
-        const enum unit unit = figures[change->figure].unit;
         const int width = column_width(comparison->options, i);
 
-        fprintf(out, "  %*s %*s %7s", width, show_value(unit, change->before).text, width,
-                show_value(unit, change->after).text, show_change(change_pct(change)).text);
+        fprintf(out, "  %*s %*s %7s", width, show_figure_of(change->figure, point, change->before).text,
+                width, show_figure_of(change->figure, point, change->after).text,
+                show_change(change_pct(change)).text);
     }
     fprintf(out, "  %s\n", pair_verdict_text(comparison, pair).text);
 }
@@ -76,11 +81,16 @@ static void print_matched(const struct comparison *comparison, FILE *out)
     for (size_t i = 0; i < comparison->pairs.count; i++) {
         const struct point_pair *pair = &comparison->pairs.items[i];
 
-        if (pair_is_matched(pair) && !(is_long && pair_kind(comparison, pair) == CHANGE_SAME))
+        if (!pair_is_matched(pair) || pair->has_changed_host)
+            continue;
+        if (!is_long ||
+            (pair_kind(comparison, pair) != CHANGE_SAME && pair_kind(comparison, pair) != CHANGE_UNSURE))
             print_pair(comparison, pair, names, out);
     }
     if (is_long)
-        fputs("Points that stayed the same are left out.\n", out);
+        fputs("Points that stayed the same, or are undecided, are left out.\n", out);
+    for (size_t i = 0; i < comparison->host_count; i++)
+        fprintf(out, "REGRESSION: %s\n", changed_host_text(comparison, &comparison->hosts[i]).text);
 }
 
 static void print_unmatched(const struct comparison *comparison, int side, FILE *out)
@@ -114,13 +124,57 @@ static void print_differences(const struct comparison *comparison, FILE *out)
         fprintf(out, "  %s\n", differences.lines[i].text);
 }
 
-static void print_file(const struct input_file *file, int side, FILE *out)
+/* The earliest and the latest of the runs that one side's points come from, and one that was cut short. */
+struct side_runs {
+    const struct saved_run *first, *last, *cut_short; /* each may be NULL */
+};
+
+static struct side_runs runs_of_side(const struct comparison *comparison, int side)
 {
+    const struct results *results = comparison->results;
+    struct side_runs runs = {0};
+
+    for (size_t i = 0; i < comparison->pairs.count; i++) {
+        const struct repeat_set *set = &comparison->pairs.items[i].sides[side];
+
+        if (!set->count)
+            continue;
+
+        const struct saved_run *run = &results->runs.items[set->rows->run];
+
+        if (!runs.first || run->time < runs.first->time)
+            runs.first = run;
+        if (!runs.last || run->time > runs.last->time)
+            runs.last = run;
+        if (run_was_cut_short(run))
+            runs.cut_short = run;
+    }
+    return runs;
+}
+
+static const char *time_of(const struct results *results, const struct saved_run *run)
+{
+    return run ? text_of(results, run->time_text) : "";
+}
+
+static struct phrase date_of(const struct results *results, const struct saved_run *run)
+{
+    return isnan(run->time) ? phrase("%s", time_of(results, run)) : show_value(UNIT_DATE, run->time);
+}
+
+static void print_file(const struct comparison *comparison, int side, FILE *out)
+{
+    const struct input_file *file = &comparison->results->files.items[side];
+    const struct side_runs runs = runs_of_side(comparison, side);
     struct name path;
 
     text_copy(path.text, sizeof path.text, file->path);
     text_clean(path.text);
     fprintf(out, "%s: %s", side_words[side], path.text);
+    if (runs.first && runs.first->time_text != NO_TEXT)
+        fprintf(out, ", from %s", date_of(comparison->results, runs.first).text);
+    if (runs.last != runs.first)
+        fprintf(out, " to %s", date_of(comparison->results, runs.last).text);
     if (file->runs > 1)
         fprintf(out, " (%zu runs; using the latest run of each point)", file->runs);
     fprintf(out, "%s\n", file->software ? " (software device)" : "");
@@ -141,7 +195,10 @@ static bool has_unmatched_load(const struct comparison *comparison, int side)
 static void print_summary(const struct comparison *comparison, FILE *out)
 {
     fprintf(out, "\n%s\n", comparison_summary(comparison).text);
-    if (comparison->unrepeated)
+    if (comparison->visible_pct > 0)
+        fprintf(out, "The smallest change that would have shown at every point is %.3g%%.\n",
+                comparison->visible_pct);
+    if (comparison->unrepeated && comparison->options->tolerance_given)
         fprintf(out,
                 "%zu of them ran only once on each side, so the tolerance alone decides. Use --repeat 5 to "
                 "tell change from noise.\n",
@@ -150,10 +207,6 @@ static void print_summary(const struct comparison *comparison, FILE *out)
         fputs("Each load run offers shares of its own peak. Give both the same --rate, so that their points "
               "match.\n",
               out);
-    if (comparison->missing)
-        fprintf(out, "The new file has no figures for %zu point%s of the old file, which %s.\n",
-                comparison->missing, plural((int64_t)comparison->missing),
-                comparison->options->strict ? "fails under --strict" : "would fail under --strict");
 }
 
 static void explain_no_match(const struct comparison *comparison, struct error *error)
@@ -190,12 +243,72 @@ static void explain_no_match(const struct comparison *comparison, struct error *
               *differing.text ? differing.text : "rail or kind");
 }
 
-static enum exit_code print_comparison(const struct comparison *comparison, FILE *out, struct error *error)
+/* Why it is no pass, although nothing regressed. Empty if it is one. */
+static struct name doubt_of(const struct comparison *comparison)
 {
-    const bool lacks_points = comparison->options->strict && comparison->missing;
+    const struct saved_run *cut_short = runs_of_side(comparison, NEW).cut_short;
+    const size_t unsure = comparison->counts[CHANGE_UNSURE];
+    const size_t unjudged = comparison->only_new + comparison->counts[CHANGE_UNMEASURED];
+    struct name text = {""};
 
-    print_file(&comparison->results->files.items[OLD], OLD, out);
-    print_file(&comparison->results->files.items[NEW], NEW, out);
+    if (comparison->missing)
+        text_append(text.text, sizeof text.text, "the new run has no figures for %zu point%s of the old one",
+                    comparison->missing, plural((int64_t)comparison->missing));
+    else if (cut_short)
+        text_append(text.text, sizeof text.text, "the new run was cut short");
+    else if (unsure && comparison->unrepeated && !comparison->options->tolerance_given)
+        text_append(text.text, sizeof text.text,
+                    "one repeat does not show the noise; run both with --repeat 5, or give --tolerance");
+    else if (unsure)
+        text_append(text.text, sizeof text.text,
+                    "%zu point%s too noisy to rule out a loss, or had faults; raise --repeat, --duration or "
+                    "--tolerance",
+                    unsure, unsure == 1 ? " was" : "s were");
+    else if (unjudged)
+        text_append(text.text, sizeof text.text, "%zu point%s no figures in the old run", unjudged,
+                    unjudged == 1 ? " has" : "s have");
+    if (cut_short && cut_short->planned)
+        text_append(text.text, sizeof text.text, " (it has %" PRId64 " of %" PRId64 " planned points)",
+                    cut_short->done, cut_short->planned);
+    return text;
+}
+
+/* The exit status, and the last line. */
+static enum exit_code decide(const struct comparison *comparison, struct name *line)
+{
+    const size_t worse = comparison->counts[CHANGE_WORSE];
+    const struct name doubt = doubt_of(comparison);
+    struct error error = {0};
+
+    if (!comparison->matched)
+        explain_no_match(comparison, &error);
+    else if (comparison->counts[CHANGE_UNMEASURED] == comparison->matched)
+        error_set(&error, STATUS_FAILED, "no point that matches has figures to compare");
+    *line = (struct name){""};
+    if (error.status != STATUS_OK) {
+        print_error("%s", error.text);
+        name_add(line, "FAIL: nothing could be compared");
+        return EXIT_FAILED;
+    }
+    if (comparison->host_count)
+        text_append(line->text, sizeof line->text, "FAIL: %zu host%s regressed", comparison->host_count,
+                    plural((int64_t)comparison->host_count));
+    else if (worse)
+        text_append(line->text, sizeof line->text, "FAIL: %zu of %zu point%s regressed", worse,
+                    comparison->matched, plural((int64_t)comparison->matched));
+    else if (comparison->missing && comparison->options->strict)
+        text_append(line->text, sizeof line->text, "FAIL: %s", doubt.text);
+    if (*line->text)
+        return EXIT_MISSED;
+    text_append(line->text, sizeof line->text, "%s%s",
+                *doubt.text ? "CANNOT TELL: " : "PASS: no point regressed", doubt.text);
+    return *doubt.text ? EXIT_CANNOT_TELL : EXIT_DONE;
+}
+
+static void print_details(const struct comparison *comparison, FILE *out)
+{
+    print_file(comparison, OLD, out);
+    print_file(comparison, NEW, out);
     if (comparison->matched)
         print_matched(comparison, out);
     print_unmatched(comparison, OLD, out);
@@ -203,19 +316,31 @@ static enum exit_code print_comparison(const struct comparison *comparison, FILE
     print_differences(comparison, out);
     if (comparison->matched)
         print_summary(comparison, out);
+}
+
+static enum exit_code tell(const struct comparison *comparison, FILE *out, struct error *error)
+{
+    const char *json = comparison->options->json;
+    struct name line;
+
+    if (is_standard_output(json))
+        out = stderr;
+    if (!comparison->options->quiet)
+        print_details(comparison, out);
+    fflush(out);
+
+    const enum exit_code code = decide(comparison, &line);
+    const char *const times[] = {time_of(comparison->results, runs_of_side(comparison, OLD).last),
+                                 time_of(comparison->results, runs_of_side(comparison, NEW).last)};
+
+    if (json && !comparison_save(comparison, times, code, line.text, error))
+        return EXIT_FAILED;
+    fprintf(out, "%s\n", line.text);
     if (fflush(out) != 0 || ferror(out)) {
         error_set(error, STATUS_FAILED, "cannot write the comparison: %s", strerror(errno));
         return EXIT_FAILED;
     }
-    if (!comparison->matched) {
-        explain_no_match(comparison, error);
-        return EXIT_FAILED;
-    }
-    if (comparison->counts[CHANGE_UNKNOWN] == comparison->matched) {
-        error_set(error, STATUS_FAILED, "no point that matches has figures to compare");
-        return EXIT_FAILED;
-    }
-    return comparison->counts[CHANGE_WORSE] || lacks_points ? EXIT_MISSED : EXIT_DONE;
+    return code;
 }
 
 static int by_point_then_run(const void *first, const void *second, void *context)
@@ -230,8 +355,30 @@ static int by_point_then_run(const void *first, const void *second, void *contex
     return order ? order : ORDER(a->line, b->line);
 }
 
+static bool file_has_run(const struct results *results, uint32_t run, const struct input_file *file)
+{
+    for (size_t other = file->first_run; other < file->first_run + file->runs; other++)
+        if (results->runs.items[other].id == results->runs.items[run].id)
+            return true;
+    return false;
+}
+
+/*
+ * In a history, the points that the latest run lacks must not be taken from an earlier one: not if it was cut
+ * short, and not from the very run that the old file holds.
+ */
+static void drop_stale(repeat_set_list *sets, const bool *is_stale)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < sets->count; i++)
+        if (!is_stale[sets->items[i].rows->run])
+            sets->items[kept++] = sets->items[i];
+    sets->count = kept;
+}
+
 /* Sorts the rows, and lists each file's latest run of each point. */
-static bool list_latest(struct results *results, repeat_set_list sets[2])
+static bool list_latest(struct results *results, repeat_set_list sets[2], bool *is_stale)
 {
     struct csv_row *rows = results->rows.items;
 
@@ -247,10 +394,17 @@ static bool list_latest(struct results *results, repeat_set_list sets[2])
         if (is_new_point && !list_add(list, fresh))
             return false;
         struct repeat_set *latest = &list->items[list->count - 1];
-        if (latest->rows->run != rows[i].run)
+        const uint32_t earlier = latest->rows->run;
+        if (earlier != rows[i].run) {
+            if (list == &sets[NEW] && !is_stale[earlier])
+                is_stale[earlier] = run_was_cut_short(&results->runs.items[rows[i].run]) ||
+                                    (file_has_run(results, earlier, &results->files.items[OLD]) &&
+                                     !file_has_run(results, rows[i].run, &results->files.items[OLD]));
             *latest = fresh;
+        }
         latest->count++;
     }
+    drop_stale(&sets[NEW], is_stale);
     return true;
 }
 
@@ -271,14 +425,19 @@ enum exit_code compare_run(const char *const paths[2], const struct compare_opti
     struct comparison comparison = {0};
     repeat_set_list sets[2] = {0};
     enum exit_code code = EXIT_FAILED;
+    bool *is_stale = NULL; /* by run */
 
-    if (!compare_options_check(options, error) || !load(&results, paths, error))
+    if (!compare_options_check(options, error) ||
+        !output_may_replace(options->json, &comparison_format, error) ||
+        !output_may_be_saved(options->json, error) || !load(&results, paths, error))
         code = EXIT_USAGE;
-    else if (list_latest(&results, sets) && comparison_build(&comparison, &results, sets, options))
-        code = print_comparison(&comparison, out, error);
+    else if ((is_stale = calloc(results.runs.count + 1, sizeof *is_stale)) &&
+             list_latest(&results, sets, is_stale) && comparison_build(&comparison, &results, sets, options))
+        code = tell(&comparison, out, error);
     else
         (void)out_of_memory(error);
     comparison_free(&comparison);
+    free(is_stale);
     free(sets[OLD].items);
     free(sets[NEW].items);
     results_free(&results);

@@ -1,11 +1,14 @@
 #include "cmd/compare/comparison.h"
 
 #include "cmd/compare/differences.h"
-#include "cmd/csv_read/figure.h"
-#include "cmd/csv_read/swept.h"
+#include "results/conclude/mesh.h"
+#include "results/figures.h"
+#include "results/match.h"
+#include "stats/spread.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 static int64_t test_of_pair(const struct comparison *comparison, const struct point_pair *pair)
 {
@@ -76,20 +79,28 @@ bool pair_has_broken(const struct point_pair *pair)
     return !before || before->status == STATUS_INTERRUPTED || !repeats_is_measured(&pair->sides[NEW]);
 }
 
+/* A fault is never a pass, though one that the old run had too is no regression. */
+static enum change_kind fault_kind(const struct results *results, const struct point_pair *pair)
+{
+    if (repeats_have(results, &pair->sides[NEW], row_has_faults))
+        return repeats_have(results, &pair->sides[OLD], row_has_faults) ? CHANGE_UNSURE : CHANGE_WORSE;
+    return repeats_failure(&pair->sides[NEW]) ? CHANGE_UNSURE : CHANGE_UNMEASURED;
+}
+
 enum change_kind pair_kind(const struct comparison *comparison, const struct point_pair *pair)
 {
     const struct change *changes = pair_changes(comparison, pair);
-    enum change_kind kind = CHANGE_UNKNOWN;
 
-    if (pair_has_broken(pair))
+    if (pair_has_broken(pair) || pair->has_changed_host)
         return CHANGE_WORSE;
     if (!repeats_is_measured(&pair->sides[NEW]))
-        return CHANGE_UNKNOWN;
-    if (!repeats_is_measured(&pair->sides[OLD])) {
-        const bool was_interrupted = repeats_failure(&pair->sides[OLD])->status == STATUS_INTERRUPTED;
+        return CHANGE_UNMEASURED;
 
-        return was_interrupted ? CHANGE_UNKNOWN : CHANGE_BETTER;
-    }
+    enum change_kind kind = fault_kind(comparison->results, pair);
+
+    if (!repeats_is_measured(&pair->sides[OLD]) && kind == CHANGE_UNMEASURED)
+        return repeats_failure(&pair->sides[OLD])->status == STATUS_INTERRUPTED ? CHANGE_UNMEASURED
+                                                                                : CHANGE_BETTER;
     for (size_t i = 0; i < comparison->options->judged_count; i++)
         if (changes[i].kind > kind)
             kind = changes[i].kind;
@@ -101,8 +112,8 @@ static void add_collapsed_repeat(struct name *text, const struct results *result
                                  const struct point_pair *pair)
 {
     const enum figure figure = rate_figure(repeats_point(results, &pair->sides[OLD]));
-    const struct estimate old = repeats_estimate(results, &pair->sides[OLD], figure);
-    const struct estimate new = repeats_estimate(results, &pair->sides[NEW], figure);
+    const struct range old = repeats_range(results, &pair->sides[OLD], figure);
+    const struct range new = repeats_range(results, &pair->sides[NEW], figure);
 
     if (new.low < old.low / 2 && new.low < new.median / 2)
         text_append(text->text, sizeof text->text, "; slowest repeat %s",
@@ -111,7 +122,8 @@ static void add_collapsed_repeat(struct name *text, const struct results *result
 
 static struct name figures_text(const struct comparison *comparison, const struct point_pair *pair)
 {
-    static const char *const words[] = {"no figures", "same", "within noise", "better", "REGRESSION"};
+    static const char *const words[] = {"no figures", "same",        "within noise",
+                                        "better",     "cannot tell", "REGRESSION"};
     const struct change *changes = pair_changes(comparison, pair);
     const enum change_kind kind = pair_kind(comparison, pair);
     const struct name settings_text = changed_settings(comparison->results, pair);
@@ -120,6 +132,10 @@ static struct name figures_text(const struct comparison *comparison, const struc
     for (size_t i = 0; i < comparison->options->judged_count; i++)
         if (kind > CHANGE_SAME && changes[i].kind == kind)
             name_add(&which, figures[changes[i].figure].name);
+    if (fault_kind(comparison->results, pair) != CHANGE_UNMEASURED)
+        name_add(&which, repeats_failure(&pair->sides[NEW])
+                             ? "a repeat was not measured"
+                             : "it has lost messages, rejects, link errors or many retransmissions");
     name_add(&text, words[kind]);
     if (*which.text)
         text_append(text.text, sizeof text.text, ": %s", which.text);
@@ -154,13 +170,115 @@ static void count_pair(struct comparison *comparison, const struct point_pair *p
 
     if (!pair_is_matched(pair)) {
         comparison->missing += pair->sides[OLD].count > 0;
+        comparison->only_new += pair->sides[NEW].count > 0;
         return;
     }
     const enum change_kind kind = pair_kind(comparison, pair);
     comparison->matched++;
     comparison->counts[kind]++;
-    comparison->unrepeated += first->kind != CHANGE_UNKNOWN && isnan(first->p_value);
-    comparison->missing += kind == CHANGE_UNKNOWN && repeats_is_measured(&pair->sides[OLD]);
+    comparison->unrepeated += first->kind != CHANGE_UNMEASURED && isnan(first->p_value);
+    comparison->missing += kind == CHANGE_UNMEASURED && repeats_is_measured(&pair->sides[OLD]);
+}
+
+/* Of the figure by which a mesh is judged. NAN for another kind of pair, and for one that a host explains. */
+static double path_loss_pct(const struct comparison *comparison, const struct point_pair *pair,
+                            bool *is_worse)
+{
+    const struct change *change = pair_changes(comparison, pair);
+
+    *is_worse = false;
+    if (!pair_is_matched(pair) || !csv_row_is_mesh(pair->sides[NEW].rows) || pair->has_changed_host)
+        return NAN;
+    for (size_t i = 0; i < comparison->options->judged_count; i++)
+        if (pair_changes(comparison, pair)[i].figure ==
+            mesh_figure(repeats_point(comparison->results, &pair->sides[NEW])))
+            change = &pair_changes(comparison, pair)[i];
+    *is_worse = change_loss_pct(change) > tolerance_of(comparison->options, change->figure);
+    return change_loss_pct(change);
+}
+
+/* Counts the paths of each host, by the id of its name, and returns the counts of all paths. */
+static struct changed_host tally_hosts(const struct comparison *comparison, struct changed_host *hosts)
+{
+    struct changed_host all = {0};
+
+    memset(hosts, 0, comparison->results->texts.entries.count * sizeof *hosts);
+    for (const struct point_pair *pair = comparison->pairs.items;
+         pair < comparison->pairs.items + comparison->pairs.count; pair++) {
+        bool is_worse;
+        const double loss = path_loss_pct(comparison, pair, &is_worse);
+
+        if (isnan(loss))
+            continue;
+
+        const uint32_t *names = place_of(comparison->results, pair->sides[NEW].rows)->parts;
+
+        all.paths++;
+        all.worse += is_worse;
+        for (enum place_part end = PLACE_CLIENT;
+             end <= PLACE_SERVER && names[PLACE_CLIENT] != names[PLACE_SERVER]; end++) {
+            hosts[names[end]].name = names[end];
+            hosts[names[end]].paths++;
+            hosts[names[end]].worse += is_worse;
+            hosts[names[end]].mean_loss_pct += is_worse ? loss : 0;
+        }
+    }
+    return all;
+}
+
+/* Nearly all its paths are worse, and by the share among the other paths that is no chance. So it needs no
+ * repeats. */
+static bool stands_out(const struct changed_host *host, const struct changed_host *all, size_t host_count)
+{
+    const double others =
+        ((double)(all->worse - host->worse) + 0.5) / ((double)(all->paths - host->paths) + 1);
+    const double paths = (double)host->paths, worse = (double)host->worse;
+    const double ways = lgamma(paths + 1) - lgamma(worse + 1) - lgamma(paths - worse + 1);
+
+    return worse >= 0.75 * paths && others < 0.5 &&
+           exp(ways + worse * log(others)) * (double)host_count < 0.005;
+}
+
+static bool find_changed_hosts(struct comparison *comparison)
+{
+    const size_t count = comparison->results->texts.entries.count;
+    struct changed_host *hosts = calloc(count, sizeof *hosts);
+
+    while (hosts && comparison->host_count < MAX_CHANGED_HOSTS) {
+        const struct changed_host all = tally_hosts(comparison, hosts), *worst = hosts;
+        size_t host_count = 0;
+
+        for (const struct changed_host *host = hosts; host < hosts + count; host++) {
+            host_count += host->paths > 0;
+            worst = host->worse > worst->worse ? host : worst;
+        }
+        if (!worst->worse || !stands_out(worst, &all, host_count))
+            break;
+        comparison->hosts[comparison->host_count] = *worst;
+        comparison->hosts[comparison->host_count++].mean_loss_pct /= (double)worst->worse;
+        for (struct point_pair *pair = comparison->pairs.items;
+             pair < comparison->pairs.items + comparison->pairs.count; pair++) {
+            const uint32_t *names = place_of(comparison->results, pair_either(pair)->rows)->parts;
+            bool is_worse;
+
+            path_loss_pct(comparison, pair, &is_worse);
+            pair->has_changed_host |=
+                is_worse && (names[PLACE_CLIENT] == worst->name || names[PLACE_SERVER] == worst->name);
+        }
+    }
+    const bool had_memory = hosts != NULL;
+
+    free(hosts);
+    return had_memory;
+}
+
+struct name changed_host_text(const struct comparison *comparison, const struct changed_host *host)
+{
+    struct name text = {""};
+
+    text_append(text.text, sizeof text.text, "%s is worse on %zu of its %zu paths, by %.1f%% on average",
+                text_of(comparison->results, host->name), host->worse, host->paths, host->mean_loss_pct);
+    return text;
 }
 
 bool comparison_build(struct comparison *comparison, const struct results *results,
@@ -169,8 +287,8 @@ bool comparison_build(struct comparison *comparison, const struct results *resul
     *comparison = (struct comparison){.results = results, .options = options};
     if (!pair_up(results, sets, &comparison->pairs, &comparison->naming_parts))
         return false;
-    comparison->changes = judge_changes(results, &comparison->pairs, options);
-    if (!comparison->changes)
+    comparison->changes = judge_changes(results, &comparison->pairs, options, &comparison->visible_pct);
+    if (!comparison->changes || !find_changed_hosts(comparison))
         return false;
     for (size_t i = 0; i < comparison->pairs.count; i++)
         count_pair(comparison, &comparison->pairs.items[i]);
@@ -202,8 +320,10 @@ struct name comparison_summary(const struct comparison *comparison)
         text_append(text.text, sizeof text.text, " (%s)", own.text);
     text_append(text.text, sizeof text.text, ": %zu regressed, %zu better, %zu within noise, %zu same",
                 counts[CHANGE_WORSE], counts[CHANGE_BETTER], counts[CHANGE_NOISE], counts[CHANGE_SAME]);
-    if (counts[CHANGE_UNKNOWN])
-        text_append(text.text, sizeof text.text, ", %zu not measured", counts[CHANGE_UNKNOWN]);
+    if (counts[CHANGE_UNSURE])
+        text_append(text.text, sizeof text.text, ", %zu undecided", counts[CHANGE_UNSURE]);
+    if (counts[CHANGE_UNMEASURED])
+        text_append(text.text, sizeof text.text, ", %zu not measured", counts[CHANGE_UNMEASURED]);
     text_append(text.text, sizeof text.text, ".");
     return text;
 }

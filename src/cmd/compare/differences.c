@@ -1,8 +1,8 @@
 #include "cmd/compare/differences.h"
 
-#include "cmd/csv_read/details.h"
-#include "cmd/csv_read/figure.h"
-#include "cmd/csv_read/number.h"
+#include "results/figures.h"
+#include "results/io/cell_text.h"
+#include "results/store.h"
 
 #include <math.h>
 #include <string.h>
@@ -92,6 +92,9 @@ static void add_line(struct differences *differences, const struct comparison *c
     else if (found->count < comparison->matched)
         text_append(text.text, sizeof text.text, " (%zu of %zu points)", found->count, comparison->matched);
     text_clean(text.text);
+    for (size_t i = 0; i < differences->count; i++)
+        if (!strcmp(differences->lines[i].text, text.text))
+            return;
     if (differences->count < MAX_DIFFERENCES)
         differences->lines[differences->count++] = text;
 }
@@ -114,33 +117,56 @@ static bool is_same_text(const char *old, const char *new)
     return number_read(old, &before) && number_read(new, &after) && before.value == after.value;
 }
 
+/* A fact of one end. In a mesh, a host is the client of some paths and the server of others. */
+struct fact {
+    size_t offset;
+    size_t owner; /* the column that names its host, or 0 */
+    size_t like;  /* the column whose title it takes once the host is named, or 0 */
+};
+
 static void add_detail(struct differences *differences, const struct comparison *comparison,
-                       const char *title, size_t offset)
+                       const struct fact *fact)
 {
     const struct results *results = comparison->results;
     struct difference found = {0};
-    uint32_t old = NO_TEXT, new = NO_TEXT;
+    uint32_t old = NO_TEXT, new = NO_TEXT, owner = NO_TEXT;
 
     for (size_t i = 0; i < comparison->pairs.count; i++) {
         const struct point_pair *pair = &comparison->pairs.items[i];
 
         if (!has_figures(pair))
             continue;
-        const uint32_t before = side_detail(results, pair, OLD, offset);
-        const uint32_t after = side_detail(results, pair, NEW, offset);
+        const uint32_t before = side_detail(results, pair, OLD, fact->offset);
+        const uint32_t after = side_detail(results, pair, NEW, fact->offset);
+        const uint32_t host = fact->owner ? side_detail(results, pair, NEW, fact->owner) : NO_TEXT;
         if (before == after || is_same_text(text_of(results, before), text_of(results, after)))
+            continue;
+        /* An earlier version did not record it. */
+        if (fact->like && (before == NO_TEXT || after == NO_TEXT))
             continue;
         if (!found.count) {
             found.example = pair;
             old = before;
             new = after;
+            owner = host;
         }
+        owner = owner == host ? owner : NO_TEXT;
         found.has_others |= before != old || after != new;
         found.count++;
     }
-    if (found.count)
-        add_line(differences, comparison, change_text(title, text_of(results, old), text_of(results, new)),
-                 &found);
+    if (!found.count)
+        return;
+
+    const bool names_host = owner != NO_TEXT && found.count < comparison->matched;
+    struct name text =
+        change_text(axis_title(column_at(names_host && fact->like ? fact->like : fact->offset)).text,
+                    text_of(results, old), text_of(results, new));
+
+    if (names_host) {
+        text_append(text.text, sizeof text.text, " on %s", text_of(results, owner));
+        found.count = comparison->matched;
+    }
+    add_line(differences, comparison, text, &found);
 }
 
 static void add_setting(struct differences *differences, const struct comparison *comparison,
@@ -220,15 +246,28 @@ static void add_figure(struct differences *differences, const struct comparison 
 
 void list_differences(const struct comparison *comparison, struct differences *differences)
 {
-    static const size_t details[] = {DETAIL(version),    DETAIL(kernel), DETAIL(firmware),
-                                     DETAIL(link),       DETAIL(client), DETAIL(server),
-                                     DETAIL(device),     DETAIL(gpu),    DETAIL(server_device),
-                                     DETAIL(server_gpu), DETAIL(mmap),   DETAIL(server_mmap)};
+    static const struct fact facts[] = {
+        {.offset = DETAIL(version), .owner = DETAIL(client)},
+        {.offset = DETAIL(kernel), .owner = DETAIL(client)},
+        {.offset = DETAIL(firmware), .owner = DETAIL(client)},
+        {.offset = DETAIL(server_version), .owner = DETAIL(server), .like = DETAIL(version)},
+        {.offset = DETAIL(server_kernel), .owner = DETAIL(server), .like = DETAIL(kernel)},
+        {.offset = DETAIL(server_firmware), .owner = DETAIL(server), .like = DETAIL(firmware)},
+        {.offset = DETAIL(link)},
+        {.offset = DETAIL(client)},
+        {.offset = DETAIL(server)},
+        {.offset = DETAIL(device)},
+        {.offset = DETAIL(gpu)},
+        {.offset = DETAIL(server_device)},
+        {.offset = DETAIL(server_gpu)},
+        {.offset = DETAIL(mmap)},
+        {.offset = DETAIL(server_mmap)},
+    };
     const struct axes automatic = axes_automatic();
 
     differences->count = 0;
-    for (size_t i = 0; i < COUNT_OF(details); i++)
-        add_detail(differences, comparison, axis_title(column_at(details[i])).text, details[i]);
+    for (size_t i = 0; i < COUNT_OF(facts); i++)
+        add_detail(differences, comparison, &facts[i]);
     for (size_t i = 0; i < automatic.count; i++)
         add_setting(differences, comparison, automatic.at[i]);
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {

@@ -9,9 +9,8 @@ enum { FEWEST_POINTS = 10, MOST_TYPICAL_FREEDOM = 30, ATYPICAL_RATIO = 10 };
 /* Of logarithms, so 0.1%. Repeats in the same histogram bucket are equal, but not free of noise. */
 #define LEAST_VARIANCE 1e-6
 
-struct trimmed_mean trimmed_mean_of(const double *values, size_t count)
+struct trimmed_mean trimmed_mean_of(const double *values, size_t count, size_t cut)
 {
-    const size_t cut = count / 5;
     const double kept = (double)(count - 2 * cut);
     const double low = values[cut], high = values[count - 1 - cut];
     double sum = 0, squares = 0;
@@ -87,39 +86,12 @@ struct noise noise_typical(const struct noise_survey *survey)
     return (struct noise){(float)exp(mean + log_bias(high)), (float)high};
 }
 
-/* The regularized incomplete beta function, by its continued fraction (DLMF 8.17.22). */
-static double incomplete_beta(double x, double a, double b)
+struct noise noise_moderated(struct noise own, struct noise typical)
 {
-    double fraction = 1;
-
-    for (int m = 40; m > 0; m--) {
-        const double k = m - 1;
-        const double even = m * (b - m) * x / ((a + 2 * m - 1) * (a + 2 * m));
-        const double odd = -(a + k) * (a + b + k) * x / ((a + 2 * k) * (a + 2 * k + 1));
-
-        fraction = 1 + odd / (1 + even / fraction);
-    }
-    return exp(lgamma(a + b) - lgamma(a) - lgamma(b) + a * log(x) + b * log1p(-x)) / (a * fraction);
-}
-
-static double student_p_value(double t_squared, double freedom)
-{
-    const double x = freedom / (freedom + t_squared);
-
-    /* The fraction converges quickly only on one side of the distribution's mean. */
-    if (t_squared > 3)
-        return incomplete_beta(x, freedom / 2, 0.5);
-    return 1 - incomplete_beta(1 - x, 0.5, freedom / 2);
-}
-
-double noise_p_value(double difference, double weight, struct noise own, struct noise typical)
-{
-    if (own.freedom == 0)
-        return 1;
     /* A point that is far noisier than the others learns nothing from them. */
-    const bool is_atypical = own.variance > ATYPICAL_RATIO * typical.variance;
-    const struct noise noise = is_atypical ? own : noise_pooled(own, typical);
-    return student_p_value(difference * difference / (weight * noise.variance), noise.freedom);
+    if (own.freedom == 0 || own.variance > ATYPICAL_RATIO * typical.variance)
+        return own;
+    return noise_pooled(own, typical);
 }
 
 double holm_bound(double *p_values, size_t count, double level)

@@ -9,14 +9,15 @@ struct noise {
     float variance, freedom;
 };
 
-/* The mean of the values without their lowest and highest fifth. Its variance is noise.variance / kept. */
+/* The mean of the values without so many of the lowest and of the highest. Its variance is noise.variance /
+ * kept. */
 struct trimmed_mean {
     double mean, kept;
     struct noise noise;
 };
 
 /* The values must be sorted, and there must be at least one. */
-struct trimmed_mean trimmed_mean_of(const double *values, size_t count);
+struct trimmed_mean trimmed_mean_of(const double *values, size_t count, size_t cut);
 
 struct noise noise_pooled(struct noise a, struct noise b);
 
@@ -30,8 +31,8 @@ void noise_survey_add(struct noise_survey *survey, struct noise noise);
 /* It has fewer degrees of freedom the more the points differ, and none if there are few points. */
 struct noise noise_typical(const struct noise_survey *survey);
 
-/* The two-sided p-value of a difference whose variance is weight times that of the noise. */
-double noise_p_value(double difference, double weight, struct noise own, struct noise typical);
+/* What a point's noise is taken to be, given that of the others. */
+struct noise noise_moderated(struct noise own, struct noise typical);
 
 /* Sorts the p-values. Returns the largest that is significant at that level for all together, or -1. */
 double holm_bound(double *p_values, size_t count, double level);

@@ -1,6 +1,6 @@
 #include "cmd/compare/options.h"
 
-#include "cmd/csv_read/figure.h"
+#include "results/figures.h"
 #include "util/units.h"
 
 #include <math.h>
@@ -39,16 +39,6 @@ static bool parse_figure(const char *option, const char *name, enum figure *foun
     return fail(error, "--%s: there is no figure '%.40s'; the figures are%s", option, name, known);
 }
 
-/* Takes the next item of a list with commas. *list is NULL after the last. */
-static struct phrase next_item(const char **list)
-{
-    const size_t length = strcspn(*list, ",");
-    struct phrase item = phrase("%.*s", (int)length, *list);
-
-    *list = (*list)[length] ? *list + length + 1 : NULL;
-    return phrase("%s", text_trim(item.text));
-}
-
 static bool is_listed(const struct compare_options *options, enum figure figure)
 {
     for (size_t i = 0; i < options->judged_count; i++)
@@ -65,7 +55,7 @@ bool compare_parse_figures(const char *list, struct compare_options *options, st
     while (list) {
         enum figure figure;
 
-        if (!parse_figure("figures", next_item(&list).text, &figure, error))
+        if (!parse_figure("figures", text_take_item(&list).text, &figure, error))
             return false;
         if (is_listed(options, figure))
             continue;
@@ -89,7 +79,7 @@ bool compare_parse_tolerance(const char *list, struct compare_options *options, 
 {
     for (const char *rest = list; rest;) {
         const bool is_first = rest == list;
-        struct phrase item = next_item(&rest);
+        struct phrase item = text_take_item(&rest);
         char *equals = strchr(item.text, '=');
         double *percent = &options->tolerance_pct;
         enum figure figure;
@@ -100,6 +90,7 @@ bool compare_parse_tolerance(const char *list, struct compare_options *options, 
                 return false;
             percent = &options->figure_tolerance_pct[figure];
         }
+        options->tolerance_given = true;
         /* A bare number after a comma is more likely the decimals of the one before it. */
         if ((!equals && !is_first) || !parse_percent(equals ? equals + 1 : item.text, percent))
             return fail(error, "--tolerance takes a percentage, such as 2.5, p99=20 or 3,p99=20; not '%.80s'",

@@ -12,7 +12,9 @@ struct compare_options {
     enum figure judged[MAX_JUDGED];
     size_t judged_count;
     bool figures_given; /* else the first judged figure is each point's rate_figure() */
-    bool strict;
+    bool tolerance_given;
+    bool strict, quiet;
+    const char *json; /* or NULL */
 };
 
 struct compare_options compare_defaults(void);

@@ -110,7 +110,8 @@ static bool match_by(struct matcher *matcher, const struct match_rule *rule, con
         const size_t old = index_find(&index[OLD], &identity);
         if (old == SIZE_MAX || (rule->reuses_old && index_find(&index[NEW], &identity) != next))
             continue;
-        const struct point_pair pair = {{matcher->sets[OLD].items[old], matcher->sets[NEW].items[next]}};
+        const struct point_pair pair = {
+            .sides = {matcher->sets[OLD].items[old], matcher->sets[NEW].items[next]}};
         if (!rule_allows(matcher, rule, &pair))
             continue;
         if (!list_add(matcher->pairs, pair))

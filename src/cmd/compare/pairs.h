@@ -2,13 +2,14 @@
 #ifndef CMD_COMPARE_PAIRS_H
 #define CMD_COMPARE_PAIRS_H
 
-#include "cmd/csv_read/places.h"
+#include "results/match.h"
 
 enum { OLD, NEW };
 
 /* The count is 0 on a side that lacks the point. Several pairs may have the same old side. */
 struct point_pair {
     struct repeat_set sides[2];
+    bool has_changed_host; /* which explains why it is worse */
 };
 
 typedef LIST(struct point_pair) pair_list;

@@ -9,7 +9,6 @@ librdmabench_a_SOURCES += \
 	src/cmd/mesh/gather.h \
 	src/cmd/mesh/groups.c \
 	src/cmd/mesh/groups.h \
-	src/cmd/mesh/hash.h \
 	src/cmd/mesh/job.c \
 	src/cmd/mesh/job.h \
 	src/cmd/mesh/launcher.c \
@@ -23,8 +22,6 @@ librdmabench_a_SOURCES += \
 	src/cmd/mesh/rank_port.h \
 	src/cmd/mesh/ranks.c \
 	src/cmd/mesh/ranks.h \
-	src/cmd/mesh/row_batch.c \
-	src/cmd/mesh/row_batch.h \
 	src/cmd/mesh/schedule.c \
 	src/cmd/mesh/schedule.h \
 	src/cmd/mesh/setup.c \

@@ -36,7 +36,7 @@ static bool collect(struct mesh *mesh, const struct buffer *own, int64_t deadlin
         text_append(error->text, sizeof error->text, " (and %zu more)", missing - 1);
     if (error->status != STATUS_OK)
         return false;
-    if (mesh->collector->files.error.status != STATUS_OK)
+    if (!recorder_can_write(&mesh->collector->recorder))
         return fail(error, "no more rows can be written");
     return true;
 }

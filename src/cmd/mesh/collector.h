@@ -6,7 +6,9 @@
 
 #include "cmd/mesh/ranks.h"
 #include "cmd/mesh/schedule.h"
-#include "results/exit_status.h"
+#include "results/io/row_wire.h"
+#include "results/recorder.h"
+#include "session/parts.h"
 
 /* One sender of an incast. */
 struct incast_share {
@@ -19,8 +21,8 @@ struct incast_share {
 struct collector {
     const struct mesh_request *request;
     struct rank_table *ranks;
-    struct files files;
-    struct exit_status exit_status;
+    struct recorder recorder; /* set its `planned` to the paths of all points before the first row */
+    struct test_sweep test;   /* the request's, with --tolerance among its thresholds */
     struct message_counts notes;
     FILE *out;
 
@@ -28,7 +30,7 @@ struct collector {
     struct mesh_schedule schedule;
     struct point point;
     int64_t point_number;
-    struct mesh_path *paths;
+    LIST(struct mesh_path) paths;
     struct mesh_map map; /* of those paths */
     size_t statuses[STATUS_FAILED + 1];
     bool has_figures; /* from then on, map.point has the settings that were in force */
@@ -36,7 +38,9 @@ struct collector {
     struct incast_share *shares;
     size_t share_count;
     struct counters receiver_counters;
-    struct histogram merged_histogram, path_histogram;
+    LIST(struct counters) incast_counters;            /* for each rank, by side, over all repeats */
+    struct histogram merged[1 + MAX_PARTS], received; /* of all paths: for the point, and for each class */
+    bool lacks_memory;
 };
 
 /* NULL on failure, which is wrong usage. */
@@ -48,8 +52,17 @@ enum exit_code collector_close(struct collector *collector);
 
 bool collector_begin_point(struct collector *collector, const struct mesh_schedule *schedule,
                            const struct point *point, struct error *error);
+
+/* A row that the rank, as a client, has measured, or that says why it could not. It needs its repeat. */
+bool collector_add_row(struct collector *collector, uint32_t rank, struct path_row *entry,
+                       struct error *error);
+
+/* The same for rows in their wire form. */
 bool collector_add_batch(struct collector *collector, uint32_t rank, struct bytes entries,
                          struct error *error);
+
+/* Once the paths that have given rows so far have had all their repeats. */
+void collector_end_paths(struct collector *collector);
 
 /* Also for a point that was cut short. */
 bool collector_end_point(struct collector *collector, struct error *error);

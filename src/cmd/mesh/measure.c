@@ -49,6 +49,8 @@ static bool run_step(struct mesh *mesh, const struct point *point, const uint32_
         if (ok)
             ok = mesh_barrier(mesh, &batch, step.due, error);
     }
+    if (mesh->collector)
+        collector_end_paths(mesh->collector);
     step_close(&step);
     buffer_free(&batch);
     return ok;
@@ -83,6 +85,7 @@ static void announce(struct mesh *mesh)
 
         schedule = schedule_for_point(mesh, &point);
         const double runs = (double)schedule_steps(&schedule) * (double)test->repeat;
+        mesh->collector->recorder.planned += (int64_t)schedule_paths(&schedule);
         mesh->total_runs += runs;
         time += runs * (double)point_planned_time(&point);
     }

@@ -36,15 +36,11 @@ static enum exit_code finish(struct mesh *mesh)
     return mesh->job.rank ? EXIT_DONE : EXIT_USAGE;
 }
 
-static bool files_hold_rows(const struct files *files)
-{
-    return (files->csv.path || files->json.path) && files->error.status == STATUS_OK;
-}
-
 static void save_and_print_cause(struct mesh *mesh, const struct error *cause)
 {
     const bool was_interrupted = cause->status == STATUS_INTERRUPTED;
-    const bool has_saved = mesh->collector && files_hold_rows(&mesh->collector->files);
+    const bool has_saved = mesh->collector && (mesh->request->files.csv || mesh->request->files.json) &&
+                           recorder_can_write(&mesh->collector->recorder);
 
     if (mesh->collector)
         collector_close(mesh->collector);

@@ -2,14 +2,14 @@
 #ifndef CMD_MESH_MESH_H
 #define CMD_MESH_MESH_H
 
+#include "config/test_sweep.h"
 #include "launch/launch.h"
 #include "results/io/files.h"
 #include "run/rails.h"
-#include "run/test_sweep.h"
 
 /* The options that mesh adds to those of bw and lat. UNSET or NAN where an option was not given. */
 struct mesh_options {
-    int64_t pattern, test, receiver, barrier_timeout;
+    int64_t pattern, test, receiver, barrier_timeout, rounds;
     double tolerance;   /* percent */
     const char *groups; /* a file that rank 0 reads, or NULL */
 };
@@ -20,6 +20,7 @@ struct mesh_request {
     struct net_options net; /* its lists have an item for each local rank */
     struct file_names files;
     struct launch_options launch;
+    bool quiet;
 };
 
 extern const char *const mesh_test_names[];

@@ -3,11 +3,11 @@
 #include "cmd/mesh/state.h"
 
 #include "cmd/mesh/groups.h"
-#include "cmd/mesh/hash.h"
-#include "cmd/mesh/row_batch.h"
 #include "config.h"
+#include "results/io/row_wire.h"
 #include "results/thresholds.h"
 #include "util/clock.h"
+#include "util/hash.h"
 #include "util/wait.h"
 #include "verbs/port.h"
 
@@ -21,7 +21,7 @@ enum { MESH_REVISION = 3 };
 /* Two builds can share a job only if this is equal. The version alone is not enough: builds share it. */
 static int64_t build_hash(void)
 {
-    uint64_t hash = hash_number(row_batch_format(), MESH_REVISION);
+    uint64_t hash = hash_number(row_wire_format(), MESH_REVISION);
 
     hash = hash_text(hash, PACKAGE_VERSION);
     hash = hash_words(hash, mesh_pattern_names);

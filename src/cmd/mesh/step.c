@@ -1,9 +1,7 @@
 #include "cmd/mesh/step.h"
 
 #include "cmd/mesh/barrier.h"
-#include "cmd/mesh/row_batch.h"
-#include "results/repeats.h"
-#include "results/thresholds.h"
+#include "results/io/row_wire.h"
 #include "util/clock.h"
 #include "util/wait.h"
 
@@ -14,8 +12,6 @@ struct peer_path {
     uint32_t server;
     struct rank_addr addr;
     struct path path;
-    struct summary summary;
-    struct counters counters[2]; /* by side, over all repeats */
 };
 
 static bool peer_open(struct peer_path *peer, const struct mesh *mesh, struct error *error)
@@ -23,8 +19,6 @@ static bool peer_open(struct peer_path *peer, const struct mesh *mesh, struct er
     const struct rank_port *own = &mesh->port;
     struct client *client = &peer->path.client;
 
-    if (!summary_open(&peer->summary, (size_t)mesh->request->test->repeat, error))
-        return false;
     if (!rank_addr_get(&mesh->job, peer->server, &peer->addr, error))
         return false;
     if (own->fault.status != STATUS_OK)
@@ -39,8 +33,6 @@ static bool peer_open(struct peer_path *peer, const struct mesh *mesh, struct er
                                       .timeout = own->timeout};
     client->places[SIDE_CLIENT] = rank_port_placement(own);
     client->places[SIDE_SERVER] = (struct placement){.device = "", .cpus = "", .gpu = "", .gid_index = UNSET};
-    peer->counters[SIDE_CLIENT] = counters_unknown();
-    peer->counters[SIDE_SERVER] = counters_unknown();
     return true;
 }
 
@@ -66,57 +58,44 @@ void step_close(struct mesh_step *step)
 {
     for (uint32_t i = 0; i < step->count; i++) {
         client_close(&step->peers[i].path.client);
-        summary_close(&step->peers[i].summary);
     }
     free(step->peers);
     free(step->paths);
 }
 
-static void add_last_repeat(const struct mesh_request *request, struct peer_path *peer,
-                            struct path_row *entry, struct buffer *batch)
+static void add_row(void *context, struct path *path, struct result *result)
 {
-    struct buffer buckets = {0};
+    struct mesh_step *step = context;
+    const struct file_names *files = &step->mesh->request->files;
+    const struct peer_path *peer = step->peers;
+    const bool wants_histogram =
+        (files->histogram || files->prom) && result->row.kind != KIND_QP && result->row.kind != KIND_INTERVAL;
 
-    if (request->test->repeat > 1) {
-        row_batch_add(batch, entry);
-        summary_finish(&peer->summary);
-        thresholds_judge_summary(request->test, &peer->summary);
-        entry->row = peer->summary.row;
-        entry->is_run = false;
-    }
-    if (request->files.histogram || request->files.prom)
-        buckets_encode(&buckets, &peer->summary.histogram);
-    entry->is_summary = true;
-    entry->buckets = buffer_bytes(&buckets);
-    row_batch_add(batch, entry);
-    batch->failed |= buckets.failed;
-    buffer_free(&buckets);
-}
+    while (&peer->path != path)
+        peer++;
 
-static void add_repeat(const struct mesh_request *request, struct peer_path *peer, int64_t repeat,
-                       struct buffer *batch)
-{
-    struct path_row entry = {.server = peer->server, .is_run = true, .row = peer->path.result.row};
+    struct path_row entry = {
+        .server = peer->server, .row = result->row, .histogram = wants_histogram ? &result->histogram : NULL};
 
-    entry.row.repeat = repeat;
-    thresholds_judge_row(request->test, &entry.row);
-    summary_add(&peer->summary, &entry.row, &peer->path.result.histogram);
-    for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
-        counters_add(&peer->counters[side], &peer->path.measured.sides[side].counters);
-        entry.counters[side] = peer->counters[side];
-    }
-    if (repeat < request->test->repeat)
-        row_batch_add(batch, &entry);
-    else
-        add_last_repeat(request, peer, &entry, batch);
+    entry.row.repeat = step->repeat;
+    for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++)
+        entry.counters[side] = result->measured->sides[side].counters;
+    row_wire_add(step->batch, &entry);
 }
 
 bool step_run(struct mesh_step *step, int64_t repeat, struct buffer *batch, struct error *error)
 {
     const int64_t warmup_ends = now_ns() + max64(step->point->warmup, 0);
-    struct path_group group = {.paths = step->paths, .count = step->count, .point = step->point};
+    struct path_group group = {.paths = step->paths,
+                               .count = step->count,
+                               .point = step->point,
+                               .options.interval = max64(step->mesh->request->test->interval, 0),
+                               .on_row = add_row,
+                               .context = step};
     int64_t stop_at = NEVER;
 
+    step->repeat = repeat;
+    step->batch = batch;
     paths_prepare(&group);
     const bool all_ready = mesh_barrier(step->mesh, &(struct buffer){0}, warmup_ends, error);
 
@@ -131,7 +110,7 @@ bool step_run(struct mesh_step *step, int64_t repeat, struct buffer *batch, stru
 
         if (all_ready && path->measured.ended_early && row_has_traffic(&path->result.row))
             row_add_note(&path->result.row, "ended before --iters was reached, at half of --barrier-timeout");
-        add_repeat(step->mesh->request, &step->peers[i], repeat, batch);
+        add_row(step, path, &path->result);
     }
     return all_ready;
 }

@@ -13,7 +13,9 @@ struct mesh_step {
     struct peer_path *peers;
     uint32_t count;
     struct path **paths; /* paths[i] is that of peers[i] */
-    int64_t due;         /* when the latest run should end */
+    int64_t repeat;
+    struct buffer *batch;
+    int64_t due; /* when the latest run should end */
 };
 
 /* Fill in the first two members. Close it even on failure. */

@@ -15,8 +15,6 @@ librdmabench_a_SOURCES += \
 	src/cmd/report/mesh_map.h \
 	src/cmd/report/plot.c \
 	src/cmd/report/plot.h \
-	src/cmd/report/ranking.c \
-	src/cmd/report/ranking.h \
 	src/cmd/report/report.c \
 	src/cmd/report/report.h \
 	src/cmd/report/scale.c \
@@ -25,9 +23,6 @@ librdmabench_a_SOURCES += \
 	src/cmd/report/section.h \
 	src/cmd/report/setup.c \
 	src/cmd/report/setup.h \
-	src/cmd/report/style.c \
-	src/cmd/report/style.h \
 	src/cmd/report/tables.c \
 	src/cmd/report/tables.h \
-	src/cmd/report/timeline.c \
-	src/cmd/report/verdict.c
+	src/cmd/report/timeline.c

@@ -1,9 +1,9 @@
 #include "cmd/report/answers.h"
 
-#include "cmd/csv_read/details.h"
 #include "cmd/report/html.h"
 #include "cmd/report/mesh_map.h"
 #include "results/conclude/conclude.h"
+#include "results/store.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -11,23 +11,84 @@
 
 enum { MAX_ANSWERS = 24 };
 
-void put_answer(const struct report_section *section, const char *subject, const char *text, bool is_alarm,
-                FILE *out)
+static void put_box(const char *heading, const char *text, bool is_alarm, FILE *out)
 {
     const size_t first_line = strcspn(text, "\n");
-    struct name heading = section_title(section);
     char lead[4 * ERROR_SIZE] = "";
 
-    name_add(&heading, subject);
-    text_clean(heading.text);
     text_append(lead, sizeof lead, "%.*s", (int)first_line, text);
     text_clean(lead);
     fprintf(out, "<div class=\"sheet answer%s\">", is_alarm ? " alarm" : "");
-    html_element(out, "h3", "", heading.text);
+    html_element(out, "h3", "", heading);
     html_element(out, "p", "class=\"lead\"", lead);
     if (text[first_line] && text[first_line + 1])
         html_element(out, "p", "", text + first_line + 1);
     fputs("</div>\n", out);
+}
+
+void put_answer(const struct report_section *section, const char *subject, const char *text, bool is_alarm,
+                FILE *out)
+{
+    struct name heading = section_title(section);
+
+    name_add(&heading, subject);
+    text_clean(heading.text);
+    put_box(heading.text, text, is_alarm, out);
+}
+
+static void add_to_gate(struct page_verdict *verdict, const struct report_section *section,
+                        const struct repeat_set *set)
+{
+    struct name where = {""};
+    struct row row;
+
+    verdict->run_counts[set->rows->run] = true;
+    for (uint32_t i = 0; i < set->count; i++) {
+        csv_row_restore(section->results, &set->rows[i], &row);
+        if (row.verdict > ROW_PASSES && !*where.text) {
+            name_add(&where, section->mesh ? "" : row.sweep);
+            name_add(&where, section_name(section, &section->swept, set).text);
+        }
+        gate_add_row(&verdict->gate, &row, where.text);
+    }
+    gate_settle(&verdict->gate, NULL, NULL);
+}
+
+bool verdict_add_section(struct page_verdict *verdict, const struct report_section *section)
+{
+    if (!verdict->run_counts)
+        verdict->run_counts = calloc(section->results->runs.count, sizeof *verdict->run_counts);
+    for (size_t i = 0; verdict->run_counts && i < section->latest.count; i++)
+        add_to_gate(verdict, section, &section->latest.items[i]);
+    for (size_t i = 0; verdict->run_counts && i < section->intervals.count; i++)
+        add_to_gate(verdict, section, &section->intervals.items[i]);
+    return verdict->run_counts && !verdict->gate.lacks_memory;
+}
+
+void verdict_put(struct page_verdict *verdict, const struct results *results, FILE *out)
+{
+    struct gate *gate = &verdict->gate;
+    char text[(LISTED_MISSES + 3) * sizeof gate->worst->text] = "";
+
+    /* A run was whole or not, whichever of its points were measured again later. */
+    gate->planned = gate->done = 0;
+    for (size_t i = 0; verdict->run_counts && i < results->runs.count; i++)
+        if (verdict->run_counts[i]) {
+            gate->planned += results->runs.items[i].planned;
+            gate->done += min64(results->runs.items[i].done, results->runs.items[i].planned);
+        }
+    free(verdict->run_counts);
+
+    const struct outcome outcome = gate_outcome(gate);
+
+    if (!gate->is_set && !gate->missed && !outcome.is_cut_short)
+        return;
+    text_append(text, sizeof text, "%s\n", outcome.line);
+    for (size_t i = 1; i < gate_listed_misses(gate); i++)
+        text_append(text, sizeof text, "%s\n", gate->worst[i].text);
+    if (gate->missed > LISTED_MISSES)
+        text_append(text, sizeof text, "%zu more missed by less.\n", gate->missed - LISTED_MISSES);
+    put_box("Verdict", text, strncmp(outcome.line, "PASS", strlen("PASS")) != 0, out);
 }
 
 static void put_left_out(size_t count, FILE *out)
@@ -75,7 +136,7 @@ static bool conclude_run(const struct report_section *section, const struct repe
 
         name_add(&subject, answer->title);
         if (*count < MAX_ANSWERS)
-            put_answer(section, subject.text, answer->text, answer->found_fault || !answer->is_decided, out);
+            put_answer(section, subject.text, answer->text, answer->faults.count || !answer->is_decided, out);
         (*count)++;
     }
     answers_free(&answers);
@@ -134,7 +195,9 @@ static bool put_finding(const struct report_section *section, const struct chart
         return false;
     mesh_finding_print(map, &finding, "", lines);
     const bool is_alarm = ftell(lines) > 0;
-    fprintf(lines, "Of %zu paths, %zu are slow and %zu failed.", map->path_count, finding.slow,
+    const bool is_cut_short = run_was_cut_short(&section->results->runs.items[whole.run]);
+    fprintf(lines, "Of %s%zu paths%s, %zu are slow and %zu failed.", is_cut_short ? "the " : "",
+            map->path_count, is_cut_short ? " that were run before the mesh was cut short" : "", finding.slow,
             finding.failed);
     if (!isnan(finding.median))
         fprintf(lines, " The median is %s.", mesh_figure_show(&map->point, finding.median).text);
@@ -142,7 +205,7 @@ static bool put_finding(const struct report_section *section, const struct chart
     whole.rail = whole.peer = NO_TEXT;
     if (ok)
         put_answer(section, section_name(section, &section->split, &(struct repeat_set){&whole, 1}).text,
-                   text, is_alarm, out);
+                   text, is_alarm || is_cut_short, out);
     free(text);
     return ok;
 }

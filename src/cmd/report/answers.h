@@ -3,6 +3,7 @@
 #define CMD_REPORT_ANSWERS_H
 
 #include "cmd/report/section.h"
+#include "results/gate.h"
 
 #include <stdio.h>
 
@@ -11,10 +12,21 @@ void put_answer(const struct report_section *section, const char *subject, const
                 FILE *out);
 
 /* Each puts the answers of its kind that the section has, and is false only when memory runs out. */
-bool answer_verdict(const struct report_section *section, FILE *out);
 bool answer_conclusions(const struct report_section *section, FILE *out);
 bool answer_mesh(const struct report_section *section, FILE *out);
 bool answer_fleet(const struct report_section *section, FILE *out);
 bool answer_two_runs(const struct report_section *section, FILE *out);
+
+/* The page has one verdict, of the latest run of each point. It starts zeroed. */
+struct page_verdict {
+    struct gate gate;
+    bool *run_counts; /* by run: some point has no later one */
+};
+
+/* False when memory runs out. */
+bool verdict_add_section(struct page_verdict *verdict, const struct report_section *section);
+
+/* Also frees it. */
+void verdict_put(struct page_verdict *verdict, const struct results *results, FILE *out);
 
 #endif

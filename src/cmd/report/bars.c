@@ -47,7 +47,7 @@ static void draw_figure(const struct report_section *section, enum figure figure
 
     for (size_t i = 0; i < shown; i++)
         scale.high =
-            fmax(scale.high, repeats_estimate(section->results, shown_set(section, i, shown), figure).high);
+            fmax(scale.high, repeats_range(section->results, shown_set(section, i, shown), figure).high);
     if (scale.high == 0 || html_is_full(out))
         return;
     const double line =

@@ -57,7 +57,7 @@ static void add_series(struct plot *plot, const struct report_section *section, 
         if (x != UNSET)
             curve_add(curve, dot_of(section->results, set, figure, (double)x / divisor));
         else if (plot->x_unit == UNIT_RATE)
-            curve->peak = repeats_estimate(section->results, set, FIGURE_RATE).median;
+            curve->peak = repeats_range(section->results, set, FIGURE_RATE).median;
     }
 }
 

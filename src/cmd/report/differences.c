@@ -1,8 +1,8 @@
 /* The answers that compare: the worst places of a fleet, and what changed between two runs. */
 #include "cmd/compare/differences.h"
 #include "cmd/compare/comparison.h"
-#include "cmd/csv_read/figure.h"
 #include "cmd/report/answers.h"
+#include "results/figures.h"
 
 #include <stdlib.h>
 
@@ -23,7 +23,7 @@ static void describe_place(const struct report_section *section, const struct ra
     else
         text_append(
             text, TEXT_SIZE, "%s, where the median is %s\n",
-            show_value(figures[figure].unit, repeats_estimate(section->results, ranked->set, figure).median)
+            show_value(figures[figure].unit, repeats_range(section->results, ranked->set, figure).median)
                 .text,
             show_value(figures[figure].unit, ranked->usual).text);
 }
@@ -99,11 +99,13 @@ static void describe_changes(const struct comparison *comparison, char *text)
     size_t listed = 0;
 
     text_append(text, TEXT_SIZE, "%s\n", comparison_summary(comparison).text);
+    for (size_t i = 0; i < comparison->host_count; i++)
+        text_append(text, TEXT_SIZE, "%s\n", changed_host_text(comparison, &comparison->hosts[i]).text);
     for (enum change_kind kind = CHANGE_WORSE; kind >= CHANGE_BETTER; kind--)
         for (size_t i = 0; i < comparison->pairs.count && listed < LISTED; i++) {
             const struct point_pair *pair = &comparison->pairs.items[i];
 
-            if (!pair_is_matched(pair) || pair_kind(comparison, pair) != kind)
+            if (!pair_is_matched(pair) || pair_kind(comparison, pair) != kind || pair->has_changed_host)
                 continue;
             const struct change *change = pair_changes(comparison, pair);
             text_append(text, TEXT_SIZE, "%s: %s (%s %s)\n", pair_name(comparison, pair).text,
@@ -111,7 +113,7 @@ static void describe_changes(const struct comparison *comparison, char *text)
                         show_change(change_pct(change)).text);
             listed++;
         }
-    if (listed < comparison->counts[CHANGE_WORSE] + comparison->counts[CHANGE_BETTER])
+    if (listed == LISTED)
         text_append(text, TEXT_SIZE, "rdmabench compare lists the rest.\n");
     list_differences(comparison, &differences);
     for (size_t i = 0; i < differences.count; i++)
@@ -131,7 +133,8 @@ bool answer_two_runs(const struct report_section *section, FILE *out)
         ok = comparison_build(&comparison, section->results, sides, &options);
     if (ok && comparison.matched) {
         describe_changes(&comparison, text);
-        put_answer(section, subject.text, text, comparison.counts[CHANGE_WORSE], out);
+        put_answer(section, subject.text, text,
+                   comparison.counts[CHANGE_WORSE] || comparison.counts[CHANGE_UNSURE], out);
     }
     comparison_free(&comparison);
     free(sides[OLD].items);

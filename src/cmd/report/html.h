@@ -1,10 +1,17 @@
-/* Writes HTML and SVG elements, with all text escaped. */
+/* The frame and style of a page, and text that is safe in it. */
 #ifndef CMD_REPORT_HTML_H
 #define CMD_REPORT_HTML_H
 
 #include "util/base.h"
 
 #include <stdio.h>
+
+/* The report's style sheet and script. */
+
+/* The classes c0, c1 and so on. */
+enum { COLOURS = 10 };
+
+extern const char page_style[], page_script[];
 
 /* Every text from a file reaches the page through one of these two. */
 void html_text(FILE *out, const char *text);

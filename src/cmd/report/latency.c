@@ -113,7 +113,7 @@ static void add_columns(struct plot_curve *curve, const struct results *results,
 {
     for (enum figure figure = FIGURE_P50; figure <= FIGURE_P9999; figure++)
         curve_add(curve, (struct dot){.x = figure == FIGURE_P50 ? log10(2) : figure - FIGURE_P50,
-                                      .y = repeats_estimate(results, set, figure)});
+                                      .y = repeats_range(results, set, figure)});
 }
 
 static bool draw_percentiles(const struct report_section *section, const struct distribution *shown,

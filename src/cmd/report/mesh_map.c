@@ -1,20 +1,12 @@
 #include "cmd/report/mesh_map.h"
 
-#include "cmd/csv_read/details.h"
-#include "cmd/csv_read/mesh_ends.h"
-#include "cmd/csv_read/places.h"
+#include "results/match.h"
+#include "results/store.h"
+#include "results/thresholds.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-static int64_t whole_detail(const struct results *results, const struct csv_row *row, size_t offset)
-{
-    int64_t value;
-
-    memcpy(&value, text_of(results, detail_of(results, row, offset)), sizeof value);
-    return value;
-}
 
 static struct mesh_end end_of(const struct results *results, const struct csv_row *row, bool sends)
 {
@@ -26,8 +18,8 @@ static struct mesh_end end_of(const struct results *results, const struct csv_ro
             text_of(results, detail_of(results, row, sends ? DETAIL(sender_group) : DETAIL(receiver_group))),
         .device =
             text_of(results, detail_of(results, row, is_client ? DETAIL(device) : DETAIL(server_device))),
-        .rank = mesh_end_rank(results, sends ? row->rail : row->peer),
-        .rail = whole_detail(results, row, sends ? DETAIL(sender_rail) : DETAIL(receiver_rail)),
+        .rank = whole_detail_of(results, row, sends ? DETAIL(sender_rank) : DETAIL(receiver_rank)),
+        .rail = whole_detail_of(results, row, sends ? DETAIL(sender_rail) : DETAIL(receiver_rail)),
         .line_gbit_per_s = NAN,
     };
 }
@@ -55,7 +47,7 @@ static bool add_path(struct saved_mesh *mesh, const struct results *results, con
 {
     const struct csv_row *failure = repeats_failure(set);
     const struct point *point = point_of(results, set->rows->point);
-    const double figure = repeats_estimate(results, set, mesh_figure(point)).median;
+    const double figure = repeats_range(results, set, mesh_figure(point)).median;
     uint32_t from, to;
 
     if (!add_end(mesh, results, set->rows, true, &from) || !add_end(mesh, results, set->rows, false, &to))
@@ -65,7 +57,10 @@ static bool add_path(struct saved_mesh *mesh, const struct results *results, con
     const bool has_failed = failure && failure->status == STATUS_FAILED;
     if ((isnan(figure) && !has_failed) || from >= MAX_RANKS || to >= MAX_RANKS)
         return true;
-    const struct mesh_path path = {(uint16_t)from, (uint16_t)to, has_failed ? NAN : (float)figure};
+    struct mesh_path path = {.from = (uint16_t)from,
+                             .to = (uint16_t)to,
+                             .figure = has_failed ? NAN : (float)figure,
+                             .is_lossy = repeats_have(results, set, row_is_lossy)};
     return list_add(&mesh->paths, path);
 }
 
@@ -76,10 +71,11 @@ bool saved_mesh_build(struct saved_mesh *mesh, const struct results *results,
 
     *mesh = (struct saved_mesh){
         .map = {.point = *point_of(results, first->point),
-                .tolerance = NAN,
+                .tolerance =
+                    thresholds_tolerance(text_of(results, detail_of(results, first, DETAIL(thresholds)))),
                 .pattern = word_index(mesh_pattern_names, text_of(results, first->sweep))}};
     for (size_t i = 0; i < series->count; i++)
-        if (!add_path(mesh, results, &series->sets[i]))
+        if (series->sets[i].rows->kind == KIND_POINT && !add_path(mesh, results, &series->sets[i]))
             return false;
     mesh->map.ends = mesh->ends.items;
     mesh->map.end_count = (uint32_t)at_most(mesh->ends.count, MAX_RANKS);

@@ -40,13 +40,17 @@ struct plot_curve *plot_add_curve(struct plot *plot, const struct name *name, si
 
 static void merge(struct dot *into, const struct dot *dot)
 {
-    const uint32_t count = into->y.count + dot->y.count;
+    const size_t count = into->y.count + dot->y.count;
 
     if (!into->y.count)
         into->y = dot->y;
     else if (dot->y.count)
-        into->y = (struct estimate){(into->y.median * into->y.count + dot->y.median * dot->y.count) / count,
-                                    fmin(into->y.low, dot->y.low), fmax(into->y.high, dot->y.high), count};
+        into->y = (struct range){
+            .median = (into->y.median * (double)into->y.count + dot->y.median * (double)dot->y.count) /
+                      (double)count,
+            .low = fmin(into->y.low, dot->y.low),
+            .high = fmax(into->y.high, dot->y.high),
+            .count = count};
     into->failure = into->failure ? into->failure : dot->failure;
     into->knee |= dot->knee;
 }
@@ -61,8 +65,7 @@ void curve_add(struct plot_curve *curve, struct dot dot)
 
 struct dot dot_of(const struct results *results, const struct repeat_set *set, enum figure figure, double x)
 {
-    return (struct dot){x, repeats_estimate(results, set, figure), repeats_failure(set),
-                        repeats_is_knee(set)};
+    return (struct dot){x, repeats_range(results, set, figure), repeats_failure(set), repeats_is_knee(set)};
 }
 
 void put_tip(FILE *out, const struct results *results, const char *what, enum unit unit,
@@ -73,7 +76,7 @@ void put_tip(FILE *out, const struct results *results, const char *what, enum un
     if (dot->y.count)
         fprintf(out, "\n%s%s", show_value(unit, dot->y.median).text, dot->knee ? " (knee)" : "");
     if (dot->y.count > 1)
-        fprintf(out, "\n%u values, %s to %s", dot->y.count, show_value(unit, dot->y.low).text,
+        fprintf(out, "\n%zu values, %s to %s", dot->y.count, show_value(unit, dot->y.low).text,
                 show_value(unit, dot->y.high).text);
     if (dot->failure) {
         fputc('\n', out);

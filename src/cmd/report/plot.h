@@ -2,9 +2,9 @@
 #ifndef CMD_REPORT_PLOT_H
 #define CMD_REPORT_PLOT_H
 
-#include "cmd/csv_read/figure.h"
-#include "cmd/csv_read/repeat_set.h"
-#include "cmd/report/style.h"
+#include "cmd/report/html.h"
+#include "results/figures.h"
+#include "results/store.h"
 
 #include <stdio.h>
 
@@ -12,7 +12,7 @@ enum { MAX_CURVES = COLOURS, MAX_DOTS = 160 };
 
 struct dot {
     double x;
-    struct estimate y;
+    struct range y;
     const struct csv_row *failure;
     bool knee;
 };

@@ -5,12 +5,11 @@
 #include "cmd/report/html.h"
 #include "cmd/report/setup.h"
 #include "cmd/report/tables.h"
+#include "results/io/replace.h"
 #include "util/save.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
-#include <sys/stat.h>
 
 static void put_title(const struct report_section *section, FILE *out)
 {
@@ -69,8 +68,8 @@ static void put_head(const struct results *results, FILE *out)
 
 static bool put_answers(const struct report_section *section, FILE *out)
 {
-    static bool (*const kinds[])(const struct report_section *, FILE *) = {
-        answer_verdict, answer_conclusions, answer_mesh, answer_fleet, answer_two_runs};
+    static bool (*const kinds[])(const struct report_section *, FILE *) = {answer_conclusions, answer_mesh,
+                                                                           answer_fleet, answer_two_runs};
 
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (!kinds[i](section, out))
@@ -78,19 +77,23 @@ static bool put_answers(const struct report_section *section, FILE *out)
     return true;
 }
 
-/* The answers of all sections come first, so the sections themselves wait in `body`. */
-static bool put_sections(const struct results *results, FILE *answers, FILE *body)
+/* The verdict comes first and then the answers of all sections, so those and the sections wait in streams. */
+static bool put_sections(const struct results *results, FILE *out, FILE *answers, FILE *body)
 {
+    struct page_verdict verdict = {0};
     bool ok = true;
 
-    for (size_t next = 0; ok && next < results->rows.count && !html_is_full(answers);) {
+    for (size_t next = 0; ok && next < results->rows.count;) {
         struct report_section section;
 
-        ok = section_build(&section, results, &next) && put_answers(&section, answers);
-        if (ok && !html_is_full(body))
+        ok = section_build(&section, results, &next) && verdict_add_section(&verdict, &section);
+        if (ok && !html_is_full(answers))
+            ok = put_answers(&section, answers);
+        if (ok && !html_is_full(answers) && !html_is_full(body))
             ok = put_section(&section, body);
         section_free(&section);
     }
+    verdict_put(&verdict, results, out);
     if (html_is_full(body) || html_is_full(answers)) {
         print_error("the page is full and leaves out further charts; report on fewer files or runs");
         fputs("<p class=\"warning\">The page is full: further charts are left out.</p>\n", body);
@@ -100,18 +103,20 @@ static bool put_sections(const struct results *results, FILE *answers, FILE *bod
 
 static bool put_page(const struct results *results, FILE *out)
 {
-    char *sections = NULL;
-    size_t size = 0;
-    FILE *body = open_memstream(&sections, &size);
+    char *texts[2] = {NULL, NULL};
+    size_t sizes[2] = {0, 0};
+    FILE *const streams[2] = {open_memstream(&texts[0], &sizes[0]), open_memstream(&texts[1], &sizes[1])};
 
-    if (!body)
-        return false;
     put_head(results, out);
-    bool ok = put_sections(results, out, body);
-    ok = !fclose(body) && ok;
-    if (ok)
-        fwrite(sections, 1, size, out);
-    free(sections);
+
+    bool ok = streams[0] && streams[1] && put_sections(results, out, streams[0], streams[1]);
+
+    for (size_t i = 0; i < COUNT_OF(streams); i++) {
+        ok = streams[i] && !fclose(streams[i]) && ok;
+        if (ok)
+            fwrite(texts[i], 1, sizes[i], out);
+        free(texts[i]);
+    }
     put_setup(results, out);
     html_end_page(out);
     return ok && !ferror(out);
@@ -161,33 +166,12 @@ static bool check_has_rows(const struct results *results, struct error *error)
     return true;
 }
 
-/* Refuses a place that would cost the user results: one of the inputs, or a file named like results. */
-static bool check_destination(const char *path, const char *const *inputs, size_t count, struct error *error)
-{
-    static const char *const result_extensions[] = {".csv", ".json", ".prom"};
-    const char *extension = strrchr(path, '.');
-
-    struct stat output, input;
-
-    if (!strcmp(path, "-") || stat(path, &output) != 0 || !S_ISREG(output.st_mode))
-        return true;
-    for (size_t i = 0; i < count; i++)
-        if (stat(inputs[i], &input) == 0 && input.st_dev == output.st_dev && input.st_ino == output.st_ino)
-            return fail(error, "%s is also an input; give --html another name", path);
-    for (size_t i = 0; extension && i < COUNT_OF(result_extensions); i++)
-        if (!strcasecmp(extension, result_extensions[i]))
-            return fail(error, "%s may hold results, which the page would replace; give --html another name",
-                        path);
-
-    return true;
-}
-
 enum exit_code report_run(const char *const *paths, size_t count, const char *html_path, struct error *error)
 {
     struct results results = {0};
     enum exit_code code = EXIT_USAGE;
 
-    if (check_destination(html_path, paths, count, error) && results_load(&results, paths, count, error) &&
+    if (output_may_replace(html_path, &page_format, error) && results_load(&results, paths, count, error) &&
         check_has_rows(&results, error))
         code = write_report(&results, html_path, error) ? EXIT_DONE : EXIT_FAILED;
     results_free(&results);

@@ -1,6 +1,6 @@
 #include "cmd/report/scale.h"
 
-#include "cmd/csv_read/date.h"
+#include "util/clock.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 #ifndef CMD_REPORT_SCALE_H
 #define CMD_REPORT_SCALE_H
 
-#include "cmd/csv_read/figure.h"
+#include "results/figures.h"
 
 enum { MAX_TICKS = 16 };
 

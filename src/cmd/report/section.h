@@ -1,8 +1,8 @@
-/* Groups rows into the sections of a report, and into series. */
+/* Groups rows into the sections of a report and into series, and ranks the places of a fleet. */
 #ifndef CMD_REPORT_SECTION_H
 #define CMD_REPORT_SECTION_H
 
-#include "cmd/csv_read/repeat_set.h"
+#include "results/store.h"
 
 /* The sets that make one curve, bar or map. */
 struct chart_series {
@@ -57,5 +57,10 @@ enum figure section_figure(const struct report_section *section);
 
 /* Such as "large writes: Bandwidth". */
 struct name section_title(const struct report_section *section);
+
+/* Ranks the places in which the same point was measured, such as the hosts of a fleet. */
+
+/* Sets section->ranked and section->is_fleet. False without memory. */
+bool rank_sets(struct report_section *section);
 
 #endif

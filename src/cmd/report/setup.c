@@ -1,7 +1,7 @@
 #include "cmd/report/setup.h"
 
-#include "cmd/csv_read/figure.h"
 #include "cmd/report/html.h"
+#include "results/figures.h"
 #include "results/message_counts.h"
 
 #include <inttypes.h>

@@ -10,9 +10,8 @@ static void put_tile(const struct report_section *section, const char *title, co
 {
     fputs("<div class=\"tile\">", out);
     html_element(out, "span", "", title);
-    html_element(
-        out, "b", "",
-        show_value(figures[figure].unit, repeats_estimate(section->results, set, figure).median).text);
+    html_element(out, "b", "",
+                 show_value(figures[figure].unit, repeats_range(section->results, set, figure).median).text);
     html_element(out, "span", "", section_name(section, &section->swept, set).text);
     fputs("</div>\n", out);
 }
@@ -23,7 +22,7 @@ static void put_extreme(const struct report_section *section, enum figure figure
     double extreme = 0;
 
     for (size_t i = 0; i < section->latest.count; i++) {
-        const double value = repeats_estimate(section->results, &section->latest.items[i], figure).median;
+        const double value = repeats_range(section->results, &section->latest.items[i], figure).median;
 
         if (section->latest.items[i].rows->kind == KIND_STEP)
             continue;
@@ -138,9 +137,8 @@ static void put_row(const struct report_section *section, const struct repeat_se
     for (size_t i = 0; i < section->varying.count; i++)
         html_element(out, "td", "", axis_show(section->varying.at[i], repeats_point(results, set)).text);
     for (size_t i = 0; i < COUNT_OF(tabled); i++)
-        html_element(
-            out, "td", "class=\"n\"",
-            show_value(figures[tabled[i]].unit, repeats_estimate(results, set, tabled[i]).median).text);
+        html_element(out, "td", "class=\"n\"",
+                     show_value(figures[tabled[i]].unit, repeats_range(results, set, tabled[i]).median).text);
     fprintf(out, "<td class=\"n\">%u</td>", set->count);
     html_element(out, "td", failure ? "class=\"bad\"" : "",
                  status_names[(failure ? failure : set->rows)->status]);

@@ -25,11 +25,6 @@ struct placed_point {
     int64_t curve_start; /* the lowest point number in its curve */
 };
 
-static int order_of(int64_t a, int64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 /* With no more digits than its column, so that a saved row leads to the same answer. */
 static float as_saved(enum figure figure, const struct row *row)
 {
@@ -43,17 +38,10 @@ bool sweep_rows_add(struct sweep_rows *rows, const struct row *row)
     if ((row->kind != KIND_POINT && row->kind != KIND_TOTAL) ||
         (test_of(&row->point)->conclusion == CONCLUDE_NOTHING && !rows->seeks_cliff))
         return true;
-    if (rows->count == rows->capacity) {
-        const size_t capacity = 2 * rows->capacity + 16;
-        struct kept_row *list = reallocarray(rows->list, capacity, sizeof *list);
+    if (!list_reserve(&rows->kept, 1))
+        return false;
 
-        if (!list)
-            return false;
-        rows->list = list;
-        rows->capacity = capacity;
-    }
-
-    struct kept_row *kept = &rows->list[rows->count++];
+    struct kept_row *kept = &rows->kept.items[rows->kept.count++];
 
     *kept = (struct kept_row){
         .number = row->point_number,
@@ -70,7 +58,7 @@ bool sweep_rows_add(struct sweep_rows *rows, const struct row *row)
 
 void sweep_rows_free(struct sweep_rows *rows)
 {
-    free(rows->list);
+    list_free(&rows->kept);
     *rows = (struct sweep_rows){0};
 }
 
@@ -81,26 +69,10 @@ static int by_point(const void *first, const void *second)
     const struct kept_row *b = *(const struct kept_row *const *)second;
 
     if (a->number != b->number)
-        return order_of(a->number, b->number);
+        return ORDER(a->number, b->number);
     if (a->is_total != b->is_total)
-        return order_of(b->is_total, a->is_total);
-    return order_of(!isnan(b->figures[FIGURE_RATE]), !isnan(a->figures[FIGURE_RATE]));
-}
-
-static struct figure_range range_over(const struct kept_row *const *repeats, size_t count, enum figure figure,
-                                      double *scratch)
-{
-    size_t known = 0;
-
-    for (size_t i = 0; i < count; i++)
-        if (!isnan(repeats[i]->figures[figure]))
-            scratch[known++] = repeats[i]->figures[figure];
-    if (!known)
-        return (struct figure_range){NAN, NAN, NAN};
-
-    const double median = median_of(scratch, known);
-
-    return (struct figure_range){.median = median, .low = scratch[0], .high = scratch[known - 1]};
+        return ORDER(b->is_total, a->is_total);
+    return ORDER(!isnan(b->figures[FIGURE_RATE]), !isnan(a->figures[FIGURE_RATE]));
 }
 
 static void join_repeats(struct curve_point *point, const struct kept_row *const *repeats, size_t count,
@@ -116,25 +88,28 @@ static void join_repeats(struct curve_point *point, const struct kept_row *const
         point->repeats += isnan(repeats[i]->figures[FIGURE_RATE]) ? 0 : 1;
         point->timer_unconfirmed |= repeats[i]->timer_unconfirmed;
     }
-    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
-        point->figures[figure] = range_over(repeats, count, figure, scratch);
+    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
+        for (size_t i = 0; i < count; i++)
+            scratch[i] = repeats[i]->figures[figure];
+        point->figures[figure] = range_of(scratch, count);
+    }
 }
 
 /* In the order of their numbers. With several rails, a point is its total. Returns 0 if memory runs out. */
 static size_t join_rows(const struct sweep_rows *rows, struct curve_point *points)
 {
-    const struct kept_row **sorted = calloc(rows->count, sizeof(const struct kept_row *));
-    double *scratch = calloc(rows->count, sizeof *scratch);
+    const struct kept_row **sorted = calloc(rows->kept.count, sizeof(const struct kept_row *));
+    double *scratch = calloc(rows->kept.count, sizeof *scratch);
     size_t count = 0;
 
     if (sorted && scratch) {
-        for (size_t i = 0; i < rows->count; i++)
-            sorted[i] = &rows->list[i];
-        qsort((void *)sorted, rows->count, sizeof(const struct kept_row *), by_point);
-        for (size_t start = 0, end = 0; start < rows->count; start = end) {
+        for (size_t i = 0; i < rows->kept.count; i++)
+            sorted[i] = &rows->kept.items[i];
+        qsort((void *)sorted, rows->kept.count, sizeof(const struct kept_row *), by_point);
+        for (size_t start = 0, end = 0; start < rows->kept.count; start = end) {
             size_t repeats = 0;
 
-            for (; end < rows->count && sorted[end]->number == sorted[start]->number; end++)
+            for (; end < rows->kept.count && sorted[end]->number == sorted[start]->number; end++)
                 repeats += sorted[end]->is_total == sorted[start]->is_total;
             join_repeats(&points[count++], sorted + start, repeats, scratch);
         }
@@ -210,8 +185,8 @@ static int order_of_keys(const struct placed_point *a, const struct placed_point
 static int order_of_positions(const struct placed_point *a, const struct placed_point *b)
 {
     if (a->position[0] != b->position[0])
-        return order_of(a->position[0], b->position[0]);
-    return order_of(a->position[1], b->position[1]);
+        return ORDER(a->position[0], b->position[0]);
+    return ORDER(a->position[1], b->position[1]);
 }
 
 static int by_position(const void *first, const void *second)
@@ -219,14 +194,14 @@ static int by_position(const void *first, const void *second)
     const struct placed_point *a = first, *b = second;
 
     if (a->curve_start != b->curve_start)
-        return order_of(a->curve_start, b->curve_start);
+        return ORDER(a->curve_start, b->curve_start);
     if (order_of_keys(a, b))
         return order_of_keys(a, b);
     if (a->occurrence != b->occurrence)
-        return order_of(a->occurrence, b->occurrence);
+        return ORDER(a->occurrence, b->occurrence);
     if (order_of_positions(a, b))
         return order_of_positions(a, b);
-    return order_of(a->point->number, b->point->number);
+    return ORDER(a->point->number, b->point->number);
 }
 
 static size_t curve_end(const struct placed_point *placed, size_t count, size_t start)
@@ -418,10 +393,10 @@ static bool conclude_points(const struct curve_point *points, size_t count, cons
 bool conclude(const struct sweep_rows *rows, struct answers *answers)
 {
     *answers = (struct answers){0};
-    if (!rows->count)
+    if (!rows->kept.count)
         return true;
 
-    struct curve_point *points = calloc(rows->count, sizeof *points);
+    struct curve_point *points = calloc(rows->kept.count, sizeof *points);
     const size_t count = points ? join_rows(rows, points) : 0;
     const bool ok = count && conclude_points(points, count, rows->path_arguments, answers);
 
@@ -434,7 +409,8 @@ void answers_free(struct answers *answers)
     for (size_t i = 0; i < answers->count; i++) {
         free(answers->list[i].chart);
         free(answers->list[i].text);
-        buffer_free(&answers->list[i].retests);
+        list_free(&answers->list[i].retests);
+        list_free(&answers->list[i].faults);
     }
     free(answers->list);
     *answers = (struct answers){0};

@@ -5,12 +5,11 @@
 
 #include "config/settings.h"
 #include "results/row.h"
-#include "util/buffer.h"
+#include "util/list.h"
 
 /* What the conclusions keep of the rows of one sweep in one run. It starts zeroed. */
 struct sweep_rows {
-    struct kept_row *list;
-    size_t count, capacity;
+    LIST(struct kept_row) kept;
     bool seeks_cliff;         /* set it if the sweep varies one of cliff_subjects */
     char path_arguments[256]; /* HOST and the options that select the path, for a command in an answer */
 };
@@ -22,6 +21,18 @@ struct sweep_rows {
 bool sweep_rows_add(struct sweep_rows *rows, const struct row *row);
 void sweep_rows_free(struct sweep_rows *rows);
 
+/* A further repeat that an answer needs. */
+struct retest {
+    int64_t point_number, repeat;
+};
+
+/* A point whose rows fail, by what only the comparison with other points shows. */
+struct point_fault {
+    int64_t point_number;
+    double ratio; /* above 1, and finite: the higher, the worse */
+    char text[ERROR_SIZE];
+};
+
 /* The conclusion from one curve: the points that differ only in the swept setting. */
 struct answer {
     char title[2 * NAME_SIZE]; /* the settings that tell this curve from the sweep's others; may be empty */
@@ -29,8 +40,8 @@ struct answer {
     char *text;                /* plain text, a sentence or two on each line: the answer, then its evidence */
     bool is_decided;           /* false if the text says "no knee found" or "cannot tell" */
     int64_t knee_point;        /* the point that the column knee marks, also when undecided; or UNSET */
-    bool found_fault;          /* a path is slow or dead */
-    struct buffer retests;     /* of struct row_position: further repeats that the answer needs */
+    LIST(struct point_fault) faults;
+    LIST(struct retest) retests;
 };
 
 struct answers {

@@ -4,13 +4,9 @@
 
 #include "results/conclude/conclude.h"
 #include "results/figures.h"
+#include "stats/spread.h"
 
 #include <stdio.h>
-
-/* A figure over the repeats that have it. All are NAN if none has. */
-struct figure_range {
-    double median, low, high;
-};
 
 struct curve_point {
     int64_t number;
@@ -19,7 +15,7 @@ struct curve_point {
     size_t runs;
     size_t repeats; /* those that have figures */
     bool is_iwarp, timer_unconfirmed;
-    struct figure_range figures[FIGURE_COUNT];
+    struct range figures[FIGURE_COUNT];
 };
 
 /* At least one point, in ascending order of the subject. An RNR curve has every timer at each receive depth.

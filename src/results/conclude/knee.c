@@ -47,7 +47,7 @@ static struct knee find_knee(struct curve curve)
         possible_best = fmax(possible_best, undisturbed(curve.points[i], rate_at(curve, i)));
     }
     for (size_t i = curve.count; best > 0 && i--;) {
-        const struct figure_range rate = curve.points[i]->figures[FIGURE_RATE];
+        const struct range rate = curve.points[i]->figures[FIGURE_RATE];
 
         if (rate.median >= NEAR_BEST * best)
             found.knee = i;
@@ -99,7 +99,7 @@ static void tell_noise(FILE *text, struct curve curve, const struct knee *found)
     double spread = 0;
 
     for (size_t i = found->earliest; i < curve.count; i++) {
-        const struct figure_range rate = curve.points[i]->figures[FIGURE_RATE];
+        const struct range rate = curve.points[i]->figures[FIGURE_RATE];
 
         spread = fmax(spread, (rate.high - rate.low) / rate.median);
         if (curve_point_off_cpu(curve.points[i]) > curve_point_off_cpu(disturbed))

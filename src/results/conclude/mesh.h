@@ -2,7 +2,7 @@
 /*
  * It needs only what the rows of one point hold, so `mesh` and `report` come to the same finding:
  *
- *     mesh_end.host, .rank      each half of the column rail, HOST/RANK>HOST/RANK
+ *     mesh_end.host, .rank      sender and sender_rank, or receiver and receiver_rank
  *     mesh_end.rail, .group     sender_rail and sender_group, or receiver_rail and receiver_group
  *     mesh_end.device           device if the end is the client, or server_device
  *     mesh_map.pattern          word_index(mesh_pattern_names, sweep)
@@ -18,7 +18,17 @@
 
 enum { MAX_RANKS = 65535, MAX_MESH_CAUSES = 32, MAX_MESH_PAIRS = 5 };
 
-enum mesh_pattern { MESH_PAIRS, MESH_RING, MESH_INCAST, MESH_ALL_TO_ALL, MESH_RAIL, MESH_BISECTION };
+enum mesh_pattern {
+    MESH_PAIRS,
+    MESH_RING,
+    MESH_INCAST,
+    MESH_ALL_TO_ALL,
+    MESH_RAIL,
+    MESH_BISECTION,
+    MESH_RAIL_RING,
+    MESH_SAMPLE,
+    MESH_RETEST /* pairs that the coordinator lists; no value of --pattern */
+};
 
 extern const char *const mesh_pattern_names[];
 
@@ -30,10 +40,11 @@ struct mesh_end {
     double line_gbit_per_s; /* the highest of its rows; NAN if there is none, or for a software device */
 };
 
-/* Eight bytes, since there may be many millions. */
+/* It is small, since there may be many millions. */
 struct mesh_path {
     uint16_t from, to; /* indexes of ends */
     float figure;      /* NAN if the path failed */
+    bool is_lossy;     /* see row_is_lossy() */
 };
 
 /* One point of a mesh. There are 1 to MAX_RANKS ends, in any order, and no path is listed twice. */
@@ -45,6 +56,7 @@ struct mesh_map {
     struct point point; /* as it was in force, with its --iters */
     int64_t pattern;    /* enum mesh_pattern, or UNSET */
     double tolerance;   /* percent; NAN for the default */
+    float *bounds;      /* NULL, or room for each path: mesh_find sets the figure beyond which it is slow */
 };
 
 /* From the narrowest to the widest. */
@@ -72,7 +84,7 @@ struct mesh_cause {
     bool has_rival; /* the rival explains the same paths, so the rows cannot tell which is at fault */
     struct mesh_part rival;
     bool overlaps_earlier;
-    size_t paths, slow, failed;
+    size_t paths, slow, lossy, failed;
     double slow_mean, usual;
 };
 
@@ -84,7 +96,8 @@ struct mesh_pair {
 };
 
 struct mesh_finding {
-    size_t measured, slow, failed;
+    size_t measured, slow, failed; /* a lossy path counts as slow */
+    bool weighs_loss;           /* each port had one path at a time, so its retransmissions are that path's */
     double worst, median, best; /* NAN if nothing was measured */
     double usual;               /* of a healthy path between hosts, or within the only host */
     double line_gbit_per_s;     /* of the median port; NAN if it is not known */
@@ -113,5 +126,8 @@ struct phrase mesh_figure_show(const struct point *point, double figure);
 
 /* Orders ends by group, host, rail and rank, with node9 before node10. Negative if a comes first. */
 int mesh_end_order(const struct mesh_end *a, const struct mesh_end *b);
+
+/* HOST/DEVICE, or with its rank where the device is unknown or shared. */
+struct phrase mesh_end_name(const struct mesh_map *map, uint32_t index);
 
 #endif

@@ -43,7 +43,7 @@ struct end_causes {
 
 /* `end_causes` and `between_groups` always reflect the finding's causes. The counts are renewed for each
  * choice. */
-struct search {
+struct cause_search {
     struct mesh_survey survey;
     struct mesh_finding *finding;
     struct buffer bad_paths; /* of struct mesh_path */
@@ -55,22 +55,23 @@ struct search {
     uint32_t dead_causes;    /* those of STAGE_DEAD, which are the lowest bits */
 };
 
-static const struct mesh_path *bad_begin(const struct search *search)
+static const struct mesh_path *bad_begin(const struct cause_search *search)
 {
     return (const struct mesh_path *)(const void *)search->bad_paths.data;
 }
 
-static size_t bad_count(const struct search *search)
+static size_t bad_count(const struct cause_search *search)
 {
     return search->bad_paths.size / sizeof(struct mesh_path);
 }
 
-static bool is_bad(const struct search *search, const struct mesh_path *path)
+static bool is_bad(const struct cause_search *search, const struct mesh_path *path)
 {
-    return path_shortfall(&search->survey, path) > search->survey.tolerance;
+    return path_shortfall(&search->survey, path) > search->survey.tolerance ||
+           (path->is_lossy && search->finding->weighs_loss);
 }
 
-static bool crosses_groups(const struct search *search, const struct mesh_path *path)
+static bool crosses_groups(const struct cause_search *search, const struct mesh_path *path)
 {
     const struct end_place *places = search->survey.places;
 
@@ -78,19 +79,19 @@ static bool crosses_groups(const struct search *search, const struct mesh_path *
 }
 
 /* A path within a host may bypass the cable, so its health clears no port. */
-static bool proves_health(const struct search *search, const struct mesh_path *path)
+static bool proves_health(const struct cause_search *search, const struct mesh_path *path)
 {
     return search->survey.part_counts[SCOPE_HOST] == 1 || path_distance(&search->survey, path) != WITHIN_HOST;
 }
 
-static uint32_t causes_of(const struct search *search, const struct mesh_path *path)
+static uint32_t causes_of(const struct cause_search *search, const struct mesh_path *path)
 {
     const uint32_t causes = search->end_causes[path->from].sending | search->end_causes[path->to].receiving;
 
     return crosses_groups(search, path) ? causes : causes & ~search->between_groups;
 }
 
-static void mark_causes(struct search *search)
+static void mark_causes(struct cause_search *search)
 {
     const struct end_place *places = search->survey.places;
     const uint32_t end_count = search->survey.map->end_count;
@@ -115,7 +116,7 @@ static void mark_causes(struct search *search)
 }
 
 /* Lists the counts of every part that a path belongs to, and returns their number. */
-static size_t counts_of(struct search *search, const struct mesh_path *path,
+static size_t counts_of(struct cause_search *search, const struct mesh_path *path,
                         struct part_paths *each_counts[MAX_COUNTS])
 {
     const struct end_place *places = search->survey.places;
@@ -136,14 +137,25 @@ static size_t counts_of(struct search *search, const struct mesh_path *path,
     return count;
 }
 
+static float bound_of(const struct cause_search *search, const struct mesh_path *path)
+{
+    const struct mesh_survey *survey = &search->survey;
+    const double bound =
+        survey->usual[path_distance(survey, path)] * (1 + (survey->is_latency ? 1 : -1) * survey->tolerance);
+
+    return (float)(search->finding->is_below_line_rate ? fmax(bound, survey->line_floor) : bound);
+}
+
 /* Counts the healthy paths, once and for all, and keeps the bad ones. */
-static void sort_paths(struct search *search)
+static void sort_paths(struct cause_search *search)
 {
     const struct mesh_map *map = search->survey.map;
     struct mesh_finding *finding = search->finding;
     struct part_paths *each_counts[MAX_COUNTS];
 
     for (const struct mesh_path *path = map->paths; path < map->paths + map->path_count; path++) {
+        if (map->bounds)
+            map->bounds[path - map->paths] = bound_of(search, path);
         if (is_bad(search, path)) {
             buffer_add(&search->bad_paths, path, sizeof *path);
             finding->slow += isnan(path->figure) ? 0 : 1;
@@ -176,7 +188,7 @@ static void add_bad_path(struct part_paths *counts, const struct mesh_path *path
     counts->bad++;
 }
 
-static void tally_bad_paths(struct search *search, enum stage stage)
+static void tally_bad_paths(struct cause_search *search, enum stage stage)
 {
     struct part_paths *each_counts[MAX_COUNTS];
 
@@ -210,7 +222,7 @@ static size_t path_total(const struct part_paths *counts)
 }
 
 /* A part is at fault only if its paths are clearly worse than all other paths. */
-static bool stands_out(const struct search *search, const struct part_paths *counts, enum stage stage)
+static bool stands_out(const struct cause_search *search, const struct part_paths *counts, enum stage stage)
 {
     const double share = (double)counts->bad / (double)path_total(counts);
     const size_t others = path_total(&search->all) - path_total(counts);
@@ -227,7 +239,7 @@ static bool stands_out(const struct search *search, const struct part_paths *cou
 }
 
 /* How well one side of a part explains the bad paths, or 0 if it does not. */
-static double score_of(const struct search *search, const struct part_sides *part, enum mesh_side side,
+static double score_of(const struct cause_search *search, const struct part_sides *part, enum mesh_side side,
                        enum stage stage)
 {
     const struct part_paths *counts = &part->sides[side];
@@ -248,7 +260,7 @@ static double score_of(const struct search *search, const struct part_sides *par
 }
 
 /* Of equal parts it takes the narrowest. */
-static bool choose_cause(const struct search *search, enum stage stage, struct mesh_cause *cause)
+static bool choose_cause(const struct cause_search *search, enum stage stage, struct mesh_cause *cause)
 {
     const struct part_sides *chosen = NULL;
     double best = 0;
@@ -276,7 +288,7 @@ static bool choose_cause(const struct search *search, enum stage stage, struct m
     return chosen != NULL;
 }
 
-static bool drop_a_needless_cause(struct search *search)
+static bool drop_a_needless_cause(struct cause_search *search)
 {
     struct mesh_finding *finding = search->finding;
     uint32_t needed = 0;
@@ -307,7 +319,7 @@ static bool drop_a_needless_cause(struct search *search)
     return false;
 }
 
-static void find_causes(struct search *search)
+static void find_causes(struct cause_search *search)
 {
     struct mesh_finding *finding = search->finding;
 
@@ -325,7 +337,7 @@ static void find_causes(struct search *search)
         continue;
 }
 
-static void count_for_cause(const struct search *search, struct mesh_cause *cause,
+static void count_for_cause(const struct cause_search *search, struct mesh_cause *cause,
                             const struct mesh_path *path)
 {
     if (!is_bad(search, path)) {
@@ -337,13 +349,16 @@ static void count_for_cause(const struct search *search, struct mesh_cause *caus
         cause->failed++;
         return;
     }
+    cause->lossy += path->is_lossy && search->finding->weighs_loss;
+    if (path_shortfall(&search->survey, path) <= search->survey.tolerance)
+        return;
     cause->slow++;
     cause->slow_mean += path->figure;
     cause->usual += search->survey.usual[path_distance(&search->survey, path)];
 }
 
 /* Each path counts for the first cause that it belongs to. */
-static void gather_evidence(const struct search *search)
+static void gather_evidence(const struct cause_search *search)
 {
     const struct mesh_map *map = search->survey.map;
     struct mesh_finding *finding = search->finding;
@@ -366,12 +381,12 @@ static void gather_evidence(const struct search *search)
     }
 }
 
-static bool is_worse(const struct search *search, const struct mesh_path *a, const struct mesh_path *b)
+static bool is_worse(const struct cause_search *search, const struct mesh_path *a, const struct mesh_path *b)
 {
     return path_shortfall(&search->survey, a) > path_shortfall(&search->survey, b);
 }
 
-static void keep_if_among_worst(const struct search *search, const struct mesh_path *path)
+static void keep_if_among_worst(const struct cause_search *search, const struct mesh_path *path)
 {
     struct mesh_finding *finding = search->finding;
     struct mesh_pair *pairs = finding->pairs;
@@ -395,7 +410,7 @@ static void keep_if_among_worst(const struct search *search, const struct mesh_p
                                       .usual = search->survey.usual[path_distance(&search->survey, path)]};
 }
 
-static void find_pairs(const struct search *search)
+static void find_pairs(const struct cause_search *search)
 {
     struct mesh_finding *finding = search->finding;
     const struct mesh_path *bad = bad_begin(search);
@@ -414,7 +429,7 @@ static void find_pairs(const struct search *search)
     }
 }
 
-static bool search_open(struct search *search, struct error *error)
+static bool search_open(struct cause_search *search, struct error *error)
 {
     const struct mesh_survey *survey = &search->survey;
 
@@ -436,7 +451,7 @@ static bool search_open(struct search *search, struct error *error)
 
 bool mesh_find(const struct mesh_map *map, struct mesh_finding *finding, struct error *error)
 {
-    struct search search = {.finding = finding};
+    struct cause_search search = {.finding = finding};
 
     *finding = (struct mesh_finding){0};
     bool ok = mesh_survey(map, &search.survey, finding, error);

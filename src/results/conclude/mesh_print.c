@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 struct phrase mesh_figure_show(const struct point *point, double figure)
 {
@@ -28,6 +29,18 @@ static void print_line_rate(const struct mesh_map *map, const struct mesh_findin
     fprintf(out, "the line rate of %g Gbit/s\n", finding->line_gbit_per_s);
 }
 
+struct phrase mesh_end_name(const struct mesh_map *map, uint32_t index)
+{
+    const struct mesh_end *end = &map->ends[index];
+    bool is_shared = false;
+
+    for (const struct mesh_end *other = map->ends; other < map->ends + map->end_count; other++)
+        is_shared |= other != end && !strcmp(other->host, end->host) && !strcmp(other->device, end->device);
+    if (*end->device && !is_shared)
+        return phrase("%s/%s", end->host, end->device);
+    return phrase("%s/%" PRId64 " (%s)", end->host, end->rank, *end->device ? end->device : "no device");
+}
+
 static void print_part(const struct mesh_map *map, const struct mesh_part *part, FILE *out)
 {
     static const char *const sides[] = {
@@ -36,7 +49,7 @@ static void print_part(const struct mesh_map *map, const struct mesh_part *part,
 
     switch (part->scope) {
     case SCOPE_PORT:
-        fprintf(out, "%s/%" PRId64 " (%s)", end->host, end->rank, *end->device ? end->device : "no device");
+        fputs(mesh_end_name(map, part->end).text, out);
         break;
     case SCOPE_HOST:
         fprintf(out, "%s (every rank)", end->host);
@@ -76,6 +89,9 @@ static void print_cause(const struct mesh_map *map, const struct mesh_finding *f
         fprintf(out, " %zu %s slow, at %s against %s", cause->slow, cause->slow == 1 ? "is" : "are",
                 mesh_figure_show(&map->point, cause->slow_mean).text,
                 mesh_figure_show(&map->point, cause->usual).text);
+    if (cause->lossy)
+        fprintf(out, "%s %zu lose%s packets", cause->failed || cause->slow ? ", and" : "", cause->lossy,
+                cause->lossy == 1 ? "s" : "");
     if (cause->part.scope == SCOPE_PORT && line_gbit_per_s < finding->line_gbit_per_s)
         fprintf(out, "; its line rate is %g Gbit/s, not %g", line_gbit_per_s, finding->line_gbit_per_s);
     fputc('\n', out);
@@ -83,11 +99,13 @@ static void print_cause(const struct mesh_map *map, const struct mesh_finding *f
 
 static void print_pair(const struct mesh_map *map, const struct mesh_pair *pair, FILE *out)
 {
-    const struct mesh_end *from = &map->ends[pair->path.from], *to = &map->ends[pair->path.to];
     const bool has_failed = isnan(pair->path.figure);
 
-    fprintf(out, "%s %s/%" PRId64 ">%s/%" PRId64, has_failed ? "failed" : "slow", from->host, from->rank,
-            to->host, to->rank);
+    fprintf(out, "%s %s>%s",
+            has_failed            ? "failed"
+            : pair->path.is_lossy ? "lossy"
+                                  : "slow",
+            mesh_end_name(map, pair->path.from).text, mesh_end_name(map, pair->path.to).text);
     if (!has_failed)
         fprintf(out, ": %s against %s", mesh_figure_show(&map->point, pair->path.figure).text,
                 mesh_figure_show(&map->point, pair->usual).text);

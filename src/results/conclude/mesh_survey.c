@@ -20,7 +20,8 @@ enum { FILLING_SIZE = 32 * KIB, FILLING_WINDOW = 1024 * KIB, FILLING_ITERS = 100
 /* So many of the paths, if they are much faster than the rest, show what all could reach. */
 #define FAST_SHARE 0.05
 
-const char *const mesh_pattern_names[] = {"pairs", "ring", "incast", "all-to-all", "rail", "bisection", NULL};
+const char *const mesh_pattern_names[] = {"pairs",     "ring",      "incast", "all-to-all", "rail",
+                                          "bisection", "rail-ring", "sample", "retest",     NULL};
 
 enum figure mesh_figure(const struct point *point)
 {
@@ -121,12 +122,17 @@ static bool could_fill_a_port(const struct point *point)
     return point->size >= FILLING_SIZE && window >= FILLING_WINDOW;
 }
 
+static bool is_ring(const struct mesh_map *map)
+{
+    return map->pattern == MESH_RING || map->pattern == MESH_RAIL_RING;
+}
+
 /* The paths that share one direction of a rank's port. */
 static uint32_t paths_per_rank(const struct mesh_map *map)
 {
     if (map->pattern == MESH_INCAST || map->pattern == MESH_ALL_TO_ALL)
         return (uint32_t)max64(map->end_count - 1, 1);
-    if (map->pattern == MESH_RING && is_on(map->point.bidirectional))
+    if (is_ring(map) && is_on(map->point.bidirectional))
         return 2;
     return 1;
 }
@@ -137,6 +143,7 @@ static void find_path_limit(const struct mesh_map *map, const struct mesh_end **
     const double directions = is_on(map->point.bidirectional) ? 2 : 1;
     const double sharers = (double)paths_per_rank(map) * most_ranks_on_a_port(ends, map->end_count);
 
+    finding->weighs_loss = sharers == 1 && !is_ring(map);
     finding->line_gbit_per_s = median_line_rate(ends, map->end_count);
     finding->path_limit = NAN;
     if (could_fill_a_port(&map->point))

@@ -1,7 +1,6 @@
 /* The slow and the dead among equal-cost paths, from a point for each flow label. */
 #include "config/point.h"
 #include "results/conclude/curve.h"
-#include "results/io/files.h"
 #include "stats/spread.h"
 #include "util/units.h"
 
@@ -17,6 +16,9 @@ enum { RUNS_TO_BE_SLOW = 4, RUNS_TO_BE_DEAD = 2, FEWEST_LABELS = 2, DIRECTIONS =
 #define HIGHEST_BOUND 0.8
 #define LOWEST_BOUND 0.4
 #define NOISE_WIDTHS 4
+
+/* A dead label is listed before any slow one. */
+#define DEAD_RATIO 1000
 
 static const enum figure direction_figures[DIRECTIONS] = {FIGURE_FORWARD_GBIT, FIGURE_REVERSE_GBIT};
 static const char *const direction_names[DIRECTIONS] = {"forward", "reverse"};
@@ -133,12 +135,27 @@ static void tell_headline(FILE *text, const size_t counts[STATE_COUNT], size_t l
         fprintf(text, "All %zu flow labels are alike.\n", labels);
 }
 
-static void ask_for_retest(struct answer *answer, const struct curve_point *label)
+static bool ask_for_retest(struct answer *answer, const struct curve_point *label)
 {
-    const struct row_position next = {.point_number = label->number, .repeat = (int64_t)label->runs + 1};
+    const struct retest next = {.point_number = label->number, .repeat = (int64_t)label->runs + 1};
 
-    if (label->status == STATUS_OK || label->status == STATUS_FAILED)
-        buffer_add(&answer->retests, &next, sizeof next);
+    return (label->status != STATUS_OK && label->status != STATUS_FAILED) || list_add(&answer->retests, next);
+}
+
+/* Its rows then fail, and a run of it that gave no figure is no failure of the test. */
+static bool add_fault(struct answer *answer, const struct curve_point *label, enum state state,
+                      const struct baseline *baselines)
+{
+    static const char *const words[] = {[SLOW] = "slow", [DEAD] = "dead", [FAILED_ONCE] = "unreliable"};
+    struct point_fault fault = {.point_number = label->number, .ratio = state == DEAD ? DEAD_RATIO : 1.0001};
+
+    for (size_t direction = 0; direction < DIRECTIONS; direction++)
+        if (is_slow(label, baselines, direction))
+            fault.ratio = fmax(fault.ratio, fmin(baselines[direction].bound /
+                                                     label->figures[direction_figures[direction]].high,
+                                                 DEAD_RATIO));
+    text_append(fault.text, sizeof fault.text, "the path of this flow label is %s", words[state]);
+    return list_add(&answer->faults, fault);
 }
 
 bool conclude_paths(const struct answer_writer *out, struct curve curve)
@@ -158,10 +175,9 @@ bool conclude_paths(const struct answer_writer *out, struct curve curve)
         const enum state state = state_of(curve.points[i], baselines);
 
         counts[state]++;
-        if (state == UNDECIDED)
-            ask_for_retest(out->answer, curve.points[i]);
+        if (state == UNDECIDED && !ask_for_retest(out->answer, curve.points[i]))
+            return false;
     }
-    out->answer->found_fault = counts[SLOW] || counts[DEAD];
     out->answer->is_decided = !counts[UNDECIDED] && curve.count >= FEWEST_LABELS;
     if (*out->answer->title)
         fprintf(out->chart, "With %s:\n", out->answer->title);
@@ -171,6 +187,9 @@ bool conclude_paths(const struct answer_writer *out, struct curve curve)
             if (state_of(curve.points[i], baselines) != worst_first[k])
                 continue;
             tell_label(out->text, curve.points[i], worst_first[k], baselines);
+            if (worst_first[k] != UNDECIDED && (counts[SLOW] || counts[DEAD]) &&
+                !add_fault(out->answer, curve.points[i], worst_first[k], baselines))
+                return false;
             /* Among undecided labels, one that gave no figure says more than one that was slow once. */
             if (!example ||
                 (state_of(example, baselines) == UNDECIDED && example->repeats && !curve.points[i]->repeats))
@@ -179,5 +198,5 @@ bool conclude_paths(const struct answer_writer *out, struct curve curve)
     tell_usual(out->text, baselines);
     if (example)
         tell_command(out->text, curve, &example->point);
-    return !out->answer->retests.failed;
+    return true;
 }

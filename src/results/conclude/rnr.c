@@ -186,7 +186,7 @@ static double noise_of(const struct grid *grid)
 
         for (size_t i = 0; i < depth->timers.count; i++) {
             const struct curve_point *point = depth->timers.points[i];
-            const struct figure_range rate = point->figures[FIGURE_RATE];
+            const struct range rate = point->figures[FIGURE_RATE];
 
             slowest = fmin(slowest, rate.median);
             fastest = fmax(fastest, rate.median);

@@ -1,90 +1,231 @@
 #include "results/io/csv_write.h"
 
-#include "results/columns.h"
+#include "util/save.h"
 
-#include <inttypes.h>
+#include <csv.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <strings.h>
 
 enum { LONGEST_LINE = 16384 };
 
-typedef const char *name_at(size_t index);
+/* clang-format off */
+#define BUCKET(title, its_type, member) \
+    .name = (title), .type = (its_type), .role = ROLE_KEY, .offset = offsetof(struct bucket_row, member)
 
-struct shape {
-    size_t cells;
-    const char *line_end;
+/* The bounds do not have three decimals, since 850.125 could be read as thousands. */
+const struct column bucket_columns[] = {
+    {BUCKET("run_id", COLUMN_TEXT, run_id), .text_size = sizeof((struct bucket_row *)0)->run_id},
+    {BUCKET("point", COLUMN_WHOLE, point_number)},
+    {BUCKET("repeat", COLUMN_WHOLE, repeat)},
+    {BUCKET("low_ns", COLUMN_DECIMAL, low), .decimals = 2},
+    {BUCKET("high_ns", COLUMN_DECIMAL, high), .decimals = 2},
+    {BUCKET("count", COLUMN_WHOLE, count)},
+    {.name = "part", .type = COLUMN_WHOLE, .offset = offsetof(struct bucket_row, part)},
+    {.name = NULL},
 };
+/* clang-format on */
 
-static const char *row_column(size_t index)
+bool looks_like_a_formula(const char *text)
 {
-    return columns[index].name;
+    const char first = text[strspn(text, " ")];
+
+    return first && strchr("=+-@'", first);
 }
 
-static const char *bucket_column(size_t index)
+void csv_add_text(struct buffer *out, const char *text)
 {
-    static const char *const names[] = {"run_id",  "point", "repeat", "low_ns",
-                                        "high_ns", "count", "part",   NULL};
+    char plain[2 * NOTES_SIZE] = "", quoted[2 * sizeof plain + 2];
 
-    return names[index];
+    text_append(plain, sizeof plain, "%s%s", looks_like_a_formula(text) ? "'" : "", text);
+    if (strpbrk(plain, ",\";"))
+        buffer_add(out, quoted, csv_write(quoted, sizeof quoted, plain, strlen(plain)));
+    else
+        buffer_add_text(out, plain);
 }
 
-/* No version stopped before these columns, and rows cut off there would hold no result. */
-static bool has_the_figures(name_at *name, size_t cells)
+static void add_cell(struct buffer *out, const struct column *column, const char *text)
 {
-    for (size_t i = 0; i < cells; i++)
-        if (!strcmp(name(i), "msg_per_s") || !strcmp(name(i), "count"))
-            return true;
-    return false;
+    if (column_is_number(column))
+        buffer_add_text(out, text);
+    else
+        csv_add_text(out, text);
 }
 
-/* An older version's header is a prefix of ours, and its file gets only the columns that it has. */
-static bool read_shape(const struct out_file *file, name_at *name, struct shape *shape, struct error *error)
+static void add_cells(struct buffer *out, const struct column *table, const void *row)
 {
-    char line[LONGEST_LINE], *rest = line;
+    struct phrase scratch;
 
-    *shape = (struct shape){0, "\n"};
-    if (!file->is_file || !file->keeps_content || !file->end) {
-        while (name(shape->cells))
-            shape->cells++;
-        return true;
+    for (const struct column *column = table; column->name; column++) {
+        buffer_add_text(out, column == table ? "" : ",");
+        add_cell(out, column, column_text(column, row, &scratch));
     }
-    out_file_read(file, 0, line, sizeof line);
-    const size_t length = strcspn(line, "\r\n");
-    shape->line_end = line[length] == '\r' ? "\r\n" : "\n";
-    line[length] = '\0';
-    rest += strncmp(line, "\xef\xbb\xbf", 3) ? 0 : 3;
-    for (; rest; shape->cells++) {
-        char *cell = strsep(&rest, ",");
+}
 
-        cell += *cell == '"';
-        cell[strcspn(cell, "\"")] = '\0';
-        if (!name(shape->cells))
+static void add_row(struct buffer *out, const struct row *row)
+{
+    add_cells(out, columns, row);
+}
+
+static void add_header(struct buffer *out, const struct column *table)
+{
+    for (const struct column *column = table; column->name; column++) {
+        buffer_add_text(out, column == table ? "" : ",");
+        buffer_add_text(out, column->name);
+    }
+}
+
+/* Takes the next cell, with its quotes, and the comma after it. The data is NULL after the last. */
+static struct bytes take_cell(struct bytes *line)
+{
+    const uint8_t *start = line->data;
+    bool is_quoted = false;
+    size_t size = 0;
+
+    for (; size < line->size &&
+           (is_quoted || (start[size] != ',' && start[size] != '\r' && start[size] != '\n'));
+         size++)
+        is_quoted ^= start[size] == '"';
+    if (size < line->size && start[size] == ',')
+        bytes_take(line, size + 1);
+    else
+        *line = (struct bytes){0};
+    return (struct bytes){start, size, false};
+}
+
+static struct bytes find_cell(struct bytes line, const struct column *column)
+{
+    for (const struct column *before = columns; before < column && line.data; before++)
+        take_cell(&line);
+    return take_cell(&line);
+}
+
+/* The first line, without a byte order mark. */
+static struct bytes read_header(const struct out_file *file, char text[LONGEST_LINE])
+{
+    out_file_read(file, 0, text, LONGEST_LINE);
+    text += strspn(text, BYTE_ORDER_MARK);
+    return (struct bytes){(const uint8_t *)text, strcspn(text, "\r\n"), false};
+}
+
+/* A spreadsheet may have saved the file with other line ends. */
+static const char *line_end_of(const struct out_file *file)
+{
+    char text[LONGEST_LINE];
+    const struct bytes header = read_header(file, text);
+
+    return header.data[header.size] == '\r' ? "\r\n" : "\n";
+}
+
+/* An earlier version's header is the start of ours. None stopped before the figures. */
+bool csv_takes_rows(const struct out_file *file, const struct column *table, struct error *error)
+{
+    char text[LONGEST_LINE];
+    struct bytes header = read_header(file, text);
+    bool has_figures = false;
+
+    if (!file->is_file || !file->end)
+        return true;
+    for (const struct column *column = table; header.data; column++) {
+        const struct bytes cell = take_cell(&header);
+        struct phrase given = phrase("%.*s", (int)cell.size, (const char *)cell.data);
+        char *name = text_trim(given.text);
+
+        name += *name == '"';
+        name[strcspn(name, "\"")] = '\0';
+        if (!column->name)
             return fail(error,
                         "cannot append to %s: it has a column '%.40s' that this version does not write",
-                        file->path, cell);
-        if (strcasecmp(text_trim(cell), name(shape->cells)) != 0)
+                        file->path, name);
+        if (strcasecmp(name, column->name) != 0)
             return fail(error,
                         "cannot append to %s: its first line has '%.40s' where rdmabench's header has '%s'; "
                         "give another file (report reads several, also as a spreadsheet saved them)",
-                        file->path, cell, name(shape->cells));
+                        file->path, name, column->name);
+        has_figures |= !strcmp(column->name, "msg_per_s") || !strcmp(column->name, "count");
     }
-    if (!has_the_figures(name, shape->cells))
+    if (!has_figures)
         return fail(error, "cannot append to %s: its header ends before the figures; give another file",
                     file->path);
     return true;
 }
 
-bool csv_takes_rows(const struct out_file *file, struct error *error)
+static size_t count_cells(struct bytes line)
 {
-    return read_shape(file, row_column, &(struct shape){0}, error);
+    size_t count = 0;
+
+    while (take_cell(&line).data)
+        count++;
+    return count;
 }
 
-bool csv_takes_buckets(const struct out_file *file, struct error *error)
+/* Takes the next record and its line end. A line end inside quotes is part of a cell. */
+static struct bytes take_record(struct bytes *text, struct bytes *line_end)
 {
-    return read_shape(file, bucket_column, &(struct shape){0}, error);
+    bool is_quoted = false;
+    size_t size = 0, end_size = 0;
+
+    for (; size < text->size && (is_quoted || (text->data[size] != '\r' && text->data[size] != '\n')); size++)
+        is_quoted ^= text->data[size] == '"';
+    while (size + end_size < text->size &&
+           (text->data[size + end_size] == '\r' || text->data[size + end_size] == '\n'))
+        end_size++;
+
+    const struct bytes record = bytes_take(text, size);
+
+    *line_end = bytes_take(text, end_size);
+    return record;
+}
+
+/* A row that a killed run left half written stays short, so that readers still pass over it. */
+static void widen(struct buffer *out, struct bytes text, struct bytes header, const struct column *table)
+{
+    const size_t old_width = count_cells(header);
+
+    buffer_add(out, text.data, (size_t)(header.data - text.data));
+    bytes_take(&text, (size_t)(header.data - text.data));
+    while (text.size) {
+        struct bytes line_end;
+        const struct bytes record = take_record(&text, &line_end);
+        const bool is_header = record.size == header.size && !memcmp(record.data, header.data, header.size);
+        const bool is_whole = count_cells(record) == old_width;
+
+        buffer_add(out, record.data, record.size);
+        for (const struct column *column = table + old_width; is_whole && column->name; column++) {
+            buffer_add_text(out, ",");
+            buffer_add_text(out, is_header ? column->name : "");
+        }
+        buffer_add(out, line_end.data, line_end.size);
+    }
+}
+
+bool csv_migrate(struct out_file *file, const struct column *table, struct error *error)
+{
+    char first_line[LONGEST_LINE];
+    struct bytes header = read_header(file, first_line);
+    struct buffer text = {0}, out = {0};
+
+    if (!file->is_file || !file->end || !table[count_cells(header)].name)
+        return true;
+
+    bool ok = out_file_read_all(file, &text, error);
+
+    if (ok) {
+        header.data = text.data + ((const char *)header.data - first_line);
+        widen(&out, buffer_bytes(&text), header, table);
+        ok = out.failed ? out_of_memory(error)
+                        : save_file(file->path, (const char *)out.data, out.size, error);
+    }
+    if (!ok)
+        error_prefix(error, "%s needs the columns of this version: ", file->path);
+    buffer_free(&text);
+    buffer_free(&out);
+    return ok;
 }
 
 /* A killed run may have left half a line, perhaps inside quotes. No cell of ours holds a line end. */
-static void finish_torn_line(const struct out_file *file, const struct shape *shape, struct buffer *out)
+static void finish_torn_line(const struct out_file *file, const char *line_end, struct buffer *out)
 {
     char tail[LONGEST_LINE];
     const int64_t from = max64(file->end - (int64_t)sizeof tail + 1, 0);
@@ -96,108 +237,63 @@ static void finish_torn_line(const struct out_file *file, const struct shape *sh
         quoted = open && quoted != (tail[i] == '"');
     }
     buffer_add_text(out, quoted ? "\"" : "");
-    buffer_add_text(out, open ? shape->line_end : "");
+    buffer_add_text(out, open ? line_end : "");
 }
 
-static bool begin_row(struct out_file *file, name_at *name, struct shape *shape, struct buffer *out,
-                      struct error *error)
+/* Locks the file, and adds what must come before a row. Returns the file's line end, or NULL. */
+static const char *begin_lines(struct out_file *file, const struct column *table, struct buffer *out,
+                               struct error *error)
 {
-    if (!out_file_begin_row(file, error))
-        return false;
-    if (!read_shape(file, name, shape, error)) {
-        out_file_unlock(file);
-        return false;
+    if (!out_file_lock(file, error))
+        return NULL;
+
+    const char *line_end = line_end_of(file);
+
+    finish_torn_line(file, line_end, out);
+    if (!file->end) {
+        add_header(out, table);
+        buffer_add_text(out, line_end);
     }
-    finish_torn_line(file, shape, out);
-    for (size_t i = 0; !file->end && i < shape->cells; i++) {
-        buffer_add_text(out, name(i));
-        buffer_add_text(out, i + 1 < shape->cells ? "," : shape->line_end);
-    }
-    return true;
+    return line_end;
 }
 
-static bool end_row(struct out_file *file, struct buffer *out, struct error *error)
-{
-    const bool ok = out_file_write(file, 0, out->failed ? (struct bytes){0} : buffer_bytes(out), error);
-    const bool lacked_memory = out->failed;
-
-    buffer_free(out);
-    if (ok && lacked_memory)
-        return out_of_memory(error);
-    return ok;
-}
-
-bool looks_like_a_formula(const char *text)
-{
-    const char first = text[strspn(text, " ")];
-
-    return first && strchr("=+-@'", first);
-}
-
-static void add_cell(struct buffer *out, const struct column *column, const char *text)
-{
-    char plain[NOTES_SIZE + 1] = "";
-
-    text_append(plain, sizeof plain, "%s%s",
-                column->type == COLUMN_TEXT && looks_like_a_formula(text) ? "'" : "", text);
-    if (!strpbrk(plain, ",\";")) {
-        buffer_add_text(out, plain);
-        return;
-    }
-    buffer_add_text(out, "\"");
-    for (const char *c = plain; *c; c++) {
-        if (*c == '"')
-            buffer_add_text(out, "\"");
-        buffer_add(out, c, 1);
-    }
-    buffer_add_text(out, "\"");
-}
-
-bool csv_add_row(struct out_file *file, const struct row *row, int64_t *knee_at, struct error *error)
+static bool write_row(struct out_file *file, struct bytes line, struct error *error)
 {
     struct buffer out = {0};
-    struct phrase scratch;
-    struct shape shape;
+    const char *line_end = begin_lines(file, columns, &out, error);
 
-    *knee_at = UNSET;
-    if (!begin_row(file, row_column, &shape, &out, error))
+    if (!line_end)
         return false;
-    for (size_t i = 0; i < shape.cells; i++) {
-        if (columns[i].offset == offsetof(struct row, knee) && row->knee != UNSET)
-            *knee_at = file->end + (int64_t)out.size;
-        add_cell(&out, &columns[i], column_text(&columns[i], row, &scratch));
-        buffer_add_text(&out, i + 1 < shape.cells ? "," : shape.line_end);
-    }
-    return end_row(file, &out, error);
+    buffer_add(&out, line.data, line.size);
+    buffer_add_text(&out, line.size ? line_end : "");
+    return out_file_write(file, 0, &out, error);
 }
+
+const struct row_format csv_format = {
+    .add_line = add_row, .add_cell = add_cell, .find_cell = find_cell, .write_line = write_row};
 
 bool csv_add_buckets(struct out_file *file, const struct row *row, const struct histogram *histogram,
                      struct error *error)
 {
     struct buffer out = {0};
-    struct shape shape;
+    const char *line_end = begin_lines(file, bucket_columns, &out, error);
 
-    if (!begin_row(file, bucket_column, &shape, &out, error))
+    if (!line_end)
         return false;
-    /* In an older file, without the last column, a part's buckets would pass for those of its point. */
-    const bool is_left_out = row->part != UNSET && bucket_column(shape.cells);
-    for (size_t i = 0; i < HISTOGRAM_BUCKETS && !is_left_out; i++) {
+    for (size_t i = 0; histogram && i < HISTOGRAM_BUCKETS; i++) {
         if (!histogram->buckets[i])
             continue;
-        /* Not three decimals: 850.125 could be read as thousands. */
-        const struct phrase cells[] = {
-            phrase("%s", row->run_id),
-            phrase("%" PRId64, row->point_number),
-            phrase("%" PRId64, row->repeat),
-            phrase("%.2f", histogram_low_ns(histogram, i)),
-            phrase("%.2f", histogram_high_ns(histogram, i)),
-            phrase("%" PRIu64, histogram->buckets[i]),
-            row->part == UNSET ? (struct phrase){""} : phrase("%" PRId64, row->part),
-        };
-        for (size_t cell = 0; cell < shape.cells && cell < COUNT_OF(cells); cell++) {
-            buffer_add_text(&out, cells[cell].text);
-            buffer_add_text(&out, cell + 1 < shape.cells ? "," : shape.line_end);
-        }
+
+        struct bucket_row bucket = {.point_number = row->point_number,
+                                    .repeat = row->repeat,
+                                    .count = (int64_t)histogram->buckets[i],
+                                    .part = row->part,
+                                    .low = histogram_low_ns(histogram, i),
+                                    .high = histogram_high_ns(histogram, i)};
+
+        text_copy(bucket.run_id, sizeof bucket.run_id, row->run_id);
+        add_cells(&out, bucket_columns, &bucket);
+        buffer_add_text(&out, line_end);
     }
-    return end_row(file, &out, error);
+    return out_file_write(file, 0, &out, error);
 }

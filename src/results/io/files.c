@@ -2,22 +2,18 @@
 
 #include "results/io/csv_write.h"
 #include "results/io/json.h"
+#include "results/io/replace.h"
 #include "util/random.h"
+#include "util/save.h"
 #include "util/text.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
-enum { CSV, JSON, ROW_OUTPUTS };
-
-/* Bounds the memory of a run that fails everywhere. */
-enum { MAX_UNMEASURED_ROWS = 20000 };
-
-struct held_row {
-    struct row row;
-    int64_t
-        knee_at[ROW_OUTPUTS]; /* the offset of the knee cell in each file that has had the row, or UNSET */
-};
+enum { LONGEST_BUCKETS_HEADER = 64 };
 
 bool files_take_standard_output(const struct file_names *names)
 {
@@ -49,184 +45,215 @@ static void make_run_id(char *id, size_t size)
     text_append(id, size, "-%08" PRIx64, random_bits() >> 32);
 }
 
-/* The lock keeps another run's half-written row out of sight. */
-static bool check_content(struct out_file *file, bool (*takes_rows)(const struct out_file *, struct error *),
-                          struct error *error)
+static const struct file_format *const formats[GROWING_FILES] = {&csv_rows_format, &json_rows_format,
+                                                                 &buckets_format};
+
+struct previous_name {
+    char text[PATH_MAX];
+};
+
+static struct previous_name previous_of(const struct out_file *file)
 {
-    if (!file->path || !file->keeps_content)
-        return true;
+    struct previous_name name = {""};
+
+    text_append(name.text, sizeof name.text, "%s.previous", file->path);
+    return name;
+}
+
+/* The lock keeps another run's half-written row out of sight. */
+static bool check_appendable(struct out_file *file, size_t output, struct error *error)
+{
     if (!out_file_lock(file, error))
         return false;
-    const bool ok = takes_rows(file, error);
+
+    const bool ok = output == FILE_JSON
+                        ? json_takes_rows(file, error)
+                        : csv_takes_rows(file, output == FILE_CSV ? columns : bucket_columns, error);
 
     out_file_unlock(file);
     return ok;
 }
 
-static bool open_all(struct files *f, const struct file_names *names, struct error *error)
+static bool check_all(struct files *f, const struct file_names *names, struct error *error)
 {
-    if (!out_file_open(&f->csv, names->csv, names->append, error) ||
-        !out_file_open(&f->json, names->json, names->append, error) ||
-        !out_file_open(&f->histogram, names->histogram, names->append, error) ||
-        !check_distinct(names, error))
+    const char *const paths[GROWING_FILES] = {names->csv, names->json, names->histogram};
+
+    if (names->append && !names->csv && !names->json && !names->histogram)
+        return fail(error, "--append needs a file to add to: give --csv, --json or --histogram");
+    for (size_t i = 0; i < GROWING_FILES; i++)
+        if (!out_file_open(&f->outputs[i].file, paths[i], false, error))
+            return false;
+    if (!check_distinct(names, error))
         return false;
-    if (!check_content(&f->csv, csv_takes_rows, error) || !check_content(&f->json, json_takes_rows, error) ||
-        !check_content(&f->histogram, csv_takes_buckets, error))
-        return false;
-    if (!names->prom)
+    for (size_t i = 0; i < GROWING_FILES; i++) {
+        struct out_file *file = &f->outputs[i].file;
+
+        if (!file->is_file)
+            continue;
+        if (names->append ? !check_appendable(file, i, error)
+                          : !output_may_replace(file->path, formats[i], error))
+            return false;
+        if (!names->append && !output_may_replace(previous_of(file).text, formats[i], error))
+            return false;
+    }
+    f->prom = names->prom ? prom_open(names->prom, error) : NULL;
+    return f->prom || !names->prom;
+}
+
+/* Histograms do not show whether their run was whole, so they go with its rows. */
+static enum holding holding_of(const struct files *f, size_t output)
+{
+    struct stat status;
+
+    if (output != FILE_HISTOGRAM)
+        return row_file_holding(&f->outputs[output]);
+    if (stat(f->outputs[output].file.path, &status) || status.st_size < LONGEST_BUCKETS_HEADER)
+        return HOLDS_NO_FIGURES;
+    for (size_t i = FILE_CSV; i <= FILE_JSON; i++)
+        if (f->outputs[i].file.is_file && row_file_holding(&f->outputs[i]) == HOLDS_PART_OF_A_RUN)
+            return HOLDS_PART_OF_A_RUN;
+    return HOLDS_A_WHOLE_RUN;
+}
+
+/* This run may be killed at any moment, so the copy is made first. Part of a run never replaces an earlier
+ * copy. */
+static bool keep_previous(struct files *f, size_t output, struct error *error)
+{
+    const struct out_file *file = &f->outputs[output].file;
+    const struct previous_name previous = previous_of(file);
+    const enum holding holding = holding_of(f, output);
+
+    if (holding == HOLDS_NO_FIGURES || (holding == HOLDS_PART_OF_A_RUN && !access(previous.text, F_OK)))
         return true;
-    f->prom = prom_open(names->prom, error);
-    return f->prom != NULL;
+    if (!save_copy(file->path, previous.text, error)) {
+        error_prefix(error, "the results in %s must be kept until this run is whole: ", file->path);
+        return false;
+    }
+    f->has_kept_previous[output] = true;
+    return true;
+}
+
+static bool start(struct row_file *output, size_t index, bool append, struct error *error)
+{
+    struct out_file *file = &output->file;
+
+    if (!out_file_lock(file, error))
+        return false;
+
+    bool ok = true;
+
+    if (!append)
+        ok = out_file_empty(file, error);
+    else if (index != FILE_JSON)
+        ok = csv_migrate(file, index == FILE_CSV ? columns : bucket_columns, error);
+    out_file_unlock(file);
+    if (!ok)
+        return false;
+    return output->format ? output->format->write_line(file, (struct bytes){0}, error)
+                          : csv_add_buckets(file, NULL, NULL, error);
 }
 
 bool files_open(struct files *f, const struct file_names *names, struct error *error)
 {
-    struct error ignored;
-
-    *f = (struct files){0};
+    *f = (struct files){.outputs = {[FILE_CSV].format = &csv_format, [FILE_JSON].format = &json_format},
+                        .outcome = EXIT_FAILED};
     make_run_id(f->run_id, sizeof f->run_id);
-    if (names->append && !names->csv && !names->json && !names->histogram)
-        return fail(error, "--append needs a file to add to: give --csv, --json or --histogram");
-    if (open_all(f, names, error))
-        return true;
-    files_close(f, &ignored);
-    return false;
-}
 
-static size_t held_count(const struct files *f)
-{
-    return f->held.size / sizeof(struct held_row);
-}
+    bool ok = check_all(f, names, error);
 
-static struct held_row *held_at(const struct files *f, size_t index)
-{
-    return (struct held_row *)f->held.data + index;
-}
+    for (size_t i = 0; ok && !names->append && i < GROWING_FILES; i++)
+        ok = !f->outputs[i].file.is_file || keep_previous(f, i, error);
+    for (size_t i = 0; ok && i < GROWING_FILES; i++) {
+        struct error failure;
 
-static struct out_file *row_output(struct files *f, size_t output)
-{
-    return output == CSV ? &f->csv : &f->json;
-}
-
-/* A file that is empty now may get another run's rows at any time, so an unmeasured row only adds to it. */
-static bool may_write_now(const struct files *f, struct out_file *file)
-{
-    if (f->has_measured || file->keeps_content)
-        return true;
-    file->keeps_content = !out_file_has_content(file);
-    return file->keeps_content;
-}
-
-static void write_held_to(struct files *f, size_t output)
-{
-    struct out_file *file = row_output(f, output);
-
-    if (!file->path)
-        f->written[output] = held_count(f);
-    if (f->curve_is_open && (f->verdict_awaits_knee || !file->is_file))
-        return;
-    while (f->written[output] < held_count(f) && may_write_now(f, file)) {
-        struct held_row *held = held_at(f, f->written[output]++);
-        int64_t *knee_at = &held->knee_at[output];
-        struct error error;
-        const bool ok = output == CSV ? csv_add_row(file, &held->row, knee_at, &error)
-                                      : json_add_row(file, &held->row, knee_at, &error);
-
-        if (!ok) {
-            *knee_at = UNSET;
-            error_merge(&f->error, &error);
-        }
+        if (f->outputs[i].file.is_file && !start(&f->outputs[i], i, names->append, &failure))
+            error_merge(&f->error, &failure);
     }
-}
-
-static void write_held(struct files *f)
-{
-    write_held_to(f, CSV);
-    write_held_to(f, JSON);
-    if (!f->curve_is_open && f->written[CSV] == held_count(f) && f->written[JSON] == held_count(f))
-        f->held.size = f->written[CSV] = f->written[JSON] = 0;
+    if (!ok)
+        files_close(f, &(struct error){0});
+    return ok;
 }
 
 bool files_close(struct files *f, struct error *error)
 {
-    struct error found[5] = {0};
+    const enum exit_code code = f->outcome;
+    struct error failure;
 
-    files_end_curve(f);
-    for (size_t output = CSV; output < ROW_OUTPUTS; output++)
-        if (f->written[output] < held_count(f))
-            print_error("nothing was measured, so %s keeps its earlier content", row_output(f, output)->path);
-    buffer_free(&f->held);
-    json_finish(&f->json, &found[0]);
-    out_file_close(&f->csv, &found[1]);
-    out_file_close(&f->json, &found[2]);
-    out_file_close(&f->histogram, &found[3]);
-    prom_close(f->prom, &found[4]);
+    files_revise(f, NULL, 0);
+    if (!json_finish(&f->outputs[FILE_JSON].file, &failure))
+        error_merge(&f->error, &failure);
+    for (size_t i = 0; i < GROWING_FILES; i++) {
+        struct out_file *file = &f->outputs[i].file;
+        const bool is_whole = code != EXIT_FAILED && code != EXIT_INTERRUPTED && f->error.status == STATUS_OK;
+
+        if (f->has_kept_previous[i] && is_whole)
+            unlink(previous_of(file).text);
+        else if (f->has_kept_previous[i])
+            print_error("the earlier results are kept in %s", previous_of(file).text);
+        if (!out_file_close(file, &failure))
+            error_merge(&f->error, &failure);
+    }
+    if (!prom_close(f->prom, f->error.status == STATUS_OK ? code : EXIT_FAILED, &failure))
+        error_merge(&f->error, &failure);
     f->prom = NULL;
-    for (size_t i = 0; i < COUNT_OF(found); i++)
-        error_merge(&f->error, &found[i]);
     *error = f->error;
     return error->status == STATUS_OK;
 }
 
-void files_add_row(struct files *f, struct row *row, const struct histogram *histogram)
+void files_add_buckets(struct files *f, struct row *row, const struct histogram *histogram)
 {
-    struct error error = {0};
+    struct out_file *file = &f->outputs[FILE_HISTOGRAM].file;
+    struct error failure;
 
     text_copy(row->run_id, sizeof row->run_id, f->run_id);
-    f->has_measured |= row_has_traffic(row) || row->status == STATUS_RNR_EXCEEDED;
-    if (row->knee != UNSET) {
-        f->curve_is_open = true;
-        f->verdict_awaits_knee = *row->thresholds != '\0';
-    }
-    buffer_add(&f->held, &(struct held_row){*row, {UNSET, UNSET}}, sizeof(struct held_row));
-    write_held(f);
-    if (f->held.failed)
-        out_of_memory(&error);
-    else if (!f->has_measured && held_count(f) > MAX_UNMEASURED_ROWS)
-        fail(&error,
-             "none of the first %d rows was measured; to save such rows, name a new file or use --append",
-             MAX_UNMEASURED_ROWS);
-    else if (f->histogram.path && histogram && may_write_now(f, &f->histogram))
-        csv_add_buckets(&f->histogram, row, histogram, &error);
-    error_merge(&f->error, &error);
+    if (file->path && histogram && !csv_add_buckets(file, row, histogram, &failure))
+        error_merge(&f->error, &failure);
 }
 
-void files_add_summary(struct files *f, const struct row *row, const struct histogram *histogram)
+size_t files_add_row(struct files *f, struct row *row, const struct histogram *histogram)
+{
+    struct error failure;
+
+    text_copy(row->run_id, sizeof row->run_id, f->run_id);
+    for (size_t i = FILE_CSV; i <= FILE_JSON; i++)
+        if (!row_file_add(&f->outputs[i], row, &failure))
+            error_merge(&f->error, &failure);
+    /* A mesh has one histogram for all the paths of a point. */
+    if (!row_is_mesh(row))
+        files_add_buckets(f, row, histogram);
+    return f->rows++;
+}
+
+void files_hold(struct files *f)
+{
+    for (size_t i = FILE_CSV; i <= FILE_JSON; i++)
+        row_file_hold(&f->outputs[i]);
+}
+
+void files_revise(struct files *f, const struct revision *revisions, size_t count)
+{
+    struct error failure;
+
+    for (size_t i = FILE_CSV; i <= FILE_JSON; i++)
+        if (!row_file_revise(&f->outputs[i], f->run_id, revisions, count, &failure))
+            error_merge(&f->error, &failure);
+}
+
+size_t files_add_summary(struct files *f, const struct row *row, const struct histogram *histogram)
+{
+    return f->prom ? prom_add(f->prom, row, histogram) : SIZE_MAX;
+}
+
+void files_add_interval(struct files *f, const struct row *row, const struct histogram *histogram)
+{
+    struct error failure;
+
+    if (f->prom && !prom_add_interval(f->prom, row, histogram, &failure))
+        error_merge(&f->error, &failure);
+}
+
+void files_add_verdict(struct files *f, size_t series, int64_t verdict)
 {
     if (f->prom)
-        prom_add(f->prom, row, histogram);
-}
-
-void files_add_verdict(struct files *f, const struct row *row)
-{
-    if (f->prom)
-        prom_add_verdict(f->prom, row);
-}
-
-void files_mark_knee(struct files *f, struct row_position position)
-{
-    for (size_t i = 0; i < held_count(f); i++) {
-        struct held_row *held = held_at(f, i);
-        struct error error = {0};
-
-        if (held->row.knee == UNSET || held->row.point_number != position.point_number ||
-            held->row.repeat != position.repeat)
-            continue;
-        held->row.knee = 1;
-        for (size_t output = CSV; output < ROW_OUTPUTS; output++)
-            if (held->knee_at[output] != UNSET)
-                out_file_patch(row_output(f, output), held->knee_at[output], '0', '1', &error);
-        error_merge(&f->error, &error);
-    }
-}
-
-struct row *files_held_row(const struct files *f, size_t index)
-{
-    return index < held_count(f) ? &held_at(f, index)->row : NULL;
-}
-
-void files_end_curve(struct files *f)
-{
-    f->curve_is_open = false;
-    write_held(f);
+        prom_add_verdict(f->prom, series, verdict);
 }

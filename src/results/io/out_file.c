@@ -44,11 +44,12 @@ static bool open_path(struct out_file *file, struct error *error)
     return true;
 }
 
-bool out_file_open(struct out_file *file, const char *path, bool append, struct error *error)
+bool out_file_open(struct out_file *file, const char *path, bool unused, struct error *error)
 {
+    (void)unused;
     struct stat status;
 
-    *file = (struct out_file){.path = path, .fd = STDOUT_FILENO, .keeps_content = append};
+    *file = (struct out_file){.path = path, .fd = STDOUT_FILENO};
     if (!path || is_standard_output(path))
         return true;
     file->created = stat(path, &status) != 0;
@@ -84,13 +85,6 @@ bool out_file_close(struct out_file *file, struct error *error)
         ok = cannot_write(file, error);
     file->path = NULL;
     return ok;
-}
-
-bool out_file_has_content(const struct out_file *file)
-{
-    struct stat status;
-
-    return file->is_file && !stat(file->path, &status) && status.st_size > 0;
 }
 
 /* A file system without locks fails with another errno, and still serves a run that is alone. */
@@ -137,23 +131,29 @@ void out_file_unlock(const struct out_file *file)
         flock(file->fd, LOCK_UN);
 }
 
-bool out_file_begin_row(struct out_file *file, struct error *error)
+bool out_file_empty(struct out_file *file, struct error *error)
 {
-    if (!out_file_lock(file, error))
-        return false;
-    if (!file->is_file || file->keeps_content)
-        return true;
-    if (ftruncate(file->fd, 0)) {
-        cannot_write(file, error);
-        out_file_unlock(file);
-        return false;
-    }
+    if (ftruncate(file->fd, 0))
+        return cannot_write(file, error);
     file->end = 0;
-    file->keeps_content = true;
     return true;
 }
 
-static bool write_all(const struct out_file *file, int64_t at, struct bytes text)
+bool out_file_read_all(const struct out_file *file, struct buffer *text, struct error *error)
+{
+    char block[1 << 16];
+    ssize_t count;
+
+    while ((count = pread(file->fd, block, sizeof block, (off_t)text->size)) > 0 && !text->failed)
+        buffer_add(text, block, (size_t)count);
+    if (count < 0)
+        return fail(error, "cannot read %s: %s", file->path, strerror(errno));
+    if (text->failed)
+        return out_of_memory(error);
+    return true;
+}
+
+bool out_file_write_at(const struct out_file *file, int64_t at, struct bytes text)
 {
     while (text.size) {
         const ssize_t count = file->is_file ? pwrite(file->fd, text.data, text.size, at)
@@ -176,26 +176,29 @@ static bool take_back(const struct out_file *file, int64_t at, const char *old_e
 {
     if (ftruncate(file->fd, file->end))
         return false;
-    return write_all(file, at, (struct bytes){(const uint8_t *)old_end, strlen(old_end), false});
+    return out_file_write_at(file, at, (struct bytes){(const uint8_t *)old_end, strlen(old_end), false});
 }
 
 /* In one write, so that a kill leaves the old end or the new one. */
-bool out_file_write(struct out_file *file, size_t replaced, struct bytes text, struct error *error)
+bool out_file_write(struct out_file *file, size_t replaced, struct buffer *text, struct error *error)
 {
     const int64_t at = file->end - (int64_t)replaced;
     char old_end[MAX_REPLACED + 1];
 
     out_file_read(file, at, old_end, replaced + 1);
-    const bool ok = write_all(file, at, text);
+    const bool ok = !text->failed && out_file_write_at(file, at, buffer_bytes(text));
 
     if (ok) {
-        file->end = at + (int64_t)text.size;
+        file->end = at + (int64_t)text->size;
+    } else if (text->failed) {
+        out_of_memory(error);
     } else {
         cannot_write(file, error);
         if (file->is_file && !take_back(file, at, old_end))
             error_prefix(error, "a row is left half written: ");
     }
     out_file_unlock(file);
+    buffer_free(text);
     return ok;
 }
 
@@ -204,14 +207,4 @@ void out_file_read(const struct out_file *file, int64_t at, char *text, size_t s
     const ssize_t count = file->is_file ? pread(file->fd, text, size - 1, at) : 0;
 
     text[max64(count, 0)] = '\0';
-}
-
-bool out_file_patch(struct out_file *file, int64_t at, char from, char to, struct error *error)
-{
-    char present[2];
-
-    out_file_read(file, at, present, sizeof present);
-    if (*present == from && pwrite(file->fd, &to, 1, at) != 1)
-        return cannot_write(file, error);
-    return true;
 }

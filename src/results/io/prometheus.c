@@ -4,18 +4,15 @@
 #include "results/columns.h"
 #include "results/figures.h"
 #include "results/io/out_file.h"
+#include "results/io/replace.h"
+#include "util/intern.h"
 #include "util/save.h"
 
-#include <errno.h>
-#include <inttypes.h>
-#include <libgen.h>
-#include <limits.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <time.h>
-#include <unistd.h>
 
 /* A family for each figure, between those that are not figures. */
 enum {
@@ -23,14 +20,18 @@ enum {
     TIMESTAMP,
     FAILED,
     LINE_RATIO,
+    SLOWER_DIRECTION_RATIO,
     FIRST_FIGURE,
     LATENCY = FIRST_FIGURE + FIGURE_COUNT,
     VERDICT,
+    EXIT_STATUS,
     FAMILIES
 };
 
 /* 1 MiB in flight fills a link of 400 Gbit/s up to a round trip of 20 us. */
 enum { FILLING_SIZE = 32 * 1024, FILLING_MESSAGES = 4, FILLING_BYTES = MIB };
+
+enum { MOST_POINTS_SAVED_OFTEN = 256 };
 
 struct family {
     const char *name, *help; /* NULL for a figure that has no metric */
@@ -48,6 +49,12 @@ static struct family family_at(size_t index)
     case LINE_RATIO:
         return (struct family){.name = "line_rate_ratio",
                                .help = "Bandwidth over line rate, for a point that should fill its link."};
+    case SLOWER_DIRECTION_RATIO:
+        return (struct family){.name = "slower_direction_line_rate_ratio",
+                               .help = "The same for the slower direction of a two-way point."};
+    case EXIT_STATUS:
+        return (struct family){.name = "exit_status",
+                               .help = "Of the whole run, with the labels of its first point."};
     case LATENCY:
         return (struct family){.name = "latency_seconds", .help = "Every latency sample of the last run."};
     case VERDICT:
@@ -59,32 +66,38 @@ static struct family family_at(size_t index)
     }
 }
 
+/* The bounds of the buckets never change, so that runs and hosts can be added up. */
+static const double bound_steps[] = {1, 1.5, 2, 3, 5, 7};
+enum { LOWEST_EXPONENT = -7, BOUNDS = (1 - LOWEST_EXPONENT) * COUNT_OF(bound_steps) };
+
+/* The samples that share one set of labels. NAN stands for one that is left out. */
+struct prom_point {
+    double values[FAMILIES]; /* for LATENCY, the number of samples */
+    double latency_sum, buckets[BOUNDS];
+};
+
 struct prom {
     const char *path;
-    struct buffer samples[FAMILIES]; /* the format keeps each family together */
+    struct intern_table labels; /* an id is an index into points */
+    LIST(struct prom_point) points;
+    bool is_file, lacks_memory;
 };
 
 struct prom *prom_open(const char *path, struct error *error)
 {
-    char folder[PATH_MAX];
     struct stat status;
-    const bool is_special = !stat(path, &status) && !S_ISREG(status.st_mode);
 
-    text_copy(folder, sizeof folder, path);
-    if (is_special && S_ISDIR(status.st_mode)) {
-        fail(error, "cannot write %s: it is a folder; name a .prom file in it", path);
+    if (!output_may_replace(path, &prom_format, error) || !output_may_be_saved(path, error))
         return NULL;
-    }
-    if (!is_standard_output(path) && !is_special && access(dirname(folder), W_OK)) {
-        fail(error, "cannot write %s: %s", path,
-             errno == ENOENT ? "its folder does not exist" : strerror(errno));
-        return NULL;
-    }
+
     struct prom *prom = calloc(1, sizeof *prom);
-    if (prom)
-        prom->path = is_standard_output(path) ? "-" : path;
-    else
+
+    if (!prom) {
         out_of_memory(error);
+        return NULL;
+    }
+    prom->path = is_standard_output(path) ? "-" : path;
+    prom->is_file = !is_standard_output(path) && (stat(path, &status) || S_ISREG(status.st_mode));
     return prom;
 }
 
@@ -104,6 +117,16 @@ static bool is_label(const struct column *column, const struct row *row)
     return column < columns + FIRST_COLUMNS || is_chosen_setting(column->setting, &row->point);
 }
 
+void prom_add_label(struct buffer *labels, const char *name, const char *text)
+{
+    buffer_add_text(labels, phrase("%s%s=\"", labels->size ? "," : "", name).text);
+    for (; *text; text++) {
+        buffer_add_text(labels, *text == '"' || *text == '\\' ? "\\" : "");
+        buffer_add(labels, text, 1);
+    }
+    buffer_add_text(labels, "\"");
+}
+
 static void list_labels(struct buffer *out, const struct row *row)
 {
     struct phrase scratch;
@@ -113,62 +136,38 @@ static void list_labels(struct buffer *out, const struct row *row)
 
         if (!*text || !is_label(column, row))
             continue;
-        buffer_add_text(out, phrase("%s%s=\"", out->size ? "," : "", column->name).text);
-        for (; *text; text++) {
-            buffer_add_text(out, *text == '"' || *text == '\\' ? "\\" : "");
-            buffer_add(out, text, 1);
-        }
-        buffer_add_text(out, "\"");
+        prom_add_label(out, column->name, text);
     }
 }
 
-struct series {
-    struct buffer *out;
-    const char *name;
-    struct bytes labels;
-};
-
-static void add_sample(const struct series *series, const char *suffix, const char *bound, double value)
+static double bound_at(size_t index)
 {
-    buffer_add_text(series->out, phrase("rdmabench_%s%s{", series->name, suffix).text);
-    buffer_add(series->out, series->labels.data, series->labels.size);
-    buffer_add_text(series->out, phrase(*bound ? ",le=\"%s\"} %.15g\n" : "%s} %.15g\n", bound, value).text);
+    const size_t decade = index / COUNT_OF(bound_steps);
+
+    return bound_steps[index % COUNT_OF(bound_steps)] * pow(10, LOWEST_EXPONENT + (double)decade);
 }
 
-/* The bounds never change, so that runs and hosts can be added up. */
-static void add_histogram(const struct series *series, const struct histogram *histogram)
+static void take_histogram(struct prom_point *point, const struct histogram *histogram)
 {
-    static const double steps[] = {1, 1.5, 2, 3, 5, 7};
-    const double count = (double)histogram_count(histogram);
     uint64_t below = 0;
     size_t bucket = 0;
 
-    for (int exponent = -7; exponent <= 0; exponent++)
-        for (size_t i = 0; i < COUNT_OF(steps); i++) {
-            const double bound = steps[i] * pow(10, exponent);
-
-            while (bucket < HISTOGRAM_BUCKETS && histogram_middle_ns(histogram, bucket) <= bound * SECOND)
-                below += histogram->buckets[bucket++];
-            add_sample(series, "_bucket", phrase("%g", bound).text, (double)below);
-        }
-    add_sample(series, "_bucket", "+Inf", count);
-    add_sample(series, "_sum", "", (double)histogram->sum * histogram->ns_per_tick / SECOND);
-    add_sample(series, "_count", "", count);
+    for (size_t i = 0; i < BOUNDS; i++) {
+        while (bucket < HISTOGRAM_BUCKETS && histogram_middle_ns(histogram, bucket) <= bound_at(i) * SECOND)
+            below += histogram->buckets[bucket++];
+        point->buckets[i] = (double)below;
+    }
+    point->values[LATENCY] = (double)histogram_count(histogram);
+    point->latency_sum = (double)histogram->sum * histogram->ns_per_tick / SECOND;
 }
 
-/* The bandwidth of a two-way point is the sum of both directions, so its line rate is too. */
-static double line_gbit_per_s(const struct row *row)
-{
-    return row->line_gbit_per_s * (is_on(row->point.bidirectional) ? 2 : 1);
-}
-
-/* Would a healthy link be full? The paths of a mesh, whose rail has an arrow, may share a port. */
+/* Would a healthy link be full? The paths of a mesh may share a port. */
 static bool should_fill_link(const struct row *row)
 {
     const struct point *point = &row->point;
     const double in_flight = (double)point->depth * (double)point->qps;
 
-    if (row->kind != KIND_POINT || strchr(row->rail, '>') || !test_of(point)->aims_at_line_rate)
+    if (row->kind != KIND_POINT || row_is_mesh(row) || !test_of(point)->aims_at_line_rate)
         return false;
     if (point_is_paced(point) || is_on(point->verify) || point->background > 0 || point->recv_delay > 0)
         return false;
@@ -179,7 +178,7 @@ static bool should_fill_link(const struct row *row)
 /* Prometheus takes bytes, seconds and ratios. */
 static double in_base_units(enum figure figure, const struct row *row)
 {
-    const double value = figure == FIGURE_LINE_RATE ? line_gbit_per_s(row) : figure_get(figure, row);
+    const double value = figure == FIGURE_LINE_RATE ? row_line_rate(row) : figure_get(figure, row);
 
     switch (figures[figure].unit) {
     case UNIT_GBIT:
@@ -193,71 +192,134 @@ static double in_base_units(enum figure figure, const struct row *row)
     }
 }
 
-void prom_add(struct prom *prom, const struct row *row, const struct histogram *histogram)
+static struct prom_point samples_of(const struct row *row, const struct histogram *histogram)
 {
-    double values[LATENCY] = {
-        [SUCCESS] = row->status == STATUS_OK,
-        [TIMESTAMP] = (double)time(NULL),
-        [FAILED] = row->status == STATUS_FAILED,
-        [LINE_RATIO] = should_fill_link(row) ? row->gbit_per_s / line_gbit_per_s(row) : NAN,
-    };
-    struct buffer labels = {0};
+    const bool is_two_way = is_on(row->point.bidirectional);
+    const double slower = fmin(row->forward_gbit_per_s, row->reverse_gbit_per_s);
+    struct prom_point point = {
+        .values = {
+            [SUCCESS] = row->status == STATUS_OK,
+            [TIMESTAMP] = (double)time(NULL),
+            [FAILED] = row->status == STATUS_FAILED,
+            [LINE_RATIO] = should_fill_link(row) ? row->gbit_per_s / row_line_rate(row) : NAN,
+            [SLOWER_DIRECTION_RATIO] =
+                should_fill_link(row) && is_two_way ? slower / row->line_gbit_per_s : NAN,
+            [LATENCY] = NAN,
+            [VERDICT] = NAN,
+            [EXIT_STATUS] = NAN,
+        }};
 
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
-        values[FIRST_FIGURE + figure] = figures[figure].metric ? in_base_units(figure, row) : NAN;
-
-    list_labels(&labels, row);
-    for (size_t family = SUCCESS; family < FAMILIES; family++) {
-        const struct series series = {&prom->samples[family], family_at(family).name, buffer_bytes(&labels)};
-
-        series.out->failed |= labels.failed;
-        if (family < LATENCY && !isnan(values[family]))
-            add_sample(&series, "", "", values[family]);
-        else if (family == LATENCY && row->latency.samples > 0)
-            add_histogram(&series, histogram);
-    }
-    buffer_free(&labels);
+        point.values[FIRST_FIGURE + figure] = figures[figure].metric ? in_base_units(figure, row) : NAN;
+    if (histogram && row->latency.samples > 0)
+        take_histogram(&point, histogram);
+    return point;
 }
 
-void prom_add_verdict(struct prom *prom, const struct row *row)
+size_t prom_add(struct prom *prom, const struct row *row, const struct histogram *histogram)
 {
     struct buffer labels = {0};
+    uint32_t id;
 
-    if (row->verdict == UNSET)
-        return;
     list_labels(&labels, row);
 
-    const struct series series = {&prom->samples[VERDICT], family_at(VERDICT).name, buffer_bytes(&labels)};
+    const bool ok = !labels.failed && list_reserve(&prom->points, 1) &&
+                    intern_add(&prom->labels, labels.data, labels.size, &id);
 
-    series.out->failed |= labels.failed;
-    add_sample(&series, "", "", row->verdict == ROW_PASSES);
     buffer_free(&labels);
+    prom->lacks_memory |= !ok;
+    if (!ok)
+        return SIZE_MAX;
+    prom->points.count += id == prom->points.count;
+    prom->points.items[id] = samples_of(row, histogram);
+    return id;
 }
 
-bool prom_close(struct prom *prom, struct error *error)
+void prom_add_verdict(struct prom *prom, size_t series, int64_t verdict)
 {
-    struct buffer all = {0};
+    if (series < prom->points.count && verdict != UNSET)
+        prom->points.items[series].values[VERDICT] = verdict == ROW_PASSES;
+}
 
+static void add_sample(struct buffer *out, const char *name, const char *suffix, const char *labels,
+                       const char *bound, double value)
+{
+    buffer_add_text(out, phrase("rdmabench_%s%s{", name, suffix).text);
+    buffer_add_text(out, labels);
+    buffer_add_text(out, phrase(*bound ? ",le=\"%s\"} %.15g\n" : "%s} %.15g\n", bound, value).text);
+}
+
+/* The format keeps the samples of a family together. */
+static void add_family(struct buffer *out, const struct prom *prom, size_t family)
+{
+    const char *name = family_at(family).name;
+    bool has_heading = false;
+
+    for (uint32_t id = 0; id < prom->points.count; id++) {
+        const struct prom_point *point = &prom->points.items[id];
+        const char *labels = intern_value(&prom->labels, id);
+
+        if (isnan(point->values[family]))
+            continue;
+        if (!has_heading) {
+            buffer_add_text(out, phrase("# HELP rdmabench_%s ", name).text);
+            buffer_add_text(out, family_at(family).help);
+            buffer_add_text(
+                out,
+                phrase("\n# TYPE rdmabench_%s %s\n", name, family == LATENCY ? "histogram" : "gauge").text);
+        }
+        has_heading = true;
+        if (family != LATENCY) {
+            add_sample(out, name, "", labels, "", point->values[family]);
+            continue;
+        }
+        for (size_t i = 0; i < BOUNDS; i++)
+            add_sample(out, name, "_bucket", labels, phrase("%g", bound_at(i)).text, point->buckets[i]);
+        add_sample(out, name, "_bucket", labels, "+Inf", point->values[LATENCY]);
+        add_sample(out, name, "_sum", labels, "", point->latency_sum);
+        add_sample(out, name, "_count", labels, "", point->values[LATENCY]);
+    }
+}
+
+static bool save(const struct prom *prom, struct error *error)
+{
+    struct buffer text = {0};
+
+    for (size_t family = SUCCESS; family < FAMILIES; family++)
+        add_family(&text, prom, family);
+
+    const bool ok = text.failed || prom->lacks_memory
+                        ? out_of_memory(error)
+                        : !text.size || save_file(prom->path, (const char *)text.data, text.size, error);
+
+    buffer_free(&text);
+    return ok;
+}
+
+bool prom_add_interval(struct prom *prom, const struct row *row, const struct histogram *histogram,
+                       struct error *error)
+{
+    struct row as_point = *row;
+
+    /* Each save costs the whole file, and a stream can take it only once. */
+    if (!prom->is_file || prom->points.count > MOST_POINTS_SAVED_OFTEN)
+        return true;
+    as_point.kind = KIND_POINT;
+    prom_add_verdict(prom, prom_add(prom, &as_point, histogram), row->verdict);
+    return save(prom, error);
+}
+
+bool prom_close(struct prom *prom, enum exit_code code, struct error *error)
+{
     if (!prom)
         return true;
-    for (size_t family = SUCCESS; family < FAMILIES; family++) {
-        struct buffer *samples = &prom->samples[family];
-        const char *name = family_at(family).name;
+    if (prom->points.count)
+        prom->points.items->values[EXIT_STATUS] = code;
 
-        if (samples->size) {
-            buffer_add_text(&all, phrase("# HELP rdmabench_%s ", name).text);
-            buffer_add_text(&all, family_at(family).help);
-            buffer_add_text(
-                &all,
-                phrase("\n# TYPE rdmabench_%s %s\n", name, family == LATENCY ? "histogram" : "gauge").text);
-            buffer_add(&all, samples->data, samples->size);
-        }
-        all.failed |= samples->failed;
-        buffer_free(samples);
-    }
-    const bool ok = all.failed ? out_of_memory(error)
-                               : !all.size || save_file(prom->path, (const char *)all.data, all.size, error);
-    buffer_free(&all);
+    const bool ok = save(prom, error);
+
+    intern_free(&prom->labels);
+    list_free(&prom->points);
     free(prom);
     return ok;
 }
