@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "cli/help.h"
 #include "config.h"
+#include "launch/launch.h"
 #include "perftest/perftest.h"
 #include "util/clock.h"
 #include "util/topology.h"
@@ -55,7 +56,10 @@ int main(int count, char **words)
     clock_init();
     rlimits_raise();
     scatter_to_cqe_init();
-    const enum exit_code code = dispatch(count, words);
+
+    enum exit_code code;
+    if (launch_init(&count, &words, &code))
+        code = dispatch(count, words);
     topology_unload();
     if ((fflush(stdout) || ferror(stdout)) && code == EXIT_DONE) {
         print_error("cannot write to standard output%s", errno == ENOSPC ? ": the disk is full" : "");

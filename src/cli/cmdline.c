@@ -206,6 +206,7 @@ void cmdline_free(struct cmdline *cmdline)
     for (size_t i = 0; i < cmdline->test_count; i++)
         sweep_free(&cmdline->tests[i].sweep);
     free(cmdline->tests);
+    far_servers_close(&cmdline->servers);
     arguments_free(&cmdline->arguments);
     plan_file_free(&cmdline->plan);
 }

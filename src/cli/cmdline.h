@@ -3,6 +3,7 @@
 #define CLI_CMDLINE_H
 
 #include "cli/plan_file.h"
+#include "launch/far_server.h"
 
 /* A command line, with its plan file, turned into what is to be done. */
 struct cmdline {
@@ -14,6 +15,7 @@ struct cmdline {
     size_t test_count;
     struct key key;             /* of --key-file */
     char device[2 * NAME_SIZE]; /* --device with --ib-port */
+    struct far_servers servers; /* of HOST */
 };
 
 /* Everything that is refused here is wrong usage. Call cmdline_free even on failure. */

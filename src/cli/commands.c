@@ -39,6 +39,8 @@ static bool take_host(struct cmdline *cmdline, struct error *error)
     cmdline->options.net.hosts = first_operand(cmdline, "");
     if (operand_count(&cmdline->arguments) && !*cmdline->options.net.hosts)
         return fail(error, "HOST is empty; leave it out to test this machine's own device");
+    if (!far_servers_list(&cmdline->servers, &cmdline->options.launch, &cmdline->options.net, error))
+        return false;
     return net_options_are_valid(&cmdline->options.net, error);
 }
 
@@ -63,6 +65,7 @@ static enum exit_code run_test(struct cmdline *cmdline)
     const struct observer observer = terminal_observer(
         &terminal, files_take_standard_output(&options->files) ? stderr : stdout, options->quiet);
     stop_signals_init();
+    far_servers_start(&cmdline->servers, &options->launch, &options->net);
     return run_test_sweeps(cmdline->tests, cmdline->test_count, with_carrier(&options->net), &options->files,
                            &observer);
 }
@@ -123,6 +126,7 @@ static enum exit_code run_check(struct cmdline *cmdline)
     if (!take_host(cmdline, &error))
         return refuse(&error);
     stop_signals_init();
+    far_servers_start(&cmdline->servers, &cmdline->options.launch, &cmdline->options.net);
     return check_run(&(struct check_request){.options = cmdline->options.check,
                                              .net = *with_carrier(&cmdline->options.net),
                                              .launch = cmdline->options.launch,

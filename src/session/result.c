@@ -171,7 +171,8 @@ static const char *why_unverified(const struct point_result *measured)
     const struct point *p = &measured->point;
 
     if (point_streams_unacknowledged_writes(p))
-        return "the target of a UC write does not learn of it; use --op write-imm";
+        return "only one plain UC write to each buffer can be checked, and a lost one cannot; use --iters or "
+               "--op write-imm";
     if (measured->error.status == STATUS_INTERRUPTED)
         return "the run was interrupted";
     if (p->size <= PATTERN_WORD || op_is_mix(p->op) ||
@@ -481,7 +482,9 @@ static void add_rail(struct result *total, const struct result *rail, bool new_p
             fmax(sum->ends[side].descheduled_pct, row->ends[side].descheduled_pct);
         sum->ends[side].throttled_pct = fmax(sum->ends[side].throttled_pct, row->ends[side].throttled_pct);
     }
-    histogram_merge(&total->histogram, &rail->histogram);
+    /* A transfer spans the rails, so each holds the same samples. */
+    if (!point_has_transfers(&row->point) || !histogram_count(&total->histogram))
+        histogram_merge(&total->histogram, &rail->histogram);
     if (!new_port)
         return;
     sum->line_gbit_per_s = add_measured(sum->line_gbit_per_s, row->line_gbit_per_s);

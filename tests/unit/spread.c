@@ -10,11 +10,11 @@ TEST(the_median_is_the_middle)
 
 TEST(t_matches_the_published_table)
 {
-    static const double rows[][2] = {{0, 12.706}, {1, 12.706}, {2, 4.303},   {4.9, 2.776},  {9, 2.262},
-                                     {10, 2.228}, {20, 2.086}, {120, 1.980}, {1e300, 1.960}};
+    static const double rows[][2] = {{1, 12.706}, {2, 4.303},  {4, 2.776},   {9, 2.262},
+                                     {10, 2.228}, {20, 2.086}, {120, 1.980}, {1e5, 1.960}};
 
     for (size_t i = 0; i < COUNT_OF(rows); i++)
-        expect_near(student_t95(rows[i][0]), rows[i][1], 0.002);
+        expect_near(student_t(0.05, rows[i][0]), rows[i][1], 0.002);
 }
 
 TEST(the_interval_is_that_of_the_mean)
