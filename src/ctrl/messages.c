@@ -100,8 +100,8 @@ static const struct tlv_field probe_report_fields[] = {
 };
 #undef MESSAGE
 
-#define MESSAGE struct step
-static const struct tlv_field step_fields[] = {
+#define MESSAGE struct stage_msg
+static const struct tlv_field stage_msg_fields[] = {
     {NUMBER("stage", stage, STAGE_MEASURED)},
     {BYTES("list", list)},
     {OPTIONAL("port", port, UINT16_MAX)},
@@ -260,19 +260,19 @@ bool plan_decode(struct bytes in, struct point *point, struct error *error)
     return true;
 }
 
-struct step step_for(enum stage stage)
+struct stage_msg stage_msg_for(enum stage stage)
 {
-    return (struct step){.stage = stage, .port = UNSET, .cookie = UNSET, .report = qp_report_empty()};
+    return (struct stage_msg){.stage = stage, .port = UNSET, .cookie = UNSET, .report = qp_report_empty()};
 }
 
-void step_encode(struct buffer *out, const struct step *step)
+void stage_msg_encode(struct buffer *out, const struct stage_msg *stage)
 {
-    tlv_encode(out, step_fields, step);
+    tlv_encode(out, stage_msg_fields, stage);
 }
 
-bool step_decode(struct bytes in, struct step *step, struct error *error)
+bool stage_msg_decode(struct bytes in, struct stage_msg *stage, struct error *error)
 {
-    return tlv_decode(in, step_fields, step, error);
+    return tlv_decode(in, stage_msg_fields, stage, error);
 }
 
 static void put_wide(struct buffer *out, uint128 number)

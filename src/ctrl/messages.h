@@ -17,7 +17,7 @@ enum message_type {
     MESSAGE_GREETING, /* see ctrl/greeting.h */
     MESSAGE_REFUSAL,  /* the body is the reason, as text */
     MESSAGE_PLAN,
-    MESSAGE_STEP,
+    MESSAGE_STAGE,
     MESSAGE_SAMPLE, /* asks for an interval */
     MESSAGE_INTERVAL,
     MESSAGE_END,
@@ -76,10 +76,10 @@ struct probe_report {
     int64_t nonce, tos, hop_limit;
 };
 
-/* Both ends send each step of a point, and wait for the other's. */
+/* Both ends send each stage of a point, and wait for the other's. */
 enum stage { STAGE_NONE, STAGE_BUILT, STAGE_CONNECTED, STAGE_WARMED, STAGE_READY, STAGE_MEASURED };
 
-struct step {
+struct stage_msg {
     int64_t stage;
     struct bytes list;    /* BUILT: the QPs. WARMED and MEASURED: messages sent by each thread */
     int64_t port, cookie; /* BUILT, on iWARP: where the server listens for the data QPs */
@@ -88,8 +88,8 @@ struct step {
     struct qp_report report;   /* CONNECTED */
 };
 
-/* A step that carries nothing else. */
-struct step step_for(enum stage stage);
+/* A message that carries nothing else. */
+struct stage_msg stage_msg_for(enum stage stage);
 
 /* The result of a point, or of one interval, at one end. */
 struct side_result {
@@ -122,8 +122,8 @@ bool plan_decode(struct bytes in, struct point *point, struct error *error);
 void histogram_list_add(struct buffer *list, const struct histogram *histogram);
 bool histogram_list_take(struct bytes *list, struct histogram *histogram);
 
-void step_encode(struct buffer *out, const struct step *step);
-bool step_decode(struct bytes in, struct step *step, struct error *error);
+void stage_msg_encode(struct buffer *out, const struct stage_msg *stage);
+bool stage_msg_decode(struct bytes in, struct stage_msg *stage, struct error *error);
 
 void side_result_clear(struct side_result *side_result);
 void side_result_encode(struct buffer *out, const struct side_result *side_result);

@@ -217,7 +217,7 @@ static void init_rail(struct rail *rail, const struct net_options *r, size_t ind
                                 .gpu = rail->gpus[SIDE_SERVER],
                                 .gid_index = UNSET},
         .test_args = r->test_args,
-        .finds_path = *r->hosts,
+        .finds_ports = *r->hosts,
         .offers_ssh = *r->hosts && !r->started && !*r->test_args,
     };
     if (r->started) {
@@ -319,7 +319,7 @@ static void add_rails(struct rails *rails, const struct net_options *r, struct p
             continue;
         *rail = (struct rail){0};
         init_rail(rail, r, 0);
-        rail->path.client.finds_path = false;
+        rail->path.client.finds_ports = false;
         rail->path.client.offers_ssh = false;
         rail->path.client.to.list_address = query->to.list_address;
         text_copy(rail->server_port, sizeof rail->server_port, ports[i].port);

@@ -257,9 +257,9 @@ static bool connect_when_listening(struct search *search, struct connection *con
     }
 }
 
-/* Changes client->to and the placements to the path that it took, and says which if that is not the given
- * one. */
-static bool find_path_and_connect(struct client *client, struct connection *connection, struct error *error)
+/* Changes client->to and the placements to the ports that it chose, and says which if they are not the given
+ * ones. */
+static bool find_ports_and_connect(struct client *client, struct connection *connection, struct error *error)
 {
     struct search *search = calloc(1, sizeof *search);
 
@@ -374,12 +374,12 @@ static bool connect_and_begin(struct client *c, struct error *error)
 {
     for (int tries = 1;; tries++) {
         struct connection connection;
-        const bool is_connected = c->finds_path ? find_path_and_connect(c, &connection, error)
-                                                : ctrl_connect(&c->to, HELLO_CONTROL, &connection, error);
+        const bool is_connected = c->finds_ports ? find_ports_and_connect(c, &connection, error)
+                                                 : ctrl_connect(&c->to, HELLO_CONTROL, &connection, error);
 
         if (!is_connected)
             return change_to_list_port(c, error);
-        c->finds_path = false;
+        c->finds_ports = false;
         if (begin_session(c, &connection, NULL, error) || change_to_list_port(c, error))
             return true;
         if (error->code != ERROR_NOT_YET || has_list_port(c) || tries == CONTROL_QPS_TRIED)
@@ -409,7 +409,7 @@ bool client_connect(struct client *c, struct error *error)
         print_error("%s waits only %s for a silent client, whatever the client's --timeout; its own "
                     "--timeout changes that",
                     c->session.peer_name, show_duration(c->session.peer_caps.timeout).text);
-    c->finds_path = false;
+    c->finds_ports = false;
     c->has_connected = true;
     return true;
 }

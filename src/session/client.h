@@ -11,8 +11,8 @@ struct client {
     struct placement places[2];
     const char *test_args; /* or NULL */
     bool wants_rails;
-    bool finds_path; /* at the first connection: asks for the server's port list, and picks the best pair */
-    bool offers_ssh; /* where no server listens */
+    bool finds_ports; /* at the first connection: asks for the server's port list, and picks the best pair */
+    bool offers_ssh;  /* where no server listens */
     struct {
         char host[NAME_SIZE], source[NAME_SIZE], devices[2][NAME_SIZE];
     } found; /* what `to` and `places` then point into */

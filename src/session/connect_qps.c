@@ -25,7 +25,7 @@ static bool own_data_address(const struct session *s, const union address *like,
     return true;
 }
 
-bool point_run_listen(struct point_run *run, struct step *step)
+bool point_run_listen(struct point_run *run, struct stage_msg *stage)
 {
     union address address;
 
@@ -33,35 +33,36 @@ bool point_run_listen(struct point_run *run, struct step *step)
         return false;
     if (!iwarp_cm_listen(&run->iwarp_cm, &address, run->config.point.tos, &run->error))
         return false;
-    step->port = address_port(&address);
-    step->cookie = (int64_t)run->iwarp_cm.cookie;
-    text_copy(step->address, sizeof step->address, address_host(&address).text);
+    stage->port = address_port(&address);
+    stage->cookie = (int64_t)run->iwarp_cm.cookie;
+    text_copy(stage->address, sizeof stage->address, address_host(&address).text);
     return true;
 }
 
-bool point_run_find_listener(struct point_run *run, const struct step *step, union address *source,
+bool point_run_find_listener(struct point_run *run, const struct stage_msg *stage, union address *source,
                              union address *listener)
 {
     struct subnet server = {.address = run->session->peer};
 
-    if (step->port == UNSET || (!run->session->over_cm && !subnet_parse(step->address, &server)))
+    if (stage->port == UNSET || (!run->session->over_cm && !subnet_parse(stage->address, &server)))
         return protocol_error(&run->error, "the server named no address for the data QPs");
     *listener = server.address;
-    address_set_port(listener, (uint16_t)step->port);
-    run->iwarp_cm.cookie = (uint64_t)step->cookie;
+    address_set_port(listener, (uint16_t)stage->port);
+    run->iwarp_cm.cookie = (uint64_t)stage->cookie;
     return own_data_address(run->session, listener, source, &run->error);
 }
 
-static bool connect_to_server(struct point_run *run, const struct step *step, const struct data_qps *qps)
+static bool connect_to_server(struct point_run *run, const struct stage_msg *stage,
+                              const struct data_qps *qps)
 {
     union address source, listener;
 
-    if (!point_run_find_listener(run, step, &source, &listener))
+    if (!point_run_find_listener(run, stage, &source, &listener))
         return false;
     return iwarp_cm_connect(&run->iwarp_cm, qps, &source, &listener, &run->error);
 }
 
-static bool connect_iwarp(struct point_run *run, const struct step *step)
+static bool connect_iwarp(struct point_run *run, const struct stage_msg *stage)
 {
     const size_t count = workers_qp_count(&run->workers);
     struct ibv_qp **list = calloc(count, sizeof(struct ibv_qp *));
@@ -72,7 +73,7 @@ static bool connect_iwarp(struct point_run *run, const struct step *step)
     for (size_t i = 0; i < count; i++)
         list[i] = workers_qp_ctx(&run->workers, i)->qp;
     const bool ok = run->session->side == SIDE_SERVER ? iwarp_cm_accept(&run->iwarp_cm, &qps, &run->error)
-                                                      : connect_to_server(run, step, &qps);
+                                                      : connect_to_server(run, stage, &qps);
     free(list);
     return ok;
 }
@@ -138,7 +139,7 @@ bool point_run_connect_qps(struct point_run *run, int64_t timeout_ns)
 {
     const enum side side = run->session->side;
     const bool iwarp = run->session->port.capabilities.link_layer == LINK_LAYER_IWARP;
-    struct step own = step_for(STAGE_BUILT), peer;
+    struct stage_msg own = stage_msg_for(STAGE_BUILT), peer;
     struct buffer list = {0};
 
     if (iwarp && side == SIDE_SERVER && !point_run_listen(run, &own))
@@ -164,7 +165,7 @@ bool point_run_read_back(struct point_run *run, int64_t timeout_ns)
     const struct session *s = run->session;
     const struct point *agreed = &run->config.point;
     struct point_result *result = run->result;
-    struct step own = step_for(STAGE_CONNECTED), peer;
+    struct stage_msg own = stage_msg_for(STAGE_CONNECTED), peer;
     const struct qp_ctx *first = workers_qp_ctx(&run->workers, 0);
     struct qp_report reports[2];
 

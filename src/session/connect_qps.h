@@ -11,10 +11,10 @@ bool point_run_connect_qps(struct point_run *run, int64_t timeout_ns);
  * connected. */
 bool point_run_read_back(struct point_run *run, int64_t timeout_ns);
 
-/* For iWARP's data QPs, and for `connect`: the server listens on a new port, and its step tells the client
+/* For iWARP's data QPs, and for `connect`: the server listens on a new port, and its message tells the client
  * where. */
-bool point_run_listen(struct point_run *run, struct step *step);
-bool point_run_find_listener(struct point_run *run, const struct step *step, union address *source,
+bool point_run_listen(struct point_run *run, struct stage_msg *stage);
+bool point_run_find_listener(struct point_run *run, const struct stage_msg *stage, union address *source,
                              union address *listener);
 
 #endif

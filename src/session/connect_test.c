@@ -227,8 +227,8 @@ static bool dial(struct dialer *d)
 static bool open_dialer(struct dialer *d, int64_t timeout_ns)
 {
     struct point_run *run = d->run;
-    const struct step own = step_for(STAGE_BUILT);
-    struct step peer;
+    const struct stage_msg own = stage_msg_for(STAGE_BUILT);
+    struct stage_msg peer;
 
     if (!point_run_exchange(run, &own, &peer, timeout_ns))
         return false;
@@ -354,7 +354,7 @@ bool connect_test_as_server(struct point_run *run, int64_t timeout_ns)
 {
     const size_t depth = (size_t)run->config.point.depth;
     struct acceptor a = {.run = run, .ids = calloc(depth, sizeof(struct rdma_cm_id *))};
-    struct step own = step_for(STAGE_BUILT), peer;
+    struct stage_msg own = stage_msg_for(STAGE_BUILT), peer;
 
     if (!a.ids)
         return out_of_memory(&run->error);

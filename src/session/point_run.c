@@ -103,8 +103,8 @@ static bool run_phase(struct point_run *run, enum phase phase)
 
 static bool barrier(struct point_run *run, enum stage stage, int64_t timeout_ns)
 {
-    const struct step own = step_for(stage);
-    struct step peer;
+    const struct stage_msg own = stage_msg_for(stage);
+    struct stage_msg peer;
 
     return point_run_exchange(run, &own, &peer, timeout_ns);
 }
@@ -113,7 +113,7 @@ static bool barrier(struct point_run *run, enum stage stage, int64_t timeout_ns)
 static bool barrier_with_counts(struct point_run *run, enum stage stage, int64_t timeout_ns)
 {
     struct buffer list = {0};
-    struct step own = step_for(stage), peer;
+    struct stage_msg own = stage_msg_for(stage), peer;
 
     workers_list_sent(&run->workers, &list);
     own.list = buffer_bytes(&list);
@@ -143,8 +143,8 @@ static bool start_together(struct point_run *run, int64_t timeout_ns)
     return true;
 }
 
-/* How long a live peer may take for a step. Memory is registered at 20 MB/s or faster. */
-static int64_t step_timeout(const struct point_run *run)
+/* How long a live peer may take for a stage. Memory is registered at 20 MB/s or faster. */
+static int64_t stage_timeout(const struct point_run *run)
 {
     const struct point *p = &run->config.point;
     const struct layout peer =
@@ -193,9 +193,9 @@ static bool measure(struct point_run *run, int64_t timeout_ns)
     return run_phase(run, PHASE_DRAIN);
 }
 
-static bool run_steps(struct point_run *run)
+static bool run_stages(struct point_run *run)
 {
-    const int64_t timeout_ns = step_timeout(run);
+    const int64_t timeout_ns = stage_timeout(run);
 
     if (test_of(&run->config.point)->opens_connections)
         return run->session->side == SIDE_CLIENT ? connect_test_as_client(run, timeout_ns)
@@ -330,8 +330,8 @@ static void clean_up(struct point_run *run)
         cpus_release(run->cpu_slots, (size_t)run->config.point.threads);
         avoid_worker_cpus(run, 0);
     }
-    for (size_t i = 0; i < COUNT_OF(run->steps); i++)
-        buffer_free(&run->steps[i]);
+    for (size_t i = 0; i < COUNT_OF(run->stages); i++)
+        buffer_free(&run->stages[i]);
     buffer_free(&run->qp_counts);
     buffer_free(&run->part_histograms);
     buffer_free(&run->peer_end);
@@ -363,7 +363,7 @@ static bool prepare(struct point_run *run, const struct point *point)
 /* Each end always sends its result and waits for the peer's, so the channel is ready for the next point. */
 static void run_and_end(struct point_run *run, bool prepared)
 {
-    bool finished = prepared && run_steps(run);
+    bool finished = prepared && run_stages(run);
 
     /* The server stays to answer for intervals until the client has ended. */
     if (finished && run->session->side == SIDE_SERVER)

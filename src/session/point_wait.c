@@ -19,16 +19,16 @@ struct counters point_run_counters(struct point_run *run, const struct counter_r
     return counters_change(&before, &run->at_interval.totals);
 }
 
-static bool take_step(struct point_run *run, struct message *message, struct error *error)
+static bool take_stage(struct point_run *run, struct message *message, struct error *error)
 {
-    struct step step;
+    struct stage_msg stage;
 
-    if (!step_decode(buffer_bytes(&message->body), &step, error))
+    if (!stage_msg_decode(buffer_bytes(&message->body), &stage, error))
         return false;
-    if (step.stage != run->peer_stage + 1)
-        return protocol_error(error, "a step came out of turn");
+    if (stage.stage != run->peer_stage + 1)
+        return protocol_error(error, "a stage came out of turn");
     run->peer_stage++;
-    run->steps[run->peer_stage] = message->body;
+    run->stages[run->peer_stage] = message->body;
     message->body = (struct buffer){0};
     return true;
 }
@@ -47,8 +47,8 @@ static bool take_end(struct point_run *run, struct message *message, struct erro
 
 static bool take_message(struct point_run *run, struct message *message, struct error *error)
 {
-    if (message->type == MESSAGE_STEP)
-        return take_step(run, message, error);
+    if (message->type == MESSAGE_STAGE)
+        return take_stage(run, message, error);
     if (message->type == MESSAGE_END)
         return take_end(run, message, error);
     return interval_take_message(run, message, error);
@@ -224,15 +224,16 @@ bool point_run_await_workers(struct point_run *run, enum phase phase)
     return await(run, workers_done, (int)phase, NEVER);
 }
 
-bool point_run_exchange(struct point_run *run, const struct step *own, struct step *peer, int64_t timeout_ns)
+bool point_run_exchange(struct point_run *run, const struct stage_msg *own, struct stage_msg *peer,
+                        int64_t timeout_ns)
 {
     struct buffer body = {0};
 
-    step_encode(&body, own);
-    ctrl_send(run->session->ctrl, MESSAGE_STEP, &body);
+    stage_msg_encode(&body, own);
+    ctrl_send(run->session->ctrl, MESSAGE_STAGE, &body);
     if (!await(run, peer_reached, (int)own->stage, timeout_ns))
         return false;
-    return step_decode(buffer_bytes(&run->steps[own->stage]), peer, &run->error);
+    return stage_msg_decode(buffer_bytes(&run->stages[own->stage]), peer, &run->error);
 }
 
 bool point_run_last_interval(struct point_run *run)

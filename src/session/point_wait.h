@@ -40,7 +40,7 @@ struct point_run {
     double throttled_at_start; /* see cgroup_throttled_ns() */
     bool measuring;            /* both ends have passed STAGE_READY */
 
-    struct buffer steps[STAGE_MEASURED + 1]; /* the peer's, up to peer_stage */
+    struct buffer stages[STAGE_MEASURED + 1]; /* the peer's, up to peer_stage */
     enum stage peer_stage;
     bool peer_ended;
     struct buffer peer_end, qp_counts,
@@ -50,13 +50,14 @@ struct point_run {
     struct intervals intervals;
 };
 
-/* Checks the peer, the control channel, the device and the workers once. For long steps without a wait. */
+/* Checks the peer, the control channel, the device and the workers once. For long work without a wait. */
 bool point_run_check(struct point_run *run);
 
 bool point_run_await_workers(struct point_run *run, enum phase phase);
 
-/* Sends this end's step and waits for the peer's, whose bytes stay valid until the point ends. */
-bool point_run_exchange(struct point_run *run, const struct step *own, struct step *peer, int64_t timeout_ns);
+/* Sends this end's stage and waits for the peer's, whose bytes stay valid until the point ends. */
+bool point_run_exchange(struct point_run *run, const struct stage_msg *own, struct stage_msg *peer,
+                        int64_t timeout_ns);
 
 /* Shows what is left of the run as a last interval. */
 bool point_run_last_interval(struct point_run *run);

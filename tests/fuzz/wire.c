@@ -9,7 +9,7 @@
 
 #include <math.h>
 
-enum target { FRAMES, HELLO, REJECTION, GREETING, PLAN, STEP, OUTCOME, TARGETS };
+enum target { FRAMES, HELLO, REJECTION, GREETING, PLAN, STAGE, OUTCOME, TARGETS };
 
 static struct error error;
 
@@ -101,15 +101,15 @@ static bool try_plan(struct bytes in)
     return true;
 }
 
-static bool try_step(struct bytes in)
+static bool try_stage(struct bytes in)
 {
-    struct step step;
+    struct stage_msg stage;
 
-    if (!step_decode(in, &step, &error))
+    if (!stage_msg_decode(in, &stage, &error))
         return false;
-    require(step.stage >= STAGE_NONE && step.stage <= STAGE_MEASURED);
-    require(!step.list.size || step.list.data + step.list.size <= in.data + in.size);
-    require_clean(step.address);
+    require(stage.stage >= STAGE_NONE && stage.stage <= STAGE_MEASURED);
+    require(!stage.list.size || stage.list.data + stage.list.size <= in.data + in.size);
+    require_clean(stage.address);
     return true;
 }
 
@@ -133,7 +133,7 @@ static bool try_outcome(struct bytes in)
 static void try_input(const uint8_t *data, size_t size)
 {
     static bool (*const targets[TARGETS])(struct bytes) = {try_frames, try_hello, try_rejection, try_greeting,
-                                                           try_plan,   try_step,  try_outcome};
+                                                           try_plan,   try_stage, try_outcome};
 
     error = (struct error){0};
     if (!targets[data[0] % TARGETS]((struct bytes){data + 1, size - 1, false}))
@@ -168,11 +168,11 @@ static void make_seeds(void)
 {
     static struct side_result side_result;
     const struct caps_msg caps = sample_caps_msg();
-    const struct step step = sample_step();
+    const struct stage_msg stage = sample_stage_msg();
     uint8_t data[REJECTION_SIZE];
     struct buffer out = {0};
 
-    frame_put(&out, MESSAGE_STEP, step.list);
+    frame_put(&out, MESSAGE_STAGE, stage.list);
     frame_put(&out, MESSAGE_GOODBYE, (struct bytes){0});
     seed_from(FRAMES, &out);
     hello_encode(data, &(struct hello){HELLO_DATA, 1, 2});
@@ -181,8 +181,8 @@ static void make_seeds(void)
     caps_msg_encode(&out, &caps);
     seed_from(GREETING, &out);
     make_plan_seeds();
-    step_encode(&out, &step);
-    seed_from(STEP, &out);
+    stage_msg_encode(&out, &stage);
+    seed_from(STAGE, &out);
     sample_side_result(&side_result);
     side_result_encode(&out, &side_result);
     seed_from(OUTCOME, &out);

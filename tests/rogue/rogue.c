@@ -81,8 +81,8 @@ static bool spoil_link(struct session *session, const struct rdma_cm_id *id)
     if (is("control")) {
         send_raw_packet(id);
     } else if (is("stream")) {
-        buffer_add_text(&nonsense, "these bytes are no step");
-        ctrl_send(session->ctrl, MESSAGE_STEP, &nonsense);
+        buffer_add_text(&nonsense, "these bytes are no stage");
+        ctrl_send(session->ctrl, MESSAGE_STAGE, &nonsense);
     } else if (!is("idle")) {
         return false;
     }

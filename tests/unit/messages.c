@@ -4,7 +4,7 @@ static struct buffer out;
 static struct error error;
 static struct caps_msg caps;
 static struct point plan;
-static struct step step;
+static struct stage_msg stage;
 static struct side_result side_result;
 
 static void encode(enum message_type type)
@@ -12,14 +12,14 @@ static void encode(enum message_type type)
     buffer_free(&out);
     caps = sample_caps_msg();
     plan = point_of("test=lat op=read size=4k");
-    step = sample_step();
+    stage = sample_stage_msg();
     sample_side_result(&side_result);
     if (type == MESSAGE_CAPS)
         caps_msg_encode(&out, &caps);
     else if (type == MESSAGE_PLAN)
         plan_encode(&out, &plan);
-    else if (type == MESSAGE_STEP)
-        step_encode(&out, &step);
+    else if (type == MESSAGE_STAGE)
+        stage_msg_encode(&out, &stage);
     else
         side_result_encode(&out, &side_result);
 }
@@ -28,13 +28,13 @@ static bool decode(enum message_type type, size_t size)
 {
     const struct bytes in = {out.data, size, false};
 
-    return type == MESSAGE_CAPS   ? caps_msg_decode(in, &caps, &error)
-           : type == MESSAGE_PLAN ? plan_decode(in, &plan, &error)
-           : type == MESSAGE_STEP ? step_decode(in, &step, &error)
-                                  : side_result_decode(in, &side_result, &error);
+    return type == MESSAGE_CAPS    ? caps_msg_decode(in, &caps, &error)
+           : type == MESSAGE_PLAN  ? plan_decode(in, &plan, &error)
+           : type == MESSAGE_STAGE ? stage_msg_decode(in, &stage, &error)
+                                   : side_result_decode(in, &side_result, &error);
 }
 
-static const enum message_type types[] = {MESSAGE_CAPS, MESSAGE_PLAN, MESSAGE_STEP, MESSAGE_END};
+static const enum message_type types[] = {MESSAGE_CAPS, MESSAGE_PLAN, MESSAGE_STAGE, MESSAGE_END};
 
 TEST(caps_round_trip)
 {
@@ -46,14 +46,14 @@ TEST(caps_round_trip)
     assert_memory_equal(&caps, &sent, sizeof sent);
 }
 
-TEST(a_step_round_trips)
+TEST(a_stage_round_trips)
 {
-    encode(MESSAGE_STEP);
-    memset(&step, 0, sizeof step);
-    expect_ok(decode(MESSAGE_STEP, out.size), error);
-    assert_true(step.stage == STAGE_BUILT && step.port == 18616 && step.cookie == INT64_MAX);
-    assert_true(step.list.size == 3 && !memcmp(step.list.data, "\0\1\2", 3));
-    assert_string_equal(step.address, "192.0.2.1");
+    encode(MESSAGE_STAGE);
+    memset(&stage, 0, sizeof stage);
+    expect_ok(decode(MESSAGE_STAGE, out.size), error);
+    assert_true(stage.stage == STAGE_BUILT && stage.port == 18616 && stage.cookie == INT64_MAX);
+    assert_true(stage.list.size == 3 && !memcmp(stage.list.data, "\0\1\2", 3));
+    assert_string_equal(stage.address, "192.0.2.1");
 }
 
 TEST(an_outcome_round_trips)
@@ -129,7 +129,7 @@ TEST(impossible_values_are_named)
         {MESSAGE_PLAN, "op", 99, "--op takes"},
         {MESSAGE_PLAN, "depth", 0, "--depth takes"},
         {MESSAGE_PLAN, "size", -2, "'size'"},
-        {MESSAGE_STEP, "stage", 99, "'stage'"},
+        {MESSAGE_STAGE, "stage", 99, "'stage'"},
         {MESSAGE_END, "status", 99, "'status'"},
         {MESSAGE_END, "completed", INT64_MAX, "'completed'"},
         {MESSAGE_END, "histogram", 1, "histogram is garbled"},
@@ -193,7 +193,7 @@ TEST(the_fields_of_protocol_2_stay)
                   "gpu-memory= lid=07 wants-grh=01 gid=666538303a3a31 timeout=b2d05e00 "
                   "wanted-device=6e6963313a32 wanted-cpus=302d33 wanted-gpu=6e656172 wants-rails=01 "
                   "rails=6e696330203139322e302e322e312075703b ");
-    encode(MESSAGE_STEP);
+    encode(MESSAGE_STAGE);
     expect_fields("stage=01 list=0102 port=48b8 cookie=7fffffffffffffff address=3139322e302e322e31 ");
     encode(MESSAGE_END);
     expect_fields("status=02 symptom=01 error=6e6f2072656365697665 completed=01 window=02 unanswered=03 "
@@ -208,7 +208,7 @@ TEST(the_fields_of_protocol_2_stay)
     buffer_free(&out);
 }
 
-RUN_CASES(CASE(caps_round_trip), CASE(a_step_round_trips), CASE(an_outcome_round_trips),
+RUN_CASES(CASE(caps_round_trip), CASE(a_stage_round_trips), CASE(an_outcome_round_trips),
           CASE(an_outcome_without_samples_round_trips), CASE(a_cut_inside_a_field_is_always_noticed),
           CASE(every_message_skips_or_refuses_a_later_field), CASE(impossible_values_are_named),
           CASE(a_plan_is_these_bytes_in_protocol_2), CASE(the_fields_of_protocol_2_stay))

@@ -52,10 +52,11 @@ static inline struct caps_msg sample_caps_msg(void)
     };
 }
 
-static inline struct step sample_step(void)
+static inline struct stage_msg sample_stage_msg(void)
 {
-    return (struct step){STAGE_BUILT, {(const uint8_t *)"\0\1\2", 3, false},   18616, INT64_MAX, "192.0.2.1",
-                         "0-3",       {1, 0, {4096, 1, 104, 10000, 7, 14, 16}}};
+    return (struct stage_msg){
+        STAGE_BUILT, {(const uint8_t *)"\0\1\2", 3, false},   18616, INT64_MAX, "192.0.2.1",
+        "0-3",       {1, 0, {4096, 1, 104, 10000, 7, 14, 16}}};
 }
 
 static inline void sample_side_result(struct side_result *side_result)
