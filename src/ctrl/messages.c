@@ -91,6 +91,17 @@ static const struct tlv_field probe_msg_fields[] = {
 };
 #undef MESSAGE
 
+#define MESSAGE struct trace_msg
+static const struct tlv_field trace_msg_fields[] = {
+    {OPTIONAL("routers", routers, UINT8_MAX)},
+    {NUMBER("probes", probes, UINT16_MAX)},
+    {TEXT("hops", route.hops)},
+    {TEXT("hop-us", route.hop_us)},
+    {TEXT("hop-lost", route.hop_lost)},
+    {0},
+};
+#undef MESSAGE
+
 #define MESSAGE struct probe_report
 static const struct tlv_field probe_report_fields[] = {
     {OPTIONAL("nonce", nonce, INT64_MAX)},
@@ -201,6 +212,16 @@ void probe_report_encode(struct buffer *out, const struct probe_report *report)
 bool probe_report_decode(struct bytes in, struct probe_report *report, struct error *error)
 {
     return tlv_decode(in, probe_report_fields, report, error);
+}
+
+void trace_msg_encode(struct buffer *out, const struct trace_msg *trace)
+{
+    tlv_encode(out, trace_msg_fields, trace);
+}
+
+bool trace_msg_decode(struct bytes in, struct trace_msg *trace, struct error *error)
+{
+    return tlv_decode(in, trace_msg_fields, trace, error);
 }
 
 void plan_encode(struct buffer *out, const struct point *point)

@@ -7,6 +7,7 @@
 #include "config/point.h"
 #include "ctrl/tlv.h"
 #include "stats/side_stats.h"
+#include "util/route.h"
 
 /* Raised only for a change that an older peer could neither skip nor refuse by name. */
 enum { PROTOCOL_VERSION = 2 };
@@ -30,6 +31,7 @@ enum message_type {
                                 writes */
     MESSAGE_PROBE,           /* see session/datagrams.h */
     MESSAGE_PROBE_REPORT,
+    MESSAGE_TRACE, /* see session/routes.h */
     MESSAGE_TYPES,
     MESSAGE_SKIPPABLE = 128,               /* and above: a control connection ignores these */
     MESSAGE_PORT_LIST = MESSAGE_SKIPPABLE, /* see ctrl/port_list.h */
@@ -69,6 +71,12 @@ struct probe_msg {
     int64_t tos, sl, pkey_index, hop_limit; /* or UNSET */
     int64_t within;                         /* time */
     int64_t wants_headers;                  /* otherwise only the server sends, one datagram at a time */
+};
+
+/* The client asks for a trace of the last point's flow, and the server answers with the route. */
+struct trace_msg {
+    int64_t routers, probes;   /* see struct trace_request */
+    struct route_report route; /* only its texts */
 };
 
 /* What arrived at one end. All are UNSET if nothing did. */
@@ -113,6 +121,8 @@ void probe_msg_encode(struct buffer *out, const struct probe_msg *probe);
 bool probe_msg_decode(struct bytes in, struct probe_msg *probe, struct error *error);
 void probe_report_encode(struct buffer *out, const struct probe_report *report);
 bool probe_report_decode(struct bytes in, struct probe_report *report, struct error *error);
+void trace_msg_encode(struct buffer *out, const struct trace_msg *trace);
+bool trace_msg_decode(struct bytes in, struct trace_msg *trace, struct error *error);
 
 void plan_encode(struct buffer *out, const struct point *point);
 

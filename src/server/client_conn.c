@@ -3,7 +3,7 @@
 
 #include "config/layout.h"
 #include "config/negotiate.h"
-#include "session/datagrams.h"
+#include "session/routes.h"
 #include "util/clock.h"
 #include "util/units.h"
 #include "util/wait.h"
@@ -180,6 +180,7 @@ static bool serve_point(struct client_conn *conn, struct bytes body, struct erro
         release_memory(conn->server, bytes);
         allow_idle_time(conn, NEXT_PLAN_WITHIN);
     }
+    conn->may_trace = accepted;
     log_point(conn);
     mix_release(plan.mix);
     return true;
@@ -195,6 +196,10 @@ static bool serve_request(struct client_conn *conn, const struct message *reques
         return protocol_error(error, "the client sends no plan");
     if (request->type == MESSAGE_PROBE)
         return probe_serve(&conn->session, body, error);
+    if (request->type == MESSAGE_TRACE && conn->may_trace) {
+        conn->may_trace = false;
+        return routes_serve(&conn->session, &conn->measured, body, error);
+    }
     return protocol_error(error, "%s sent an unexpected message", conn->session.peer_name);
 }
 

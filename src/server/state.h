@@ -26,6 +26,7 @@ struct client_conn {
     struct result result;
     int64_t start_time, points, failures;
     int64_t work_due_at; /* after this time, a refused plan ends the connection */
+    bool may_trace;      /* the last point's flow has not been traced yet */
     bool has_slot;       /* it counts towards --max-clients */
     bool failure_logged; /* the last point failed, and its log line explains why the connection ends */
 };

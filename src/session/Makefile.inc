@@ -25,5 +25,7 @@ librdmabench_a_SOURCES += \
 	src/session/register_test.h \
 	src/session/result.c \
 	src/session/result.h \
+	src/session/routes.c \
+	src/session/routes.h \
 	src/session/setup_times.c \
 	src/session/setup_times.h

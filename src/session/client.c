@@ -478,6 +478,8 @@ static void agree_and_run(struct client *c, const struct point *asked, struct ru
     if (probe_is_due(&c->session, &point) && !probe_prove_address(&c->session, &point, &result->error))
         return;
     run_agreed_point(&c->session, &point, NULL, &options, result);
+    if (test_of(&point)->sweeps_flow_labels)
+        routes_learn(&c->session, &c->routes, result);
     if (point.cool_down > 0 && result->error.status == STATUS_OK)
         cool_down(c, point, &result->error);
     c->gone = ctrl_state(c->session.ctrl, NULL) == CTRL_SILENT;

@@ -4,7 +4,7 @@
 #define SESSION_CLIENT_H
 
 #include "ctrl/connect.h"
-#include "session/point_run.h"
+#include "session/routes.h"
 
 struct client {
     struct destination to;
@@ -18,6 +18,7 @@ struct client {
     } found; /* what `to` and `places` then point into */
 
     struct session session;
+    struct route_memory routes;
     bool connected;
     bool controls_over_list_port; /* since rdma_cm did not get through */
     bool has_connected;           /* at some time, so the session describes both ends */

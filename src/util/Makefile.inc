@@ -28,6 +28,8 @@ librdmabench_a_SOURCES += \
 	src/util/text.h \
 	src/util/topology.c \
 	src/util/topology.h \
+	src/util/traceroute.c \
+	src/util/traceroute.h \
 	src/util/units.c \
 	src/util/units.h \
 	src/util/wait.c \

@@ -4,12 +4,29 @@
 #include "../unit/samples.h"
 #include "config/layout.h"
 #include "config/negotiate.h"
+#include "ctrl/greeting.h"
 #include "ctrl/hello.h"
+#include "ctrl/port_list.h"
+#include "session/gid_choice.h"
 #include "util/text.h"
+#include "util/traceroute.h"
 
 #include <math.h>
 
-enum target { FRAMES, HELLO, REJECTION, GREETING, PLAN, STAGE, OUTCOME, TARGETS };
+enum target {
+    FRAMES,
+    HELLO,
+    REJECTION,
+    HANDSHAKE,
+    PORT_LIST,
+    CAPS,
+    PROBE,
+    TRACE,
+    PLAN,
+    STAGE,
+    OUTCOME,
+    TARGETS
+};
 
 static struct error error;
 
@@ -72,7 +89,98 @@ static void try_point(struct point point, const struct capabilities ends[2])
     }
 }
 
-static bool try_greeting(struct bytes in)
+/* A peer that sends its bytes all at once, reads nothing, and closes. */
+struct recording {
+    struct ctrl_transport transport;
+    struct bytes bytes;
+};
+
+static bool play_back(struct ctrl_transport *transport, struct buffer *in, struct buffer *out,
+                      struct error *cause)
+{
+    const struct recording *recording = (const struct recording *)transport;
+
+    buffer_add(in, recording->bytes.data, recording->bytes.size);
+    buffer_drop(out, out->size);
+    return ctrl_closed_by_peer(cause);
+}
+
+static bool is_drained(__attribute__((unused)) const struct ctrl_transport *transport)
+{
+    return true;
+}
+
+static void keep_open(__attribute__((unused)) struct ctrl_transport *transport)
+{
+}
+
+/* The first byte chooses this end's side, and whether it has a key. No input can prove a key. */
+static bool try_handshake(struct bytes in)
+{
+    static const struct key secret = {{1, 2, 3}};
+    const uint64_t choice = bytes_take_number(&in, 1);
+    const struct key *key = choice & 1 ? &secret : NULL;
+    struct recording peer = {
+        {.exchange = play_back, .drained = is_drained, .close = keep_open, .fds = {{.fd = -1}, {.fd = -1}}},
+        in};
+    struct ctrl *ctrl = ctrl_open(&peer.transport, "the peer", 10 * SECOND, &error);
+    bool wants_port_list;
+
+    require(ctrl);
+    const bool ok = choice & 2 ? greet_client(ctrl, key, &wants_port_list, 10 * SECOND, &error)
+                               : greet_server(ctrl, key, false, 10 * SECOND, &error);
+    ctrl_close(ctrl, NULL);
+    require(!ok || !key);
+    return ok;
+}
+
+static bool try_port_list(struct bytes in)
+{
+    static struct port_list list;
+
+    if (!port_list_decode(in, &list, &error))
+        return false;
+    require(list.count <= MAX_LISTED_ADDRESSES);
+    require_clean(list.host);
+    return true;
+}
+
+static bool try_probe(struct bytes in)
+{
+    struct probe_report report;
+    struct probe_msg probe;
+
+    if (!probe_report_decode(in, &report, &error) || !probe_msg_decode(in, &probe, &error))
+        return false;
+    require(probe.qpn < 0xffffff && probe.tos <= UINT8_MAX && probe.within >= 0);
+    return true;
+}
+
+static bool try_trace(struct bytes in)
+{
+    struct trace_msg trace = {.route = ROUTE_UNKNOWN};
+    struct route route = {0};
+
+    if (!trace_msg_decode(in, &trace, &error))
+        return false;
+    route_add_report(&route, &trace.route);
+    route_describe(&route, &trace.route);
+    require(!trace.route.hops[strspn(trace.route.hops, "0123456789abcdef.:* ")]);
+    return true;
+}
+
+static void try_gid_offers(const char *text)
+{
+    struct gid_offers offers[2];
+    struct gid_offer chosen[2];
+
+    gid_offers_parse(text, &offers[SIDE_CLIENT]);
+    gid_offers_parse("3 v2 ::ffff:192.0.2.2;1 v2 fe80::2;", &offers[SIDE_SERVER]);
+    if (gid_offers_match(offers, true, chosen, &error))
+        require(chosen[SIDE_CLIENT].is_v2 && chosen[SIDE_CLIENT].index <= UINT8_MAX);
+}
+
+static bool try_caps(struct bytes in)
 {
     static struct caps_msg caps;
     struct point point = point_unset();
@@ -81,6 +189,7 @@ static bool try_greeting(struct bytes in)
         return false;
     require_clean(caps.capabilities.host);
     require_clean(caps.rails);
+    try_gid_offers(caps.gid_offers);
     const struct capabilities ends[2] = {sample_device((enum link_layer)caps.capabilities.link_layer),
                                          caps.capabilities};
     for (point.test = TEST_BW; point.test <= TEST_LAT; point.test++)
@@ -132,8 +241,11 @@ static bool try_outcome(struct bytes in)
 
 static void try_input(const uint8_t *data, size_t size)
 {
-    static bool (*const targets[TARGETS])(struct bytes) = {try_frames, try_hello, try_rejection, try_greeting,
-                                                           try_plan,   try_stage, try_outcome};
+    static bool (*const targets[TARGETS])(struct bytes) = {
+        [FRAMES] = try_frames,       [HELLO] = try_hello,         [REJECTION] = try_rejection,
+        [HANDSHAKE] = try_handshake, [PORT_LIST] = try_port_list, [CAPS] = try_caps,
+        [PROBE] = try_probe,         [TRACE] = try_trace,         [PLAN] = try_plan,
+        [STAGE] = try_stage,         [OUTCOME] = try_outcome};
 
     error = (struct error){0};
     if (!targets[data[0] % TARGETS]((struct bytes){data + 1, size - 1, false}))
@@ -164,6 +276,33 @@ static void make_plan_seeds(void)
         }
 }
 
+static void make_handshake_seeds(void)
+{
+    static struct port_list list = {
+        .port = 18615, .host = "node1", .count = 1, .addresses = {{.port = {"nic0", 1}}}};
+    static const uint8_t bytes[CHALLENGE_SIZE] = {7};
+    struct buffer out = {0}, body = {0};
+
+    for (uint64_t choice = 0; choice < 4; choice++) {
+        tlv_put_number(&body, "protocol", false, PROTOCOL_VERSION);
+        tlv_put_bytes(&body, "challenge", false, bytes, choice & 1 ? sizeof bytes : 0);
+        buffer_add_number(&out, choice, 1);
+        frame_put(&out, MESSAGE_GREETING, buffer_bytes(&body));
+        frame_put(&out, MESSAGE_PROOF, (struct bytes){.data = bytes, .size = PROOF_SIZE});
+        buffer_free(&body);
+        seed_from(HANDSHAKE, &out);
+    }
+    subnet_parse("192.0.2.1", &list.addresses->subnet);
+    port_list_encode(&out, &list);
+    seed_from(PORT_LIST, &out);
+    probe_msg_encode(&out, &(struct probe_msg){.qpn = 17, .within = SECOND});
+    seed_from(PROBE, &out);
+    trace_msg_encode(
+        &out,
+        &(struct trace_msg){.probes = 3, .route = {"192.0.2.1 * 2001:db8::1", "5 * 9", "0/3 3/3 1/3", 0, 0}});
+    seed_from(TRACE, &out);
+}
+
 static void make_seeds(void)
 {
     static struct side_result side_result;
@@ -179,7 +318,8 @@ static void make_seeds(void)
     add_seed(HELLO, data, HELLO_SIZE);
     add_seed(REJECTION, data, rejection_encode(data, "busy"));
     caps_msg_encode(&out, &caps);
-    seed_from(GREETING, &out);
+    seed_from(CAPS, &out);
+    make_handshake_seeds();
     make_plan_seeds();
     stage_msg_encode(&out, &stage);
     seed_from(STAGE, &out);

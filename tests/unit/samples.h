@@ -43,6 +43,7 @@ static inline struct caps_msg sample_caps_msg(void)
         .lid = 7,
         .wants_grh = 1,
         .gid = "fe80::1",
+        .gid_offers = "0 v1 fe80::1;1 v2 fe80::1;",
         .timeout = 3 * SECOND,
         .wanted_device = "nic1:2",
         .wanted_cpus = "0-3",

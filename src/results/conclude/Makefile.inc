@@ -1,4 +1,6 @@
 librdmabench_a_SOURCES += \
+	src/results/conclude/bad_links.c \
+	src/results/conclude/bad_links.h \
 	src/results/conclude/cliff.c \
 	src/results/conclude/conclude.c \
 	src/results/conclude/conclude.h \
