@@ -12,7 +12,6 @@ enum { DEFAULT_PORT = 18615, DEFAULT_MAX_CLIENTS = 64, MAX_ALLOWED = 64 };
 
 struct server_options {
     const char *bind;      /* empty: every address */
-    const char *key_file;  /* or NULL */
     const struct key *key; /* or NULL */
     uint16_t port;         /* 0: a free one */
     bool lists_ports;      /* an embedded server gives its port list only with this */

@@ -133,6 +133,8 @@ static bool start_together(struct point_run *run, int64_t timeout_ns)
     run->throttled_at_start = cgroup_throttled_ns();
     run->result->was_ready = true;
     if (run->options->sync) {
+        if (run->options->sync->transfers)
+            workers_join_transfers(&run->workers, run->options->sync->transfers);
         latch_arrive(&run->options->sync->ready);
         latch_wait(&run->options->sync->start);
     }

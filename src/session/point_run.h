@@ -8,6 +8,7 @@
 #include "util/route.h"
 #include "util/wait.h"
 #include "verbs/qp.h"
+#include "worker/transfers.h"
 
 enum { MAX_REJECT_REASONS = 4 };
 
@@ -38,6 +39,8 @@ struct run_sync {
     struct latch ready;           /* each run arrives here once it has warmed up */
     struct latch start;           /* and then waits for this */
     atomic_int_least64_t stop_at; /* from this now_ns() on, a run ends as a success with what it has */
+    struct transfer_sync
+        *transfers; /* rails share each --transfer; NULL where each run has its own, as in a mesh */
 };
 
 /* The server's own accounts. */
