@@ -18,7 +18,7 @@ struct qp_attr {
     uint64_t comp_mask;
     uint32_t driver_qp_type; /* 0 is SRD */
     uint16_t flags;
-    uint8_t sl; /* from rdma-core 55 on; an older library refuses any but 0 */
+    uint8_t sl; /* an older library, for which this is reserved, refuses any but 0 */
     uint8_t reserved;
 };
 

@@ -40,23 +40,43 @@ static void resources_close(const struct probe_resources *resources)
     ibv_dealloc_pd(resources->pd);
 }
 
-/* The inline size granted, or UNSET if there is no such QP. */
-static int64_t try_qp(const struct probe_resources *resources, enum ibv_qp_type type, uint32_t inline_bytes)
+static struct ibv_qp_init_attr_ex trial_attr(const struct probe_resources *resources, enum ibv_qp_type type,
+                                             bool is_extended)
 {
-    struct ibv_qp_init_attr attr = {.send_cq = resources->cq,
-                                    .recv_cq = resources->cq,
-                                    .cap = {1, 1, 1, 1, inline_bytes},
-                                    .qp_type = type};
-    struct ibv_qp *qp = ibv_create_qp(resources->pd, &attr);
+    struct ibv_qp_init_attr_ex attr = {
+        .send_cq = resources->cq,
+        .recv_cq = resources->cq,
+        .cap = {1, 1, 1, 1, 0},
+        .qp_type = type,
+        .comp_mask = IBV_QP_INIT_ATTR_PD,
+        .pd = resources->pd,
+    };
 
-    if (!qp)
-        return UNSET;
-    ibv_destroy_qp(qp);
-    return min64(attr.cap.max_inline_data, inline_bytes);
+    if (is_extended) {
+        attr.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+        attr.send_ops_flags = IBV_QP_EX_WITH_SEND;
+        if (type == IBV_QPT_RC)
+            attr.send_ops_flags |= IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_READ;
+    }
+    return attr;
 }
 
-/* By bisection, since no query tells it. */
-static int64_t largest_inline(const struct probe_resources *resources)
+static bool grants_qp(const struct probe_resources *resources, enum ibv_qp_type type, bool is_extended,
+                      uint32_t inline_bytes)
+{
+    struct ibv_qp_init_attr_ex attr = trial_attr(resources, type, is_extended);
+
+    attr.cap.max_inline_data = inline_bytes;
+    struct ibv_qp *qp = ibv_create_qp_ex(resources->pd->context, &attr);
+    if (!qp)
+        return false;
+    const bool is_granted = attr.cap.max_inline_data >= inline_bytes && (!is_extended || ibv_qp_to_qp_ex(qp));
+    ibv_destroy_qp(qp);
+    return is_granted;
+}
+
+/* By bisection, since no query tells it. A QP that names its operations may leave more room in each WQE. */
+static int64_t largest_inline(const struct probe_resources *resources, bool is_extended)
 {
     enum { BEYOND_ANY = 4097 };
     uint32_t fits = 0, refused = BEYOND_ANY;
@@ -64,7 +84,7 @@ static int64_t largest_inline(const struct probe_resources *resources)
     while (refused - fits > 1) {
         const uint32_t size = (fits + refused) / 2;
 
-        if (try_qp(resources, IBV_QPT_RC, size) == size)
+        if (grants_qp(resources, IBV_QPT_RC, is_extended, size))
             fits = size;
         else
             refused = size;
@@ -75,26 +95,13 @@ static int64_t largest_inline(const struct probe_resources *resources)
 static bool has_extended(const struct probe_resources *resources, enum ibv_qp_type type,
                          const struct quirks *quirks)
 {
-    const uint64_t rdma = type == IBV_QPT_RC ? IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_READ : 0;
     struct ibv_cq_init_attr_ex cq_attr = extended_cq_of(2, quirks);
-    struct ibv_qp_init_attr_ex attr = {
-        .send_cq = resources->cq,
-        .recv_cq = resources->cq,
-        .cap = {1, 1, 1, 1, 0},
-        .qp_type = type,
-        .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
-        .pd = resources->pd,
-        .send_ops_flags = IBV_QP_EX_WITH_SEND | rdma,
-    };
-    struct ibv_qp *qp = ibv_create_qp_ex(resources->pd->context, &attr);
     struct ibv_cq_ex *cq = ibv_create_cq_ex(resources->pd->context, &cq_attr);
-    const bool has = qp && cq && ibv_qp_to_qp_ex(qp);
 
-    if (qp)
-        ibv_destroy_qp(qp);
-    if (cq)
-        ibv_destroy_cq(ibv_cq_ex_to_cq(cq));
-    return has;
+    if (!cq)
+        return false;
+    ibv_destroy_cq(ibv_cq_ex_to_cq(cq));
+    return grants_qp(resources, type, true, 0);
 }
 
 /* ConnectX-4 has it on InfiniBand only, and a virtual function may lack it. */
@@ -151,12 +158,12 @@ bool probe_device(struct ibv_context *context, struct ibv_device_attr *attr, str
         return false;
     describe(attr, c);
     for (enum transport transport = TRANSPORT_RC; transport <= TRANSPORT_UD; transport++)
-        c->has_transport[transport] = try_qp(&resources, transports[transport].qp_type, 0) != UNSET;
-    c->max_inline = c->has_transport[TRANSPORT_RC] ? largest_inline(&resources) : 0;
+        c->has_transport[transport] = grants_qp(&resources, transports[transport].qp_type, false, 0);
     const bool extended_ud = has_extended(&resources, IBV_QPT_UD, quirks_of(attr));
     c->has_extended =
         c->has_transport[TRANSPORT_RC] ? has_extended(&resources, IBV_QPT_RC, quirks_of(attr)) : extended_ud;
     c->lacks_extended_ud = c->has_extended && !extended_ud;
+    c->max_inline = c->has_transport[TRANSPORT_RC] ? largest_inline(&resources, c->has_extended) : 0;
     c->has_transport[TRANSPORT_XRC] = (attr->device_cap_flags & IBV_DEVICE_XRC) != 0;
     c->has_transport[TRANSPORT_DC] = c->has_extended && has_dc(&resources);
     libefa_describe(context, c);
@@ -194,7 +201,7 @@ bool probe_receive_depth(struct ibv_context *context, uint8_t port, struct depth
                                     .recv_cq = resources.cq,
                                     .cap = {1, (uint32_t)probe->asked, 1, 1, 0},
                                     .qp_type = IBV_QPT_RC};
-    if (try_qp(&resources, IBV_QPT_RC, 0) == UNSET)
+    if (!grants_qp(&resources, IBV_QPT_RC, false, 0))
         attr.qp_type = IBV_QPT_UD;
 
     struct ibv_qp *qp = ibv_create_qp(resources.pd, &attr);

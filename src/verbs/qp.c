@@ -66,8 +66,7 @@ static struct ibv_qp_cap wanted_cap(const struct qp_config *config, bool has_srq
     const int64_t spare = config->port->device->quirks->spare_sends;
     const int64_t sends = min64(max64(layout->send_queue + spare, 1), device->max_qp_wr);
     struct ibv_qp_cap cap = {.max_send_wr = (uint32_t)sends,
-                             .max_send_sge =
-                                 layout->source_bytes ? (uint32_t)max64(config->point->sges, 1) : 1};
+                             .max_send_sge = (uint32_t)max64(layout->send_sges, 1)};
 
     if (!has_srq && !transport_of(config->point)->has_target_qp) {
         cap.max_recv_wr = (uint32_t)max64(layout->receive_queue, 1);
@@ -145,6 +144,27 @@ static bool init_data_qp(struct ibv_qp *qp, const struct qp_config *config, stru
     return qp_to_init(qp, config->port->name.number, pkey_index, access, error);
 }
 
+static void explain_refusal(const struct qp_config *config, const struct ibv_qp_cap *asked, int cause,
+                            struct error *error)
+{
+    enum { INLINE_THAT_ANY_WQE_TAKES = 256 };
+    const struct point *point = config->point;
+    const struct phrase what = phrase("a QP with %u sends, %u receives and %u bytes inline",
+                                      asked->max_send_wr, asked->max_recv_wr, asked->max_inline_data);
+
+    if (cause == EINVAL && point->transport == TRANSPORT_SRD && point->sl > 0)
+        error_set(error, STATUS_UNSUPPORTED,
+                  "this EFA refuses --sl %d; it needs a libefa and a driver that have service levels",
+                  (int)point->sl);
+    else if (cause == EINVAL && asked->max_inline_data > INLINE_THAT_ANY_WQE_TAKES)
+        error_set(error, STATUS_UNSUPPORTED,
+                  "the device refuses %s; its inline limit of %d is that of RC with extended verbs, and "
+                  "others have less",
+                  what.text, (int)config->port->capabilities.max_inline);
+    else
+        explain_resource(what.text, cause, config->layout->footprint, error);
+}
+
 struct ibv_qp *qp_create(const struct qp_config *config, const struct thread_pd *thread_pd,
                          struct ibv_cq *send_cq, struct ibv_cq *recv_cq, struct ibv_srq *srq,
                          struct error *error)
@@ -167,16 +187,7 @@ struct ibv_qp *qp_create(const struct qp_config *config, const struct thread_pd 
     }
     struct ibv_qp *qp = create_deepest(config, &attr);
     if (!qp) {
-        const int cause = errno;
-
-        explain_resource(phrase("a QP with %u sends, %u receives and %u bytes inline", asked.max_send_wr,
-                                asked.max_recv_wr, asked.max_inline_data)
-                             .text,
-                         cause, config->layout->footprint, error);
-        if (cause == EINVAL && config->point->transport == TRANSPORT_SRD && config->point->sl > 0)
-            error_set(error, STATUS_UNSUPPORTED,
-                      "this EFA refuses --sl %d; it needs rdma-core 55 and a driver that has service levels",
-                      (int)config->point->sl);
+        explain_refusal(config, &asked, errno, error);
         return NULL;
     }
     if (!check_granted(config, &asked, &attr.cap, error) || !init_data_qp(qp, config, error)) {
