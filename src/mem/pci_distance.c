@@ -54,6 +54,26 @@ enum distance pci_distance(const char *a, const char *b)
     return common->nodeset && hwloc_bitmap_weight(common->nodeset) > 1 ? DISTANCE_SYSTEM : DISTANCE_NODE;
 }
 
+size_t pci_bridges_between(const char *a, const char *b, struct phrase bridges[MAX_BRIDGES])
+{
+    size_t count = 0;
+
+    if (pci_distance(a, b) != DISTANCE_SWITCH)
+        return 0;
+    hwloc_obj_t ends[2] = {hwloc_get_pcidev_by_busidstring(tree, a),
+                           hwloc_get_pcidev_by_busidstring(tree, b)};
+    const struct hwloc_obj *common = common_ancestor(ends[0], ends[1]);
+
+    for (size_t i = 0; i < COUNT_OF(ends); i++)
+        for (hwloc_obj_t bridge = ends[i]->parent; bridge != common && count < MAX_BRIDGES;
+             bridge = bridge->parent) {
+            const struct hwloc_pcidev_attr_s *pci = &bridge->attr->bridge.upstream.pci;
+
+            bridges[count++] = phrase("%04x:%02x:%02x.%x", pci->domain, pci->bus, pci->dev, pci->func);
+        }
+    return count;
+}
+
 struct phrase pci_address_of(const struct ibv_device *device)
 {
     char link[PATH_MAX] = "", target[PATH_MAX] = "";

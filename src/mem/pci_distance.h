@@ -14,6 +14,11 @@ extern const char *const distance_names[];
 /* Both are addresses such as 0000:3b:00.0. */
 enum distance pci_distance(const char *a, const char *b);
 
+enum { MAX_BRIDGES = 16 };
+
+/* The addresses of the bridges on the way between two devices behind one PCIe switch. 0 for any other two. */
+size_t pci_bridges_between(const char *a, const char *b, struct phrase bridges[MAX_BRIDGES]);
+
 struct phrase pci_address_of(const struct ibv_device *device);
 
 /* Returns how many there are. */

@@ -7,7 +7,9 @@ from mlx5rig import RigCase
 from shim import shimmed
 
 BNXT_RE, IRDMA, HNS, CXGB4, QEDR = 0x14e4, 0x8086, 0x19e5, 0x1425, 0x1077
+CONNECTX_3_PRO = 4103
 SEND_WITH_IMM = 3
+XRC_SEND = "9"
 
 
 class CardCase(RigCase):
@@ -22,7 +24,7 @@ class CardCase(RigCase):
 
     def put_in_sysfs(self, files):
         for name, text in files.items():
-            path = f"{self.env['MLX5RIG_DIR']}/class/{name}"
+            path = f"{self.env['MLX5RIG_DIR']}/roce/class/{name}"
             os.makedirs(os.path.dirname(path), exist_ok=True)
             self.write(path, f"{text}\n")
 
@@ -76,6 +78,12 @@ class Quirks(CardCase):
         self.assertEqual(self.row("bw --verbs extended", server={"VENDOR": HNS})["verbs"], "extended")
         self.assertEqual(self.row("bw")["verbs"], "extended")
 
+    def test_ionic_gets_classic_verbs_on_ud_alone(self):
+        for end in "client", "server":
+            card = {end: {"NO_EXTENDED_UD": 1}}
+            self.assertEqual(self.row("bw -c ud --op send", **card)["verbs"], "classic")
+            self.assertEqual(self.row("bw --op send", **card)["verbs"], "extended")
+
     def test_a_refused_first_post_is_a_failure_unless_the_card_lacks_the_operation(self):
         for vendor, status in (CXGB4, "unsupported"), (0x02c9, "failed"):
             row = self.row("bw --op send-imm --verbs classic", 1,
@@ -95,9 +103,31 @@ class Rates(CardCase):
         self.assertGreaterEqual(int(limit), 912)
         row, = self.measure(f"bw 127.0.0.1 --op send -s {limit} -I {limit} -n 10 --warmup 0").rows
         self.assertEqual(row["inline_bytes"], limit)
+        row, = self.measure(f"bw 127.0.0.1 --op send -s {limit} -I {limit} -n 10 --verbs classic", 1).rows
+        self.assertEqual(row["status"], "unsupported")
+
+    def test_the_senders_of_xrc_take_every_member_of_a_bond(self):
+        """mlx5 gives the members to QPs in turn, as they enter INIT."""
+        for members, layout in (2, "--qps 2"), (2, "--threads 2"), (4, "--qps 2 --threads 2"):
+            self.put_in_sysfs({"net/lo/speed": members * 100000, "net/lo/bonding/mode": "802.3ad 4",
+                               "net/lo/lower_p0": "", "net/p0/speed": 100000})
+            self.row(f"bw -c xrc {layout}", client={"LOG_PATHS": 1})
+            types = re.findall(r"shim: init type=(\d+)", self.client.err)[-2 * members:]
+            self.assertEqual(sorted(turn % members for turn, kind in enumerate(types) if kind == XRC_SEND),
+                             list(range(members)))
 
 
 class FlowLabels(CardCase):
+    def test_cards_that_choose_their_own_source_port_do_not_pretend_to_steer(self):
+        for card in {"VENDOR": BNXT_RE}, {"VENDOR": QEDR}, {"PART": CONNECTX_3_PRO}:
+            self.assertIn("flow labels cannot steer", self.row("bw --flow-label 5", 1, server=card)["error"])
+        self.assertEqual(self.row("bw", client={"VENDOR": QEDR})["udp_sport"], "")
+        self.assertEqual(self.row("bw", client={"VENDOR": BNXT_RE, "FLOW_LABEL": 50123})["udp_sport"], "50123")
+
+    def test_each_ud_qp_has_an_address_handle_and_so_a_source_port_of_its_own(self):
+        self.row("bw -c ud --op send --qps 4", client={"LOG_PATHS": 1})
+        self.assertEqual(self.client.err.count("shim: ah "), 4)
+
     def test_each_qp_gets_its_label_on_both_ends(self):
         log = {"LOG_PATHS": 1}
         self.row("bw --flow-label 20000 -q 2 --threads 2 --per-qp --dscp 26", client=log, server=log)

@@ -1,59 +1,141 @@
-/* The check command: runs the checks in order, and gives the exit status. */
+/* The check command: checks this host and a path, or a fleet of hosts, and gives the verdict. */
 #include "cmd/check/check.h"
 
-#include "cmd/check/findings.h"
-#include "util/topology.h"
+#include "cmd/check/expect.h"
+#include "cmd/check/fleet.h"
+#include "cmd/check/verdict.h"
 #include "util/wait.h"
 
-#include <stdio.h>
-#include <string.h>
-
-static void check_paths(struct check_log *log, const struct net_options *net)
+static struct check_files files_of(const struct check_request *request)
 {
+    return (struct check_files){request->files.json, request->files.prom, request->options.suspects};
+}
+
+static bool is_valid(const struct check_request *request, struct error *error)
+{
+    const struct check_files files = files_of(request);
+
+    if (request->launch.hosts && *request->net.hosts)
+        return fail(error, "--hosts checks each host by itself, and takes no HOST; 'rdmabench accept' also "
+                           "measures the paths");
+    if (request->net.all_rails && !*request->net.hosts)
+        return fail(error, "--all-rails needs a HOST; without one, check looks at every port anyway");
+    return expect_parse(request->options.expect, &(struct facts){0}, error) &&
+           check_files_may_replace(&files, error);
+}
+
+/* An earlier verdict must not outlive a check that was cut short. */
+static void note_interruption(struct host_check *check)
+{
+    if (stop_requested())
+        add_problem(&(struct topic){check, "check", .part = "host"},
+                    (struct problem){LEVEL_UNKNOWN, "interrupted", "run it again"},
+                    "it was stopped before its end");
+}
+
+static enum exit_code conclude(const struct check_request *request, const struct host_check *checks,
+                               size_t count)
+{
+    const struct check_files files = files_of(request);
+    const struct tally tally = tally_of(checks, count);
+    enum exit_code code = tally_exit_code(&tally);
+    FILE *out = check_files_terminal(&files);
+    struct error error;
+
+    if (!check_files_save(&files, checks, count, &error)) {
+        print_error("%s", error.text);
+        code = EXIT_FAILED;
+    }
+    fprintf(out, "%s: %s%zu passed, %zu with a warning, %zu failed", verdict_word(code),
+            request->launch.hosts ? phrase("on %zu host%s, ", count, plural((int64_t)count)).text : "",
+            tally.counts[LEVEL_PASS], tally.counts[LEVEL_WARN], tally.counts[LEVEL_FAIL]);
+    if (tally.counts[LEVEL_NOT_CHECKED] + tally.counts[LEVEL_UNKNOWN])
+        fprintf(out, ", %zu not checked", tally.counts[LEVEL_NOT_CHECKED] + tally.counts[LEVEL_UNKNOWN]);
+    fputc('\n', out);
+    return stop_requested() ? EXIT_INTERRUPTED : code;
+}
+
+static void check_paths(struct host_check *check, const struct check_request *request, FILE *out)
+{
+    size_t printed = finding_count_of(check);
     struct rails rails;
     struct error error;
 
-    if (!rails_open(&rails, net, &error))
-        check_print(log, CHECK_FAIL, "connect", "%s", error.text);
-    else
-        for (size_t i = 0; i < rails.count; i++)
-            check_path(log, &rails.list[i]);
+    if (!rails_open(&rails, &request->net, &error)) {
+        add_problem(&(struct topic){check, "connect", .part = "path"},
+                    (struct problem){LEVEL_FAIL, .cause = "no connection"}, "%s", error.text);
+        findings_print(check, printed, out);
+    } else {
+        for (size_t i = 0; i < rails.count && !stop_requested(); i++) {
+            inspect_path(check, &rails.list[i], request->options.dscp);
+            findings_print(check, printed, out);
+            printed = finding_count_of(check);
+        }
+    }
     rails_close(&rails);
 }
 
-static void check_devices(struct check_log *log, const struct net_options *net)
+static enum exit_code check_here(const struct check_request *request)
 {
-    const char *only = strchr(net->devices, ',') ? "" : net->devices;
-    struct survey survey = {0};
+    const struct check_files files = files_of(request);
+    struct host_check check;
+
+    inspect_host(&check, &request->options, &request->net);
+    findings_print(&check, 0, check_files_terminal(&files));
+    if (*request->net.hosts && port_count_of(&check))
+        check_paths(&check, request, check_files_terminal(&files));
+    note_interruption(&check);
+    const enum exit_code code = conclude(request, &check, 1);
+    host_check_free(&check);
+    return code;
+}
+
+static bool obey(void *context, struct job_task *task, struct error *error)
+{
+    const struct check_request *request = context;
+
+    if (task->order != ORDER_CHECK_HOST)
+        return fail(error, "this process was started for 'check', and the coordinator for another command");
+    return fleet_answer(task, &request->options, &request->net, error);
+}
+
+static enum exit_code coordinate(struct job *job, void *context)
+{
+    const struct check_request *request = context;
+    const struct check_files files = files_of(request);
+    enum exit_code code = EXIT_FAILED;
+    struct fleet fleet;
     struct error error;
 
-    if (!topology_load(&error)) {
-        check_print(log, CHECK_FAIL, "device", "%s", error.text);
-        return;
-    }
-    if (survey_take(&survey, only, &error)) {
-        if (survey.cm_fault.status != STATUS_OK)
-            check_print(log, net->tcp ? CHECK_SKIP : CHECK_WARN, "rdma_cm", "%s", survey.cm_fault.text);
-        check_ports(log, &survey);
-        check_gpus(log, &survey, net->gpus);
-        if (*net->hosts)
-            check_paths(log, net);
+    if (fleet_check(&fleet, job, &request->options, &error) || error.status == STATUS_INTERRUPTED) {
+        for (size_t i = 0; i < fleet.count; i++)
+            note_interruption(&fleet.checks[i]);
+        fleet_print(fleet.checks, fleet.count, check_files_terminal(&files));
+        code = conclude(request, fleet.checks, fleet.count);
     } else {
-        check_print(log, CHECK_FAIL, "device", "%s", error.text);
+        print_error("%s", error.text);
     }
-    survey_free(&survey);
+    fleet_free(&fleet);
+    return code;
 }
 
 enum exit_code check_run(const struct check_request *request)
 {
-    const struct net_options *net = &request->net;
-    struct check_log log = {0};
+    struct check_request own = *request;
+    struct error error;
 
-    check_host(&log);
-    check_devices(&log, net);
-    printf("%d passed, %d with a warning, %d failed\n", log.counts[CHECK_PASS], log.counts[CHECK_WARN],
-           log.counts[CHECK_FAIL]);
-    if (stop_requested())
-        return EXIT_INTERRUPTED;
-    return log.counts[CHECK_FAIL] ? EXIT_FAILED : EXIT_DONE;
+    if (!is_valid(request, &error)) {
+        print_error("%s", error.text);
+        return EXIT_USAGE;
+    }
+    if (!request->launch.hosts)
+        return check_here(request);
+    return job_run(&(struct job_request){.launch = &request->launch,
+                                         .key = request->net.key,
+                                         .timeout = request->net.timeout,
+                                         .barrier_timeout = UNSET,
+                                         .coordinate = coordinate,
+                                         .coordinator_context = &own,
+                                         .obey = obey,
+                                         .member_context = &own});
 }

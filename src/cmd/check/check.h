@@ -1,16 +1,10 @@
-/* The check command: is this host, and the path to another, ready for RDMA? */
+/* The check command: is this host, the path to another, or a fleet of hosts ready for RDMA? */
 #ifndef CMD_CHECK_CHECK_H
 #define CMD_CHECK_CHECK_H
 
+#include "cmd/check/inspect.h"
 #include "launch/launch.h"
 #include "results/io/files.h"
-#include "run/rails.h"
-
-struct check_options {
-    const char *expect; /* or NULL */
-    int64_t dscp;       /* or UNSET */
-    bool strict, loopback;
-};
 
 struct check_request {
     struct check_options options;

@@ -292,6 +292,8 @@ static void print_faults(const struct survey *survey)
                show_bytes((double)memlock_limit()).text);
 }
 
+const struct file_format devices_format = {"the JSON of devices", '{', {"\"ports\": ["}};
+
 bool devices_show(const char *only, const char *json_file, struct error *error)
 {
     struct gpu_facts gpus[MAX_GPUS];

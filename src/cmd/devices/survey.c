@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static void read_gids(struct port_facts *port, struct ibv_context *context)
 {
@@ -45,16 +46,65 @@ static void read_port(struct port_facts *port, struct ibv_context *context)
     }
     port->link_layer = link_layer_of(context->device, &port->attr);
     port->line_mbit = line_mbit_of(context->device, port->name.number, &port->attr);
+    port->bond_members = bond_members_of(context->device, port->name.number, &port->attr);
+    port->base_netdev = base_netdev_of(context->device, port->name.number);
     read_gids(port, context);
+}
+
+static void read_driver(struct port_facts *port)
+{
+    char link[PATH_MAX] = "", target[PATH_MAX] = "", version[NAME_SIZE];
+
+    text_append(link, sizeof link, "%s/device/driver", port->folder);
+    if (readlink(link, target, sizeof target - 1) <= 0)
+        return;
+    sysfs_text(version, sizeof version, "%s/module/version", link);
+    text_append(port->driver, sizeof port->driver, "%s%s%s", basename(target), *version ? " " : "", version);
+}
+
+/* Takes the first item of a list between commas, and moves the list past it. False at its end. */
+static bool next_item(const char **list, struct phrase *item)
+{
+    if (!*list)
+        return false;
+    *list += strspn(*list, " ");
+    *item = phrase("%.*s", (int)strcspn(*list, ", "), *list);
+    *list = strchr(*list, ',');
+    if (*list)
+        ++*list;
+    return true;
+}
+
+static bool is_listed(const struct port_name *name, const char *list)
+{
+    for (struct phrase item; next_item(&list, &item);)
+        if (port_name_matches(name, item.text))
+            return true;
+    return false;
+}
+
+static bool has_every_listed_port(const struct survey *survey, const char *list, struct error *error)
+{
+    for (struct phrase item; next_item(&list, &item);) {
+        size_t matches = 0;
+
+        for (size_t i = 0; i < survey->count; i++)
+            matches += port_name_matches(&survey->ports[i].name, item.text);
+        if (!matches)
+            return device_exists(item.text, error) && fail(error, "there is no port '%s'", item.text);
+    }
+    return true;
 }
 
 static void read_device(struct ibv_device *device, const char *only, struct buffer *ports)
 {
     struct ibv_context *context = ibv_open_device(device);
-    struct port_facts common = {.line_mbit = UNSET, .device.phys_port_cnt = 1};
+    struct port_facts common = {.line_mbit = UNSET, .bond_members = UNSET, .device.phys_port_cnt = 1};
 
     if (!context || ibv_query_device(context, &common.device))
         explain_open_failure(device->name, errno, &common.fault);
+    text_copy(common.folder, sizeof common.folder, device->ibdev_path);
+    read_driver(&common);
     common.place = locality_of(device);
     common.is_virtual_function = sysfs_number("%s/device/physfn/sriov_numvfs", device->ibdev_path) != UNSET;
     text_copy(common.name.device, sizeof common.name.device, device->name);
@@ -64,7 +114,7 @@ static void read_device(struct ibv_device *device, const char *only, struct buff
         struct port_facts port = common;
 
         port.name.number = (uint8_t)number;
-        if (!port_name_matches(&port.name, only))
+        if (!is_listed(&port.name, only))
             continue;
         if (context && port.fault.status == STATUS_OK)
             read_port(&port, context);
@@ -87,7 +137,7 @@ bool survey_take(struct survey *survey, const char *only, struct error *error)
     struct buffer ports = {0};
 
     *survey = (struct survey){0};
-    if (!device_exists(only, error))
+    if (!any_device(error))
         return false;
     struct ibv_device **list = ibv_get_device_list(NULL);
     for (size_t i = 0; list && list[i]; i++)
@@ -98,9 +148,10 @@ bool survey_take(struct survey *survey, const char *only, struct error *error)
     survey->count = ports.size / sizeof *survey->ports;
     if (ports.failed)
         return out_of_memory(error);
-    if (!survey->count)
-        return fail(error, "there is no port '%s'", only);
-    qsort(survey->ports, survey->count, sizeof *survey->ports, by_name);
+    if (!has_every_listed_port(survey, only, error))
+        return false;
+    if (survey->ports)
+        qsort(survey->ports, survey->count, sizeof *survey->ports, by_name);
     struct rdma_event_channel *channel = device_lacks_cm(only) ? NULL : cm_channel_open(&survey->cm_fault);
     if (channel)
         rdma_destroy_event_channel(channel);

@@ -1,0 +1,27 @@
+/* Checks every host of a job, and compares them. `check --hosts` and `accept` both stand on it. */
+#ifndef CMD_CHECK_FLEET_H
+#define CMD_CHECK_FLEET_H
+
+#include "cmd/check/inspect.h"
+#include "launch/job.h"
+
+/* A check for each host, in the order of their first members. */
+struct fleet {
+    struct host_check *checks;
+    size_t count;
+};
+
+/* A member's answer to ORDER_CHECK_HOST. */
+bool fleet_answer(struct job_task *task, const struct check_options *options, const struct net_options *net,
+                  struct error *error);
+
+/* The coordinator's part. A host that does not answer has that as its failure. Free the fleet even on
+ * failure. */
+bool fleet_check(struct fleet *fleet, struct job *job, const struct check_options *options,
+                 struct error *error);
+void fleet_free(struct fleet *fleet);
+
+/* A host that the fleet lacks is added. There is room for each member's, and for one more. */
+struct host_check *fleet_host(struct fleet *fleet, const char *name);
+
+#endif
