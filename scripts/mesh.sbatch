@@ -8,14 +8,15 @@
 #SBATCH --job-name rdmabench-mesh
 #SBATCH --ntasks-per-node 1
 #SBATCH --exclusive
+#SBATCH --no-kill
 #SBATCH --time 30
 #SBATCH --output mesh-%j.log
 
 rdmabench=${RDMABENCH:-rdmabench}
 name=mesh-$SLURM_JOB_ID
 
-# Unbound, each rank takes cores near its port.
-srun --mpi=pmix --cpu-bind=none "$rdmabench" mesh "$@" --csv "$name.csv"
+# Unbound, each rank takes cores near its port. A rank that dies is named, and the others go on.
+srun --mpi=none --cpu-bind=none --kill-on-bad-exit=0 "$rdmabench" mesh "$@" --csv "$name.csv"
 status=$?
 [[ ! -s $name.csv ]] || "$rdmabench" report "$name.csv" --html "$name.html"
 exit "$status"

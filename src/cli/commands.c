@@ -7,7 +7,6 @@
 #include "cmd/check/check.h"
 #include "cmd/compare/compare.h"
 #include "cmd/devices/devices.h"
-#include "cmd/mesh/job.h"
 #include "cmd/report/report.h"
 #include "run/runner.h"
 #include "util/topology.h"
@@ -315,9 +314,9 @@ static bool check_inputs(const struct cmdline *cmdline, struct error *error)
 static enum exit_code read_and_run(struct cmdline *cmdline, enum command command, int count,
                                    char *const *words)
 {
-    const bool prints = !commands[command].is_job || job_rank_is_first();
     struct error error;
     const bool was_read = cmdline_read(cmdline, command, count, words, &error);
+    const bool prints = !commands[command].is_job || launch_is_first(&cmdline->options.launch);
 
     if (was_read && cmdline->arguments.wants_help) {
         if (prints)
@@ -325,7 +324,7 @@ static enum exit_code read_and_run(struct cmdline *cmdline, enum command command
         return EXIT_DONE;
     }
     if (!was_read || !has_its_operands(cmdline, &error) || !check_inputs(cmdline, &error))
-        return commands[command].is_job ? mesh_refuse(&error) : refuse(&error);
+        return commands[command].is_job ? mesh_refuse(&cmdline->options.launch, &error) : refuse(&error);
     if (prints)
         cmdline_warn(cmdline);
     return commands[command].run(cmdline);

@@ -754,6 +754,16 @@ static enum exit_code report(const struct error *error, enum exit_code code)
     return code;
 }
 
+static enum exit_code fail_to_begin(const struct job_request *request, const struct error *cause)
+{
+    if (request->usage)
+        return EXIT_USAGE;
+    if (!request->on_failure || cause->status == STATUS_INTERRUPTED)
+        return report(cause, EXIT_FAILED);
+    request->on_failure(request->coordinator_context, cause);
+    return EXIT_FAILED;
+}
+
 static _Noreturn void exit_with_a_thread_running(enum exit_code code)
 {
     fflush(NULL);
@@ -765,8 +775,8 @@ static enum exit_code coordinate(struct job *job, bool has_begun, const struct e
     const struct job_request *request = job->request;
     enum exit_code code = EXIT_USAGE;
 
-    if (!request->usage && !has_begun)
-        code = report(error, EXIT_FAILED);
+    if (!has_begun)
+        code = fail_to_begin(request, error);
     else if (!request->usage && job->usage.status != STATUS_OK)
         code = report(&job->usage, EXIT_USAGE);
     else if (!request->usage)
@@ -806,7 +816,7 @@ static enum exit_code run_through_ssh(const struct job_request *request)
             const bool ok = job->words.failed ? out_of_memory(&error) : log_in(job, &hosts, false, &error);
             code = coordinate(job, ok, &error);
         } else {
-            code = report(&error, EXIT_FAILED);
+            code = fail_to_begin(request, &error);
         }
     }
     host_list_free(&hosts);
@@ -823,7 +833,7 @@ static enum exit_code run_rank_0(const struct job_request *request, struct rende
 
     struct job *job = job_new(request, (uint32_t)rendezvous->ranks, &error);
     if (!job)
-        return report(&error, EXIT_FAILED);
+        return fail_to_begin(request, &error);
 
     const bool has_begun = admit_ranks(job, rendezvous, &error);
     return coordinate(job, has_begun, &error);
@@ -869,7 +879,11 @@ enum exit_code job_run(const struct job_request *request)
     }
     if (!rendezvous_read(&rendezvous, request->launch, request->key, &error))
         return report(request->usage ? request->usage : &error, EXIT_USAGE);
-    if (!rendezvous_join(&rendezvous, now_ns() + patience_of(request), &error))
-        return request->usage ? report(request->usage, EXIT_USAGE) : report(&error, EXIT_FAILED);
+    if (!rendezvous_join(&rendezvous, now_ns() + patience_of(request), &error)) {
+        if (request->usage)
+            return report(request->usage, EXIT_USAGE);
+        return launch_is_first(request->launch) ? fail_to_begin(request, &error)
+                                                : report(&error, EXIT_FAILED);
+    }
     return rendezvous.rank ? run_other_rank(request, &rendezvous) : run_rank_0(request, &rendezvous);
 }

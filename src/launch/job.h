@@ -49,6 +49,8 @@ struct job_request {
 
     /* The coordinator's part. It begins when every member has joined or is lost. */
     enum exit_code (*coordinate)(struct job *job, void *context);
+    void (*on_failure)(void *context,
+                       const struct error *cause); /* prints why it cannot begin; may be NULL */
     void *coordinator_context;
 
     /*

@@ -8,7 +8,7 @@ import network
 
 # Sleeping threads leave the guest's two CPUs to the devices.
 QUICK = "--size 4k --depth 4 --iters 40 --warmup 0 --events"
-PATIENT = f"{QUICK} --timeout 20s"
+PATIENT = f"{QUICK} --timeout 20s --tolerance 99.999"
 
 
 class Mesh(launch.Launching, network.GuestCase):
@@ -33,7 +33,7 @@ class Mesh(launch.Launching, network.GuestCase):
         job = self.mesh(4, hosts.TO_FIND_THE_SLOW, code=3)
         self.assertEqual(launch.paths_of(job.rows), launch.every_path(4))
         self.assertSays(job.out, "4 ranks on 4 hosts: pairs, in 3 rounds", "software device",
-                        r"12 of 12 paths measured.*\n  suspect node2/2 \(rxe_host2\): of its 6 paths 6 are slow")
+                        r"12 of 12 paths measured.*\n  suspect node2/rxe_host2: of its 6 paths 6 are slow")
 
     def test_ring(self):
         self.assertAllMeasured(self.mesh(4, f"{PATIENT} --pattern ring"), [(0, 1), (1, 2), (2, 3), (3, 0)])
@@ -42,7 +42,7 @@ class Mesh(launch.Launching, network.GuestCase):
         hosts.shape(self, 3, "rate 1mbit")
         job = self.mesh(4, f"{PATIENT} --pattern incast --qp-timeout 20")
         self.assertAllMeasured(job, [(1, 0), (2, 0), (3, 0)])
-        rates = {row["rail"].partition(">")[0]: float(row["msg_per_s"]) for row in job.rows}
+        rates = {f"{row['sender']}/{row['device']}": float(row["msg_per_s"]) for row in job.rows}
         lines = [line.split() for line in job.out.splitlines() if line.startswith("  node")]
         self.assertEqual([words[0] for words in lines], sorted(rates, key=rates.get))
         for sender, _, _, share, _, _, _, retransmits, _ in lines:
@@ -57,9 +57,9 @@ class Mesh(launch.Launching, network.GuestCase):
         self.assertEqual(launch.paths_of(job.rows), launch.every_path(4))
         for row in job.rows:
             self.assertEqual(row["status"], "failed" if "node1" in row["rail"] else "ok", row)
-        self.assertSays(job.out, r"suspect node1/1 \(rxe_host1\): of its 6 paths 6 failed")
+        self.assertSays(job.out, r"suspect node1/rxe_host1: of its 6 paths 6 failed")
 
-    def test_a_rank_that_dies_ends_the_job_with_its_rows_saved(self):
+    def test_when_mpirun_ends_the_job_for_a_dead_rank_it_has_saved_its_rows(self):
         job = self.start_mesh(4, f"{PATIENT} --repeat 1000")
         job.until(lambda: len(job.rows) > 2)
         finished = job.rows[:2]

@@ -11,6 +11,7 @@ from network import sh
 
 PACKAGES = os.path.join(product.BUILD, "..", "slurm")
 STATE = "/run/slurm"
+QUICK = "lat --iters 5 --warmup 0 --events --timeout 20s --tolerance 10000"
 CONFIGURATION = f"""
 ClusterName=test
 SlurmctldHost=guest(127.0.0.1)
@@ -77,16 +78,20 @@ class Slurm(network.GuestCase):
         job = self.submit(hosts.TO_FIND_THE_SLOW).wait()
         log = self.read(f"{self.name}.log")
         self.assertEqual(job.code, 3, log)
-        self.assertSays(log, "12 of 12 paths measured", r"suspect guest/2 \(rxe_host2\): of its 6 paths 6 are slow")
+        self.assertSays(log, "12 of 12 paths measured", r"suspect guest/rxe_host2: of its 6 paths 6 are slow")
         self.assertEqual(launch.paths_of(job.rows), launch.every_path(hosts.COUNT))
-        self.assertIn("guest/2", self.read(f"{self.name}.html"))
+        self.assertIn("guest/rxe_host2", self.read(f"{self.name}.html"))
 
-    def test_a_rank_that_dies_ends_the_job_though_srun_would_wait(self):
-        job = self.submit("lat --iters 5 --warmup 0 --events --timeout 20s --repeat 1000")
-        job.until(lambda: len(job.rows) > 2)
+    def test_srun_with_pmix_does_too(self):
+        job = self.spawn(f"srun --mpi=pmix --ntasks {hosts.COUNT} {network.PROGRAM} mesh {QUICK} --device {hosts.DEVICES}")
+        self.assertIn("12 of 12 paths measured", job.wait(0).out)
+
+    def test_a_rank_that_dies_is_named_and_the_rest_measured(self):
+        job = self.submit(f"{QUICK} --repeat 10")
+        job.until(lambda: job.rows)
         tasks = [line.split() for line in self.spawn("scontrol listpids").wait(0).out.splitlines()]
         [victim] = [words[0] for words in tasks if words[2:3] == ["0"] and words[4] == "3"]
         os.kill(int(victim), signal.SIGKILL)
         self.assertNotEqual(job.wait().code, 0)
-        self.assertSays(self.read(f"{self.name}.log"), "with the finished rows saved: (guest/3 has died|.* barrier)")
-        self.assertEqual([row["status"] for row in job.rows[:2]], ["ok", "ok"])
+        self.assertIn("guest (rank 3) is left out: it has died", self.read(f"{self.name}.log"))
+        self.assertEqual([row["status"] for row in job.rows if "/3" not in row["rail"]], 60 * ["ok"])

@@ -28,16 +28,32 @@ def validate(value, schema):
 
 def manifest(name):
     with open(f"{ROOT}/packaging/kubernetes/{name}.yaml") as file:
-        return yaml.safe_load(file)
+        return list(yaml.safe_load_all(file))[-1]
 
 
 class Manifests(SimulatedCase):
     def test_they_keep_to_the_schema(self):
-        for name, schema in ("server", "V1DaemonSet"), ("client", "V1Job"):
+        for name, schema in ("server", "V1DaemonSet"), ("client", "V1Job"), ("mesh", "V1Job"):
             self.assertEqual(f"V1{validate(manifest(name), schema).kind}", schema)
             wrong = copy.deepcopy(manifest(name))
             wrong["spec"]["template"]["spec"]["hostnetwork"] = True
             self.assertRaises(AssertionError, validate, wrong, schema)
+
+    def test_the_mesh_jobs_parts_fit_together(self):
+        with open(f"{ROOT}/packaging/kubernetes/mesh.yaml") as file:
+            service, job = (validate(item, f"V1{item['kind']}") for item in yaml.safe_load_all(file))
+        pod, name = job.spec.template.spec, job.metadata.name
+        [container], [volume] = pod.containers, pod.volumes
+        [mount], [apart] = container.volume_mounts, \
+            pod.affinity.pod_anti_affinity.required_during_scheduling_ignored_during_execution
+        self.assertEqual({item.name: item.value for item in container.env},
+                         {"WORLD_SIZE": str(job.spec.completions), "MASTER_ADDR": f"{name}-0.{service.metadata.name}"})
+        self.assertEqual([job.spec.completion_mode, job.spec.parallelism, pod.subdomain, service.spec.cluster_ip],
+                         ["Indexed", job.spec.completions, service.metadata.name, "None"])
+        self.assertEqual([service.spec.selector, apart.label_selector.match_labels], 2 * [{"job-name": name}])
+        self.assertEqual([mount.name, container.args[container.args.index("--key-file") + 1]],
+                         [volume.name, f"{mount.mount_path}/key"])
+        self.assertTrue(volume.secret.secret_name and pod.tolerations)
 
     def test_the_servers_arguments_start_a_server(self):
         arguments = manifest("server")["spec"]["template"]["spec"]["containers"][0]["args"]

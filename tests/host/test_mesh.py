@@ -1,12 +1,10 @@
 """rdmabench mesh under Open MPI, on the simulated device."""
 
 import json
-import signal
 
 import launch
 import product
-
-QUICK = "--iters 20 --warmup 0 --events --timeout 20s"
+from test_job import QUICK
 
 
 class Job(launch.Launching, product.SimulatedCase):
@@ -14,25 +12,20 @@ class Job(launch.Launching, product.SimulatedCase):
         # The launcher itself must not get the simulated device.
         preload = f"export LD_PRELOAD={product.BUILD}/tests/sim/libsimnic.so SIMNIC_LOG=simnic.log"
         self.env.pop("LD_PRELOAD", None)
-        return super().start_mesh(ranks, arguments, f"{preload}; {prelude}", options="--mca odls_base_sigkill_timeout 0")
-
-    def aborted(self, job, code):
-        """Open MPI 4.1's mpirun sometimes crashes as it cleans up after an aborted job."""
-        if "PMIx_server_finalize" not in job.wait().err:
-            self.assertEqual(job.code, code, job)
-        return job
+        return super().start_mesh(ranks, arguments, f"{preload}; {prelude}",
+                                  options="--mca odls_base_sigkill_timeout 0")
 
 
 class Mesh(Job):
     def test_without_a_launcher_it_says_how_to_start(self):
-        self.assertSays(self.run_it("mesh", 2).err, "mpirun .*rdmabench mesh", "srun --mpi=pmix")
+        self.assertSays(self.run_it("mesh", 2).err, "--hosts", "srun, mpirun or torchrun")
 
     def test_what_cannot_be_applied_is_refused(self):
         for arguments, reason in {
             "node2": "bw or lat", "lat --test bw": "disagree", "--pattern star": "pairs ring incast all-to-all",
             "--receiver 1": "--pattern incast", "-D forever": "no endless run", "--port 1": "does not apply",
-            "--interval 1": "does not apply", "--device a,,b": "empty item", "--device a,b:0": "NAME:PORT",
-            "--tolerance 100": "below 100",
+            "--device a,,b": "empty item", "--device a,b:0": "NAME:PORT",
+            "--tolerance 100": "below 100", "--rounds 2": "--pattern sample",
         }.items():
             self.assertIn(reason, self.run_it(f"mesh {arguments}", 2).err)
 
@@ -40,14 +33,16 @@ class Mesh(Job):
         for arguments, reason in {
             "--siez 1": "there is no option --siez",
             "--pattern incast --receiver 3": "0 to 2",
-            "--size 1$PMIX_RANK": "/1 has other options than rank 0",
+            "--size 1$PMIX_RANK": "has other options than rank 0",
+            "--gid-index $((PMIX_RANK * 200)) --tcp": "(rank 2): --gid-index",
         }.items():
             job = self.mesh(3, arguments, code=2)
             self.assertEqual((job.err.count("rdmabench: "), job.rows), (1, []), job)
             self.assertIn(reason, job.err)
 
     def test_an_odd_job_sweeps_and_repeats_into_every_file(self):
-        job = self.mesh(3, f"lat {QUICK} --size 8,64 --repeat 2 --label x --json m.json --histogram h.csv --prom m.prom")
+        job = self.mesh(3, f"lat {QUICK} --tolerance 10000 --size 8,64 --repeat 2 --label x"
+                           " --json m.json --histogram h.csv --prom m.prom")
         for point, size in ("1", "8"), ("2", "64"):
             for repeat in "12":
                 rows = [row for row in job.rows if (row["point"], row["repeat"]) == (point, repeat)]
@@ -64,7 +59,8 @@ class Mesh(Job):
 
     def test_both_ways_at_once_needs_one_path_for_a_pair(self):
         job = self.mesh(4, f"{QUICK} --bidirectional")
-        self.assertEqual(sorted(map(sorted, launch.paths_of(job.rows))), [[a, b] for a, b in launch.every_path(4) if a < b])
+        self.assertEqual(sorted(map(sorted, launch.paths_of(job.rows))),
+                         [[a, b] for a, b in launch.every_path(4) if a < b])
 
     def test_a_path_is_named_by_who_sends(self):
         job = self.mesh(3, f"{QUICK} --pattern incast --receiver 1 --reverse")
@@ -79,52 +75,61 @@ class Mesh(Job):
         job = self.mesh(4, f"{QUICK} --device absent,simnic0,simnic0,simnic0", code=1)
         self.assertEqual(launch.paths_of(job.rows), launch.every_path(4))
         for row in job.rows:
-            self.assertEqual("rank 0: there is no RDMA device 'absent'" in row["error"], 0 in launch.paths_of([row])[0], row)
-        self.assertSays(job.out, r"suspect \S+/0 \(absent\): of its 6 paths 6 failed")
+            self.assertEqual("/absent: there is no RDMA device 'absent'" in row["error"],
+                             0 in launch.paths_of([row])[0], row)
+        self.assertSays(job.out, r"suspect \S+/absent: of its 6 paths 6 failed")
 
     def test_a_count_that_would_outlast_the_barrier_is_cut_short(self):
-        job = self.mesh(2, "--pattern ring --iters 1e12 --size 8 --events --warmup 0 --barrier-timeout 6")
+        job = self.mesh(2, f"{QUICK} --pattern ring --iters 1e12 --barrier-timeout 4")
         self.assertEqual(["ended before --iters" in row["notes"] for row in job.rows], [True, True])
 
-    def test_a_rank_that_hangs_is_named(self):
-        job = self.start_mesh(3, "--duration 50ms --events --repeat 1000 --timeout 1s --barrier-timeout 4")
-        job.until(lambda: job.rows)
-        self.signal_rank(2, signal.SIGSTOP)
-        self.assertSays(self.aborted(job, 1).err, "with the finished rows saved: .*(/2 hangs|not every rank reached)")
+    def test_a_sample_takes_the_rounds_that_are_asked_for(self):
+        job = self.mesh(6, f"{QUICK} --pattern sample --rounds 2", prelude="export SIMNIC_HOST=node$PMIX_RANK")
+        self.assertEqual([sender for sender, _ in sorted(set(launch.paths_of(job.rows)))], sorted(2 * list(range(6))))
+        self.assertIn("sample, in 2 rounds", job.out)
 
-    def test_an_interrupted_job_closes_its_files(self):
-        job = self.start_mesh(2, "--duration 50ms --events --repeat 1000 --timeout 20s --json m.json")
-        job.until(lambda: job.rows)
-        self.signal_rank(0, signal.SIGINT)
-        self.assertIn("it was interrupted", self.aborted(job, 130).err)
-        self.assertEqual(len(json.loads(self.read("m.json"))), len(job.rows))
+    def test_it_writes_the_rows_of_intervals_qps_and_classes(self):
+        job = self.mesh(2, f"{QUICK.replace('--iters 20', '')} --duration 100ms --interval 20ms --pattern ring")
+        self.assertEqual(sorted({(row["rail"][-1], row["kind"]) for row in job.rows}),
+                         [(rank, kind) for rank in "01" for kind in ("interval", "point")])
+        job = self.mesh(2, f"{QUICK} --qps 2 --per-qp")
+        self.assertEqual(sorted(row["kind"] for row in job.rows), 2 * ["point"] + 4 * ["qp"])
+        job = self.mesh(2, f"{QUICK.replace('--size 8', '')} --mix read:64:50+write:8:50")
+        self.assertEqual(sorted(row["kind"] + row["op"] for row in job.rows),
+                         sorted(2 * ["classread", "classwrite", "pointmix"]))
 
 
 class Cluster(Job):
     """Four hosts of two ranks, on simulated links of 0.2 Gbit/s that the prelude may slow down."""
 
     HOSTS = "export SIMNIC_HOST=node$((PMIX_RANK / 2)) SIMNIC_MODE=timed SIMNIC_GBPS=0.2"
-    SLOW_LINKS = "--size 256k --depth 4 --iters 12 --warmup 0 --events --timeout 20s --tolerance 50"
+    SLOW_LINKS = "--size 256k --depth 4 --iters 12 --warmup 0 --events --timeout 20s"
 
     def cluster(self, arguments, slow="false", code=0):
         return self.mesh(8, f"{self.SLOW_LINKS} {arguments}", code,
                          prelude=f"{self.HOSTS}; if {slow}; then SIMNIC_GBPS=0.05; fi")
 
     def test_a_slow_rail_is_named_and_a_healthy_cluster_is_not_accused(self):
-        job = self.cluster("--pattern rail", "[ $((PMIX_RANK % 2)) = 1 ]", code=3)
+        job = self.cluster("--pattern rail --tolerance 50", "[ $((PMIX_RANK % 2)) = 1 ]", code=3)
         self.assertEqual(launch.paths_of(job.rows), [(a, b) for a, b in launch.every_path(8) if a % 2 == b % 2])
         self.assertEqual({(row["sender_rail"], row["receiver_rail"]) for row in job.rows}, {("0", "0"), ("1", "1")})
         self.assertEqual(job.out.count("suspect"), 1, job)
         self.assertSays(job.out, r"suspect rail 1 .*on every host: of its 12 paths 12 are slow")
-        self.assertNotIn("suspect", self.cluster("--pattern rail").out)
+        self.assertEqual({(row["sender_rail"], row["verdict"]) for row in job.rows}, {("0", "pass"), ("1", "fail")})
+        self.assertNotIn("suspect", self.cluster("--pattern rail --tolerance 50").out)
+
+    def test_a_slow_path_fails_the_job_without_any_option(self):
+        job = self.mesh(3, self.SLOW_LINKS, 3, prelude=f"{self.HOSTS}; SIMNIC_HOST=node$PMIX_RANK;"
+                        " [ $PMIX_RANK != 2 ] || SIMNIC_GBPS=0.05")
+        self.assertEqual([row["verdict"] for row in job.rows if row["sender"] == "node2"], ["fail", "fail"])
 
     def test_a_bisection_cuts_between_groups_over_tcp(self):
         self.write("leaves", "Host;Leaf\r\nnode0;a\r\n\r\nNODE1.example;b\r\nnode2;a\r\nnode3;b\r\nnode9;c\r\n")
-        job = self.cluster("--pattern bisection --groups leaves --tcp")
+        job = self.cluster("--pattern bisection --groups leaves --tcp --tolerance 50")
         groups = sorted(row["sender_group"] + row["receiver_group"] for row in job.rows)
         self.assertEqual(groups, 4 * ["ab"] + 4 * ["ba"])
         self.assertIn("between the halves", job.out)
 
     def test_a_host_without_a_group_is_refused(self):
-        self.write("leaves", "node0 a\n")
+        self.write("leaves", "node[0,2] a\n")
         self.assertIn("no line starts with the host node1", self.cluster("--groups leaves", code=2).err)

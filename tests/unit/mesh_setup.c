@@ -1,104 +1,127 @@
-#include "check.h"
+/* Which ports a mesh takes, and when it gives one up. */
+#include "fleet.h"
 
-#include "cmd/mesh/rank_port.h"
-#include "cmd/mesh/ranks.h"
+#include "cmd/mesh/dead_ports.h"
 
-static struct rdma_address address_on(const char *port, const char *address, bool active)
+/* Each rank as its rail and device, with ! after one that has a fault, and | between the hosts. */
+static struct error show_ranks(struct rank_table ranks)
 {
-    struct rdma_address entry = {.active = active};
+    struct error shown = {0};
 
-    assert_true(port_name_parse(port, &entry.port) && subnet_parse(address, &entry.subnet));
-    return entry;
+    for (uint32_t rank = 0; rank < ranks.count; rank++)
+        text_append(shown.text, sizeof shown.text, "%s%d%s%s",
+                    !rank                       ? ""
+                    : ranks.hosts[rank] == rank ? "|"
+                                                : " ",
+                    (int)ranks.ends[rank].rail, ranks.info[rank].device,
+                    ranks.info[rank].fault.status ? "!" : "");
+    ranks_close(&ranks);
+    return shown;
 }
 
-TEST(ranks_take_one_usable_port_after_another)
+static struct error whole_hosts(const char *a, const char *b, const char *c, bool tcp)
 {
-    const struct rdma_address list[] = {
-        address_on("a:1", "192.0.2.1", true), address_on("b:1", "192.0.2.2", true),
-        address_on("b:2", "192.0.2.3", true), address_on("a:1", "2001:db8::1", true),
-        address_on("c:1", "fe80::1", true),   address_on("d:1", "192.0.2.4", false),
-    };
+    const struct made_up_member members[] = {{"a", a, NULL}, {"b", b, NULL}, {"c", c, NULL}};
 
-    for (uint32_t rank = 0; rank < 7; rank++) {
-        assert_ptr_equal(rank_port_pick(list, COUNT_OF(list), "", rank), &list[rank % 3]);
-        assert_ptr_equal(rank_port_pick(list, COUNT_OF(list), "b", rank), &list[1 + rank % 2]);
-        assert_ptr_equal(rank_port_pick(list, COUNT_OF(list), ":2", rank), &list[2]);
-    }
-    assert_null(rank_port_pick(list, COUNT_OF(list), "c", 0));
-    assert_null(rank_port_pick(list, COUNT_OF(list), "d", 0));
+    return show_ranks(ranks_of(members, COUNT_OF(members), true, tcp));
 }
 
-TEST(with_tcp_they_take_infiniband_before_a_storage_port)
+static struct error one_host(uint32_t ranks, const char *ports, const char *devices)
 {
-    const struct active_port list[] = {{{"a", 1}, false}, {{"b", 1}, true}, {{"c", 1}, true}};
+    struct made_up_member members[MOST_PORTS];
 
-    for (uint32_t rank = 0; rank < 4; rank++) {
-        assert_ptr_equal(rank_port_pick_active(list, COUNT_OF(list), "", rank), &list[1 + rank % 2]);
-        assert_ptr_equal(rank_port_pick_active(list, COUNT_OF(list), "a", rank), &list[0]);
-        assert_ptr_equal(rank_port_pick_active(list, 1, "", rank), &list[0]);
-    }
-    assert_null(rank_port_pick_active(list, COUNT_OF(list), "d", 0));
+    for (uint32_t i = 0; i < ranks; i++)
+        members[i] = (struct made_up_member){"a", ports, devices};
+    return show_ranks(ranks_of(members, ranks, false, false));
 }
 
-static struct rank_table made_up(uint32_t ranks)
+TEST(a_port_that_should_work_keeps_its_rail)
 {
-    struct rank_table table;
+    assert_string_equal(whole_hosts("eee", "e-e", "eee", false).text, "0d0 1d1 2d2|0d0 1d1! 2d2|0d0 1d1 2d2");
+    assert_string_equal(whole_hosts("-ee", "e-e", "eee", false).text,
+                        "0d0! 1d1 2d2|0d0 1d1! 2d2|0d0 1d1 2d2");
+    assert_string_equal(whole_hosts("ee", " e", "ee", false).text, "0d0 1d1|0d0! 1d1|0d0 1d1");
+    assert_string_equal(whole_hosts("ee", "ne", "ee", false).text, "0d0 1d1|0d0! 1d1|0d0 1d1");
+    assert_string_equal(whole_hosts("e-e", NULL, "--e", false).text, "0d0 1d2|0! 1!|0d0! 1d2");
+    assert_string_equal(one_host(4, "e-ee", NULL).text, "0d0 1d1! 2d2 3d3");
+    assert_string_equal(one_host(2, "e-", "d1,d0").text, "0d1! 1d0");
+    assert_string_equal(one_host(2, "e", "d7,d0").text, "0d7! 1d0");
+}
+
+TEST(a_port_that_no_host_uses_is_no_fault)
+{
+    assert_string_equal(whole_hosts("e-e-", "e-e-", "e-e-", false).text, "0d0 1d2|0d0 1d2|0d0 1d2");
+    assert_string_equal(whole_hosts("e-", "-e", "e-", false).text, "0d0|0d1|0d0");
+    assert_string_equal(whole_hosts("ee", "e", "e", false).text, "0d0 1d1|0d0|0d0");
+    assert_string_equal(one_host(2, "e-e-", NULL).text, "0d0 1d2");
+    assert_string_equal(one_host(4, "e-e", NULL).text, "0d0 1d2 2d0 3d2");
+}
+
+TEST(infiniband_without_addresses_goes_over_tcp)
+{
+    assert_string_equal(whole_hosts("eii", "eii", "ei-", true).text, "0d1 1d2|0d1 1d2|0d1 1d2!");
+    assert_string_equal(whole_hosts("eii", "eii", "eii", false).text, "0d0|0d0|0d0");
+    assert_string_equal(whole_hosts("ii", "ii", "ii", false).text, "0d0 1d1|0d0 1d1|0d0 1d1");
+}
+
+/* Runs `pairs` on hosts of two rails, and returns the ranks that were given up, as bits. */
+static uint32_t given_up(bool (*works)(struct rank_pair pair, uint32_t step), uint32_t *failures)
+{
+    enum { RANKS = 32 };
+    struct rank_table ranks = cluster_of(RANKS, 2);
+    struct port_record records[RANKS] = {0};
+    struct dead_ports dead = {.records = records};
+    struct mesh_schedule schedule = {.pattern = MESH_PAIRS};
+    struct rank_pair pairs[RANKS];
     struct error error;
+    uint32_t bits = 0;
 
-    expect_ok(ranks_open(&table, ranks, &error), error);
-    for (uint32_t rank = 0; rank < ranks; rank++) {
-        text_append(table.info[rank].host, NAME_SIZE, "node%u", rank % 512);
-        text_append(table.info[rank].address, NAME_SIZE, "10.%u.%u.%u", rank / 512, rank % 512 / 128,
-                    rank % 128);
+    *failures = 0;
+    expect_ok(schedule_open(&schedule, &ranks, &error), error);
+    for (uint32_t step = 0; step < schedule_steps(&schedule); step++) {
+        for (size_t i = schedule_step(&schedule, step, pairs); i--;)
+            if (!(bits & (1U << pairs[i].client | 1U << pairs[i].server))) {
+                dead_ports_note(&dead, &ranks, pairs[i], works(pairs[i], step));
+                *failures += !works(pairs[i], step);
+            }
+        for (uint32_t rank = 0; rank < RANKS; rank++)
+            bits |= (uint32_t)dead_ports_has(&dead, rank) << rank;
     }
-    return table;
+    schedule_close(&schedule);
+    ranks_close(&ranks);
+    return bits;
 }
 
-static bool is_allowed(const char *subnets, const char *address)
+static bool all_but_port_5(struct rank_pair pair, __attribute__((unused)) uint32_t step)
 {
-    struct subnet caller, subnet;
+    return pair.client != 5 && pair.server != 5;
+}
 
-    assert_true(subnet_parse(address, &caller));
-    for (const char *item = subnets; *item; item += strspn(item, ",")) {
-        const size_t length = strcspn(item, ",");
+static bool until_a_leaf_dies(struct rank_pair pair, uint32_t step)
+{
+    return step < 6 || (pair.client >= 8 && pair.server >= 8);
+}
 
-        assert_true(subnet_parse(phrase("%.*s", (int)length, item).text, &subnet));
-        if (subnet_holds(&subnet, &caller.address))
-            return true;
-        item += length;
-    }
+static bool within_a_rail(struct rank_pair pair, __attribute__((unused)) uint32_t step)
+{
+    return pair.client % 2 == pair.server % 2;
+}
+
+static bool never(__attribute__((unused)) struct rank_pair pair, __attribute__((unused)) uint32_t step)
+{
     return false;
 }
 
-TEST(servers_accept_the_ranks_and_little_else)
+TEST(only_a_port_that_is_dead_is_given_up)
 {
-    for (uint32_t ranks = 4; ranks <= 4096; ranks *= 32) {
-        struct rank_table table = made_up(ranks);
-        struct job_config config;
+    uint32_t failures;
 
-        ranks_subnets(&table, config.subnets, sizeof config.subnets);
-        for (uint32_t rank = 0; rank < ranks; rank++)
-            assert_true(is_allowed(config.subnets, table.info[rank].address));
-        assert_false(is_allowed(config.subnets, ranks == 4 ? "10.0.0.4" : "10.0.0.200"));
-        ranks_close(&table);
-    }
+    assert_int_equal(given_up(all_but_port_5, &failures), 1U << 5);
+    assert_in_range(failures, TRIES_OF_NEW_PORT, TRIES_OF_NEW_PORT + 2);
+    assert_int_equal(given_up(until_a_leaf_dies, &failures), 0xff);
+    assert_int_equal(given_up(within_a_rail, &failures), 0);
+    assert_int_equal(given_up(never, &failures), 0);
 }
 
-TEST(ranks_are_grouped_by_host_and_must_agree)
-{
-    struct rank_table table = made_up(4096);
-    struct error error;
-
-    expect_ok(ranks_check(&table, &error), error);
-    assert_int_equal(table.host_count, 512);
-    assert_int_equal(table.hosts[4095], 511);
-    assert_int_equal(table.ends[4095].rail, 7);
-    table.info[600].fingerprint = 1;
-    assert_false(ranks_check(&table, &error));
-    expect_part(error.text, "node88/600 has other options");
-    ranks_close(&table);
-}
-
-RUN_CASES(CASE(ranks_take_one_usable_port_after_another),
-          CASE(with_tcp_they_take_infiniband_before_a_storage_port),
-          CASE(servers_accept_the_ranks_and_little_else), CASE(ranks_are_grouped_by_host_and_must_agree))
+RUN_CASES(CASE(a_port_that_should_work_keeps_its_rail), CASE(a_port_that_no_host_uses_is_no_fault),
+          CASE(infiniband_without_addresses_goes_over_tcp), CASE(only_a_port_that_is_dead_is_given_up))

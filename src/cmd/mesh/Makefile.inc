@@ -1,30 +1,19 @@
 librdmabench_a_SOURCES += \
-	src/cmd/mesh/barrier.c \
-	src/cmd/mesh/barrier.h \
 	src/cmd/mesh/collector.c \
 	src/cmd/mesh/collector.h \
-	src/cmd/mesh/exchange.c \
-	src/cmd/mesh/exchange.h \
-	src/cmd/mesh/gather.c \
-	src/cmd/mesh/gather.h \
+	src/cmd/mesh/dead_ports.c \
+	src/cmd/mesh/dead_ports.h \
 	src/cmd/mesh/groups.c \
 	src/cmd/mesh/groups.h \
-	src/cmd/mesh/job.c \
-	src/cmd/mesh/job.h \
-	src/cmd/mesh/launcher.c \
-	src/cmd/mesh/launcher.h \
-	src/cmd/mesh/measure.c \
 	src/cmd/mesh/mesh.c \
 	src/cmd/mesh/mesh.h \
+	src/cmd/mesh/orders.c \
+	src/cmd/mesh/orders.h \
 	src/cmd/mesh/print.c \
 	src/cmd/mesh/print.h \
-	src/cmd/mesh/rank_port.c \
-	src/cmd/mesh/rank_port.h \
+	src/cmd/mesh/rank.c \
+	src/cmd/mesh/rank.h \
 	src/cmd/mesh/ranks.c \
 	src/cmd/mesh/ranks.h \
 	src/cmd/mesh/schedule.c \
-	src/cmd/mesh/schedule.h \
-	src/cmd/mesh/setup.c \
-	src/cmd/mesh/state.h \
-	src/cmd/mesh/step.c \
-	src/cmd/mesh/step.h
+	src/cmd/mesh/schedule.h

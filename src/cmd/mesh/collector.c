@@ -1,7 +1,10 @@
+/* Names the ends in each row, gives it to the recorder, and keeps a figure of each path for the finding. */
 #include "cmd/mesh/collector.h"
 
 #include "cmd/mesh/print.h"
+#include "config/validate.h"
 #include "ctrl/tlv.h"
+#include "stats/spread.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -30,7 +33,7 @@ static void note_line_rate(struct rank_table *ranks, uint32_t rank, const struct
 {
     struct mesh_end *end = &ranks->ends[rank];
 
-    if (!is_on(ranks->info[rank].is_software))
+    if (!ranks->info[rank].is_software)
         end->line_gbit_per_s = fmax(end->line_gbit_per_s, row->line_gbit_per_s);
 }
 
@@ -86,26 +89,30 @@ struct collector *collector_open(const struct mesh_request *request, struct rank
     collector->request = request;
     collector->ranks = ranks;
     collector->out = collector->recorder.out;
-    collector->test = *request->test;
-    collector->test.thresholds.tolerance = request->options.tolerance;
-    collector->test.thresholds.tolerance_is_given = !isnan(request->options.tolerance);
     collector->recorder.on_summary = take_summary;
     collector->recorder.context = collector;
-    recorder_begin_test(&collector->recorder, &collector->test, false);
     return collector;
 }
 
-enum exit_code collector_close(struct collector *collector)
+void collector_begin_plan(struct collector *collector, const struct mesh_plan *plan)
 {
-    if (!collector->request->quiet)
+    collector->plan = plan;
+    collector->test = *plan->test;
+    collector->test.thresholds.tolerance = plan->tolerance;
+    collector->test.thresholds.tolerance_is_given = !isnan(plan->tolerance);
+    recorder_begin_test(&collector->recorder, &collector->test, false);
+}
+
+enum exit_code collector_close(struct collector *collector, bool is_quiet)
+{
+    if (!is_quiet && !collector->request->quiet)
         message_counts_print(&collector->notes, collector->out, "note: ", 1);
     fflush(collector->out);
-    recorder_end_point(&collector->recorder);
-    recorder_settle(&collector->recorder, NULL, NULL);
 
     const enum exit_code code = recorder_close(&collector->recorder);
 
     list_free(&collector->paths);
+    list_free(&collector->distinct);
     list_free(&collector->incast_counters);
     free(collector->shares);
     free(collector);
@@ -132,7 +139,7 @@ bool collector_begin_point(struct collector *collector, const struct mesh_schedu
                                        .end_count = collector->ranks->count,
                                        .point = *point,
                                        .pattern = schedule->pattern,
-                                       .tolerance = collector->request->options.tolerance};
+                                       .tolerance = collector->plan->tolerance};
     free(collector->shares);
     collector->shares = senders ? calloc(senders, sizeof *collector->shares) : NULL;
     while (collector->incast_counters.count < 2 * senders)
@@ -158,30 +165,29 @@ static void name_ends(struct row *row, const struct rank_table *ranks, uint32_t 
                 rank_name(ranks, receiver).text);
 }
 
-bool collector_add_row(struct collector *collector, uint32_t rank, struct path_row *entry,
-                       struct error *error)
+static void add_row(struct collector *collector, struct rank_pair pair, int64_t repeat,
+                    struct path_row *entry)
 {
     const struct rank_table *ranks = collector->ranks;
     const bool client_sends = point_initiates(&collector->point, SIDE_CLIENT);
     struct row *row = &entry->row;
 
-    if (entry->server >= ranks->count || entry->server == rank || row->kind == KIND_TOTAL ||
-        row->part >= MAX_PARTS)
-        return protocol_error(error, "a row is for a path that does not exist");
+    row->repeat = repeat;
     row->point_number = collector->point_number;
     row->point.mix = collector->point.mix; /* each process numbers its own mixes */
     row->knee = row->verdict = UNSET;
-    name_ends(row, ranks, client_sends ? rank : entry->server, client_sends ? entry->server : rank);
+    name_ends(row, ranks, client_sends ? pair.client : pair.server, client_sends ? pair.server : pair.client);
     text_copy(row->sweep, sizeof row->sweep, mesh_pattern_names[collector->schedule.pattern]);
-    text_copy(row->client, sizeof row->client, ranks->info[rank].host);
-    text_copy(row->server, sizeof row->server, ranks->info[entry->server].host);
+    text_copy(row->client, sizeof row->client, ranks->info[pair.client].host);
+    text_copy(row->server, sizeof row->server, ranks->info[pair.server].host);
     if (!*row->device) {
-        text_copy(row->device, sizeof row->device, ranks->info[rank].device);
-        text_copy(row->server_device, sizeof row->server_device, ranks->info[entry->server].device);
+        text_copy(row->device, sizeof row->device, ranks->info[pair.client].device);
+        text_copy(row->server_device, sizeof row->server_device, ranks->info[pair.server].device);
     }
     for (enum side side = SIDE_CLIENT; collector->shares && row->kind == KIND_POINT && side <= SIDE_SERVER;
          side++)
-        counters_add(&collector->incast_counters.items[2 * (size_t)rank + side], &entry->counters[side]);
+        counters_add(&collector->incast_counters.items[2 * (size_t)pair.client + side],
+                     &entry->counters[side]);
     if (*row->notes)
         message_counts_add_notes(
             &collector->notes, test_sweep_locate(&collector->test, &row->point, row->rail).text, row->notes);
@@ -189,21 +195,35 @@ bool collector_add_row(struct collector *collector, uint32_t rank, struct path_r
     /* Nothing more can come for this path, and a job may have many thousands at once. */
     if (row->kind == KIND_POINT && collector->test.repeat == 1 && collector->point.mix == UNSET)
         collector_end_paths(collector);
-    return true;
 }
 
-bool collector_add_batch(struct collector *collector, uint32_t rank, struct bytes entries,
-                         struct error *error)
+bool collector_add_rows(struct collector *collector, struct rank_pair pair, int64_t repeat, struct bytes rows,
+                        struct error *error)
 {
     struct path_row entry;
 
-    while (entries.size)
-        if (!row_wire_take(&entries, &entry, &collector->received, error) ||
-            !collector_add_row(collector, rank, &entry, error)) {
-            error_prefix(error, "from %s: ", rank_name(collector->ranks, rank).text);
+    do {
+        if (!row_wire_take(&rows, &entry, &collector->received, error))
             return false;
-        }
+        if (entry.row.kind == KIND_TOTAL || entry.row.part >= MAX_PARTS ||
+            (entry.row.kind == KIND_POINT) != !rows.size)
+            return protocol_error(error, "it sent rows that no path can have");
+        add_row(collector, pair, repeat, &entry);
+    } while (rows.size);
     return true;
+}
+
+void collector_add_failure(struct collector *collector, struct rank_pair pair, int64_t repeat,
+                           const struct error *cause)
+{
+    struct path_row entry = {.counters = {counters_unknown(), counters_unknown()}};
+
+    row_start(&entry.row, KIND_POINT);
+    entry.row.point = collector->point;
+    point_fill_defaults(&entry.row.point);
+    entry.row.status = STATUS_FAILED;
+    text_copy(entry.row.error, sizeof entry.row.error, cause->text);
+    add_row(collector, pair, repeat, &entry);
 }
 
 void collector_end_paths(struct collector *collector)
@@ -216,6 +236,63 @@ static int by_ends(const void *first, const void *second)
     const struct mesh_path *a = first, *b = second;
 
     return a->from != b->from ? ORDER(a->from, b->from) : ORDER(a->to, b->to);
+}
+
+/* As with repeats, a path that has failed once has failed. */
+static struct mesh_path combine_tests(const struct mesh_path *tests, size_t count)
+{
+    struct mesh_path path = *tests;
+    double values[1 + MAX_RETESTS];
+    size_t lossy = 0;
+
+    count = at_most(count, COUNT_OF(values));
+    for (size_t i = 0; i < count; i++) {
+        if (isnan(tests[i].figure))
+            return tests[i];
+        values[i] = tests[i].figure;
+        lossy += tests[i].is_lossy;
+    }
+    path.figure = (float)median_of(values, count);
+    path.is_lossy = 2 * lossy > count;
+    return path;
+}
+
+static bool fill_map(struct collector *collector)
+{
+    if (!list_reserve(&collector->paths, 1) || collector->lacks_memory)
+        return false;
+
+    const struct mesh_path *all = collector->paths.items;
+    const size_t count = collector->paths.count;
+
+    qsort(collector->paths.items, count, sizeof *all, by_ends);
+    collector->map.paths = all;
+    collector->map.path_count = count;
+    if (!collector->plan->choose_retests)
+        return true;
+    collector->distinct.count = 0;
+    if (!list_reserve(&collector->distinct, count + 1))
+        return false;
+    for (size_t start = 0, end = 0; start < count; start = end) {
+        while (end < count && !by_ends(&all[start], &all[end]))
+            end++;
+        collector->distinct.items[collector->distinct.count++] = combine_tests(&all[start], end - start);
+    }
+    collector->map.paths = collector->distinct.items;
+    collector->map.path_count = collector->distinct.count;
+    return true;
+}
+
+bool collector_find(struct collector *collector, struct mesh_finding *finding, struct error *error)
+{
+    struct mesh_map *map = &collector->map;
+
+    collector_end_paths(collector);
+    free(map->bounds);
+    map->bounds = fill_map(collector) ? calloc(map->path_count + 1, sizeof *map->bounds) : NULL;
+    if (!map->bounds)
+        return out_of_memory(error);
+    return mesh_find(map, finding, error);
 }
 
 struct judged_map {
@@ -260,19 +337,15 @@ bool collector_end_point(struct collector *collector, struct error *error)
                 &collector->recorder.files,
                 &(struct row){.point_number = collector->point_number, .repeat = 1, .part = part},
                 &collector->merged[part + 1]);
-    if (!list_reserve(&collector->paths, 1) || collector->lacks_memory)
-        return out_of_memory(error);
-    qsort(collector->paths.items, collector->paths.count, sizeof *collector->paths.items, by_ends);
-    map->paths = collector->paths.items;
-    map->path_count = collector->paths.count;
-    map->bounds = calloc(map->path_count + 1, sizeof *map->bounds);
 
-    const bool ok = map->bounds ? mesh_find(map, &found, error) : out_of_memory(error);
+    const bool ok = collector_find(collector, &found, error);
 
-    if (ok) {
+    if (ok && !collector->plan->is_quiet)
         print_point(collector, &found);
-        recorder_settle(&collector->recorder, is_bad_path, &(struct judged_map){map, found.weighs_loss});
-    }
+    if (ok && collector->plan->on_finding)
+        collector->plan->on_finding(collector->plan->context, map, &found);
+    recorder_settle(&collector->recorder, ok ? is_bad_path : NULL,
+                    &(struct judged_map){map, ok && found.weighs_loss});
     free(map->bounds);
     map->bounds = NULL;
     return ok;

@@ -1,4 +1,4 @@
-/* Rank 0's collector: writes the rows of all ranks to the files, and sums up each point. */
+/* The coordinator's collector: writes the rows of all ranks to the files, and sums up each point. */
 #ifndef CMD_MESH_COLLECTOR_H
 #define CMD_MESH_COLLECTOR_H
 
@@ -22,7 +22,8 @@ struct collector {
     const struct mesh_request *request;
     struct rank_table *ranks;
     struct recorder recorder; /* set its `planned` to the paths of all points before the first row */
-    struct test_sweep test;   /* the request's, with --tolerance among its thresholds */
+    const struct mesh_plan *plan;
+    struct test_sweep test; /* the plan's, with its tolerance among the thresholds */
     struct message_counts notes;
     FILE *out;
 
@@ -30,8 +31,9 @@ struct collector {
     struct mesh_schedule schedule;
     struct point point;
     int64_t point_number;
-    LIST(struct mesh_path) paths;
-    struct mesh_map map; /* of those paths */
+    LIST(struct mesh_path) paths;    /* a retest lists a path again */
+    LIST(struct mesh_path) distinct; /* each path once, by the median of its figures; only after a retest */
+    struct mesh_map map;
     size_t statuses[STATUS_FAILED + 1];
     bool has_figures; /* from then on, map.point has the settings that were in force */
     double total_msg_per_s, total_gbit_per_s, shortest, longest;
@@ -47,22 +49,24 @@ struct collector {
 struct collector *collector_open(const struct mesh_request *request, struct rank_table *ranks,
                                  struct error *error);
 
-/* Prints the notes and failures, and returns the job's exit status. */
-enum exit_code collector_close(struct collector *collector);
+/* Prints the failures and, unless it is quiet, the notes and the verdict. Returns the job's exit status. */
+enum exit_code collector_close(struct collector *collector, bool is_quiet);
 
+void collector_begin_plan(struct collector *collector, const struct mesh_plan *plan);
 bool collector_begin_point(struct collector *collector, const struct mesh_schedule *schedule,
                            const struct point *point, struct error *error);
 
-/* A row that the rank, as a client, has measured, or that says why it could not. It needs its repeat. */
-bool collector_add_row(struct collector *collector, uint32_t rank, struct path_row *entry,
-                       struct error *error);
-
-/* The same for rows in their wire form. */
-bool collector_add_batch(struct collector *collector, uint32_t rank, struct bytes entries,
-                         struct error *error);
+/* The rows of one run on one path, in their wire form; or the row of a run that could not take place. */
+bool collector_add_rows(struct collector *collector, struct rank_pair pair, int64_t repeat, struct bytes rows,
+                        struct error *error);
+void collector_add_failure(struct collector *collector, struct rank_pair pair, int64_t repeat,
+                           const struct error *cause);
 
 /* Once the paths that have given rows so far have had all their repeats. */
 void collector_end_paths(struct collector *collector);
+
+/* The finding so far, which also sets the map. */
+bool collector_find(struct collector *collector, struct mesh_finding *finding, struct error *error);
 
 /* Also for a point that was cut short. */
 bool collector_end_point(struct collector *collector, struct error *error);

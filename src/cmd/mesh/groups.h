@@ -1,4 +1,4 @@
-/* Reads the file of --groups, whose lines are HOST GROUP. */
+/* Reads the file of --groups, whose lines are HOST GROUP. HOST may be a list. */
 #ifndef CMD_MESH_GROUPS_H
 #define CMD_MESH_GROUPS_H
 

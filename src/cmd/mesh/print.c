@@ -1,3 +1,4 @@
+/* Prints the heading of a mesh, and a few lines for each point. */
 #include "cmd/mesh/print.h"
 
 #include "util/units.h"
@@ -12,33 +13,16 @@ enum { MAX_SHARES_SHOWN = 16, NAME_WIDTH = 24 };
 static bool has_software_device(const struct rank_table *ranks)
 {
     for (uint32_t rank = 0; rank < ranks->count; rank++)
-        if (is_on(ranks->info[rank].is_software))
+        if (ranks->info[rank].is_software)
             return true;
     return false;
-}
-
-/* On InfiniBand without IPoIB, the only port with an address may be that of the storage network. */
-static void print_unused_ports(const struct collector *collector)
-{
-    const struct rank_table *ranks = collector->ranks;
-
-    for (const struct rank_info *info = ranks->info; info < ranks->info + ranks->count; info++)
-        if (info->ports_without_ip > 0 && is_on(info->has_port)) {
-            fprintf(collector->out,
-                    "%s uses %s, and has %" PRId64
-                    " active port%s without an IP address, which only --tcp can use.\n",
-                    info->host, info->device, info->ports_without_ip, plural(info->ports_without_ip));
-            return;
-        }
 }
 
 void print_job(const struct collector *collector, const struct mesh_schedule *schedule, double time)
 {
     const struct rank_table *ranks = collector->ranks;
-    const struct test_sweep *test = collector->request->test;
+    const struct test_sweep *test = &collector->test;
 
-    if (collector->request->quiet)
-        return;
     fprintf(collector->out, "%s among %u ranks on %u host%s: %s",
             test->kind == TEST_LAT ? "Median round trips" : "Bandwidth", ranks->count, ranks->host_count,
             plural(ranks->host_count), mesh_pattern_names[schedule->pattern]);
@@ -46,14 +30,15 @@ void print_job(const struct collector *collector, const struct mesh_schedule *sc
         fprintf(collector->out, ", in %u round%s", schedule_rounds(schedule),
                 plural(schedule_rounds(schedule)));
     if (schedule->pattern == MESH_INCAST)
-        fprintf(collector->out, " to %s", rank_name(ranks, schedule->receiver).text);
+        fprintf(collector->out, " to %s", rank_port_name(ranks, schedule->receiver).text);
     if (test->repeat > 1)
         fprintf(collector->out, ", medians of %" PRId64 " repeats", test->repeat);
     fputs(time >= 0 ? phrase("; at least %s\n", show_wait(time).text).text : "\n", collector->out);
     if (schedule_idle_ranks(schedule))
         fprintf(collector->out, "Left out: %u rank%s whose rail no other host has.\n",
                 schedule_idle_ranks(schedule), plural(schedule_idle_ranks(schedule)));
-    print_unused_ports(collector);
+    if (*ranks->left_out)
+        fprintf(collector->out, "%s\n", ranks->left_out);
     if (has_software_device(ranks))
         fputs("This is a software device: the figures are those of the CPUs, not of a NIC.\n",
               collector->out);
@@ -119,7 +104,7 @@ static void print_totals(const struct collector *collector, const struct mesh_fi
     if (found->measured)
         fprintf(collector->out, ": worst %s, median %s, best %s", show(collector, found->worst).text,
                 show(collector, found->median).text, show(collector, found->best).text);
-    if (found->measured && !mesh_measures_latency(collector->request))
+    if (found->measured && collector->test.kind != TEST_LAT)
         print_sum(collector);
     fputc('\n', collector->out);
     if (schedule_is_one_step(&collector->schedule) && collector->shortest < 0.8 * collector->longest)
@@ -161,7 +146,7 @@ static void list_shares(const struct collector *collector)
             i += count - MAX_SHARES_SHOWN - 1;
             continue;
         }
-        fprintf(out, "  %-*s %14s %6s%% %9s", NAME_WIDTH, rank_name(collector->ranks, share->rank).text,
+        fprintf(out, "  %-*s %14s %6s%% %9s", NAME_WIDTH, rank_port_name(collector->ranks, share->rank).text,
                 show_rate(collector, share->gbit_per_s, share->msg_per_s).text,
                 show_figure(100 * share->msg_per_s / collector->total_msg_per_s).text,
                 isnan(share->p99) ? "-" : show_time(share->p99).text);

@@ -1,18 +1,352 @@
+/* Decides which ports a mesh measures, and on which rail each is. */
 #include "cmd/mesh/ranks.h"
 
+#include "run/rails.h"
+
 #include <math.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
-bool ranks_open(struct rank_table *ranks, uint32_t count, struct error *error)
+/* A member among the others. */
+struct placed_member {
+    const struct member_ports *has;
+    struct placed_member *first; /* on its host */
+    uint32_t place;              /* among the members of its host */
+    uint32_t sharers;            /* in the first: the members of its host */
+    uint32_t usable;             /* ports */
+};
+
+struct fleet {
+    struct placed_member *members;
+    uint32_t count;
+    bool takes_all, wants_tcp, tcp, has_infiniband, has_absent_member;
+    const struct placed_member *model; /* a host with the ports that each should have */
+    bool model_is_majority;
+};
+
+/* A port that a rank is to take. Without one, the name is that of a device that the host lacks. */
+struct choice {
+    const struct host_port *port;
+    const char *name;
+};
+
+size_t rank_list_length(const char *list)
 {
-    *ranks = (struct rank_table){.count = count};
+    size_t count = 1;
+
+    for (; *list; list++)
+        count += *list == ',';
+    return count;
+}
+
+struct phrase rank_list_item(const char *list, size_t index)
+{
+    for (index %= rank_list_length(list); index; index--)
+        list += strcspn(list, ",") + 1;
+    list += strspn(list, " ");
+    return phrase("%.*s", (int)strcspn(list, ", "), list);
+}
+
+static bool can_connect(const struct fleet *fleet, const struct host_port *port)
+{
+    return port->is_active && (fleet->tcp || *port->address);
+}
+
+/* Beside InfiniBand without IPoIB, an Ethernet port is that of the storage or management network. */
+static bool is_usable(const struct fleet *fleet, const struct host_port *port)
+{
+    return can_connect(fleet, port) && (port->is_infiniband || !fleet->tcp || !fleet->has_infiniband);
+}
+
+static int by_host(const void *first, const void *second)
+{
+    const struct placed_member *a = first, *b = second;
+
+    return strcmp(a->has->host, b->has->host);
+}
+
+static void keep_member(void *member)
+{
+    (void)member;
+}
+
+static bool group_by_host(struct fleet *fleet, struct error *error)
+{
+    void *hosts = NULL;
+    bool ok = true;
+
+    for (struct placed_member *member = fleet->members; ok && member < fleet->members + fleet->count;
+         member++) {
+        struct placed_member *const *first = tsearch(member, &hosts, by_host);
+
+        if (!first) {
+            ok = out_of_memory(error);
+            break;
+        }
+        member->first = *first;
+        member->place = member->first->sharers++;
+        if (member->place && fleet->takes_all)
+            ok = fail(error,
+                      "%s has more than one process, and each would take all its ports; start one on "
+                      "each host",
+                      member->has->host);
+    }
+    tdestroy(hosts, keep_member);
+    return ok;
+}
+
+/* The model has as many usable ports as the best third of the hosts. */
+static void choose_model(struct fleet *fleet)
+{
+    uint32_t hosts_with[MAX_RAILS + 1] = {0}, hosts = 0, usable = MAX_RAILS;
+
+    for (struct placed_member *member = fleet->members; member < fleet->members + fleet->count; member++) {
+        for (size_t i = 0; i < member->has->count; i++)
+            member->usable += is_usable(fleet, &member->has->ports[i]);
+        if (!member->place && member->has->fault.status == STATUS_OK) {
+            hosts_with[member->usable]++;
+            hosts++;
+        }
+    }
+    for (uint32_t better = hosts_with[usable]; usable && (!better || 3 * better < hosts);
+         better += hosts_with[usable])
+        usable--;
+    fleet->model = fleet->members;
+    while (fleet->model->usable != usable && fleet->model + 1 < fleet->members + fleet->count)
+        fleet->model++;
+    fleet->model_is_majority = 2 * hosts_with[usable] > hosts;
+}
+
+static bool survey_fleet(struct fleet *fleet, const struct member_ports *members, struct error *error)
+{
+    bool has_address = false, has_active = false;
+
+    for (uint32_t i = 0; i < fleet->count; i++) {
+        fleet->members[i].has = &members[i];
+        fleet->wants_tcp |= members[i].wants_tcp;
+        fleet->has_absent_member |= members[i].fault.status != STATUS_OK;
+        for (const struct host_port *port = members[i].ports; port < members[i].ports + members[i].count;
+             port++) {
+            has_active |= port->is_active;
+            has_address |= port->is_active && *port->address;
+            fleet->has_infiniband |= port->is_active && port->is_infiniband;
+        }
+    }
+    fleet->tcp = fleet->wants_tcp || (has_active && !has_address);
+    if (!group_by_host(fleet, error))
+        return false;
+    choose_model(fleet);
+    return true;
+}
+
+static const struct host_port *port_named(const struct member_ports *has, const char *name)
+{
+    for (size_t i = 0; i < has->count; i++)
+        if (!strcmp(has->ports[i].name, name))
+            return &has->ports[i];
+    return NULL;
+}
+
+/* Hosts of one kind name their ports alike, or at least have as many. */
+static bool works_on_model(const struct fleet *fleet, const struct member_ports *has, size_t index)
+{
+    const struct member_ports *model = fleet->model->has;
+    const struct host_port *twin = port_named(model, has->ports[index].name);
+
+    if (!twin && model->count == has->count)
+        twin = &model->ports[index];
+    return twin && is_usable(fleet, twin);
+}
+
+static bool lacks_devices_of_model(const struct fleet *fleet, const struct member_ports *has)
+{
+    for (size_t i = 0; i < has->count; i++)
+        if (!port_named(fleet->model->has, has->ports[i].name))
+            return false;
+    return fleet->model_is_majority;
+}
+
+static int by_name(const void *first, const void *second)
+{
+    const struct choice *a = first, *b = second;
+
+    return strverscmp(a->name, b->name);
+}
+
+/* The ports of a member that names no device, in the order of the rails. Returns their number. */
+static size_t list_rails(const struct fleet *fleet, const struct placed_member *member,
+                         struct choice rails[MAX_RAILS])
+{
+    const struct member_ports *has = member->has, *model = fleet->model->has;
+    const uint32_t sharers = member->first->sharers;
+    const bool has_too_few = member->usable < fleet->model->usable;
+    /* Such as four ranks for three usable ports of four. More ranks than ports may be meant to share them. */
+    const bool ranks_want_more =
+        !member->usable || (sharers > member->usable && (sharers <= has->count || sharers % member->usable));
+    size_t count = 0;
+
+    for (size_t i = 0; i < has->count; i++)
+        if (is_usable(fleet, &has->ports[i]) ||
+            (has_too_few ? works_on_model(fleet, has, i) : ranks_want_more))
+            rails[count++] = (struct choice){.port = &has->ports[i], .name = has->ports[i].name};
+    if (!has_too_few || !lacks_devices_of_model(fleet, has))
+        return count;
+    for (size_t i = 0; i < model->count; i++)
+        if (is_usable(fleet, &model->ports[i]) && !port_named(has, model->ports[i].name))
+            rails[count++] = (struct choice){.name = model->ports[i].name};
+    qsort(rails, count, sizeof *rails, by_name);
+    return count;
+}
+
+static bool matches(const struct host_port *port, const char *device)
+{
+    struct port_name name;
+
+    return port_name_parse(port->name, &name) && port_name_matches(&name, device);
+}
+
+/* The ports of a device that work, or else those that do not. */
+static size_t list_named(const struct fleet *fleet, const struct member_ports *has, const char *device,
+                         struct choice rails[MAX_RAILS])
+{
+    size_t count = 0;
+
+    for (int must_work = 1; must_work >= 0 && !count; must_work--)
+        for (const struct host_port *port = has->ports; port < has->ports + has->count; port++)
+            if (matches(port, device) && (can_connect(fleet, port) || !must_work))
+                rails[count++] = (struct choice){.port = port, .name = port->name};
+    return count;
+}
+
+static uint32_t rank_count_of(const struct fleet *fleet, const struct placed_member *member)
+{
+    struct choice rails[MAX_RAILS];
+
+    if (!fleet->takes_all)
+        return 1;
+    if (member->has->fault.status != STATUS_OK)
+        member = fleet->model;
+    if (*member->has->devices)
+        return (uint32_t)rank_list_length(member->has->devices);
+    return (uint32_t)max64((int64_t)list_rails(fleet, member, rails), 1);
+}
+
+static void take_port(const struct fleet *fleet, const struct member_ports *has, struct rank_info *info)
+{
+    const struct phrase device = rank_list_item(has->devices, info->place);
+    struct choice rails[MAX_RAILS], own = {.name = device.text};
+    const size_t count = *device.text ? list_named(fleet, has, device.text, rails)
+                                      : list_rails(fleet, &fleet->members[info->member], rails);
+    struct port_name name;
+
+    if (count)
+        own = rails[info->place / rank_list_length(has->devices) % count];
+    text_copy(info->port_name, sizeof info->port_name, own.name);
+    if (port_name_parse(own.name, &name))
+        text_copy(info->device, sizeof info->device, port_name_show(&name).text);
+    if (!own.port && count)
+        fail(&info->fault, "the device is missing, and most hosts have it; see 'rdmabench devices' there");
+    else if (!own.port && *device.text)
+        fail(&info->fault, "there is no RDMA device '%s'; see 'rdmabench devices' there", device.text);
+    else if (!own.port)
+        fail(&info->fault, "it has no RDMA port that is up; see 'rdmabench devices' there");
+    else if (!own.port->is_active)
+        fail(&info->fault, "the port is down; check the cable, the switch and 'ip link'");
+    else if (!can_connect(fleet, own.port))
+        fail(&info->fault, "the port has no IP address; give it one, or add --tcp, which needs none");
+    else
+        text_copy(info->address, sizeof info->address, fleet->tcp ? has->address : own.port->address);
+}
+
+static void place_rank(struct rank_table *ranks, const struct fleet *fleet, uint32_t index, uint32_t rank)
+{
+    const struct placed_member *member = &fleet->members[index];
+    const struct member_ports *has = member->has;
+    const uint32_t own = rank - ranks->first_ranks[index];
+    struct rank_info *info = &ranks->info[rank];
+    uint32_t rail = member->place;
+
+    info->member = index;
+    info->place = fleet->takes_all ? own : (uint32_t)or_default(has->local_rank, member->place);
+    /* A rank that never started must not shift the rails of the others. */
+    if (fleet->takes_all || fleet->has_absent_member)
+        rail = info->place;
+    text_copy(info->host, sizeof info->host, has->host);
+    info->fault = has->fault;
+    if (info->fault.status == STATUS_OK)
+        take_port(fleet, has, info);
+    ranks->ends[rank] = (struct mesh_end){.host = info->host,
+                                          .group = "",
+                                          .device = info->device,
+                                          .rank = rank,
+                                          .rail = rail,
+                                          .line_gbit_per_s = NAN};
+    ranks->hosts[rank] = ranks->first_ranks[member->first - fleet->members];
+    ranks->host_count += ranks->hosts[rank] == rank;
+}
+
+/* On InfiniBand without IPoIB, the only port with an address may be that of the storage network. */
+static void describe_left_out(struct rank_table *ranks, const struct fleet *fleet)
+{
+    const struct member_ports *model = fleet->model->has;
+    int64_t without_address = 0, down = 0;
+
+    for (const struct host_port *port = model->ports; port < model->ports + model->count; port++) {
+        without_address += port->is_active && !*port->address;
+        down += !port->is_active;
+    }
+    if (fleet->tcp && !fleet->wants_tcp)
+        text_append(ranks->left_out, ERROR_SIZE, "No port has an IP address, so this runs as with --tcp.");
+    else if (*model->devices || !fleet->model->usable)
+        return;
+    else if (without_address && !fleet->tcp)
+        text_append(ranks->left_out, ERROR_SIZE,
+                    "%s has %d active port%s without an IP address, which only --tcp can use.", model->host,
+                    (int)without_address, plural(without_address));
+    else if (down && fleet->takes_all)
+        text_append(ranks->left_out, ERROR_SIZE,
+                    "Left out: %d port%s of %s that %s down, and the like on other hosts.", (int)down,
+                    plural(down), model->host, down == 1 ? "is" : "are");
+}
+
+static bool fill_table(struct rank_table *ranks, const struct fleet *fleet, struct error *error)
+{
+    for (uint32_t i = 0; i < fleet->count; i++)
+        ranks->first_ranks[i + 1] = ranks->first_ranks[i] + rank_count_of(fleet, &fleet->members[i]);
+
+    const uint32_t count = ranks->first_ranks[fleet->count];
+    if (!count || count > MAX_RANKS)
+        return fail(error, "mesh takes up to %d ports, not %u", MAX_RANKS, count);
     ranks->info = calloc(count, sizeof *ranks->info);
     ranks->hosts = calloc(count, sizeof *ranks->hosts);
     ranks->ends = calloc(count, sizeof *ranks->ends);
     if (!ranks->info || !ranks->hosts || !ranks->ends)
         return out_of_memory(error);
+    ranks->count = count;
+    ranks->tcp = fleet->tcp;
+    for (uint32_t i = 0; i < fleet->count; i++)
+        for (uint32_t rank = ranks->first_ranks[i]; rank < ranks->first_ranks[i + 1]; rank++)
+            place_rank(ranks, fleet, i, rank);
     return true;
+}
+
+bool ranks_assign(struct rank_table *ranks, const struct member_ports *members, uint32_t member_count,
+                  bool takes_all, struct error *error)
+{
+    struct fleet fleet = {.count = member_count, .takes_all = takes_all};
+    bool ok;
+
+    *ranks = (struct rank_table){.first_ranks = calloc(member_count + 1, sizeof *ranks->first_ranks)};
+    fleet.members = calloc(member_count, sizeof *fleet.members);
+    if (!ranks->first_ranks || !fleet.members)
+        ok = out_of_memory(error);
+    else
+        ok = survey_fleet(&fleet, members, error) && fill_table(ranks, &fleet, error);
+    if (ok)
+        describe_left_out(ranks, &fleet);
+    free(fleet.members);
+    return ok;
 }
 
 void ranks_close(struct rank_table *ranks)
@@ -20,114 +354,18 @@ void ranks_close(struct rank_table *ranks)
     free(ranks->info);
     free(ranks->hosts);
     free(ranks->ends);
-}
-
-static bool check_rank(const struct rank_table *ranks, uint32_t rank, struct error *error)
-{
-    const struct rank_info *info = &ranks->info[rank], *first = &ranks->info[0];
-
-    if (info->build != first->build)
-        return fail(error,
-                    "%s runs another build of rdmabench than rank 0; install the same one on every host",
-                    rank_name(ranks, rank).text);
-    if (*info->refusal && rank == 0)
-        return fail(error, "%s", info->refusal);
-    if (*info->refusal)
-        return fail(error, "%s: %s", rank_name(ranks, rank).text, info->refusal);
-    if (info->fingerprint != first->fingerprint)
-        return fail(
-            error,
-            "%s has other options than rank 0; only --device, --gid-index, --gpu and --cpus may differ",
-            rank_name(ranks, rank).text);
-    return true;
-}
-
-/* A rank's rail is its place among the ranks of its host, which launchers call the local rank. */
-static void place_rank(struct rank_table *ranks, uint32_t rank)
-{
-    const struct rank_info *info = &ranks->info[rank];
-    struct mesh_end *end = &ranks->ends[rank];
-
-    *end = (struct mesh_end){
-        .host = info->host, .group = "", .device = info->device, .rank = rank, .line_gbit_per_s = NAN};
-    for (uint32_t earlier = rank; earlier > 0; earlier--)
-        if (!strcmp(ranks->info[earlier - 1].host, info->host)) {
-            ranks->hosts[rank] = ranks->hosts[earlier - 1];
-            end->rail = ranks->ends[earlier - 1].rail + 1;
-            return;
-        }
-    ranks->hosts[rank] = rank;
-    ranks->host_count++;
-}
-
-bool ranks_check(struct rank_table *ranks, struct error *error)
-{
-    for (uint32_t rank = 0; rank < ranks->count; rank++) {
-        if (!check_rank(ranks, rank, error))
-            return false;
-        place_rank(ranks, rank);
-    }
-    return true;
-}
-
-static int by_rail(const void *first, const void *second, void *context)
-{
-    const struct rail_member *a = first, *b = second;
-    const struct mesh_end *ends = context;
-
-    if (a->rail != b->rail)
-        return a->rail - b->rail;
-    return mesh_end_order(&ends[a->rank], &ends[b->rank]);
-}
-
-void ranks_list_members(const struct rank_table *ranks, enum mesh_pattern pattern,
-                        struct rail_member *members)
-{
-    const bool is_one_rail = pattern == MESH_BISECTION && ranks->host_count == 1;
-
-    for (uint32_t rank = 0; rank < ranks->count; rank++)
-        members[rank] = (struct rail_member){.rail = is_one_rail ? 0 : (uint16_t)ranks->ends[rank].rail,
-                                             .rank = (uint16_t)rank};
-    qsort_r(members, ranks->count, sizeof *members, by_rail, ranks->ends);
-}
-
-/* Lists subnets with that many host bits. Returns their number, or MAX_ALLOWED + 1 if they do not fit. */
-static size_t list_subnets(const struct rank_table *ranks, int host_bits, struct subnet list[MAX_ALLOWED])
-{
-    size_t count = 0;
-
-    for (uint32_t rank = 0; rank < ranks->count; rank++) {
-        struct subnet own;
-        size_t i = 0;
-
-        if (!subnet_parse(ranks->info[rank].address, &own))
-            continue;
-        while (i < count && !subnet_holds(&list[i], &own.address))
-            i++;
-        if (i < count)
-            continue;
-        if (count == MAX_ALLOWED)
-            return count + 1;
-        own.bits = (int)max64(own.bits - host_bits, 0);
-        list[count++] = own;
-    }
-    return count;
-}
-
-void ranks_subnets(const struct rank_table *ranks, char *text, size_t size)
-{
-    struct subnet list[MAX_ALLOWED];
-    size_t count = MAX_ALLOWED + 1;
-
-    for (int host_bits = 0; count > MAX_ALLOWED; host_bits++)
-        count = list_subnets(ranks, host_bits, list);
-    *text = '\0';
-    for (size_t i = 0; i < count; i++)
-        text_append(text, size, "%s%s/%d", i ? "," : "", address_host(&list[i].address).text, list[i].bits);
+    free(ranks->first_ranks);
 }
 
 /* Two names must fit into a row's `rail`. */
 struct phrase rank_name(const struct rank_table *ranks, uint32_t rank)
 {
     return phrase("%.60s/%u", ranks->info[rank].host, rank);
+}
+
+struct phrase rank_port_name(const struct rank_table *ranks, uint32_t rank)
+{
+    const struct rank_info *info = &ranks->info[rank];
+
+    return *info->device ? phrase("%.46s/%.32s", info->host, info->device) : phrase("%s", info->host);
 }

@@ -165,7 +165,6 @@ static void take_row(struct bytes *in, struct row *row)
 
 void row_wire_add(struct buffer *out, const struct path_row *entry)
 {
-    put_varint(out, entry->server);
     put_row(out, &entry->row);
     for (size_t side = 0; side < COUNT_OF(entry->counters); side++)
         for (size_t i = 0; i < COUNT_OF(counter_members); i++)
@@ -177,7 +176,6 @@ void row_wire_add(struct buffer *out, const struct path_row *entry)
 
 bool row_wire_take(struct bytes *in, struct path_row *entry, struct histogram *room, struct error *error)
 {
-    entry->server = (uint32_t)take_varint(in);
     take_row(in, &entry->row);
     for (size_t side = 0; side < COUNT_OF(entry->counters); side++)
         for (size_t i = 0; i < COUNT_OF(counter_members); i++)

@@ -5,9 +5,8 @@
 #include "results/row.h"
 #include "util/buffer.h"
 
-/* A row of any kind, from a rank's run against one server. */
+/* A row of any kind, from a run on one path. */
 struct path_row {
-    uint32_t server;
     struct row row;
     struct counters counters[2];       /* by side */
     const struct histogram *histogram; /* or NULL */
