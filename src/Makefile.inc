@@ -1,4 +1,5 @@
 include src/cli/Makefile.inc
+include src/cmd/accept/Makefile.inc
 include src/cmd/check/Makefile.inc
 include src/cmd/compare/Makefile.inc
 include src/cmd/devices/Makefile.inc

@@ -58,12 +58,12 @@ TEST(a_dead_port_in_a_slow_host_a_sender_and_one_path_are_found_among_4096_ranks
 {
     const struct mesh_finding found =
         expect_finding((struct cluster_shape){4096, 8, 32}, several_faults,
-                       "suspect node100/801 (mlx5_1): of its 8176 paths 8176 failed\n"
+                       "suspect node100/mlx5_1: of its 8176 paths 8176 failed\n"
                        "suspect node100 (every rank): of its 57232 other paths 57232 are slow, at 100 Gbit/s "
                        "against 389 Gbit/s\n"
-                       "suspect node9/77 (mlx5_5), sending: of its 4080 other paths 4080 are slow, at 200 "
+                       "suspect node9/mlx5_5, sending: of its 4080 other paths 4080 are slow, at 200 "
                        "Gbit/s against 389 Gbit/s\n"
-                       "slow node0/5>node500/4000: 50.0 Gbit/s against 389 Gbit/s\n");
+                       "slow node0/mlx5_5>node500/mlx5_0: 50.0 Gbit/s against 389 Gbit/s\n");
 
     assert_int_equal(found.slow, 57232 + 4080 + 1);
     assert_int_equal(found.measured, 4096 * 4095 - 8176);
@@ -132,9 +132,9 @@ TEST(four_slow_hosts_of_five_are_named_and_not_the_healthy_one)
 
         for (unsigned host = 1; host < 5; host++)
             text_append(text, sizeof text,
-                        "suspect node%u/%u (mlx5_0), %s: of its 4 paths 4 are slow, at 195 Gbit/s against "
+                        "suspect node%u/mlx5_0, %s: of its 4 paths 4 are slow, at 195 Gbit/s against "
                         "389 Gbit/s\n",
-                        host, host, receive ? "receiving" : "sending");
+                        host, receive ? "receiving" : "sending");
         expect_finding(shape, figure, text);
         expect_text(without_line_rate(cluster_with(shape, figure)), text);
     }
@@ -197,7 +197,7 @@ TEST(one_rank_is_singled_out_even_if_it_is_on_most_paths)
             for (size_t i = 0; is_latency && i < c.map.path_count; i++)
                 c.paths[i].figure = c.paths[i].figure < 200 ? 9000 : 3000;
             c.map.point.test = is_latency ? TEST_LAT : TEST_BW;
-            text_append(text, sizeof text, "suspect node1/1 (mlx5_0): of its %u paths %u are slow, at %s\n",
+            text_append(text, sizeof text, "suspect node1/mlx5_0: of its %u paths %u are slow, at %s\n",
                         2 * ranks - 2, 2 * ranks - 2,
                         is_latency ? "9.00 us against 3.00 us" : "100 Gbit/s against 389 Gbit/s");
             const double worst = expect_text(c, text).worst;
@@ -210,7 +210,7 @@ TEST(one_port_does_not_condemn_its_host_and_its_line_rate_is_shown)
     struct cluster c = cluster_with((struct cluster_shape){16, 2, 0}, rank_1_is_low);
 
     c.ends[1].line_gbit_per_s = 100;
-    expect_text(c, "suspect node0/1 (mlx5_1): of its 30 paths 30 are slow, at 100 Gbit/s against 389 Gbit/s; "
+    expect_text(c, "suspect node0/mlx5_1: of its 30 paths 30 are slow, at 100 Gbit/s against 389 Gbit/s; "
                    "its line rate is 100 Gbit/s, not 400\n");
 }
 
@@ -258,7 +258,7 @@ TEST(an_incast_lists_its_worst_senders_and_spares_the_receiver)
     char text[1000] = "";
 
     for (unsigned sender = 1; sender <= MAX_MESH_PAIRS; sender++)
-        text_append(text, sizeof text, "slow node%u/%u>node0/0: %u.00 Gbit/s against 20.0 Gbit/s\n", sender,
+        text_append(text, sizeof text, "slow node%u/mlx5_0>node0/mlx5_0: %u.00 Gbit/s against 20.0 Gbit/s\n",
                     sender, sender);
     text_append(text, sizeof text, "and 6 more, slow or failed\n");
     c.map.pattern = MESH_INCAST;
@@ -286,8 +286,9 @@ TEST(it_says_when_the_rows_cannot_tell_who_is_at_fault)
 {
     expect_finding((struct cluster_shape){4, 2, 0}, only_within_a_host,
                    "suspect node0 (every rank), or node1 (every rank): of its 8 paths 8 failed\n");
-    expect_finding((struct cluster_shape){8, 1, 0}, one_pair_of_a_bisection,
-                   "slow node1/1>node5/5: 101 Gbit/s against 389 Gbit/s; the way back is bad too\n");
+    expect_finding(
+        (struct cluster_shape){8, 1, 0}, one_pair_of_a_bisection,
+        "slow node1/mlx5_0>node5/mlx5_0: 101 Gbit/s against 389 Gbit/s; the way back is bad too\n");
     assert_int_equal(expect_finding((struct cluster_shape){6, 1, 0}, nothing_works, "").failed, 30);
 }
 

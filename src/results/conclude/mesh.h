@@ -117,6 +117,24 @@ enum figure mesh_figure(const struct point *point);
 /* Fails only for lack of memory. */
 bool mesh_find(const struct mesh_map *map, struct mesh_finding *finding, struct error *error);
 
+/* Whether an end lies in that part. */
+bool mesh_part_holds(const struct mesh_map *map, const struct mesh_part *part, uint32_t end);
+
+/* Whether one of the map's paths is bad, and belongs to none of the causes. The map must have its bounds. */
+bool mesh_path_is_unexplained(const struct mesh_map *map, const struct mesh_finding *finding,
+                              const struct mesh_path *path);
+
+/* The pieces of the lines that mesh_finding_print makes. */
+struct mesh_words {
+    char text[ERROR_SIZE];
+};
+
+struct mesh_words mesh_part_name(const struct mesh_map *map, const struct mesh_part *part);
+struct mesh_words mesh_cause_evidence(const struct mesh_map *map, const struct mesh_finding *finding,
+                                      const struct mesh_cause *cause);
+struct mesh_words mesh_pair_evidence(const struct mesh_map *map, const struct mesh_pair *pair);
+struct mesh_words mesh_line_rate_evidence(const struct mesh_map *map, const struct mesh_finding *finding);
+
 /* A line for each part of the finding, each after the prefix. Nothing for a healthy cluster. */
 void mesh_finding_print(const struct mesh_map *map, const struct mesh_finding *finding, const char *prefix,
                         FILE *out);

@@ -259,6 +259,12 @@ static double score_of(const struct cause_search *search, const struct part_side
     return (double)counts->bad * pow(share, stage == STAGE_PARTIAL ? 1 : 8);
 }
 
+/* Bad uplinks and rails together may spoil most paths between groups, so the spines wait unless it is all. */
+static bool spares_some(const struct part_paths *counts)
+{
+    return 100 * counts->healthy > path_total(counts);
+}
+
 /* Of equal parts it takes the narrowest. */
 static bool choose_cause(const struct cause_search *search, enum stage stage, struct mesh_cause *cause)
 {
@@ -273,7 +279,9 @@ static bool choose_cause(const struct cause_search *search, enum stage stage, st
                                                 .side = side,
                                                 .end = part->end,
                                                 .rail = search->survey.places[part->end].in[SCOPE_RAIL]};
-                const double score = score_of(search, part, side, stage);
+                const bool is_early =
+                    scope == SCOPE_SPINE && stage != STAGE_PARTIAL && spares_some(&part->sides[side]);
+                const double score = is_early ? 0 : score_of(search, part, side, stage);
 
                 if (score > best) {
                     best = score;
@@ -469,4 +477,42 @@ bool mesh_find(const struct mesh_map *map, struct mesh_finding *finding, struct 
     free(search.survey.places);
     buffer_free(&search.bad_paths);
     return ok;
+}
+
+bool mesh_part_holds(const struct mesh_map *map, const struct mesh_part *part, uint32_t end)
+{
+    const struct mesh_end *named = &map->ends[part->end], *other = &map->ends[end];
+
+    switch (part->scope) {
+    case SCOPE_PORT:
+        return end == part->end;
+    case SCOPE_HOST:
+        return !strcmp(other->host, named->host);
+    case SCOPE_RAIL:
+        return other->rail == named->rail;
+    case SCOPE_UPLINKS:
+        return !strcmp(other->group, named->group);
+    default:
+        return true;
+    }
+}
+
+bool mesh_path_is_unexplained(const struct mesh_map *map, const struct mesh_finding *finding,
+                              const struct mesh_path *path)
+{
+    const float bound = map->bounds[path - map->paths];
+    const bool is_slow = map->point.test == TEST_LAT ? path->figure > bound : path->figure < bound;
+
+    if (!isnan(path->figure) && !is_slow && !(path->is_lossy && finding->weighs_loss))
+        return false;
+    for (size_t i = 0; i < finding->cause_count; i++) {
+        const struct mesh_part *part = &finding->causes[i].part;
+
+        if (part->scope >= SCOPE_UPLINKS && !strcmp(map->ends[path->from].group, map->ends[path->to].group))
+            continue;
+        if ((part->side != MESH_RECEIVING && mesh_part_holds(map, part, path->from)) ||
+            (part->side != MESH_SENDING && mesh_part_holds(map, part, path->to)))
+            return false;
+    }
+    return true;
 }

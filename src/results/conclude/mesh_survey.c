@@ -1,3 +1,4 @@
+/* Groups the ends of a mesh, and finds the figure of its usual path. */
 #include "results/conclude/mesh_survey.h"
 
 #include "stats/histogram.h"
@@ -208,7 +209,7 @@ static double raise_to_fast_paths(const struct mesh_survey *survey, const struct
 }
 
 static double usual_of(const struct mesh_survey *survey, const struct histogram *rates,
-                       enum distance distance)
+                       enum path_distance distance)
 {
     const uint64_t count = histogram_count(rates);
 
@@ -233,13 +234,13 @@ static void measure_paths(struct mesh_survey *survey, struct histogram rates[DIS
     const struct mesh_map *map = survey->map;
     struct histogram *all = &rates[0];
 
-    for (enum distance distance = 0; distance < DISTANCE_COUNT; distance++)
+    for (enum path_distance distance = 0; distance < DISTANCE_COUNT; distance++)
         histogram_clear(&rates[distance], 1);
     for (const struct mesh_path *path = map->paths; path < map->paths + map->path_count; path++)
         if (!isnan(path->figure))
             histogram_record(&rates[path_distance(survey, path)], steps_of(path->figure));
     finding->usual = NAN;
-    for (enum distance distance = 0; distance < DISTANCE_COUNT; distance++) {
+    for (enum path_distance distance = 0; distance < DISTANCE_COUNT; distance++) {
         survey->usual[distance] = usual_of(survey, &rates[distance], distance);
         if (isnan(finding->usual))
             finding->usual = survey->usual[distance];

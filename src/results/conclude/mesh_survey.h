@@ -7,7 +7,7 @@
 #include <math.h>
 
 /* Paths of each distance have their own usual figure. Only latency depends on the group. */
-enum distance { ACROSS_FABRIC, WITHIN_GROUP, WITHIN_HOST, DISTANCE_COUNT };
+enum path_distance { ACROSS_FABRIC, WITHIN_GROUP, WITHIN_HOST, DISTANCE_COUNT };
 
 /* In each scope, ends that belong together have the same number. */
 struct end_place {
@@ -28,7 +28,7 @@ struct mesh_survey {
 bool mesh_survey(const struct mesh_map *map, struct mesh_survey *survey, struct mesh_finding *finding,
                  struct error *error);
 
-static inline enum distance path_distance(const struct mesh_survey *survey, const struct mesh_path *path)
+static inline enum path_distance path_distance(const struct mesh_survey *survey, const struct mesh_path *path)
 {
     const uint32_t *from = survey->places[path->from].in, *to = survey->places[path->to].in;
 

@@ -1,0 +1,6 @@
+librdmabench_a_SOURCES += \
+	src/cmd/accept/accept.h \
+	src/cmd/accept/retest.c \
+	src/cmd/accept/retest.h \
+	src/cmd/accept/suspects.c \
+	src/cmd/accept/suspects.h
