@@ -24,6 +24,7 @@ void commands_build(const struct cq_group *group, struct qp_ctx *ctx)
                    .sg_list = &send->sge,
                    .num_sge = 1,
                    .opcode = IBV_WR_SEND,
+                   .send_flags = l->inlined ? IBV_SEND_INLINE : 0,
                    .qp_type.xrc.remote_srqn = ctx->peer.srqn},
             .sequence = (uint64_t)(id - l->ring),
         };
@@ -110,6 +111,7 @@ static void attach_capsule(const struct cq_group *group, struct send_slot *send)
     const struct qp_ctx *ctx = send->ctx;
 
     send->wr.num_sge = 1;
+    send->wr.send_flags |= group->layout->inlined ? IBV_SEND_INLINE : 0;
     if (!capsule_bytes(group, send->class_index))
         return;
     send->pieces[1] = (struct ibv_sge){(uintptr_t)data.at, (uint32_t)data.size, mr_buf_lkey(data.mr_buf)};
@@ -124,7 +126,7 @@ void command_prepare(struct cq_group *group, struct qp_ctx *ctx)
     struct send_slot *send = ctx->next;
     const struct command command = command_after(group, ctx, (uint32_t)(send - ctx->ring), send->sequence);
 
-    command_write(group, send, command);
+    command_write(send, command);
     command_signal_in_turn(group, ctx, send);
     send->is_busy = true;
     if (is_on(group->point->verify))
@@ -207,7 +209,7 @@ void command_serve(struct cq_group *group, struct qp_ctx *ctx, struct command co
     struct send_slot *send = &ctx->ring[command.id];
     struct send_slot *data_wr = &ctx->data_wrs[command.id];
 
-    command_write(group, send, command);
+    command_write(send, command);
     if (capsule_bytes(group, command.class_index)) {
         reply(group, send, &send->wr);
         return;

@@ -50,7 +50,7 @@ ALWAYS_INLINE struct command command_at(const void *bytes)
 }
 
 /* Writes the command or reply into the slot's buffer. */
-ALWAYS_INLINE void command_write(const struct cq_group *group, struct send_slot *send, struct command command)
+ALWAYS_INLINE void command_write(struct send_slot *send, struct command command)
 {
     const struct command stored = {.id = htole32(command.id),
                                    .class_index = htole32(command.class_index),
@@ -59,7 +59,6 @@ ALWAYS_INLINE void command_write(const struct cq_group *group, struct send_slot 
     memcpy(pointer_in(send->sge.addr), &stored, sizeof stored);
     send->class_index = (uint8_t)command.class_index;
     send->sequence = command.turn;
-    send->wr.send_flags = group->layout->inlined ? IBV_SEND_INLINE : 0;
 }
 
 /* Call it for each SEND as it is posted. ctx->sequence counts them. */
@@ -67,8 +66,11 @@ ALWAYS_INLINE void command_signal_in_turn(const struct cq_group *group, struct q
                                           struct send_slot *send)
 {
     ctx->sequence++;
-    if (UNLIKELY(ctx->sequence % (uint64_t)group->point->signal_every == 0))
+    send->wr.send_flags &= ~(unsigned)IBV_SEND_SIGNALED;
+    if (UNLIKELY(ctx->sequence - ctx->last_signalled == (uint64_t)group->point->signal_every)) {
+        ctx->last_signalled = ctx->sequence;
         send->wr.send_flags |= IBV_SEND_SIGNALED;
+    }
 }
 
 /* The next command of an id is one depth of turns after its last. */

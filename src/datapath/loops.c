@@ -239,7 +239,7 @@ ALWAYS_INLINE void command_again(struct cq_group *group, struct qp_ctx *ctx, str
 
     ctx->batches_left--;
     if (LIKELY(ctx->batches_left >= 0)) {
-        command_write(group, send, command_after(group, ctx, reply.id, reply.turn));
+        command_write(send, command_after(group, ctx, reply.id, reply.turn));
         command_signal_in_turn(group, ctx, send);
         send->post_time = cycle_counter();
         if (mode.verbs == VERBS_DIRECT)
@@ -277,7 +277,7 @@ ALWAYS_INLINE void serve(struct cq_group *group, struct qp_ctx *ctx, struct comm
     write->sge.addr = (uintptr_t)(ctx->source + offset);
     write->sge.length = (uint32_t) class->size;
     write->wr.wr.rdma.remote_addr = ctx->peer.target + (uint64_t)offset;
-    command_write(group, reply, command);
+    command_write(reply, command);
     command_signal_in_turn(group, ctx, reply);
     if (mode.verbs == VERBS_DIRECT) {
         direct_post_data_and_reply(&ctx->direct_sq, write, reply);
@@ -492,7 +492,11 @@ static bool builds_the_wrs(const struct loop_mode *mode, const struct cq_group *
 {
     const struct point *p = group->point;
 
-    if (mode->verbs != VERBS_EXTENDED || mode->any_wr || mode->mixed)
+    if (mode->verbs != VERBS_EXTENDED || mode->any_wr)
+        return true;
+    if (group->quirks->next_poll_ends_poll) /* only the loops for any WR look for it */
+        return false;
+    if (mode->mixed)
         return true;
     if (p->sges > 1 || point_is_routed(p) || point_is_datagram(p))
         return false;
@@ -521,7 +525,7 @@ static bool serves(const struct loop_row *row, const struct cq_group *group)
         return false;
     if (mode->all_signalled && p->batch != p->signal_every)
         return false;
-    if (mode->one_block && group->qp_ctxs->direct_sq.blueflame_blocks != 1)
+    if (mode->blocks && mode->blocks != group->qp_ctxs->direct_sq.blueflame_blocks)
         return false;
     if (mode->depth1 && !(op_is_rd_atomic(p->op) && group->qp_count == 1 && group->layout->ring == 1))
         return false;

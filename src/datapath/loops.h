@@ -6,7 +6,7 @@
 
 /*
  * Posting and polling are written once. Each row of loops.def passes a constant mode, so every test of it is
- * compiled away. A member that is false assumes nothing, except for the last four.
+ * compiled away. A member that is 0 assumes nothing, except for the last four.
  */
 struct loop_mode {
     enum verbs verbs;
@@ -19,7 +19,7 @@ struct loop_mode {
 
     bool unbatched;     /* every batch is one WR */
     bool all_signalled; /* every batch has one CQE */
-    bool one_block;     /* direct: every batch is one WQE of one block, and BlueFlame takes it */
+    uint32_t blocks;    /* direct: every batch is one WQE of this many blocks, and BlueFlame takes it */
     bool depth1;        /* one read or atomic is in flight, on one QP */
     bool polls_memory;  /* write round trips: the last byte of the payload changes with each message */
     bool mixed;         /* each WR has the opcode of its class, and its completion counts for that class */

@@ -43,56 +43,72 @@ ALWAYS_INLINE struct polled poll_in_place(struct cq_group *group, enum cq_kind k
     return polled;
 }
 
+/* These loops report a failed send as they poll, so that they need only the wr_id of the others. */
+ALWAYS_INLINE bool polls_only_good_sends(const struct loop_mode mode)
+{
+    return !mode.general && mode.verbs != VERBS_CLASSIC;
+}
+
 /* Each field costs a call, so this reads only those that will be used. */
-ALWAYS_INLINE void read_extended(struct ibv_cq_ex *cq, struct ibv_wc *wc, enum cq_kind kind,
+ALWAYS_INLINE bool read_extended(struct ibv_cq_ex *cq, struct ibv_wc *wc, enum cq_kind kind,
                                  const struct loop_mode mode)
 {
+    const bool keeps_status = kind == RECV_CQ || !polls_only_good_sends(mode);
+
     wc->wr_id = cq->wr_id;
-    wc->status = cq->status;
-    if (UNLIKELY(wc->status != IBV_WC_SUCCESS)) {
+    if (UNLIKELY(cq->status != IBV_WC_SUCCESS)) {
+        wc->status = cq->status;
         wc->qp_num = ibv_wc_read_qp_num(cq);
         wc->vendor_err = ibv_wc_read_vendor_err(cq);
-        return;
+        return keeps_status;
     }
+    if (keeps_status)
+        wc->status = IBV_WC_SUCCESS;
     if (kind == SEND_CQ)
-        return;
+        return true;
     wc->byte_len = ibv_wc_read_byte_len(cq);
     if (mode.general) {
         wc->qp_num = ibv_wc_read_qp_num(cq);
         wc->imm_data = ibv_wc_read_wc_flags(cq) & IBV_WC_WITH_IMM ? ibv_wc_read_imm_data(cq) : 0;
     }
+    return true;
 }
 
-/* Like ibv_poll_cq. */
-ALWAYS_INLINE int poll_extended(const struct cq_group *group, struct ibv_cq_ex *cq, int most,
-                                struct ibv_wc *wc, enum cq_kind kind, const struct loop_mode mode)
+/* Like ibv_poll_cq, but it sets the group's error when it fails. */
+ALWAYS_INLINE int poll_extended(struct cq_group *group, struct ibv_cq_ex *cq, int most, struct ibv_wc *wc,
+                                enum cq_kind kind, const struct loop_mode mode)
 {
     static struct ibv_poll_cq_attr attr; /* only ever read */
+    const bool avoids_next_poll = mode.any_wr && group->quirks->next_poll_ends_poll;
+    struct ibv_wc *next = wc;
     int status = ibv_start_poll(cq, &attr);
-    int count = 0;
 
-    if (status)
-        return status == ENOENT ? 0 : -1;
-    for (;;) {
-        read_extended(cq, &wc[count], kind, mode);
-        count++;
-        if (count == most)
-            break;
-        if (UNLIKELY(group->avoids_next_poll)) {
+    while (LIKELY(!status)) {
+        if (!read_extended(cq, next, kind, mode)) {
+            ibv_end_poll(cq);
+            completion_failed(group, &(struct ibv_wc){.status = next->status,
+                                                      .vendor_err = next->vendor_err,
+                                                      .qp_num = next->qp_num});
+            return -1;
+        }
+        next++;
+        if (next == wc + most) {
+            ibv_end_poll(cq);
+            return most;
+        }
+        if (UNLIKELY(avoids_next_poll)) {
             ibv_end_poll(cq);
             status = ibv_start_poll(cq, &attr);
-            if (status)
-                return count;
             continue;
         }
         status = ibv_next_poll(cq);
-        if (status) {
+        if (UNLIKELY(status))
             ibv_end_poll(cq);
-            return status == ENOENT ? count : -1;
-        }
     }
-    ibv_end_poll(cq);
-    return count;
+    if (LIKELY(status == ENOENT))
+        return (int)(next - wc);
+    poll_failed(group);
+    return -1;
 }
 
 /* `wc` has space for `most` completions. */
@@ -112,7 +128,7 @@ ALWAYS_INLINE struct polled poll_up_to(struct cq_group *group, enum cq_kind kind
         count = direct_poll_cq(&group->direct_cqs[kind], kind, most, wc);
     if (count > 0)
         return (struct polled){.count = count, .next = wc, .end = wc + count};
-    if (UNLIKELY(count < 0))
+    if (UNLIKELY(count < 0) && mode.verbs != VERBS_EXTENDED)
         poll_failed(group);
     return (struct polled){.count = count};
 }
@@ -156,7 +172,7 @@ ALWAYS_INLINE bool check_send(struct cq_group *group, const struct polled *polle
 {
     const struct ibv_wc *wc = polled->next;
 
-    if (polls_in_place(mode) || LIKELY(wc->status == IBV_WC_SUCCESS))
+    if (polls_only_good_sends(mode) || LIKELY(wc->status == IBV_WC_SUCCESS))
         return true;
     /* A copy, so that the original can live in registers. */
     completion_failed(

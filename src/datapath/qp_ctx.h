@@ -101,8 +101,9 @@ struct qp_ctx {
     int64_t received_before;      /* the measurement */
 
     /* Only the general and the paced loops keep these up to date. */
-    int64_t sq_space;  /* batches that the depth allows now */
-    uint64_t sequence; /* of the next message to send */
+    int64_t sq_space;        /* batches that the depth allows now */
+    uint64_t sequence;       /* of the next message to send */
+    uint64_t last_signalled; /* storage commands: `sequence` after the latest signalled SEND */
     uint64_t checked;  /* the messages before this one have been verified, or have had time to be answered */
     uint64_t expected; /* the sequence of the next message to arrive */
     int64_t credits, reposted, credit_writes;
@@ -168,7 +169,6 @@ struct cq_group {
     uint32_t spins;
     uint32_t expected_length; /* of every receive */
     int poll_batch;
-    bool avoids_next_poll; /* the quirk next_poll_ends_poll */
     int64_t pending;       /* send CQEs, or answers, until the round is over */
     uint64_t completed_at; /* of the latest one in this round, or 0 */
     int64_t received;

@@ -221,7 +221,6 @@ static bool build_cq_group(struct worker *w, struct cq_group *group, int64_t fir
         .histogram = message_histogram(w),
         .expected_length = (uint32_t)(l->receive_size + (point_is_datagram(p) ? GRH_BYTES : 0)),
         .poll_batch = (int)l->poll_batch,
-        .avoids_next_poll = w->config->queues.port->device->quirks->next_poll_ends_poll,
         .quirks = w->config->queues.port->device->quirks,
         .repost_batch = l->repost_batch,
         .unpolled_limit = p->depth / p->signal_every + 3,

@@ -140,7 +140,7 @@ ALWAYS_INLINE void direct_post_batch(struct direct_sq *sq, const struct send_slo
         direct_post_send(sq, &batch_head->wr);
         return;
     }
-    const uint32_t blocks = mode.one_block ? 1 : sq->wqe_blocks;
+    const uint32_t blocks = mode.blocks ? mode.blocks : sq->wqe_blocks;
     set_wqe_counter(wqe, last);
     if (mode.polls_memory && sq->last_inline_byte)
         *wqe_byte(sq, last, sq->last_inline_byte) = *batch_head->last_byte;
@@ -155,7 +155,7 @@ ALWAYS_INLINE void direct_post_batch(struct direct_sq *sq, const struct send_slo
     }
     const uint32_t counter = last + blocks;
     sq->counter = counter;
-    ring_doorbell(sq, counter, wqe, last, mode.one_block ? 1 : sq->blueflame_blocks);
+    ring_doorbell(sq, counter, wqe, last, mode.blocks ? mode.blocks : sq->blueflame_blocks);
 }
 
 /* --verbs direct: writes receive WQEs into mlx5's receive queues and SRQs. */
@@ -171,54 +171,50 @@ ALWAYS_INLINE void put_control(const struct direct_sq *sq, uint8_t *wqe, uint32_
     };
 }
 
-/* An inline SEND on RC, of a constant length that needs at most two blocks. Returns the size of the WQE. */
-ALWAYS_INLINE uint32_t put_short_send(const struct direct_sq *sq, uint32_t counter,
-                                      const struct send_slot *send, const uint32_t length)
-{
-    enum { HEADERS = WQE_SEGMENT + INLINE_HEADER_BYTES, IN_FIRST_BLOCK = WQE_BLOCK - HEADERS };
-    const uint32_t bytes = (uint32_t)round_up(HEADERS + length, WQE_SEGMENT);
-    const __be32 header = htobe32(length | MLX5_INLINE_SEG);
-    const uint8_t *payload = pointer_in(send->sge.addr);
-    uint8_t *wqe = block_at(sq, counter);
-    uint8_t *second_block = block_at(sq, counter + 1);
-
-    sq->wq.wr_ids[counter & sq->wq.mask] = (uintptr_t)send;
-    put_control(sq, wqe, counter, MLX5_OPCODE_SEND, bytes, send->wr.send_flags & IBV_SEND_SIGNALED, 0);
-    memcpy(wqe + WQE_SEGMENT, &header, sizeof header);
-    memcpy(wqe + HEADERS, payload, length < IN_FIRST_BLOCK ? length : IN_FIRST_BLOCK);
-    if (length > IN_FIRST_BLOCK)
-        memcpy(second_block, payload + IN_FIRST_BLOCK, length - IN_FIRST_BLOCK);
-    return bytes;
-}
-
-/* These two write what direct_post_send would, for storage commands that go inline on RC. */
+/*
+ * Storage commands that go inline on RC. The initiator posts nothing else, so after one pass through the
+ * ring, each pair of blocks holds a command that differs from the next only in its counter, flag and first
+ * bytes.
+ */
 ALWAYS_INLINE void direct_post_command(struct direct_sq *sq, const struct send_slot *command)
 {
+    enum { PAYLOAD = WQE_SEGMENT + INLINE_HEADER_BYTES, BLOCKS = 2 };
     const uint32_t first = sq->counter;
-    const uint32_t bytes = put_short_send(sq, first, command, COMMAND_BYTES);
-    const uint32_t blocks = (uint32_t)wqe_blocks(bytes);
+    uint8_t *wqe = block_at(sq, first);
 
-    sq->counter = first + blocks;
-    if (LIKELY(blueflame_takes(sq, bytes, true)))
-        ring_doorbell(sq, first + blocks, block_at(sq, first), first, blocks);
-    else
-        ring_doorbell(sq, first + blocks, block_at(sq, first), first, 0);
+    if (UNLIKELY(!sq->wq.wr_ids[first & sq->wq.mask] || !sq->blueflame_blocks)) {
+        direct_post_send(sq, &command->wr);
+        return;
+    }
+    set_wqe_counter(wqe, first);
+    ((struct mlx5_wqe_ctrl_seg *)wqe)->fm_ce_se =
+        command->wr.send_flags & IBV_SEND_SIGNALED ? MLX5_WQE_CTRL_CQ_UPDATE : 0;
+    memcpy(wqe + PAYLOAD, pointer_in(command->sge.addr), REPLY_BYTES);
+    sq->counter = first + BLOCKS;
+    ring_doorbell(sq, first + BLOCKS, wqe, first, BLOCKS);
 }
 
+/* The target's write of the data, and its inline reply, on RC. Each is one block. */
 ALWAYS_INLINE void direct_post_data_and_reply(struct direct_sq *sq, const struct send_slot *write,
                                               const struct send_slot *reply)
 {
     const uint32_t first = sq->counter;
+    const __be32 inline_header = htobe32(REPLY_BYTES | MLX5_INLINE_SEG);
     uint8_t *wqe = block_at(sq, first);
+    uint8_t *reply_wqe = block_at(sq, first + 1);
 
     put_control(sq, wqe, first, MLX5_OPCODE_RDMA_WRITE, 3 * WQE_SEGMENT, false, 0);
     *(struct mlx5_wqe_raddr_seg *)(wqe + WQE_SEGMENT) = (struct mlx5_wqe_raddr_seg){
         .raddr = htobe64(write->wr.wr.rdma.remote_addr), .rkey = htobe32(write->wr.wr.rdma.rkey)};
     mlx5dv_set_data_seg((struct mlx5_wqe_data_seg *)wqe + 2, write->sge.length, write->sge.lkey,
                         write->sge.addr);
-    put_short_send(sq, first + 1, reply, REPLY_BYTES);
+    put_control(sq, reply_wqe, first + 1, MLX5_OPCODE_SEND, 3 * WQE_SEGMENT,
+                reply->wr.send_flags & IBV_SEND_SIGNALED, 0);
+    memcpy(reply_wqe + WQE_SEGMENT, &inline_header, sizeof inline_header);
+    memcpy(reply_wqe + WQE_SEGMENT + INLINE_HEADER_BYTES, pointer_in(reply->sge.addr), REPLY_BYTES);
+    sq->wq.wr_ids[(first + 1) & sq->wq.mask] = (uintptr_t)reply;
     sq->counter = first + 2;
-    ring_doorbell(sq, first + 2, block_at(sq, first + 1), first + 1, 0);
+    ring_doorbell(sq, first + 2, reply_wqe, first + 1, 0);
 }
 
 /*

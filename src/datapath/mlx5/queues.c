@@ -114,6 +114,8 @@ static void describe_wqes(struct direct_sq *sq, const struct cq_group *group, ui
     const bool inlined = group->layout->inlined;
 
     own.size = group->layout->send_size;
+    if (op_is_command(own.op))
+        own.op = OP_SEND;
     const uint32_t bytes = (uint32_t)wqe_bytes(p, inlined);
 
     if (!variable_is_on("MLX5_SHUT_UP_BF", false))
