@@ -5,12 +5,18 @@ import dataclasses
 import math
 import platform
 import re
+import shutil
 import subprocess
 import time
 from collections.abc import Iterable
 from pathlib import Path
 
 TOOLS = ("perftest", "ucx_perftest", "bare_loop", "rdmabench")
+# The rows that docs/performance.md shows.
+HEADLINES = re.compile(r"Write, posted singly, 1 in 64 signalled: |Read latency, statistics included: |"
+                       r"Write, 32 to a doorbell: `--verbs|`io-read`.*initiator|A verified read|"
+                       r"`--verify` fills.* on 1 thread|23 sizes|Peak memory for|Maximum with one stall|"
+                       r"8-byte writes, each")
 
 
 @dataclasses.dataclass
@@ -51,7 +57,9 @@ def line(texts: Iterable[str]) -> str:
 
 def collect(part: str, measured: Iterable[Figure]) -> list[Figure]:
     """Prints each as it comes, and adds what it was measured with."""
-    version = subprocess.run(["ib_write_bw", "--version"], capture_output=True, text=True).stdout.split()[-1]
+    version = ""
+    if shutil.which("ib_write_bw"):
+        version = subprocess.run(["ib_write_bw", "--version"], capture_output=True, text=True).stdout.split()[-1]
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     rows = []
     print(line([part, "device", "unit", *TOOLS, "goal"]), flush=True)
@@ -81,6 +89,8 @@ def load(path: Path) -> list[Figure]:
 
 
 def rewrite_table(page: Path, rows: list[Figure]) -> None:
+    rows = [row for row in rows if HEADLINES.match(row.name)]
+
     def every(field: str) -> str:
         return " and ".join(sorted({getattr(row, field) for row in rows}))
 

@@ -4,8 +4,9 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from figures import Figure
 from runs import BUILD, ROOT, Failure
@@ -20,7 +21,7 @@ UCX_ON_THE_RIG = {"UCX_IB_MLX5_DEVX": "n", "UCX_MEM_EVENTS": "n", "UCX_HANDLE_ER
 @dataclass(frozen=True)
 class Work:
     name: str
-    direct_goal: int
+    goal: int
     ours: str
     perftest: str
     ucx: str = ""
@@ -59,11 +60,15 @@ def count(work: Work, commands: list[str], *flags: str) -> float:
     return float(total[1])
 
 
-def our_count(work: Work, verbs: str, qps: int = 1) -> float:
-    program, meeting = BUILD / "rdmabench", "--tcp -p {PORT}"
+def count_of(work: Work, arguments: str, program: Path = BUILD / "rdmabench") -> float:
+    meeting = "--tcp -p {PORT}"
     return count(work, [f"{program} server --once --bind 127.0.0.1 {meeting}",
-                        f"{program} {work.ours} 127.0.0.1 {meeting} -s 8 -I 0 -q {qps} --verbs {verbs} --warmup 0 "
-                        "--timeout 60 -n {N}"], *["--trap"] * (verbs == "direct"))
+                        f"{program} {arguments} 127.0.0.1 {meeting} --warmup 0 --timeout 60 -n {{N}}"],
+                 *["--trap"] * ("--verbs direct" in arguments))
+
+
+def our_count(work: Work, verbs: str, qps: int = 1) -> float:
+    return count_of(work, f"{work.ours} -s 8 -I 0 -q {qps} --verbs {verbs}")
 
 
 def perftest_count(work: Work) -> float:
@@ -87,13 +92,13 @@ def bare_count(work: Work, verbs: str) -> float | None:
     return count(work, [f"{RIG}/floor {verbs} {work.bare}"], *["--trap"] * (verbs == "direct")) if work.bare else None
 
 
-def both_paths(work: Work) -> Iterator[Figure]:
+def both_interfaces(work: Work) -> Iterator[Figure]:
     direct = our_count(work, "direct")
     yield Figure(f"{work.name}: `--verbs direct`", "instructions", direct, perftest_count(work),
-                 bare_count(work, "direct"), f"at most {work.direct_goal}", direct <= work.direct_goal, DEVICE,
+                 bare_count(work, "direct"), f"at most {work.goal}", direct <= work.goal, DEVICE,
                  ucx_perftest=ucx_count(work))
     extended, bare = our_count(work, "extended"), bare_count(work, "extended")
-    yield Figure("The same through `ibv_wr_*`, the default", "instructions", extended, None, bare,
+    yield Figure(f"{work.name}: `ibv_wr_*`, the default", "instructions", extended, None, bare,
                  "within 10% of the bare loop" if bare else "", extended <= 1.1 * bare if bare else None, DEVICE)
 
 
@@ -104,10 +109,14 @@ def many_qps(verbs: str) -> Iterator[Figure]:
                  goal="within 5% of one QP", met=many <= 1.05 * one, device=DEVICE)
 
 
-def instructions() -> Iterator[Figure]:
+def each_that_counts(groups: Iterable[Iterator[Figure]]) -> Iterator[Figure]:
     """A count that cannot be taken costs only its own rows."""
-    for figures in [*map(both_paths, WORKS), *map(many_qps, ("direct", "extended"))]:
+    for figures in groups:
         try:
             yield from figures
         except Failure as failure:
             print(f"No figure: {failure}", flush=True)
+
+
+def instructions() -> Iterator[Figure]:
+    return each_that_counts([*map(both_interfaces, WORKS), *map(many_qps, ("direct", "extended"))])

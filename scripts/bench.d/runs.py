@@ -61,6 +61,13 @@ def rdmabench(arguments: str, host: str = "127.0.0.1", program: str = str(BUILD 
     return Commands([program, "server", "--once", "--bind", host], [program, *arguments.split(), host, "--csv", "-"])
 
 
+def build_with_library(program: Path, sources: str) -> None:
+    """With the flags of the plain build. The sources may start with flags of their own."""
+    rule = f"bench-program: ; $(CC) {sources} $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(AM_CFLAGS) $(CFLAGS) " \
+           f"-o {program} $(LDADD) $(LIBS)"
+    subprocess.run(["make", "-s", "-C", BUILD, "--eval", rule, "bench-program"], check=True)
+
+
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return int(listener.getsockname()[1])

@@ -52,6 +52,7 @@ void commands_build(const struct cq_group *group, struct qp_ctx *ctx)
         wr_give_pieces(group, ctx, data_wr, id);
     }
     ctx->next = ctx->ring;
+    ctx->next_signalled = (uint64_t)group->point->signal_every;
 }
 
 static const struct traffic_class *class_of(const struct cq_group *group, size_t class_index)

@@ -61,16 +61,17 @@ ALWAYS_INLINE void command_write(struct send_slot *send, struct command command)
     send->sequence = command.turn;
 }
 
-/* Call it for each SEND as it is posted. ctx->sequence counts them. */
-ALWAYS_INLINE void command_signal_in_turn(const struct cq_group *group, struct qp_ctx *ctx,
+/* Call it for each SEND as it is posted. ctx->sequence counts them. True if this one is signalled. */
+ALWAYS_INLINE bool command_signal_in_turn(const struct cq_group *group, struct qp_ctx *ctx,
                                           struct send_slot *send)
 {
     ctx->sequence++;
     send->wr.send_flags &= ~(unsigned)IBV_SEND_SIGNALED;
-    if (UNLIKELY(ctx->sequence - ctx->last_signalled == (uint64_t)group->point->signal_every)) {
-        ctx->last_signalled = ctx->sequence;
-        send->wr.send_flags |= IBV_SEND_SIGNALED;
-    }
+    if (LIKELY(ctx->sequence != ctx->next_signalled))
+        return false;
+    ctx->next_signalled += (uint64_t)group->point->signal_every;
+    send->wr.send_flags |= IBV_SEND_SIGNALED;
+    return true;
 }
 
 /* The next command of an id is one depth of turns after its last. */

@@ -240,13 +240,14 @@ ALWAYS_INLINE void command_again(struct cq_group *group, struct qp_ctx *ctx, str
     ctx->batches_left--;
     if (LIKELY(ctx->batches_left >= 0)) {
         command_write(send, command_after(group, ctx, reply.id, reply.turn));
-        command_signal_in_turn(group, ctx, send);
+        const bool is_signalled = command_signal_in_turn(group, ctx, send);
         send->post_time = cycle_counter();
         if (mode.verbs == VERBS_DIRECT)
-            direct_post_command(&ctx->direct_sq, send);
+            direct_post_command(&ctx->direct_sq, send, is_signalled);
         else
             post(group, ctx, &send->wr, mode);
-        count_signal(group, ctx, send);
+        if (is_signalled)
+            count_signal(group, ctx, send);
     } else {
         send->is_busy = false;
         send->next_batch = ctx->next;

@@ -103,7 +103,7 @@ struct qp_ctx {
     /* Only the general and the paced loops keep these up to date. */
     int64_t sq_space;        /* batches that the depth allows now */
     uint64_t sequence;       /* of the next message to send */
-    uint64_t last_signalled; /* storage commands: `sequence` after the latest signalled SEND */
+    uint64_t next_signalled; /* storage commands: `sequence` after the next signalled SEND */
     uint64_t checked;  /* the messages before this one have been verified, or have had time to be answered */
     uint64_t expected; /* the sequence of the next message to arrive */
     int64_t credits, reposted, credit_writes;

@@ -143,6 +143,8 @@ void paths_prepare(struct path_group *group)
     group->sync.ready = (struct latch)LATCH_FOR(group->count);
     group->sync.start = (struct latch)LATCH_FOR(1);
     atomic_store(&group->sync.stop_at, NEVER);
+    group->transfers = (struct transfer_sync)TRANSFER_SYNC_INITIALIZER;
+    group->sync.transfers = group->shares_transfers ? &group->transfers : NULL;
     group->options.sync = &group->sync;
     for (size_t i = 0; i < group->count; i++) {
         struct path *path = group->paths[i];

@@ -20,8 +20,8 @@ struct path {
 };
 
 /*
- * One run of one point. The caller fills in the first six members and leaves the others zero, and then calls
- * paths_prepare, paths_start and paths_finish, each once. Until the last returns, the paths are their
+ * One run of one point. The caller fills in the first seven members and leaves the others zero, and then
+ * calls paths_prepare, paths_start and paths_finish, each once. Until the last returns, the paths are their
  * threads'.
  */
 struct path_group {
@@ -29,12 +29,14 @@ struct path_group {
     size_t count;
     const struct point *point;
     struct run_options options; /* without .sync, which is the group's */
+    bool shares_transfers;      /* each --transfer is spread over all the paths, as over rails */
 
     /* Gets the rows that come before a path's result: intervals, QPs, classes and steps. It may be NULL. */
     void (*on_row)(void *context, struct path *path, struct result *result);
     void *context;
 
     struct run_sync sync;
+    struct transfer_sync transfers;
     struct observer observer; /* makes those rows, one at a time */
     struct result early;
 };

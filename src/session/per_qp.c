@@ -1,3 +1,4 @@
+/* Exchanges each QP's counts, and names a QP that is slow, or usually the last of a transfer. */
 #include "session/per_qp.h"
 
 #include "datapath/qp_names.h"
@@ -12,12 +13,15 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum field { SENT, RECEIVED, WINDOW, FIELDS };
+enum field { SENT, RECEIVED, WINDOW, TIMES_LAST, FIELDS };
 
 enum { FIELD_BYTES = 8 };
 
 /* QPs take turns on the link a whole queue at a time, so fewer turns than this show no speed. */
 enum { FEWEST_TURNS = 8 };
+
+/* By chance, one of two equal QPs is last in over three quarters of this many in one run of 1,500. */
+enum { FEWEST_TRANSFERS = 40 };
 
 /* Of the usual rate. Threads and arbitration alone make QPs differ by less. */
 #define SLOW_SHARE 0.5
@@ -38,6 +42,7 @@ static void encode_qp(struct buffer *out, const struct worker *w, const struct c
 
     if (group->layout->initiates && w->started) {
         fields[SENT] = round_qp_completed(group, ctx) + closing_writes;
+        fields[TIMES_LAST] = ctx->times_last;
         fields[WINDOW] =
             ended > w->started ? llround((double)(ended - w->started) * w->config->ns_per_tick) : 0;
     }
@@ -88,7 +93,8 @@ static struct qp_figures figures_of(const struct point_run *run, size_t index)
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
         const int64_t own_window = field_of(result, side, index, WINDOW);
         const bool uses_own_window = p->iters != UNSET && own_window && point_is_reliable(p) &&
-                                     !point_is_paced(p) && !run->config.layout.fenced;
+                                     !point_is_paced(p) && !point_has_transfers(p) &&
+                                     !run->config.layout.fenced;
 
         if (!point_initiates(p, side))
             continue;
@@ -155,22 +161,59 @@ static void compare_qps(const struct point_run *run, struct qp_summary *summary)
     free(rates);
 }
 
+/* Equals are each last in one transfer of `among`. Usually means more than halfway from that to always. */
+static bool is_usually_last(int64_t times, int64_t transfers, size_t among)
+{
+    return among > 1 && transfers >= FEWEST_TRANSFERS && times <= transfers &&
+           (double)times > (double)transfers * (1 + 1 / (double)among) / 2;
+}
+
+/* Names a QP if one stands out among those of its rail, and otherwise the rail. */
+static void note_usually_last(const struct point_run *run, enum side side, struct qp_summary *summary)
+{
+    const size_t count = workers_qp_count(&run->workers);
+    const size_t rails = run->workers.control.transfers->rails;
+    const int64_t transfers = (int64_t)histogram_count(&run->result->sides[side].stats.histogram);
+    int64_t on_rail = 0, most = 0;
+    size_t last = 0;
+    struct phrase name;
+
+    for (size_t i = 0; i < count; i++) {
+        const int64_t times = field_of(run->result, side, i, TIMES_LAST);
+
+        on_rail = add_known(on_rail, times);
+        if (times > most) {
+            most = times;
+            last = i;
+        }
+    }
+    if (is_usually_last(most, on_rail, count) && is_usually_last(most, transfers, count * rails)) {
+        name = qp_name(workers_qp_ctx(&run->workers, last));
+    } else if (is_usually_last(on_rail, transfers, rails)) {
+        name = phrase("the rail to %s", run->session->peer_name);
+        most = on_rail;
+    } else {
+        return;
+    }
+    text_append(summary->note, sizeof summary->note,
+                "%s%s was the last to finish in %" PRId64 " of %" PRId64 " transfers%s",
+                *summary->note ? "; " : "", name.text, most, transfers,
+                side == SIDE_SERVER ? " from the server" : "");
+}
+
 void qps_summarize(struct point_run *run)
 {
     const size_t count = workers_qp_count(&run->workers);
     struct point_result *result = run->result;
     const bool has_figures = result->error.status == STATUS_OK || result->error.status == STATUS_INTERRUPTED;
 
-    if (!has_figures || run->session->side != SIDE_CLIENT)
+    if (!has_figures || run->session->side != SIDE_CLIENT || !has_counts(result, count))
         return;
-    if (!has_counts(result, count)) {
-        if (is_on(result->point.per_qp))
-            text_copy(result->qps.note, sizeof result->qps.note,
-                      "the server does not count each QP, so --per-qp gave no rows; upgrade it");
-        return;
-    }
     if (count > 1)
         compare_qps(run, &result->qps);
+    for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++)
+        if (point_has_transfers(&result->point) && point_initiates(&result->point, side))
+            note_usually_last(run, side, &result->qps);
     for (size_t i = 0; i < count && is_on(result->point.per_qp); i++) {
         const struct qp_figures qp = figures_of(run, i);
 

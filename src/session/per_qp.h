@@ -15,10 +15,9 @@ struct qp_figures {
 };
 
 struct qp_summary {
-    int64_t qpn, udp_sport; /* of the first QP */
-    double min_msg_per_s,
-        fairness;          /* NAN for one QP, and if the peer is a version that does not count them */
-    char note[ERROR_SIZE]; /* empty unless QPs differ by more than noise */
+    int64_t qpn, udp_sport;         /* of the first QP */
+    double min_msg_per_s, fairness; /* NAN for one QP */
+    char note[ERROR_SIZE];          /* empty unless QPs differ by more than noise */
 };
 
 struct qp_summary qp_summary_empty(void);

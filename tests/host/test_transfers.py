@@ -48,6 +48,31 @@ class Figures(ClockedCase):
         *qps, row = self.clocked("bw --transfer 8000 -s 4000 -q 5 -n 10 --per-qp").rows
         self.assertEqual(([each["messages"] for each in qps], row["messages"]), (["4"] * 5, "20"))
 
+    def test_a_qp_that_is_usually_last_is_named(self):
+        for options in "-q 4", "-q 2 --threads 2", "-q 4 --reverse":
+            arguments = f"bw --transfer 32000 -s 4000 -n 40 --per-qp {options}"
+            *qps, row = self.clocked(arguments, SLOW_QP=2, SLOW_QP_US=100).rows
+            self.assertRegex(row["notes"], "QP 0x[0-9a-f]+ was the last to finish in 40 of 40 transfers")
+            if "threads" not in options:
+                self.assertIn(f"QP {int(qps[1]['qpn'], 0):#x} was the last", row["notes"])
+            self.assertNotIn("last to finish", self.clocked(arguments).rows[-1]["notes"])
+
+    def test_rails_share_a_transfer(self):
+        servers = {"127.0.0.1": {}, "::1": {}}
+        *rails, total = self.clocked_rails("bw --transfer 200000 -s 4000 -n 5", servers).rows
+        self.assertEqual([row["messages"] for row in rails], ["125"] * 2)
+        self.assertTraffic(total, 250, 5 * (200_000 + DELAY), 4000)
+        self.assertLatency(total, [200_000 + DELAY] * 5)
+
+    def test_a_rail_that_is_usually_last_is_named(self):
+        servers = {"127.0.0.1": {}, "::1": {}}
+        arguments = "bw --transfer 32000 -s 4000 -n 40"
+        rails = self.clocked_rails(arguments, servers, SLOW_QP=2, SLOW_QP_US=100).rows[:2]
+        named, = (row for row in rails if "last to finish" in row["notes"])
+        self.assertIn(f"the rail to {named['rail']} was the last to finish in 40 of 40", named["notes"])
+        for row in self.clocked_rails(arguments, servers, GBPS=0).rows:
+            self.assertNotIn("last to finish", row["notes"])
+
 
 class Gap(ClockedCase):
     def test_the_pauses_are_in_the_window(self):

@@ -187,7 +187,8 @@ class Mesh(launch.Launching, RigCase):
     def run_mesh(self, arguments, settings=""):
         self.env.pop("LD_PRELOAD", None)
         job = self.mesh(3,
-                        f"bw --pattern all-to-all --op send -s 1k --verify -n 50 --warmup 0 --timeout 20s {arguments}",
+                        "bw --pattern all-to-all --op send -s 1k --verify -n 50 --warmup 0 --timeout 20s "
+                        f"--tolerance 99.999 {arguments}",
                         prelude=f"export LD_PRELOAD={PROGRAMS}/libmlx5rig.so {settings}")
         self.assertNotIn("mlx5rig: violation", job.err)
         return [row for row in job.rows if row["kind"] == "point"]

@@ -37,15 +37,17 @@ static struct ibv_wc only_error_fields(const struct ibv_wc *wc)
     return error;
 }
 
-/* A receive does not wait for sends that complete later, since the two queues of a QP are independent. */
+/* A receive does not wait for sends that complete later, nor a send for those of other QPs. */
 static void insert(struct ring *cq, struct completion *entry)
 {
-    const bool may_overtake = entry->is_receive && !entry->wc.status;
+    const bool may_overtake = !entry->wc.status && (entry->is_receive || entry->due);
     uint64_t place = cq->tail;
 
     for (; may_overtake && place > cq->head; place--) {
         const struct completion *before = entry_at(cq, place - 1);
         if (before->is_receive || before->due <= entry->due)
+            break;
+        if (!entry->is_receive && before->wc.qp_num == entry->wc.qp_num)
             break;
         *entry_at(cq, place) = *before;
     }

@@ -9,7 +9,7 @@ struct times {
 
 static struct {
     pthread_mutex_t lock;
-    uint64_t free_at, operations, stalls, bytes, first, last;
+    uint64_t free_at, operations, qps, stalls, bytes, first, last;
     double fraction_ns;
     struct times actual, seen;
 } wire = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -32,7 +32,7 @@ static void record(struct times *times, uint64_t ns)
     times->sum += ns;
 }
 
-void cross_link(const struct qp *qp, const struct work *work, struct outcome *outcome)
+void cross_link(struct qp *qp, const struct work *work, struct outcome *outcome)
 {
     const bool under_test = qp->end->under_test;
     /* Control messages would move the start of one end, and hold up the messages that are measured. */
@@ -52,6 +52,9 @@ void cross_link(const struct qp *qp, const struct work *work, struct outcome *ou
     wire.fraction_ns = busy_ns - (double)(uint64_t)busy_ns;
     outcome->due = wire.free_at + (uint64_t)(settings.delay_us * 1000);
     if (under_test) {
+        qp->serial = qp->serial ? qp->serial : ++wire.qps;
+        if (qp->serial == settings.slow_qp)
+            outcome->due += (uint64_t)(settings.slow_qp_us * 1000);
         outcome->posted = now;
         wire.first = wire.first ? wire.first : now;
         wire.last = outcome->due;

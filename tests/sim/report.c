@@ -63,6 +63,8 @@ void read_settings(struct arena *arena)
     settings.timed = !strcmp(mode, "timed");
     settings.delay_us = number("SIMNIC_DELAY_US", "5");
     settings.gbps = number("SIMNIC_GBPS", "100");
+    settings.slow_qp = (uint64_t)number("SIMNIC_SLOW_QP", "0");
+    settings.slow_qp_us = number("SIMNIC_SLOW_QP_US", "0");
     settings.stall_us = number("SIMNIC_STALL_US", "0");
     settings.stall_every = whole("SIMNIC_STALL_EVERY");
     if (text("SIMNIC_STALL_LIST", NULL))

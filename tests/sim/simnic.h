@@ -186,6 +186,7 @@ struct qp {
     uint32_t sends, batched, batch_room;
     int batch_error;
     atomic_int unacked;
+    uint64_t serial; /* among the QPs under test, from 1, in the order of their first operations */
     bool signal_all, extended, building;
 };
 
@@ -199,9 +200,9 @@ struct outcome {
 extern struct settings {
     const char *net;
     bool moves_data, timed, nap, test_cm_qps, no_dmabuf;
-    double delay_us, gbps, stall_us;
+    double delay_us, gbps, stall_us, slow_qp_us;
     uint64_t stall_every, copy_below, nap_after, drop_every, part_id, ports, pause_every, pause_us;
-    uint64_t route_us, create_qp_us, register_us, deregister_us;
+    uint64_t slow_qp, route_us, create_qp_us, register_us, deregister_us;
     uint64_t *stall_list_ns;
     size_t stall_list_length;
     struct fault flip, stale, cut;
@@ -261,7 +262,7 @@ int await_acks(const atomic_int *unacked, const char *call);
 
 /* link.c */
 uint64_t now_ns(void);
-void cross_link(const struct qp *qp, const struct work *work, struct outcome *outcome);
+void cross_link(struct qp *qp, const struct work *work, struct outcome *outcome);
 void record_seen(uint64_t ns);
 void describe_link(char *text, size_t size);
 

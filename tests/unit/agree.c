@@ -142,7 +142,7 @@ static void check_agreed(void (*check)(const struct point *asked, const struct p
     uint64_t seed = 1;
     int agreed = 0;
 
-    for (int i = 0; i < 60000; i++) {
+    for (int i = 0; i < 80000; i++) {
         const struct point asked = draw_point(&seed);
         struct point point = asked;
 
@@ -174,17 +174,24 @@ static void crosses_the_wire(const struct point *asked, const struct point *agre
     buffer_free(&buffer);
     expect(ok, "%s: %s", point_text(asked), error.text);
     for (const struct setting *s = settings; s < settings + SETTING_COUNT; s++)
-        if (s->is_client_only || (s->level && setting_get(s, agreed) == s->default_value))
+        if (s->is_client_only)
             setting_put(s, &decoded, setting_get(s, agreed));
     assert_memory_equal(&decoded, agreed, sizeof decoded);
 }
 
-/* The working set is rounded to whole messages. */
+/* The working set and a transfer are whole messages, and no message is larger than its transfer. */
+static bool is_rounded(const struct setting *s, const struct point *asked)
+{
+    if (s == SETTING_OF(size))
+        return point_has_transfers(asked) && asked->size > asked->transfer;
+    return s == SETTING_OF(working_set) || s == SETTING_OF(transfer);
+}
+
 static void keeps_what_was_asked(const struct point *asked, const struct point *agreed)
 {
     for (const struct setting *s = settings; s < settings + SETTING_COUNT; s++)
-        expect(s == SETTING_OF(working_set) || setting_get(s, asked) == UNSET ||
-                   setting_get(s, agreed) == UNSET || setting_get(s, agreed) == setting_get(s, asked),
+        expect(is_rounded(s, asked) || setting_get(s, asked) == UNSET || setting_get(s, agreed) == UNSET ||
+                   setting_get(s, agreed) == setting_get(s, asked),
                "%s changed: %s", s->name, point_text(asked));
 }
 

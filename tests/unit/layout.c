@@ -70,7 +70,7 @@ TEST(queues_hold_everything_outstanding)
     uint64_t seed = 2;
     int agreed = 0;
 
-    for (int i = 0; i < 100000; i++) {
+    for (int i = 0; i < 140000; i++) {
         struct point point = draw_point(&seed);
 
         draw_ends(&seed, ends);

@@ -176,7 +176,8 @@ ALWAYS_INLINE void put_control(const struct direct_sq *sq, uint8_t *wqe, uint32_
  * ring, each pair of blocks holds a command that differs from the next only in its counter, flag and first
  * bytes.
  */
-ALWAYS_INLINE void direct_post_command(struct direct_sq *sq, const struct send_slot *command)
+ALWAYS_INLINE void direct_post_command(struct direct_sq *sq, const struct send_slot *command,
+                                       bool is_signalled)
 {
     enum { PAYLOAD = WQE_SEGMENT + INLINE_HEADER_BYTES, BLOCKS = 2 };
     const uint32_t first = sq->counter;
@@ -187,8 +188,7 @@ ALWAYS_INLINE void direct_post_command(struct direct_sq *sq, const struct send_s
         return;
     }
     set_wqe_counter(wqe, first);
-    ((struct mlx5_wqe_ctrl_seg *)wqe)->fm_ce_se =
-        command->wr.send_flags & IBV_SEND_SIGNALED ? MLX5_WQE_CTRL_CQ_UPDATE : 0;
+    ((struct mlx5_wqe_ctrl_seg *)wqe)->fm_ce_se = is_signalled ? MLX5_WQE_CTRL_CQ_UPDATE : 0;
     memcpy(wqe + PAYLOAD, pointer_in(command->sge.addr), REPLY_BYTES);
     sq->counter = first + BLOCKS;
     ring_doorbell(sq, first + BLOCKS, wqe, first, BLOCKS);
