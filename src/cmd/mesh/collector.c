@@ -60,7 +60,7 @@ static void take_summary(void *context, const struct summary *summary)
     struct mesh_path path = {.from = (uint16_t)row->sender_rank,
                              .to = (uint16_t)row->receiver_rank,
                              .figure = NAN,
-                             .is_lossy = row_is_lossy(row)};
+                             .is_lossy = row_has_faults(row)};
 
     if (summary->histogram && row->part < MAX_PARTS)
         histogram_merge(&collector->merged[row->part + 1], summary->histogram);

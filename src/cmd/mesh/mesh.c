@@ -179,8 +179,9 @@ static bool assign_ports(struct mesh *mesh, struct error *error)
         has->local_rank = member->local_rank;
         has->fault = member->loss;
     }
-    return ranks_assign(&mesh->ranks, mesh->members, size, job_has_whole_hosts(mesh->job) || net->all_rails,
-                        error);
+    return ranks_assign(
+        &mesh->ranks, mesh->members, size,
+        job_has_whole_hosts(mesh->job) || net->all_rails || mesh->request->options.takes_all_ports, error);
 }
 
 static bool find_ranks(struct mesh *mesh, struct error *error)
@@ -637,9 +638,8 @@ static enum exit_code coordinate(struct job *job, void *context)
 }
 
 /* Otherwise the files would still hold the run before. */
-static void record_failure(void *context, const struct error *cause)
+void mesh_record_failure(const struct mesh_request *request, const struct error *cause)
 {
-    const struct mesh_request *request = context;
     struct recorder recorder;
 
     if (!recorder_open(&recorder, &request->files, &(struct error){0})) {
@@ -648,6 +648,11 @@ static void record_failure(void *context, const struct error *cause)
     }
     recorder_fail(&recorder, request->test, "", cause);
     recorder_close(&recorder);
+}
+
+static void record_failure(void *context, const struct error *cause)
+{
+    mesh_record_failure(context, cause);
 }
 
 enum exit_code mesh_refuse(const struct launch_options *launch, const struct error *usage)

@@ -11,8 +11,9 @@
 /* The options that mesh adds to those of bw and lat. UNSET or NAN where an option was not given. */
 struct mesh_options {
     int64_t pattern, test, receiver, barrier_timeout, rounds;
-    double tolerance;   /* percent */
-    const char *groups; /* a file that the coordinator reads, or NULL */
+    double tolerance;     /* percent */
+    const char *groups;   /* a file that the coordinator reads, or NULL */
+    bool takes_all_ports; /* as with --all-rails; only the coordinator need set it */
 };
 
 struct mesh_request {
@@ -71,6 +72,10 @@ bool mesh_check_request(const struct mesh_request *request, struct error *error)
  * failure.
  */
 struct mesh *mesh_open(struct job *job, const struct mesh_request *request, enum exit_code *code);
+
+/* For a job that cannot begin: prints the cause, and leaves it in the files as a failed row of the request's
+ * test. */
+void mesh_record_failure(const struct mesh_request *request, const struct error *cause);
 
 /* A rank's fault is set once its port is down, missing or given up, or its member is lost. */
 const struct rank_table *mesh_ranks(const struct mesh *mesh);

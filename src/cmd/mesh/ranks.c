@@ -17,7 +17,7 @@ struct placed_member {
     uint32_t usable;             /* ports */
 };
 
-struct fleet {
+struct cluster {
     struct placed_member *members;
     uint32_t count;
     bool takes_all, wants_tcp, tcp, has_infiniband, has_absent_member;
@@ -48,15 +48,15 @@ struct phrase rank_list_item(const char *list, size_t index)
     return phrase("%.*s", (int)strcspn(list, ", "), list);
 }
 
-static bool can_connect(const struct fleet *fleet, const struct host_port *port)
+static bool can_connect(const struct cluster *cluster, const struct host_port *port)
 {
-    return port->is_active && (fleet->tcp || *port->address);
+    return port->is_active && (cluster->tcp || *port->address);
 }
 
 /* Beside InfiniBand without IPoIB, an Ethernet port is that of the storage or management network. */
-static bool is_usable(const struct fleet *fleet, const struct host_port *port)
+static bool is_usable(const struct cluster *cluster, const struct host_port *port)
 {
-    return can_connect(fleet, port) && (port->is_infiniband || !fleet->tcp || !fleet->has_infiniband);
+    return can_connect(cluster, port) && (port->is_infiniband || !cluster->tcp || !cluster->has_infiniband);
 }
 
 static int by_host(const void *first, const void *second)
@@ -71,12 +71,12 @@ static void keep_member(void *member)
     (void)member;
 }
 
-static bool group_by_host(struct fleet *fleet, struct error *error)
+static bool group_by_host(struct cluster *cluster, struct error *error)
 {
     void *hosts = NULL;
     bool ok = true;
 
-    for (struct placed_member *member = fleet->members; ok && member < fleet->members + fleet->count;
+    for (struct placed_member *member = cluster->members; ok && member < cluster->members + cluster->count;
          member++) {
         struct placed_member *const *first = tsearch(member, &hosts, by_host);
 
@@ -86,7 +86,7 @@ static bool group_by_host(struct fleet *fleet, struct error *error)
         }
         member->first = *first;
         member->place = member->first->sharers++;
-        if (member->place && fleet->takes_all)
+        if (member->place && cluster->takes_all)
             ok = fail(error,
                       "%s has more than one process, and each would take all its ports; start one on "
                       "each host",
@@ -97,13 +97,14 @@ static bool group_by_host(struct fleet *fleet, struct error *error)
 }
 
 /* The model has as many usable ports as the best third of the hosts. */
-static void choose_model(struct fleet *fleet)
+static void choose_model(struct cluster *cluster)
 {
     uint32_t hosts_with[MAX_RAILS + 1] = {0}, hosts = 0, usable = MAX_RAILS;
 
-    for (struct placed_member *member = fleet->members; member < fleet->members + fleet->count; member++) {
+    for (struct placed_member *member = cluster->members; member < cluster->members + cluster->count;
+         member++) {
         for (size_t i = 0; i < member->has->count; i++)
-            member->usable += is_usable(fleet, &member->has->ports[i]);
+            member->usable += is_usable(cluster, &member->has->ports[i]);
         if (!member->place && member->has->fault.status == STATUS_OK) {
             hosts_with[member->usable]++;
             hosts++;
@@ -112,31 +113,31 @@ static void choose_model(struct fleet *fleet)
     for (uint32_t better = hosts_with[usable]; usable && (!better || 3 * better < hosts);
          better += hosts_with[usable])
         usable--;
-    fleet->model = fleet->members;
-    while (fleet->model->usable != usable && fleet->model + 1 < fleet->members + fleet->count)
-        fleet->model++;
-    fleet->model_is_majority = 2 * hosts_with[usable] > hosts;
+    cluster->model = cluster->members;
+    while (cluster->model->usable != usable && cluster->model + 1 < cluster->members + cluster->count)
+        cluster->model++;
+    cluster->model_is_majority = 2 * hosts_with[usable] > hosts;
 }
 
-static bool survey_fleet(struct fleet *fleet, const struct member_ports *members, struct error *error)
+static bool survey_cluster(struct cluster *cluster, const struct member_ports *members, struct error *error)
 {
     bool has_address = false, has_active = false;
 
-    for (uint32_t i = 0; i < fleet->count; i++) {
-        fleet->members[i].has = &members[i];
-        fleet->wants_tcp |= members[i].wants_tcp;
-        fleet->has_absent_member |= members[i].fault.status != STATUS_OK;
+    for (uint32_t i = 0; i < cluster->count; i++) {
+        cluster->members[i].has = &members[i];
+        cluster->wants_tcp |= members[i].wants_tcp;
+        cluster->has_absent_member |= members[i].fault.status != STATUS_OK;
         for (const struct host_port *port = members[i].ports; port < members[i].ports + members[i].count;
              port++) {
             has_active |= port->is_active;
             has_address |= port->is_active && *port->address;
-            fleet->has_infiniband |= port->is_active && port->is_infiniband;
+            cluster->has_infiniband |= port->is_active && port->is_infiniband;
         }
     }
-    fleet->tcp = fleet->wants_tcp || (has_active && !has_address);
-    if (!group_by_host(fleet, error))
+    cluster->tcp = cluster->wants_tcp || (has_active && !has_address);
+    if (!group_by_host(cluster, error))
         return false;
-    choose_model(fleet);
+    choose_model(cluster);
     return true;
 }
 
@@ -149,22 +150,22 @@ static const struct host_port *port_named(const struct member_ports *has, const 
 }
 
 /* Hosts of one kind name their ports alike, or at least have as many. */
-static bool works_on_model(const struct fleet *fleet, const struct member_ports *has, size_t index)
+static bool works_on_model(const struct cluster *cluster, const struct member_ports *has, size_t index)
 {
-    const struct member_ports *model = fleet->model->has;
+    const struct member_ports *model = cluster->model->has;
     const struct host_port *twin = port_named(model, has->ports[index].name);
 
     if (!twin && model->count == has->count)
         twin = &model->ports[index];
-    return twin && is_usable(fleet, twin);
+    return twin && is_usable(cluster, twin);
 }
 
-static bool lacks_devices_of_model(const struct fleet *fleet, const struct member_ports *has)
+static bool lacks_devices_of_model(const struct cluster *cluster, const struct member_ports *has)
 {
     for (size_t i = 0; i < has->count; i++)
-        if (!port_named(fleet->model->has, has->ports[i].name))
+        if (!port_named(cluster->model->has, has->ports[i].name))
             return false;
-    return fleet->model_is_majority;
+    return cluster->model_is_majority;
 }
 
 static int by_name(const void *first, const void *second)
@@ -175,25 +176,25 @@ static int by_name(const void *first, const void *second)
 }
 
 /* The ports of a member that names no device, in the order of the rails. Returns their number. */
-static size_t list_rails(const struct fleet *fleet, const struct placed_member *member,
+static size_t list_rails(const struct cluster *cluster, const struct placed_member *member,
                          struct choice rails[MAX_RAILS])
 {
-    const struct member_ports *has = member->has, *model = fleet->model->has;
+    const struct member_ports *has = member->has, *model = cluster->model->has;
     const uint32_t sharers = member->first->sharers;
-    const bool has_too_few = member->usable < fleet->model->usable;
+    const bool has_too_few = member->usable < cluster->model->usable;
     /* Such as four ranks for three usable ports of four. More ranks than ports may be meant to share them. */
     const bool ranks_want_more =
         !member->usable || (sharers > member->usable && (sharers <= has->count || sharers % member->usable));
     size_t count = 0;
 
     for (size_t i = 0; i < has->count; i++)
-        if (is_usable(fleet, &has->ports[i]) ||
-            (has_too_few ? works_on_model(fleet, has, i) : ranks_want_more))
+        if (is_usable(cluster, &has->ports[i]) ||
+            (has_too_few ? works_on_model(cluster, has, i) : ranks_want_more))
             rails[count++] = (struct choice){.port = &has->ports[i], .name = has->ports[i].name};
-    if (!has_too_few || !lacks_devices_of_model(fleet, has))
+    if (!has_too_few || !lacks_devices_of_model(cluster, has))
         return count;
     for (size_t i = 0; i < model->count; i++)
-        if (is_usable(fleet, &model->ports[i]) && !port_named(has, model->ports[i].name))
+        if (is_usable(cluster, &model->ports[i]) && !port_named(has, model->ports[i].name))
             rails[count++] = (struct choice){.name = model->ports[i].name};
     qsort(rails, count, sizeof *rails, by_name);
     return count;
@@ -207,37 +208,37 @@ static bool matches(const struct host_port *port, const char *device)
 }
 
 /* The ports of a device that work, or else those that do not. */
-static size_t list_named(const struct fleet *fleet, const struct member_ports *has, const char *device,
+static size_t list_named(const struct cluster *cluster, const struct member_ports *has, const char *device,
                          struct choice rails[MAX_RAILS])
 {
     size_t count = 0;
 
     for (int must_work = 1; must_work >= 0 && !count; must_work--)
         for (const struct host_port *port = has->ports; port < has->ports + has->count; port++)
-            if (matches(port, device) && (can_connect(fleet, port) || !must_work))
+            if (matches(port, device) && (can_connect(cluster, port) || !must_work))
                 rails[count++] = (struct choice){.port = port, .name = port->name};
     return count;
 }
 
-static uint32_t rank_count_of(const struct fleet *fleet, const struct placed_member *member)
+static uint32_t rank_count_of(const struct cluster *cluster, const struct placed_member *member)
 {
     struct choice rails[MAX_RAILS];
 
-    if (!fleet->takes_all)
+    if (!cluster->takes_all)
         return 1;
     if (member->has->fault.status != STATUS_OK)
-        member = fleet->model;
+        member = cluster->model;
     if (*member->has->devices)
         return (uint32_t)rank_list_length(member->has->devices);
-    return (uint32_t)max64((int64_t)list_rails(fleet, member, rails), 1);
+    return (uint32_t)max64((int64_t)list_rails(cluster, member, rails), 1);
 }
 
-static void take_port(const struct fleet *fleet, const struct member_ports *has, struct rank_info *info)
+static void take_port(const struct cluster *cluster, const struct member_ports *has, struct rank_info *info)
 {
     const struct phrase device = rank_list_item(has->devices, info->place);
     struct choice rails[MAX_RAILS], own = {.name = device.text};
-    const size_t count = *device.text ? list_named(fleet, has, device.text, rails)
-                                      : list_rails(fleet, &fleet->members[info->member], rails);
+    const size_t count = *device.text ? list_named(cluster, has, device.text, rails)
+                                      : list_rails(cluster, &cluster->members[info->member], rails);
     struct port_name name;
 
     if (count)
@@ -253,69 +254,69 @@ static void take_port(const struct fleet *fleet, const struct member_ports *has,
         fail(&info->fault, "it has no RDMA port that is up; see 'rdmabench devices' there");
     else if (!own.port->is_active)
         fail(&info->fault, "the port is down; check the cable, the switch and 'ip link'");
-    else if (!can_connect(fleet, own.port))
+    else if (!can_connect(cluster, own.port))
         fail(&info->fault, "the port has no IP address; give it one, or add --tcp, which needs none");
     else
-        text_copy(info->address, sizeof info->address, fleet->tcp ? has->address : own.port->address);
+        text_copy(info->address, sizeof info->address, cluster->tcp ? has->address : own.port->address);
 }
 
-static void place_rank(struct rank_table *ranks, const struct fleet *fleet, uint32_t index, uint32_t rank)
+static void place_rank(struct rank_table *ranks, const struct cluster *cluster, uint32_t index, uint32_t rank)
 {
-    const struct placed_member *member = &fleet->members[index];
+    const struct placed_member *member = &cluster->members[index];
     const struct member_ports *has = member->has;
     const uint32_t own = rank - ranks->first_ranks[index];
     struct rank_info *info = &ranks->info[rank];
     uint32_t rail = member->place;
 
     info->member = index;
-    info->place = fleet->takes_all ? own : (uint32_t)or_default(has->local_rank, member->place);
+    info->place = cluster->takes_all ? own : (uint32_t)or_default(has->local_rank, member->place);
     /* A rank that never started must not shift the rails of the others. */
-    if (fleet->takes_all || fleet->has_absent_member)
+    if (cluster->takes_all || cluster->has_absent_member)
         rail = info->place;
     text_copy(info->host, sizeof info->host, has->host);
     info->fault = has->fault;
     if (info->fault.status == STATUS_OK)
-        take_port(fleet, has, info);
+        take_port(cluster, has, info);
     ranks->ends[rank] = (struct mesh_end){.host = info->host,
                                           .group = "",
                                           .device = info->device,
                                           .rank = rank,
                                           .rail = rail,
                                           .line_gbit_per_s = NAN};
-    ranks->hosts[rank] = ranks->first_ranks[member->first - fleet->members];
+    ranks->hosts[rank] = ranks->first_ranks[member->first - cluster->members];
     ranks->host_count += ranks->hosts[rank] == rank;
 }
 
 /* On InfiniBand without IPoIB, the only port with an address may be that of the storage network. */
-static void describe_left_out(struct rank_table *ranks, const struct fleet *fleet)
+static void describe_left_out(struct rank_table *ranks, const struct cluster *cluster)
 {
-    const struct member_ports *model = fleet->model->has;
+    const struct member_ports *model = cluster->model->has;
     int64_t without_address = 0, down = 0;
 
     for (const struct host_port *port = model->ports; port < model->ports + model->count; port++) {
         without_address += port->is_active && !*port->address;
         down += !port->is_active;
     }
-    if (fleet->tcp && !fleet->wants_tcp)
+    if (cluster->tcp && !cluster->wants_tcp)
         text_append(ranks->left_out, ERROR_SIZE, "No port has an IP address, so this runs as with --tcp.");
-    else if (*model->devices || !fleet->model->usable)
+    else if (*model->devices || !cluster->model->usable)
         return;
-    else if (without_address && !fleet->tcp)
+    else if (without_address && !cluster->tcp)
         text_append(ranks->left_out, ERROR_SIZE,
                     "%s has %d active port%s without an IP address, which only --tcp can use.", model->host,
                     (int)without_address, plural(without_address));
-    else if (down && fleet->takes_all)
+    else if (down && cluster->takes_all)
         text_append(ranks->left_out, ERROR_SIZE,
                     "Left out: %d port%s of %s that %s down, and the like on other hosts.", (int)down,
                     plural(down), model->host, down == 1 ? "is" : "are");
 }
 
-static bool fill_table(struct rank_table *ranks, const struct fleet *fleet, struct error *error)
+static bool fill_table(struct rank_table *ranks, const struct cluster *cluster, struct error *error)
 {
-    for (uint32_t i = 0; i < fleet->count; i++)
-        ranks->first_ranks[i + 1] = ranks->first_ranks[i] + rank_count_of(fleet, &fleet->members[i]);
+    for (uint32_t i = 0; i < cluster->count; i++)
+        ranks->first_ranks[i + 1] = ranks->first_ranks[i] + rank_count_of(cluster, &cluster->members[i]);
 
-    const uint32_t count = ranks->first_ranks[fleet->count];
+    const uint32_t count = ranks->first_ranks[cluster->count];
     if (!count || count > MAX_RANKS)
         return fail(error, "mesh takes up to %d ports, not %u", MAX_RANKS, count);
     ranks->info = calloc(count, sizeof *ranks->info);
@@ -324,28 +325,28 @@ static bool fill_table(struct rank_table *ranks, const struct fleet *fleet, stru
     if (!ranks->info || !ranks->hosts || !ranks->ends)
         return out_of_memory(error);
     ranks->count = count;
-    ranks->tcp = fleet->tcp;
-    for (uint32_t i = 0; i < fleet->count; i++)
+    ranks->tcp = cluster->tcp;
+    for (uint32_t i = 0; i < cluster->count; i++)
         for (uint32_t rank = ranks->first_ranks[i]; rank < ranks->first_ranks[i + 1]; rank++)
-            place_rank(ranks, fleet, i, rank);
+            place_rank(ranks, cluster, i, rank);
     return true;
 }
 
 bool ranks_assign(struct rank_table *ranks, const struct member_ports *members, uint32_t member_count,
                   bool takes_all, struct error *error)
 {
-    struct fleet fleet = {.count = member_count, .takes_all = takes_all};
+    struct cluster cluster = {.count = member_count, .takes_all = takes_all};
     bool ok;
 
     *ranks = (struct rank_table){.first_ranks = calloc(member_count + 1, sizeof *ranks->first_ranks)};
-    fleet.members = calloc(member_count, sizeof *fleet.members);
-    if (!ranks->first_ranks || !fleet.members)
+    cluster.members = calloc(member_count, sizeof *cluster.members);
+    if (!ranks->first_ranks || !cluster.members)
         ok = out_of_memory(error);
     else
-        ok = survey_fleet(&fleet, members, error) && fill_table(ranks, &fleet, error);
+        ok = survey_cluster(&cluster, members, error) && fill_table(ranks, &cluster, error);
     if (ok)
-        describe_left_out(ranks, &fleet);
-    free(fleet.members);
+        describe_left_out(ranks, &cluster);
+    free(cluster.members);
     return ok;
 }
 
