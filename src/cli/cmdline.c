@@ -95,6 +95,7 @@ static bool make_test_sweeps(struct cmdline *cmdline, const struct plan_section 
 {
     const size_t named = section_count(&cmdline->plan) > 1 ? section_count(&cmdline->plan) - 1 : 0;
     size_t points = 0;
+    bool is_gate = false;
 
     cmdline->tests = calloc(named + 1, sizeof *cmdline->tests);
     if (!cmdline->tests)
@@ -108,7 +109,10 @@ static bool make_test_sweeps(struct cmdline *cmdline, const struct plan_section 
         if (points > MAX_POINTS)
             return fail(error, "%s has more than %d points in all, which is the limit", cmdline->options.plan,
                         MAX_POINTS);
+        is_gate |= thresholds_are_set(&test->thresholds);
     } while (cmdline->test_count < named);
+    for (size_t i = 0; i < cmdline->test_count; i++)
+        cmdline->tests[i].thresholds.is_in_gate = is_gate;
     return true;
 }
 

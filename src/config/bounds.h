@@ -24,6 +24,7 @@ struct thresholds {
     double tolerance;                                      /* of a mesh, in percent */
     bool has_min_gbit, has_max_errors, tolerance_is_given; /* 0 is a value for these three */
     bool strict;
+    bool is_in_gate; /* another sweep of its plan has thresholds, so it too must be healthy */
 };
 
 bool thresholds_need_figures(const struct thresholds *thresholds);

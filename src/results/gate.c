@@ -25,7 +25,7 @@ static void note_run(struct gate *gate, const struct row *row)
         text_copy(gate->thresholds, sizeof gate->thresholds, row->thresholds);
     else if (*row->thresholds && strcmp(gate->thresholds, row->thresholds) != 0)
         *gate->thresholds = '\0';
-    gate->is_set |= *row->thresholds != '\0';
+    gate->is_set |= *row->thresholds || row->verdict == ROW_CANNOT_TELL;
     /* A plan shrinks when a point turns out to have no steps to follow it. */
     if (row->planned > 0 && (!gate->planned || row->planned < gate->planned))
         gate->planned = row->planned;
@@ -219,7 +219,8 @@ static void count_verdict(struct gate *gate, const struct point_rows *point, int
     if (verdict != ROW_PASSES)
         return;
     gate->passed++;
-    gate->passed_on_median += point->misses > 0;
+    if (point->misses && !gate->passed_on_median++)
+        gate->first_on_median = example_of(gate, point, point->worst_miss);
     gate->passed_on_loopback += point->rows->is_loopback;
     gate->passed_off_knee += !point->rows->is_at_knee;
 }
@@ -301,8 +302,7 @@ static void write_pass(const struct gate *gate, char *line, size_t size)
         text_append(line, size, "; %zu of them had both ends on one port, and crossed no cable",
                     gate->passed_on_loopback);
     if (gate->passed_on_median)
-        text_append(line, size, "; %zu passed only on the median, and would fail --strict",
-                    gate->passed_on_median);
+        text_append(line, size, "; %zu passed only on the median, and would fail --strict (%s)", gate->passed_on_median, gate->first_on_median.text);
 }
 
 struct outcome gate_outcome(const struct gate *gate)

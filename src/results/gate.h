@@ -40,7 +40,7 @@ struct gate {
     size_t passed, missed, unknown;
     size_t passed_on_median, passed_on_loopback, passed_off_knee;
     struct gate_example worst[LISTED_MISSES]; /* the first `missed` of them are in use, the worst first */
-    struct gate_example first_unknown;
+    struct gate_example first_unknown, first_on_median;
 
     int64_t planned, done; /* points; 0 are planned in the file of an earlier version */
     bool has_result, has_failure, was_interrupted, is_endless;

@@ -383,8 +383,7 @@ bool recorder_can_write(const struct recorder *recorder)
 
 static void print_misses(const struct gate *gate)
 {
-    /* A single one is in the last line. */
-    for (size_t i = 0; gate->missed > 1 && i < gate_listed_misses(gate); i++)
+    for (size_t i = 0; i < gate_listed_misses(gate); i++)
         print_error("missed: %s", gate->worst[i].text);
     if (gate->missed > LISTED_MISSES)
         print_error("missed: %zu more, by less; the column 'missed' of --csv and --json has every one",

@@ -203,7 +203,7 @@ static void weigh_status(struct judgement *judgement, const struct thresholds *t
     else if (t->strict)
         weigh(judgement, INFINITY, "not measured (%s), which --strict does not allow",
               status_names[row->status]);
-    else if (row->status != STATUS_INTERRUPTED)
+    else if (row->status == STATUS_UNSUPPORTED || (row->status == STATUS_RNR_EXCEEDED && t->has_min_gbit))
         doubt(judgement, "not measured: %s", row->error);
 }
 

@@ -14,6 +14,8 @@ from samples import HEADER, failed, repeats, row
 
 class Case(samples.Case):
     def compare(self, old, new, *options, status=0):
+        """With the default tolerance given, so that runs without repeats are judged."""
+        options = "--tolerance", "5", *options
         return self.rdmabench("compare", self.file("old.csv", old), self.file("new.csv", new), *options,
                               status=status)
 
@@ -42,7 +44,7 @@ class Verdicts(Case):
 
     def test_load_runs_with_different_peaks_get_advice(self):
         old, new = ([row(test="load"), row(test="load", offered_per_s=rate)] for rate in ("500.0", "510.0"))
-        self.assertIn("the same --rate", self.compare(old, new).stdout)
+        self.assertIn("the same --rate", self.compare(old, new, status=4).stdout)
         self.assertNotIn("--rate", self.compare(old, old).stdout)
 
     def test_tolerance(self):
@@ -55,14 +57,14 @@ class Verdicts(Case):
         self.assertEqual(self.verdict([row(p99=3000)], [row(p99=4000)], status=3), "REGRESSION: p99")
 
     def test_repeats_tell_change_from_noise(self):
-        self.assertEqual(self.verdict(repeats([80, 90, 100]), repeats([70, 80, 90])), "within noise: bandwidth")
+        self.assertEqual(self.verdict(repeats([80, 90, 100]), repeats([70, 80, 90]), status=4), "cannot tell: bandwidth")
         self.assertEqual(self.verdict(repeats([89, 90, 91]), repeats([79, 80, 81]), status=3),
                          "REGRESSION: bandwidth")
 
     def test_the_bound_is_that_of_a_t_test_on_logarithms(self):
         # One figure is tested twice, so each test is at 2.5%. With 4 degrees of freedom that takes t = 3.495.
         old = [90 * math.exp(step) for step in (-0.04, 0, 0.04)]
-        for t, status in (3.47, 0), (3.52, 3):
+        for t, status in (3.47, 4), (3.52, 3):
             new = [gbit * math.exp(-t * 0.04 * math.sqrt(2 / 3)) for gbit in old]
             self.compare(repeats(old), repeats(new), "--figures", "bandwidth", status=status)
 
@@ -78,7 +80,7 @@ class Verdicts(Case):
         self.assertEqual(self.verdict(old, old), "same")
 
     def test_one_repeated_side_gives_the_noise(self):
-        self.assertEqual(self.verdict(repeats([80, 90, 100]), [row(78)]), "within noise: bandwidth")
+        self.assertEqual(self.verdict(repeats([80, 90, 100]), [row(78)], status=4), "cannot tell: bandwidth")
         self.compare(repeats([89, 90, 91]), [row(78)], status=3)
 
     def test_a_failure_with_blank_settings_is_a_regression(self):
@@ -112,9 +114,9 @@ class Options(Case):
     def test_strict_fails_a_point_that_the_new_file_lacks(self):
         both = [row(), row(size_bytes=64, point=2)]
         for new in both[:1], [row(), failed("stopped", "interrupted", size_bytes=64, point=2)]:
-            self.assertIn("would fail under --strict", self.compare(both, new).stdout)
+            self.assertIn("no figures for 1 point of the old", self.compare(both, new, status=4).stdout)
             self.compare(both, new, "--strict", status=3)
-        self.compare(both[:1], both, "--strict")
+        self.compare(both[:1], both, "--strict", status=4)
 
     def test_refusals(self):
         for options, cause in (("--figures speed", "there is no figure 'speed'; the figures are bandwidth"),
@@ -140,7 +142,7 @@ class Simulations(Case):
             draw = functools.partial(noise, random.Random(seed))
             paths = self.file("old.csv", self.run_of(draw)), self.file("new.csv", self.run_of(draw, **change))
             done = self.rdmabench("compare", *paths, status=None)
-            self.assertEqual(done.returncode, 3 * ("REGRESSION" in done.stdout), done.stderr)
+            self.assertIn(done.returncode, (3,) if "REGRESSION" in done.stdout else (0, 4), done.stderr)
             found += bool(re.search(pattern, done.stdout))
         return found / self.RUNS
 
@@ -211,15 +213,15 @@ class OtherChanges(Case):
             self.assertEqual(self.verdict(old, new, status=3), f"REGRESSION: bandwidth; {name} 16 -> 1")
 
     def test_a_swept_automatic_setting_still_tells_points_apart(self):
-        done = self.compare([row(90, batch=32), row(30, batch=1, point=2)], [row(30, batch=1)])
+        done = self.compare([row(90, batch=32), row(30, batch=1, point=2)], [row(30, batch=1)], status=4)
         self.assertRegex(done.stdout, "batch 1 .*same\n\nOnly in the old file:\n.*batch 32")
 
     def test_software_and_counters(self):
         old = [row(firmware="28.39.1002", retransmits=0, link_errors=10, line_gbit_per_s=400)]
         new = [row(firmware="28.41.1000", kernel="6.8.0", retransmits=90000, link_errors=13, line_gbit_per_s=200)]
         self.assertIn("Also changed:\n  kernel 6.1.0-28-amd64 -> 6.8.0\n  firmware 28.39.1002 -> 28.41.1000\n"
-                      "  line-rate 400 Gbit/s -> 200 Gbit/s\n  retransmits 0 -> 90000\n\n", self.compare(old, new).stdout)
-        self.assertNotIn("Also changed", self.compare(new, new).stdout)
+                      "  line-rate 400 Gbit/s -> 200 Gbit/s\n  retransmits 0 -> 90000\n\n", self.compare(old, new, status=4).stdout)
+        self.assertNotIn("Also changed", self.compare(new, new, status=4).stdout)
 
     def test_a_firmware_that_a_spreadsheet_took_for_a_number_is_the_same(self):
         for saved, differs in ("2,4", False), ("2.40E+00", False), ("2.4", True), ("2,41", True):
@@ -229,7 +231,7 @@ class OtherChanges(Case):
 
 class Matching(Case):
     def test_lists_points_that_one_file_has(self):
-        done = self.compare([row(), row(size_bytes=64)], [row(op="read"), row()])
+        done = self.compare([row(), row(size_bytes=64)], [row(op="read"), row()], status=4)
         self.assertIn("Only in the old file:\n  bw, write, size 64\n", done.stdout)
         self.assertIn("Only in the new file:\n  bw, read, size 64k\n", done.stdout)
 
@@ -238,7 +240,7 @@ class Matching(Case):
 
     def test_length_is_a_key_only_where_swept(self):
         self.assertEqual(self.verdict([row()], [row(duration_s="5.0")]), "same")
-        done = self.compare([row(90), row(50, duration_s="5.0", point=2)], [row(50, duration_s="5.0")])
+        done = self.compare([row(90), row(50, duration_s="5.0", point=2)], [row(50, duration_s="5.0")], status=4)
         self.assertEqual(self.cells(done, "bw, write, size 64k, duration 5s")[-1], "same")
 
     def test_uses_the_latest_run_by_time(self):
@@ -320,7 +322,7 @@ class Input(Case):
                       self.refusal([row(time="01/02/2026"), row(time="02/01/2026", run_id="b")]))
         doubtful = self.file("d.csv", [failed(duration_s=1, offered_per_s="1,500")], delimiter=";")
         self.assertIn('line 2: offered_per_s is "1,500"', self.refusal(doubtful))
-        rounded = self.compare(self.ROWS, self.ROWS[:2] + [{**self.ROWS[2], "size_bytes": "1.05E+06"}])
+        rounded = self.compare(self.ROWS, self.ROWS[:2] + [{**self.ROWS[2], "size_bytes": "1.05E+06"}], status=4)
         self.assertIn('line 4: size_bytes is "1.05E+06", which a spreadsheet may have rounded', rounded.stderr)
 
     def test_a_row_torn_anywhere_is_skipped(self):

@@ -26,7 +26,8 @@ class Verdicts(simclock.ClockedCase):
     def test_a_pass_reaches_every_output(self):
         run = self.clocked(f"{STREAM} --min-gbit 7.9 --prom r.prom")
         self.assertEqual([(row["verdict"], row["missed"]) for row in run.rows], [("pass", "")])
-        self.assertEqual(last_line(run), "PASS: 1 point met min-gbit 7.9")
+        self.assertEqual(last_line(run),
+                         "PASS: 1 point met min-gbit 7.9; both ends were on one port, so no cable was crossed")
         self.assertRegex(self.read("r.prom"), r"\nrdmabench_thresholds_met{.*} 1\n")
 
     def test_without_a_threshold_there_is_no_verdict(self):
@@ -61,11 +62,11 @@ class Verdicts(simclock.ClockedCase):
 
 
 class Strict(simclock.ClockedCase):
-    def both_ways(self, arguments, **link):
-        """It passes, and fails with --strict. Returns the two last lines."""
-        lenient = last_line(self.clocked(arguments, **link))
+    def both_ways(self, arguments, code=0, **link):
+        """It ends with the code, and fails with --strict. Returns the two last lines."""
+        lenient = last_line(self.clocked(arguments, code=code, **link))
         strict = last_line(self.clocked(f"{arguments} --strict", code=3, **link))
-        self.assertEqual((lenient[:5], strict[:5]), ("PASS:", "FAIL:"))
+        self.assertEqual((lenient[:5], strict[:5]), ({0: "PASS:", 3: "FAIL:", 4: "CANNO"}[code], "FAIL:"))
         return lenient, strict
 
     def test_a_collapsed_repeat_is_shown(self):
@@ -77,18 +78,18 @@ class Strict(simclock.ClockedCase):
             self.assertIn("in 1 of 8 repeats, the worst being repeat 3", line)
 
     def test_a_point_that_was_not_measured(self):
-        lenient, strict = self.both_ways("bw -c rc,ud -s 4000 -n 100 --min-gbit 1")
-        self.assertIn("1 point not measured (transport ud: UD carries only send", lenient)
+        lenient, strict = self.both_ways("bw -c rc,ud -s 4000 -n 100 --min-gbit 1", 4)
+        self.assertIn("transport ud: not measured: UD carries only send", lenient)
         self.assertIn("not measured (unsupported)", strict)
 
     def test_lost_messages(self):
         lossy = {"client": {"FAULT_DROP_EVERY": 10}}
         arguments = "bw -c ud --op send -s 1000 -n 100"
-        lenient, strict = self.both_ways(f"{arguments} --min-gbit 1", **lossy)
-        self.assertIn("lost messages (10 of 100 lost)", lenient)
-        self.assertIn("10 of 100 messages were lost", strict)
+        for line in self.both_ways(f"{arguments} --min-gbit 1", 3, **lossy):
+            self.assertIn("10 lost messages (of 100 sent)", line)
+        self.clocked(f"{arguments} --min-gbit 1")
         self.clocked(f"{arguments} --max-errors 10 --strict", **lossy)
-        self.assertIn("10 lost messages, above",
+        self.assertIn("10 lost messages (of 100 sent), above",
                       last_line(self.clocked(f"{arguments} --max-errors 9", code=3, **lossy)))
 
     def test_one_slow_direction(self):
@@ -101,9 +102,62 @@ class Strict(simclock.ClockedCase):
         self.assertIn("repeat 2: 1 of 100 messages were lost", run.out)
 
     def test_errors_that_nothing_counts(self):
-        lenient, strict = self.both_ways(f"{STREAM} -c uc --max-errors 0", COPY_BELOW=10000)
-        for line in lenient, strict:
-            self.assertIn("nothing counts errors", line)
+        for arguments, cause in (("-c uc --max-errors 0", "nothing counts the loss of UC writes"),
+                                 ("-c uc --min-gbit 0.1", "UC writes are counted as sent"),
+                                 ("--max-errors 0", "the device does not count retransmissions")):
+            for line in self.both_ways(f"{STREAM} {arguments}", 4, COPY_BELOW=10000):
+                self.assertIn(cause, line)
+
+    def test_an_interval_without_traffic(self):
+        stalls = self.stall_list(10_000 * [0] + [25_000_000] + 100_000 * [0])
+        arguments = "bw -s 4000 -t 16 -D 200ms --interval 10ms --min-gbit 6"
+        _, strict = self.both_ways(arguments, STALL_LIST=stalls)
+        self.assertRegex(strict, r"in the interval that ended at 20.*, 0 Gbit/s is below")
+        self.clocked(f"{arguments} --strict")
+
+    def test_a_sweep_without_thresholds_must_be_healthy_too_in_a_gate(self):
+        self.write("p", "iters = 100\nsize = 1000\n[a]\ntransport = ud\nop = send\n[b]\nmin-gbit = 1\n")
+        self.assertIn("FAIL: a: 10 lost", last_line(self.clocked("bw --plan p", {"FAULT_DROP_EVERY": 10}, code=3)))
+        self.assertIn("PASS: 1 point", last_line(self.clocked("bw --plan p")))
+
+
+class Kinds(simclock.ClockedCase):
+    def test_the_peak_of_a_load_test_has_no_verdict_on_its_latency(self):
+        run = self.clocked("load --op read -s 1k -n 100 --max-p99 10ms")
+        self.assertEqual([row["verdict"] for row in run.rows], ["", *10 * ["pass"]])
+        self.assertIn("PASS: 10 points", last_line(run))
+
+    def test_p999(self):
+        stalls = {"STALL_EVERY": 500, "STALL_US": 100}
+        self.clocked("lat --op read -s 1000 -n 2000 --max-p99 22us --max-p999 125us", **stalls)
+        self.assertIn("a p99.9 of 121 us is above --max-p999 115us",
+                      last_line(self.clocked("lat --op read -s 1000 -n 2000 --max-p999 115us", code=3, **stalls)))
+
+    def test_a_near_miss_has_enough_digits(self):
+        self.assertRegex(last_line(self.clocked("lat --op read -s 1000 -n 50 --max-p99 20.99us", code=3)),
+                         r"a p99 of 21(\.0\d*)? us is above --max-p99 20.99us")
+
+    def test_a_class_of_a_mix_has_its_own(self):
+        """The small read takes 21 us, and the large one 84 us."""
+        mix = "lat --mix read:1000:50+read:64000:50 -n 200"
+        run = self.clocked(f"{mix} --max-p99 read:1000=22us,read:64000=90us")
+        self.assertEqual([(row["kind"], row["verdict"]) for row in run.rows], [*2 * [("class", "pass")], ("point", "")])
+        self.assertIn("read:64000: a p99 of 84", last_line(self.clocked(f"{mix} --max-p99 read=22us", code=3)))
+        self.assertIn("lacks", self.run_it(f"{mix} --max-p99 write=1ms", 2).err)
+
+    def test_precision_ends_the_repeats_or_says_that_it_was_not_reached(self):
+        run = self.clocked(f"{STREAM} --precision 1 --min-gbit 1")
+        self.assertEqual([row["planned_repeats"] for row in run.rows], ["30", "30", "3"])
+        stalls = self.stall_list(1000 * [0] + 1000 * [400])
+        self.assertEqual(len(self.clocked(f"{STREAM} --precision 1 --repeat 6", STALL_LIST=stalls).rows), 6)
+        noisy = self.clocked(f"{STREAM} --precision 5", STALL_LIST=stalls)
+        self.assertEqual((len(noisy.rows), noisy.rows[-1]["warnings"]), (7, ""))
+        self.assertRegex(self.clocked(f"{STREAM} --precision 1 --repeat 6", STALL_LIST=stalls).out,
+                         r"known only to 5\.\d%, not to the 1% of --precision")
+
+    def test_quiet_leaves_the_answer_and_the_verdict(self):
+        self.assertRegex(self.clocked(f"{STREAM} --quiet --min-gbit 1").out, r"\A +size +Gbit/s.*\n +4000 .*\nPASS.*\n\Z")
+        self.assertRegex(self.clocked("depth -s 4k -t 1..32 -n 300 --quiet").out, r"\AThe knee is at --depth 8")
 
 
 class AmbiguousValues(simclock.ClockedCase):

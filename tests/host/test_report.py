@@ -172,7 +172,9 @@ class Verdicts(Case):
 
     def test_one_threshold_is_not_named_for_points_that_had_others(self):
         self.report([row(size_bytes=8, verdict="fail", thresholds="min-gbit 99"), row(size_bytes=64, **self.MET)])
-        self.assertIn("FAIL: 1 of 2 points missed their thresholds", self.page)
+        self.assertIn("1 missed and 1 passed", self.page)
+        self.report([row(size_bytes=8, verdict="pass", thresholds="min-gbit 9"), row(size_bytes=64, **self.MET)])
+        self.assertIn("PASS: 2 points met the thresholds", self.page)
 
     def test_timers_are_not_called_alike_under_great_noise(self):
         for rates, answer in ((1000, 1010, 1020), "No timer is best"), ((1000, 3000, 5000), "Cannot tell which timer"):
@@ -188,7 +190,7 @@ class Output(Case):
         super().setUp()
         self.input = self.file("in.txt", samples.size_sweep())
         self.output = self.folder / "out.html"
-        self.output.write_text("earlier")
+        self.output.write_text("<title>rdmabench report</title>earlier")
 
     def test_replaces_the_page(self):
         self.rdmabench("report", self.input, "--html", self.output)
@@ -213,7 +215,7 @@ class Output(Case):
         for bad, cause in ((self.file("empty.csv", []), "no results"),
                            (self.histograms(samples.histogram(900)), "histograms alone")):
             self.assertIn(cause, self.rdmabench("report", bad, "--html", self.output, status=2).stderr)
-        self.assertEqual(self.output.read_text(), "earlier")
+        self.assertEqual(self.output.read_text(), "<title>rdmabench report</title>earlier")
 
 
 class Browser(Case):

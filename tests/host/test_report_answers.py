@@ -32,12 +32,12 @@ class Live(simclock.ClockedCase):
                 self.assertIn("\n".join(lines), done.out)
 
     def test_the_verdict_leads_with_the_worst_miss(self):
-        [_, lead, worst,
-         other], = answers(self.page_of(self.clocked("bw -s 64,512,64k -t 4 -n 200 --min-gbit 7", code=3)))
-        self.assertEqual(lead, "FAIL: 2 of 3 points missed min-gbit 7")
-        self.assertSays(f"{worst}\n{other}", r"^size 64: .* below --min-gbit 7\nsize 512")
+        done = self.clocked("bw -s 64,512,64k -t 4 -n 200 --min-gbit 7", code=3)
+        [_, lead, other], = answers(self.page_of(done))
+        self.assertEqual(lead, done.out.splitlines()[-1])
+        self.assertSays(f"{lead}\n{other}", r"^FAIL: size 64: .* below --min-gbit 7; 2 missed and 1 passed\nsize 512")
         self.assertEqual(answers(self.page_of(self.clocked("bw -n 200 --min-gbit 7")))[0][1],
-                         "PASS: 1 point met min-gbit 7")
+                         "PASS: 1 point met min-gbit 7; both ends were on one port, so no cable was crossed")
         self.assertEqual(answers(self.page_of(self.clocked("bw -n 200"))), [])
 
 

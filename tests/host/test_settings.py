@@ -62,6 +62,6 @@ class Settings(SimulatedCase):
             "rnr": {"rx-depth": "1,4,16,64,256,1024,4096", "duration": "0.5s", "warmup": "0"},
             "mesh": {"op": "write for bw, send for lat"},
         }.items():
-            text = self.run_it(f"{command} -h").out
+            text = self.run_it(f"{command} --help=all").out
             shown = dict(re.findall(r"^ +(?:-., )?--(\S+) .*\(default: (.*)\)$", text, re.M))
             self.assertEqual({name: shown[name] for name in defaults}, defaults, command)

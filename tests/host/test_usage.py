@@ -45,7 +45,12 @@ class CommandLine(Case):
         for arguments, message in {
             "bandwidth": "no command 'bandwidth'",
             "bw --sise 4": "did you mean --size",
-            "bw --min-bw 50": "did you mean --min-gbit",
+            "bw --min-bw 50": "here that is --min-gbit",
+            "bw --tx-depth 8": "here that is --depth",
+            "bw --queue-depth 8": "here that is --depth",
+            "bw --runtime 8": "here that is --duration",
+            "bw --numjobs 8": "here that is --threads",
+            "lat --bs=4k": "here that is --size",
             "bw --op wrte": "mix io-mix; not 'wrte'",
             "bw --dur 4": "no option --dur",
             "bw -size 4": "write --size",
@@ -89,12 +94,18 @@ class CommandLine(Case):
         with open(f"{ROOT}/man/rdmabench.1") as file:
             manual = file.read()
         for command in self.run_it("--completions").out.split():
-            text = self.run_it(f"{command} --help").out
-            self.assertIn("Examples:", text)
+            short, text = (self.run_it(f"{command} {option}").out for option in ("--help", "--help=all"))
+            self.assertLessEqual(len(short.splitlines()), 50, command)
+            self.assertIn("Examples:", short)
+            self.assertNotIn("? for", text)
             for option in re.findall(r"^  ... --([\w-]+)", text, re.M):
                 self.assertRegex(manual, rf"Fl -{option}(\s|$)", option)
             for example in re.findall(r"^  rdmabench (.*)", text, re.M) if "--dry-run" in text else ():
                 self.run_it(f"{example} --dry-run")
+
+    def test_help_gives_an_option_the_commands_own_meaning(self):
+        self.assertSays(self.run_it("connect --help").out, "--depth N +connections being made at once")
+        self.assertSays(self.run_it("bw --help").out, "--depth N +WRs in flight")
 
 
 class PlanFiles(Case):

@@ -196,8 +196,7 @@ static void print_summary(const struct comparison *comparison, FILE *out)
 {
     fprintf(out, "\n%s\n", comparison_summary(comparison).text);
     if (comparison->visible_pct > 0)
-        fprintf(out, "The smallest change that would have shown at every point is %.3g%%.\n",
-                comparison->visible_pct);
+        fprintf(out, "The smallest change that would have shown at every point is %.*f%%.\n", comparison->visible_pct < 10 && comparison->visible_pct > floor(comparison->visible_pct), comparison->visible_pct);
     if (comparison->unrepeated && comparison->options->tolerance_given)
         fprintf(out,
                 "%zu of them ran only once on each side, so the tolerance alone decides. Use --repeat 5 to "
