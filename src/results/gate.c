@@ -32,12 +32,17 @@ static void note_run(struct gate *gate, const struct row *row)
     gate->done += row_ends_point(row);
 }
 
-/* An endless run may have any number of intervals, so a point keeps only its worst. */
+/* An endless run may have any number of intervals, so a point keeps only its worst. It is among the latest rows. */
 static struct gate_row *earlier_interval(const struct gate *gate, const struct gate_row *row)
 {
-    for (struct gate_row *other = gate->rows.items; other < gate->rows.items + gate->rows.count; other++)
+    enum { LATEST = 1024 };
+
+    for (size_t i = gate->rows.count - at_most(gate->rows.count, LATEST); i < gate->rows.count; i++) {
+        struct gate_row *other = &gate->rows.items[i];
+
         if (other->kind == KIND_INTERVAL && other->point == row->point && other->path == row->path)
             return other;
+    }
     return NULL;
 }
 
@@ -169,8 +174,10 @@ static int64_t verdict_of(struct point_rows *point, double *scratch)
             scratch[point->judged++] = fmin(ratio, 1);
         if (row->verdict != ROW_FAILS)
             continue;
-        scratch[point->judged++] = fmax(ratio, 1 + RATIO_STEP);
-        point->misses++;
+        if (row->kind != KIND_INTERVAL) {
+            scratch[point->judged++] = fmax(ratio, 1 + RATIO_STEP);
+            point->misses++;
+        }
         is_decided |= row->miss_decides;
         if (!point->worst_miss || severity_of(row) > severity_of(point->worst_miss))
             point->worst_miss = row;

@@ -76,9 +76,13 @@ void message_counts_print(const struct message_counts *counts, FILE *out, const 
 {
     for (const struct message_count *entry = counts->entries; entry < counts->entries + counts->count;
          entry++) {
+        char text[2 * ERROR_SIZE];
+
         if (entry->count < least)
             continue;
-        fprintf(out, "%s%s%s%s", prefix, entry->where, *entry->where ? ": " : "", entry->text);
+        text_copy(text, sizeof text, entry->text);
+        error_rewrite(text, sizeof text);
+        fprintf(out, "%s%s%s%s", prefix, entry->where, *entry->where ? ": " : "", text);
         if (entry->count > 1)
             fprintf(out, " (and %" PRId64 " more like it)", entry->count - 1);
         fputc('\n', out);

@@ -414,6 +414,8 @@ enum exit_code recorder_close(struct recorder *recorder)
         print_misses(gate);
     if (!gate->was_interrupted && !gate->has_result)
         message_counts_print(&recorder->refusals, stderr, "rdmabench: unsupported: ", 1);
+    if (recorder->hides_verdict)
+        return outcome.code;
     if (gate->is_set || gate->missed)
         fprintf(recorder->out, "%s\n", outcome.line);
     else if (outcome.is_cut_short && gate->has_result && !gate->was_interrupted)

@@ -95,7 +95,7 @@ class Previous(Case):
             self.assertEqual(tuple(self.read(f"{name}.previous") for name in ("a.csv", "a.json", "h.csv")), good)
             for rows in self.rows("a.csv"), json.loads(self.read("a.json")):
                 self.assertEqual([row["status"] == "ok" for row in rows], [False])
-                self.assertIn(rows[0]["error"], done.err)
+                self.assertIn(rows[0]["error"].lstrip("'"), done.err)
             self.assertRegex(self.read("a.prom"), r"\nrdmabench_exit_status{.*} 1\n")
             self.assertIn(self.run_it("compare baseline.csv a.csv --tolerance 5", None).code, (1, 3))
 

@@ -36,8 +36,8 @@ void put_answer(const struct report_section *section, const char *subject, const
     put_box(heading.text, text, is_alarm, out);
 }
 
-static void add_to_gate(struct page_verdict *verdict, const struct report_section *section,
-                        const struct repeat_set *set)
+/* The number tells the point from those of other runs. */
+static void add_to_gate(struct page_verdict *verdict, const struct report_section *section, const struct repeat_set *set, uint32_t number)
 {
     struct name where = {""};
     struct row row;
@@ -45,27 +45,58 @@ static void add_to_gate(struct page_verdict *verdict, const struct report_sectio
     verdict->run_counts[set->rows->run] = true;
     for (uint32_t i = 0; i < set->count; i++) {
         csv_row_restore(section->results, &set->rows[i], &row);
+        row.point_number = number;
         if (row.verdict > ROW_PASSES && !*where.text) {
             name_add(&where, section->mesh ? "" : row.sweep);
             name_add(&where, section_name(section, &section->swept, set).text);
         }
         gate_add_row(&verdict->gate, &row, where.text);
     }
-    gate_settle(&verdict->gate, NULL, NULL);
 }
 
 bool verdict_add_section(struct page_verdict *verdict, const struct report_section *section)
 {
+    struct intern_table points = {0};
+
     if (!verdict->run_counts)
         verdict->run_counts = calloc(section->results->runs.count, sizeof *verdict->run_counts);
-    for (size_t i = 0; verdict->run_counts && i < section->latest.count; i++)
-        add_to_gate(verdict, section, &section->latest.items[i]);
-    for (size_t i = 0; verdict->run_counts && i < section->intervals.count; i++)
-        add_to_gate(verdict, section, &section->intervals.items[i]);
-    return verdict->run_counts && !verdict->gate.lacks_memory;
+
+    bool ok = verdict->run_counts != NULL;
+
+    for (size_t i = 0; ok && i < section->latest.count + section->intervals.count; i++) {
+        const bool is_interval = i >= section->latest.count;
+        const struct repeat_set *set = is_interval ? &section->intervals.items[i - section->latest.count] : &section->latest.items[i];
+        const uint32_t key[] = {set->rows->run, set->rows->key, set->rows->place};
+        uint32_t number;
+
+        /* Intervals go with the run of their point, unless the run was killed before any point had ended. */
+        if (is_interval && section->latest.count && !intern_find(&points, key, sizeof key, &number))
+            continue;
+        ok = intern_add(&points, key, sizeof key, &number);
+        if (ok)
+            add_to_gate(verdict, section, set, number);
+    }
+    intern_free(&points);
+    gate_settle(&verdict->gate, NULL, NULL);
+    return ok && !verdict->gate.lacks_memory;
 }
 
-void verdict_put(struct page_verdict *verdict, const struct results *results, FILE *out)
+static void put_table(const struct page_table *table, FILE *out)
+{
+    put_box("Verdict", table->verdict, table->is_alarm, out);
+    if (!table->rows)
+        return;
+    fputs("<div class=\"sheet\"><table>\n<tr>", out);
+    for (size_t column = 0; column < table->columns; column++)
+        html_element(out, "th", "", table->headings[column]);
+    for (size_t i = 0; i < table->rows * table->columns; i++) {
+        fputs(i % table->columns ? "" : "</tr>\n<tr>", out);
+        html_element(out, "td", "style=\"text-align:left;white-space:normal\"", table->cells[i]);
+    }
+    fputs("</tr>\n</table></div>\n", out);
+}
+
+void verdict_put(struct page_verdict *verdict, const struct results *results, const struct page_table *table, FILE *out)
 {
     struct gate *gate = &verdict->gate;
     char text[(LISTED_MISSES + 3) * sizeof gate->worst->text] = "";
@@ -78,6 +109,11 @@ void verdict_put(struct page_verdict *verdict, const struct results *results, FI
             gate->done += min64(results->runs.items[i].done, results->runs.items[i].planned);
         }
     free(verdict->run_counts);
+
+    if (table) {
+        put_table(table, out);
+        return;
+    }
 
     const struct outcome outcome = gate_outcome(gate);
 

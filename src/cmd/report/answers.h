@@ -4,6 +4,7 @@
 
 #include "cmd/report/section.h"
 #include "results/gate.h"
+#include "cmd/report/report.h"
 
 #include <stdio.h>
 
@@ -26,7 +27,7 @@ struct page_verdict {
 /* False when memory runs out. */
 bool verdict_add_section(struct page_verdict *verdict, const struct report_section *section);
 
-/* Also frees it. */
-void verdict_put(struct page_verdict *verdict, const struct results *results, FILE *out);
+/* Also frees it. A table, unless NULL, takes its place. */
+void verdict_put(struct page_verdict *verdict, const struct results *results, const struct page_table *table, FILE *out);
 
 #endif

@@ -88,7 +88,7 @@ static double middle_of(const struct saved_bucket *bucket)
 
 static struct dot exact_dot(double x, double y)
 {
-    return (struct dot){.x = x, .y = {y, y, y, 1}};
+    return (struct dot){.x = x, .y = {.median = y, .low = y, .high = y, .count = 1}};
 }
 
 static void add_percentiles(struct plot_curve *curve, const struct distribution *distribution)

@@ -78,7 +78,7 @@ static bool put_answers(const struct report_section *section, FILE *out)
 }
 
 /* The verdict comes first and then the answers of all sections, so those and the sections wait in streams. */
-static bool put_sections(const struct results *results, FILE *out, FILE *answers, FILE *body)
+static bool put_sections(const struct results *results, const struct page_table *table, FILE *out, FILE *answers, FILE *body)
 {
     struct page_verdict verdict = {0};
     bool ok = true;
@@ -93,7 +93,7 @@ static bool put_sections(const struct results *results, FILE *out, FILE *answers
             ok = put_section(&section, body);
         section_free(&section);
     }
-    verdict_put(&verdict, results, out);
+    verdict_put(&verdict, results, table, out);
     if (html_is_full(body) || html_is_full(answers)) {
         print_error("the page is full and leaves out further charts; report on fewer files or runs");
         fputs("<p class=\"warning\">The page is full: further charts are left out.</p>\n", body);
@@ -101,7 +101,7 @@ static bool put_sections(const struct results *results, FILE *out, FILE *answers
     return ok;
 }
 
-static bool put_page(const struct results *results, FILE *out)
+static bool put_page(const struct results *results, const struct page_table *table, FILE *out)
 {
     char *texts[2] = {NULL, NULL};
     size_t sizes[2] = {0, 0};
@@ -109,7 +109,7 @@ static bool put_page(const struct results *results, FILE *out)
 
     put_head(results, out);
 
-    bool ok = streams[0] && streams[1] && put_sections(results, out, streams[0], streams[1]);
+    bool ok = streams[0] && streams[1] && put_sections(results, table, out, streams[0], streams[1]);
 
     for (size_t i = 0; i < COUNT_OF(streams); i++) {
         ok = streams[i] && !fclose(streams[i]) && ok;
@@ -138,7 +138,7 @@ static void warn_of_stray_buckets(const struct results *results)
     }
 }
 
-static bool write_report(struct results *results, const char *path, struct error *error)
+static bool write_report(struct results *results, const struct page_table *table, const char *path, struct error *error)
 {
     char *page = NULL;
     size_t size = 0;
@@ -151,7 +151,7 @@ static bool write_report(struct results *results, const char *path, struct error
     FILE *out = open_memstream(&page, &size);
     if (!out)
         return out_of_memory(error);
-    const bool whole = put_page(results, out);
+    const bool whole = put_page(results, table, out);
     const bool saved = fclose(out) == 0 && whole ? save_file(path, page, size, error) : out_of_memory(error);
     free(page);
     return saved;
@@ -173,7 +173,16 @@ enum exit_code report_run(const char *const *paths, size_t count, const char *ht
 
     if (output_may_replace(html_path, &page_format, error) && results_load(&results, paths, count, error) &&
         check_has_rows(&results, error))
-        code = write_report(&results, html_path, error) ? EXIT_DONE : EXIT_FAILED;
+        code = write_report(&results, NULL, html_path, error) ? EXIT_DONE : EXIT_FAILED;
     results_free(&results);
     return code;
+}
+
+enum exit_code report_with_table(const char *csv, const struct page_table *table, const char *html_path, struct error *error)
+{
+    struct results results = {0};
+    const bool ok = results_load(&results, &csv, 1, error) && write_report(&results, table, html_path, error);
+
+    results_free(&results);
+    return ok ? EXIT_DONE : EXIT_FAILED;
 }
