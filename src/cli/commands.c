@@ -113,6 +113,9 @@ static enum exit_code run_devices(struct cmdline *cmdline)
         fail(&error, "devices takes no '%.80s'; name a device with --device", first_operand(cmdline, ""));
         return refuse(&error);
     }
+    if (cmdline->options.as_json && !output_may_replace(first_operand(cmdline, "-"), &devices_format, &error))
+        return refuse(&error);
+
     const bool ok = devices_show(cmdline->options.net.devices,
                                  cmdline->options.as_json ? first_operand(cmdline, "-") : NULL, &error);
     return print_any_error(ok ? EXIT_DONE : EXIT_FAILED, &error);

@@ -17,7 +17,8 @@ bool thresholds_need_figures(const struct thresholds *t)
 
 bool thresholds_are_set(const struct thresholds *t)
 {
-    return thresholds_need_figures(t) || t->has_min_gbit || t->tolerance_is_given || t->strict || t->is_in_gate;
+    return thresholds_need_figures(t) || t->has_min_gbit || t->tolerance_is_given || t->strict ||
+           t->is_in_gate;
 }
 
 /* NULL if the name is not OP[:SIZE], or there are too many. */

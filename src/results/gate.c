@@ -32,7 +32,8 @@ static void note_run(struct gate *gate, const struct row *row)
     gate->done += row_ends_point(row);
 }
 
-/* An endless run may have any number of intervals, so a point keeps only its worst. It is among the latest rows. */
+/* An endless run may have any number of intervals, so a point keeps only its worst. It is among the latest
+ * rows. */
 static struct gate_row *earlier_interval(const struct gate *gate, const struct gate_row *row)
 {
     enum { LATEST = 1024 };
@@ -309,7 +310,8 @@ static void write_pass(const struct gate *gate, char *line, size_t size)
         text_append(line, size, "; %zu of them had both ends on one port, and crossed no cable",
                     gate->passed_on_loopback);
     if (gate->passed_on_median)
-        text_append(line, size, "; %zu passed only on the median, and would fail --strict (%s)", gate->passed_on_median, gate->first_on_median.text);
+        text_append(line, size, "; %zu passed only on the median, and would fail --strict (%s)",
+                    gate->passed_on_median, gate->first_on_median.text);
 }
 
 struct outcome gate_outcome(const struct gate *gate)

@@ -33,7 +33,7 @@ struct recorder {
     void (*on_summary)(void *context, const struct summary *summary);
     void *context;
     const char *heading; /* for the message of the next failed row, as print_error_as takes it */
-    bool hides_verdict; /* the caller prints the last line */
+    bool hides_verdict;  /* the caller prints the last line */
 
     struct files files;
     struct gate gate;

@@ -74,7 +74,8 @@ class Statuses(Case):
             self.compare(faulty, self.STEADY, status=0)
 
     def test_json(self):
-        done = self.compare(self.STEADY, repeats([45, 45.1, 44.9], time="2026-03-15T09:30:00Z"), "--json", "-", status=3)
+        halved = repeats([45, 45.1, 44.9], time="2026-03-15T09:30:00Z")
+        done = self.compare(self.STEADY, halved, "--json", "-", status=3)
         result = json.loads(done.stdout)
         self.assertEqual([result[key] for key in ("verdict", "exit_status", "old_time", "new_time")],
                          ["fail", 3, "2026-03-14T09:30:00Z", "2026-03-15T09:30:00Z"])

@@ -156,7 +156,8 @@ class Kinds(simclock.ClockedCase):
                          r"known only to 5\.\d%, not to the 1% of --precision")
 
     def test_quiet_leaves_the_answer_and_the_verdict(self):
-        self.assertRegex(self.clocked(f"{STREAM} --quiet --min-gbit 1").out, r"\A +size +Gbit/s.*\n +4000 .*\nPASS.*\n\Z")
+        self.assertRegex(self.clocked(f"{STREAM} --quiet --min-gbit 1").out,
+                         r"\A +size +Gbit/s.*\n +4000 .*\nPASS.*\n\Z")
         self.assertRegex(self.clocked("depth -s 4k -t 1..32 -n 300 --quiet").out, r"\AThe knee is at --depth 8")
 
 

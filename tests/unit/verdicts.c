@@ -46,7 +46,8 @@ static void draw_test(struct trial *trial)
     t->has_max_errors = one_in(trial, 4);
     t->max_errors = 2;
     t->strict = one_in(trial, 3);
-    expect_ok(sweep_parse(&test->sweep, SETTING_OF(size), one_in(trial, 2) ? "64k" : "4k,64k", &error), error);
+    expect_ok(sweep_parse(&test->sweep, SETTING_OF(size), one_in(trial, 2) ? "64k" : "4k,64k", &error),
+              error);
     if (test->kind == TEST_DEPTH)
         expect_ok(sweep_parse(&test->sweep, SETTING_OF(depth), "1..8", &error), error);
     expect_ok(test_sweep_finalize(test, &error), error);
@@ -67,8 +68,8 @@ static void draw_row(struct trial *trial, const struct point *point, enum row_ki
     point_fill_defaults(&row->point);
     row->point.size = or_default(row->point.size, 64 * KIB);
     row->status = STATUS_OK;
-    if (kind == KIND_POINT && is_unlucky(trial)) {
-        row->status = 1 + draw_below(&trial->seed, STATUS_FAILED);
+    if (kind == KIND_POINT && !trial->is_healthy && one_in(trial, 60)) {
+        row->status = one_in(trial, 2) ? STATUS_UNSUPPORTED : 1 + draw_below(&trial->seed, STATUS_FAILED);
         text_copy(row->error, sizeof row->error, "a \"cause\", with commas");
         trial->has_unsound_row = true;
         return;
@@ -84,7 +85,8 @@ static void draw_row(struct trial *trial, const struct point *point, enum row_ki
     trial->has_unsound_row |= kind == KIND_POINT && row_has_faults(row);
 }
 
-static void add_row(struct trial *trial, const struct point *point, enum row_kind kind, const int64_t place[3])
+static void add_row(struct trial *trial, const struct point *point, enum row_kind kind,
+                    const int64_t place[3])
 {
     struct row row;
 
@@ -161,7 +163,8 @@ struct saved_verdicts {
     size_t count, counts[ROW_CANNOT_TELL + 1];
 };
 
-static bool take_header(__attribute__((unused)) void *context, __attribute__((unused)) const struct csv_header *header,
+static bool take_header(__attribute__((unused)) void *context,
+                        __attribute__((unused)) const struct csv_header *header,
                         __attribute__((unused)) struct error *error)
 {
     return true;
@@ -172,7 +175,8 @@ static bool take_row(void *context, const struct row *row, __attribute__((unused
 {
     struct saved_verdicts *saved = context;
 
-    expect(saved->count < MOST_ROWS && !strstr(row->missed, "ended before"), "row %zu: %s", saved->count, row->missed);
+    expect(saved->count < MOST_ROWS && !strstr(row->missed, "ended before"), "row %zu: %s", saved->count,
+           row->missed);
     saved->verdicts[saved->count++] = row->verdict;
     if (row->verdict != UNSET)
         saved->counts[row->verdict]++;
@@ -187,16 +191,19 @@ static void check_rows(enum exit_code code)
 
     saved = (struct saved_verdicts){0};
     expect_ok(read_rows("r.csv", &(struct row_handler){take_header, take_row, NULL, &saved}, &error), error);
-    expect(rows && json_object_array_length(rows) == saved.count, "the JSON does not hold %zu rows", saved.count);
+    expect(rows && json_object_array_length(rows) == saved.count, "the JSON does not hold %zu rows",
+           saved.count);
     for (size_t i = 0; i < saved.count; i++) {
-        const char *word = json_object_get_string(json_object_object_get(json_object_array_get_idx(rows, i), "verdict"));
+        const char *word =
+            json_object_get_string(json_object_object_get(json_object_array_get_idx(rows, i), "verdict"));
 
         assert_int_equal(word ? word_index(COLUMN_OF(verdict)->words, word) : UNSET, saved.verdicts[i]);
     }
     json_object_put(rows);
     expect(code != EXIT_MISSED || saved.counts[ROW_FAILS], "exit 3, and no row fails");
     expect(code != EXIT_CANNOT_TELL || saved.counts[ROW_CANNOT_TELL], "exit 4, and no row is unknown");
-    expect(code != EXIT_DONE || (saved.counts[ROW_PASSES] && !saved.counts[ROW_CANNOT_TELL]), "exit 0 against the rows");
+    expect(code != EXIT_DONE || (saved.counts[ROW_PASSES] && !saved.counts[ROW_CANNOT_TELL]),
+           "exit 0 against the rows");
 }
 
 static void check_metrics(enum exit_code code)
@@ -207,7 +214,8 @@ static void check_metrics(enum exit_code code)
     for (const char *line = metrics; (line = strstr(line, "\nrdmabench_thresholds_met{")); line++)
         missed += !strncmp(strstr(line, "} "), "} 0", 3);
     expect(code != EXIT_DONE || !missed, "exit 0, and a series missed");
-    expect(missed || (code != EXIT_MISSED && code != EXIT_CANNOT_TELL), "exit %d, and no series missed", code);
+    expect(missed || (code != EXIT_MISSED && code != EXIT_CANNOT_TELL), "exit %d, and no series missed",
+           code);
     assert_int_equal(strtol(strstr(strstr(metrics, "\nrdmabench_exit_status{"), "} ") + 2, NULL, 10), code);
     free(metrics);
 }
@@ -234,7 +242,10 @@ static void check_page(const char *line)
 
 static enum exit_code run_trial(struct trial *trial)
 {
-    static const char *const words[] = {[EXIT_DONE] = "PASS: ", [EXIT_FAILED] = "FAIL: ", [EXIT_MISSED] = "FAIL: ", [EXIT_CANNOT_TELL] = "CANNOT TELL: "};
+    static const char *const words[] = {[EXIT_DONE] = "PASS: ",
+                                        [EXIT_FAILED] = "FAIL: ",
+                                        [EXIT_MISSED] = "FAIL: ",
+                                        [EXIT_CANNOT_TELL] = "CANNOT TELL: "};
     struct error error;
     char *line = NULL;
     size_t size;
@@ -243,7 +254,9 @@ static enum exit_code run_trial(struct trial *trial)
     trial->paths = trial->is_mesh ? RANKS : 1 + (size_t)one_in(trial, 3);
     trial->has_slow_path = !trial->is_healthy && one_in(trial, 6);
     trial->rows_left = !trial->is_healthy && one_in(trial, 8) ? 2 + draw_below(&trial->seed, 8) : INT64_MAX;
-    expect_ok(recorder_open(&trial->recorder, &(struct file_names){.csv = "r.csv", .json = "r.json", .prom = "r.prom"}, &error), error);
+    expect_ok(recorder_open(&trial->recorder,
+                            &(struct file_names){.csv = "r.csv", .json = "r.json", .prom = "r.prom"}, &error),
+              error);
     trial->recorder.out = open_memstream(&line, &size);
     add_points(trial);
 
@@ -251,7 +264,8 @@ static enum exit_code run_trial(struct trial *trial)
 
     fclose(trial->recorder.out);
     sweep_free(&trial->test.sweep);
-    expect(strstr(line, words[code == EXIT_INTERRUPTED ? EXIT_FAILED : code]) == line, "exit %d with %s", code, line);
+    expect(strstr(line, words[code == EXIT_INTERRUPTED ? EXIT_FAILED : code]) == line, "exit %d with %s",
+           code, line);
     expect(code != EXIT_DONE || (!trial->has_unsound_row && !trial->was_cut_short), "a false pass: %s", line);
     check_rows(code);
     check_metrics(code);
@@ -266,7 +280,8 @@ static void run_trials(size_t count, bool is_mesh, bool is_healthy, size_t codes
     static struct trial trial;
 
     for (uint64_t seed = 1; seed <= count; seed++) {
-        trial = (struct trial){.seed = seed * UINT64_C(0x9e3779b97f4a7c15), .is_mesh = is_mesh, .is_healthy = is_healthy};
+        trial = (struct trial){
+            .seed = seed * UINT64_C(0x9e3779b97f4a7c15), .is_mesh = is_mesh, .is_healthy = is_healthy};
         codes[run_trial(&trial)]++;
     }
 }

@@ -198,7 +198,9 @@ static void print_summary(const struct comparison *comparison, FILE *out)
     if (comparison->visible_pct > 1000)
         fputs("At the noisiest point, not even a tenfold change would have shown.\n", out);
     else if (comparison->visible_pct > 0)
-        fprintf(out, "The smallest change that would have shown at every point is %.*f%%.\n", comparison->visible_pct < 10 && comparison->visible_pct > floor(comparison->visible_pct), comparison->visible_pct);
+        fprintf(out, "The smallest change that would have shown at every point is %.*f%%.\n",
+                comparison->visible_pct < 10 && comparison->visible_pct > floor(comparison->visible_pct),
+                comparison->visible_pct);
     if (comparison->unrepeated && comparison->options->tolerance_given)
         fprintf(out,
                 "%zu of them ran only once on each side, so the tolerance alone decides. Use --repeat 5 to "

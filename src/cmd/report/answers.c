@@ -37,7 +37,8 @@ void put_answer(const struct report_section *section, const char *subject, const
 }
 
 /* The number tells the point from those of other runs. */
-static void add_to_gate(struct page_verdict *verdict, const struct report_section *section, const struct repeat_set *set, uint32_t number)
+static void add_to_gate(struct page_verdict *verdict, const struct report_section *section,
+                        const struct repeat_set *set, uint32_t number)
 {
     struct name where = {""};
     struct row row;
@@ -65,7 +66,8 @@ bool verdict_add_section(struct page_verdict *verdict, const struct report_secti
 
     for (size_t i = 0; ok && i < section->latest.count + section->intervals.count; i++) {
         const bool is_interval = i >= section->latest.count;
-        const struct repeat_set *set = is_interval ? &section->intervals.items[i - section->latest.count] : &section->latest.items[i];
+        const struct repeat_set *set =
+            is_interval ? &section->intervals.items[i - section->latest.count] : &section->latest.items[i];
         const uint32_t key[] = {set->rows->run, set->rows->key, set->rows->place};
         uint32_t number;
 
@@ -96,7 +98,8 @@ static void put_table(const struct page_table *table, FILE *out)
     fputs("</tr>\n</table></div>\n", out);
 }
 
-void verdict_put(struct page_verdict *verdict, const struct results *results, const struct page_table *table, FILE *out)
+void verdict_put(struct page_verdict *verdict, const struct results *results, const struct page_table *table,
+                 FILE *out)
 {
     struct gate *gate = &verdict->gate;
     char text[(LISTED_MISSES + 3) * sizeof gate->worst->text] = "";

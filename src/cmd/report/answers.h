@@ -2,9 +2,9 @@
 #ifndef CMD_REPORT_ANSWERS_H
 #define CMD_REPORT_ANSWERS_H
 
+#include "cmd/report/report.h"
 #include "cmd/report/section.h"
 #include "results/gate.h"
-#include "cmd/report/report.h"
 
 #include <stdio.h>
 
@@ -28,6 +28,7 @@ struct page_verdict {
 bool verdict_add_section(struct page_verdict *verdict, const struct report_section *section);
 
 /* Also frees it. A table, unless NULL, takes its place. */
-void verdict_put(struct page_verdict *verdict, const struct results *results, const struct page_table *table, FILE *out);
+void verdict_put(struct page_verdict *verdict, const struct results *results, const struct page_table *table,
+                 FILE *out);
 
 #endif

@@ -78,7 +78,8 @@ static bool put_answers(const struct report_section *section, FILE *out)
 }
 
 /* The verdict comes first and then the answers of all sections, so those and the sections wait in streams. */
-static bool put_sections(const struct results *results, const struct page_table *table, FILE *out, FILE *answers, FILE *body)
+static bool put_sections(const struct results *results, const struct page_table *table, FILE *out,
+                         FILE *answers, FILE *body)
 {
     struct page_verdict verdict = {0};
     bool ok = true;
@@ -138,7 +139,8 @@ static void warn_of_stray_buckets(const struct results *results)
     }
 }
 
-static bool write_report(struct results *results, const struct page_table *table, const char *path, struct error *error)
+static bool write_report(struct results *results, const struct page_table *table, const char *path,
+                         struct error *error)
 {
     char *page = NULL;
     size_t size = 0;
@@ -178,7 +180,8 @@ enum exit_code report_run(const char *const *paths, size_t count, const char *ht
     return code;
 }
 
-enum exit_code report_with_table(const char *csv, const struct page_table *table, const char *html_path, struct error *error)
+enum exit_code report_with_table(const char *csv, const struct page_table *table, const char *html_path,
+                                 struct error *error)
 {
     struct results results = {0};
     const bool ok = results_load(&results, &csv, 1, error) && write_report(&results, table, html_path, error);

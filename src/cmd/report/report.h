@@ -16,6 +16,7 @@ struct page_table {
 };
 
 /* The page of one file, which may hold no row, with the table first. */
-enum exit_code report_with_table(const char *csv, const struct page_table *table, const char *html_path, struct error *error);
+enum exit_code report_with_table(const char *csv, const struct page_table *table, const char *html_path,
+                                 struct error *error);
 
 #endif

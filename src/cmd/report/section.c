@@ -34,7 +34,7 @@ static int by_section(const void *first, const void *second, void *context)
 void sort_into_sections(struct results *results)
 {
     if (results->rows.count)
-    qsort_r(results->rows.items, results->rows.count, sizeof(struct csv_row), by_section, results);
+        qsort_r(results->rows.items, results->rows.count, sizeof(struct csv_row), by_section, results);
 }
 
 bool same_point_and_source(const struct repeat_set *a, const struct repeat_set *b)
