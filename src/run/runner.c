@@ -145,6 +145,7 @@ static void run_repeat(struct runner *run, const struct point *point)
                     .accepts_read_back = run->test->accepts_read_back},
         .on_row = save_early_row,
         .context = run,
+        .shares_transfers = true,
     };
 
     for (struct rail *rail = run->rails.list; rail < run->rails.list + run->rails.count; rail++)
