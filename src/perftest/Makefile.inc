@@ -18,6 +18,7 @@ librdmabench_a_SOURCES += \
 	src/perftest/merge.h \
 	src/perftest/perftest.c \
 	src/perftest/perftest.h \
+	src/perftest/phrases.c \
 	src/perftest/phrases.h \
 	src/perftest/printer.c \
 	src/perftest/printer.h \

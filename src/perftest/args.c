@@ -85,7 +85,8 @@ bool invocation_set(struct invocation *in, const struct flag *flag, const char *
 {
     struct flag_value value = {text, UNSET, 0};
 
-    if (flag->id == FLAG_ACCEPTED)
+    in->is_ignored[flag - flags] = flag->id == FLAG_IGNORED;
+    if (flag->id == FLAG_ACCEPTED || flag->id == FLAG_IGNORED)
         return true;
     if (flag->id == FLAG_REFUSED)
         return fail(error, "--%s is refused: %s", flag->name, flag->help);
@@ -161,6 +162,10 @@ static bool take_option(struct invocation *in, const struct flag *flag, const ch
 {
     struct error ignored;
 
+    if (!flag_suits(flag, in->tool) && !flag_is_binding(flag)) {
+        in->lenient[flag->id].reason = "has no meaning in this test";
+        return true;
+    }
     /* Scripts put their own options after the defaults, and Debian's perftest takes the last. */
     if (flag->id < FLAG_COUNT && is_given(in, flag->id) && strcmp(text_of(in, flag->id), text) != 0) {
         in->values[flag->id] = (struct flag_value){0};
@@ -290,8 +295,8 @@ static bool flags_agree(const struct invocation *in, struct error *error)
 {
     static const enum flag_id exclusive[][2] = {
         {FLAG_DUAL_PORT, FLAG_RDMA_CM}, {FLAG_DUAL_PORT, FLAG_CONTROL_CM}, {FLAG_DUAL_PORT, FLAG_MULTICAST},
-        {FLAG_CORES, FLAG_NODE},        {FLAG_CUDA, FLAG_CUDA_BUS},        {FLAG_SORTED, FLAG_UNSORTED},
-        {FLAG_ROCM, FLAG_CUDA},         {FLAG_ROCM, FLAG_CUDA_BUS},
+        {FLAG_CORES, FLAG_NODE},        {FLAG_CUDA, FLAG_CUDA_BUS},        {FLAG_ROCM, FLAG_CUDA},
+        {FLAG_ROCM, FLAG_CUDA_BUS},
     };
     const bool endless = is_given(in, FLAG_ENDLESS);
 
@@ -315,8 +320,6 @@ static bool flags_agree(const struct invocation *in, struct error *error)
     if (number_of(in, FLAG_CUDA_TYPE) > 0)
         return fail(error, "--cuda_mem_type=%s is refused: GPU buffers are plain device memory, type 0",
                     text_of(in, FLAG_CUDA_TYPE));
-    if (is_given(in, FLAG_PCIE_MAPPING) && !is_given(in, FLAG_DATA_DIRECT))
-        return fail(error, "--use_cuda_pcie_mapping is applied only with --use_data_direct");
     return true;
 }
 

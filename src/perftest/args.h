@@ -16,6 +16,7 @@ struct invocation {
     const char *host; /* NULL: this is the server */
     struct flag_value values[FLAG_COUNT];
     struct lenient_value lenient[FLAG_COUNT];
+    bool is_ignored[MAX_FLAGS]; /* by the row of an option that was given */
 };
 
 /* The first word names the tool. */

@@ -1,5 +1,6 @@
 #include "perftest/banner.h"
 
+#include "mem/gpu.h"
 #include "worker/workers.h"
 
 #include <arpa/inet.h>
@@ -169,10 +170,36 @@ static void add_addresses(struct banner *b, const struct invocation *in, const s
     }
 }
 
+/*
+ * Scripts look for "bytes of GPU buffer". They also take the first line that holds the message size for its
+ * row, and a buffer may have just that size, so this one is in hexadecimal.
+ */
+static void add_gpu(struct banner *b, const struct connected_info *info)
+{
+    const struct gpu *gpu = info->session->gpu;
+    const struct memory *memory = &info->workers->threads->memory;
+    const struct mr_buf *buffers[] = {&memory->local, &memory->target};
+    char description[sizeof(struct phrase)];
+
+    gpu_describe(gpu, memory->local.size ? memory->local.registration : memory->target.registration,
+                 description, sizeof description);
+    buffer_add_text(&b->gpu, gpu_memory_kind(gpu) == MEM_HIP ? "Using ROCm" : "Using CUDA");
+    buffer_add_text(&b->gpu, " Device with ID: ");
+    buffer_add_text(&b->gpu, description);
+    buffer_add_text(&b->gpu, "\n");
+    for (size_t i = 0; i < COUNT_OF(buffers); i++)
+        if (buffers[i]->size)
+            buffer_add_text(&b->gpu, phrase("allocated %#zx bytes of GPU buffer at %p\n", buffers[i]->size,
+                                            (const void *)buffers[i]->base)
+                                         .text);
+}
+
 void banner_add_port(struct banner *b, const struct invocation *in,
                      const struct connected_info *connected_info)
 {
     add_addresses(b, in, connected_info);
+    if (connected_info->session->gpu)
+        add_gpu(b, connected_info);
     if (b->ports++)
         return;
     b->title = title_of(connected_info->point);
@@ -183,6 +210,8 @@ void banner_add_port(struct banner *b, const struct invocation *in,
 
 void banner_print(const struct banner *b, FILE *out)
 {
+    if (b->gpu.size)
+        fwrite(b->gpu.data, 1, b->gpu.size, out);
     print_rule(out, RULE);
     fprintf(out, "%20s%s", "", b->title.text);
     for (const struct banner_field *field = b->fields; field < b->fields + b->field_count; field++)
@@ -197,6 +226,7 @@ void banner_print(const struct banner *b, FILE *out)
 
 void banner_free(struct banner *b)
 {
+    buffer_free(&b->gpu);
     buffer_free(&b->addresses[0]);
     buffer_free(&b->addresses[1]);
 }

@@ -22,6 +22,7 @@ struct banner {
     struct phrase title;
     struct banner_field fields[MAX_BANNER_FIELDS];
     size_t field_count, ports;
+    struct buffer gpu;          /* the lines about the GPU, above the title */
     struct buffer addresses[2]; /* local, then remote */
 };
 

@@ -34,6 +34,10 @@ enum {
     {                                                           \
         name, letter, FLAG_ACCEPTED, SCOPE_OWN, ANY, takes, why \
     }
+#define IGNORED(name, letter, takes, why)                      \
+    {                                                          \
+        name, letter, FLAG_IGNORED, SCOPE_OWN, ANY, takes, why \
+    }
 #define REFUSED(name, letter, takes, why)                      \
     {                                                          \
         name, letter, FLAG_REFUSED, SCOPE_OWN, ANY, takes, why \
@@ -41,9 +45,8 @@ enum {
 #define VALUE TEXT("value")
 
 static const char raw[] = "there is no raw Ethernet test", crypto[] = "there is no vendor crypto",
-                  vendor[] = "it needs a vendor's own library", dc[] = "a DCI has one stream",
-                  memory[] = "buffers are in host memory, in a file, or on an NVIDIA or AMD GPU",
-                  file[] = "the payload is zeros, or the pattern of --data_validation";
+                  vendor[] = "the device keeps its own default", dc[] = "a DCI has one stream",
+                  memory[] = "buffers are in host memory, in a file, or on an NVIDIA or AMD GPU";
 
 /* clang-format off */
 const struct flag flags[] = {
@@ -116,7 +119,7 @@ const struct flag flags[] = {
     {"use_cuda_bus_id", 0, FLAG_CUDA_BUS, SCOPE_OWN, ANY, TEXT("address"), "the same, by its PCI address"},
     {"use_cuda_dmabuf", 0, FLAG_DMABUF, SCOPE_OWN, ANY, SWITCH, "insist on dma-buf, which is tried first anyway"},
     {"use_data_direct", 0, FLAG_DATA_DIRECT, SCOPE_EITHER, ANY, SWITCH, "reach the GPU through the device's Data Direct port"},
-    {"use_cuda_pcie_mapping", 0, FLAG_PCIE_MAPPING, SCOPE_OWN, ANY, SWITCH, "only with --use_data_direct, which implies it"},
+    {"use_cuda_pcie_mapping", 0, FLAG_PCIE_MAPPING, SCOPE_OWN, ANY, SWITCH, "implied by --use_data_direct, and without effect otherwise"},
     {"cuda_mem_type", 0, FLAG_CUDA_TYPE, SCOPE_OWN, ANY, NUMBER(0, 255), "only 0, device memory"},
     {"use_rocm", 0, FLAG_ROCM, SCOPE_OWN, ANY, NUMBER(0, MAX_GPUS - 1), "this end's buffers on that AMD GPU"},
     {"use_rocm_dmabuf", 0, FLAG_ROCM_DMABUF, SCOPE_OWN, ANY, SWITCH, "insist on dma-buf, which is tried first anyway"},
@@ -137,8 +140,8 @@ const struct flag flags[] = {
     {"output", 0, FLAG_OUTPUT, SCOPE_OWN, ANY, WORD("bandwidth/message_rate/latency"), "print only that average"},
     {"out_json", 0, FLAG_OUT_JSON, SCOPE_OWN, ANY, SWITCH, "also write perftest's JSON"},
     {"out_json_file", 0, FLAG_OUT_JSON_FILE, SCOPE_OWN, ANY, TEXT("file"), "its name (perftest_out.json)"},
-    {"limit_bw", 'w', FLAG_MIN_BANDWIDTH, SCOPE_OWN, BW | ONLY, DECIMAL, "exit 1 below this average, in the table's unit"},
-    {"limit_msgrate", 'y', FLAG_MIN_RATE, SCOPE_OWN, BW | ONLY, DECIMAL, "exit 1 below this many million messages a second"},
+    {"limit_bw", 'w', FLAG_MIN_BANDWIDTH, SCOPE_OWN, BW, DECIMAL, "exit 1 below this average, in the table's unit"},
+    {"limit_msgrate", 'y', FLAG_MIN_RATE, SCOPE_OWN, BW, DECIMAL, "exit 1 below this many million messages a second"},
     {"wait_destroy", 0, FLAG_WAIT, SCOPE_OWN, ANY, SECONDS(0, 86400 * SECOND), "wait this long before exiting (0)"},
 
     {"csv", 0, FLAG_CSV, SCOPE_OWN, ANY, TEXT("file"), "rdmabench's row for each size; - is standard output"},
@@ -148,41 +151,42 @@ const struct flag flags[] = {
     {"append", 0, FLAG_APPEND, SCOPE_OWN, ANY, SWITCH, "add to the CSV, JSON and histogram files"},
     {"label", 0, FLAG_LABEL, SCOPE_OWN, ANY, TEXT("text"), "goes into each of those rows"},
     {"timeout", 0, FLAG_TIMEOUT, SCOPE_OWN, ANY, SECONDS(100 * MILLISECOND, MAX_TIMEOUT_SECONDS * SECOND), "how long a silent peer is waited for (3)"},
-    {"list-options", 0, FLAG_LIST, SCOPE_OWN, ANY, SWITCH, "list every option as applied, accepted or refused"},
+    {"list-options", 0, FLAG_LIST, SCOPE_OWN, ANY, SWITCH, "list every option as applied, accepted, ignored or refused"},
 
     ACCEPTED("CPU-freq", 'F', SWITCH, "no effect: the clock does not depend on the CPU's frequency"),
     ACCEPTED("perform_warm_up", 0, SWITCH, "no effect: every run has a warm-up"),
     ACCEPTED("ipv6-addr", 0, SWITCH, "no effect: the ends meet over IPv4 or IPv6"),
     ACCEPTED("no_lock", 0, SWITCH, "no effect: a thread domain is used wherever there is one"),
     ACCEPTED("disable_numa", 0, SWITCH, "no effect: an inherited affinity and memory policy always hold"),
-    ACCEPTED("dont_xchg_versions", 0, SWITCH, "no effect: different versions can meet"),
+    ACCEPTED("dont_xchg_versions", 0, SWITCH, "no effect: the handshake always compares the versions"),
 
-    REFUSED("MGID", 'M', VALUE, "each run of -g joins groups of its own"),
+    IGNORED("MGID", 'M', VALUE, "each run of -g joins groups of its own"),
+    IGNORED("unsolicited_write", 0, SWITCH, "a write with immediate data always takes a receive"),
+    IGNORED("typical_pkt_size", 0, VALUE, "messages are paced by the CPU"),
+    IGNORED("inline_recv", 0, VALUE, "the device's library chooses what it receives inline"),
+    IGNORED("use-null-mr", 0, SWITCH, "payloads always go to real memory"),
+    IGNORED("payload_file_path", 0, VALUE, "the payload is zeros, or the pattern of --data_validation"),
+    IGNORED("dlid", 0, VALUE, "packets always go to the LID that the peer reports"),
+    IGNORED("gpu_touch", 0, VALUE, "no kernel runs on the GPU"),
+    IGNORED("opencl_platform_id", 0, VALUE, memory),
+
+    IGNORED("encrypt_on_tx", 0, SWITCH, crypto), IGNORED("sig_before", 0, SWITCH, crypto),
+    IGNORED("aes_block_size", 0, VALUE, crypto), IGNORED("kek_path", 0, VALUE, crypto), IGNORED("credentials_path", 0, VALUE, crypto),
+    IGNORED("data_enc_keys_number", 0, VALUE, crypto), IGNORED("data_enc_key_app_path", 0, VALUE, crypto),
+
+    IGNORED("log_dci_streams", 0, VALUE, dc), IGNORED("log_active_dci_streams", 0, VALUE, dc),
+    IGNORED("use_ooo", 0, SWITCH, vendor), IGNORED("no_enhanced_reorder", 0, SWITCH, vendor), IGNORED("congest_type", 0, VALUE, vendor),
+    IGNORED("tph_mem", 0, VALUE, vendor), IGNORED("cpu_id", 0, VALUE, vendor), IGNORED("ph", 0, VALUE, vendor),
+
+    /* A run without one of these would be another test than the one that was asked for. */
     REFUSED("connectionless", 0, SWITCH, "a server always has one client"),
-    REFUSED("unsolicited_write", 0, SWITCH, "a write with immediate data always takes a receive"),
-    REFUSED("typical_pkt_size", 0, VALUE, raw),
-    REFUSED("inline_recv", 0, VALUE, "the device's library chooses what it receives inline"),
-    REFUSED("use-null-mr", 0, SWITCH, "payloads always go to real memory"),
-    REFUSED("payload_file_path", 0, VALUE, file),
-    REFUSED("dlid", 0, VALUE, "packets always go to the LID that the peer reports"),
+    REFUSED("aes_xts", 0, SWITCH, crypto), REFUSED("sig_offload", 0, SWITCH, crypto),
 
-    REFUSED("gpu_touch", 0, VALUE, "no kernel runs on the GPU"),
     REFUSED("use_musa", 0, VALUE, memory), REFUSED("use_musa_bus_id", 0, VALUE, memory),
     REFUSED("use_musa_dmabuf", 0, SWITCH, memory), REFUSED("use_musa_pcie_mapping", 0, SWITCH, memory),
     REFUSED("use_neuron", 0, VALUE, memory), REFUSED("use_neuron_dmabuf", 0, SWITCH, memory),
     REFUSED("use_hl", 0, VALUE, memory), REFUSED("use_mlu", 0, VALUE, memory), REFUSED("use_mlu_dmabuf", 0, SWITCH, memory),
-    REFUSED("use_opencl", 0, VALUE, memory), REFUSED("opencl_platform_id", 0, VALUE, memory),
-    REFUSED("use_ib_dm_dmabuf", 0, VALUE, memory),
-
-    REFUSED("aes_xts", 0, SWITCH, crypto), REFUSED("encrypt_on_tx", 0, SWITCH, crypto), REFUSED("sig_before", 0, SWITCH, crypto),
-    REFUSED("aes_block_size", 0, VALUE, crypto), REFUSED("kek_path", 0, VALUE, crypto), REFUSED("credentials_path", 0, VALUE, crypto),
-    REFUSED("data_enc_keys_number", 0, VALUE, crypto), REFUSED("data_enc_key_app_path", 0, VALUE, crypto),
-    REFUSED("sig_offload", 0, SWITCH, crypto),
-
-    REFUSED("log_dci_streams", 0, VALUE, dc), REFUSED("log_active_dci_streams", 0, VALUE, dc),
-    REFUSED("use_ooo", 0, SWITCH, vendor),
-    REFUSED("no_enhanced_reorder", 0, SWITCH, vendor), REFUSED("congest_type", 0, VALUE, vendor),
-    REFUSED("tph_mem", 0, VALUE, vendor), REFUSED("cpu_id", 0, VALUE, vendor), REFUSED("ph", 0, VALUE, vendor),
+    REFUSED("use_opencl", 0, VALUE, memory), REFUSED("use_ib_dm_dmabuf", 0, VALUE, memory),
 
     REFUSED("source_mac", 'B', VALUE, raw), REFUSED("dest_mac", 'E', VALUE, raw), REFUSED("dest_ip", 'J', VALUE, raw),
     REFUSED("dest_port", 'K', VALUE, raw), REFUSED("source_port", 'k', VALUE, raw), REFUSED("ethertype", 0, VALUE, raw),

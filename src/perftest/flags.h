@@ -33,6 +33,7 @@ enum flag_id {
     FLAG_CSV, FLAG_JSON, FLAG_HISTOGRAM, FLAG_PROM, FLAG_APPEND, FLAG_LABEL, FLAG_TIMEOUT,
     FLAG_COUNT,
     FLAG_ACCEPTED, /* it asks for nothing that is not so already */
+    FLAG_IGNORED,  /* the test runs as without it, and a note says so */
     FLAG_REFUSED,
 };
 /* clang-format on */
@@ -76,7 +77,7 @@ struct flag {
     enum flag_kind kind;
     const char *argument; /* as --help shows it; for a word, those that are taken, between slashes */
     int64_t min, max;
-    const char *help; /* or why it is refused; NULL for a second name */
+    const char *help; /* or why it is ignored or refused; NULL for a second name */
 };
 
 enum { MAX_FLAGS = 192 };

@@ -1,17 +1,43 @@
 #include "perftest/json.h"
 
 #include "perftest/rows.h"
+#include "results/io/out_file.h"
+#include "results/io/replace.h"
 #include "util/save.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 const char *out_json_path(const struct invocation *in)
 {
     if (is_given(in, FLAG_OUT_JSON_FILE))
         return text_of(in, FLAG_OUT_JSON_FILE);
     return is_given(in, FLAG_OUT_JSON) ? "perftest_out.json" : NULL;
+}
+
+bool out_json_may_be_saved(const struct invocation *in, struct error *error)
+{
+    static const struct file_format format = {"perftest's JSON", '{', {"test_info"}};
+    const char *path = out_json_path(in);
+
+    return output_may_be_saved(path, error) && output_may_replace(path, &format, error);
+}
+
+void out_json_set_aside(const struct invocation *in)
+{
+    const char *path = out_json_path(in);
+    char previous[PATH_MAX] = "";
+    struct stat status;
+
+    if (!path || is_standard_output(path) || lstat(path, &status) || !S_ISREG(status.st_mode) ||
+        !status.st_size)
+        return;
+    text_append(previous, sizeof previous, "%s.previous", path);
+    if (rename(path, previous))
+        print_error("note: %s is an earlier run's, and cannot be renamed", path);
 }
 
 static void write_string(FILE *out, struct phrase text)

@@ -43,16 +43,21 @@ static bool read_mtu(int64_t bytes, struct lenient_value *value)
 
 static bool read_whole_number(const struct flag *flag, int64_t number, struct lenient_value *value)
 {
-    const bool zero_means_default = flag->id == FLAG_BURST || flag->id == FLAG_OUTS;
+    const bool zero_means_default =
+        flag->id == FLAG_BURST || flag->id == FLAG_OUTS || flag->id == FLAG_RECV_LIST;
 
     if (flag->id == FLAG_MTU)
         return read_mtu(number, value);
     if (number == 0 && zero_means_default)
         return leave_out(value, NULL);
-    if (flag->id == FLAG_TCLASS && number > flag->max && number <= UINT16_MAX)
+    if (flag->id == FLAG_TCLASS && number > flag->max)
         return rewrite(value, number & 0xff, "is cut to its low byte, which is all that a packet carries");
     if ((flag->id == FLAG_RETRIES || flag->id == FLAG_QP_TIMEOUT) && number > flag->max)
         return rewrite(value, flag->max, "is lowered to the most that a QP takes");
+    if ((flag->id == FLAG_BURST || flag->id == FLAG_OUTS) && number > flag->max)
+        return rewrite(value, flag->max, "is lowered to the most that rdmabench takes");
+    if (flag->id == FLAG_MARGIN && number > flag->max / SECOND)
+        return rewrite(value, flag->max / SECOND, "is lowered to the most that rdmabench takes");
     return flag->kind != TAKES_WORD && rewrite(value, number, NULL);
 }
 
@@ -69,7 +74,7 @@ bool lenient_read(const struct flag *flag, const char *text, struct lenient_valu
     if (!*end)
         return read_whole_number(flag, number, value);
     /* A list or a range with a mistake in it must not become its first size. */
-    if (flag->id == FLAG_SIZE && number > 0 && !strpbrk(end, ",."))
+    if ((flag->id == FLAG_SIZE || flag->id == FLAG_BURST) && number > 0 && !strpbrk(end, ",."))
         return rewrite(value, number, cut_short);
     return false;
 }

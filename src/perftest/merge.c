@@ -36,12 +36,16 @@ bool merge_init(struct merged_args *args, struct error *error)
     args->merged = args->own;
     if (!invocation_is_possible(&args->own, error))
         return false;
-    for (enum flag_id id = 0; id < FLAG_COUNT; id++) {
+    for (enum flag_id id = 0; id < FLAG_COUNT; id++)
         if (args->own.lenient[id].reason)
             print_error("note: --%s %s", flag_of(id)->name, args->own.lenient[id].reason);
-        if (!flag_suits(flag_of(id), args->own.tool))
-            merge_drop(args, id, "has no meaning in this test");
-    }
+    for (const struct flag *flag = flags; flag->name; flag++)
+        if (args->own.is_ignored[flag - flags])
+            print_error("note: --%s has no effect: %s", flag->name, flag->help);
+    if (is_given(&args->own, FLAG_UNSORTED))
+        merge_drop(args, FLAG_SORTED, "gives way to --report-unsorted, which lists the same samples");
+    if (!is_given(&args->own, FLAG_MMAP))
+        merge_drop(args, FLAG_MMAP_OFFSET, "has no meaning without --mmap");
     if (is_given(&args->own, FLAG_ALL))
         merge_drop(args, FLAG_SIZE, "has no meaning beside --all");
     if (is_given(&args->own, FLAG_DURATION) || is_given(&args->own, FLAG_ENDLESS))

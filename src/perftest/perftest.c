@@ -2,6 +2,7 @@
 
 #include "mem/gpu.h"
 #include "perftest/json.h"
+#include "perftest/phrases.h"
 #include "perftest/roles.h"
 #include "perftest/usage.h"
 #include "util/clock.h"
@@ -71,13 +72,6 @@ static bool move_to_node(int64_t node, struct error *error)
     return true;
 }
 
-static bool can_write(const char *path, struct error *error)
-{
-    struct out_file file;
-
-    return out_file_open(&file, path, false, error) && out_file_close(&file, error);
-}
-
 static void wait_before_exit(int64_t time)
 {
     const int64_t end = now_ns() + time;
@@ -94,10 +88,12 @@ static enum exit_code run_test(struct merged_args *args)
         files_take_standard_output(&local.files) || is_standard_output(out_json_path(in));
     struct printer printer = {.args = args, .out = stdout_is_taken ? stderr : stdout};
 
+    cite_options_of(&args->own);
     stop_signals_init();
     const enum exit_code code = side_of(in) == SIDE_CLIENT ? perftest_run_client(&printer, &local)
                                                            : perftest_run_server(&printer, &local);
     const bool passed = printer_end(&printer);
+    cite_options_of(NULL);
     wait_before_exit(number_of(in, FLAG_WAIT));
     if (code == EXIT_INTERRUPTED) {
         print_error("interrupted before the end of the run");
@@ -114,7 +110,7 @@ static bool prepare(struct merged_args *args, struct error *error)
         return fail(error, "EFA has no rdma_cm; leave out -R and -z");
     if (!move_to_node(number_of(&args->own, FLAG_NODE), error))
         return false;
-    return can_write(out_json_path(&args->own), error);
+    return out_json_may_be_saved(&args->own, error);
 }
 
 /* perftest exits with 1 after --help and --version, and after wrong usage too. */

@@ -190,6 +190,8 @@ bool printer_end(struct printer *p)
         print_error_as(perftest_phrase(&p->error), "%s", p->error.text);
     if (p->missed.status != STATUS_OK)
         print_error("%s", p->missed.text);
+    if (!row_count(p))
+        out_json_set_aside(in);
     banner_free(&p->banner);
     buffer_free(&p->rows);
     buffer_free(&p->samples);

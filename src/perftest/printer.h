@@ -13,7 +13,7 @@ struct printer {
     FILE *out;
     struct banner banner;
     struct counter_report counters[2];
-    struct table_row ports[2]; /* of the row that is being put add_traffic */
+    struct table_row ports[2]; /* of the row that is being put together */
     bool has_port[2];
     struct buffer rows, samples;
     struct error error, missed;

@@ -14,6 +14,23 @@ static void print_bandwidth_titles(const struct invocation *in, bool per_port, F
         fprintf(out, "   BW Port%d[%s]   MsgRate Port%d[Mpps]", port, unit, port);
 }
 
+static const char *latency_unit(const struct invocation *in)
+{
+    return is_given(in, FLAG_CYCLES) ? "cycles" : "usec";
+}
+
+static void print_latency_titles(const struct invocation *in, FILE *out)
+{
+    static const char *const titles[] = {"    t_min",          "    t_max",   "  t_typical",
+                                         "    t_avg",          "    t_stdev", "   99% percentile",
+                                         "   99.9% percentile"};
+
+    fputs(" #bytes #iterations", out);
+    for (size_t i = 0; i < COUNT_OF(titles); i++)
+        fprintf(out, "%s[%s]", titles[i], latency_unit(in));
+    fputc(' ', out);
+}
+
 void rows_print_end(const struct invocation *in, FILE *out)
 {
     print_rule(out, is_given(in, FLAG_PER_PORT) ? LONG_RULE : RULE);
@@ -27,10 +44,7 @@ void rows_print_header(const struct invocation *in, FILE *out)
     else if (is_given(in, FLAG_DURATION))
         fputs(" #bytes        #iterations       t_avg[usec]    tps average", out);
     else
-        fputs(" #bytes #iterations    t_min[usec]    t_max[usec]  t_typical[usec]    t_avg[usec]    "
-              "t_stdev[usec]"
-              "   99% percentile[usec]   99.9% percentile[usec] ",
-              out);
+        print_latency_titles(in, out);
     fputs(is_given(in, FLAG_CPU) ? "    CPU_Util[%]\n" : "\n", out);
 }
 
@@ -123,7 +137,7 @@ void rows_print_samples(const struct invocation *in, double *samples, size_t cou
 {
     if (is_given(in, FLAG_SORTED))
         qsort(samples, count, sizeof *samples, ascending);
-    fprintf(out, "#, %s\n", is_given(in, FLAG_CYCLES) ? "cycles" : "usec");
+    fprintf(out, "#, %s\n", latency_unit(in));
     for (size_t i = 0; i < count; i++)
         fprintf(out, "%zu, %g\n", i + 1, latency_shown(in, samples[i]));
 }

@@ -113,8 +113,14 @@ static bool serve_one(struct perftest_server *state, const struct local_options 
 {
     struct phrase device = local->devices[0];
 
-    if (ports_of(&state->printer->args->merged) > 1)
+    if (ports_of(&state->printer->args->merged) > 1) {
+        struct port second;
+
+        if (!port_open(&second, local->devices[1].text, error))
+            return false;
+        port_close(&second);
         device.text[strcspn(device.text, ":")] = '\0';
+    }
     if (!topology_load(error))
         return false;
     const struct server_options options = options_for(state, local, device.text);
@@ -136,6 +142,7 @@ static bool serve_with_files(struct perftest_server *state, const struct local_o
         return false;
     const bool ok = serve_one(state, local, &error);
     error_merge(first_error, &error);
+    state->files.outcome = ok && first_error->status == STATUS_OK ? EXIT_DONE : EXIT_FAILED;
     files_close(&state->files, &error);
     error_merge(first_error, &error);
     return ok;

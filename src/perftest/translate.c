@@ -84,7 +84,7 @@ static void drop_meaningless(struct merged_args *args)
          FLAG_QP_TIMEOUT, FLAG_RETRIES, FLAG_OUTS);
     DROP(transport->needs_ah, "has a meaning only on connected QPs", FLAG_FLOW_LABEL);
     DROP(transport->needs_extended, "cannot apply: this transport is posted through ibv_wr_*", FLAG_OLD_POST);
-    DROP(!is_given(in, FLAG_MMAP), "has no meaning without --mmap", FLAG_MMAP_OFFSET);
+    DROP(!is_given(in, FLAG_DATA_DIRECT), "has no effect without --use_data_direct", FLAG_PCIE_MAPPING);
     if (is_given(in, FLAG_TOS) && is_given(in, FLAG_TCLASS) &&
         number_of(in, FLAG_TOS) != number_of(in, FLAG_TCLASS))
         merge_drop(args, uses_rdma_cm(in) ? FLAG_TCLASS : FLAG_TOS,

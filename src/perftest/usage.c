@@ -20,7 +20,7 @@ void usage_print(const struct tool *tool, FILE *out)
             "against that server\n\nOptions:\n",
             tool->name, tool->name);
     for (const struct flag *flag = flags; flag->name; flag++) {
-        if (flag->id == FLAG_REFUSED || !flag->help || !flag_suits(flag, tool))
+        if (flag->id == FLAG_REFUSED || flag->id == FLAG_IGNORED || !flag->help || !flag_suits(flag, tool))
             continue;
         if (flag->letter)
             fprintf(out, "  -%c, --%s", flag->letter, flag->name);
@@ -39,6 +39,8 @@ static const char *treatment_of(const struct flag *flag)
 {
     if (flag->id == FLAG_REFUSED)
         return "refused";
+    if (flag->id == FLAG_IGNORED)
+        return "ignored";
     return flag->id == FLAG_ACCEPTED ? "accepted" : "applied";
 }
 

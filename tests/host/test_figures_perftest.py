@@ -36,7 +36,7 @@ class Bandwidth(Table):
     def test_both_ends_of_an_endless_two_way_run_print_both_directions(self):
         for name in "ib_write_bw", "ib_read_bw", "ib_send_bw":
             command = f"{name} -b --run_infinitely -D 0.1 -s 100000 -t 8 --report_gbits -p {free_port()}"
-            client_env, server_env = self.environments(None, [None], {})
+            client_env, server_env = self.environments(None, [None], {"STEP_NS": 20_000})
             server = self.start(command, env=server_env)
             client = self.start(f"{command} 127.0.0.1", env=client_env)
             for end in client, server:

@@ -77,6 +77,7 @@ class Options(Case):
         for fate, name, *_ in self.listed():
             if fate == "refused":
                 self.assertIn(f"{name} is refused: ", self.complaint(f"ib_send_bw {name} 1"))
+            if fate in ("refused", "ignored"):
                 self.assertNotIn(name, offered)
         self.assertLessEqual({"--use_cuda", "--CPU-freq", "--csv"}, offered)
 
@@ -93,7 +94,7 @@ class Options(Case):
             "ib_send_bw --report": "could be any of: --report_gbits",
             "ib_send_bw --nothing": "no option --nothing", "ib_send_bw -G": "no option -G", "ib_send_bw -n": "--iters needs a value",
             "ib_send_bw --all=1": "takes no value", "ib_send_bw -n 5x": "not '5x'", "ib_send_bw -m big": "256/512",
-            "ib_send_bw a b": "both be the host", "ib_send_lat -w 1": "has no --limit_bw", "ib_send_lat -q 2": "one QP",
+            "ib_send_bw a b": "both be the host", "ib_send_lat -b": "has no --bidirectional", "ib_send_lat -q 2": "one QP",
             "ib_atomic_bw -a": "has no --all", "ib_atomic_bw -s 16": "8 bytes", "ib_write_lat -e": "--write_with_imm",
             "ib_send_bw -D 4 -f 2": "twice --margin", "ib_send_bw -O -R": "not both", "ib_send_bw --output=latency": "no --output",
             "ib_send_bw --run_infinitely -a": "one size", "ib_send_bw --numa_node=1000": "not a node",
@@ -282,7 +283,7 @@ class Settings(Simulated):
 
     def test_what_a_device_lacks_is_named(self):
         for flags, cause in (("--force-link=Ethernet", "is InfiniBand"), ("--pkey_index=3", "--pkey_index=3 is not on"), ("-e -X 99", "--vector=99"),
-                             ("-O", "no port 2"), ("-W counters/none", "no counter 'counters/none'"), ("--odp", "paged on demand")):
+                             ("-W counters/none", "no counter 'counters/none'"), ("--odp", "paged on demand")):
             for end in self.pair(f"ib_write_bw -n 20 {flags}", code=1):
                 self.assertIn(cause, end.err)
                 self.assertEqual(rows(end.out), [])
