@@ -22,7 +22,7 @@ CPPFLAGS=$CPPFLAGS_GIVEN
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([csv_parse], [csv], [], [AC_MSG_ERROR([libcsv is needed])])
 
-AC_ARG_WITH([pmix], [AS_HELP_STRING([--without-pmix], [build without the mesh command])], [], [with_pmix=check])
+AC_ARG_WITH([pmix], [AS_HELP_STRING([--without-pmix], [build without PMIx, through which mpirun and srun start a mesh])], [], [with_pmix=check])
 AS_IF([test "$with_pmix" != no],
   [PKG_CHECK_MODULES([PMIX], [pmix],
     [AC_DEFINE([HAVE_PMIX], [1], [Define if PMIx is available.])],

@@ -7,12 +7,12 @@ dist_unit_DATA = packaging/rdmabench-link@.timer
 dist_completion_DATA = packaging/completion/rdmabench
 dist_pkgdata_DATA = packaging/alerts.yml packaging/grafana.json packaging/link.conf
 plan_DATA = scripts/sweeps/acceptance.plan scripts/sweeps/caches.plan scripts/sweeps/depth.plan scripts/sweeps/rnr.plan
-manifests = packaging/kubernetes/client.yaml packaging/kubernetes/server.yaml
 pkglibexec_SCRIPTS = packaging/link-check
 
 TEMPLATES = packaging/rdmabench-server.service.in packaging/rdmabench-link@.service.in packaging/link-check.in
 EXTRA_DIST += $(TEMPLATES) packaging/rdmabench.spec debian/changelog debian/control debian/copyright debian/rules \
-	debian/source/format packaging/no_udev.c packaging/Containerfile $(manifests)
+	debian/rdmabench-perftest.links debian/rdmabench-perftest.preinst debian/rdmabench-perftest.postrm \
+	debian/source/format packaging/no_udev.c packaging/Containerfile packaging/kubernetes
 CLEANFILES += $(TEMPLATES:.in=)
 
 # Not by configure, which leaves ${prefix} in these paths.
@@ -35,7 +35,8 @@ uninstall-pages:
 	for page in $(srcdir)/man/*.[1-9]; do rm -f "$(DESTDIR)$(mandir)/man$${page##*.}/$${page##*/}"; done
 	for page in $(srcdir)/docs/*.*; do rm -f "$(DESTDIR)$(docdir)/$${page##*/}"; done
 
-# perftest's names are kept out of $(bindir), where they would replace a packaged perftest.
+# perftest's names are kept out of $(bindir), where they would replace a packaged perftest. The
+# rdmabench-perftest packages put them there.
 perftest_folder = $(pkglibexecdir)/perftest
 perftest_names = ib_send_bw ib_write_bw ib_read_bw ib_atomic_bw ib_send_lat ib_write_lat ib_read_lat ib_atomic_lat
 
