@@ -138,7 +138,7 @@ class Completion(product.Case):
 
     def test_options_are_those_of_the_commands_help(self):
         for command in "bw", "server", "report":
-            listed = re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", self.run_it([command, "--help"]).out, re.M)
+            listed = re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", self.run_it([command, "--help=all"]).out, re.M)
             self.assertEqual(self.offers(command, "--"), listed)
         self.assertEqual(self.offers("bw", "node2", "--srq", "--rnr-t"), ["--rnr-timer"])
 

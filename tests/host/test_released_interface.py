@@ -1,7 +1,9 @@
-"""Every name and text that a script may rely on in the released program is in the current one."""
+"""Every name, command line and text that a script may rely on in the latest release is in the current one."""
 
+import glob
 import json
 import re
+import shlex
 
 import metrics
 import perftest
@@ -64,10 +66,13 @@ class Options(Case):
         for option in "--op", "--transport", "--verbs", "--arrivals":
             self.assertKept(lambda: self.offered(f"bw {option}"))
 
+    def whole_help(self, command):
+        return self.run_it([command, "--help" if self.program == self.released else "--help=all"]).out
+
     def test_each_letter_keeps_its_option(self):
         for command in self.assertKept(self.offered):
             with self.subTest(command):
-                self.assertKept(lambda: re.findall(r"(?m)^ +(-\w), (--[\w-]+)", self.run_it(f"{command} --help").out))
+                self.assertKept(lambda: re.findall(r"(?m)^ +(-\w), (--[\w-]+)", self.whole_help(command)))
 
     def test_perftests_options_that_were_taken(self):
         def taken():
@@ -75,6 +80,31 @@ class Options(Case):
             return [tuple(names) for fate, *names in lines if fate != "refused"]
 
         self.assertKept(taken)
+
+
+class CommandLines(Case):
+    def documented(self):
+        """The arguments of each test in the examples of the release's README, docs and manual."""
+        root = released.folder_of(released.LATEST)
+        text = ""
+        for path in f"{root}/README.md", *glob.glob(f"{root}/docs/*.md"), f"{root}/man/rdmabench.1":
+            with open(path) as page:
+                text += page.read()
+        tests = "bw|lat|depth|rnr|load|paths|connect|register|--plan"
+        lines = re.findall(rf"(?m)^(?:    )?(?:\$ )?rdmabench ((?:{tests}) [^|&;>\\\n]*)$", text)
+        lines = {re.sub(r"--plan (\w+)(?= |$)", rf"--plan {root}/scripts/sweeps/\1.plan", line) for line in lines}
+        return [shlex.split(line, comments=True) for line in sorted(lines)]
+
+    def test_each_example_plans_the_same_points(self):
+        accepted = 0
+        for arguments in self.documented():
+            with self.subTest(arguments):
+                old, new = self.of_both(lambda: self.run_it([*arguments, "--dry-run"], None))
+                if old.code == 0:
+                    accepted += 1
+                    self.assertEqual(new.code, 0, new)
+                    self.assertEqual(*(re.findall(r"(?m)^ +\d+  .*", run.out) for run in (old, new)))
+        self.assertGreater(accepted, 30)
 
 
 class Outputs(Case):
@@ -110,15 +140,16 @@ class Outputs(Case):
             with open(f"{root}/man/rdmabench-results.5") as page:
                 return set(re.findall(r"(?m)^\.It Va (rdmabench_\w+) Pq (\w+)", page.read()))
 
-        old = documented(f"{product.ROOT}/build/released")
-        self.assertEqual((len(old), old - documented(product.ROOT)), (15, set()))
+        old = documented(released.folder_of(released.LATEST))
+        self.assertGreaterEqual(len(old), 15)
+        self.assertEqual(old - documented(product.ROOT), set())
 
 
 class PerftestsText(Case):
     def test_both_ends_print_the_same_shape(self):
         for line in PERFTEST_LINES:
             def texts():
-                ends = self.perftest_pair(line, self.program, self.program)
+                ends = self.pair(line)
                 text = shape("".join(end.out for end in ends))
                 # The count of a timed run is a figure too.
                 return re.sub(r"(?m)^( \d+ +)\d+ *", r"\1~", text) if " -D " in line else text

@@ -6,7 +6,9 @@ import re
 import metrics
 import product
 import samples
+from mlx5rig import RigCase
 from product import ROOT
+from shim import shimmed
 
 
 def text_of(path):
@@ -32,6 +34,10 @@ def documented_words():
 class Page(product.SimulatedCase):
     FORMS = {"integer": r"\d+", "decimal": r"\d+\.\d+", "switch": "[01]", "text": ".+"}
 
+    # These may differ between two files whose points match, but rows of one file that differ in them are not repeats.
+    APART_IN_ONE_FILE = ("client server device server_device gpu server_gpu mmap server_mmap "
+                         "iters duration_s warmup_s cool_down_s per_qp").split()
+
     def setUp(self):
         super().setUp()
         self.write("a.plan", "[paced]\nlat --rate 50k --numa 0\n[reads]\ndepth --op read --depth 1,2 --repeat 1\n")
@@ -55,11 +61,27 @@ class Page(product.SimulatedCase):
             for column, (kind, _) in entries("CSV").items():
                 self.assertIn(type(row[column]), (types[kind], type(None)), column)
 
-    def test_keys(self):
-        rows = text_of("src/config/settings.def").split("\nSETTING(")[1:]
-        keys = [name for row in rows if "is_run_length" not in row for name in re.findall(r'VALUE_\w+, "(\w+)"', row)]
-        keys += re.findall(r'"(\w+)", (?:\w+, )?ROLE_KEY', text_of("src/results/columns.c"))
-        self.assertCountEqual([name for name, (_, key) in entries("CSV").items() if key], keys)
+    def another_value(self, column, kind, value):
+        words = documented_words().get(column)
+        if column == "kind":
+            return "total"
+        if words:
+            return next(word for word in words if word != value)
+        if kind == "text":
+            return {"mix": "read:8:1+write:8:1", "verdict": "pass"}.get(column, f"{value}x")
+        return str(1 - int(value or 0)) if kind == "switch" else str(int(float(value or 1)) + 1)
+
+    def test_keys_are_the_columns_that_make_another_point(self):
+        row = product.read_rows(self.path("a.csv"))[0]
+        documented = {name: entry for name, entry in entries("CSV").items() if name != "schema"}
+        keys = []
+        for column, (kind, _) in documented.items():
+            other = {**row, "repeat": 2, column: self.another_value(column, kind, row[column])}
+            samples.write(self.path("b.csv"), [row, other], list(row))
+            done = self.run_it("compare b.csv b.csv --tolerance 5", None)
+            if re.search(r"(\d+) points? compared", done.out + done.err)[1] == "2":
+                keys.append(column)
+        self.assertCountEqual(keys, [name for name, (_, key) in documented.items() if key] + self.APART_IN_ONE_FILE)
 
     def test_words_are_those_that_the_reader_takes(self):
         row = product.read_rows(self.path("a.csv"))[0]
@@ -70,18 +92,22 @@ class Page(product.SimulatedCase):
             samples.write(self.path("b.csv"), [{**row, column: "?"}], list(row))
             self.assertIn(f"none of {', '.join(listed)}\n", self.run_it("report b.csv --html -", code=2).err)
 
-    def test_metrics(self):
-        # No one device has every counter, so the full list comes from the source.
-        tables = "".join(map(text_of, ("src/results/io/prometheus.c", "src/results/figures.c", "src/stats/counters.def")))
-        names = re.findall(r'(?:\.metric|family\)\{\.name) = "(\w+)"', tables)
-        documented = {name: kind for name, (kind, _) in entries("METRICS").items()}
-        self.assertCountEqual(list(documented), [f"rdmabench_{name}" for name in names])
-        written = re.findall(r"^# TYPE (\w+) (\w+)$", self.read("a.prom"), re.M)
-        self.assertEqual([(name, documented[name]) for name, _ in written], written)
-
     def test_labels(self):
         labels = {name for name, (_, key) in list(entries("CSV").items())[:84] if key}
         labels |= set(re.search(r"^\.Va (.*) \.$", section("METRICS"), re.M)[1].split(" , "))
         series = [sample.labels for sample in metrics.parse(self.read("a.prom")) if sample.name == "rdmabench_success"]
         rows = product.read_rows(self.path("a.csv"))
         self.assertEqual(series, [{name: row[name] for name in labels if row[name]} for row in rows])
+
+
+class Metrics(RigCase):
+    """The rig's card has the counters of an mlx5, and the shim gives its netdev those of pauses."""
+
+    env = {"MLX5RIG_ROCE": "1"}
+
+    def test_the_page_lists_those_that_are_written_with_their_types(self):
+        written = set()
+        for arguments in "bw --qps 2 --min-rate 1", "bw -b --size 64", "lat --transport ud", "connect":
+            self.pair(f"{arguments} --iters 64 --prom a.prom", env=shimmed(self, PAUSES=1))
+            written |= set(re.findall(r"^# TYPE (\w+) (\w+)$", self.read("a.prom"), re.M))
+        self.assertEqual(written, {(name, kind) for name, (kind, _) in entries("METRICS").items()})

@@ -77,8 +77,11 @@ int refused_post(const struct ibv_send_wr *wr)
 static const struct {
     const char *name;
     uint64_t step;
-} statistics[] = {
-    {"rx_packets", 1000}, {"rx_prio3_pause", 7}, {"rx_prio3_pause_duration", 250}, {"rx_prio0_pause", 0}};
+} statistics[] = {{"rx_packets", 1000},
+                  {"rx_prio3_pause", 7},
+                  {"rx_prio3_pause_duration", 250},
+                  {"rx_prio0_pause", 0},
+                  {"rx_pause_ctrl_phy", 0}};
 
 enum { STATISTICS = sizeof statistics / sizeof *statistics };
 
@@ -110,7 +113,7 @@ static int answer_ethtool(void *request)
 }
 
 /* The first request learns the number of words in a mask, which the kernel answers as a negative number. */
-static int answer_link_settings(struct ethtool_link_settings *link, long mode)
+static int answer_link_settings(struct ethtool_link_settings *link, unsigned long mode)
 {
     enum { WORDS = 4 };
 
@@ -130,7 +133,7 @@ int ioctl(int fd, unsigned long request, ...)
     va_end(arguments);
     void *ethtool = request == SIOCETHTOOL ? ((struct ifreq *)argument)->ifr_data : NULL;
     if (ethtool && *(const uint32_t *)ethtool == ETHTOOL_GLINKSETTINGS && setting("SUPPORTS_MODE") >= 0)
-        return answer_link_settings(ethtool, setting("SUPPORTS_MODE"));
+        return answer_link_settings(ethtool, (unsigned long)setting("SUPPORTS_MODE"));
     if (ethtool && setting("PAUSES") > 0)
         return answer_ethtool(ethtool);
     return NEXT(ioctl)(fd, request, argument);
