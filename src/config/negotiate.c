@@ -46,7 +46,7 @@ static bool has_extended(const struct point *p, const struct capabilities *end)
     return is_on(end->has_extended) && !(point_is_datagram(p) && is_on(end->lacks_extended_ud));
 }
 
-static void choose_path(struct point *p, const struct capabilities ends[2])
+static void choose_link_settings(struct point *p, const struct capabilities ends[2])
 {
     const bool retries = point_keeps_sequence(p) && ends[SIDE_CLIENT].link_layer != LINK_LAYER_IWARP;
     const bool has_rnr = retries && point_has(p, op_takes_receive);
@@ -250,7 +250,7 @@ static void choose_size(struct point *p, const struct capabilities ends[2])
 /* Chooses each setting that was left open, and unsets each that does not apply. */
 static void point_choose_defaults(struct point *point, const struct capabilities ends[2])
 {
-    choose_path(point, ends);
+    choose_link_settings(point, ends);
     choose_size(point, ends);
     choose_queues(point, ends);
     if (ends[SIDE_CLIENT].link_layer == LINK_LAYER_EFA) {
@@ -275,7 +275,7 @@ static const char *missing_feature(const struct point *p, const struct capabilit
     if (p->verbs == VERBS_EXTENDED && !has_extended(p, end))
         return "extended verbs";
     if (p->verbs == VERBS_DIRECT && !is_on(end->has_direct))
-        return "direct path; that takes an mlx5 device, on x86-64 or aarch64";
+        return "queues for --verbs direct; that takes an mlx5 device, on x86-64 or aarch64";
     if (is_on(p->srq) && receives && end->max_srq_wr <= 0)
         return "shared receive queues";
     return NULL;

@@ -71,14 +71,26 @@ static struct phrase name_of_qp(const struct cq_group *group, uint32_t qpn)
     return phrase("QP %#x", qpn);
 }
 
+/* An older libefa has no status for a peer that the card cannot reach, and passes on only the card's code. */
+static enum ibv_wc_status meaning_of(const struct cq_group *group, const struct ibv_wc *wc)
+{
+    enum { EFA_UNRESPONSIVE = 13, EFA_UNREACHABLE = 15 };
+    const bool is_silent = wc->vendor_err == EFA_UNRESPONSIVE || wc->vendor_err == EFA_UNREACHABLE;
+
+    if (group->point->transport == TRANSPORT_SRD && wc->status == IBV_WC_GENERAL_ERR && is_silent)
+        return IBV_WC_RESP_TIMEOUT_ERR;
+    return wc->status;
+}
+
 void completion_failed(struct cq_group *group, const struct ibv_wc *wc)
 {
+    const enum ibv_wc_status meaning = meaning_of(group, wc);
     const char *causes = "the device or its driver is at fault; see dmesg";
     bool symptom = false;
     struct error error;
 
     for (size_t i = 0; i < COUNT_OF(explanations); i++)
-        if (explanations[i].status == wc->status) {
+        if (explanations[i].status == meaning) {
             causes = explanations[i].causes;
             symptom = explanations[i].symptom;
         }
@@ -89,7 +101,7 @@ void completion_failed(struct cq_group *group, const struct ibv_wc *wc)
         fail(&error, "'%s' on %s to %s (vendor code %#x): %s", ibv_wc_status_str(wc->status),
              name_of_qp(group, wc->qp_num).text, group->peer, wc->vendor_err, causes);
     error.symptom = symptom;
-    if (wc->status == IBV_WC_RETRY_EXC_ERR || wc->status == IBV_WC_RESP_TIMEOUT_ERR)
+    if (meaning == IBV_WC_RETRY_EXC_ERR || meaning == IBV_WC_RESP_TIMEOUT_ERR)
         error.code = ERROR_NO_DATA;
     cq_group_fail(group, &error);
 }

@@ -18,6 +18,13 @@ class Devices(Workloads, GuestCase):
     def test_on_iwarp(self):
         self.assertWorks(EVERYWHERE, SIW)
 
+    def test_transfers_are_verified(self):
+        for host, ops in (RXE, "write,write-imm,send,read"), (SIW, "write,send,read"):
+            rows = self.measure(f"bw {host} --op {ops} --transfer 30000 -s 1000 -q 2 --threads 2 -t 4 -n 3 "
+                                "--access random --verify=0,1 --warmup 1ms").rows
+            self.assertEqual([(row["messages"], row["verified"], row["lat_samples"]) for row in rows],
+                             [("90", "", "3"), ("90", "90", "3")] * len(ops.split(",")))
+
     def test_connections_and_registrations_are_counted(self):
         for host, device in (RXE, "rxe0"), (SIW, "siw0"):
             for arguments, rows in (f"connect {host} -t 1,4", 12), (f"register -d {device} -s 4k,1M", 6):

@@ -168,4 +168,4 @@ class OtherDevices(SimulatedCase):
     def test_the_row_is_unsupported(self):
         extended, direct = self.measure("bw --verbs extended,direct -n 10").rows
         self.assertEqual((extended["status"], direct["status"]), ("ok", "unsupported"))
-        self.assertIn("simnic0 has no direct path; that takes an mlx5 device", direct["error"])
+        self.assertIn("simnic0 has no queues for --verbs direct; that takes an mlx5 device", direct["error"])

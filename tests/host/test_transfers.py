@@ -69,7 +69,7 @@ class Figures(ClockedCase):
         arguments = "bw --transfer 32000 -s 4000 -n 40"
         rails = self.clocked_rails(arguments, servers, SLOW_QP=2, SLOW_QP_US=100).rows[:2]
         named, = (row for row in rails if "last to finish" in row["notes"])
-        self.assertIn(f"the rail to {named['rail']} was the last to finish in 40 of 40", named["notes"])
+        self.assertIn(f"the server at {named['rail']} was the last to finish in 40 of 40", named["notes"])
         for row in self.clocked_rails(arguments, servers, GBPS=0).rows:
             self.assertNotIn("last to finish", row["notes"])
 
