@@ -20,6 +20,7 @@ enum { MAX_FAULTS_SHOWN = 20 };
 #define PROGRESS_PERIOD (60 * SECOND)
 
 const char *const mesh_test_names[] = {"bw", "lat", NULL};
+const char *const collective_names[] = {"allreduce", "allgather", "alltoall", NULL};
 
 /* A path of the step at hand. */
 struct step_path {

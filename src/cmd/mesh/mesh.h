@@ -10,7 +10,7 @@
 
 /* The options that mesh adds to those of bw and lat. UNSET or NAN where an option was not given. */
 struct mesh_options {
-    int64_t pattern, test, receiver, barrier_timeout, rounds;
+    int64_t pattern, test, receiver, barrier_timeout, rounds, collective;
     double tolerance;     /* percent */
     const char *groups;   /* a file that the coordinator reads, or NULL */
     bool takes_all_ports; /* as with --all-rails; only the coordinator need set it */
@@ -25,7 +25,7 @@ struct mesh_request {
     bool quiet;
 };
 
-extern const char *const mesh_test_names[];
+extern const char *const mesh_test_names[], *const collective_names[];
 
 /* Every process of the job calls one of these. The coordinator prints, and its exit status is the job's. */
 enum exit_code mesh_run(const struct mesh_request *request);
