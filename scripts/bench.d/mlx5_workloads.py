@@ -18,7 +18,8 @@ WORKS = [
     Work("A verified arrival of 64 KiB (`write-imm`, the server)", 16384, "bw --op write-imm --verify -t 16 -r 32", "",
          counts=FEW, side="server"),
     Work("`io-read` with `--verbs direct`, initiator", 180, "bw --op io-read --verbs direct", ""),
-    Work("`io-read` with `--verbs direct`, target", 180, f"bw --op io-read --verbs direct {ONE_CPU}", "", side="server"),
+    Work("`io-read` with `--verbs direct`, target", 180, f"bw --op io-read --verbs direct {ONE_CPU}", "",
+         side="server"),
     # The rate is above what the counted program reaches, so that it never waits.
     Work("A paced write with `--verbs direct`", 130, f"bw --rate 1000M {DIRECT}", ""),
     Work("A DC write, posted singly: `--verbs direct`", 60, f"bw -c dc {SINGLY} {DIRECT}",

@@ -1,3 +1,4 @@
+/* Works out what each end chose for itself, and holds what the QPs report against what was asked. */
 #include "config/in_force.h"
 
 #include "config/layout.h"

@@ -1,3 +1,4 @@
+/* Parses and shows a mix, and orders its classes. */
 #include "config/mix.h"
 
 #include "config/layout.h"

@@ -1,3 +1,4 @@
+/* Chooses each automatic setting for the two devices, and refuses a point that either cannot run. */
 #include "config/negotiate.h"
 
 #include "config/layout.h"

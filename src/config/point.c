@@ -1,3 +1,4 @@
+/* The names of a point's words, its classes, its flow labels and the codes of the RNR timer. */
 #include "config/point.h"
 
 #include "config/layout.h"

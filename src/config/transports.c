@@ -1,3 +1,4 @@
+/* What each transport can do. */
 #include "config/transports.h"
 
 const char *const transport_names[TRANSPORT_COUNT + 1] = {"rc", "uc", "ud", "xrc", "dc", "srd"};

@@ -1,3 +1,4 @@
+/* Fills in the defaults that need no device, and refuses settings that contradict each other. */
 #include "config/validate.h"
 
 #include "config/settings.h"

@@ -207,6 +207,11 @@ static uint64_t first_due(const struct held_receives *held)
     return held->first ? held->first->due : UINT64_MAX;
 }
 
+static bool is_due(const struct held_receives *held, uint64_t now)
+{
+    return held->first && held->first->due <= now;
+}
+
 static struct recv_slot *take_first(struct held_receives *held)
 {
     struct recv_slot *recv = held->first;
@@ -266,9 +271,9 @@ void general_run_timers(struct cq_group *group)
     if (!paces && !expires && !group->delayed.first && !group->in_service.first)
         return;
     const uint64_t now = clock_ticks();
-    while (first_due(&group->in_service) <= now && !group->sq_full_qps)
+    while (is_due(&group->in_service, now) && !group->sq_full_qps)
         take_command_or_reply(group, take_first(&group->in_service), now);
-    while (first_due(&group->delayed) <= now)
+    while (is_due(&group->delayed, now))
         repost_and_credit(group, take_first(&group->delayed));
     if (expires && now >= group->expiry_check && !group->sq_full_qps)
         give_up_on_lost(group, now);

@@ -504,6 +504,14 @@ static bool builds_the_wrs(const struct loop_mode *mode, const struct cq_group *
     return mode->opcode == wr_opcode(p->op) && mode->inlined == group->layout->inlined;
 }
 
+static bool repeats_one_fetch(const struct cq_group *group)
+{
+    const struct point *p = group->point;
+
+    return op_is_rd_atomic(p->op) && !point_has_transfers(p) && group->qp_count == 1 &&
+           group->layout->ring == 1;
+}
+
 static bool serves(const struct loop_row *row, const struct cq_group *group)
 {
     const struct loop_mode *mode = &row->mode;
@@ -528,7 +536,7 @@ static bool serves(const struct loop_row *row, const struct cq_group *group)
         return false;
     if (mode->blocks && mode->blocks != group->qp_ctxs->direct_sq.blueflame_blocks)
         return false;
-    if (mode->depth1 && !(op_is_rd_atomic(p->op) && group->qp_count == 1 && group->layout->ring == 1))
+    if (mode->depth1 && !repeats_one_fetch(group))
         return false;
     return builds_the_wrs(mode, group);
 }

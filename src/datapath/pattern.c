@@ -13,6 +13,7 @@ enum { VECTORS = 4 };
  * One source for every width. Word i of the data is word + i * increment. fill and match take whole blocks,
  * and return how many bytes they wrote, or found right; the plain loops below do the rest.
  */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and attributes. */
 #define DEFINE_KERNEL(name, width, attributes)                                                          \
     typedef uint64_t name##_vector __attribute__((vector_size(width), aligned(1), may_alias));          \
                                                                                                         \
@@ -44,7 +45,6 @@ enum { VECTORS = 4 };
 
 /* Declares the first block as a, b, c and d, what the next block adds to each, and the bytes in whole blocks.
  */
-/* NOLINTBEGIN(bugprone-macro-parentheses): vector is a type. */
 #define START_VECTORS(vector, word, increment)                       \
     const size_t lanes = sizeof(vector) / PATTERN_WORD;              \
     const size_t whole = size - size % (VECTORS * sizeof(vector));   \

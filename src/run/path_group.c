@@ -1,3 +1,4 @@
+/* Runs each path in a thread of its own, with its background stream, and makes its rows. */
 #include "run/path_group.h"
 
 #include "session/parts.h"

@@ -103,6 +103,10 @@ class Efa(Case):
         self.assertVerified("lat --op send,send-imm,read -s 64", 3)
         self.assertVerified("lat -c ud --op send,send-imm -s 64", 2)
 
+    def test_transfers(self):
+        client, _ = self.pair("bw --op send,read --transfer 40k -s 4k -q 3 -t 2 -n 5 --verify --warmup 0")
+        self.assertEqual([(row["verified"], row["lat_samples"]) for row in client.rows], [("50", "5")] * 2)
+
     def test_ud_streams(self):
         self.assertVerified("bw -c ud --op send,send-imm --verbs all -s 64,4k", 8)
 

@@ -72,7 +72,8 @@ class Counts(Case):
 
     def test_what_the_warm_up_wrote_proves_no_uc_write(self):
         """Every second write is lost, and the last must arrive for there to be a row."""
-        rows = [self.verified(f"bw -c uc -s 4k -n {count} --warmup 20ms", {"SIMNIC_FAULT_DROP_EVERY": "2"}, code=None)[0]
+        lossy = {"SIMNIC_FAULT_DROP_EVERY": "2"}
+        rows = [self.verified(f"bw -c uc -s 4k -n {count} --warmup 20ms", lossy, code=None)[0]
                 for count in (100, 101, 102, 103)]
         for row in rows:
             self.assertLessEqual(int(row["verified"] or 0), 52, row)
