@@ -1,4 +1,5 @@
 librdmabench_a_SOURCES += \
+	src/cmd/accept/accept.c \
 	src/cmd/accept/accept.h \
 	src/cmd/accept/retest.c \
 	src/cmd/accept/retest.h \

@@ -19,6 +19,7 @@ enum standing {
     GOOD,
     BEHIND_BAD_UPLINKS, /* good for a peer in its own group */
     DOUBTFUL,
+    DEAD, /* no path of it works, so there is no doubt, and it is no peer */
 };
 
 struct port_state {
@@ -76,10 +77,14 @@ static void add_pair(struct retest *retest, uint32_t a, uint32_t b)
     buffer_add(retest->pairs, ways, sizeof ways);
 }
 
-static void doubt_part(struct retest *retest, const struct mesh_part *part)
+static void doubt_part(struct retest *retest, const struct mesh_cause *cause, const struct mesh_part *part)
 {
-    const enum standing standing = part->scope >= SCOPE_UPLINKS ? BEHIND_BAD_UPLINKS : DOUBTFUL;
+    enum standing standing = DOUBTFUL;
 
+    if (part->scope >= SCOPE_UPLINKS)
+        standing = BEHIND_BAD_UPLINKS;
+    else if (cause->failed == cause->paths && part->side == MESH_BOTH_SIDES && !cause->has_rival)
+        standing = DEAD;
     for (uint32_t end = 0; end < retest->map->end_count; end++)
         if (mesh_part_holds(retest->map, part, end) && retest->ports[end].standing < standing)
             retest->ports[end].standing = standing;
@@ -104,7 +109,8 @@ static int worth_as_peer(const struct retest *retest, uint32_t port, uint32_t pe
 {
     const struct mesh_end *own = &retest->map->ends[port], *other = &retest->map->ends[peer];
 
-    if (other->rail != own->rail || !may_pair(retest, port, peer) || !strcmp(other->host, own->host))
+    if (other->rail != own->rail || retest->ports[peer].standing == DEAD || !may_pair(retest, port, peer) ||
+        !strcmp(other->host, own->host))
         return 0;
     const bool shares_group = !strcmp(other->group, own->group);
     if (*own->group && shares_group != in_own_group)
@@ -157,9 +163,9 @@ static void choose(struct retest *retest)
     for (size_t i = 0; i < retest->finding->cause_count; i++) {
         const struct mesh_cause *cause = &retest->finding->causes[i];
 
-        doubt_part(retest, &cause->part);
+        doubt_part(retest, cause, &cause->part);
         if (cause->has_rival)
-            doubt_part(retest, &cause->rival);
+            doubt_part(retest, cause, &cause->rival);
     }
     doubt_unexplained_paths(retest);
     run_pass(retest, false);

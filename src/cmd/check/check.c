@@ -119,6 +119,14 @@ static enum exit_code coordinate(struct job *job, void *context)
     return code;
 }
 
+static void record_failure(void *context, const struct error *cause)
+{
+    const struct check_files files = files_of(context);
+
+    print_error("%s", cause->text);
+    check_files_save_failure(&files, cause);
+}
+
 enum exit_code check_run(const struct check_request *request)
 {
     struct check_request own = *request;
@@ -135,6 +143,7 @@ enum exit_code check_run(const struct check_request *request)
                                          .timeout = request->net.timeout,
                                          .barrier_timeout = UNSET,
                                          .coordinate = coordinate,
+                                         .on_failure = record_failure,
                                          .coordinator_context = &own,
                                          .obey = obey,
                                          .member_context = &own});

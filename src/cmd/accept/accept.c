@@ -1,0 +1,377 @@
+/* Checks every host, measures a sample of the mesh with retests, and gives one verdict on both. */
+#include "cmd/accept/accept.h"
+
+#include "cmd/accept/retest.h"
+#include "cmd/accept/suspects.h"
+#include "cmd/check/expect.h"
+#include "cmd/check/verdict.h"
+#include "cmd/report/report.h"
+#include "results/io/replace.h"
+#include "util/list.h"
+#include "util/wait.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum sample { SAMPLE_BANDWIDTH, SAMPLE_LATENCY, SAMPLE_COUNT };
+
+/* What a sample measures unless the user says otherwise. */
+struct defaults {
+    const char *settings[8][2];
+    double tolerance; /* percent; NAN for that of mesh */
+};
+
+/* Four QPs take four ECMP paths, and with 4 MiB in flight they fill 800 Gbit/s. */
+static const struct defaults hardware_defaults[SAMPLE_COUNT] = {
+    {{{"qps", "4"}, {"depth", "16"}}, NAN},
+    {{{"duration", "200ms"}, {"warmup", "20ms"}}, NAN},
+};
+
+/*
+ * A software device is as fast as the CPU that it gets. Its threads sleep, so that paths do not starve each
+ * other, and a QP has one packet in flight, so that the kernel reorders none, which would count as loss.
+ */
+static const struct defaults software_defaults[SAMPLE_COUNT] = {
+    {{{"qps", "4"},
+      {"depth", "1"},
+      {"size", "4k"},
+      {"events", "1"},
+      {"duration", "400ms"},
+      {"warmup", "20ms"}},
+     70},
+    {{{"op", "read"}, {"events", "1"}, {"duration", "100ms"}, {"warmup", "10ms"}}, 900},
+};
+
+struct acceptance {
+    struct accept_request request;
+    struct fleet fleet;
+    struct mesh *mesh;
+    FILE *out;
+    size_t hosts, ports;
+};
+
+static bool copy_axis(struct axis *to, const struct axis *from, struct error *error)
+{
+    to->values = calloc(from->count, sizeof *to->values);
+    if (!to->values)
+        return out_of_memory(error);
+    memcpy(to->values, from->values, from->count * sizeof *to->values);
+    to->count = from->count;
+    return true;
+}
+
+/* The user's settings are for the bandwidth. The latency takes those that choose the path. */
+static bool make_test(struct test_sweep *test, enum sample sample, const struct test_sweep *given,
+                      const struct defaults *defaults, struct error *error)
+{
+    static const char *const of_the_path[] = {"tos", "sl", "mtu", "pkey-index", NULL};
+
+    *test = *given;
+    test->sweep = (struct sweep){0};
+    if (sample == SAMPLE_LATENCY) {
+        test->kind = TEST_LAT;
+        test->thresholds.has_min_gbit = false;
+        test->thresholds.min_gbit = test->thresholds.min_line_percent = 0;
+    } else {
+        memset(test->thresholds.max_latency, 0, sizeof test->thresholds.max_latency);
+    }
+    for (size_t i = 0; i < SETTING_COUNT; i++) {
+        const struct axis *axis = &given->sweep.axes[i];
+        const bool applies = sample == SAMPLE_BANDWIDTH || word_index(of_the_path, settings[i].name) != UNSET;
+
+        if (axis->count && !axis->preset && applies && !copy_axis(&test->sweep.axes[i], axis, error))
+            return false;
+    }
+    for (size_t i = 0; defaults->settings[i][0]; i++) {
+        const struct setting *setting = setting_named(defaults->settings[i][0]);
+
+        if (!sweep_axis(&test->sweep, setting)->count &&
+            !sweep_parse(&test->sweep, setting, defaults->settings[i][1], error))
+            return false;
+    }
+    return test_sweep_finalize(test, error);
+}
+
+static void take_finding(void *context, const struct mesh_map *map, const struct mesh_finding *finding)
+{
+    struct acceptance *run = context;
+
+    suspects_add(&run->fleet, mesh_ranks(run->mesh), map, finding);
+    if (run->request.mesh.quiet || !finding->measured)
+        return;
+    fprintf(run->out, "%s on %zu paths: median %s, worst %s\n",
+            map->point.test == TEST_LAT ? "Round trip" : "Bandwidth", finding->measured,
+            mesh_figure_show(&map->point, finding->median).text,
+            mesh_figure_show(&map->point, finding->worst).text);
+    fflush(run->out);
+}
+
+static bool measure_samples(struct acceptance *run, struct error *error)
+{
+    const struct rank_table *ranks = mesh_ranks(run->mesh);
+    const struct defaults *defaults = hardware_defaults;
+    struct test_sweep tests[SAMPLE_COUNT] = {0};
+    struct mesh_plan plans[SAMPLE_COUNT];
+    bool ok = true;
+
+    for (uint32_t rank = 0; rank < ranks->count; rank++)
+        if (ranks->info[rank].is_software)
+            defaults = software_defaults;
+    for (enum sample sample = 0; ok && sample < SAMPLE_COUNT; sample++) {
+        const double given = sample == SAMPLE_BANDWIDTH ? run->request.mesh.options.tolerance : NAN;
+
+        ok = make_test(&tests[sample], sample, run->request.mesh.test, &defaults[sample], error);
+        plans[sample] = (struct mesh_plan){.test = &tests[sample],
+                                           .pattern = MESH_SAMPLE,
+                                           .tolerance = isnan(given) ? defaults[sample].tolerance : given,
+                                           .is_quiet = true,
+                                           .choose_retests = choose_retests,
+                                           .on_finding = take_finding,
+                                           .context = run};
+    }
+    run->ports = ranks->count;
+    if (*ranks->left_out)
+        fprintf(run->out, "%s\n", ranks->left_out);
+    if (ok)
+        mesh_measure(run->mesh, plans, SAMPLE_COUNT);
+    for (enum sample sample = 0; sample < SAMPLE_COUNT; sample++)
+        sweep_free(&tests[sample].sweep);
+    return ok;
+}
+
+static enum exit_code measure(struct acceptance *run, struct job *job)
+{
+    enum exit_code code;
+    struct error error;
+
+    run->mesh = mesh_open(job, &run->request.mesh, &code);
+    if (!run->mesh)
+        return code;
+    const bool ok = measure_samples(run, &error);
+    code = mesh_close(run->mesh, true);
+    if (ok)
+        return code;
+    print_error("%s", error.text);
+    return EXIT_FAILED;
+}
+
+/* The rows may fail for what names no part, such as a threshold. The list must not be empty then. */
+static void name_the_rest(struct acceptance *run, enum exit_code of_mesh)
+{
+    const struct topic topic = {fleet_host(&run->fleet, ""), "traffic", .part = "cluster"};
+
+    if (of_mesh == EXIT_DONE || tally_of(run->fleet.checks, run->fleet.count).counts[LEVEL_FAIL])
+        return;
+    if (of_mesh == EXIT_MISSED)
+        add_problem(&topic, (struct problem){LEVEL_FAIL, "threshold missed", "see the rows' column 'missed'"},
+                    "some paths miss a threshold");
+    else
+        add_problem(&topic,
+                    (struct problem){of_mesh == EXIT_CANNOT_TELL ? LEVEL_UNKNOWN : LEVEL_FAIL, "not measured",
+                                     "see the messages above"},
+                    "not every path was measured and judged");
+}
+
+static struct phrase verdict_of(const struct acceptance *run, enum exit_code code)
+{
+    const size_t suspects = tally_of(run->fleet.checks, run->fleet.count).counts[LEVEL_FAIL];
+
+    return phrase("%s: %s among %zu port%s on %zu host%s", verdict_word(code),
+                  suspects ? phrase("%zu suspect%s", suspects, plural((int64_t)suspects)).text : "no suspect",
+                  run->ports, plural((int64_t)run->ports), run->hosts, plural((int64_t)run->hosts));
+}
+
+static bool save_page(const struct acceptance *run, enum exit_code code, struct error *error)
+{
+    static const char *const headings[] = {"host", "device", "part", "cause", "evidence", "what to do"};
+    LIST(const char *) cells = {0};
+    bool ok = true;
+
+    for (const struct host_check *check = run->fleet.checks; check < run->fleet.checks + run->fleet.count;
+         check++)
+        for (size_t i = 0; i < finding_count_of(check); i++) {
+            const struct finding *finding = &findings_of(check)[i];
+            const char *const row[] = {check->host.name, finding->device,   finding->part,
+                                       finding->cause,   finding->evidence, finding->remedy};
+
+            for (size_t k = 0; k < COUNT_OF(row) && finding->level == LEVEL_FAIL; k++)
+                ok &= list_add(&cells, row[k]);
+        }
+    const struct phrase verdict = verdict_of(run, code);
+    const struct page_table table = {.verdict = verdict.text,
+                                     .is_alarm = code != EXIT_DONE,
+                                     .headings = headings,
+                                     .cells = cells.items,
+                                     .columns = COUNT_OF(headings),
+                                     .rows = cells.count / COUNT_OF(headings)};
+
+    *error = (struct error){0};
+    if (ok)
+        report_with_table(run->request.mesh.files.csv, &table, run->request.html, error);
+    else
+        out_of_memory(error);
+    list_free(&cells);
+    return error->status == STATUS_OK;
+}
+
+/* 1 outranks 3, and 3 outranks 4. */
+static enum exit_code worse(enum exit_code a, enum exit_code b)
+{
+    if (a == EXIT_DONE || b == EXIT_DONE)
+        return a == EXIT_DONE ? b : a;
+    return a < b ? a : b;
+}
+
+static void print_verdict(const struct acceptance *run, enum exit_code code)
+{
+    struct buffer list = {0};
+
+    fleet_print(run->fleet.checks, run->fleet.count, run->out);
+    list_failed_hosts(&list, run->fleet.checks, run->fleet.count);
+    if (!list.failed && *list.data)
+        fprintf(run->out, "To drain them: scontrol update NodeName=%s State=DRAIN Reason=rdmabench\n",
+                (const char *)list.data);
+    buffer_free(&list);
+    fprintf(run->out, "%s\n", verdict_of(run, code).text);
+}
+
+static enum exit_code check_and_measure(struct acceptance *run, struct job *job)
+{
+    const struct check_files files = {.suspects = run->request.check.suspects};
+    struct error error;
+
+    if (!fleet_check(&run->fleet, job, &run->request.check, &error) && error.status != STATUS_INTERRUPTED) {
+        print_error("%s", error.text);
+        return EXIT_FAILED;
+    }
+    run->hosts = run->fleet.count;
+    const struct tally of_hosts = tally_of(run->fleet.checks, run->hosts);
+
+    run->request.mesh.options.takes_all_ports = run->hosts == job_size(job);
+    if (!run->request.mesh.quiet)
+        fprintf(run->out, "Checked %zu host%s; measuring a sample of the paths\n", run->hosts,
+                plural((int64_t)run->hosts));
+    fflush(run->out);
+    const enum exit_code of_mesh = stop_requested() ? EXIT_INTERRUPTED : measure(run, job);
+    if (of_mesh == EXIT_USAGE)
+        return EXIT_USAGE;
+    name_the_rest(run, of_mesh);
+
+    enum exit_code code = worse(tally_exit_code(&of_hosts), of_mesh);
+    if (tally_of(run->fleet.checks, run->fleet.count).counts[LEVEL_FAIL])
+        code = worse(code, EXIT_MISSED);
+    if (!check_files_save(&files, run->fleet.checks, run->fleet.count, &error) ||
+        (run->request.html && !save_page(run, code, &error))) {
+        print_error("%s", error.text);
+        code = EXIT_FAILED;
+    }
+    print_verdict(run, code);
+    return stop_requested() ? EXIT_INTERRUPTED : code;
+}
+
+static bool outputs_are_valid(struct acceptance *run, struct error *error)
+{
+    const struct accept_request *request = &run->request;
+    const struct file_names *files = &request->mesh.files;
+    const char *const names[] = {request->check.suspects, request->html, files->csv, files->json,
+                                 files->prom};
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (is_standard_output(names[i]))
+            run->out = stderr;
+        for (size_t k = 0; k < i; k++)
+            if (names[i] && names[k] && (!strcmp(names[i], names[k]) || is_same_file(names[i], names[k])))
+                return fail(error, "two outputs cannot both go to %s", names[i]);
+    }
+    if (request->html && is_standard_output(files->csv))
+        return fail(error, "--html draws the rows of --csv, so that must be a file");
+    return check_files_may_replace(&(struct check_files){.suspects = request->check.suspects}, error) &&
+           output_may_replace(request->html, &page_format, error) &&
+           output_may_be_saved(request->html, error);
+}
+
+static enum exit_code coordinate(struct job *job, void *context)
+{
+    struct acceptance run = {.request = *(const struct accept_request *)context, .out = stdout};
+    char scratch[PATH_MAX] = "";
+    struct error error;
+
+    if (!outputs_are_valid(&run, &error)) {
+        print_error("%s", error.text);
+        return EXIT_USAGE;
+    }
+    /* The page is drawn from the rows as a file. */
+    if (run.request.html && !run.request.mesh.files.csv) {
+        text_append(scratch, sizeof scratch, "%s.XXXXXX",
+                    is_standard_output(run.request.html) ? "/tmp/rdmabench" : run.request.html);
+        const int fd = mkstemp(scratch);
+        if (fd < 0) {
+            print_error("cannot make a file for the rows of the page, %s: %s", scratch, strerror(errno));
+            return EXIT_USAGE;
+        }
+        close(fd);
+        run.request.mesh.files.csv = scratch;
+    }
+    const enum exit_code code = check_and_measure(&run, job);
+    if (*scratch)
+        unlink(scratch);
+    fleet_free(&run.fleet);
+    return code;
+}
+
+static void record_failure(void *context, const struct error *cause)
+{
+    const struct accept_request *request = context;
+
+    check_files_save_failure(&(struct check_files){.suspects = request->check.suspects}, cause);
+    mesh_record_failure(&request->mesh, cause);
+}
+
+struct accept_member {
+    const struct accept_request *request;
+    struct mesh_member mesh;
+};
+
+static bool obey(void *context, struct job_task *task, struct error *error)
+{
+    struct accept_member *member = context;
+
+    if (task->order == ORDER_CHECK_HOST)
+        return fleet_answer(task, &member->request->check, &member->request->mesh.net, error);
+    return mesh_member_obey(&member->mesh, task, error);
+}
+
+static void leave(void *context)
+{
+    mesh_member_leave(&((struct accept_member *)context)->mesh);
+}
+
+enum exit_code accept_run(const struct accept_request *given)
+{
+    const struct axis *tos = sweep_axis(&given->mesh.test->sweep, SETTING_OF(tos));
+    struct accept_request request = *given;
+    struct error usage;
+
+    request.mesh.options.pattern = MESH_SAMPLE;
+    request.check.dscp = tos->count ? tos->values[0] / 4 : UNSET;
+
+    struct accept_member member = {
+        &request, {.net = &request.mesh.net, .fingerprint = mesh_fingerprint(&request.mesh)}};
+    const bool is_valid = mesh_check_request(&request.mesh, &usage) &&
+                          expect_parse(request.check.expect, &(struct facts){0}, &usage);
+
+    return job_run(&(struct job_request){.launch = &request.mesh.launch,
+                                         .key = request.mesh.net.key,
+                                         .timeout = request.mesh.net.timeout,
+                                         .barrier_timeout = request.mesh.options.barrier_timeout,
+                                         .usage = is_valid ? NULL : &usage,
+                                         .coordinate = coordinate,
+                                         .on_failure = record_failure,
+                                         .coordinator_context = &request,
+                                         .obey = obey,
+                                         .leave = leave,
+                                         .member_context = &member});
+}
