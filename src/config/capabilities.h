@@ -9,8 +9,6 @@ enum link_layer { LINK_LAYER_IB, LINK_LAYER_ROCE, LINK_LAYER_IWARP, LINK_LAYER_E
 
 extern const char *const link_layer_names[], *const link_layer_titles[];
 
-enum { FEATURE_LEVEL = 1 };
-
 /* As the device answered when asked. Every number is an int64_t, because the struct crosses the wire. */
 struct capabilities {
     char host[NAME_SIZE], version[NAME_SIZE], device[NAME_SIZE], firmware[NAME_SIZE];
@@ -26,7 +24,6 @@ struct capabilities {
     int64_t max_srd_read, max_srd_write;     /* bytes, or 0; a send is bound by max_message */
     int64_t line_mbit, pcie_mbit, numa_node; /* UNSET where unknown */
     int64_t bond_members; /* line_mbit is their sum, and a QP uses only one; UNSET for a plain port */
-    int64_t feature_level;
     int64_t gpu_memory;
     int64_t is_software;
     int64_t max_sge, max_read_sge;

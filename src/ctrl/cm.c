@@ -83,8 +83,11 @@ static int await_event(struct rdma_cm_id *id, enum rdma_cm_event_type expected, 
 {
     struct cm_event event;
 
-    if (!cm_next_event(id->channel, deadline, &event))
-        return ETIMEDOUT;
+    /* UNREACHABLE answers no resolution: it only tells that a neighbour entry has changed. */
+    do {
+        if (!cm_next_event(id->channel, deadline, &event))
+            return ETIMEDOUT;
+    } while (event.type == RDMA_CM_EVENT_UNREACHABLE);
     if (event.type == expected)
         return 0;
     return event.status < 0 ? -event.status : ECONNABORTED;

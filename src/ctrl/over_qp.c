@@ -154,7 +154,8 @@ static bool still_connected(struct control_qp *c, struct error *error)
             return fail(error, "the device %s was removed", ibv_get_device_name(c->id->verbs->device));
         if (event.type == RDMA_CM_EVENT_DISCONNECTED)
             return ctrl_closed_by_peer(error);
-        if (event.type != RDMA_CM_EVENT_ESTABLISHED && event.type != RDMA_CM_EVENT_ADDR_CHANGE)
+        /* The kernel sends UNREACHABLE whenever a neighbour entry for the peer changes. Heartbeats decide. */
+        if (event.type == RDMA_CM_EVENT_REJECTED || event.type == RDMA_CM_EVENT_CONNECT_ERROR)
             return fail(error, "rdma_cm reports %s: the peer gave up connecting, or a link is down",
                         rdma_event_str(event.type));
     }

@@ -375,11 +375,21 @@ static void name_rails(const struct rails *rails)
     }
 }
 
+/* Over TCP nothing else opens the port until a server has answered. */
+static bool own_end_exists(const struct client *client, struct error *error)
+{
+    const struct placement *place = &client->places[SIDE_CLIENT];
+    const bool names_any = *place->device || *place->gpu || place->gid_index != UNSET;
+
+    return any_device(error) && (!client->to.tcp || !names_any ||
+                                 (device_exists(place->device, error) && placement_check(place, error)));
+}
+
 static void *connect_rail(void *argument)
 {
     struct rail *rail = argument;
 
-    if (rail->path.fault.status == STATUS_OK && any_device(&rail->path.fault))
+    if (rail->path.fault.status == STATUS_OK && own_end_exists(&rail->path.client, &rail->path.fault))
         client_connect(&rail->path.client, &rail->path.fault);
     if (rail->path.client.connected)
         rail->path.fault = (struct error){0};

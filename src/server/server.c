@@ -2,7 +2,6 @@
 #include "server/server.h"
 
 #include "ctrl/port_list.h"
-#include "mem/gpu.h"
 #include "server/state.h"
 #include "util/clock.h"
 #include "util/wait.h"
@@ -65,19 +64,6 @@ bool server_options_allow(struct server_options *options, const char *list, stru
     }
 }
 
-static bool check_placement(const struct placement *place, struct error *error)
-{
-    struct port port;
-
-    if (!port_open(&port, place->device, error))
-        return false;
-    struct gpu *gpu = *place->gpu ? gpu_open(place->gpu, port.device->context->device, error) : NULL;
-    const bool ok = gpu || !*place->gpu;
-    gpu_close(gpu);
-    port_close(&port);
-    return ok;
-}
-
 static bool open_lister(struct server *server)
 {
     struct error unused;
@@ -117,7 +103,7 @@ static bool start_listening(struct server *server, struct error *error)
 
     if (!device_exists(options->place.device, error))
         return false;
-    if (!options->embedded && !check_placement(&options->place, &unusable)) {
+    if (!options->embedded && !placement_check(&options->place, &unusable)) {
         if (options->once) {
             *error = unusable;
             return false;

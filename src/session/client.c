@@ -399,8 +399,10 @@ bool client_connect(struct client *c, struct error *error)
         c->controls_over_list_port ? connect_over_list_port(c, &failure) : connect_and_begin(c, &failure);
     c->gone = !c->connected;
     if (!c->connected) {
-        if (c->offers_ssh && !c->has_connected && failure.code == ERROR_NOT_YET &&
-            !c->to.list_address.any.sa_family)
+        const bool finds_no_server =
+            failure.code == ERROR_NOT_YET || (failure.code == ERROR_NOT_RDMA && !*c->to.source);
+
+        if (c->offers_ssh && !c->has_connected && finds_no_server && !c->to.list_address.any.sa_family)
             text_append(failure.text, sizeof failure.text, "; --ssh starts a server for this run");
         *error = failure;
         return false;

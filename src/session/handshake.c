@@ -21,6 +21,40 @@ enum { FIRST_MULTICAST_LID = 0xc000 };
 /* Beyond the timeout: the client opens its port and its GPU between the greeting and its caps. */
 #define FIRST_CAPS_WITHIN (2 * SECOND)
 
+static int device_count(void)
+{
+    int count = 0;
+    struct ibv_device **list = ibv_get_device_list(&count);
+
+    if (list)
+        ibv_free_device_list(list);
+    return count;
+}
+
+static bool has_gpu(const struct placement *place, const struct port *port, struct error *error)
+{
+    struct gpu *gpu = gpu_open(place->gpu, port->device->context->device, error);
+    const bool is_open = gpu != NULL;
+
+    gpu_close(gpu);
+    return is_open;
+}
+
+bool placement_check(const struct placement *place, struct error *error)
+{
+    const union address none = address_wildcard(AF_INET, 0);
+    struct port port;
+
+    if (!port_open(&port, place->device, error))
+        return false;
+    bool ok = !*place->gpu || has_gpu(place, &port, error);
+    /* With several devices and none named, the one that a connection takes may have the index. */
+    if (ok && place->gid_index != UNSET && (*place->device || device_count() == 1))
+        ok = port_choose_gid(&port, place->gid_index, &none, false, error);
+    port_close(&port);
+    return ok;
+}
+
 static bool adopt_cm_port(struct session *s, struct rdma_cm_id *id, struct error *error)
 {
     if (!port_adopt(&s->port, id->verbs, id->port_num, error))
@@ -268,8 +302,14 @@ bool session_begin_client(struct session *s, const struct connection *connection
         return false;
     if (s->port.capabilities.link_layer == LINK_LAYER_ROCE)
         ctrl_expect_delivery(s->ctrl, max64(terms->timeout / 3, SECOND));
-    if (!greet_server(s->ctrl, terms->key, false, terms->timeout, error) ||
-        !end_greeting(s, &port_error, error))
+    if (!greet_server(s->ctrl, terms->key, false, terms->timeout, error)) {
+        /* As for one on which nothing is delivered: another connection may take another path. */
+        if (s->port.capabilities.link_layer == LINK_LAYER_ROCE && error->code == ERROR_OTHER &&
+            ctrl_state(s->ctrl, NULL) == CTRL_BROKEN)
+            error->code = ERROR_NOT_YET;
+        return false;
+    }
+    if (!end_greeting(s, &port_error, error))
         return false;
     if (!apply_placement(s, place, terms->port_addresses ? &terms->port_addresses[SIDE_CLIENT] : &s->local,
                          error))

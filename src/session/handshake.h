@@ -22,6 +22,10 @@ struct placement {
     struct mapped_file file; /* only ever this end's own choice */
 };
 
+/* Does this host have that port, GID and GPU, and is the port up? For a fault to be told before any peer is
+ * waited for. */
+bool placement_check(const struct placement *place, struct error *error);
+
 /*
  * One end of a control connection, for any number of points. After the handshake, port is open, ends holds
  * both ports' capabilities, and on InfiniBand and RoCE ib_path leads to the peer's port.

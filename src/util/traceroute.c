@@ -14,6 +14,12 @@
 #include <string.h>
 #include <unistd.h>
 
+/* The linux/in6.h of older kernels hides these from a program that has included netinet/in.h. */
+#ifndef IPV6_FLOWLABEL_MGR
+#define IPV6_FLOWLABEL_MGR 32
+#define IPV6_FLOWINFO_SEND 33
+#endif
+
 /* A probe is large enough to show a link that has trained down, and fits the smallest Ethernet MTU. */
 enum { PROBE_SIZE = 1024, TIMED_PROBES = 3, SILENT_HOPS_AT_END = 2 };
 

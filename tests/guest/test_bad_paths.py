@@ -100,7 +100,7 @@ class Checking(WireCase):
 
     def test_loss_is_reported_as_retransmissions(self):
         self.wire.shape("loss 1%")
-        self.assertSays(self.run_it(f"check {self.wire.beside}").out, r"warn +loss +\d+ retransmissions")
+        self.assertSays(self.run_it(f"check {self.wire.beside}", 1).out, r"fail +loss +\d+ retransmissions")
 
     def test_devices_that_cannot_reach_each_other_are_named_by_their_gids(self):
         for command in "check", "bw":

@@ -60,7 +60,7 @@ class Serving(ServerCase):
         self.still_serves("2001:db8:3::1")
         server.end()
         self.assertSays(server.err, f"{RXE} is not in .*more time")
-        self.assertEqual(len(server.out.splitlines()), 3, server)
+        self.assertEqual(len(server.out.splitlines()), 5, server)
 
     def test_a_silent_caller_holds_no_place(self):
         server = self.server("--max-clients 1")

@@ -193,18 +193,35 @@ static bool delay_begins_at(const struct evidence *e, const struct suspect *s, s
     return true;
 }
 
-/* Leaves one suspect if the probes single it out. */
+/* Leaves the suspects at which the probes' trouble begins, the first of each direction, if there are any. */
 static struct phrase break_tie(const struct evidence *e, struct tie *tie)
 {
     struct phrase why = {""};
+    size_t kept = 0;
 
-    for (size_t i = 0; i < tie->count && !e->seeks_dead; i++)
-        if (delay_begins_at(e, &tie->list[i], &why) || loss_begins_at(e, &tie->list[i], &why)) {
-            tie->list[0] = tie->list[i];
-            tie->count = 1;
-            break;
-        }
+    for (size_t i = 0; i < tie->count && !e->seeks_dead; i++) {
+        const struct suspect s = tie->list[i];
+
+        if (kept && tie->list[kept - 1].direction == s.direction)
+            continue;
+        if (delay_begins_at(e, &s, &why) || loss_begins_at(e, &s, &why))
+            tie->list[kept++] = s;
+    }
+    if (kept)
+        tie->count = kept;
     return why;
+}
+
+/*
+ * Where the hash is symmetric, a label takes the same links both ways. A router's answer returns over the
+ * link that the probe came by, so that link may then be the suspect in both directions.
+ */
+static bool is_one_link(const struct tie *tie)
+{
+    const struct suspect *a = &tie->list[0], *b = &tie->list[1];
+
+    return tie->count == 2 && a->direction != b->direction && a->route->count == b->route->count &&
+           a->index + a->is_cut + b->index + b->is_cut == a->route->count;
 }
 
 /* The leading bits that two addresses share, or 0 if either is unknown. */
@@ -290,15 +307,20 @@ static const char *router_before(const struct evidence *e, const struct suspect 
     return NULL;
 }
 
-static void tell_link(const struct evidence *e, const struct suspect *s)
+static void tell_near_end(const struct evidence *e, const struct suspect *s)
 {
-    fputs("from ", e->text);
     if (s->is_cut)
         tell_router(e, address_at(s->route, s->index));
     else if (s->index)
         tell_router(e, router_before(e, s));
     else
         fputs(s->direction ? "the server" : "the client", e->text);
+}
+
+static void tell_link(const struct evidence *e, const struct suspect *s)
+{
+    fputs("from ", e->text);
+    tell_near_end(e, s);
     fputs(" to ", e->text);
     tell_router(e, s->is_cut ? router_behind(e, s) : address_at(s->route, s->index));
     fprintf(e->text, ", %s", direction_names[s->direction]);
@@ -310,17 +332,21 @@ static enum label_health explain(struct evidence *e, const struct suspect *s)
     size_t lossy = 0;
 
     for (struct traced_label *label = e->labels; label < e->labels + e->count; label++) {
-        if (fits(s, label) && s->is_cut)
-            label->is_cut[s->direction] = true;
         if (fits(s, label) && is_sought(e, label)) {
             label->is_explained = true;
             lossy += label->health == LABEL_LOSSY;
         }
     }
-    e->cuts[s->direction] += s->is_cut;
     if (e->seeks_dead)
         return LABEL_DEAD;
     return 2 * lossy >= s->bad ? LABEL_LOSSY : LABEL_SLOW;
+}
+
+static void mark_cut(struct evidence *e, const struct suspect *s)
+{
+    for (struct traced_label *label = e->labels; label < e->labels + e->count; label++)
+        label->is_cut[s->direction] |= s->is_cut && fits(s, label);
+    e->cuts[s->direction] += s->is_cut;
 }
 
 static size_t count_health(const struct evidence *e, enum label_health health)
@@ -337,14 +363,21 @@ static void tell_finding(struct evidence *e, const struct tie *tie, const char *
     const struct suspect *first = tie->list;
     const enum label_health health = explain(e, first);
 
-    if (tie->count == 1)
+    if (tie->count == 1 || is_one_link(tie))
         fprintf(e->text, "%s link: ", health_titles[health]);
     else
         fprintf(e->text, "The evidence fits %zu links, of which one is %s: ", tie->count,
                 health_names[health]);
     for (size_t i = 0; i < tie->count; i++) {
-        fputs(i ? "; or " : "", e->text);
-        tell_link(e, &tie->list[i]);
+        mark_cut(e, &tie->list[i]);
+        if (is_one_link(tie)) {
+            fputs(i ? " and " : "between ", e->text);
+            tell_near_end(e, &tie->list[i]);
+            fputs(i ? ", in one direction or both" : "", e->text);
+        } else {
+            fputs(i ? "; or " : "", e->text);
+            tell_link(e, &tie->list[i]);
+        }
     }
     fprintf(e->text, ". %s %zu bad label%s and %zu of the %zu good ones%s%s.\n",
             first->is_cut ? "Probes end there for" : "It is on the route of", first->bad,

@@ -12,7 +12,8 @@ struct kept_row {
     int64_t number;
     struct point point;
     enum status status;
-    bool is_total, is_iwarp, timer_unconfirmed;
+    bool is_total, is_iwarp, timer_unconfirmed, has_retransmits, is_lossy;
+    struct route_report routes[2];
     float figures[FIGURE_COUNT];
 };
 
@@ -47,6 +48,9 @@ bool sweep_rows_add(struct sweep_rows *rows, const struct row *row)
         .number = row->point_number,
         .point = row->point,
         .status = (enum status)row->status,
+        .has_retransmits = row_has_traffic(row) && row->counters.retransmits > 0,
+        .is_lossy = row_is_lossy(row),
+        .routes = {row->routes[SIDE_CLIENT], row->routes[SIDE_SERVER]},
         .is_total = row->kind == KIND_TOTAL,
         .is_iwarp = !strcmp(row->link, link_layer_names[LINK_LAYER_IWARP]),
         .timer_unconfirmed = row_is_unconfirmed(row, SETTING_OF(rnr_timer)->name),
@@ -87,6 +91,10 @@ static void join_repeats(struct curve_point *point, const struct kept_row *const
             point->status = repeats[i]->status;
         point->repeats += isnan(repeats[i]->figures[FIGURE_RATE]) ? 0 : 1;
         point->timer_unconfirmed |= repeats[i]->timer_unconfirmed;
+        point->retransmitting_runs += repeats[i]->has_retransmits;
+        point->lossy_runs += repeats[i]->is_lossy;
+        for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++)
+            route_add_report(&point->routes[side], &repeats[i]->routes[side]);
     }
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
         for (size_t i = 0; i < count; i++)

@@ -5,6 +5,7 @@
 #include "results/conclude/conclude.h"
 #include "results/figures.h"
 #include "stats/spread.h"
+#include "util/traceroute.h"
 
 #include <stdio.h>
 
@@ -13,8 +14,10 @@ struct curve_point {
     struct point point;
     enum status status; /* the worst of the repeats */
     size_t runs;
-    size_t repeats; /* those that have figures */
+    size_t repeats;                         /* those that have figures */
+    size_t retransmitting_runs, lossy_runs; /* with any retransmission; with as many as row_is_lossy() asks */
     bool is_iwarp, timer_unconfirmed;
+    struct route routes[2]; /* of `paths`, by the side that sends */
     struct range figures[FIGURE_COUNT];
 };
 

@@ -1,16 +1,22 @@
-/* The slow and the dead among equal-cost paths, from a point for each flow label. */
+/* The dead, the lossy and the slow among equal-cost paths, from a point for each flow label. */
 #include "config/point.h"
+#include "results/conclude/bad_links.h"
 #include "results/conclude/curve.h"
 #include "stats/spread.h"
 #include "util/units.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <netdb.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* A label is slow or dead only if it is so in this many runs, and in every one. */
 enum { RUNS_TO_BE_SLOW = 4, RUNS_TO_BE_DEAD = 2, FEWEST_LABELS = 2, DIRECTIONS = 2 };
+
+/* The counters cover the whole port, so another job's retransmissions can fall into a few runs of any label.
+ */
+enum { RUNS_TO_BE_LOSSY = 4, CLEAN_RUNS_TO_CLEAR = 2 };
 
 /* The bound for a slow label, as a share of the usual rate. Noise lowers it from the first to the second. */
 #define HIGHEST_BOUND 0.8
@@ -19,6 +25,7 @@ enum { RUNS_TO_BE_SLOW = 4, RUNS_TO_BE_DEAD = 2, FEWEST_LABELS = 2, DIRECTIONS =
 
 /* A dead label is listed before any slow one. */
 #define DEAD_RATIO 1000
+#define LEAST_RATIO 1.0001
 
 static const enum figure direction_figures[DIRECTIONS] = {FIGURE_FORWARD_GBIT, FIGURE_REVERSE_GBIT};
 static const char *const direction_names[DIRECTIONS] = {"forward", "reverse"};
@@ -28,7 +35,14 @@ struct baseline {
     double usual, bound;
 };
 
-enum state { HEALTHY, SLOW, DEAD, FAILED_ONCE, UNDECIDED, STATE_COUNT };
+/* What the labels are compared with. */
+struct norm {
+    struct baseline rates[DIRECTIONS];
+    size_t measured, retransmitting,
+        lossy; /* labels with figures, and those of them whose every run was so */
+};
+
+enum state { HEALTHY, SLOW, LOSSY, DEAD, FAILED_ONCE, UNDECIDED, STATE_COUNT };
 
 /* The upper quartile is a healthy label's rate even when half of them are slow. */
 static struct baseline baseline_of(struct curve curve, enum figure figure, double *scratch)
@@ -57,11 +71,49 @@ static bool is_slow(const struct curve_point *label, const struct baseline *base
     return label->figures[direction_figures[direction]].high < baselines[direction].bound;
 }
 
-static enum state state_of(const struct curve_point *label, const struct baseline *baselines)
+static struct norm norm_of(struct curve curve, double *scratch)
+{
+    struct norm norm = {0};
+
+    for (size_t direction = 0; direction < DIRECTIONS; direction++)
+        norm.rates[direction] = baseline_of(curve, direction_figures[direction], scratch);
+    for (size_t i = 0; i < curve.count; i++) {
+        const struct curve_point *label = curve.points[i];
+
+        if (!label->repeats)
+            continue;
+        norm.measured++;
+        norm.retransmitting += label->retransmitting_runs == label->repeats;
+        norm.lossy += label->lossy_runs == label->repeats;
+    }
+    return norm;
+}
+
+/* Then loss tells no label from another. */
+static bool nearly_all(size_t labels, const struct norm *norm)
+{
+    return norm->measured >= FEWEST_LABELS && 8 * labels > 7 * norm->measured;
+}
+
+static enum state loss_state_of(const struct curve_point *label, const struct norm *norm)
+{
+    if (!label->retransmitting_runs || nearly_all(norm->retransmitting, norm))
+        return HEALTHY;
+    if (label->retransmitting_runs >= RUNS_TO_BE_LOSSY && 2 * label->retransmitting_runs > label->repeats)
+        return LOSSY;
+    return label->repeats - label->retransmitting_runs >= CLEAN_RUNS_TO_CLEAR ? HEALTHY : UNDECIDED;
+}
+
+static enum state state_of(const struct curve_point *label, const struct norm *norm)
 {
     if (!label->repeats)
         return label->status == STATUS_FAILED && label->runs >= RUNS_TO_BE_DEAD ? DEAD : UNDECIDED;
-    if (is_slow(label, baselines, 0) || is_slow(label, baselines, 1))
+
+    const enum state loss = loss_state_of(label, norm);
+
+    if (loss != HEALTHY)
+        return loss;
+    if (is_slow(label, norm->rates, 0) || is_slow(label, norm->rates, 1))
         return label->runs >= RUNS_TO_BE_SLOW ? SLOW : UNDECIDED;
     return label->status == STATUS_FAILED ? FAILED_ONCE : HEALTHY;
 }
@@ -69,8 +121,11 @@ static enum state state_of(const struct curve_point *label, const struct baselin
 static void tell_label(FILE *text, const struct curve_point *label, enum state state,
                        const struct baseline *baselines)
 {
-    static const char *const words[] = {
-        [SLOW] = "Slow", [DEAD] = "Dead", [FAILED_ONCE] = "Unreliable", [UNDECIDED] = "Cannot tell"};
+    static const char *const words[] = {[SLOW] = "Slow",
+                                        [LOSSY] = "Lossy",
+                                        [DEAD] = "Dead",
+                                        [FAILED_ONCE] = "Unreliable",
+                                        [UNDECIDED] = "Cannot tell"};
     const int64_t flow_label = label->point.flow_label;
 
     fprintf(text, "%s: UDP source port %u (flow label %" PRId64 ")", words[state],
@@ -80,9 +135,11 @@ static void tell_label(FILE *text, const struct curve_point *label, enum state s
             fprintf(text, ", at most %s Gbit/s %s",
                     show_figure(label->figures[direction_figures[direction]].high).text,
                     direction_names[direction]);
+    if (label->retransmitting_runs)
+        fprintf(text, ", with retransmissions in %zu of %zu runs", label->retransmitting_runs, label->runs);
     if (label->repeats < label->runs)
         fprintf(text, ", %zu of %zu runs gave no figure", label->runs - label->repeats, label->runs);
-    else
+    else if (!label->retransmitting_runs)
         fprintf(text, " in %zu run%s", label->runs, plural((int64_t)label->runs));
     fputs(state == UNDECIDED ? "; more runs would decide it.\n" : ".\n", text);
 }
@@ -121,18 +178,33 @@ static void tell_usual(FILE *text, const struct baseline *baselines)
                 100 * baselines[direction].bound / baselines[direction].usual);
 }
 
-static void tell_headline(FILE *text, const size_t counts[STATE_COUNT], size_t labels)
+static const char *verb_for(size_t count)
+{
+    return count == 1 ? "is" : "are";
+}
+
+static void tell_headline(FILE *text, const size_t counts[STATE_COUNT], size_t labels,
+                          const struct norm *norm)
 {
     if (labels < FEWEST_LABELS)
         fputs("Cannot tell: one flow label has no other to be compared with.\n", text);
+    else if (counts[LOSSY])
+        fprintf(text, "Of %zu flow labels, %zu %s lossy, %zu %s slow and %zu %s dead.\n", labels,
+                counts[LOSSY], verb_for(counts[LOSSY]), counts[SLOW], verb_for(counts[SLOW]), counts[DEAD],
+                verb_for(counts[DEAD]));
     else if (counts[SLOW] || counts[DEAD])
         fprintf(text, "Of %zu flow labels, %zu %s slow and %zu %s dead.\n", labels, counts[SLOW],
-                counts[SLOW] == 1 ? "is" : "are", counts[DEAD], counts[DEAD] == 1 ? "is" : "are");
+                verb_for(counts[SLOW]), counts[DEAD], verb_for(counts[DEAD]));
     else if (counts[HEALTHY] < labels)
         fprintf(text, "Of %zu flow labels, %zu need%s another look.\n", labels, labels - counts[HEALTHY],
                 labels - counts[HEALTHY] == 1 ? "s" : "");
-    else
+    else if (!nearly_all(norm->retransmitting, norm))
         fprintf(text, "All %zu flow labels are alike.\n", labels);
+    if (nearly_all(norm->retransmitting, norm))
+        fprintf(text,
+                "%zu of %zu flow labels have retransmissions: a link that they share loses packets, such as "
+                "a host's cable, or another job on these ports does.\n",
+                norm->retransmitting, labels);
 }
 
 static bool ask_for_retest(struct answer *answer, const struct curve_point *label)
@@ -146,8 +218,13 @@ static bool ask_for_retest(struct answer *answer, const struct curve_point *labe
 static bool add_fault(struct answer *answer, const struct curve_point *label, enum state state,
                       const struct baseline *baselines)
 {
-    static const char *const words[] = {[SLOW] = "slow", [DEAD] = "dead", [FAILED_ONCE] = "unreliable"};
-    struct point_fault fault = {.point_number = label->number, .ratio = state == DEAD ? DEAD_RATIO : 1.0001};
+    static const char *const words[] = {[HEALTHY] = "lossy, as the others are",
+                                        [SLOW] = "slow",
+                                        [LOSSY] = "lossy",
+                                        [DEAD] = "dead",
+                                        [FAILED_ONCE] = "unreliable"};
+    struct point_fault fault = {.point_number = label->number,
+                                .ratio = state == DEAD ? DEAD_RATIO : LEAST_RATIO};
 
     for (size_t direction = 0; direction < DIRECTIONS; direction++)
         if (is_slow(label, baselines, direction))
@@ -158,44 +235,130 @@ static bool add_fault(struct answer *answer, const struct curve_point *label, en
     return list_add(&answer->faults, fault);
 }
 
+static struct phrase name_in_dns(const char *address)
+{
+    struct phrase name = {""};
+    struct subnet parsed;
+
+    if (!subnet_parse(address, &parsed) || getnameinfo(&parsed.address.any, address_size(&parsed.address),
+                                                       name.text, sizeof name.text, NULL, 0, NI_NAMEREQD))
+        *name.text = '\0';
+    text_clean(name.text);
+    return name;
+}
+
+static bool tell_links(FILE *text, struct curve curve, const struct norm *norm)
+{
+    static const enum label_health healths[] = {
+        [HEALTHY] = LABEL_GOOD, [SLOW] = LABEL_SLOW,           [LOSSY] = LABEL_LOSSY,
+        [DEAD] = LABEL_DEAD,    [FAILED_ONCE] = LABEL_UNCLEAR, [UNDECIDED] = LABEL_UNCLEAR};
+    struct traced_label *labels = calloc(curve.count, sizeof *labels);
+
+    if (!labels)
+        return false;
+    for (size_t i = 0; i < curve.count; i++)
+        labels[i] = (struct traced_label){.health = healths[state_of(curve.points[i], norm)],
+                                          .routes = curve.points[i]->routes};
+    tell_bad_links(text, labels, curve.count, name_in_dns);
+    free(labels);
+    return true;
+}
+
+/* The header is learnt once for all the labels, so the first that has it stands for them. */
+static bool tell_header(const struct answer_writer *out, struct curve curve, size_t direction)
+{
+    size_t first = 0;
+
+    while (first < curve.count && !curve.points[first]->routes[direction].has_header)
+        first++;
+    if (first == curve.count)
+        return true;
+
+    const struct curve_point *label = curve.points[first];
+    const struct route *route = &label->routes[direction];
+    const int64_t sent = or_default(label->point.tos, 0) >> 2;
+    struct point_fault fault = {.point_number = label->number, .ratio = LEAST_RATIO};
+
+    if (!route->arrived_ecn)
+        fprintf(out->text,
+                "The ECN bits are cleared, %s: by a switch, or by a card with ECN off. Congestion cannot be "
+                "marked.\n",
+                direction_names[direction]);
+    if (route->arrived_dscp == sent)
+        return true;
+    text_append(fault.text, sizeof fault.text, "DSCP %" PRId64 " arrives as %" PRId64 ", %s", sent,
+                route->arrived_dscp, direction_names[direction]);
+    fprintf(out->text, "%s: a switch rewrites it, which can move the traffic out of its lossless class.\n",
+            fault.text);
+    return list_add(&out->answer->faults, fault);
+}
+
+/* Returns the one to show again: among undecided labels, one that gave no figure says more than one that was
+ * slow once. */
+static const struct curve_point *tell_labels(FILE *text, struct curve curve, const struct norm *norm)
+{
+    static const enum state worst_first[] = {DEAD, LOSSY, SLOW, FAILED_ONCE, UNDECIDED};
+    const struct curve_point *example = NULL;
+
+    for (size_t k = 0; k < COUNT_OF(worst_first); k++)
+        for (size_t i = 0; i < curve.count; i++) {
+            const struct curve_point *label = curve.points[i];
+
+            if (state_of(label, norm) != worst_first[k])
+                continue;
+            tell_label(text, label, worst_first[k], norm->rates);
+            if (!example || (state_of(example, norm) == UNDECIDED && example->repeats && !label->repeats))
+                example = label;
+        }
+    return example;
+}
+
+static bool add_faults_and_retests(struct answer *answer, struct curve curve, const struct norm *norm,
+                                   bool has_bad_label)
+{
+    for (size_t i = 0; i < curve.count; i++) {
+        const struct curve_point *label = curve.points[i];
+        const enum state state = state_of(label, norm);
+        const bool is_fault =
+            state == HEALTHY ? label->lossy_runs && nearly_all(norm->lossy, norm) : has_bad_label;
+
+        if (state == UNDECIDED && !ask_for_retest(answer, label))
+            return false;
+        if (state != UNDECIDED && is_fault && !add_fault(answer, label, state, norm->rates))
+            return false;
+    }
+    return true;
+}
+
 bool conclude_paths(const struct answer_writer *out, struct curve curve)
 {
-    static const enum state worst_first[] = {DEAD, SLOW, FAILED_ONCE, UNDECIDED};
     double *scratch = calloc(curve.count, sizeof *scratch);
-    const struct curve_point *example = NULL;
-    struct baseline baselines[DIRECTIONS];
     size_t counts[STATE_COUNT] = {0};
 
     if (!scratch)
         return false;
-    for (size_t direction = 0; direction < DIRECTIONS; direction++)
-        baselines[direction] = baseline_of(curve, direction_figures[direction], scratch);
-    free(scratch);
-    for (size_t i = 0; i < curve.count; i++) {
-        const enum state state = state_of(curve.points[i], baselines);
 
-        counts[state]++;
-        if (state == UNDECIDED && !ask_for_retest(out->answer, curve.points[i]))
-            return false;
-    }
+    const struct norm norm = norm_of(curve, scratch);
+
+    free(scratch);
+    for (size_t i = 0; i < curve.count; i++)
+        counts[state_of(curve.points[i], &norm)]++;
+    if (!add_faults_and_retests(out->answer, curve, &norm, counts[SLOW] || counts[LOSSY] || counts[DEAD]))
+        return false;
     out->answer->is_decided = !counts[UNDECIDED] && curve.count >= FEWEST_LABELS;
     if (*out->answer->title)
         fprintf(out->chart, "With %s:\n", out->answer->title);
-    tell_headline(out->text, counts, curve.count);
-    for (size_t k = 0; k < COUNT_OF(worst_first); k++)
-        for (size_t i = 0; i < curve.count; i++) {
-            if (state_of(curve.points[i], baselines) != worst_first[k])
-                continue;
-            tell_label(out->text, curve.points[i], worst_first[k], baselines);
-            if (worst_first[k] != UNDECIDED && (counts[SLOW] || counts[DEAD]) &&
-                !add_fault(out->answer, curve.points[i], worst_first[k], baselines))
-                return false;
-            /* Among undecided labels, one that gave no figure says more than one that was slow once. */
-            if (!example ||
-                (state_of(example, baselines) == UNDECIDED && example->repeats && !curve.points[i]->repeats))
-                example = curve.points[i];
-        }
-    tell_usual(out->text, baselines);
+    tell_headline(out->text, counts, curve.count, &norm);
+    /* While labels await their retests, this answer is not the last, and DNS need not be asked. */
+    if (!out->answer->retests.count && !tell_links(out->text, curve, &norm))
+        return false;
+    for (size_t direction = 0; direction < DIRECTIONS; direction++)
+        if (!tell_header(out, curve, direction))
+            return false;
+
+    const struct curve_point *example = tell_labels(out->text, curve, &norm);
+
+    tell_usual(out->text, norm.rates);
     if (example)
         tell_command(out->text, curve, &example->point);
     return true;

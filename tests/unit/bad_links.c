@@ -1,0 +1,152 @@
+/* Plants a bad link in a made-up leaf-spine fabric, and sees which link the routes name. */
+#include "check.h"
+
+#include "results/conclude/bad_links.h"
+
+enum { LABELS = 32, SPINES = 4, BAD_SPINE = 2, HOPS = 3, TRIALS = 200 };
+
+struct fabric {
+    enum label_health fault; /* LABEL_GOOD for none */
+    size_t direction, link;  /* link 1 leads to the spine, and link 2 away from it */
+    bool is_symmetric, has_silent_spines, probes_show_nothing;
+};
+
+static char output[4096];
+
+static struct phrase name_leaf(const char *address)
+{
+    return phrase("%s", strcmp(address, "10.1.1.1") ? "" : "leaf1");
+}
+
+/* As the routers answer: the sender's leaf, the spine, and the other leaf. */
+static struct phrase address_of(size_t direction, int64_t spine, size_t hop)
+{
+    if (hop == 0)
+        return phrase("10.1.%d.1", direction ? 3 : 1);
+    return phrase("10.10%d.%d.%d", 1 + (int)((direction + hop + 1) % 2), (int)spine, hop == 1 ? 2 : 1);
+}
+
+static struct route route_through(const struct fabric *f, size_t direction, int64_t spine, uint64_t *seed)
+{
+    const bool is_bad = direction == f->direction && spine == BAD_SPINE;
+    struct route route = {.count = HOPS};
+
+    for (size_t i = 0; i < HOPS; i++) {
+        const enum label_health fault =
+            is_bad && i >= f->link && !f->probes_show_nothing ? f->fault : LABEL_GOOD;
+        struct hop *hop = &route.hops[i];
+
+        hop->sent = is_bad ? 300 : 1;
+        if (fault == LABEL_DEAD || (i && f->has_silent_spines)) {
+            hop->lost = hop->sent;
+            continue;
+        }
+        text_copy(hop->address, sizeof hop->address, address_of(direction, spine, i).text);
+        hop->least_us = 100 + draw_below(seed, 400) + (fault == LABEL_SLOW ? 5000 : 0);
+        for (int64_t probe = 0; probe < hop->sent && fault == LABEL_LOSSY; probe++)
+            hop->lost += draw_below(seed, 100) < 2;
+    }
+    return route;
+}
+
+static void examine(const struct fabric *f, uint64_t *seed)
+{
+    static struct route routes[LABELS][2];
+    struct traced_label labels[LABELS];
+    FILE *text = fmemopen(output, sizeof output, "w");
+
+    for (size_t i = 0; i < LABELS; i++) {
+        int64_t spines[2] = {1 + draw_below(seed, SPINES), 1 + draw_below(seed, SPINES)};
+
+        if (f->is_symmetric)
+            spines[1] = spines[0];
+        for (size_t direction = 0; direction < 2; direction++)
+            routes[i][direction] = route_through(f, direction, spines[direction], seed);
+        labels[i] = (struct traced_label){.health = spines[f->direction] == BAD_SPINE ? f->fault : LABEL_GOOD,
+                                          .routes = routes[i]};
+    }
+    tell_bad_links(text, labels, LABELS, name_leaf);
+    fclose(text);
+}
+
+TEST(each_fault_is_named_at_each_link_in_19_of_20_trials)
+{
+    static const char *const titles[] = {
+        [LABEL_DEAD] = "Dead", [LABEL_SLOW] = "Slow", [LABEL_LOSSY] = "Lossy"};
+    /* By direction and link. Behind a dead link, the router is known by the address that the other direction
+     * sees. */
+    static const char *const ends[2][2][2] = {
+        {{"10.1.1.1 (leaf1) to 10.101.2.2", "10.1.1.1 (leaf1) to 10.102.2.2"},
+         {"10.101.2.2 to 10.102.2.1", "10.101.2.2 to 10.1.3.1"}},
+        {{"10.1.3.1 to 10.102.2.2", "10.1.3.1 to 10.101.2.2"},
+         {"10.102.2.2 to 10.101.2.1", "10.102.2.2 to 10.1.1.1 (leaf1)"}}};
+    uint64_t seed = 1;
+
+    for (enum label_health fault = LABEL_DEAD; fault <= LABEL_LOSSY; fault++)
+        for (size_t place = 0; place < 8; place++) {
+            const struct fabric f = {
+                .fault = fault, .direction = place % 2, .link = 1 + place / 2 % 2, .is_symmetric = place / 4};
+            const struct phrase finding = phrase("%s link: from %s, %s.", titles[fault],
+                                                 ends[f.direction][f.link - 1][fault == LABEL_DEAD],
+                                                 f.direction ? "reverse" : "forward");
+            int named = 0;
+
+            for (int trial = 0; trial < TRIALS; trial++) {
+                examine(&f, &seed);
+                named += !strncmp(output, finding.text, strlen(finding.text)) &&
+                         !strstr(output + strlen(finding.text), "link");
+            }
+            expect(20 * named >= 19 * TRIALS, "'%s' in %d of %d trials; the last: %s", finding.text, named,
+                   TRIALS, output);
+        }
+}
+
+TEST(a_healthy_fabric_has_only_its_paths_counted)
+{
+    uint64_t seed = 2;
+
+    examine(&(struct fabric){0}, &seed);
+    assert_string_equal(output, "The labels took 4 distinct paths forward and 4 in reverse. Were there one "
+                                "more, they would miss it with a chance of under 0.1%.\n");
+}
+
+TEST(two_links_that_the_probes_do_not_tell_apart_are_both_named)
+{
+    uint64_t seed = 3;
+
+    examine(&(struct fabric){.fault = LABEL_SLOW, .link = 1, .probes_show_nothing = true}, &seed);
+    expect_part(output, "The evidence fits 2 links, of which one is slow: from 10.1.1.1 (leaf1) to "
+                        "10.101.2.2, forward; or from 10.101.2.2 to 10.102.2.1, forward.");
+}
+
+TEST(silent_routers_name_no_link)
+{
+    uint64_t seed = 4;
+
+    for (enum label_health fault = LABEL_DEAD; fault <= LABEL_LOSSY; fault++) {
+        examine(&(struct fabric){.fault = fault, .link = 1, .has_silent_spines = true}, &seed);
+        expect_part(output, "Cannot tell which link");
+        expect_part(output, "Routers answered for 64 of 192 hops");
+        assert_null(strstr(output, "link:"));
+    }
+}
+
+TEST(a_report_reads_back_and_adds_up)
+{
+    const struct route_report report = {"192.0.2.1 * 2001:db8::1 <b>", "50 * 70 x", "0/3 3/3 1/3 9/1", UNSET,
+                                        UNSET};
+    struct route_report again = ROUTE_UNKNOWN;
+    struct route route = {0};
+
+    route_add_report(&route, &report);
+    route_add_report(&route, &report);
+    route_describe(&route, &again);
+    assert_string_equal(again.hops, "192.0.2.1 * 2001:db8::1 *");
+    assert_string_equal(again.hop_us, "50 * 70 *");
+    assert_string_equal(again.hop_lost, "0/6 6/6 2/6 2/2");
+}
+
+RUN_CASES(CASE(each_fault_is_named_at_each_link_in_19_of_20_trials),
+          CASE(a_healthy_fabric_has_only_its_paths_counted),
+          CASE(two_links_that_the_probes_do_not_tell_apart_are_both_named), CASE(silent_routers_name_no_link),
+          CASE(a_report_reads_back_and_adds_up))
