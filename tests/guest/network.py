@@ -73,3 +73,10 @@ class Wire:
     def shape(self, netem=""):
         """What leaves the near end."""
         sh(f"tc qdisc change dev {self.netdev} root netem limit 10000 {netem}")
+
+    def drop_every(self, case, count):
+        """One in that many of the packets that leave the near end, until the test ends. netem's loss has no seed."""
+        load_modules("sch_ingress", "cls_matchall", "act_gact")
+        sh(f"tc qdisc add dev {self.far_netdev} ingress &&"
+           f"tc filter add dev {self.far_netdev} ingress matchall action pass random determ drop {count}")
+        case.addCleanup(sh, f"tc qdisc del dev {self.far_netdev} ingress")

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import signal
-import time
 
 from network import BOTH, OTHER_RXE, RXE, SIW, GuestCase, Wire, sh
 from product import BUILD
@@ -20,6 +19,13 @@ NO_HANG = 15
 
 def points(process):
     return [row["status"] for row in process.rows if row["kind"] == "point"]
+
+
+def knocks():
+    """Grows with each try to connect: the TCP connections that were refused, and the packets of rxe0's CM."""
+    with open("/proc/net/snmp") as snmp, open("/sys/class/infiniband/rxe0/ports/1/hw_counters/rcvd_pkts") as packets:
+        tcp = dict(zip(*(line.split() for line in snmp if line.startswith("Tcp:"))))
+        return int(tcp["AttemptFails"]) + int(packets.read())
 
 
 class FaultCase(GuestCase):
@@ -67,8 +73,8 @@ class Connecting(FaultCase):
 
     def test_the_client_starts_first(self):
         for host, carrier in (RXE, ""), (SIW, ""), (RXE, "--tcp"):
-            client = self.start_test(f"bw {host} {carrier} --timeout 30 {QUICK}")
-            time.sleep(1)
+            before = knocks()
+            client = self.start_test(f"bw {host} {carrier} --timeout 30 {QUICK}").until(lambda: knocks() > before + 4)
             server = self.start(f"server --once {carrier}")
             client.wait(0)
             server.wait(0, NO_HANG)
@@ -249,15 +255,15 @@ class Loss(FaultCase):
 
     def test_lost_messages_are_counted(self):
         self.server()
-        self.wire.shape("loss 5%")
+        self.wire.drop_every(self, 20)
         for test, count in ("bw", 600), ("lat", 250):
             for row in self.measure(f"{test} {self.wire.path} --op send -c uc,ud -s 64 -r 1024 -n {count} --warmup 0 --timeout 20").rows:
                 self.assertEqual(int(row["messages"]) + int(row["lost"]), count, row)
-                self.assertTrue(0 < int(row["lost"]) < count / 2, row)
+                self.assertAlmostEqual(int(row["lost"]), count / 20, delta=count / 60, msg=row)
 
     def test_retransmissions_are_noted(self):
         self.server("--tcp")
-        self.wire.shape("loss 5%")
+        self.wire.drop_every(self, 20)
         row, = self.measure(f"bw {self.wire.beside} -s 64 -t 8 -n 300 --verify --warmup 0").rows
         self.assertGreater(int(row["retransmits"]), 0)
         self.assertEqual(row["lost"], "0")
