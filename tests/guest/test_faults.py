@@ -6,7 +6,7 @@ import re
 import signal
 
 from network import BOTH, OTHER_RXE, RXE, SIW, GuestCase, Wire, sh
-from product import BUILD
+from product import BUILD, read_rows
 
 ROGUE = f"{BUILD}/tests/rogue/rogue"
 QUICK = "-s 64 -n 20 --warmup 0"
@@ -86,9 +86,11 @@ class Connecting(FaultCase):
         self.refused(f"bw {RXE} -d mlx5_0", "no RDMA device 'mlx5_0'.*rxe0")
 
     def test_a_run_that_never_began_costs_no_earlier_results(self):
-        self.write("old.csv", "earlier results\n")
+        self.run_it(f"bw -d rxe0 {QUICK} --csv old.csv")
+        earlier = self.read("old.csv")
         self.run_it(f"bw {RXE} --timeout 0.3 --csv old.csv --prom link.prom", 1)
-        self.assertEqual(self.read("old.csv"), "earlier results\n")
+        self.assertEqual(self.read("old.csv.previous"), earlier)
+        self.assertEqual([row["status"] for row in read_rows(self.path("old.csv"))], ["failed"])
         self.assertSays(self.read("link.prom"), r"rdmabench_success\{.*\} 0")
 
 

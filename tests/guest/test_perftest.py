@@ -6,6 +6,7 @@ import shutil
 
 from network import PROGRAM, RXE, SIW, GuestCase, Wire, sh
 from perftest import NAMES, Pairs, facts, free_port, rows
+from product import FULL
 
 # What 6.29 added to the text of the 4.5 that Debian has, and the notices of both.
 NEWER = r"\t\tLock-free.*|\t\tUsing Enhanced.*|(?m:^ (CQE Poll|NUMA node).*\n)"
@@ -50,8 +51,9 @@ class BesideDebians(Guest):
                 self.assertEqual(layout(ours.out), layout(theirs.out))
                 self.assertEqual(ours.err, "")
 
-    def test_all_eight_names_print_the_same_layout_and_counts(self):
-        for name in NAMES:
+    def test_the_names_print_the_same_layout_and_counts(self):
+        """test_released_interface holds the layout of all eight."""
+        for name in NAMES if FULL else ("ib_atomic_bw", "ib_read_bw", "ib_write_lat", "ib_read_lat"):
             self.compare(f"{name} -n 10")
 
     def test_and_so_do_common_options(self):
