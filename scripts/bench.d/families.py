@@ -22,7 +22,7 @@ FAMILIES = {
     "WQEs of two blocks": f"bw -c dc -s 8 -I 0 {SINGLY} --verbs direct",
     "a random working set, every WR timed": f"bw -s 8 -I 0 {TIMED} --access random --working-set 1M --verbs direct",
     "paced streams": "bw -s 8 -I 0 --rate 1000M --verbs direct",
-    "storage commands": "bw --op io-read --verbs direct",
+    "storage commands": "bw --op io-read --verbs direct --cpus 0 --server-cpus 0",
 }
 SHORT = Work("", 0, "", "", counts=(1280, 6400))
 

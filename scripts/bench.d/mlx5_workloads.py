@@ -12,12 +12,13 @@ from runs import BUILD, ROOT, Failure
 
 DIRECT = "-s 8 -I 0 --verbs direct"
 FEW = (200, 600)
+# On one CPU the ends take turns, so a poll finds a full batch, and no time is counted as empty polls.
 ONE_CPU = "--cpus 0 --server-cpus 0"
 WORKS = [
     Work("A verified read of 64 KiB", 16384, "bw --op read --verify -t 16", "", counts=FEW),
     Work("A verified arrival of 64 KiB (`write-imm`, the server)", 16384, "bw --op write-imm --verify -t 16 -r 32", "",
          counts=FEW, side="server"),
-    Work("`io-read` with `--verbs direct`, initiator", 180, "bw --op io-read --verbs direct", ""),
+    Work("`io-read` with `--verbs direct`, initiator", 180, f"bw --op io-read --verbs direct {ONE_CPU}", ""),
     Work("`io-read` with `--verbs direct`, target", 180, f"bw --op io-read --verbs direct {ONE_CPU}", "",
          side="server"),
     # The rate is above what the counted program reaches, so that it never waits.

@@ -283,7 +283,8 @@ static bool run_loops(struct worker *w, struct cq_group *group, uint64_t until)
         !w->in_round && point_has_transfers(group->point) && group->layout->initiates;
     loop_function *const send_loop =
         w->in_round || awaits_transfer || group->layout->credited ? group->send_loop : NULL;
-    const bool is_only_loop = w->group_count == 1 && !(send_loop && group->receive_loop) && !awaits_transfer;
+    const bool is_only_loop = w->group_count == 1 && !(send_loop && group->receive_loop) &&
+                              !awaits_transfer && !atomic_load_explicit(&w->gate, memory_order_relaxed);
     const int64_t unpolled_cqes = group->unpolled_cqes;
     bool progress = false;
 
@@ -313,16 +314,29 @@ static uint64_t slice_at(const struct worker *w, uint64_t now)
     return config_ticks(w->config, min64(max64(age / SLICES_IN_A_RUN, SHORTEST_SLICE), LONGEST_SLICE));
 }
 
+/* The count starts again after the warm-up, so `before` is that of this very slice. */
+static void announce_arrivals(struct worker *w, int64_t before)
+{
+    const struct transfer_gate *gate = atomic_load_explicit(&w->gate, memory_order_acquire);
+    const int64_t received = worker_received(w);
+
+    atomic_store_explicit(&w->arrivals, received, memory_order_relaxed);
+    if (gate && received > before &&
+        atomic_load_explicit(&w->done, memory_order_relaxed) >= PHASE_DRAIN_WARM_UP)
+        gate->on_arrivals(gate->context, received - before);
+}
+
 bool worker_progress(struct worker *w, uint64_t limit)
 {
     const uint64_t now = clock_ticks(), slice_end = now + slice_at(w, now);
+    const int64_t received = w->config->layout.receives ? worker_received(w) : 0;
     bool progress = false;
 
     FOR_EACH_CQ_GROUP (group, w)
         progress |= run_loops(w, group, min_ticks(slice_end, limit));
     end_interval_if_asked(w);
     if (progress && w->config->layout.receives)
-        atomic_store_explicit(&w->arrivals, worker_received(w), memory_order_relaxed);
+        announce_arrivals(w, received);
     if (progress)
         w->idle_since = 0;
     else if (!w->idle_since)

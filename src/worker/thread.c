@@ -434,10 +434,26 @@ static bool end_transfers(struct worker *w, const struct transfer_plan *plan, in
     return extend_window(w, w->started + (uint64_t)length);
 }
 
+static bool pass_gate(struct worker *w, const struct transfer_gate *gate, int64_t number)
+{
+    enum gate_state state;
+
+    while ((state = gate->may_start(gate->context, number)) == GATE_CLOSED) {
+        if (!worker_progress(w, 0))
+            return false;
+        if (w->thread_pd.channel)
+            sched_yield();
+    }
+    if (state == GATE_BROKEN)
+        atomic_store(&w->control->transfers->is_broken, true);
+    return state == GATE_OPEN;
+}
+
 static bool send_transfers(struct worker *w)
 {
     const struct transfer_plan plan = transfer_plan_of(w->config);
     const struct transfer_meeting *meeting = &w->control->transfers->latest;
+    const struct transfer_gate *gate = atomic_load(&w->gate);
     struct transfer part = {0};
 
     w->started = clock_ticks();
@@ -445,11 +461,17 @@ static bool send_transfers(struct worker *w)
         w->started = meeting->origin;
         if (number)
             record_transfer(w, &meeting->finished, part.last_qp);
+        if (number && gate && w->index == 0)
+            gate->on_sent(gate->context, true);
         if (!meeting->has_next)
             return end_transfers(w, &plan, number);
+        if (gate && !pass_gate(w, gate, number))
+            break;
         if (!wait_until(w, meeting->next_due) || !send_share(w, number, &part))
             break;
     }
+    if (gate)
+        gate->on_sent(gate->context, false);
     w->ended = clock_ticks();
     return w->error.status == STATUS_OK;
 }

@@ -94,7 +94,8 @@ struct worker {
     atomic_int done;      /* the last phase that it completed */
     atomic_int intervals; /* the last interval that it ended */
     atomic_bool failed;
-    atomic_int_least64_t arrivals; /* changes whenever a message has been received */
+    _Atomic(const struct transfer_gate *) gate; /* or NULL; the session thread sets it before the warm-up */
+    atomic_int_least64_t arrivals;              /* changes whenever a message has been received */
 };
 
 static inline uint64_t config_ticks(const struct worker_config *config, int64_t ns)

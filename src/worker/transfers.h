@@ -42,6 +42,20 @@ struct transfer_sync {
     atomic_bool is_broken;         /* a rail has stopped its threads, so no further meeting will end */
 };
 
+enum gate_state { GATE_CLOSED, GATE_OPEN, GATE_BROKEN };
+
+/* Ties a run's transfers to other runs of this process. The workers call it, and it must not block. */
+struct transfer_gate {
+    void *context;
+
+    /* A sender's. Every thread asks before each transfer, and the run ends early if the gate is broken. */
+    enum gate_state (*may_start)(void *context, int64_t number);
+    void (*on_sent)(void *context, bool is_whole); /* once for each transfer, and for a run that ends early */
+
+    /* A receiver's: so many more messages have arrived since the warm-up. */
+    void (*on_arrivals)(void *context, int64_t messages);
+};
+
 #define TRANSFER_SYNC_INITIALIZER         \
     {                                     \
         .lock = PTHREAD_MUTEX_INITIALIZER \

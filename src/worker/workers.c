@@ -59,6 +59,12 @@ bool workers_start(struct workers *workers, const struct worker_config *config,
     return true;
 }
 
+void workers_set_gate(const struct workers *workers, const struct transfer_gate *gate)
+{
+    for (size_t i = 0; i < workers->count; i++)
+        atomic_store(&workers->threads[i].gate, gate);
+}
+
 void workers_set_phase(struct workers *workers, enum phase phase)
 {
     atomic_store(&workers->control.phase, (int)phase);

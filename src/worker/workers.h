@@ -24,6 +24,9 @@ bool workers_start(struct workers *workers, const struct worker_config *config,
 /* Spreads each --transfer over this rail and the others that join. All must do so before any measures. */
 void workers_join_transfers(struct workers *workers, struct transfer_sync *sync);
 
+/* Call it before the warm-up. The gate must outlive the threads. */
+void workers_set_gate(const struct workers *workers, const struct transfer_gate *gate);
+
 void workers_set_phase(struct workers *workers, enum phase phase);
 bool workers_have_done(const struct workers *workers, enum phase phase);
 bool workers_check_errors(const struct workers *workers, struct error *error);
