@@ -13,7 +13,11 @@ spec:
       containers:
         - name: client
           image: rdmabench  # the name that you pushed it under
-          args: [--plan, acceptance, node2, --csv, "-"]
+          args: [--plan, acceptance, node2, --csv, "-", --key-file, /etc/rdmabench/key]
+          volumeMounts:
+            - name: key
+              mountPath: /etc/rdmabench
+              readOnly: true
           securityContext:
             capabilities:
               add: [IPC_LOCK]
@@ -21,3 +25,8 @@ spec:
             limits:
               rdma/hca: "1"  # the resource of your RDMA device plugin, which mounts /dev/infiniband
               memory: 4Gi
+      volumes:
+        - name: key
+          secret:
+            secretName: rdmabench-key
+            defaultMode: 0400

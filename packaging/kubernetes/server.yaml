@@ -1,4 +1,4 @@
-# A server on every node. It has no authentication: add --allow with the subnets of your nodes.
+# A server on every node. It serves only holders of the Secret rdmabench-key, which mesh.yaml shows how to make.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -16,7 +16,11 @@ spec:
       containers:
         - name: server
           image: rdmabench  # the name that you pushed it under
-          args: [server, --max-memory, 2G]
+          args: [server, --max-memory, 2G, --key-file, /etc/rdmabench/key]
+          volumeMounts:
+            - name: key
+              mountPath: /etc/rdmabench
+              readOnly: true
           securityContext:
             capabilities:
               add: [IPC_LOCK]
@@ -24,3 +28,8 @@ spec:
             limits:
               rdma/hca: "1"  # the resource of your RDMA device plugin, which mounts /dev/infiniband
               memory: 4Gi
+      volumes:
+        - name: key
+          secret:
+            secretName: rdmabench-key
+            defaultMode: 0400

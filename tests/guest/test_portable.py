@@ -2,6 +2,7 @@
 
 import re
 
+import launch
 from network import RXE, SIW, GuestCase, sh
 from product import ROOT
 
@@ -12,10 +13,22 @@ class Portable(GuestCase):
     program = PORTABLE
 
     def test_it_needs_only_glibc_and_rdma_core(self):
-        needs = sh(f"readelf --dynamic --version-info {PORTABLE}")
-        self.assertLessEqual(set(re.findall(r"Shared library: \[lib(\w+)", needs)),
-                             {"c", "m", "dl", "pthread", "ibverbs", "rdmacm"})
-        self.assertLessEqual(max(map(int, re.findall(r"GLIBC_2\.(\d+)", needs))), 28)
+        """The program for aarch64 is linked against a later rdma-core, and must ask no more of it."""
+        symbols = []
+        for program in PORTABLE, f"{ROOT}/build/portable-aarch64/bin/rdmabench":
+            needs = sh(f"readelf --dynamic --dyn-syms --wide {program}")
+            self.assertLessEqual(set(re.findall(r"Shared library: \[lib(\w+)", needs)),
+                                 {"c", "m", "dl", "pthread", "ibverbs", "rdmacm", "nl"})
+            self.assertLessEqual(max(map(int, re.findall(r"GLIBC_2\.(\d+)", needs))), 28)
+            symbols.append(set(re.findall(r"\w+@(?:IBVERBS|RDMACM)\S+", needs)))
+        self.assertIn("ibv_open_device@IBVERBS_1.1", symbols[0])
+        self.assertEqual(*symbols)
+
+    def test_it_has_the_mesh_with_and_without_pmix(self):
+        mesh = "mesh lat --device rxe0 --iters 5 --warmup 0 --events --timeout 20s --tolerance 10000"
+        for job in (self.spawn(f"{launch.MPIRUN} -n 2 {PORTABLE} {mesh}"),
+                    self.start(f"{mesh} --hosts a,b --ssh-command \"sh -c 'exec $1'\"")):
+            self.assertIn("2 of 2 paths measured", job.wait(0).out)
 
     def test_it_measures_with_either_library(self):
         old = {"LD_LIBRARY_PATH": f"{ROOT}/build/rdma-core-28/lib"}

@@ -1,6 +1,7 @@
 """The manifests against Kubernetes' schema, as its own Python client carries it."""
 
 import copy
+import os
 import re
 
 import yaml
@@ -57,4 +58,7 @@ class Manifests(SimulatedCase):
 
     def test_the_servers_arguments_start_a_server(self):
         arguments = manifest("server")["spec"]["template"]["spec"]["containers"][0]["args"]
+        self.write("key", "what the Secret holds, at least 32 bytes")
+        os.chmod(self.path("key"), 0o400)
+        arguments[arguments.index("/etc/rdmabench/key")] = "key"
         self.assertIsNone(self.start([*arguments, "--bind", "127.0.0.1"]).until_it_says("listening").code)

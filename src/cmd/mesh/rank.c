@@ -285,9 +285,10 @@ static void answer_for_path(struct own_step *step, struct own_path *own, struct 
     if (path->measured.ended_early && row_has_traffic(row))
         row_add_note(row, "ended before --iters was reached, at half of --barrier-timeout");
     /* A client's own words would advise starting a server. */
-    if (code == ERROR_NOT_YET)
-        text_copy(row->error, sizeof row->error,
-                  "the far port does not answer: one of the two is dead, or no route joins them");
+    if (code == ERROR_NOT_YET) {
+        row->error[strcspn(row->error, ";")] = '\0';
+        text_append(row->error, sizeof row->error, "; one of the two ports is dead, or no route joins them");
+    }
     add_row(step, path, &path->result);
 
     const struct path_answer answer = {.has_worked = row->status == STATUS_OK,
