@@ -84,6 +84,8 @@ static bool make_test_sweep(const struct cmdline *cmdline, const struct plan_sec
     *test = options.test; /* also after a failure, so that its axes are freed */
     if (!ok)
         return false;
+    if (commands[cmdline->command].add_presets && !commands[cmdline->command].add_presets(test, error))
+        return false;
     if (test_sweep_finalize(test, error))
         return true;
     if (*section->name)

@@ -11,6 +11,7 @@
 #include "run/runner.h"
 #include "util/topology.h"
 #include "util/wait.h"
+#include "cmd/tune/tune.h"
 
 #include <string.h>
 #include <strings.h>
@@ -65,6 +66,8 @@ static enum exit_code run_test(struct cmdline *cmdline)
         &terminal, files_take_standard_output(&options->files) ? stderr : stdout, options->quiet);
     stop_signals_init();
     far_servers_start(&cmdline->servers, &options->launch, &options->net);
+    if (cmdline->tests->is_searched)
+        return tune_run(cmdline->tests, with_carrier(&options->net), &options->files, &observer, out);
     return run_test_sweeps(cmdline->tests, cmdline->test_count, with_carrier(&options->net), &options->files,
                            &observer);
 }
@@ -219,6 +222,13 @@ const struct command_spec commands[COMMAND_COUNT] = {
         .examples = "  rdmabench register --size 4k..1G --hugepages=0,1\n"
                     "  rdmabench register --gpu near --size 1M,1G\n",
         .common = "size hugepages odp gpu iters histogram" USUAL,
+    },
+    [COMMAND_TUNE] = {
+        .name = "tune", .purpose = "the settings that give the highest rate within the thresholds", RUNS(TEST_BW),
+        .add_presets = tune_add_presets, .operands = "[HOST]", .most_operands = 1,
+        .examples = "  rdmabench tune node2 --size 64\n"
+                    "  rdmabench tune node2 --op read --size 4k --max-p99 20us --threads 1,2\n",
+        .common = "op size mix depth qps threads batch signal-every inline verbs max-p99" USUAL,
     },
     [COMMAND_MESH] = {
         .name = "mesh", .purpose = "many hosts at once", .run = run_mesh,

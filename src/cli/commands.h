@@ -13,6 +13,7 @@ enum command {
     COMMAND_PATHS,
     COMMAND_CONNECT,
     COMMAND_REGISTER,
+    COMMAND_TUNE,
     COMMAND_MESH,
     COMMAND_SERVER,
     COMMAND_DEVICES,
@@ -23,6 +24,8 @@ enum command {
 };
 
 struct cmdline;
+struct error;
+struct test_sweep;
 
 struct command_spec {
     const char *name, *purpose;
@@ -37,6 +40,7 @@ struct command_spec {
     bool is_job;               /* a launcher may start it many times, and only the first process prints */
     const char *examples;
     const char *common; /* the options that --help shows, between spaces */
+    bool (*add_presets)(struct test_sweep *test, struct error *error); /* its own, beside the test's; or NULL */
     enum exit_code (*run)(struct cmdline *cmdline);
 };
 

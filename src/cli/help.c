@@ -51,6 +51,15 @@ static struct phrase default_in_command(const struct option_spec *option, enum c
     if (option->kind != OPTION_SETTING)
         return phrase("%s", option->by_default ? option->by_default : "");
 
+    struct test_sweep own = {0};
+    const bool is_own = commands[command].add_presets && commands[command].add_presets(&own, &(struct error){0}) && sweep_axis(&own.sweep, option->setting)->count;
+    const struct axis *axis = sweep_axis(&own.sweep, option->setting);
+    const struct phrase chosen = is_own && axis->count == 1 ? setting_show(option->setting, *axis->values) : phrase("searched");
+
+    sweep_free(&own.sweep);
+    if (is_own)
+        return chosen;
+
     const struct phrase usual = default_in_test(option->setting, test);
     const struct phrase for_lat = default_in_test(option->setting, TEST_LAT);
 

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #define ON(command) (1U << COMMAND_##command)
-#define TRAFFIC (ON(BW) | ON(LAT) | ON(DEPTH) | ON(RNR) | ON(LOAD) | ON(PATHS))
+#define TRAFFIC (ON(BW) | ON(LAT) | ON(DEPTH) | ON(RNR) | ON(LOAD) | ON(PATHS) | ON(TUNE))
 #define RUNS (TRAFFIC | ON(CONNECT) | ON(REGISTER))
 #define TESTS (RUNS | ON(MESH))
 #define CLIENTS (RUNS | ON(CHECK))
@@ -27,7 +27,7 @@ static const struct setting mesh_pattern = {.name = "pattern", .kind = VALUE_WOR
 static const struct setting mesh_test = {.name = "test", .kind = VALUE_WORD, .offset = SIZE_MAX, .max = TEST_LAT, .words = mesh_test_names};
 
 static const struct option_spec others[] = {
-    {.name = "all", .letter = 'a', .commands = TRAFFIC | ON(MESH) | ON(REGISTER), .group = GROUP_TRAFFIC,
+    {.name = "all", .letter = 'a', .commands = (TRAFFIC & ~ON(TUNE)) | ON(MESH) | ON(REGISTER), .group = GROUP_TRAFFIC,
      SPECIAL(ALL_SIZES, test),
      .help = "the same as --size 2..8M"},
     {.name = "dscp", .argument = "N", .commands = TRAFFIC | ON(MESH), .group = GROUP_FABRIC, SPECIAL(DSCP, test),
@@ -35,10 +35,10 @@ static const struct option_spec others[] = {
     {.name = "repeat", .argument = "N", .commands = TESTS, .group = GROUP_LENGTH,
      NUMBER(COUNT, test.repeat, 1, MAX_REPEATS),
      .help = "runs of each point"},
-    {.name = "precision", .argument = "PERCENT", .commands = RUNS, .group = GROUP_LENGTH,
+    {.name = "precision", .argument = "PERCENT", .commands = RUNS & ~ON(TUNE), .group = GROUP_LENGTH,
      SPECIAL(PERCENT, test.precision),
      .help = "repeat each point until its mean is known that closely, or --repeat (30) is reached"},
-    {.name = "interval", .argument = "TIME", .commands = TRAFFIC | ON(MESH), .group = GROUP_LENGTH,
+    {.name = "interval", .argument = "TIME", .commands = (TRAFFIC & ~ON(TUNE)) | ON(MESH), .group = GROUP_LENGTH,
      NUMBER(DURATION, test.interval, 10 * MILLISECOND, 86400 * SECOND),
      .help = "also give a row this often"},
     {.name = "flows", .argument = "N", .commands = ON(PATHS), NUMBER(COUNT, test.flows, 1, MAX_FLOWS),
@@ -178,9 +178,9 @@ static const struct option_spec others[] = {
      .help = "add to the CSV, JSON and histogram files"},
     {.name = "quiet", .commands = TESTS | ON(COMPARE), .group = GROUP_FILES, FLAG(quiet),
      .help = "print only the answer and the verdict"},
-    {.name = "plan", .argument = "FILE", .commands = RUNS, TEXT(plan),
+    {.name = "plan", .argument = "FILE", .commands = RUNS & ~ON(TUNE), TEXT(plan),
      .help = "run the named sweeps of a file, or a ready plan: acceptance, caches, depth or rnr"},
-    {.name = "dry-run", .commands = RUNS, FLAG(dry_run),
+    {.name = "dry-run", .commands = RUNS & ~ON(TUNE), FLAG(dry_run),
      .help = "list the points and their time, and run nothing"},
 
     {.name = "json", .commands = ON(DEVICES), FLAG(as_json),

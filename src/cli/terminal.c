@@ -98,7 +98,7 @@ static struct phrase show_setting(const struct setting *setting, const struct po
     if (setting == SETTING_OF(rate))
         return value == UNSET ? phrase("peak") : show_amount((double)value / RATE_UNIT);
     if (setting == SETTING_OF(step) && value == UNSET)
-        return phrase("%s", test_of(point)->opens_connections ? test_names[point->test] : "-");
+        return phrase("%s", test_names[point->test]);
     return setting_tell(setting, value);
 }
 
@@ -231,7 +231,7 @@ static void begin(void *context, const struct test_sweep *test, size_t rails)
 {
     struct terminal *terminal = context;
 
-    if (terminal->has_header)
+    if (terminal->has_header && !terminal->quiet)
         fputc('\n', terminal->out);
     terminal->test = test;
     terminal->rails = rails;
@@ -275,7 +275,7 @@ static void print_row(struct terminal *terminal, const struct row *row, const st
 {
     const bool has_reason = row->status == STATUS_UNSUPPORTED || row->status == STATUS_RNR_EXCEEDED;
 
-    if (terminal->quiet && test_traits[terminal->test->kind].conclusion != CONCLUDE_NOTHING)
+    if (terminal->quiet && (test_traits[terminal->test->kind].conclusion != CONCLUDE_NOTHING || terminal->test->is_searched))
         return;
     if (!terminal->has_header && !terminal->quiet)
         fputc('\n', terminal->out);
@@ -391,7 +391,9 @@ static void take_summary(void *context, const struct summary *summary)
     /* A run that never met its server has nothing to show but its message. */
     if (!terminal->has_title && terminal->rails == 1)
         return;
-    print_row(terminal, &summary->row, summary);
+    /* The point of `register` is its first step, which is not shown again. */
+    if (summary->row.point.step != STEP_REGISTER)
+        print_row(terminal, &summary->row, summary);
     if (summary->row.part != UNSET)
         return;
     note_slowest_repeat(terminal, summary);
@@ -417,7 +419,8 @@ static void end(void *context, const struct answers *answers)
             fprintf(terminal->out, "Half of the median round trip, as perftest would give it, is %s.\n",
                     show_time(histogram_summary(&terminal->histogram).p50 / 2).text);
     }
-    if (terminal->quiet)
+    /* The notes of a search are mostly about settings that it has left behind. */
+    if (terminal->quiet || terminal->test->is_searched)
         terminal->notes.count = 0;
     if (terminal->notes.count)
         fputc('\n', terminal->out);

@@ -10,7 +10,7 @@ static bool is_given(const struct test_sweep *test, const struct setting *settin
     return sweep_axis(&test->sweep, setting)->count;
 }
 
-static bool add_preset(struct test_sweep *test, const struct setting *setting, const char *values,
+bool test_sweep_add_preset(struct test_sweep *test, const struct setting *setting, const char *values,
                        struct error *error)
 {
     if (is_given(test, setting))
@@ -35,15 +35,15 @@ static bool add_presets(struct test_sweep *test, struct error *error)
 
         if (test->flows && is_given(test, SETTING_OF(flow_label)))
             return fail(error, "give --flows or --flow-label, not both");
-        if (!add_preset(test, SETTING_OF(flow_label), labels.text, error))
+        if (!test_sweep_add_preset(test, SETTING_OF(flow_label), labels.text, error))
             return false;
     } else if (test->flows) {
         return fail(error, "--flows applies only to paths");
     }
     /* A sweep of receive depths takes the place of the sweep of depths. */
     if (traits->conclusion == CONCLUDE_KNEE && test_sweep_varies(test, SETTING_OF(rx_depth))) {
-        if (!add_preset(test, SETTING_OF(depth), "128", error) ||
-            !add_preset(test, SETTING_OF(op), "send", error))
+        if (!test_sweep_add_preset(test, SETTING_OF(depth), "128", error) ||
+            !test_sweep_add_preset(test, SETTING_OF(op), "send", error))
             return false;
     }
     for (const struct preset *preset = traits->presets; preset->option; preset++) {
@@ -55,7 +55,7 @@ static bool add_presets(struct test_sweep *test, struct error *error)
             continue;
         if (setting == SETTING_OF(rx_depth) && is_given(test, SETTING_OF(srq_size)))
             continue;
-        if (!add_preset(test, setting, preset->values, error))
+        if (!test_sweep_add_preset(test, setting, preset->values, error))
             return false;
     }
     return true;
@@ -120,6 +120,8 @@ bool test_sweep_seeks_peak(const struct test_sweep *test)
 
 size_t test_sweep_size(const struct test_sweep *test)
 {
+    if (test->is_searched)
+        return 1;
     return sweep_count(&test->sweep) * (test_sweep_seeks_peak(test) ? LOAD_STEPS + 1 : 1);
 }
 

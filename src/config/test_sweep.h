@@ -11,6 +11,8 @@ enum { MAX_REPEATS = 100000, LOAD_STEPS = 10, DEFAULT_FLOWS = 64, MAX_FLOWS = 16
 /* With --precision: the repeats before the first look, and the most unless --repeat says otherwise. */
 enum { FEWEST_FOR_PRECISION = 3, REPEATS_FOR_PRECISION = 30 };
 
+struct searcher;
+
 /* One sweep of one test. */
 struct test_sweep {
     enum test kind;
@@ -21,8 +23,13 @@ struct test_sweep {
     int64_t flows;            /* of paths; 0 for the default */
     struct thresholds thresholds;
 
+    bool is_searched; /* its axes are values to choose from, and not all their combinations are run */
+    const struct searcher *searcher; /* see run/runner.h */
     bool accepts_read_back; /* see struct run_options */
 };
+
+/* Gives the setting these values, unless the user has given it any. */
+bool test_sweep_add_preset(struct test_sweep *test, const struct setting *setting, const char *values, struct error *error);
 
 /* Adds the test's presets, and refuses a sweep that is too large or could run on no device. */
 bool test_sweep_finalize(struct test_sweep *test, struct error *error);

@@ -50,7 +50,7 @@ const struct test_traits test_traits[TEST_COUNT] = {
     },
     [TEST_CONNECT] = {
         .title = "Connections", .default_op = UNSET, .default_repeats = 1, .unpaced_depth = 1,
-        .shown = SHOW_SETUP_TIMES, .only_settings = "test depth iters duration", .rate_unit = "conn/s",
+        .shown = SHOW_SETUP_TIMES, .only_settings = "test depth iters duration",
         .takes_one_rail = true, .opens_connections = true,
         .meanings = {
             {"depth", "connections being made at once"}, {"iters", "make this many connections, in place of --duration"},
@@ -62,7 +62,7 @@ const struct test_traits test_traits[TEST_COUNT] = {
     [TEST_REGISTER] = {
         .title = "Memory registration", .default_op = UNSET, .default_repeats = 1, .default_size = 64 * KIB,
         .shown = SHOW_SETUP_TIMES, .only_settings = "test size hugepages odp data-direct iters duration",
-        .rate_unit = "reg/s", .takes_one_rail = true, .is_local = true,
+        .takes_one_rail = true, .is_local = true,
         .meanings = {
             {"size", "bytes in the buffer"}, {"iters", "register this many times, in place of --duration"},
             {"min-rate", "exit 3 below this many registrations a second"},

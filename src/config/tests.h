@@ -53,7 +53,6 @@ struct test_traits {
     struct preset
         meanings[MAX_PRESETS + 1]; /* likewise: for --help, where an option means something of its own */
     const char *only_settings;     /* the options of those that apply to it, between spaces; NULL for all */
-    const char *rate_unit;         /* NULL for messages a second */
     bool takes_one_rail, takes_one_qp;
     bool sweeps_flow_labels; /* a dead one is then a finding, and no failure of the run */
 

@@ -144,6 +144,8 @@ struct phrase show_value(enum unit unit, double value)
 {
     if (isnan(value))
         return phrase("-");
+    if (rate_unit_name(unit))
+        return phrase("%s %s", show_amount(value).text, rate_unit_name(unit));
     switch (unit) {
     case UNIT_SIZE:
         return show_bytes(value);
@@ -153,8 +155,6 @@ struct phrase show_value(enum unit unit, double value)
         return phrase("%.6g s", value);
     case UNIT_GBIT:
         return phrase("%s Gbit/s", show_figure(value).text);
-    case UNIT_RATE:
-        return phrase("%s msg/s", show_amount(value).text);
     case UNIT_PERCENT:
         return phrase("%s%%", show_figure(value).text);
     case UNIT_NINES:
@@ -190,12 +190,12 @@ struct phrase show_tick(enum unit unit, double value)
         return show_size(llround(value));
     if (unit == UNIT_GBIT)
         return phrase("%.*g", value < 1000 ? 3 : 5, value);
-    return without_zeros(unit == UNIT_RATE ? show_amount(value) : show_value(unit, value));
+    return without_zeros(rate_unit_name(unit) ? show_amount(value) : show_value(unit, value));
 }
 
 enum figure rate_figure(const struct point *point)
 {
-    return test_of(point)->is_about_bandwidth && point->size != 0 ? FIGURE_GBIT : FIGURE_RATE;
+    return test_of(point)->is_about_bandwidth && point->size != 0 && !op_is_command(point->op) ? FIGURE_GBIT : FIGURE_RATE;
 }
 
 struct phrase show_change(double percent)
@@ -210,16 +210,32 @@ bool is_error_counter(enum figure figure)
     return figure == FIGURE_LOST || (offset >= counters && offset < counters + sizeof(struct counters));
 }
 
-const char *point_rate_unit(const struct point *point)
+enum unit figure_unit(enum figure figure, const struct point *point)
 {
-    if (test_of(point)->rate_unit)
-        return test_of(point)->rate_unit;
-    return op_is_command(point->op) ? "IOPS" : "msg/s";
+    if (figure != FIGURE_RATE)
+        return figures[figure].unit;
+    if (point_times_setup(point))
+        return test_of(point)->opens_connections ? UNIT_CONNECTIONS : UNIT_REGISTRATIONS;
+    return op_is_command(point->op) ? UNIT_IOPS : UNIT_RATE;
+}
+
+const char *figure_title(enum figure figure, const struct point *point)
+{
+    static const char *const titles[] = {[UNIT_IOPS] = "Command rate", [UNIT_CONNECTIONS] = "Connection rate", [UNIT_REGISTRATIONS] = "Registration rate"};
+    const enum unit unit = figure_unit(figure, point);
+
+    return unit == figures[figure].unit ? figures[figure].title : titles[unit];
+}
+
+const char *rate_unit_name(enum unit unit)
+{
+    static const char *const names[] = {[UNIT_RATE] = "msg/s", [UNIT_IOPS] = "IOPS", [UNIT_CONNECTIONS] = "conn/s", [UNIT_REGISTRATIONS] = "reg/s"};
+
+    return unit < COUNT_OF(names) ? names[unit] : NULL;
 }
 
 struct phrase show_figure_of(enum figure figure, const struct point *point, double value)
 {
-    if (figure == FIGURE_RATE && !isnan(value))
-        return phrase("%s %s", show_amount(value).text, point_rate_unit(point));
-    return show_value(figures[figure].unit, value);
+    return show_value(figure_unit(figure, point), value);
 }
+

@@ -49,7 +49,10 @@ enum unit {
     UNIT_TIME, /* nanoseconds */
     UNIT_SECONDS,
     UNIT_GBIT,
-    UNIT_RATE,
+    UNIT_RATE, /* messages a second; a point may count something else, in one of the next three */
+    UNIT_IOPS,
+    UNIT_CONNECTIONS,
+    UNIT_REGISTRATIONS,
     UNIT_PERCENT,
     UNIT_RATIO,
     UNIT_NINES, /* a percentile: 1 is p90, 2 is p99 */
@@ -94,8 +97,17 @@ struct phrase show_change(double percent);
 /* Lost messages and the port counters. */
 bool is_error_counter(enum figure figure);
 
-/* Such as "msg/s" or "IOPS". */
-const char *point_rate_unit(const struct point *point);
+/* The unit and the title of a figure for this point. A rate depends on what the point counts. */
+enum unit figure_unit(enum figure figure, const struct point *point);
+const char *figure_title(enum figure figure, const struct point *point);
+
+/* Such as "msg/s" or "IOPS"; NULL for a unit that is no rate. */
+const char *rate_unit_name(enum unit unit);
+
+static inline const char *point_rate_unit(const struct point *point)
+{
+    return rate_unit_name(figure_unit(FIGURE_RATE, point));
+}
 
 /* As show_value, but a rate is in the point's own unit. */
 struct phrase show_figure_of(enum figure figure, const struct point *point, double value);

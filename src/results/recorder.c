@@ -22,7 +22,7 @@ void recorder_begin_test(struct recorder *recorder, const struct test_sweep *tes
     recorder->test = test;
     recorder->whole = has_totals ? KIND_TOTAL : KIND_POINT;
     for (const struct setting *const *setting = cliff_subjects; *setting; setting++)
-        recorder->rows.seeks_cliff |= test_sweep_varies(test, *setting);
+        recorder->rows.seeks_cliff |= test_sweep_varies(test, *setting) && !test->is_searched;
 }
 
 static enum conclusion conclusion_of(const struct recorder *recorder)

@@ -28,7 +28,7 @@ struct runner {
     LIST(double) repeats;     /* summary_figure() of each, for --precision */
     bool is_precise;
     double slowest_rate; /* among its rails, or NAN */
-    enum status status;
+    struct row summary;  /* of the whole */
 };
 
 static void show_progress(void *context, const struct session *session)
@@ -104,7 +104,7 @@ static void show_summary(void *context, const struct summary *summary)
         return;
     run->slowest_rate = fmin(run->slowest_rate,
                              summary->row.msg_per_s / (double)point_transfer_messages(&summary->row.point));
-    run->status = (enum status)summary->row.status;
+    run->summary = summary->row;
 }
 
 static void check_precision(struct runner *run, struct row *row)
@@ -200,7 +200,7 @@ static bool no_label_works(const struct runner *run)
 
     if (!test_traits[run->test->kind].sweeps_flow_labels || run->has_figures)
         return false;
-    if (run->status == STATUS_UNSUPPORTED)
+    if (run->summary.status == STATUS_UNSUPPORTED)
         return true;
     if (run->point_number - run->points_before < LABELS_TO_GIVE_UP)
         return false;
@@ -258,12 +258,41 @@ static void run_points(struct runner *run)
         continue;
 }
 
-static void describe_route(const struct net_options *net, char *text, size_t size)
+static bool probe(void *context, const struct point *point, struct row *summary)
+{
+    struct runner *run = context;
+
+    run_point(run, point);
+    *summary = run->summary;
+    return may_go_on(run);
+}
+
+/* The points that it did not need are no longer part of the plan. */
+static void run_search(struct runner *run, const struct searcher *searcher)
+{
+    const struct client *first = &run->rails.list->path.client;
+    const struct prober prober = {.ends = first->connected ? first->session.ends : NULL, .measure = probe, .context = run};
+    struct error error;
+
+    if (!searcher->search(searcher->context, &prober, &error)) {
+        print_error("%s", error.text);
+        run->recorder.lacks_memory = true;
+    }
+
+    const int64_t unused = (int64_t)searcher->most_points - (run->point_number - run->points_before);
+
+    if (may_go_on(run))
+        run->recorder.planned -= unused * (int64_t)run->rails.count;
+    run->progress.runs -= (size_t)(unused * run->test->repeat);
+}
+
+void describe_ends(const struct net_options *net, char *text, size_t size)
 {
     const char *const options[][2] = {
-        {"--bind", net->sources}, {"--device", net->devices}, {"--server-device", net->server_devices}};
+        {"--bind", net->sources}, {"--device", net->devices}, {"--server-device", net->server_devices},
+{"--gpu", net->gpus}, {"--server-gpu", net->server_gpus}, {"--cpus", net->cpus}, {"--server-cpus", net->server_cpus}};
 
-    text_append(text, size, "%s%s", net->hosts, net->tcp ? " --tcp" : "");
+    text_append(text, size, "%s%s%s", net->hosts, net->tcp ? " --tcp" : "", net->all_rails ? " --all-rails" : "");
     if (net->port != UNSET)
         text_append(text, size, " --port %d", (int)net->port);
     if (net->gid_index != UNSET)
@@ -282,9 +311,12 @@ static void run_test(struct runner *run, const struct test_sweep *test, const st
     run->points_before = run->point_number;
     run->has_figures = false;
     recorder_begin_test(&run->recorder, test, run->rails.count > 1);
-    describe_route(net, rows->path_arguments, sizeof rows->path_arguments);
+    describe_ends(net, rows->path_arguments, sizeof rows->path_arguments);
     NOTIFY(&run->observer, on_test_begin, test, run->rails.count);
-    run_points(run);
+    if (test->searcher)
+        run_search(run, test->searcher);
+    else
+        run_points(run);
     recorder_end_test(&run->recorder, &answers);
     NOTIFY(&run->observer, on_test_end, &answers);
     answers_free(&answers);
@@ -296,10 +328,11 @@ static void plan(struct runner *run, struct test_sweep *tests, size_t count)
         for (size_t i = 0; i < count && rail->path.client.connected; i++)
             test_sweep_fit_devices(&tests[i], rail->path.client.session.ends);
     for (const struct test_sweep *test = tests; test < tests + count; test++) {
-        const int64_t time = test_sweep_planned_time(test);
+        const size_t points = test->searcher ? test->searcher->most_points : test_sweep_size(test);
+        const int64_t time = test->searcher ? UNSET : test_sweep_planned_time(test);
 
-        run->recorder.planned += (int64_t)(test_sweep_size(test) * run->rails.count);
-        run->progress.runs += test_sweep_size(test) * (size_t)test->repeat;
+        run->recorder.planned += (int64_t)(points * run->rails.count);
+        run->progress.runs += points * (size_t)test->repeat;
         run->planned_time = time == UNSET || run->planned_time == UNSET
                                 ? UNSET
                                 : min64(run->planned_time + time, INT64_MAX / 4);

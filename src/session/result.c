@@ -202,7 +202,7 @@ static int64_t usable_mbit(const struct capabilities *end, const struct point *p
     return end->line_mbit / end->bond_members * min64(point->qps * point->threads, end->bond_members);
 }
 
-static void describe_ends(struct row *row, const struct capabilities ends[2])
+static void describe_ports(struct row *row, const struct capabilities ends[2])
 {
     const struct capabilities *client = &ends[SIDE_CLIENT], *server = &ends[SIDE_SERVER];
     const int64_t line_mbit = min64(usable_mbit(client, &row->point), usable_mbit(server, &row->point));
@@ -388,7 +388,7 @@ void result_start(struct result *result, const struct session *session, const st
         memcpy(row->routes, measured->routes, sizeof row->routes);
     if (!session)
         return;
-    describe_ends(row, session->ends);
+    describe_ports(row, session->ends);
     describe_placement(row, measured->sides);
     text_copy(row->server_kernel, sizeof row->server_kernel, session->peer_caps.kernel);
     row->other_clients = measured->sides[SIDE_SERVER].other_clients;

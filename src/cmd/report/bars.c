@@ -43,7 +43,7 @@ static const struct repeat_set *shown_set(const struct report_section *section, 
 static void draw_figure(const struct report_section *section, enum figure figure, FILE *out)
 {
     const size_t count = section->latest.count, shown = at_most(count, MAX_BARS);
-    struct scale scale = {.unit = figures[figure].unit, .to = WIDTH - VALUE_WIDTH};
+    struct scale scale = {.unit = section_unit(section, figure), .to = WIDTH - VALUE_WIDTH};
 
     for (size_t i = 0; i < shown; i++)
         scale.high =
@@ -57,7 +57,7 @@ static void draw_figure(const struct report_section *section, enum figure figure
                                      : some_of(shown, count);
 
     scale.high = fmax(scale.high, line);
-    html_begin_figure(out, figures[figure].title, detail.text, WIDTH, (int)shown * BAR_SPACE);
+    html_begin_figure(out, section_figure_title(section, figure), detail.text, WIDTH, (int)shown * BAR_SPACE);
     if (!isnan(line)) {
         svg_line(out, "limit", scale_place(&scale, line), 16, scale_place(&scale, line),
                  (double)shown * BAR_SPACE);

@@ -20,14 +20,14 @@ static enum unit axis_unit(const struct column *axis)
                                     : UNIT_COUNT;
 }
 
-static struct phrase x_title(const struct column *axis)
+static struct phrase x_title(const struct report_section *section)
 {
+    const struct column *axis = section->x;
     const enum unit unit = axis_unit(axis);
 
-    return phrase("%s%s", axis_title(axis).text,
-                  unit == UNIT_SIZE   ? " (bytes)"
-                  : unit == UNIT_RATE ? " (msg/s)"
-                                      : "");
+    if (unit == UNIT_RATE)
+        return phrase("%s (%s)", axis_title(axis).text, point_has_transfers(&section->counted) ? "transfers/s" : point_rate_unit(&section->counted));
+    return phrase("%s%s", axis_title(axis).text, unit == UNIT_SIZE ? " (bytes)" : "");
 }
 
 /* Steps that grow call for a logarithmic axis: most of them then lie in the lowest part of the range. */
@@ -56,7 +56,8 @@ static void add_series(struct plot *plot, const struct report_section *section, 
 
         if (x != UNSET)
             curve_add(curve, dot_of(section->results, set, figure, (double)x / divisor));
-        else if (plot->x_unit == UNIT_RATE)
+        /* The axis is the load of the whole mix, on which the peak of one class has no place. */
+        else if (plot->x_unit == UNIT_RATE && set->rows->kind != KIND_CLASS)
             curve->peak = repeats_range(section->results, set, FIGURE_RATE).median;
     }
 }
@@ -67,12 +68,12 @@ static bool draw_panel(const struct report_section *section, const struct panel 
 
     name_add_settings(&detail, &panel->shared, repeats_point(section->results, panel->series->sets));
     for (const enum figure *figure = section->charted; *figure != FIGURE_COUNT; figure++) {
-        struct plot *plot = plot_new(section->results, x_title(section->x).text, axis_unit(section->x),
-                                     figures[*figure].unit);
+        struct plot *plot = plot_new(section->results, x_title(section).text, axis_unit(section->x),
+                                     section_unit(section, *figure));
 
         if (!plot)
             return false;
-        plot->title = phrase("%s against %s%s", figures[*figure].title, axis_title(section->x).text,
+        plot->title = phrase("%s against %s%s", section_figure_title(section, *figure), axis_title(section->x).text,
                              plot->x_unit == UNIT_RATE ? " load" : "");
         plot->detail = detail.text;
         if (*figure == FIGURE_GBIT && section->line_gbit_per_s > 0)

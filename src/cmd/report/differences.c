@@ -23,9 +23,9 @@ static void describe_place(const struct report_section *section, const struct ra
     else
         text_append(
             text, TEXT_SIZE, "%s, where the median is %s\n",
-            show_value(figures[figure].unit, repeats_range(section->results, ranked->set, figure).median)
+            show_value(section_unit(section, figure), repeats_range(section->results, ranked->set, figure).median)
                 .text,
-            show_value(figures[figure].unit, ranked->usual).text);
+            show_value(section_unit(section, figure), ranked->usual).text);
 }
 
 bool answer_fleet(const struct report_section *section, FILE *out)

@@ -85,6 +85,8 @@ static void take_preset_axes(struct report_section *section)
         section->x = AXIS(depth);
     } else if (section->test == TEST_LOAD && is_along(section, AXIS(rate))) {
         section->x = AXIS(rate);
+    } else if (is_along(section, AXIS(transfer))) {
+        section->x = AXIS(transfer);
     } else if (section->test == TEST_RNR && is_along(section, AXIS(rx_depth)) &&
                is_along(section, AXIS(rnr_timer))) {
         section->x = AXIS(rx_depth);
@@ -171,11 +173,33 @@ static bool split_into_series(struct report_section *section)
     return true;
 }
 
+/* A section that has storage commands beside other operations counts messages. */
+static struct point counted_point(const struct report_section *section)
+{
+    struct point point = *point_of(section->results, section->first->key);
+
+    for (size_t i = 0; i < section->latest.count && op_is_command(point.op); i++)
+        point.op = repeats_point(section->results, &section->latest.items[i])->op;
+    return point;
+}
+
+enum unit section_unit(const struct report_section *section, enum figure figure)
+{
+    return figure_unit(figure, &section->counted);
+}
+
+const char *section_figure_title(const struct report_section *section, enum figure figure)
+{
+    return figure_title(figure, &section->counted);
+}
+
 static const enum figure *usual_figures(const struct report_section *section)
 {
     static const enum figure bandwidth[] = {FIGURE_GBIT, FIGURE_RATE, FIGURE_COUNT};
-    static const enum figure depth[] = {FIGURE_GBIT, FIGURE_P50, FIGURE_COUNT};
-    static const enum figure no_payload[] = {FIGURE_RATE, FIGURE_P50, FIGURE_COUNT};
+    static const enum figure depth[] = {FIGURE_GBIT, FIGURE_RATE, FIGURE_P50, FIGURE_P99, FIGURE_COUNT};
+    static const enum figure transfers[] = {FIGURE_GBIT, FIGURE_P50, FIGURE_P99, FIGURE_COUNT};
+    static const enum figure setup[] = {FIGURE_P50, FIGURE_P99, FIGURE_RATE, FIGURE_COUNT};
+    static const enum figure no_payload[] = {FIGURE_RATE, FIGURE_P50, FIGURE_P99, FIGURE_COUNT};
     static const enum figure latency[] = {FIGURE_P50, FIGURE_P99, FIGURE_COUNT};
     static const enum figure load[] = {FIGURE_P50, FIGURE_P99, FIGURE_RATE, FIGURE_COUNT};
     static const enum figure rnr[] = {FIGURE_RATE, FIGURE_P99, FIGURE_RNR_NAKS, FIGURE_COUNT};
@@ -185,6 +209,10 @@ static const enum figure *usual_figures(const struct report_section *section)
         return rnr;
     if (section->test == TEST_PATHS)
         return paths;
+    if (point_times_setup(&section->counted))
+        return setup;
+    if (point_has_transfers(&section->counted))
+        return transfers;
     if (section->x == AXIS(rate))
         return load;
     if (section_figure(section) == FIGURE_GBIT)
@@ -241,6 +269,7 @@ bool section_build(struct report_section *section, const struct results *results
         return false;
     if (!choose_axes(section) || !split_into_series(section))
         return false;
+    section->counted = counted_point(section);
     choose_figures(section);
     section->line_gbit_per_s = common_line_rate(section);
     return rank_sets(section);
@@ -274,7 +303,7 @@ enum figure section_figure(const struct report_section *section)
 {
     const struct point *point = point_of(section->results, section->first->key);
 
-    if (point_times_round_trips(point))
+    if (point_times_round_trips(point) || point_times_setup(point))
         return FIGURE_P50;
     return axes_have(&section->varying, AXIS(size)) && section->test != TEST_RNR ? FIGURE_GBIT
                                                                                  : rate_figure(point);

@@ -23,6 +23,7 @@ struct report_section {
     const struct csv_row *first;
     int64_t test;
     bool mesh, many_sources;
+    struct point counted; /* like its points in what its rate counts */
     repeat_set_list every_run; /* by point, then from the earliest run on */
     repeat_set_list latest;    /* each point's latest run, by series and then along x */
     repeat_set_list intervals; /* the live rows of each point's latest run */
@@ -62,5 +63,9 @@ struct name section_title(const struct report_section *section);
 
 /* Sets section->ranked and section->is_fleet. False without memory. */
 bool rank_sets(struct report_section *section);
+
+/* As figure_unit and figure_title, for what all the section's points count. */
+enum unit section_unit(const struct report_section *section, enum figure figure);
+const char *section_figure_title(const struct report_section *section, enum figure figure);
 
 #endif

@@ -11,7 +11,7 @@ static void put_tile(const struct report_section *section, const char *title, co
     fputs("<div class=\"tile\">", out);
     html_element(out, "span", "", title);
     html_element(out, "b", "",
-                 show_value(figures[figure].unit, repeats_range(section->results, set, figure).median).text);
+                 show_value(section_unit(section, figure), repeats_range(section->results, set, figure).median).text);
     html_element(out, "span", "", section_name(section, &section->swept, set).text);
     fputs("</div>\n", out);
 }
@@ -34,7 +34,7 @@ static void put_extreme(const struct report_section *section, enum figure figure
     if (found)
         put_tile(section,
                  section->latest.count == 1
-                     ? figures[figure].title
+                     ? section_figure_title(section, figure)
                      : phrase("%s %s", highest ? "Highest" : "Lowest", figures[figure].name).text,
                  found, figure, out);
 }
@@ -138,7 +138,7 @@ static void put_row(const struct report_section *section, const struct repeat_se
         html_element(out, "td", "", axis_show(section->varying.at[i], repeats_point(results, set)).text);
     for (size_t i = 0; i < COUNT_OF(tabled); i++)
         html_element(out, "td", "class=\"n\"",
-                     show_value(figures[tabled[i]].unit, repeats_range(results, set, tabled[i]).median).text);
+                     show_value(section_unit(section, tabled[i]), repeats_range(results, set, tabled[i]).median).text);
     fprintf(out, "<td class=\"n\">%u</td>", set->count);
     html_element(out, "td", failure ? "class=\"bad\"" : "",
                  status_names[(failure ? failure : set->rows)->status]);

@@ -27,11 +27,11 @@ bool draw_intervals(const struct report_section *section, FILE *out)
     const size_t count = section->intervals.count, shown = at_most(count, MAX_SHOWN);
     const enum figure figure = section_figure(section) == FIGURE_GBIT ? FIGURE_GBIT : FIGURE_RATE;
     const struct phrase detail = some_of(shown, count);
-    struct plot *plot = plot_new(section->results, "measured time", UNIT_SECONDS, figures[figure].unit);
+    struct plot *plot = plot_new(section->results, "measured time", UNIT_SECONDS, section_unit(section, figure));
 
     if (!plot)
         return false;
-    plot->title = phrase("%s over time", figures[figure].title);
+    plot->title = phrase("%s over time", section_figure_title(section, figure));
     plot->detail = detail.text;
     for (size_t i = 0; i < shown; i++)
         add_intervals(plot, section, &section->intervals.items[spread_pick(i, shown, count)], figure);
@@ -72,11 +72,11 @@ static bool draw_histories(const struct report_section *section, const series_li
     const bool timed = all_runs_have_times(results, histories);
     const struct phrase detail = some_of(shown, histories->count);
     struct plot *plot = plot_new(results, timed ? "time of the run (UTC)" : "run",
-                                 timed ? UNIT_DATE : UNIT_COUNT, figures[figure].unit);
+                                 timed ? UNIT_DATE : UNIT_COUNT, section_unit(section, figure));
 
     if (!plot)
         return false;
-    plot->title = phrase("%s, run by run", figures[figure].title);
+    plot->title = phrase("%s, run by run", section_figure_title(section, figure));
     plot->detail = detail.text;
     for (size_t i = 0; i < shown; i++) {
         const struct chart_series *history = &histories->items[spread_pick(i, shown, histories->count)];

@@ -9,9 +9,9 @@ struct phrase curve_point_rate(const struct curve_point *point)
 {
     if (!point->repeats)
         return phrase("%s", status_names[point->status]);
-    if (point_payload(&point->point) >= KIB)
+    if (point_payload(&point->point) >= KIB && !op_is_command(point->point.op))
         return phrase("%s Gbit/s", show_figure(median_at(point, FIGURE_GBIT)).text);
-    return phrase("%s msg/s", show_amount(median_at(point, FIGURE_RATE)).text);
+    return show_figure_of(FIGURE_RATE, &point->point, median_at(point, FIGURE_RATE));
 }
 
 double curve_point_off_cpu(const struct curve_point *point)

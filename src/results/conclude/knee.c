@@ -9,6 +9,7 @@
 #include <math.h>
 
 #define NEAR_BEST 0.95
+#define NEAR_LINE_RATE 0.9 /* headers take the rest */
 
 /* Indices into the curve. The knee lies between earliest and latest, whatever the noise; latest may be count.
  */
@@ -65,6 +66,13 @@ static bool is_sharp(struct curve curve, const struct knee *found)
     return found->latest < curve.count &&
            (found->latest <= found->earliest + 1 ||
             value_at(curve, found->latest) <= 2 * value_at(curve, found->earliest));
+}
+
+static bool is_at_line_rate(const struct curve_point *point)
+{
+    const double directions = is_on(point->point.bidirectional) ? 2 : 1;
+
+    return median_at(point, FIGURE_GBIT) >= NEAR_LINE_RATE * directions * median_at(point, FIGURE_LINE_RATE);
 }
 
 static bool read_depth_limits(struct curve curve, const struct knee *found)
@@ -144,19 +152,20 @@ static void tell_need(FILE *text, struct curve curve, const struct knee *found, 
     const struct curve_point *knee = curve.points[found->knee];
     double base = INFINITY;
 
-    if (curve.subject == SETTING_OF(rx_depth) || !completes_remotely(&knee->point, knee->is_iwarp))
+    if (curve.subject == SETTING_OF(rx_depth) || point_has_transfers(&knee->point) || !completes_remotely(&knee->point, knee->is_iwarp))
         return;
     for (size_t i = 0; i < curve.count; i++)
         base = fmin(base, curve.points[i]->figures[FIGURE_MIN].low);
     if (curve.points[0]->repeats && in_flight_limit(&curve.points[0]->point) == 1)
-        base = curve.points[0]->figures[FIGURE_P50].low;
+        base = curve.points[0]->figures[op_is_mix(knee->point.op) ? FIGURE_MEAN : FIGURE_P50].low;
+    else if (op_is_mix(knee->point.op))
+        return; /* its shortest latency is that of its smallest class */
 
     const double need = rate_at(curve, found->best) * base / SECOND;
 
     if (!isfinite(need))
         return;
-    fprintf(text, "Rate x base latency: %s msg/s x %s = %.1f messages in flight",
-            show_amount(rate_at(curve, found->best)).text, show_time(base).text, need);
+    fprintf(text, "Rate x base latency: %s x %s = %.1f messages in flight", show_figure_of(FIGURE_RATE, &knee->point, rate_at(curve, found->best)).text, show_time(base).text, need);
     if (sending_qps(&knee->point) > 1 && curve.subject == SETTING_OF(depth))
         fprintf(text, ", or %.1f on each QP", need / sending_qps(&knee->point));
     fprintf(text, ".\n");
@@ -189,7 +198,9 @@ void conclude_knee(const struct answer_writer *out, struct curve curve)
         tell_knee(out->text, curve, &found);
     }
     tell_need(out->text, curve, &found, out->answer->is_decided);
-    if (read_depth_limits(curve, &found))
+    if (is_at_line_rate(curve.points[found.best]))
+        fprintf(out->text, "The line rate of %g Gbit/s is the limit.\n", median_at(curve.points[found.best], FIGURE_LINE_RATE));
+    else if (read_depth_limits(curve, &found))
         fprintf(out->text,
                 "The device's read depth of %" PRId64
                 " is the limit, not the path: more --qps would go further.\n",

@@ -7,6 +7,7 @@
 #include "util/units.h"
 
 #include <math.h>
+#include <inttypes.h>
 
 #define P99_GROWTH 2
 
@@ -42,15 +43,28 @@ static double p99_bound(const struct steps *steps)
     return P99_GROWTH * median_at(steps->lightest, FIGURE_P99);
 }
 
+/* With a threshold, that takes the place of the bound. */
+static bool is_judged(const struct steps *steps)
+{
+    return steps->lightest->threshold_ratio.count > 0;
+}
+
 static bool is_sustained(const struct steps *steps, const struct curve_point *step)
 {
-    return achieved_share(step) >= KEPT_UP && median_at(step, FIGURE_P99) <= p99_bound(steps);
+    if (achieved_share(step) < KEPT_UP)
+        return false;
+    return is_judged(steps) ? step->threshold_ratio.median <= 1 : median_at(step, FIGURE_P99) <= p99_bound(steps);
+}
+
+static struct phrase show_rate(const struct curve_point *point)
+{
+    return show_figure_of(FIGURE_RATE, &point->point, median_at(point, FIGURE_RATE));
 }
 
 static struct phrase show_load(const struct steps *steps, const struct curve_point *step)
 {
     if (steps->peak)
-        return phrase("%.0f%%", 100 * offered(step) / median_at(steps->peak, FIGURE_RATE));
+        return phrase("%.0f%%", 100 * offered(step) * (double)point_transfer_messages(&step->point) / median_at(steps->peak, FIGURE_RATE));
     return phrase("%s/s", show_amount(offered(step)).text);
 }
 
@@ -102,18 +116,30 @@ static bool tell_doubt(FILE *text, const struct steps *steps, const struct curve
         fprintf(text,
                 "%s %s was sustained though %s was not, which is noise. Raise --duration or --repeat.\n",
                 opening, show_load(steps, recovered).text, show_load(steps, excess).text);
-    else if (P99_GROWTH * median_at(calmest, FIGURE_P99) < median_at(steps->lightest, FIGURE_P99))
+    else if (!is_judged(steps) && P99_GROWTH * median_at(calmest, FIGURE_P99) < median_at(steps->lightest, FIGURE_P99))
         fprintf(text,
                 "%s p99 at the lightest load is over twice the %s at %s, so it is no baseline. Raise "
                 "--duration or --repeat.\n",
                 opening, show_time(median_at(calmest, FIGURE_P99)).text, show_load(steps, calmest).text);
     else if (excess && achieved_share(excess) >= KEPT_UP &&
-             excess->figures[FIGURE_P99].low <= p99_bound(steps))
+             (is_judged(steps) ? excess->threshold_ratio.low <= 1 : excess->figures[FIGURE_P99].low <= p99_bound(steps)))
         fprintf(text, "%s the repeats at %s lie on both sides of the bound for p99. Raise --duration.\n",
                 opening, show_load(steps, excess).text);
     else
         return false;
     return true;
+}
+
+/* By Little's law, a full queue of round trips that take no longer than at a light load has not filled the path. */
+static void tell_peak(FILE *text, const struct steps *steps)
+{
+    const struct point *peak = &steps->peak->point;
+    const double in_flight = median_at(steps->peak, FIGURE_RATE) * median_at(steps->lightest, FIGURE_MEAN) / SECOND;
+
+    if (in_flight >= 0.9 * in_flight_limit(peak) && !point_has_transfers(peak))
+        fprintf(text, "The peak of %s is that of --depth %" PRId64 ", and not the path's: raise --depth.\n", show_rate(steps->peak).text, peak->depth);
+    else
+        fprintf(text, "The peak is %s.\n", show_rate(steps->peak).text);
 }
 
 static void tell_load(const struct answer_writer *out, const struct steps *steps)
@@ -129,7 +155,11 @@ static void tell_load(const struct answer_writer *out, const struct steps *steps
             excess = step;
     }
     out->answer->is_decided = !tell_doubt(out->text, steps, excess);
-    if (limit)
+    if (limit && is_judged(steps))
+        fprintf(out->text, "The highest load that meets %s is %s: %s, with a p99 of %s.\n", steps->curve.thresholds, show_load(steps, limit).text, show_rate(limit).text, show_time(median_at(limit, FIGURE_P99)).text);
+    else if (is_judged(steps) && out->answer->is_decided)
+        fprintf(out->text, "No load meets %s, not even %s.\n", steps->curve.thresholds, show_load(steps, steps->lightest).text);
+    else if (limit)
         fprintf(out->text,
                 "Up to a load of %s (%s), the path keeps up and p99 stays within twice the %s that it is at "
                 "%s.\n",
@@ -144,7 +174,7 @@ static void tell_load(const struct answer_writer *out, const struct steps *steps
     else if (!steps->peak)
         fprintf(out->text, "No higher load was measured, so the limit may be higher.\n");
     if (steps->peak)
-        fprintf(out->text, "The peak is %s msg/s.\n", show_amount(median_at(steps->peak, FIGURE_RATE)).text);
+        tell_peak(out->text, steps);
     if (median_at(steps->lightest, FIGURE_SAMPLES) < SAMPLES_FOR_P99)
         fprintf(out->text,
                 "The lightest load has only %.0f samples, so its p99 is its maximum; raise --duration.\n",

@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Ratios of rates. Two timers never count as different below the first two. */
 #define LEAST_NOISE 1.05
@@ -25,7 +26,7 @@ struct rx_depth {
 
 struct timer {
     int64_t ns;
-    bool is_unconfirmed;
+    bool is_unconfirmed, is_listed;
     double score; /* the geometric mean of its rates under RNR; 0 if its retries ran out, NAN if it is not
                      judged */
 };
@@ -35,6 +36,10 @@ struct grid {
     struct timer *timers;
     size_t depth_count, timer_count;
     bool has_counter;
+
+    struct curve curve;
+    const struct curve_point **pair_points; /* room for the points and depths of two timers */
+    struct rx_depth *pair_depths;
 };
 
 static double rate_of(const struct curve_point *point)
@@ -45,6 +50,12 @@ static double rate_of(const struct curve_point *point)
 static double naks_of(const struct curve_point *point)
 {
     return fmax(point->figures[FIGURE_RNR_NAKS].high, point->figures[FIGURE_OUT_OF_BUFFER].high);
+}
+
+/* The receives of a QP, or of the whole SRQ if that was given. */
+static int64_t receives_of(const struct point *point)
+{
+    return or_default(point->srq_size, point->rx_depth);
 }
 
 /* An RNR NAK delays its message by the whole timer. */
@@ -64,8 +75,8 @@ static bool is_slowed_by_rnr(struct curve curve, const struct curve_point *point
 {
     for (size_t i = 0; may_have_stalled(point) && i < curve.count; i++) {
         const struct point *own = &point->point, *other = &curve.points[i]->point;
-        const bool has_shorter_timer = other->rx_depth == own->rx_depth && other->rnr_timer < own->rnr_timer;
-        const bool has_more_receives = other->rx_depth > own->rx_depth && other->rnr_timer == own->rnr_timer;
+        const bool has_shorter_timer = receives_of(other) == receives_of(own) && other->rnr_timer < own->rnr_timer;
+        const bool has_more_receives = receives_of(other) > receives_of(own) && other->rnr_timer == own->rnr_timer;
 
         if ((has_shorter_timer || has_more_receives) && is_much_slower(point, curve.points[i]))
             return true;
@@ -118,7 +129,7 @@ static void fill_grid(struct grid *grid, struct curve curve)
         const struct curve_point *point = curve.points[i];
         const enum rnr_state state = state_of(curve, point);
 
-        if (!i || point->point.rx_depth != curve.points[i - 1]->point.rx_depth)
+        if (!i || receives_of(&point->point) != receives_of(&curve.points[i - 1]->point))
             grid->depths[grid->depth_count++].timers.points = &curve.points[i];
 
         struct rx_depth *depth = &grid->depths[grid->depth_count - 1];
@@ -203,15 +214,15 @@ static double noise_of(const struct grid *grid)
     return count > 0 ? fmax(noise, exp(logs / count)) : noise;
 }
 
-/* Writes "10us, 640us and 1.28ms" for the timers whose score is at least this, and returns how many. */
-static size_t list_timers(const struct grid *grid, double least_score, char *list, size_t size)
+/* Writes "10us, 640us and 1.28ms" for the timers that are to be listed, and returns how many. */
+static size_t list_timers(const struct grid *grid, char *list, size_t size)
 {
     size_t total = 0, listed = 0;
 
     for (size_t i = 0; i < grid->timer_count; i++)
-        total += grid->timers[i].score >= least_score;
+        total += grid->timers[i].is_listed;
     for (size_t i = 0; i < grid->timer_count; i++) {
-        if (!(grid->timers[i].score >= least_score))
+        if (!grid->timers[i].is_listed)
             continue;
         if (listed++)
             text_append(list, size, listed == total ? " and " : ", ");
@@ -220,61 +231,106 @@ static size_t list_timers(const struct grid *grid, double least_score, char *lis
     return total;
 }
 
-/* Returns the timer with the best score, or NULL if fewer than two can be judged. */
-static const struct timer *tell_timers(const struct answer_writer *out, const struct grid *grid)
-{
-    FILE *text = out->text;
+/* The rate of one timer over that of another under RNR, and the ratio that noise could give. */
+struct lead {
+    double ratio, noise;
+};
 
-    const struct timer *best = NULL, *worst = NULL;
-    const double noise = noise_of(grid);
-    char list[ERROR_SIZE] = "";
+/* From the points of these two alone, so that no other timer changes what is said of them. */
+static struct lead lead_of(const struct grid *grid, const struct timer *timer, const struct timer *other)
+{
+    struct timer timers[2] = {0};
+    struct grid pair = {.depths = grid->pair_depths, .timers = timers};
+    struct curve curve = {.points = grid->pair_points};
+
+    for (size_t i = 0; i < grid->curve.count; i++)
+        if (grid->curve.points[i]->point.rnr_timer == timer->ns || grid->curve.points[i]->point.rnr_timer == other->ns)
+            grid->pair_points[curve.count++] = grid->curve.points[i];
+    memset(pair.depths, 0, curve.count * sizeof *pair.depths);
+    fill_grid(&pair, curve);
+    for (size_t i = 0; i < pair.timer_count; i++)
+        score_timer(&pair, &timers[i]);
+
+    const double ratio = timers[timer->ns > other->ns].score / timers[timer->ns < other->ns].score;
+
+    return (struct lead){.ratio = isnan(ratio) ? 1 : ratio, .noise = noise_of(&pair)};
+}
+
+/* NULL if fewer than two can be judged. */
+static const struct timer *best_timer(const struct grid *grid)
+{
+    const struct timer *best = NULL;
+    size_t judged = 0;
 
     for (const struct timer *timer = grid->timers; timer < grid->timers + grid->timer_count; timer++) {
-        if (isnan(timer->score))
-            continue;
-        if (!best || timer->score > best->score)
+        judged += !isnan(timer->score);
+        if (!isnan(timer->score) && (!best || lead_of(grid, timer, best).ratio > 1))
             best = timer;
-        if (!worst || timer->score <= worst->score)
-            worst = timer;
     }
-    if (!best || best == worst)
+    return judged > 1 ? best : NULL;
+}
+
+/* Returns the best timer, or NULL. */
+static const struct timer *tell_timers(const struct answer_writer *out, const struct grid *grid)
+{
+    const struct timer *best = best_timer(grid), *worst = NULL;
+    struct lead widest = {0};
+    double noise = 0;
+    char list[ERROR_SIZE] = "";
+
+    for (struct timer *timer = grid->timers; best && timer < grid->timers + grid->timer_count; timer++) {
+        timer->is_listed = timer == best;
+        if (timer == best || isnan(timer->score))
+            continue;
+
+        const struct lead lead = lead_of(grid, best, timer);
+
+        timer->is_listed = lead.ratio <= lead.noise;
+        if (timer->is_listed) {
+            noise = fmax(noise, lead.noise);
+        } else if (lead.ratio >= widest.ratio) {
+            widest = lead;
+            worst = timer;
+        }
+    }
+    if (!best)
         return NULL;
 
-    const size_t alike = list_timers(grid, best->score / noise, list, sizeof list);
+    const size_t alike = list_timers(grid, list, sizeof list);
 
     if (!(best->score > 0)) {
-        fprintf(text, "The retries ran out with every timer: raise --rnr-retry, or try longer timers.\n");
-        return best;
-    }
-    if (worst->score >= best->score / noise && noise > MOST_NOISE_TO_BE_ALIKE) {
-        fprintf(text,
-                "Cannot tell which timer is best: the noise is %.0f%%. Give both ends idle cores, or raise "
-                "--duration.\n",
-                100 * (noise - 1));
+        fputs("The retries ran out with every timer: raise --rnr-retry, or try longer timers.\n", out->text);
+    } else if (noise > MOST_NOISE_TO_BE_ALIKE) {
+        fprintf(out->text, "Cannot tell which timer is best among %s: the noise is %.0f%%. Give both ends idle cores, or raise --duration.\n", list, 100 * (noise - 1));
         out->answer->is_decided = false;
-        return best;
+    } else if (!worst) {
+        fprintf(out->text, "No timer is best: %s are alike, within the noise of %.0f%%.\n", list, 100 * (noise - 1));
+    } else {
+        if (alike == 1)
+            fprintf(out->text, "The best timer is %s, by more than the noise of %.0f%%: ", list, 100 * (widest.noise - 1));
+        else
+            fprintf(out->text, "The best timers are %s, which are alike within the noise of %.0f%%: ", list, 100 * (noise - 1));
+        if (isfinite(widest.ratio))
+            fprintf(out->text, "under RNR, the rate is %s times that with %s.\n", show_figure(widest.ratio).text, show_duration(worst->ns).text);
+        else
+            fprintf(out->text, "with %s the retries ran out.\n", show_duration(worst->ns).text);
     }
-    if (worst->score >= best->score / noise) {
-        fprintf(text, "No timer is best: %s are alike, within the noise of %.0f%%.\n", list,
-                100 * (noise - 1));
-        return best;
-    }
-    if (alike == 1)
-        fprintf(text, "The best timer is %s, by more than the noise of %.0f%%: ", list, 100 * (noise - 1));
-    else
-        fprintf(text, "The best timers are %s, which are alike within the noise of %.0f%%: ", list,
-                100 * (noise - 1));
-    if (worst->score > 0)
-        fprintf(text, "under RNR, the rate is %s times that with %s.\n",
-                show_figure(best->score / worst->score).text, show_duration(worst->ns).text);
-    else
-        fprintf(text, "with %s the retries ran out.\n", show_duration(worst->ns).text);
     return best;
 }
 
 static int64_t rx_depth_of(const struct rx_depth *depth)
 {
-    return depth->timers.points[0]->point.rx_depth;
+    return receives_of(&depth->timers.points[0]->point);
+}
+
+/* An SRQ holds the receives of all a thread's QPs, and it is their sum that counts. */
+static struct phrase show_receives(const struct rx_depth *depth)
+{
+    const struct point *point = &depth->timers.points[0]->point;
+
+    if (!is_on(point->srq))
+        return phrase("--rx-depth %" PRId64, point->rx_depth);
+    return phrase("--srq-size %" PRId64, or_default(point->srq_size, point->rx_depth * point->qps));
 }
 
 /* The first receive depth from this one on that has the state, or NULL. */
@@ -287,22 +343,32 @@ static const struct rx_depth *first_with(const struct grid *grid, const struct r
     return NULL;
 }
 
+/* Little's law, as a check: each message holds a receive for the receiver's delay. */
+static void tell_held(FILE *text, const struct curve_point *point)
+{
+    const struct point *p = &point->point;
+    const double queues = sending_qps(p) / (is_on(p->srq) ? (double)p->qps : 1);
+
+    fprintf(text, "Rate x --recv-delay: %.1f receives are held at once%s.\n", rate_of(point) * (double)p->recv_delay / SECOND / queues,
+            queues == 1 ? "" : is_on(p->srq) ? " in each SRQ" : " on each QP");
+}
+
 static void tell_safe_depth(FILE *text, const struct grid *grid, const struct rx_depth *deepest_with_rnr)
 {
     const struct rx_depth *clear = first_with(grid, deepest_with_rnr, RNR_ABSENT);
 
     if (clear)
-        fprintf(text, "RNR stops at --rx-depth %" PRId64 ".\n", rx_depth_of(clear));
+        fprintf(text, "RNR stops at %s.\n", show_receives(clear).text);
     else if (first_with(grid, deepest_with_rnr, RNR_UNKNOWN))
         fprintf(text,
-                "Cannot tell where RNR stops: it was last seen at --rx-depth %" PRId64
-                ". Add 655.36ms to --rnr-timer, which shows every stall.\n",
-                rx_depth_of(deepest_with_rnr));
+                "Cannot tell where RNR stops: it was last seen at %s. Add 655.36ms to --rnr-timer, which shows every stall.\n",
+                show_receives(deepest_with_rnr).text);
     else
         fprintf(text,
-                "RNR had not stopped at --rx-depth %" PRId64
-                ": the receiver needs more, or must be faster.\n",
-                rx_depth_of(deepest_with_rnr));
+                "RNR had not stopped at %s: the receiver needs more, or must be faster.\n",
+                show_receives(deepest_with_rnr).text);
+    if (clear && clear->timers.points[0]->point.recv_delay > 0)
+        tell_held(text, clear->timers.points[0]);
     if (!grid->has_counter)
         fprintf(
             text,
@@ -348,7 +414,7 @@ static void draw(const struct answer_writer *out, const struct grid *grid, const
     for (const struct rx_depth *depth = grid->depths; depth < grid->depths + grid->depth_count; depth++)
         if (was_run(depth, timer))
             best = fmax(best, rate_of(point_with(depth, timer)));
-    fprintf(out->chart, "  %10s  %s%swith --rnr-timer %s\n", "rx-depth", title, *title ? ", " : "",
+    fprintf(out->chart, "  %10s  %s%swith --rnr-timer %s\n", grid->curve.subject->name, title, *title ? ", " : "",
             show_duration(timer->ns).text);
     for (const struct rx_depth *depth = grid->depths; depth < grid->depths + grid->depth_count; depth++) {
         const struct curve_point *point = point_with(depth, timer);
@@ -396,8 +462,11 @@ bool conclude_rnr(const struct answer_writer *out, struct curve curve)
     struct grid grid = {
         .depths = calloc(curve.count, sizeof *grid.depths),
         .timers = calloc(curve.count, sizeof *grid.timers),
+        .curve = curve,
+        .pair_points = calloc(curve.count, sizeof(const struct curve_point *)),
+        .pair_depths = calloc(curve.count, sizeof *grid.pair_depths),
     };
-    const bool ok = grid.depths && grid.timers;
+    const bool ok = grid.depths && grid.timers && grid.pair_points && grid.pair_depths;
 
     if (ok)
         fill_grid(&grid, curve);
@@ -405,5 +474,7 @@ bool conclude_rnr(const struct answer_writer *out, struct curve curve)
         conclude_grid(out, &grid);
     free(grid.depths);
     free(grid.timers);
+    free((void *)grid.pair_points);
+    free(grid.pair_depths);
     return ok;
 }
