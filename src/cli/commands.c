@@ -8,10 +8,10 @@
 #include "cmd/compare/compare.h"
 #include "cmd/devices/devices.h"
 #include "cmd/report/report.h"
+#include "cmd/tune/tune.h"
 #include "run/runner.h"
 #include "util/topology.h"
 #include "util/wait.h"
-#include "cmd/tune/tune.h"
 
 #include <string.h>
 #include <strings.h>
@@ -62,8 +62,9 @@ static enum exit_code run_test(struct cmdline *cmdline)
         dry_run(stdout, cmdline->tests, cmdline->test_count);
         return EXIT_DONE;
     }
-    const struct observer observer = terminal_observer(
-        &terminal, files_take_standard_output(&options->files) ? stderr : stdout, options->quiet);
+    FILE *out = files_take_standard_output(&options->files) ? stderr : stdout;
+    const struct observer observer = terminal_observer(&terminal, out, options->quiet);
+
     stop_signals_init();
     far_servers_start(&cmdline->servers, &options->launch, &options->net);
     if (cmdline->tests->is_searched)

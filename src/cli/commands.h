@@ -40,7 +40,8 @@ struct command_spec {
     bool is_job;               /* a launcher may start it many times, and only the first process prints */
     const char *examples;
     const char *common; /* the options that --help shows, between spaces */
-    bool (*add_presets)(struct test_sweep *test, struct error *error); /* its own, beside the test's; or NULL */
+    bool (*add_presets)(struct test_sweep *test,
+                        struct error *error); /* its own, beside the test's; or NULL */
     enum exit_code (*run)(struct cmdline *cmdline);
 };
 

@@ -52,9 +52,12 @@ static struct phrase default_in_command(const struct option_spec *option, enum c
         return phrase("%s", option->by_default ? option->by_default : "");
 
     struct test_sweep own = {0};
-    const bool is_own = commands[command].add_presets && commands[command].add_presets(&own, &(struct error){0}) && sweep_axis(&own.sweep, option->setting)->count;
+    const bool is_own = commands[command].add_presets &&
+                        commands[command].add_presets(&own, &(struct error){0}) &&
+                        sweep_axis(&own.sweep, option->setting)->count;
     const struct axis *axis = sweep_axis(&own.sweep, option->setting);
-    const struct phrase chosen = is_own && axis->count == 1 ? setting_show(option->setting, *axis->values) : phrase("searched");
+    const struct phrase chosen =
+        is_own && axis->count == 1 ? setting_show(option->setting, *axis->values) : phrase("searched");
 
     sweep_free(&own.sweep);
     if (is_own)

@@ -275,7 +275,8 @@ static void print_row(struct terminal *terminal, const struct row *row, const st
 {
     const bool has_reason = row->status == STATUS_UNSUPPORTED || row->status == STATUS_RNR_EXCEEDED;
 
-    if (terminal->quiet && (test_traits[terminal->test->kind].conclusion != CONCLUDE_NOTHING || terminal->test->is_searched))
+    if (terminal->quiet &&
+        (test_traits[terminal->test->kind].conclusion != CONCLUDE_NOTHING || terminal->test->is_searched))
         return;
     if (!terminal->has_header && !terminal->quiet)
         fputc('\n', terminal->out);

@@ -11,7 +11,7 @@ static bool is_given(const struct test_sweep *test, const struct setting *settin
 }
 
 bool test_sweep_add_preset(struct test_sweep *test, const struct setting *setting, const char *values,
-                       struct error *error)
+                           struct error *error)
 {
     if (is_given(test, setting))
         return true;

@@ -25,11 +25,12 @@ struct test_sweep {
 
     bool is_searched; /* its axes are values to choose from, and not all their combinations are run */
     const struct searcher *searcher; /* see run/runner.h */
-    bool accepts_read_back; /* see struct run_options */
+    bool accepts_read_back;          /* see struct run_options */
 };
 
 /* Gives the setting these values, unless the user has given it any. */
-bool test_sweep_add_preset(struct test_sweep *test, const struct setting *setting, const char *values, struct error *error);
+bool test_sweep_add_preset(struct test_sweep *test, const struct setting *setting, const char *values,
+                           struct error *error);
 
 /* Adds the test's presets, and refuses a sweep that is too large or could run on no device. */
 bool test_sweep_finalize(struct test_sweep *test, struct error *error);

@@ -195,7 +195,8 @@ struct phrase show_tick(enum unit unit, double value)
 
 enum figure rate_figure(const struct point *point)
 {
-    return test_of(point)->is_about_bandwidth && point->size != 0 && !op_is_command(point->op) ? FIGURE_GBIT : FIGURE_RATE;
+    return test_of(point)->is_about_bandwidth && point->size != 0 && !op_is_command(point->op) ? FIGURE_GBIT
+                                                                                               : FIGURE_RATE;
 }
 
 struct phrase show_change(double percent)
@@ -221,7 +222,9 @@ enum unit figure_unit(enum figure figure, const struct point *point)
 
 const char *figure_title(enum figure figure, const struct point *point)
 {
-    static const char *const titles[] = {[UNIT_IOPS] = "Command rate", [UNIT_CONNECTIONS] = "Connection rate", [UNIT_REGISTRATIONS] = "Registration rate"};
+    static const char *const titles[] = {[UNIT_IOPS] = "Command rate",
+                                         [UNIT_CONNECTIONS] = "Connection rate",
+                                         [UNIT_REGISTRATIONS] = "Registration rate"};
     const enum unit unit = figure_unit(figure, point);
 
     return unit == figures[figure].unit ? figures[figure].title : titles[unit];
@@ -229,7 +232,10 @@ const char *figure_title(enum figure figure, const struct point *point)
 
 const char *rate_unit_name(enum unit unit)
 {
-    static const char *const names[] = {[UNIT_RATE] = "msg/s", [UNIT_IOPS] = "IOPS", [UNIT_CONNECTIONS] = "conn/s", [UNIT_REGISTRATIONS] = "reg/s"};
+    static const char *const names[] = {[UNIT_RATE] = "msg/s",
+                                        [UNIT_IOPS] = "IOPS",
+                                        [UNIT_CONNECTIONS] = "conn/s",
+                                        [UNIT_REGISTRATIONS] = "reg/s"};
 
     return unit < COUNT_OF(names) ? names[unit] : NULL;
 }
@@ -238,4 +244,3 @@ struct phrase show_figure_of(enum figure figure, const struct point *point, doub
 {
     return show_value(figure_unit(figure, point), value);
 }
-

@@ -271,7 +271,8 @@ static bool probe(void *context, const struct point *point, struct row *summary)
 static void run_search(struct runner *run, const struct searcher *searcher)
 {
     const struct client *first = &run->rails.list->path.client;
-    const struct prober prober = {.ends = first->connected ? first->session.ends : NULL, .measure = probe, .context = run};
+    const struct prober prober = {
+        .ends = first->connected ? first->session.ends : NULL, .measure = probe, .context = run};
     struct error error;
 
     if (!searcher->search(searcher->context, &prober, &error)) {
@@ -288,11 +289,16 @@ static void run_search(struct runner *run, const struct searcher *searcher)
 
 void describe_ends(const struct net_options *net, char *text, size_t size)
 {
-    const char *const options[][2] = {
-        {"--bind", net->sources}, {"--device", net->devices}, {"--server-device", net->server_devices},
-{"--gpu", net->gpus}, {"--server-gpu", net->server_gpus}, {"--cpus", net->cpus}, {"--server-cpus", net->server_cpus}};
+    const char *const options[][2] = {{"--bind", net->sources},
+                                      {"--device", net->devices},
+                                      {"--server-device", net->server_devices},
+                                      {"--gpu", net->gpus},
+                                      {"--server-gpu", net->server_gpus},
+                                      {"--cpus", net->cpus},
+                                      {"--server-cpus", net->server_cpus}};
 
-    text_append(text, size, "%s%s%s", net->hosts, net->tcp ? " --tcp" : "", net->all_rails ? " --all-rails" : "");
+    text_append(text, size, "%s%s%s", net->hosts, net->tcp ? " --tcp" : "",
+                net->all_rails ? " --all-rails" : "");
     if (net->port != UNSET)
         text_append(text, size, " --port %d", (int)net->port);
     if (net->gid_index != UNSET)

@@ -26,7 +26,9 @@ static struct phrase x_title(const struct report_section *section)
     const enum unit unit = axis_unit(axis);
 
     if (unit == UNIT_RATE)
-        return phrase("%s (%s)", axis_title(axis).text, point_has_transfers(&section->counted) ? "transfers/s" : point_rate_unit(&section->counted));
+        return phrase("%s (%s)", axis_title(axis).text,
+                      point_has_transfers(&section->counted) ? "transfers/s"
+                                                             : point_rate_unit(&section->counted));
     return phrase("%s%s", axis_title(axis).text, unit == UNIT_SIZE ? " (bytes)" : "");
 }
 
@@ -73,8 +75,8 @@ static bool draw_panel(const struct report_section *section, const struct panel 
 
         if (!plot)
             return false;
-        plot->title = phrase("%s against %s%s", section_figure_title(section, *figure), axis_title(section->x).text,
-                             plot->x_unit == UNIT_RATE ? " load" : "");
+        plot->title = phrase("%s against %s%s", section_figure_title(section, *figure),
+                             axis_title(section->x).text, plot->x_unit == UNIT_RATE ? " load" : "");
         plot->detail = detail.text;
         if (*figure == FIGURE_GBIT && section->line_gbit_per_s > 0)
             plot->line_rate = section->line_gbit_per_s;

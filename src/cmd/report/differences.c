@@ -21,11 +21,11 @@ static void describe_place(const struct report_section *section, const struct ra
     if (ranked->merit == 0 && failure)
         text_append(text, TEXT_SIZE, "%s\n", failure_text(section->results, failure).text);
     else
-        text_append(
-            text, TEXT_SIZE, "%s, where the median is %s\n",
-            show_value(section_unit(section, figure), repeats_range(section->results, ranked->set, figure).median)
-                .text,
-            show_value(section_unit(section, figure), ranked->usual).text);
+        text_append(text, TEXT_SIZE, "%s, where the median is %s\n",
+                    show_value(section_unit(section, figure),
+                               repeats_range(section->results, ranked->set, figure).median)
+                        .text,
+                    show_value(section_unit(section, figure), ranked->usual).text);
 }
 
 bool answer_fleet(const struct report_section *section, FILE *out)

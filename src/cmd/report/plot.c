@@ -104,9 +104,9 @@ static void draw_axes(const struct plot_frame *frame)
     svg_line(frame->out, "axis", LEFT, BOTTOM, RIGHT, BOTTOM);
     svg_text(frame->out, "mid", (LEFT + RIGHT) / 2.0, HEIGHT - 5, frame->plot->x_title.text);
     svg_text(frame->out, "end", LEFT - 7, TOP - 13,
-             unit == UNIT_GBIT   ? "Gbit/s"
+             unit == UNIT_GBIT      ? "Gbit/s"
              : rate_unit_name(unit) ? rate_unit_name(unit)
-                                 : "");
+                                    : "");
     fputc('\n', frame->out);
 }
 

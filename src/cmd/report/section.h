@@ -23,7 +23,7 @@ struct report_section {
     const struct csv_row *first;
     int64_t test;
     bool mesh, many_sources;
-    struct point counted; /* like its points in what its rate counts */
+    struct point counted;      /* like its points in what its rate counts */
     repeat_set_list every_run; /* by point, then from the earliest run on */
     repeat_set_list latest;    /* each point's latest run, by series and then along x */
     repeat_set_list intervals; /* the live rows of each point's latest run */

@@ -10,8 +10,9 @@ static void put_tile(const struct report_section *section, const char *title, co
 {
     fputs("<div class=\"tile\">", out);
     html_element(out, "span", "", title);
-    html_element(out, "b", "",
-                 show_value(section_unit(section, figure), repeats_range(section->results, set, figure).median).text);
+    html_element(
+        out, "b", "",
+        show_value(section_unit(section, figure), repeats_range(section->results, set, figure).median).text);
     html_element(out, "span", "", section_name(section, &section->swept, set).text);
     fputs("</div>\n", out);
 }
@@ -137,8 +138,9 @@ static void put_row(const struct report_section *section, const struct repeat_se
     for (size_t i = 0; i < section->varying.count; i++)
         html_element(out, "td", "", axis_show(section->varying.at[i], repeats_point(results, set)).text);
     for (size_t i = 0; i < COUNT_OF(tabled); i++)
-        html_element(out, "td", "class=\"n\"",
-                     show_value(section_unit(section, tabled[i]), repeats_range(results, set, tabled[i]).median).text);
+        html_element(
+            out, "td", "class=\"n\"",
+            show_value(section_unit(section, tabled[i]), repeats_range(results, set, tabled[i]).median).text);
     fprintf(out, "<td class=\"n\">%u</td>", set->count);
     html_element(out, "td", failure ? "class=\"bad\"" : "",
                  status_names[(failure ? failure : set->rows)->status]);

@@ -27,7 +27,8 @@ bool draw_intervals(const struct report_section *section, FILE *out)
     const size_t count = section->intervals.count, shown = at_most(count, MAX_SHOWN);
     const enum figure figure = section_figure(section) == FIGURE_GBIT ? FIGURE_GBIT : FIGURE_RATE;
     const struct phrase detail = some_of(shown, count);
-    struct plot *plot = plot_new(section->results, "measured time", UNIT_SECONDS, section_unit(section, figure));
+    struct plot *plot =
+        plot_new(section->results, "measured time", UNIT_SECONDS, section_unit(section, figure));
 
     if (!plot)
         return false;

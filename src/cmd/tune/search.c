@@ -11,8 +11,9 @@
 enum { RESERVED_TRIALS = 6 };
 
 const struct setting *const knob_settings[KNOB_COUNT] = {
-    [KNOB_THREADS] = SETTING_OF(threads), [KNOB_QPS] = SETTING_OF(qps), [KNOB_DEPTH] = SETTING_OF(depth),
-    [KNOB_VERBS] = SETTING_OF(verbs), [KNOB_BATCH] = SETTING_OF(batch), [KNOB_SIGNAL_EVERY] = SETTING_OF(signal_every),
+    [KNOB_THREADS] = SETTING_OF(threads),     [KNOB_QPS] = SETTING_OF(qps),
+    [KNOB_DEPTH] = SETTING_OF(depth),         [KNOB_VERBS] = SETTING_OF(verbs),
+    [KNOB_BATCH] = SETTING_OF(batch),         [KNOB_SIGNAL_EVERY] = SETTING_OF(signal_every),
     [KNOB_INLINE] = SETTING_OF(inline_bytes),
 };
 
@@ -91,7 +92,9 @@ static bool follow(struct tuner *tuner, const struct move *move, int lookahead)
 
     for (int times = 1; times <= lookahead; times++) {
         struct choice choice = tuner->best->choice;
-        const struct trial *trial = apply(tuner, move, times, &choice) ? try_choice(tuner, &choice, MAX_TRIALS - RESERVED_TRIALS) : NULL;
+        const struct trial *trial = apply(tuner, move, times, &choice)
+                                        ? try_choice(tuner, &choice, MAX_TRIALS - RESERVED_TRIALS)
+                                        : NULL;
 
         if (!is_better(trial, tuner->best))
             continue;
@@ -108,7 +111,8 @@ static void start(struct tuner *tuner)
 {
     struct choice choice = {0};
 
-    for (size_t depth = 0; !tuner->best && !tuner->trial_count && depth < tuner->knobs[KNOB_DEPTH].count; depth++) {
+    for (size_t depth = 0; !tuner->best && !tuner->trial_count && depth < tuner->knobs[KNOB_DEPTH].count;
+         depth++) {
         choice.at[KNOB_DEPTH] = depth;
 
         const struct trial *trial = try_choice(tuner, &choice, MAX_TRIALS);

@@ -7,7 +7,16 @@
 enum { MAX_TRIALS = 59 };
 
 /* From the dearest to the cheapest: a thread takes a core, and a QP or a deeper queue takes memory. */
-enum knob { KNOB_THREADS, KNOB_QPS, KNOB_DEPTH, KNOB_VERBS, KNOB_BATCH, KNOB_SIGNAL_EVERY, KNOB_INLINE, KNOB_COUNT };
+enum knob {
+    KNOB_THREADS,
+    KNOB_QPS,
+    KNOB_DEPTH,
+    KNOB_VERBS,
+    KNOB_BATCH,
+    KNOB_SIGNAL_EVERY,
+    KNOB_INLINE,
+    KNOB_COUNT
+};
 
 extern const struct setting *const knob_settings[KNOB_COUNT];
 

@@ -41,8 +41,9 @@ static bool is_open(const struct test_sweep *test, const struct setting *setting
 bool tune_add_presets(struct test_sweep *test, struct error *error)
 {
     static const struct preset presets[] = {
-        {"depth", "1..1024"}, {"qps", "1..64"}, {"batch", "1..32"}, {"signal-every", "1..64"},
-        {"threads", "1..16"}, {"verbs", "classic,extended"}, {"inline", "0,64"},
+        {"depth", "1..1024"},      {"qps", "1..64"},     {"batch", "1..32"},
+        {"signal-every", "1..64"}, {"threads", "1..16"}, {"verbs", "classic,extended"},
+        {"inline", "0,64"},
     };
 
     for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++)
@@ -52,7 +53,8 @@ bool tune_add_presets(struct test_sweep *test, struct error *error)
         if (!test_sweep_add_preset(test, setting_named(presets[i].option), presets[i].values, error))
             return false;
     test->is_searched = true;
-    return sweep_axis(&test->sweep, SETTING_OF(iters))->count || test_sweep_add_preset(test, SETTING_OF(duration), "0.2s", error);
+    return sweep_axis(&test->sweep, SETTING_OF(iters))->count ||
+           test_sweep_add_preset(test, SETTING_OF(duration), "0.2s", error);
 }
 
 static struct point point_of(const struct tune *tune, const struct choice *choice)
@@ -105,7 +107,8 @@ static void list_values(struct tune *tune)
             setting_put(knob_settings[knob], &usual, UNSET);
     }
     point_agree(&usual, tune->prober->ends, &(struct error){0});
-    while (is_open(tune->given, SETTING_OF(threads)) && !sched_getaffinity(0, sizeof cpus, &cpus) && knobs[KNOB_THREADS].values[knobs[KNOB_THREADS].count - 1] > CPU_COUNT(&cpus))
+    while (is_open(tune->given, SETTING_OF(threads)) && !sched_getaffinity(0, sizeof cpus, &cpus) &&
+           knobs[KNOB_THREADS].values[knobs[KNOB_THREADS].count - 1] > CPU_COUNT(&cpus))
         knobs[KNOB_THREADS].count--;
     if (is_open(tune->given, SETTING_OF(verbs))) {
         tune->verbs[0] = usual.verbs;
@@ -147,11 +150,13 @@ static bool direct_passes_verify(struct tune *tune)
 /* The second test is the best point, or else the first, whose row then says why nothing can be measured. */
 static void confirm(struct tune *tune, struct error *error)
 {
-    const struct point best = tune->tuner.best ? point_of(tune, &tune->tuner.best->choice) : sweep_point(&tune->given->sweep, 0);
+    const struct point best =
+        tune->tuner.best ? point_of(tune, &tune->tuner.best->choice) : sweep_point(&tune->given->sweep, 0);
     struct sweep *sweep = &tune->tests[1].sweep;
 
     for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++)
-        if (setting_get(setting, &best) != UNSET && !sweep_set(sweep, setting, setting_get(setting, &best), error))
+        if (setting_get(setting, &best) != UNSET &&
+            !sweep_set(sweep, setting, setting_get(setting, &best), error))
             return;
 }
 
@@ -188,7 +193,8 @@ static void print_option(FILE *out, const struct setting *setting, int64_t value
 {
     const char *text = setting->kind == VALUE_MIX ? mix_text(value) : NULL;
 
-    fprintf(out, " --%s%c%s", setting->name, setting->kind == VALUE_SWITCH ? '=' : ' ', text ? text : setting_show(setting, value).text);
+    fprintf(out, " --%s%c%s", setting->name, setting->kind == VALUE_SWITCH ? '=' : ' ',
+            text ? text : setting_show(setting, value).text);
 }
 
 static void print_command(const struct tune *tune)
@@ -199,7 +205,8 @@ static void print_command(const struct tune *tune)
     describe_ends(tune->net, ends, sizeof ends);
     fprintf(tune->out, "    rdmabench bw%s%s", *ends && *ends != ' ' ? " " : "", ends);
     for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++)
-        if (setting->help && setting_get(setting, &best) != UNSET && (is_knob(setting) || !is_open(tune->given, setting)))
+        if (setting->help && setting_get(setting, &best) != UNSET &&
+            (is_knob(setting) || !is_open(tune->given, setting)))
             print_option(tune->out, setting, setting_get(setting, &best));
     fputc('\n', tune->out);
 }
@@ -212,7 +219,8 @@ static void print_cheapest(const struct tune *tune)
         fputs("Nothing cheaper came within 5% of it.\n", tune->out);
         return;
     }
-    fprintf(tune->out, "The cheapest within 5%% of it, at %s, has", show_rate(tune, tune->cheapest->rate).text);
+    fprintf(tune->out, "The cheapest within 5%% of it, at %s, has",
+            show_rate(tune, tune->cheapest->rate).text);
     for (enum knob knob = 0; knob < KNOB_COUNT; knob++)
         if (cheapest->at[knob] != best->at[knob])
             print_option(tune->out, knob_settings[knob], tune->tuner.knobs[knob].values[cheapest->at[knob]]);
@@ -228,7 +236,8 @@ static void print_gains(const struct tune *tune)
         const double gain = tune->tuner.gains[knob];
 
         if (gain > 0)
-            text_append(mattered, sizeof mattered, "%s--%s (x%s)", *mattered ? ", " : "", name, show_figure(gain).text);
+            text_append(mattered, sizeof mattered, "%s--%s (x%s)", *mattered ? ", " : "", name,
+                        show_figure(gain).text);
         else if (tune->tuner.knobs[knob].count > 1)
             text_append(others, sizeof others, "%s--%s", *others ? ", " : "", name);
     }
@@ -256,8 +265,9 @@ static void on_test_end(void *context, const struct answers *answers)
     }
     if (!best)
         return;
-    fprintf(tune->out, "\n%s of %zu points, at %s:\n", best->miss > 0 ? "No setting met the thresholds. The nearest" : "The best",
-            tune->tuner.spent, show_rate(tune, best->rate).text);
+    fprintf(tune->out, "\n%s of %zu points, at %s:\n",
+            best->miss > 0 ? "No setting met the thresholds. The nearest" : "The best", tune->tuner.spent,
+            show_rate(tune, best->rate).text);
     print_command(tune);
     if (best->miss == 0)
         print_cheapest(tune);
@@ -266,8 +276,8 @@ static void on_test_end(void *context, const struct answers *answers)
         fprintf(tune->out, "%s\n", tune->about_direct);
 }
 
-enum exit_code tune_run(const struct test_sweep *test, const struct net_options *net, const struct file_names *files,
-                        const struct observer *observer, FILE *out)
+enum exit_code tune_run(const struct test_sweep *test, const struct net_options *net,
+                        const struct file_names *files, const struct observer *observer, FILE *out)
 {
     struct tune *tune = calloc(1, sizeof *tune);
 
@@ -280,7 +290,11 @@ enum exit_code tune_run(const struct test_sweep *test, const struct net_options 
     const struct searcher searcher = {.context = tune, .search = search, .most_points = MAX_TRIALS + 1};
     struct observer terminal = *observer;
 
-    *tune = (struct tune){.tests = {*test, *test}, .given = test, .net = net, .out = out, .tuner = {.is_possible = is_possible, .measure = measure, .context = tune}};
+    *tune = (struct tune){.tests = {*test, *test},
+                          .given = test,
+                          .net = net,
+                          .out = out,
+                          .tuner = {.is_possible = is_possible, .measure = measure, .context = tune}};
     tune->tests[0].thresholds = (struct thresholds){0};
     tune->tests[0].searcher = &searcher;
     tune->tests[1].sweep = (struct sweep){0};

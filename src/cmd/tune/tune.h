@@ -1,4 +1,5 @@
-/* The tune command: searches the settings that are not given, and measures the best again against the thresholds. */
+/* The tune command: searches the settings that are not given, and measures the best again against the
+ * thresholds. */
 #ifndef CMD_TUNE_TUNE_H
 #define CMD_TUNE_TUNE_H
 
@@ -8,7 +9,7 @@
 bool tune_add_presets(struct test_sweep *test, struct error *error);
 
 /* The answer goes to `out`, where the observer prints. */
-enum exit_code tune_run(const struct test_sweep *test, const struct net_options *net, const struct file_names *files,
-                        const struct observer *observer, FILE *out);
+enum exit_code tune_run(const struct test_sweep *test, const struct net_options *net,
+                        const struct file_names *files, const struct observer *observer, FILE *out);
 
 #endif

@@ -16,4 +16,5 @@ librdmabench_a_SOURCES += \
 	src/results/conclude/mesh_survey.c \
 	src/results/conclude/mesh_survey.h \
 	src/results/conclude/paths.c \
-	src/results/conclude/rnr.c
+	src/results/conclude/rnr.c \
+	src/results/conclude/transfers.c

@@ -15,6 +15,8 @@ struct kept_row {
     bool is_total, is_iwarp, timer_unconfirmed, has_retransmits, is_lossy;
     struct route_report routes[2];
     float figures[FIGURE_COUNT];
+    int64_t class;         /* of a mix, if this row is kept only for that class's thresholds; else UNSET */
+    float threshold_ratio; /* infinite for a miss that has no measure, and NAN if it was not judged */
 };
 
 /* A point on its way into a curve. Points of one curve have equal keys and an equal occurrence. */
@@ -34,9 +36,18 @@ static float as_saved(enum figure figure, const struct row *row)
     return (float)(nearbyint(figure_get(figure, row) * scale) / scale);
 }
 
+static float threshold_ratio_of(const struct row *row)
+{
+    if (row->verdict == ROW_FAILS && !(row->threshold_ratio > 1))
+        return INFINITY;
+    return row->verdict == UNSET ? NAN : (float)row->threshold_ratio;
+}
+
 bool sweep_rows_add(struct sweep_rows *rows, const struct row *row)
 {
-    if ((row->kind != KIND_POINT && row->kind != KIND_TOTAL) ||
+    const bool is_judged_class = row->kind == KIND_CLASS && row->verdict != UNSET;
+
+    if ((row->kind != KIND_POINT && row->kind != KIND_TOTAL && !is_judged_class) ||
         (test_of(&row->point)->conclusion == CONCLUDE_NOTHING && !rows->seeks_cliff))
         return true;
     if (!list_reserve(&rows->kept, 1))
@@ -54,7 +65,11 @@ bool sweep_rows_add(struct sweep_rows *rows, const struct row *row)
         .is_total = row->kind == KIND_TOTAL,
         .is_iwarp = !strcmp(row->link, link_layer_names[LINK_LAYER_IWARP]),
         .timer_unconfirmed = row_is_unconfirmed(row, SETTING_OF(rnr_timer)->name),
+        .class = is_judged_class ? row->part : UNSET,
+        .threshold_ratio = threshold_ratio_of(row),
     };
+    if (*row->thresholds)
+        text_copy(rows->thresholds, sizeof rows->thresholds, row->thresholds);
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
         kept->figures[figure] = as_saved(figure, row);
     return true;
@@ -66,7 +81,7 @@ void sweep_rows_free(struct sweep_rows *rows)
     *rows = (struct sweep_rows){0};
 }
 
-/* Totals come first, and then the rows that have figures. */
+/* Totals come first and classes last. Among the rest, the rows that have figures come first. */
 static int by_point(const void *first, const void *second)
 {
     const struct kept_row *a = *(const struct kept_row *const *)first;
@@ -74,6 +89,8 @@ static int by_point(const void *first, const void *second)
 
     if (a->number != b->number)
         return ORDER(a->number, b->number);
+    if (a->class != b->class)
+        return ORDER(a->class, b->class);
     if (a->is_total != b->is_total)
         return ORDER(b->is_total, a->is_total);
     return ORDER(!isnan(b->figures[FIGURE_RATE]), !isnan(a->figures[FIGURE_RATE]));
@@ -103,6 +120,23 @@ static void join_repeats(struct curve_point *point, const struct kept_row *const
     }
 }
 
+/* A point is as near to its thresholds as the nearest of itself and its classes. */
+static struct range join_threshold_ratios(const struct kept_row *const *rows, size_t count, double *scratch)
+{
+    struct range nearest = {0};
+
+    for (size_t start = 0, end = 0; start < count; start = end) {
+        for (; end < count && rows[end]->class == rows[start]->class; end++)
+            scratch[end - start] = rows[end]->threshold_ratio;
+
+        const struct range ratio = range_of(scratch, end - start);
+
+        if (ratio.count && (!nearest.count || ratio.median > nearest.median))
+            nearest = ratio;
+    }
+    return nearest;
+}
+
 /* In the order of their numbers. With several rails, a point is its total. Returns 0 if memory runs out. */
 static size_t join_rows(const struct sweep_rows *rows, struct curve_point *points)
 {
@@ -118,8 +152,11 @@ static size_t join_rows(const struct sweep_rows *rows, struct curve_point *point
             size_t repeats = 0;
 
             for (; end < rows->kept.count && sorted[end]->number == sorted[start]->number; end++)
-                repeats += sorted[end]->is_total == sorted[start]->is_total;
-            join_repeats(&points[count++], sorted + start, repeats, scratch);
+                repeats += sorted[end]->is_total == sorted[start]->is_total && sorted[end]->class == UNSET;
+            if (!repeats)
+                continue;
+            join_repeats(&points[count], sorted + start, repeats, scratch);
+            points[count++].threshold_ratio = join_threshold_ratios(sorted + start, end - start, scratch);
         }
     }
     free((void *)sorted);
@@ -138,7 +175,9 @@ static struct point key_of(const struct point *point, const struct setting *subj
     struct point key = point_unset();
 
     for (size_t i = 0; i < COUNT_OF(chosen_by_user); i++)
-        if (chosen_by_user[i] != subject)
+        /* A transfer that is smaller than --size is one message of its own size. */
+        if (chosen_by_user[i] != subject &&
+            !(chosen_by_user[i] == SETTING_OF(size) && subject == SETTING_OF(transfer)))
             setting_put(chosen_by_user[i], &key, setting_get(chosen_by_user[i], point));
     return key;
 }
@@ -164,15 +203,15 @@ static bool is_swept(const struct curve_point *points, size_t count, const struc
 const struct setting *const knee_subjects[] = {SETTING_OF(depth), SETTING_OF(rx_depth), SETTING_OF(qps),
                                                SETTING_OF(threads), NULL};
 
-const struct setting *const cliff_subjects[] = {SETTING_OF(mrs), SETTING_OF(working_set), SETTING_OF(qps),
-                                                NULL};
+const struct setting *const cliff_subjects[] = {SETTING_OF(transfer), SETTING_OF(mrs),
+                                                SETTING_OF(working_set), SETTING_OF(qps), NULL};
 
 static const struct setting *subject_of(const struct curve_point *points, size_t count)
 {
     const enum conclusion conclusion = test_of(&points->point)->conclusion;
 
     if (conclusion == CONCLUDE_RNR)
-        return SETTING_OF(rx_depth);
+        return points->point.srq_size == UNSET ? SETTING_OF(rx_depth) : SETTING_OF(srq_size);
     if (conclusion == CONCLUDE_PATHS)
         return SETTING_OF(flow_label);
     if (conclusion == CONCLUDE_LOAD)
@@ -341,6 +380,8 @@ static bool write_answer(struct curve curve, struct answer *answer)
         ok = conclude_paths(&out, curve);
     else if (ok && conclusion == CONCLUDE_LOAD)
         conclude_load(&out, curve);
+    else if (ok && curve.subject == SETTING_OF(transfer))
+        conclude_transfers(&out, curve);
     else if (ok)
         conclude_cliff(&out, curve);
     if (out.chart && fclose(out.chart))
@@ -365,7 +406,7 @@ static void drop_empty_answers(struct answers *answers)
     answers->count = kept;
 }
 
-static bool conclude_points(const struct curve_point *points, size_t count, const char *path_arguments,
+static bool conclude_points(const struct curve_point *points, size_t count, const struct sweep_rows *rows,
                             struct answers *answers)
 {
     const struct setting *subject = subject_of(points, count);
@@ -382,7 +423,8 @@ static bool conclude_points(const struct curve_point *points, size_t count, cons
             ordered[i] = placed[i].point;
         for (size_t start = 0, end; start < count; start = end) {
             end = curve_end(placed, count, start);
-            curves[answers->count] = (struct curve){ordered + start, end - start, subject, path_arguments};
+            curves[answers->count] =
+                (struct curve){ordered + start, end - start, subject, rows->path_arguments, rows->thresholds};
             answers->count += point_for_title(curves[answers->count]) != NULL;
         }
         if (answers->count)
@@ -406,7 +448,7 @@ bool conclude(const struct sweep_rows *rows, struct answers *answers)
 
     struct curve_point *points = calloc(rows->kept.count, sizeof *points);
     const size_t count = points ? join_rows(rows, points) : 0;
-    const bool ok = count && conclude_points(points, count, rows->path_arguments, answers);
+    const bool ok = count && conclude_points(points, count, rows, answers);
 
     free(points);
     return ok;

@@ -12,11 +12,12 @@ struct sweep_rows {
     LIST(struct kept_row) kept;
     bool seeks_cliff;         /* set it if the sweep varies one of cliff_subjects */
     char path_arguments[256]; /* HOST and the options that select the path, for a command in an answer */
+    char thresholds[THRESHOLDS_SIZE];
 };
 
 /*
  * Give it every row, in any order. It passes over intervals and tests that have no conclusion. It reads the
- * point's number, kind, status, link, unconfirmed, settings and figures. False if memory runs out.
+ * point's number, kind, status, link, unconfirmed, settings, figures and verdict. False if memory runs out.
  */
 bool sweep_rows_add(struct sweep_rows *rows, const struct row *row);
 void sweep_rows_free(struct sweep_rows *rows);
@@ -52,7 +53,7 @@ struct answers {
 /* A knee is sought in the first of these settings that a sweep varies. The list ends with NULL. */
 extern const struct setting *const knee_subjects[];
 
-/* Likewise for a cliff, in bw and lat. */
+/* Likewise in bw and lat, for the cost of a transfer or for a cliff. */
 extern const struct setting *const cliff_subjects[];
 
 /* False if memory runs out. Free the answers either way. */

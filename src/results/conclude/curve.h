@@ -19,6 +19,7 @@ struct curve_point {
     bool is_iwarp, timer_unconfirmed;
     struct route routes[2]; /* of `paths`, by the side that sends */
     struct range figures[FIGURE_COUNT];
+    struct range threshold_ratio; /* its count is 0 without thresholds */
 };
 
 /* At least one point, in ascending order of the subject. An RNR curve has every timer at each receive depth.
@@ -27,7 +28,7 @@ struct curve {
     const struct curve_point *const *points;
     size_t count;
     const struct setting *subject;
-    const char *path_arguments;
+    const char *path_arguments, *thresholds;
 };
 
 /* Where a conclusion goes. It writes nothing if no point has figures. */
@@ -39,6 +40,7 @@ struct answer_writer {
 void conclude_knee(const struct answer_writer *out, struct curve curve);
 bool conclude_rnr(const struct answer_writer *out, struct curve curve); /* false if memory runs out */
 void conclude_load(const struct answer_writer *out, struct curve curve);
+void conclude_transfers(const struct answer_writer *out, struct curve curve);
 void conclude_cliff(const struct answer_writer *out, struct curve curve); /* silent unless the rate falls */
 bool conclude_paths(const struct answer_writer *out, struct curve curve); /* likewise */
 

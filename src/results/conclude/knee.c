@@ -152,7 +152,8 @@ static void tell_need(FILE *text, struct curve curve, const struct knee *found, 
     const struct curve_point *knee = curve.points[found->knee];
     double base = INFINITY;
 
-    if (curve.subject == SETTING_OF(rx_depth) || point_has_transfers(&knee->point) || !completes_remotely(&knee->point, knee->is_iwarp))
+    if (curve.subject == SETTING_OF(rx_depth) || point_has_transfers(&knee->point) ||
+        !completes_remotely(&knee->point, knee->is_iwarp))
         return;
     for (size_t i = 0; i < curve.count; i++)
         base = fmin(base, curve.points[i]->figures[FIGURE_MIN].low);
@@ -165,7 +166,9 @@ static void tell_need(FILE *text, struct curve curve, const struct knee *found, 
 
     if (!isfinite(need))
         return;
-    fprintf(text, "Rate x base latency: %s x %s = %.1f messages in flight", show_figure_of(FIGURE_RATE, &knee->point, rate_at(curve, found->best)).text, show_time(base).text, need);
+    fprintf(text, "Rate x base latency: %s x %s = %.1f messages in flight",
+            show_figure_of(FIGURE_RATE, &knee->point, rate_at(curve, found->best)).text, show_time(base).text,
+            need);
     if (sending_qps(&knee->point) > 1 && curve.subject == SETTING_OF(depth))
         fprintf(text, ", or %.1f on each QP", need / sending_qps(&knee->point));
     fprintf(text, ".\n");
@@ -199,7 +202,8 @@ void conclude_knee(const struct answer_writer *out, struct curve curve)
     }
     tell_need(out->text, curve, &found, out->answer->is_decided);
     if (is_at_line_rate(curve.points[found.best]))
-        fprintf(out->text, "The line rate of %g Gbit/s is the limit.\n", median_at(curve.points[found.best], FIGURE_LINE_RATE));
+        fprintf(out->text, "The line rate of %g Gbit/s is the limit.\n",
+                median_at(curve.points[found.best], FIGURE_LINE_RATE));
     else if (read_depth_limits(curve, &found))
         fprintf(out->text,
                 "The device's read depth of %" PRId64

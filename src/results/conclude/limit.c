@@ -51,7 +51,9 @@ double share_of_offered_rate(const struct point *p, double msg_per_s, double sec
 {
     const double sending = fmax(seconds - fmax(min_latency_ns, 0) / SECOND, 0);
 
-    return fmin(msg_per_s / (double)point_transfer_messages(p) * seconds / sending / ((double)p->rate / RATE_UNIT), 1);
+    return fmin(msg_per_s / (double)point_transfer_messages(p) * seconds / sending /
+                    ((double)p->rate / RATE_UNIT),
+                1);
 }
 
 enum side most_descheduled(const struct end_evidence ends[2])
@@ -173,7 +175,8 @@ static bool blame_stalls(const struct row *row, double shortfall, char *limit)
     if (receiver_is_slow(row))
         text_append(limit, ERROR_SIZE, "the slow receiver, which holds each of %" PRId64 " receives for %s",
                     row->point.rx_depth, show_duration(row->point.recv_delay).text);
-    else if (lost_its_cpu(row, side) && off_cpu >= shortfall / 2 && (!is_on(row->software) || was_throttled(&row->ends[side])))
+    else if (lost_its_cpu(row, side) && off_cpu >= shortfall / 2 &&
+             (!is_on(row->software) || was_throttled(&row->ends[side])))
         text_append(limit, ERROR_SIZE, "the host: %s", tell_off_cpu(side, &row->ends[side]).text);
     else if (stall_share(row, row->counters.rnr_naks, (double)row->point.rnr_timer) >= shortfall / 2)
         text_append(limit, ERROR_SIZE, "RNR stalls");
@@ -330,12 +333,16 @@ static void note_counters(struct row *row)
 static void note_offered_rate(struct row *row)
 {
     const double share = share_of_offered_rate(&row->point, row->msg_per_s, row->seconds, row->latency.min);
-    const double reported = row->msg_per_s / (double)point_transfer_messages(&row->point) / ((double)row->point.rate / RATE_UNIT);
+    const double reported =
+        row->msg_per_s / (double)point_transfer_messages(&row->point) / ((double)row->point.rate / RATE_UNIT);
 
     const double offered_gbit = each_way_gbit(row) / reported;
 
     if (share < KEPT_UP && offered_gbit > row->line_gbit_per_s && !is_on(row->software))
-        row_add_note(row, "only %.1f%% of the offered rate was achieved: --rate asks for %s Gbit/s, and the line rate is %g", floor(1000 * share) / 10, show_figure(offered_gbit).text, row->line_gbit_per_s);
+        row_add_note(row,
+                     "only %.1f%% of the offered rate was achieved: --rate asks for %s Gbit/s, and the line "
+                     "rate is %g",
+                     floor(1000 * share) / 10, show_figure(offered_gbit).text, row->line_gbit_per_s);
     else if (share < KEPT_UP)
         row_add_note(row, "only %.1f%% of the offered rate was achieved", floor(1000 * share) / 10);
     else if (reported < KEPT_UP)
@@ -350,10 +357,12 @@ void row_add_conclusions(struct row *row)
 
     note_counters(row);
     if (p->access == ACCESS_RANDOM && p->working_set <= max64(point_largest_message(p), 4 * KIB))
-        row_add_note(row, "--access random has only %s to choose from; give a --working-set", p->working_set > 2 * point_largest_message(p) ? "one page" : "one buffer");
+        row_add_note(row, "--access random has only %s to choose from; give a --working-set",
+                     p->working_set > 2 * point_largest_message(p) ? "one page" : "one buffer");
     if (point_is_paced(p) && row->status == STATUS_OK)
         note_offered_rate(row);
-    else if (!point_is_paced(p) && test_of(p)->aims_at_line_rate && !point_has_transfers(p) && row->messages > 0)
+    else if (!point_is_paced(p) && test_of(p)->aims_at_line_rate && !point_has_transfers(p) &&
+             row->messages > 0)
         note_limit(row);
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++)
         if (lost_its_cpu(row, side))

@@ -6,8 +6,8 @@
 #include "results/conclude/limit.h"
 #include "util/units.h"
 
-#include <math.h>
 #include <inttypes.h>
+#include <math.h>
 
 #define P99_GROWTH 2
 
@@ -53,7 +53,8 @@ static bool is_sustained(const struct steps *steps, const struct curve_point *st
 {
     if (achieved_share(step) < KEPT_UP)
         return false;
-    return is_judged(steps) ? step->threshold_ratio.median <= 1 : median_at(step, FIGURE_P99) <= p99_bound(steps);
+    return is_judged(steps) ? step->threshold_ratio.median <= 1
+                            : median_at(step, FIGURE_P99) <= p99_bound(steps);
 }
 
 static struct phrase show_rate(const struct curve_point *point)
@@ -64,7 +65,8 @@ static struct phrase show_rate(const struct curve_point *point)
 static struct phrase show_load(const struct steps *steps, const struct curve_point *step)
 {
     if (steps->peak)
-        return phrase("%.0f%%", 100 * offered(step) * (double)point_transfer_messages(&step->point) / median_at(steps->peak, FIGURE_RATE));
+        return phrase("%.0f%%", 100 * offered(step) * (double)point_transfer_messages(&step->point) /
+                                    median_at(steps->peak, FIGURE_RATE));
     return phrase("%s/s", show_amount(offered(step)).text);
 }
 
@@ -116,13 +118,15 @@ static bool tell_doubt(FILE *text, const struct steps *steps, const struct curve
         fprintf(text,
                 "%s %s was sustained though %s was not, which is noise. Raise --duration or --repeat.\n",
                 opening, show_load(steps, recovered).text, show_load(steps, excess).text);
-    else if (!is_judged(steps) && P99_GROWTH * median_at(calmest, FIGURE_P99) < median_at(steps->lightest, FIGURE_P99))
+    else if (!is_judged(steps) &&
+             P99_GROWTH * median_at(calmest, FIGURE_P99) < median_at(steps->lightest, FIGURE_P99))
         fprintf(text,
                 "%s p99 at the lightest load is over twice the %s at %s, so it is no baseline. Raise "
                 "--duration or --repeat.\n",
                 opening, show_time(median_at(calmest, FIGURE_P99)).text, show_load(steps, calmest).text);
     else if (excess && achieved_share(excess) >= KEPT_UP &&
-             (is_judged(steps) ? excess->threshold_ratio.low <= 1 : excess->figures[FIGURE_P99].low <= p99_bound(steps)))
+             (is_judged(steps) ? excess->threshold_ratio.low <= 1
+                               : excess->figures[FIGURE_P99].low <= p99_bound(steps)))
         fprintf(text, "%s the repeats at %s lie on both sides of the bound for p99. Raise --duration.\n",
                 opening, show_load(steps, excess).text);
     else
@@ -130,14 +134,17 @@ static bool tell_doubt(FILE *text, const struct steps *steps, const struct curve
     return true;
 }
 
-/* By Little's law, a full queue of round trips that take no longer than at a light load has not filled the path. */
+/* By Little's law, a full queue of round trips that take no longer than at a light load has not filled the
+ * path. */
 static void tell_peak(FILE *text, const struct steps *steps)
 {
     const struct point *peak = &steps->peak->point;
-    const double in_flight = median_at(steps->peak, FIGURE_RATE) * median_at(steps->lightest, FIGURE_MEAN) / SECOND;
+    const double in_flight =
+        median_at(steps->peak, FIGURE_RATE) * median_at(steps->lightest, FIGURE_MEAN) / SECOND;
 
     if (in_flight >= 0.9 * in_flight_limit(peak) && !point_has_transfers(peak))
-        fprintf(text, "The peak of %s is that of --depth %" PRId64 ", and not the path's: raise --depth.\n", show_rate(steps->peak).text, peak->depth);
+        fprintf(text, "The peak of %s is that of --depth %" PRId64 ", and not the path's: raise --depth.\n",
+                show_rate(steps->peak).text, peak->depth);
     else
         fprintf(text, "The peak is %s.\n", show_rate(steps->peak).text);
 }
@@ -156,9 +163,12 @@ static void tell_load(const struct answer_writer *out, const struct steps *steps
     }
     out->answer->is_decided = !tell_doubt(out->text, steps, excess);
     if (limit && is_judged(steps))
-        fprintf(out->text, "The highest load that meets %s is %s: %s, with a p99 of %s.\n", steps->curve.thresholds, show_load(steps, limit).text, show_rate(limit).text, show_time(median_at(limit, FIGURE_P99)).text);
+        fprintf(out->text, "The highest load that meets %s is %s: %s, with a p99 of %s.\n",
+                steps->curve.thresholds, show_load(steps, limit).text, show_rate(limit).text,
+                show_time(median_at(limit, FIGURE_P99)).text);
     else if (is_judged(steps) && out->answer->is_decided)
-        fprintf(out->text, "No load meets %s, not even %s.\n", steps->curve.thresholds, show_load(steps, steps->lightest).text);
+        fprintf(out->text, "No load meets %s, not even %s.\n", steps->curve.thresholds,
+                show_load(steps, steps->lightest).text);
     else if (limit)
         fprintf(out->text,
                 "Up to a load of %s (%s), the path keeps up and p99 stays within twice the %s that it is at "

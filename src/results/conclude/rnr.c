@@ -75,8 +75,10 @@ static bool is_slowed_by_rnr(struct curve curve, const struct curve_point *point
 {
     for (size_t i = 0; may_have_stalled(point) && i < curve.count; i++) {
         const struct point *own = &point->point, *other = &curve.points[i]->point;
-        const bool has_shorter_timer = receives_of(other) == receives_of(own) && other->rnr_timer < own->rnr_timer;
-        const bool has_more_receives = receives_of(other) > receives_of(own) && other->rnr_timer == own->rnr_timer;
+        const bool has_shorter_timer =
+            receives_of(other) == receives_of(own) && other->rnr_timer < own->rnr_timer;
+        const bool has_more_receives =
+            receives_of(other) > receives_of(own) && other->rnr_timer == own->rnr_timer;
 
         if ((has_shorter_timer || has_more_receives) && is_much_slower(point, curve.points[i]))
             return true;
@@ -244,7 +246,8 @@ static struct lead lead_of(const struct grid *grid, const struct timer *timer, c
     struct curve curve = {.points = grid->pair_points};
 
     for (size_t i = 0; i < grid->curve.count; i++)
-        if (grid->curve.points[i]->point.rnr_timer == timer->ns || grid->curve.points[i]->point.rnr_timer == other->ns)
+        if (grid->curve.points[i]->point.rnr_timer == timer->ns ||
+            grid->curve.points[i]->point.rnr_timer == other->ns)
             grid->pair_points[curve.count++] = grid->curve.points[i];
     memset(pair.depths, 0, curve.count * sizeof *pair.depths);
     fill_grid(&pair, curve);
@@ -301,17 +304,24 @@ static const struct timer *tell_timers(const struct answer_writer *out, const st
     if (!(best->score > 0)) {
         fputs("The retries ran out with every timer: raise --rnr-retry, or try longer timers.\n", out->text);
     } else if (noise > MOST_NOISE_TO_BE_ALIKE) {
-        fprintf(out->text, "Cannot tell which timer is best among %s: the noise is %.0f%%. Give both ends idle cores, or raise --duration.\n", list, 100 * (noise - 1));
+        fprintf(out->text,
+                "Cannot tell which timer is best among %s: the noise is %.0f%%. Give both ends idle cores, "
+                "or raise --duration.\n",
+                list, 100 * (noise - 1));
         out->answer->is_decided = false;
     } else if (!worst) {
-        fprintf(out->text, "No timer is best: %s are alike, within the noise of %.0f%%.\n", list, 100 * (noise - 1));
+        fprintf(out->text, "No timer is best: %s are alike, within the noise of %.0f%%.\n", list,
+                100 * (noise - 1));
     } else {
         if (alike == 1)
-            fprintf(out->text, "The best timer is %s, by more than the noise of %.0f%%: ", list, 100 * (widest.noise - 1));
+            fprintf(out->text, "The best timer is %s, by more than the noise of %.0f%%: ", list,
+                    100 * (widest.noise - 1));
         else
-            fprintf(out->text, "The best timers are %s, which are alike within the noise of %.0f%%: ", list, 100 * (noise - 1));
+            fprintf(out->text, "The best timers are %s, which are alike within the noise of %.0f%%: ", list,
+                    100 * (noise - 1));
         if (isfinite(widest.ratio))
-            fprintf(out->text, "under RNR, the rate is %s times that with %s.\n", show_figure(widest.ratio).text, show_duration(worst->ns).text);
+            fprintf(out->text, "under RNR, the rate is %s times that with %s.\n",
+                    show_figure(widest.ratio).text, show_duration(worst->ns).text);
         else
             fprintf(out->text, "with %s the retries ran out.\n", show_duration(worst->ns).text);
     }
@@ -349,8 +359,11 @@ static void tell_held(FILE *text, const struct curve_point *point)
     const struct point *p = &point->point;
     const double queues = sending_qps(p) / (is_on(p->srq) ? (double)p->qps : 1);
 
-    fprintf(text, "Rate x --recv-delay: %.1f receives are held at once%s.\n", rate_of(point) * (double)p->recv_delay / SECOND / queues,
-            queues == 1 ? "" : is_on(p->srq) ? " in each SRQ" : " on each QP");
+    fprintf(text, "Rate x --recv-delay: %.1f receives are held at once%s.\n",
+            rate_of(point) * (double)p->recv_delay / SECOND / queues,
+            queues == 1     ? ""
+            : is_on(p->srq) ? " in each SRQ"
+                            : " on each QP");
 }
 
 static void tell_safe_depth(FILE *text, const struct grid *grid, const struct rx_depth *deepest_with_rnr)
@@ -361,11 +374,11 @@ static void tell_safe_depth(FILE *text, const struct grid *grid, const struct rx
         fprintf(text, "RNR stops at %s.\n", show_receives(clear).text);
     else if (first_with(grid, deepest_with_rnr, RNR_UNKNOWN))
         fprintf(text,
-                "Cannot tell where RNR stops: it was last seen at %s. Add 655.36ms to --rnr-timer, which shows every stall.\n",
+                "Cannot tell where RNR stops: it was last seen at %s. Add 655.36ms to --rnr-timer, which "
+                "shows every stall.\n",
                 show_receives(deepest_with_rnr).text);
     else
-        fprintf(text,
-                "RNR had not stopped at %s: the receiver needs more, or must be faster.\n",
+        fprintf(text, "RNR had not stopped at %s: the receiver needs more, or must be faster.\n",
                 show_receives(deepest_with_rnr).text);
     if (clear && clear->timers.points[0]->point.recv_delay > 0)
         tell_held(text, clear->timers.points[0]);
@@ -414,8 +427,8 @@ static void draw(const struct answer_writer *out, const struct grid *grid, const
     for (const struct rx_depth *depth = grid->depths; depth < grid->depths + grid->depth_count; depth++)
         if (was_run(depth, timer))
             best = fmax(best, rate_of(point_with(depth, timer)));
-    fprintf(out->chart, "  %10s  %s%swith --rnr-timer %s\n", grid->curve.subject->name, title, *title ? ", " : "",
-            show_duration(timer->ns).text);
+    fprintf(out->chart, "  %10s  %s%swith --rnr-timer %s\n", grid->curve.subject->name, title,
+            *title ? ", " : "", show_duration(timer->ns).text);
     for (const struct rx_depth *depth = grid->depths; depth < grid->depths + grid->depth_count; depth++) {
         const struct curve_point *point = point_with(depth, timer);
 

@@ -81,7 +81,7 @@ static bool check_all(struct files *f, const struct file_names *names, struct er
     if (names->append && !names->csv && !names->json && !names->histogram)
         return fail(error, "--append needs a file to add to: give --csv, --json or --histogram");
     for (size_t i = 0; i < GROWING_FILES; i++)
-        if (!out_file_open(&f->outputs[i].file, paths[i], false, error))
+        if (!out_file_open(&f->outputs[i].file, paths[i], error))
             return false;
     if (!check_distinct(names, error))
         return false;

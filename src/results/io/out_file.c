@@ -44,9 +44,8 @@ static bool open_path(struct out_file *file, struct error *error)
     return true;
 }
 
-bool out_file_open(struct out_file *file, const char *path, bool unused, struct error *error)
+bool out_file_open(struct out_file *file, const char *path, struct error *error)
 {
-    (void)unused;
     struct stat status;
 
     *file = (struct out_file){.path = path, .fd = STDOUT_FILENO};

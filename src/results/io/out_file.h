@@ -26,7 +26,7 @@ static inline bool is_standard_output(const char *path)
 /* Whether both paths lead to one regular file. Either may be NULL or "-", which is no file. */
 bool is_same_file(const char *a, const char *b);
 
-bool out_file_open(struct out_file *file, const char *path, bool unused, struct error *error);
+bool out_file_open(struct out_file *file, const char *path, struct error *error);
 bool out_file_close(struct out_file *file, struct error *error);
 
 /* Keeps other writers out until out_file_write or out_file_unlock. */
