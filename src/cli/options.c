@@ -24,6 +24,7 @@
 
 /* clang-format off */
 static const struct setting mesh_pattern = {.name = "pattern", .kind = VALUE_WORD, .offset = SIZE_MAX, .max = MESH_SAMPLE, .words = mesh_pattern_names};
+static const struct setting mesh_collective = {.name = "collective", .kind = VALUE_WORD, .offset = SIZE_MAX, .max = 2, .words = collective_names};
 static const struct setting mesh_test = {.name = "test", .kind = VALUE_WORD, .offset = SIZE_MAX, .max = TEST_LAT, .words = mesh_test_names};
 
 static const struct option_spec others[] = {
@@ -142,6 +143,8 @@ static const struct option_spec others[] = {
 
     {.name = "pattern", .argument = "WORD", .commands = ON(MESH), SPECIAL(WORD, mesh.pattern),
      .help = "who sends to whom", .by_default = "pairs", .setting = &mesh_pattern},
+    {.name = "collective", .argument = "WORD", .commands = ON(MESH), SPECIAL(WORD, mesh.collective),
+     .help = "its traffic in lock step on each rail, with --transfer bytes a rank", .setting = &mesh_collective},
     {.name = "test", .argument = "WORD", .commands = ON(MESH), SPECIAL(WORD, mesh.test),
      .help = "what to measure on each path", .by_default = "bw", .setting = &mesh_test},
     {.name = "receiver", .argument = "RANK", .commands = ON(MESH), NUMBER(COUNT, mesh.receiver, 0, MAX_RANKS - 1),
@@ -349,6 +352,7 @@ struct options options_defaults(void)
                  .receiver = UNSET,
                  .barrier_timeout = UNSET,
                  .rounds = UNSET,
+                 .collective = UNSET,
                  .tolerance = NAN},
         .launch = {.rank = UNSET, .ranks = UNSET},
         .check = {.dscp = UNSET},

@@ -85,6 +85,8 @@ const struct figure_info figures[FIGURE_COUNT] = {
     [FIGURE_REVERSE_GBIT] = {
         BANDWIDTH("reverse_gbit_per_s", reverse_gbit_per_s), .title = "Reverse bandwidth", .name = "reverse",
         .heading = "reverse", .width = 9},
+    [FIGURE_BUS_GBIT] = {
+        BANDWIDTH("bus_gbit_per_s", bus_gbit_per_s), .title = "Bus bandwidth", .name = "bus bandwidth"},
     [FIGURE_REJECTS] = {
         COLUMN("rejects", rejects), .title = "Rejected connections", .name = "rejects",
         .metric = "rejected_connections", .metric_help = "Connections that were rejected."},

@@ -34,6 +34,9 @@ static bool make_keys(struct results *results, const struct axes *left_out)
             continue;
         }
         struct point key = *point_of(results, rows[i].point);
+        /* Version 0.2.0 left this one blank in the rows of `register`. */
+        if (key.test == TEST_REGISTER && csv_row_is_measured(&rows[i]))
+            key.data_direct = or_default(key.data_direct, 0);
         forget_defaults(&results->absent, &key);
         forget(left_out, &key);
         if (!intern_add(&results->points, &key, sizeof key, &rows[i].key))

@@ -49,6 +49,7 @@ struct row {
     char sender_group[NAME_SIZE], receiver_group[NAME_SIZE];
     char gpu[2 * NAME_SIZE], server_gpu[2 * NAME_SIZE];
     char mmap[2 * NAME_SIZE], server_mmap[2 * NAME_SIZE];
+    double bus_gbit_per_s;                         /* of a collective */
     double forward_gbit_per_s, reverse_gbit_per_s; /* by which end posts the WRs */
     double retransmits_per_message;
     int64_t qp_index, qpn, udp_sport; /* the last two of the first QP, unless the row is one QP's */

@@ -8,6 +8,7 @@
 
 /* Each draws its kind of chart if the section has the data for it, and is false only when memory runs out. */
 bool draw_curves(const struct report_section *section, FILE *out);
+bool draw_collective(const struct report_section *section, FILE *out);
 bool draw_bars(const struct report_section *section, FILE *out);
 bool draw_maps(const struct report_section *section, FILE *out);
 bool draw_latency(const struct report_section *section, FILE *out);

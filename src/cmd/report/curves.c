@@ -3,6 +3,8 @@
 #include "cmd/report/plot.h"
 #include "util/units.h"
 
+#include <math.h>
+
 enum { MAX_PANELS = 16 };
 
 /* The series that share a chart. */
@@ -135,5 +137,57 @@ bool draw_curves(const struct report_section *section, FILE *out)
     if (start < section->series.count)
         fprintf(out, "<p class=\"wide warning\">Only %zu of %zu curves are drawn.</p>\n", start,
                 section->series.count);
+    return true;
+}
+
+/* A collective is as fast as its slowest rank. No dot has a range if no transfer is above that size. */
+static struct dot next_slowest(const struct report_section *section, uint32_t source, double above)
+{
+    struct dot slowest = {.x = INFINITY};
+
+    for (const struct repeat_set *set = section->latest.items;
+         set < section->latest.items + section->latest.count; set++) {
+        const double transfer = (double)repeats_point(section->results, set)->transfer;
+
+        if (set->rows->source != source || transfer <= above || transfer > slowest.x)
+            continue;
+
+        const struct dot dot = dot_of(section->results, set, FIGURE_BUS_GBIT, transfer);
+
+        if (dot.y.count && (transfer < slowest.x || dot.y.median < slowest.y.median))
+            slowest = dot;
+    }
+    return slowest;
+}
+
+bool draw_collective(const struct report_section *section, FILE *out)
+{
+    uint32_t sources[MAX_CURVES];
+    struct plot *plot = plot_new(section->results, "transfer (bytes)", UNIT_SIZE, UNIT_GBIT);
+
+    if (!plot)
+        return false;
+    plot->title = phrase("Bus bandwidth against transfer");
+    plot->detail = "the slowest rank";
+    plot->log_x = true;
+    for (size_t i = 0; section->mesh && i < section->latest.count && plot->count < MAX_CURVES; i++) {
+        const struct csv_row *row = section->latest.items[i].rows;
+        struct name name = {""};
+        size_t known = 0;
+
+        while (known < plot->count && sources[known] != row->source)
+            known++;
+        if (known < plot->count || isnan(row->figures[FIGURE_BUS_GBIT]))
+            continue;
+        sources[plot->count] = row->source;
+        name_add(&name, section->many_sources ? text_of(section->results, row->source) : "");
+
+        struct plot_curve *curve = plot_add_curve(plot, &name, MAX_DOTS);
+
+        for (struct dot dot = next_slowest(section, row->source, 0); dot.y.count && curve->count < MAX_DOTS;
+             dot = next_slowest(section, row->source, dot.x))
+            curve_add(curve, dot);
+    }
+    plot_finish(plot, out);
     return true;
 }

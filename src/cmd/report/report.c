@@ -33,8 +33,9 @@ static bool put_section(const struct report_section *section, FILE *out)
     put_title(section, out);
     put_highlights(section, out);
     fputs("<div class=\"cards\">", out);
-    if (!draw_curves(section, out) || !draw_bars(section, out) || !draw_maps(section, out) ||
-        !draw_latency(section, out) || !draw_intervals(section, out) || !draw_history(section, out))
+    if (!draw_curves(section, out) || !draw_collective(section, out) || !draw_bars(section, out) ||
+        !draw_maps(section, out) || !draw_latency(section, out) || !draw_intervals(section, out) ||
+        !draw_history(section, out))
         return false;
     fputs("</div>\n", out);
     put_failures(section, out);

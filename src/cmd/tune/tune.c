@@ -5,6 +5,7 @@
 #include "results/figures.h"
 #include "results/thresholds.h"
 #include "util/units.h"
+#include "results/repeats.h"
 
 #include <math.h>
 #include <sched.h>

@@ -5,6 +5,8 @@
 
 #include "run/runner.h"
 
+#include <stdio.h>
+
 /* Before the test is finalized: gives the knobs that the user left open their values to try. */
 bool tune_add_presets(struct test_sweep *test, struct error *error);
 

@@ -266,7 +266,7 @@ static const struct timer *best_timer(const struct grid *grid)
     size_t judged = 0;
 
     for (const struct timer *timer = grid->timers; timer < grid->timers + grid->timer_count; timer++) {
-        judged += !isnan(timer->score);
+        judged += isnan(timer->score) ? 0 : 1;
         if (!isnan(timer->score) && (!best || lead_of(grid, timer, best).ratio > 1))
             best = timer;
     }
