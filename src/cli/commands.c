@@ -4,6 +4,7 @@
 #include "cli/cmdline.h"
 #include "cli/help.h"
 #include "cli/terminal.h"
+#include "cmd/accept/accept.h"
 #include "cmd/check/check.h"
 #include "cmd/compare/compare.h"
 #include "cmd/devices/devices.h"
@@ -73,16 +74,29 @@ static enum exit_code run_test(struct cmdline *cmdline)
                            &observer);
 }
 
-static enum exit_code run_mesh(struct cmdline *cmdline)
+static struct mesh_request mesh_request_of(struct cmdline *cmdline)
 {
     struct options *options = &cmdline->options;
 
-    return mesh_run(&(struct mesh_request){.test = cmdline->tests,
-                                           .options = options->mesh,
-                                           .net = *with_carrier(&options->net),
-                                           .files = options->files,
-                                           .launch = options->launch,
-                                           .quiet = options->quiet});
+    return (struct mesh_request){.test = cmdline->tests,
+                                 .options = options->mesh,
+                                 .net = *with_carrier(&options->net),
+                                 .files = options->files,
+                                 .launch = options->launch,
+                                 .quiet = options->quiet};
+}
+
+static enum exit_code run_mesh(struct cmdline *cmdline)
+{
+    const struct mesh_request request = mesh_request_of(cmdline);
+
+    return mesh_run(&request);
+}
+
+static enum exit_code run_accept(struct cmdline *cmdline)
+{
+    return accept_run(&(struct accept_request){
+        .mesh = mesh_request_of(cmdline), .check = cmdline->options.check, .html = cmdline->options.html});
 }
 
 static enum exit_code run_server(struct cmdline *cmdline)
@@ -257,6 +271,14 @@ const struct command_spec commands[COMMAND_COUNT] = {
         .examples = "  rdmabench check\n"
                     "  rdmabench check node2\n"
                     "  rdmabench check --expect ports=8,gbit=400 --strict\n",
+    },
+    [COMMAND_ACCEPT] = {
+        .name = "accept", .purpose = "which ports, hosts and links of a cluster to repair", .run = run_accept,
+        .runs_test = true, .test = TEST_BW, .is_job = true,
+        .only_settings = "op size qps threads depth duration mtu tos sl pkey-index",
+        .examples = "  rdmabench accept --hosts 'node[001-512]' --suspects repair.csv\n"
+                    "  srun --ntasks-per-node=1 rdmabench accept --expect ports=8,gbit=400 --html cluster.html\n",
+        .common = "hosts expect groups suspects html csv strict loopback dscp device tolerance",
     },
     [COMMAND_REPORT] = {
         .name = "report", .purpose = "one page of charts from result files", .run = run_report,

@@ -3,9 +3,9 @@
 #include "cmd/tune/search.h"
 #include "config/negotiate.h"
 #include "results/figures.h"
+#include "results/repeats.h"
 #include "results/thresholds.h"
 #include "util/units.h"
-#include "results/repeats.h"
 
 #include <math.h>
 #include <sched.h>
