@@ -161,7 +161,7 @@ TEST(a_cluster_that_is_slow_throughout_is_held_to_the_line_rate)
 
 TEST(but_not_where_a_healthy_cluster_could_miss_it)
 {
-    enum { SMALL, SHALLOW, BRIEF, PACED, COMPETING, SHARED_PORT, SOFTWARE, REASONS };
+    enum { SMALL, SHALLOW, BRIEF, PACED, TRANSFERS, COMPETING, SHARED_PORT, SOFTWARE, REASONS };
 
     for (int reason = 0; reason < REASONS; reason++) {
         struct cluster c = cluster_with((struct cluster_shape){6, 2, 0}, half_rate);
@@ -174,6 +174,8 @@ TEST(but_not_where_a_healthy_cluster_could_miss_it)
             c.map.point.iters = 100;
         if (reason == PACED)
             c.map.point.rate = 1000000;
+        if (reason == TRANSFERS)
+            c.map.point.transfer = 16 * MIB;
         if (reason == COMPETING)
             c.map.pattern = MESH_ALL_TO_ALL;
         if (reason == SHARED_PORT)

@@ -161,7 +161,7 @@ static enum exit_code measure(struct acceptance *run, struct job *job)
 /* The rows may fail for what names no part, such as a threshold. The list must not be empty then. */
 static void name_the_rest(struct acceptance *run, enum exit_code of_mesh)
 {
-    const struct topic topic = {fleet_host(&run->fleet, ""), "traffic", .part = "cluster"};
+    const struct topic topic = {fleet_rest(&run->fleet), "traffic", .part = "cluster"};
 
     if (of_mesh == EXIT_DONE || tally_of(run->fleet.checks, run->fleet.count).counts[LEVEL_FAIL])
         return;
@@ -238,38 +238,58 @@ static void print_verdict(const struct acceptance *run, enum exit_code code)
     fprintf(run->out, "%s\n", verdict_of(run, code).text);
 }
 
-static enum exit_code check_and_measure(struct acceptance *run, struct job *job)
+static enum exit_code conclude(struct acceptance *run, enum exit_code code)
 {
     const struct check_files files = {.suspects = run->request.check.suspects};
     struct error error;
 
-    if (!fleet_check(&run->fleet, job, &run->request.check, &error) && error.status != STATUS_INTERRUPTED) {
-        print_error("%s", error.text);
-        return EXIT_FAILED;
-    }
-    run->hosts = run->fleet.count;
-    const struct tally of_hosts = tally_of(run->fleet.checks, run->hosts);
-
-    run->request.mesh.options.takes_all_ports = run->hosts == job_size(job);
-    if (!run->request.mesh.quiet)
-        fprintf(run->out, "Checked %zu host%s; measuring a sample of the paths\n", run->hosts,
-                plural((int64_t)run->hosts));
-    fflush(run->out);
-    const enum exit_code of_mesh = stop_requested() ? EXIT_INTERRUPTED : measure(run, job);
-    if (of_mesh == EXIT_USAGE)
-        return EXIT_USAGE;
-    name_the_rest(run, of_mesh);
-
-    enum exit_code code = worse(tally_exit_code(&of_hosts), of_mesh);
     if (tally_of(run->fleet.checks, run->fleet.count).counts[LEVEL_FAIL])
         code = worse(code, EXIT_MISSED);
-    if (!check_files_save(&files, run->fleet.checks, run->fleet.count, &error) ||
-        (run->request.html && !save_page(run, code, &error))) {
+    if (!check_files_save(&files, run->fleet.checks, run->fleet.count, &error)) {
+        print_error("%s", error.text);
+        code = EXIT_FAILED;
+    }
+    if (run->request.html && !save_page(run, code, &error)) {
         print_error("%s", error.text);
         code = EXIT_FAILED;
     }
     print_verdict(run, code);
     return stop_requested() ? EXIT_INTERRUPTED : code;
+}
+
+/* Otherwise the files would still hold the verdict of the run before. */
+static enum exit_code conclude_without_hosts(struct acceptance *run, const struct error *cause)
+{
+    struct host_check job = {0};
+
+    fleet_free(&run->fleet);
+    check_of_failed_job(&job, cause);
+    mesh_record_failure(&run->request.mesh, cause);
+    run->fleet = (struct fleet){.checks = &job, .count = 1};
+    const enum exit_code code = conclude(run, EXIT_FAILED);
+    run->fleet = (struct fleet){0};
+    host_check_free(&job);
+    return code;
+}
+
+static enum exit_code check_and_measure(struct acceptance *run, struct job *job)
+{
+    struct error error;
+
+    if (!fleet_check(&run->fleet, job, &run->request.check, &error))
+        return conclude_without_hosts(run, &error);
+    const struct tally of_hosts = tally_of(run->fleet.checks, run->fleet.count);
+
+    run->hosts = run->fleet.count - (fleet_find(&run->fleet, "") ? 1 : 0);
+    run->request.mesh.options.takes_all_ports = !run->fleet.has_shared_host;
+    if (!run->request.mesh.quiet)
+        fprintf(run->out, "Checked %zu host%s; measuring a sample of the paths\n", run->hosts, plural((int64_t)run->hosts));
+    fflush(run->out);
+    const enum exit_code of_mesh = measure(run, job);
+    if (of_mesh == EXIT_USAGE)
+        return EXIT_USAGE;
+    name_the_rest(run, of_mesh);
+    return conclude(run, worse(tally_exit_code(&of_hosts), of_mesh));
 }
 
 static bool outputs_are_valid(struct acceptance *run, struct error *error)
@@ -293,9 +313,10 @@ static bool outputs_are_valid(struct acceptance *run, struct error *error)
            output_may_be_saved(request->html, error);
 }
 
-static enum exit_code coordinate(struct job *job, void *context)
+/* Takes a job, or the cause why there is none. */
+static enum exit_code run_with_files(const struct accept_request *request, struct job *job, const struct error *cause)
 {
-    struct acceptance run = {.request = *(const struct accept_request *)context, .out = stdout};
+    struct acceptance run = {.request = *request, .out = stdout};
     char scratch[PATH_MAX] = "";
     struct error error;
 
@@ -315,19 +336,21 @@ static enum exit_code coordinate(struct job *job, void *context)
         close(fd);
         run.request.mesh.files.csv = scratch;
     }
-    const enum exit_code code = check_and_measure(&run, job);
+    const enum exit_code code = job ? check_and_measure(&run, job) : conclude_without_hosts(&run, cause);
     if (*scratch)
         unlink(scratch);
     fleet_free(&run.fleet);
     return code;
 }
 
+static enum exit_code coordinate(struct job *job, void *context)
+{
+    return run_with_files(context, job, NULL);
+}
+
 static void record_failure(void *context, const struct error *cause)
 {
-    const struct accept_request *request = context;
-
-    check_files_save_failure(&(struct check_files){.suspects = request->check.suspects}, cause);
-    mesh_record_failure(&request->mesh, cause);
+    run_with_files(context, NULL, cause);
 }
 
 struct accept_member {

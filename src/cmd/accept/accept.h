@@ -12,6 +12,6 @@ struct accept_request {
 };
 
 /* Every process of the job calls it. The coordinator prints, and its exit status is the job's. */
-enum exit_code accept_run(const struct accept_request *request);
+enum exit_code accept_run(const struct accept_request *given);
 
 #endif

@@ -24,6 +24,13 @@ static bool is_explained(const struct host_check *check, const char *device, boo
     return false;
 }
 
+static struct host_check *host_of(struct fleet *fleet, const struct mesh_end *end)
+{
+    struct host_check *check = fleet_find(fleet, end->host);
+
+    return check ? check : fleet_rest(fleet);
+}
+
 static bool has_port(const struct host_check *check, const char *device)
 {
     for (size_t i = 0; i < port_count_of(check); i++)
@@ -43,9 +50,11 @@ static bool has_failure(const struct host_check *check, const char *subject)
 static void add_faulty_ranks(struct fleet *fleet, const struct rank_table *ranks)
 {
     for (const struct rank_info *rank = ranks->info; rank < ranks->info + ranks->count; rank++) {
-        if (rank->fault.status == STATUS_OK)
+        struct host_check *check = rank->fault.status == STATUS_OK ? NULL : fleet_find(fleet, rank->host);
+
+        /* A rank that never started has no known host, and the check has named it. */
+        if (!check)
             continue;
-        struct host_check *check = fleet_host(fleet, rank->host);
         const bool is_missing = !has_port(check, rank->device) && has_failure(check, "ports");
         if (!is_missing && !is_explained(check, rank->device, true))
             add_problem(
@@ -103,7 +112,7 @@ static void add_part(struct fleet *fleet, const struct mesh_map *map, const stru
     const char *const devices[SCOPE_COUNT] = {end->device, "", rail.text, end->group, ""};
     const size_t bad = cause->failed + (size_t)max64((int64_t)cause->slow, (int64_t)cause->lossy);
     const bool has_failed = 2 * cause->failed > bad, is_lossy = 2 * cause->lossy >= bad;
-    struct host_check *check = fleet_host(fleet, part->scope <= SCOPE_HOST ? end->host : "");
+    struct host_check *check = part->scope <= SCOPE_HOST ? host_of(fleet, end) : fleet_rest(fleet);
     const struct topic topic = {check, "traffic", parts[part->scope], .device = devices[part->scope]};
 
     if (part->scope <= SCOPE_HOST ? is_explained(check, topic.device, is_lossy)
@@ -125,11 +134,11 @@ static void add_path(struct fleet *fleet, const struct rank_table *ranks, const 
         const struct mesh_end *end = &map->ends[ends[i]];
 
         if (ranks->info[ends[i]].fault.status != STATUS_OK ||
-            is_explained(fleet_host(fleet, end->host), end->device, pair->path.is_lossy))
+            is_explained(host_of(fleet, end), end->device, pair->path.is_lossy))
             return;
         text_append(name, sizeof name, "%s%s", i ? ">" : "", mesh_end_name(map, ends[i]).text);
     }
-    struct host_check *fabric = fleet_host(fleet, "");
+    struct host_check *fabric = fleet_rest(fleet);
     if (!is_listed(fabric, "path", name))
         add_problem(&(struct topic){fabric, "traffic", "path", .device = name},
                     (struct problem){LEVEL_FAIL,
@@ -141,14 +150,14 @@ static void add_path(struct fleet *fleet, const struct rank_table *ranks, const 
 void suspects_add(struct fleet *fleet, const struct rank_table *ranks, const struct mesh_map *map,
                   const struct mesh_finding *finding)
 {
-    const struct topic whole = {fleet_host(fleet, ""), "traffic", .part = "cluster"};
+    const struct topic whole = {fleet_rest(fleet), "traffic", .part = "cluster"};
 
     add_faulty_ranks(fleet, ranks);
     if (finding->is_below_line_rate && !is_listed(whole.check, "cluster", ""))
         add_problem(&whole,
                     (struct problem){LEVEL_FAIL, "below line rate",
                                      "run 'rdmabench tune' and 'check --loopback' on two of the hosts"},
-                    "%s", mesh_line_rate_evidence(map, finding).text);
+                    "the whole cluster is slow: %s", mesh_line_rate_evidence(map, finding).text);
     for (const struct mesh_cause *cause = finding->causes; cause < finding->causes + finding->cause_count;
          cause++) {
         struct mesh_words evidence = {""};

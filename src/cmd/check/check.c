@@ -20,8 +20,10 @@ static bool is_valid(const struct check_request *request, struct error *error)
                            "measures the paths");
     if (request->net.all_rails && !*request->net.hosts)
         return fail(error, "--all-rails needs a HOST; without one, check looks at every port anyway");
-    return expect_parse(request->options.expect, &(struct facts){0}, error) &&
-           check_files_may_replace(&files, error);
+    if (!expect_parse(request->options.expect, &(struct facts){0}, error))
+        return false;
+    /* The members of --hosts have the same command line, and write no file. */
+    return (request->launch.hosts && !launch_is_first(&request->launch)) || check_files_may_replace(&files, error);
 }
 
 /* An earlier verdict must not outlive a check that was cut short. */
@@ -99,32 +101,37 @@ static bool obey(void *context, struct job_task *task, struct error *error)
     return fleet_answer(task, &request->options, &request->net, error);
 }
 
+static enum exit_code conclude_fleet(const struct check_request *request, const struct host_check *checks, size_t count)
+{
+    const struct check_files files = files_of(request);
+
+    fleet_print(checks, count, check_files_terminal(&files));
+    return conclude(request, checks, count);
+}
+
+/* Otherwise the files would still hold the verdict of the run before. */
+static void record_failure(void *context, const struct error *cause)
+{
+    struct host_check job = {0};
+
+    check_of_failed_job(&job, cause);
+    conclude_fleet(context, &job, 1);
+    host_check_free(&job);
+}
+
 static enum exit_code coordinate(struct job *job, void *context)
 {
     const struct check_request *request = context;
-    const struct check_files files = files_of(request);
     enum exit_code code = EXIT_FAILED;
     struct fleet fleet;
     struct error error;
 
-    if (fleet_check(&fleet, job, &request->options, &error) || error.status == STATUS_INTERRUPTED) {
-        for (size_t i = 0; i < fleet.count; i++)
-            note_interruption(&fleet.checks[i]);
-        fleet_print(fleet.checks, fleet.count, check_files_terminal(&files));
-        code = conclude(request, fleet.checks, fleet.count);
-    } else {
-        print_error("%s", error.text);
-    }
+    if (fleet_check(&fleet, job, &request->options, &error))
+        code = conclude_fleet(request, fleet.checks, fleet.count);
+    else
+        record_failure(context, &error);
     fleet_free(&fleet);
-    return code;
-}
-
-static void record_failure(void *context, const struct error *cause)
-{
-    const struct check_files files = files_of(context);
-
-    print_error("%s", cause->text);
-    check_files_save_failure(&files, cause);
+    return stop_requested() ? EXIT_INTERRUPTED : code;
 }
 
 enum exit_code check_run(const struct check_request *request)

@@ -18,14 +18,29 @@ bool fleet_answer(struct job_task *task, const struct check_options *options, co
     return !task->answer.failed || out_of_memory(error);
 }
 
-struct host_check *fleet_host(struct fleet *fleet, const char *name)
+struct host_check *fleet_find(const struct fleet *fleet, const char *name)
 {
     /* The ranks of a host are most often neighbours, so the search starts at the end. */
     for (size_t i = fleet->count; i > 0; i--)
         if (!strcmp(fleet->checks[i - 1].host.name, name))
             return &fleet->checks[i - 1];
+    return NULL;
+}
+
+/* There is room for each member's host, and for the empty name. */
+static struct host_check *fleet_host(struct fleet *fleet, const char *name)
+{
+    struct host_check *check = fleet_find(fleet, name);
+
+    if (check)
+        return check;
     text_copy(fleet->checks[fleet->count].host.name, NAME_SIZE, name);
     return &fleet->checks[fleet->count++];
+}
+
+struct host_check *fleet_rest(struct fleet *fleet)
+{
+    return fleet_host(fleet, "");
 }
 
 struct gathering {
@@ -52,8 +67,9 @@ static void order_checks(struct fleet *fleet, struct job *job, bool *is_ordered)
 {
     for (uint32_t i = 0; i < job_size(job); i++) {
         const struct job_member *member = job_member(job, i);
-        const size_t host = (size_t)(fleet_host(fleet, member->host) - fleet->checks);
 
+        fleet->has_shared_host |= *member->host && fleet_find(fleet, member->host);
+        const size_t host = (size_t)(fleet_host(fleet, member->host) - fleet->checks);
         if (is_ordered[host] || member->loss.status != STATUS_OK)
             continue;
         job_order(job, i, ORDER_CHECK_HOST, &(struct buffer){0});
@@ -69,9 +85,10 @@ static void name_silent_hosts(struct fleet *fleet, const struct job *job)
     for (uint32_t i = 0; i < job_size(job); i++) {
         const struct job_member *member = job_member(job, i);
         struct host_check *check = fleet_host(fleet, member->host);
+        const struct phrase rank = *member->host ? (struct phrase){""} : phrase("rank %u", i);
 
-        if (!finding_count_of(check) && member->loss.status != STATUS_OK)
-            add_problem(&(struct topic){check, "start", .part = "host"}, silent, "%s", member->loss.text);
+        if (member->loss.status != STATUS_OK && (!finding_count_of(check) || !*member->host))
+            add_problem(&(struct topic){check, "start", "host", .device = rank.text}, silent, "%s", member->loss.text);
     }
 }
 
@@ -103,4 +120,9 @@ void fleet_free(struct fleet *fleet)
         host_check_free(&fleet->checks[i]);
     free(fleet->checks);
     *fleet = (struct fleet){0};
+}
+
+void check_of_failed_job(struct host_check *check, const struct error *cause)
+{
+    add_problem(&(struct topic){check, "start", .part = "job"}, (struct problem){LEVEL_FAIL, .cause = "no job"}, "%s", cause->text);
 }

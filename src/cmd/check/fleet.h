@@ -9,6 +9,7 @@
 struct fleet {
     struct host_check *checks;
     size_t count;
+    bool has_shared_host; /* some host has more than one member */
 };
 
 /* A member's answer to ORDER_CHECK_HOST. */
@@ -21,7 +22,13 @@ bool fleet_check(struct fleet *fleet, struct job *job, const struct check_option
                  struct error *error);
 void fleet_free(struct fleet *fleet);
 
-/* A host that the fleet lacks is added. There is room for each member's, and for one more. */
-struct host_check *fleet_host(struct fleet *fleet, const char *name);
+/* Stands for the fleet if its job could not begin or go on. */
+void check_of_failed_job(struct host_check *check, const struct error *cause);
+
+/* NULL if the fleet has no such host. */
+struct host_check *fleet_find(const struct fleet *fleet, const char *name);
+
+/* The check with an empty name, for what belongs to no known host. It is added at the first call. */
+struct host_check *fleet_rest(struct fleet *fleet);
 
 #endif

@@ -366,15 +366,3 @@ bool check_files_save(const struct check_files *files, const struct host_check *
     }
     return ok;
 }
-
-void check_files_save_failure(const struct check_files *files, const struct error *cause)
-{
-    struct host_check job = {0};
-    struct error error;
-
-    add_problem(&(struct topic){&job, "start", .part = "job"},
-                (struct problem){LEVEL_FAIL, .cause = "no job"}, "%s", cause->text);
-    if (!check_files_may_replace(files, &error) || !check_files_save(files, &job, 1, &error))
-        print_error("%s", error.text);
-    host_check_free(&job);
-}

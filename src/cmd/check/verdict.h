@@ -35,7 +35,4 @@ FILE *check_files_terminal(const struct check_files *files);
 bool check_files_save(const struct check_files *files, const struct host_check *checks, size_t count,
                       struct error *error);
 
-/* For a job that could not begin. Otherwise the files would still hold the verdict of the run before. */
-void check_files_save_failure(const struct check_files *files, const struct error *cause);
-
 #endif

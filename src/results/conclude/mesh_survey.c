@@ -116,7 +116,7 @@ static bool could_fill_a_port(const struct point *point)
     const double window = (double)point->size * (double)max64(point->depth, 1) *
                           (double)max64(point->qps, 1) * (double)max64(point->threads, 1);
 
-    if (point->test != TEST_BW || point_is_paced(point) || is_on(point->verify))
+    if (point->test != TEST_BW || point_is_paced(point) || point_has_transfers(point) || is_on(point->verify))
         return false;
     if (point->iters != UNSET && point->iters < FILLING_ITERS)
         return false;
