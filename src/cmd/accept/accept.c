@@ -283,7 +283,8 @@ static enum exit_code check_and_measure(struct acceptance *run, struct job *job)
     run->hosts = run->fleet.count - (fleet_find(&run->fleet, "") ? 1 : 0);
     run->request.mesh.options.takes_all_ports = !run->fleet.has_shared_host;
     if (!run->request.mesh.quiet)
-        fprintf(run->out, "Checked %zu host%s; measuring a sample of the paths\n", run->hosts, plural((int64_t)run->hosts));
+        fprintf(run->out, "Checked %zu host%s; measuring a sample of the paths\n", run->hosts,
+                plural((int64_t)run->hosts));
     fflush(run->out);
     const enum exit_code of_mesh = measure(run, job);
     if (of_mesh == EXIT_USAGE)
@@ -314,7 +315,8 @@ static bool outputs_are_valid(struct acceptance *run, struct error *error)
 }
 
 /* Takes a job, or the cause why there is none. */
-static enum exit_code run_with_files(const struct accept_request *request, struct job *job, const struct error *cause)
+static enum exit_code run_with_files(const struct accept_request *request, struct job *job,
+                                     const struct error *cause)
 {
     struct acceptance run = {.request = *request, .out = stdout};
     char scratch[PATH_MAX] = "";

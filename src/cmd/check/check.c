@@ -23,7 +23,8 @@ static bool is_valid(const struct check_request *request, struct error *error)
     if (!expect_parse(request->options.expect, &(struct facts){0}, error))
         return false;
     /* The members of --hosts have the same command line, and write no file. */
-    return (request->launch.hosts && !launch_is_first(&request->launch)) || check_files_may_replace(&files, error);
+    return (request->launch.hosts && !launch_is_first(&request->launch)) ||
+           check_files_may_replace(&files, error);
 }
 
 /* An earlier verdict must not outlive a check that was cut short. */
@@ -101,7 +102,8 @@ static bool obey(void *context, struct job_task *task, struct error *error)
     return fleet_answer(task, &request->options, &request->net, error);
 }
 
-static enum exit_code conclude_fleet(const struct check_request *request, const struct host_check *checks, size_t count)
+static enum exit_code conclude_fleet(const struct check_request *request, const struct host_check *checks,
+                                     size_t count)
 {
     const struct check_files files = files_of(request);
 

@@ -88,7 +88,8 @@ static void name_silent_hosts(struct fleet *fleet, const struct job *job)
         const struct phrase rank = *member->host ? (struct phrase){""} : phrase("rank %u", i);
 
         if (member->loss.status != STATUS_OK && (!finding_count_of(check) || !*member->host))
-            add_problem(&(struct topic){check, "start", "host", .device = rank.text}, silent, "%s", member->loss.text);
+            add_problem(&(struct topic){check, "start", "host", .device = rank.text}, silent, "%s",
+                        member->loss.text);
     }
 }
 
@@ -124,5 +125,6 @@ void fleet_free(struct fleet *fleet)
 
 void check_of_failed_job(struct host_check *check, const struct error *cause)
 {
-    add_problem(&(struct topic){check, "start", .part = "job"}, (struct problem){LEVEL_FAIL, .cause = "no job"}, "%s", cause->text);
+    add_problem(&(struct topic){check, "start", .part = "job"},
+                (struct problem){LEVEL_FAIL, .cause = "no job"}, "%s", cause->text);
 }
