@@ -45,7 +45,7 @@ CONTESTS = [
 
 
 DIRECT_CONTESTS = [
-    Contest(f"{work.name}: `--verbs direct`", f"{work.ours} -s 8 -I 0 --verbs direct", f"{work.perftest} -s 8 -I 0", True,
+    Contest(f"{work.name}: `--verbs direct`", f"{work.ours} -s 8 -I 0 --verbs direct", f"{work.perftest} -s 8", True,
             work.ucx and f"UCX_RC_TX_CQ_MODERATION={work.ucx_signals_every} ucx_perftest -x rc_mlx5 -s 8 -t {work.ucx}")
     for work in WORKS if work.side == "client"
 ]

@@ -18,7 +18,7 @@ from typing import IO
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build/plain"
 LIMIT = ("timeout", "-k", "2", "100")
-NOT_LISTENING = re.compile("no rdmabench server listens|Unable to init the socket connection|Connection refused")
+NOT_LISTENING = re.compile("no rdmabench server listens|Unable to init the socket connection|Connection refused|RDMA_CM_EVENT_REJECTED")
 SERVER_START_S = 20
 
 _serial = itertools.count()
