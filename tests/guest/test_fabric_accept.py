@@ -48,8 +48,8 @@ class Accepting(Case):
         self.assertSays(job.out, "fail +MTU +node3 rxe_3_2: the MTU is 1024, where 3 of 4 hosts have 4096")
 
     def test_under_a_launcher_one_rank_takes_every_port_of_its_host(self):
-        ranks = [self.start(f"accept --rank {rank} --ranks 2 --coordinator node1:18700 --timeout 20s", under=on(1 + rank))
-                 for rank in (0, 1)]
+        job = "accept --ranks 2 --coordinator node1:18700 --timeout 20s"
+        ranks = [self.start(f"{job} --rank {rank}", under=on(1 + rank)) for rank in (0, 1)]
         self.assertEqual(ranks[0].wait(0).out.splitlines()[-1], "PASS: no suspect among 4 ports on 2 hosts")
 
 

@@ -97,6 +97,12 @@ class Rates(CardCase):
         self.put_in_sysfs({"net/lo/speed": 400000})
         self.assertEqual(self.row("bw")["line_gbit_per_s"], "400.0")
 
+    def test_pauses_are_those_of_the_netdevs_beneath_a_vlan_on_a_bond(self):
+        """The shim adds 7 whenever any netdev is read, so each of two members rises by 14."""
+        self.assertEqual(self.row("bw", client={"PAUSES": 1})["prio3_pause_frames"], "7")
+        self.put_in_sysfs({"net/lo/lower_bond0": "", "net/bond0/lower_p0": "", "net/bond0/lower_p1": ""})
+        self.assertEqual(self.row("bw", client={"PAUSES": 1})["prio3_pause_frames"], "28")
+
     def test_the_inline_limit_is_the_devices_own(self):
         self.serving = self.server("--bind 127.0.0.1")
         limit, = re.findall(r"limit of (\d+)", self.measure("bw 127.0.0.1 -s 2k -I 2k -n 10", 1).err)
@@ -115,6 +121,14 @@ class Rates(CardCase):
             types = re.findall(r"shim: init type=(\d+)", self.client.err)[-2 * members:]
             self.assertEqual(sorted(turn % members for turn, kind in enumerate(types) if kind == XRC_SEND),
                              list(range(members)))
+
+
+class Efa(CardCase):
+    env = {"MLX5RIG_EFA": "2"}
+
+    def test_it_has_no_line_rate_and_the_sl_reaches_libefa(self):
+        self.assertEqual(self.row("bw --op send")["line_gbit_per_s"], "")
+        self.assertIn("this EFA refuses --sl 8", self.row("bw --op send --sl 8", 1)["error"])
 
 
 class FlowLabels(CardCase):

@@ -220,6 +220,14 @@ class Files(MachineCase):
                 self.assertEqual(self.read(name), before)
 
 
+class Rails(SimulatedCase):
+    env = {"SIMNIC_NAP": "1"}
+
+    def test_each_rail_of_the_server_is_checked(self):
+        self.server()
+        self.assertSays(self.run_it("check 127.0.0.1 --all-rails").out, "pass +connect +simnic0 to", "pass +write ")
+
+
 class Loopback(SimulatedCase):
     env = {"LD_LIBRARY_PATH": f"{BUILD}/tests/gpu", "SIMGPU_COUNT": "2", "SIMNIC_MODE": "timed", "SIMNIC_GBPS": "10",
            "SIMNIC_NAP": "1"}
