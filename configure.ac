@@ -1,7 +1,8 @@
 AC_INIT([rdmabench], [0.3.0])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_SRCDIR([src/main.c])
-AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall])
+# The Makefile uses GNU make's wildcards.
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC

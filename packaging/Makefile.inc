@@ -6,7 +6,7 @@ unit_DATA = packaging/rdmabench-server.service packaging/rdmabench-link@.service
 dist_unit_DATA = packaging/rdmabench-link@.timer
 dist_completion_DATA = packaging/completion/rdmabench
 dist_pkgdata_DATA = packaging/alerts.yml packaging/grafana.json packaging/link.conf
-plan_DATA = scripts/sweeps/acceptance.plan scripts/sweeps/caches.plan scripts/sweeps/depth.plan scripts/sweeps/rnr.plan
+plan_DATA = $(wildcard $(srcdir)/scripts/sweeps/*.plan)
 pkglibexec_SCRIPTS = packaging/link-check
 
 TEMPLATES = packaging/rdmabench-server.service.in packaging/rdmabench-link@.service.in packaging/link-check.in

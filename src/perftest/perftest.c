@@ -7,6 +7,7 @@
 #include "perftest/usage.h"
 #include "util/clock.h"
 #include "util/wait.h"
+#include "verbs/port.h"
 
 #include <numa.h>
 
@@ -102,12 +103,25 @@ static enum exit_code run_test(struct merged_args *args)
     return code == EXIT_DONE && passed ? EXIT_DONE : EXIT_FAILED;
 }
 
+/* Each role checks its first port before it waits for the peer. */
+static bool has_second_port(const struct invocation *in, struct error *error)
+{
+    struct port port;
+
+    if (!port_open(&port, local_options_of(in).devices[1].text, error))
+        return false;
+    port_close(&port);
+    return true;
+}
+
 static bool prepare(struct merged_args *args, struct error *error)
 {
     if (!merge_init(args, error))
         return false;
     if (uses_rdma_cm(&args->own) && device_lacks_cm(text_or_empty(&args->own, FLAG_DEVICE)))
         return fail(error, "EFA has no rdma_cm; leave out -R and -z");
+    if (ports_of(&args->own) > 1 && !has_second_port(&args->own, error))
+        return false;
     if (!move_to_node(number_of(&args->own, FLAG_NODE), error))
         return false;
     return out_json_may_be_saved(&args->own, error);
@@ -134,7 +148,7 @@ enum exit_code perftest_run(int count, char *const *words)
         return EXIT_FAILED;
     }
     if (!understood || !prepare(&args, &error)) {
-        print_error("%s", error.text);
+        print_error_as(perftest_phrase(&error), "%s", error.text);
         return EXIT_FAILED;
     }
     return run_test(&args);

@@ -113,14 +113,8 @@ static bool serve_one(struct perftest_server *state, const struct local_options 
 {
     struct phrase device = local->devices[0];
 
-    if (ports_of(&state->printer->args->merged) > 1) {
-        struct port second;
-
-        if (!port_open(&second, local->devices[1].text, error))
-            return false;
-        port_close(&second);
+    if (ports_of(&state->printer->args->merged) > 1)
         device.text[strcspn(device.text, ":")] = '\0';
-    }
     if (!topology_load(error))
         return false;
     const struct server_options options = options_for(state, local, device.text);

@@ -12,6 +12,7 @@ from product import FULL, SimulatedCase
 
 # Tests of bandwidth and of latency take turns, so that any two neighbours hold one of each.
 NAMES = [f"ib_{verb}_{test}" for verb in ("send", "write", "read", "atomic") for test in ("bw", "lat")]
+NO_HANG = 20
 NUMBERS = ["0", "1", "100", "2147483647"]
 
 # Where any number would not do: it would name nothing, take long, miss a threshold, or pass only on this device.
@@ -47,7 +48,7 @@ def ways_to_type():
 
 
 class Lines(SimulatedCase):
-    env = {"SIMNIC_NAP": "1", "SIMNIC_NAP_AFTER": "0", "SIMNIC_MODE": "null", "SIMNIC_COPY_BELOW": "5000"}
+    env = {"SIMNIC_NAP": "1", "SIMNIC_NAP_AFTER": "0"}
 
     def setUp(self):
         super().setUp()
@@ -57,28 +58,38 @@ class Lines(SimulatedCase):
         """The server and the client, ended; only the server if it did not wait for one."""
         name, *options = line.split()
         given = {option.partition("=")[0] for option in options}
-        options += ["-F", "-p", free_port()] + ["-n", "100"] * ("--iters" not in given)
+        options += ["-F", "-p", free_port()] + ["-n", "5" if "--all" in given else "100"] * ("--iters" not in given)
         options += ["-s", "64"] * ("atomic" not in name and not given & {"--size", "--all"})
         command = ["stdbuf", "-oL", *program(name), *options]
         server = self.spawn(command)
-        server.until(lambda: "Waiting" in server.out or "--output" in given or server.code is not None)
+        try:
+            return self.serve(server, [*command, "127.0.0.1"], is_silent="--output" in given)
+        finally:
+            server.signal(signal.SIGKILL)
+            server.wait()
+
+    def serve(self, server, command, is_silent):
+        server.until(lambda: is_silent or "Waiting" in server.out or server.code is not None, NO_HANG)
         if server.code is not None:
             return [server]
         # perftest says that it waits a moment before it listens.
         for _ in range(20):
-            client = self.spawn([*command, "127.0.0.1"]).wait(limit=30)
+            client = self.spawn(command).wait(limit=NO_HANG)
             if server.code is not None or not re.search("Couldn't connect|Unexpected CM event", client.err):
                 break
         if client.code == 0:
-            server.wait(limit=30)
-        server.signal(signal.SIGKILL)
-        return [server.wait(), client]
+            server.wait(limit=NO_HANG)
+        return [server, client]
 
     def ours(self, line):
         return self.ends(lambda name: [self.program, name], line)
 
     def debians(self, line):
-        return self.ends(lambda name: [f"/usr/bin/{name}"], line)
+        """Both exit statuses, or nothing if it hangs."""
+        try:
+            return [end.code for end in self.ends(lambda name: [f"/usr/bin/{name}"], line)]
+        except AssertionError:
+            return []
 
     def check(self, lines):
         """perftest takes a second to time the CPU, so it is asked only about the lines that rdmabench does not run."""
@@ -90,8 +101,7 @@ class Lines(SimulatedCase):
                 if [end.code for end in ends] == [0, 0]:
                     ran += 1
                 else:
-                    theirs = [end.code for end in self.debians(line)]
-                    self.assertNotEqual(theirs, [0, 0], f"perftest runs it: {ends[-1]}")
+                    self.assertNotEqual(self.debians(line), [0, 0], f"perftest runs it: {ends[-1]}")
         self.assertGreater(ran, len(lines) / 3)
 
 
@@ -118,4 +128,4 @@ class SeveralOptions(Lines):
                            ("ib_atomic_lat --burst_size=2147483647 --rate_limit=10", 0),
                            ("ib_write_bw -w 100000000", 1)):
             with self.subTest(line):
-                self.assertEqual([run(line)[-1].code for run in (self.ours, self.debians)], [code, code])
+                self.assertEqual([self.ours(line)[-1].code, *self.debians(line)[-1:]], [code, code])

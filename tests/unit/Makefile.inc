@@ -1,6 +1,6 @@
 # Each file tests/unit/NAME.c is a test program. Automake cannot list programs by a pattern, so GNU make builds them,
 # and the serial harness, which needs no list, runs them.
-AUTOMAKE_OPTIONS = -Wno-portability serial-tests
+AUTOMAKE_OPTIONS = serial-tests
 UNIT_TESTS = $(sort $(patsubst $(srcdir)/%.c,%,$(wildcard $(srcdir)/tests/unit/*.c)))
 CLEANFILES += $(UNIT_TESTS) tests/unit/*.o tests/unit/*.d
 
