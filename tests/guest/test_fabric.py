@@ -41,6 +41,17 @@ class Starting(Checks):
                          [((h, r), (h % 4 + 1, r)) for h in range(1, 5) for r in (1, 2)])
         self.assertEqual(fabric.leftovers(), [])
 
+    def test_collectives_on_each_rail_with_every_byte_verified(self):
+        for name, paths in ("allreduce", 6), ("alltoall", 12):
+            arguments = (f"mesh --collective {name} --transfer 24k {PATIENT} --iters 2 --verify {LENIENT} --all-rails"
+                         " --ranks 3 --coordinator node1")
+            job, *_ = [self.start_test(f"{arguments} --rank {rank}", under=on(rank + 1)) for rank in range(3)]
+            self.assertOnlyTheseFailed(job.wait(0), [], paths)
+            for row in job.rows:
+                self.assertEqual(2 * [str(2 * 2 * (4 if name == "allreduce" else 1))], [row["messages"], row["verified"]])
+                self.assertAlmostEqual(float(row["bus_gbit_per_s"]) * float(row["lat_mean_ns"]) / 8 / 8192,
+                                       4 if name == "allreduce" else 2, delta=0.01)
+
     def test_the_kubernetes_jobs_own_command_and_environment(self):
         with open(f"{product.ROOT}/packaging/kubernetes/mesh.yaml") as file:
             [pod] = [item["spec"]["template"]["spec"] for item in yaml.safe_load_all(file) if item["kind"] == "Job"]

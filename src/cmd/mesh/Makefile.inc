@@ -1,4 +1,6 @@
 librdmabench_a_SOURCES += \
+	src/cmd/mesh/collective.c \
+	src/cmd/mesh/collective.h \
 	src/cmd/mesh/collector.c \
 	src/cmd/mesh/collector.h \
 	src/cmd/mesh/dead_ports.c \

@@ -10,6 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { DEFAULT_WAITING_PERCENT = 20 };
+
 /* Each sender saw the same counters of the receiver's port, over nearly the same time. */
 static void keep_share(struct collector *collector, uint32_t client, const struct row *row)
 {
@@ -48,6 +50,11 @@ static float take_figure(struct collector *collector, struct mesh_path path, con
     collector->total_gbit_per_s += row->gbit_per_s;
     collector->shortest = fmin(collector->shortest, row->seconds);
     collector->longest = fmax(collector->longest, row->seconds);
+    if (!isnan(row->bus_gbit_per_s) && !(row->bus_gbit_per_s >= collector->slowest.bus_gbit_per_s)) {
+        collector->slowest.time = row->latency.mean;
+        collector->slowest.bus_gbit_per_s = row->bus_gbit_per_s;
+        collector->slowest.transfer = row->point.transfer;
+    }
     if (collector->shares && collector->share_count < collector->ranks->count)
         keep_share(collector, point_initiates(&collector->point, SIDE_CLIENT) ? path.from : path.to, row);
     return (float)figure_get(mesh_figure(&collector->map.point), row);
@@ -115,6 +122,7 @@ enum exit_code collector_close(struct collector *collector, bool is_quiet)
     list_free(&collector->distinct);
     list_free(&collector->incast_counters);
     free(collector->shares);
+    free(collector->waiting);
     free(collector);
     return code;
 }
@@ -140,12 +148,33 @@ bool collector_begin_point(struct collector *collector, const struct mesh_schedu
                                        .point = *point,
                                        .pattern = schedule->pattern,
                                        .tolerance = collector->plan->tolerance};
+    collector->slowest.bus_gbit_per_s = NAN;
+    free(collector->waiting);
+    collector->waiting =
+        schedule->is_collective ? calloc(collector->ranks->count, sizeof *collector->waiting) : NULL;
+    if (schedule->is_collective && !collector->waiting)
+        return out_of_memory(error);
     free(collector->shares);
     collector->shares = senders ? calloc(senders, sizeof *collector->shares) : NULL;
     while (collector->incast_counters.count < 2 * senders)
         if (!collector->shares || !list_add(&collector->incast_counters, counters_unknown()))
             return out_of_memory(error);
     return true;
+}
+
+const char *collector_traffic_name(const struct collector *collector)
+{
+    if (collector->plan->is_collective)
+        return collective_names[collector->request->options.collective];
+    return mesh_pattern_names[collector->plan->pattern];
+}
+
+void collector_add_waiting(struct collector *collector, uint32_t rank, double share)
+{
+    if (!collector->waiting)
+        return;
+    collector->waiting[rank].sum += share;
+    collector->waiting[rank].count++;
 }
 
 static void name_ends(struct row *row, const struct rank_table *ranks, uint32_t sender, uint32_t receiver)
@@ -177,7 +206,7 @@ static void add_row(struct collector *collector, struct rank_pair pair, int64_t 
     row->point.mix = collector->point.mix; /* each process numbers its own mixes */
     row->knee = row->verdict = UNSET;
     name_ends(row, ranks, client_sends ? pair.client : pair.server, client_sends ? pair.server : pair.client);
-    text_copy(row->sweep, sizeof row->sweep, mesh_pattern_names[collector->schedule.pattern]);
+    text_copy(row->sweep, sizeof row->sweep, collector_traffic_name(collector));
     text_copy(row->client, sizeof row->client, ranks->info[pair.client].host);
     text_copy(row->server, sizeof row->server, ranks->info[pair.server].host);
     if (!*row->device) {
@@ -295,7 +324,45 @@ bool collector_find(struct collector *collector, struct mesh_finding *finding, s
     return mesh_find(map, finding, error);
 }
 
+/* In lock step, all go at the pace of the slowest. That is the one that seldom waits. */
+static bool find_awaited_ranks(struct collector *collector, struct error *error)
+{
+    const struct mesh_schedule *schedule = &collector->schedule;
+    const double tolerance =
+        isnan(collector->plan->tolerance) ? DEFAULT_WAITING_PERCENT : collector->plan->tolerance;
+    const struct rail_member *const end = schedule->members + schedule->ranks;
+    double *shares = calloc(schedule->ranks, sizeof *shares);
+
+    if (!shares)
+        return out_of_memory(error);
+    for (const struct rail_member *first = schedule->members, *next = first; first < end; first = next) {
+        struct rank_waiting *least = NULL;
+        size_t count = 0, least_place = 0;
+
+        for (; next < end && next->rail == first->rail; next++) {
+            struct rank_waiting *own = &collector->waiting[next->rank];
+
+            if (!own->count)
+                continue;
+            shares[count] = own->sum / own->count;
+            if (!least || shares[count] < shares[least_place]) {
+                least = own;
+                least_place = count;
+            }
+            count++;
+        }
+        if (count < 2)
+            continue;
+        shares[least_place] = shares[--count];
+        least->others = median_of(shares, count);
+        least->is_awaited = least->others - least->sum / least->count > tolerance / 100;
+    }
+    free(shares);
+    return true;
+}
+
 struct judged_map {
+    const struct rank_waiting *waiting; /* or NULL */
     const struct mesh_map *map;
     bool weighs_loss;
 };
@@ -309,6 +376,11 @@ static bool is_bad_path(void *context, const struct gate_row *row, double *ratio
 
     if (!path || !row->has_figures)
         return false;
+    if (judged->waiting && judged->waiting[path->from].is_awaited) {
+        *ratio = NAN;
+        error_set(cause, STATUS_FAILED, "the other ranks of its rail wait for the sender");
+        return true;
+    }
 
     const double bound = map->bounds[path - map->paths];
     const bool more_is_better = figures[mesh_figure(&map->point)].more_is_better;
@@ -338,14 +410,15 @@ bool collector_end_point(struct collector *collector, struct error *error)
                 &(struct row){.point_number = collector->point_number, .repeat = 1, .part = part},
                 &collector->merged[part + 1]);
 
-    const bool ok = collector_find(collector, &found, error);
+    const bool ok = collector_find(collector, &found, error) &&
+                    (!collector->waiting || find_awaited_ranks(collector, error));
 
     if (ok && !collector->plan->is_quiet)
         print_point(collector, &found);
     if (ok && collector->plan->on_finding)
         collector->plan->on_finding(collector->plan->context, map, &found);
     recorder_settle(&collector->recorder, ok ? is_bad_path : NULL,
-                    &(struct judged_map){map, ok && found.weighs_loss});
+                    &(struct judged_map){collector->waiting, map, ok && found.weighs_loss});
     free(map->bounds);
     map->bounds = NULL;
     return ok;

@@ -17,6 +17,20 @@ struct incast_share {
     struct counters counters;
 };
 
+/* Of one rank in a collective, over the repeats. */
+struct rank_waiting {
+    double sum; /* of the shares of the time */
+    uint32_t count;
+    bool is_awaited; /* by the others on its rail */
+    double others;   /* their median share, if so */
+};
+
+/* Of the row with the least bus bandwidth, which is NAN if there is none. */
+struct collective_figures {
+    double time, bus_gbit_per_s;
+    int64_t transfer;
+};
+
 /* Rows go straight to the files. Only one figure of each path is kept, and only until its point ends. */
 struct collector {
     const struct mesh_request *request;
@@ -42,6 +56,8 @@ struct collector {
     struct counters receiver_counters;
     LIST(struct counters) incast_counters;            /* for each rank, by side, over all repeats */
     struct histogram merged[1 + MAX_PARTS], received; /* of all paths: for the point, and for each class */
+    struct rank_waiting *waiting;                     /* by rank, or NULL without a collective */
+    struct collective_figures slowest;
     bool lacks_memory;
 };
 
@@ -61,6 +77,11 @@ bool collector_add_rows(struct collector *collector, struct rank_pair pair, int6
                         struct error *error);
 void collector_add_failure(struct collector *collector, struct rank_pair pair, int64_t repeat,
                            const struct error *cause);
+
+void collector_add_waiting(struct collector *collector, uint32_t rank, double share);
+
+/* The name of the pattern or the collective. */
+const char *collector_traffic_name(const struct collector *collector);
 
 /* Once the paths that have given rows so far have had all their repeats. */
 void collector_end_paths(struct collector *collector);

@@ -20,7 +20,6 @@ enum { MAX_FAULTS_SHOWN = 20 };
 #define PROGRESS_PERIOD (60 * SECOND)
 
 const char *const mesh_test_names[] = {"bw", "lat", NULL};
-const char *const collective_names[] = {"allreduce", "allgather", "alltoall", NULL};
 
 /* A path of the step at hand. */
 struct step_path {
@@ -36,6 +35,7 @@ struct mesh {
     struct error usage;           /* what a member's first answer has shown to be wrong */
     struct rank_table ranks;
     struct dead_ports dead;
+    uint32_t *rail_sizes; /* by rank, in the schedule at hand */
     struct collector *collector;
     uint32_t faults_shown;
     bool has_broken_off;
@@ -54,9 +54,10 @@ struct mesh {
 int64_t mesh_fingerprint(const struct mesh_request *request)
 {
     const struct test_sweep *test = request->test;
-    const int64_t shared[] = {request->options.pattern, request->options.receiver,
-                              request->options.rounds,  request->options.barrier_timeout,
-                              request->net.timeout,     request->net.all_rails};
+    const int64_t shared[] = {
+        request->options.pattern, request->options.collective,      request->options.receiver,
+        request->options.rounds,  request->options.barrier_timeout, request->net.timeout,
+        request->net.all_rails};
     char thresholds[THRESHOLDS_SIZE];
     uint64_t hash = 0;
 
@@ -104,6 +105,10 @@ bool mesh_check_request(const struct mesh_request *request, struct error *error)
     if (test && test_sweep_is_endless(test))
         return fail(error, "mesh has no endless run, because rows are written only when a run ends; give a "
                            "--duration");
+    if (options->collective != UNSET && options->pattern != UNSET)
+        return fail(error, "--collective has its own pattern; leave out --pattern");
+    if (test && options->collective != UNSET && !collective_check(test, error))
+        return false;
     if (options->receiver != UNSET && options->pattern != MESH_INCAST)
         return fail(error, "--receiver needs --pattern incast");
     if (test && options->rounds != UNSET && options->pattern != MESH_SAMPLE)
@@ -202,7 +207,8 @@ static bool find_ranks(struct mesh *mesh, struct error *error)
         return false;
     mesh->dead.records = calloc(mesh->ranks.count, sizeof *mesh->dead.records);
     mesh->first_paths = calloc(size + 1, sizeof *mesh->first_paths);
-    if (!mesh->dead.records || !mesh->first_paths)
+    mesh->rail_sizes = calloc(mesh->ranks.count, sizeof *mesh->rail_sizes);
+    if (!mesh->dead.records || !mesh->rail_sizes || !mesh->first_paths)
         return out_of_memory(error);
     return !mesh->request->options.groups || groups_read(mesh->request->options.groups, &mesh->ranks, error);
 }
@@ -265,6 +271,7 @@ static bool open_schedule(const struct mesh *mesh, const struct mesh_plan *plan,
     *schedule = (struct mesh_schedule){.pattern = plan->pattern,
                                        .receiver = (uint32_t)or_default(options->receiver, 0),
                                        .rounds = options->rounds,
+                                       .is_collective = plan->is_collective,
                                        .two_way = is_on(point->bidirectional)};
     return schedule_open(schedule, &mesh->ranks, error);
 }
@@ -296,10 +303,16 @@ static bool add_up(const struct mesh *mesh, const struct mesh_plan *plan, struct
 
 static struct mesh_plan plan_of(const struct mesh_request *request)
 {
-    return (struct mesh_plan){.test = request->test,
-                              .pattern = (enum mesh_pattern)or_default(request->options.pattern, MESH_PAIRS),
-                              .tolerance = request->options.tolerance,
-                              .is_quiet = request->quiet};
+    const struct mesh_options *options = &request->options;
+    struct mesh_plan plan = {.test = request->test,
+                             .pattern = (enum mesh_pattern)or_default(options->pattern, MESH_PAIRS),
+                             .is_collective = options->collective != UNSET,
+                             .tolerance = options->tolerance,
+                             .is_quiet = request->quiet};
+
+    if (plan.is_collective)
+        plan.pattern = options->collective == COLLECTIVE_ALLTOALL ? MESH_ALL_TO_ALL : MESH_RAIL_RING;
+    return plan;
 }
 
 static bool check_pattern(const struct mesh *mesh, struct error *error)
@@ -319,6 +332,7 @@ static void mesh_free(struct mesh *mesh)
 {
     ranks_close(&mesh->ranks);
     free(mesh->dead.records);
+    free(mesh->rail_sizes);
     free(mesh->first_paths);
     free(mesh);
 }
@@ -385,7 +399,9 @@ static void order_members(struct mesh *mesh, enum job_order kind, const struct r
         request.size = 0;
         for (size_t i = mesh->first_paths[member]; i < mesh->first_paths[member + 1]; i++) {
             const struct rank_info *server = &mesh->ranks.info[mesh->paths[i].pair.server];
-            struct path_order order = {.client = mesh->paths[i].pair.client, .port = server->port};
+            struct path_order order = {.client = mesh->paths[i].pair.client,
+                                       .port = server->port,
+                                       .ranks = mesh->rail_sizes[mesh->paths[i].pair.client]};
 
             if (!mesh->paths[i].is_ordered)
                 continue;
@@ -417,6 +433,8 @@ static bool take_rows(void *context, uint32_t member, struct bytes answer, struc
                                 error))
             return false;
         own->is_answered = true;
+        if (path.waiting != UNSET)
+            collector_add_waiting(mesh->collector, own->pair.client, (double)path.waiting / MILLION);
         if (mesh->repeat == 1 && (path.has_worked || path.is_unreachable))
             dead_ports_note(&mesh->dead, &mesh->ranks, own->pair, path.has_worked);
     }
@@ -478,21 +496,25 @@ static void give_up_dead_ports(struct mesh *mesh)
             set_fault(mesh, rank, "left out", &fault);
 }
 
-static bool run_step(struct mesh *mesh, const struct test_sweep *test, const struct point *point,
+static bool run_step(struct mesh *mesh, const struct mesh_plan *plan, const struct point *point,
                      const struct rank_pair *pairs, size_t count, struct error *error)
 {
     const struct file_names *files = &mesh->request->files;
+    const struct test_sweep *test = plan->test;
     struct run_order run = {.repeats = test->repeat,
                             .wants_histogram = files->histogram || files->prom,
                             .interval = max64(test->interval, 0),
+                            .collective = plan->is_collective ? mesh->request->options.collective : UNSET,
                             .time_limit = job_patience(mesh->job) / 2};
     struct buffer settings_buffer = {0};
 
     order_put_point(&run, point, &settings_buffer);
     bool ok = !settings_buffer.failed || out_of_memory(error);
     lay_out_step(mesh, pairs, count);
-    for (run.repeat = 1; ok && run.repeat <= run.repeats; run.repeat++)
+    for (run.repeat = 1; ok && run.repeat <= run.repeats; run.repeat++) {
+        run.serial = (int64_t)mesh->runs_started + 1;
         ok = run_once(mesh, point, &run, count, error);
+    }
     buffer_free(&settings_buffer);
     collector_end_paths(mesh->collector);
     if (ok)
@@ -513,8 +535,9 @@ static bool run_schedule(struct mesh *mesh, const struct mesh_plan *plan, const 
         for (int64_t repeat = 1; repeat <= plan->test->repeat; repeat++)
             add_failure(mesh, schedule->lost[i], repeat);
     collector_end_paths(mesh->collector);
+    schedule_count_peers(schedule, mesh->rail_sizes);
     for (uint32_t step = 0; ok && step < schedule_steps(schedule); step++)
-        ok = run_step(mesh, plan->test, point, pairs, schedule_step(schedule, step, pairs), error);
+        ok = run_step(mesh, plan, point, pairs, schedule_step(schedule, step, pairs), error);
     free(pairs);
     free(mesh->paths);
     return ok;
@@ -559,16 +582,19 @@ static bool announce(const struct mesh *mesh, const struct mesh_plan *plan,
 
     if (!add_up(mesh, plan, &totals, error))
         return false;
-    print_job(mesh->collector, schedule, test_sweep_planned_time(plan->test) == UNSET ? UNSET : totals.time);
+    print_job(mesh->collector, schedule,
+              plan->is_collective || test_sweep_planned_time(plan->test) == UNSET ? UNSET : totals.time);
     return true;
 }
 
 static bool run_point(struct mesh *mesh, const struct mesh_plan *plan, size_t index, struct error *error)
 {
-    const struct point point = test_sweep_point(plan->test, index, 0);
+    struct point point = test_sweep_point(plan->test, index, 0);
     struct mesh_schedule schedule;
     struct error later;
 
+    if (plan->is_collective)
+        collective_fill_defaults(&point);
     note_lost_members(mesh);
 
     bool ok = open_schedule(mesh, plan, &point, &schedule, error);

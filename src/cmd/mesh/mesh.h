@@ -3,6 +3,7 @@
 #ifndef CMD_MESH_MESH_H
 #define CMD_MESH_MESH_H
 
+#include "cmd/mesh/collective.h"
 #include "cmd/mesh/rank.h"
 #include "cmd/mesh/schedule.h"
 #include "config/test_sweep.h"
@@ -25,7 +26,7 @@ struct mesh_request {
     bool quiet;
 };
 
-extern const char *const mesh_test_names[], *const collective_names[];
+extern const char *const mesh_test_names[];
 
 /* Every process of the job calls one of these. The coordinator prints, and its exit status is the job's. */
 enum exit_code mesh_run(const struct mesh_request *request);
@@ -44,8 +45,9 @@ enum { MAX_RETESTS = 3 };
 struct mesh_plan {
     const struct test_sweep *test;
     enum mesh_pattern pattern;
-    double tolerance; /* percent; NAN for the default */
-    bool is_quiet;    /* prints neither the heading nor the points */
+    bool is_collective; /* the request's, on that pattern */
+    double tolerance;   /* percent; NAN for the default */
+    bool is_quiet;      /* prints neither the heading nor the points */
 
     /*
      * Gets the finding so far, and may add struct rank_pair to the buffer, each pair once. Those are measured

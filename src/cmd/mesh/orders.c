@@ -1,6 +1,7 @@
 /* The fields of a mesh's orders and answers. */
 #include "cmd/mesh/orders.h"
 
+#include "cmd/mesh/collective.h"
 #include "config/settings.h"
 #include "config/test_sweep.h"
 #include "launch/link.h"
@@ -48,6 +49,8 @@ const struct tlv_field run_order_fields[] = {
     {NUMBER_FIELD(run_order, repeats, MAX_REPEATS)},
     {NUMBER_FIELD(run_order, wants_histogram, 1)},
     {NUMBER_FIELD(run_order, interval, INT64_MAX / 4)},
+    {NUMBER_FIELD(run_order, collective, COLLECTIVE_ALLTOALL), .optional = true},
+    {NUMBER_FIELD(run_order, serial, INT64_MAX)},
     {NUMBER_FIELD(run_order, time_limit, INT64_MAX / 4)},
     {0},
 };
@@ -55,6 +58,7 @@ const struct tlv_field run_order_fields[] = {
 const struct tlv_field path_order_fields[] = {
     {NUMBER_FIELD(path_order, client, MAX_RANKS)},
     {NUMBER_FIELD(path_order, port, UINT16_MAX)},
+    {NUMBER_FIELD(path_order, ranks, MAX_RANKS)},
     {TEXT_FIELD(path_order, address)},
     {0},
 };
@@ -62,6 +66,7 @@ const struct tlv_field path_order_fields[] = {
 const struct tlv_field path_answer_fields[] = {
     {NUMBER_FIELD(path_answer, has_worked, 1)},
     {NUMBER_FIELD(path_answer, is_unreachable, 1)},
+    {NUMBER_FIELD(path_answer, waiting, MILLION), .optional = true},
     {BYTES_FIELD(path_answer, rows)},
     {0},
 };

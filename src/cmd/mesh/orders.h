@@ -11,6 +11,7 @@
 #include "cmd/mesh/ranks.h"
 #include "config/mix.h"
 #include "ctrl/tlv.h"
+#include "stats/side_stats.h"
 
 struct member_info {
     int64_t build;       /* a hash of the tables that shape a row */
@@ -29,23 +30,28 @@ struct serve_answer {
     char fault[ERROR_SIZE]; /* or empty */
 };
 
-/* One repeat of a step. A member stays connected from the first repeat to the last. */
+/* One repeat of a step. A member stays connected from the first repeat to the last, except in a collective.
+ */
 struct run_order {
     struct bytes settings; /* see order_put_point */
     char mix[MIX_TEXT_SIZE];
     int64_t repeat, repeats, wants_histogram;
-    int64_t interval;   /* or 0 */
-    int64_t time_limit; /* for a run of --iters */
+    int64_t interval;           /* or 0 */
+    int64_t collective, serial; /* see struct collective_run; UNSET if there is none */
+    int64_t time_limit;         /* for a run of --iters */
 };
 
 struct path_order {
     int64_t client, port;
+    int64_t
+        ranks; /* of a collective on the client's rail. A client's paths follow one another, in their order */
     char address[NAME_SIZE]; /* the server's */
 };
 
 struct path_answer {
     int64_t has_worked;
     int64_t is_unreachable; /* it failed, and as if a port or the way between them were dead */
+    int64_t waiting; /* millionths of a collective's time, for which the client waited for data; or UNSET */
     struct bytes rows;
 };
 

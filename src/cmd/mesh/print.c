@@ -25,7 +25,7 @@ void print_job(const struct collector *collector, const struct mesh_schedule *sc
 
     fprintf(collector->out, "%s among %u ranks on %u host%s: %s",
             test->kind == TEST_LAT ? "Median round trips" : "Bandwidth", ranks->count, ranks->host_count,
-            plural(ranks->host_count), mesh_pattern_names[schedule->pattern]);
+            plural(ranks->host_count), collector_traffic_name(collector));
     if (!schedule_is_one_step(schedule))
         fprintf(collector->out, ", in %u round%s", schedule_rounds(schedule),
                 plural(schedule_rounds(schedule)));
@@ -170,11 +170,37 @@ static void print_incast(const struct collector *collector)
             collector->total_msg_per_s * collector->total_msg_per_s / (count * squares), 1 / count);
 }
 
+static void print_collective(const struct collector *collector)
+{
+    const double bus_gbit_per_s = collector->slowest.bus_gbit_per_s;
+    const double gbyte_per_s = (double)collector->slowest.transfer / collector->slowest.time;
+
+    if (!isnan(bus_gbit_per_s))
+        fprintf(collector->out,
+                "  %s of %s takes %s on the slowest rail: bus bandwidth %s Gbit/s, or as nccl-tests puts it, "
+                "algbw %s and busbw %s GB/s\n",
+                collector_traffic_name(collector), show_size(collector->slowest.transfer).text,
+                show_time(collector->slowest.time).text, show_figure(bus_gbit_per_s).text,
+                show_figure(gbyte_per_s).text, show_figure(bus_gbit_per_s / 8).text);
+    for (uint32_t rank = 0; rank < collector->ranks->count; rank++) {
+        const struct rank_waiting *waiting = &collector->waiting[rank];
+
+        if (waiting->is_awaited)
+            fprintf(collector->out,
+                    "  the others wait for %s, or for the path that it sends on: they wait for data for "
+                    "%.0f%% of the time, and it for %.0f%%\n",
+                    mesh_end_name(&collector->map, rank).text, 100 * waiting->others,
+                    100 * waiting->sum / waiting->count);
+    }
+}
+
 void print_point(const struct collector *collector, const struct mesh_finding *found)
 {
     print_settings(collector);
     print_totals(collector, found);
     mesh_finding_print(&collector->map, found, "  ", collector->out);
+    if (collector->waiting)
+        print_collective(collector);
     if (collector->share_count)
         print_incast(collector);
     fflush(collector->out);

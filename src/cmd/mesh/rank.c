@@ -1,6 +1,7 @@
 /* Obeys the orders of cmd/mesh/orders.h. */
 #include "cmd/mesh/rank.h"
 
+#include "cmd/mesh/collective.h"
 #include "cmd/mesh/orders.h"
 #include "results/io/row_wire.h"
 #include "util/clock.h"
@@ -8,6 +9,7 @@
 #include "util/topology.h"
 #include "verbs/port.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,12 +18,22 @@ struct own_port {
     struct serve_order order;
     char gpu[NAME_SIZE];
     struct embedded server;
+    struct collective *collective;
 };
 
 struct own_path {
     struct path path; /* first, so that a pointer to it is one to this */
-    char server_address[NAME_SIZE];
+    const struct own_port *port;
+    struct path_order order;
     struct buffer rows; /* of the run at hand */
+};
+
+/* Paths that run one point: all, or in a collective those of one port, since rails may differ in their ranks.
+ */
+struct own_group {
+    struct path_group group;
+    struct point point;
+    struct collective *collective; /* or NULL */
 };
 
 struct own_step {
@@ -30,8 +42,8 @@ struct own_step {
     struct own_path *own;
     struct path **paths; /* paths[i] is that of own[i] */
     size_t count;
-    struct path_group group;
-    bool is_prepared;
+    struct own_group *groups;
+    size_t prepared; /* groups, until they have run */
 };
 
 int64_t mesh_build_hash(void)
@@ -132,7 +144,10 @@ static struct serve_answer start_server(const struct mesh_member *member, struct
     options.timeout = or_default(member->net->timeout, DEFAULT_TIMEOUT);
     options.place = placement_of(member, own);
     options.max_clients = own->order.max_clients;
-    if (port_open(&port, own->order.device, &fault) && embedded_start(&own->server, options, &fault)) {
+    own->collective = collective_open(&fault);
+    options.observer = own->collective ? collective_server_observer(own->collective) : NULL;
+    if (own->collective && port_open(&port, own->order.device, &fault) &&
+        embedded_start(&own->server, options, &fault)) {
         answer.is_software = is_on(port.capabilities.is_software);
         answer.port = server_port(own->server.server);
     } else {
@@ -165,10 +180,10 @@ static void close_step(struct mesh_member *member)
 
     if (!step)
         return;
-    if (step->is_prepared) {
-        paths_start(&step->group, 0);
-        paths_finish(&step->group);
-    }
+    for (size_t i = 0; i < step->prepared; i++)
+        paths_start(&step->groups[i].group, 0);
+    for (size_t i = 0; i < step->prepared; i++)
+        paths_finish(&step->groups[i].group);
     for (size_t i = 0; i < step->count; i++) {
         client_close(&step->own[i].path.client);
         buffer_free(&step->own[i].rows);
@@ -176,6 +191,7 @@ static void close_step(struct mesh_member *member)
     mix_release(step->point.mix);
     free(step->own);
     free(step->paths);
+    free(step->groups);
     free(step);
     member->step = NULL;
 }
@@ -185,17 +201,16 @@ static bool open_path(const struct mesh_member *member, struct own_path *own, st
 {
     const struct own_port *port = member->ports;
     struct client *client = &own->path.client;
-    struct path_order order;
 
-    if (!item_take(&task->request, path_order_fields, &order, error))
+    if (!item_take(&task->request, path_order_fields, &own->order, error))
         return false;
-    while (port < member->ports + member->port_count && port->order.rank != order.client)
+    while (port < member->ports + member->port_count && port->order.rank != own->order.client)
         port++;
     if (port == member->ports + member->port_count)
         return protocol_error(error, "it was to measure from a port that it does not have");
-    text_copy(own->server_address, sizeof own->server_address, order.address);
-    client->to = (struct destination){.host = own->server_address,
-                                      .port = (uint16_t)order.port,
+    own->port = port;
+    client->to = (struct destination){.host = own->order.address,
+                                      .port = (uint16_t)own->order.port,
                                       .tcp = port->order.tcp,
                                       .source = port->order.tcp ? "" : port->order.address,
                                       .device = port->order.device,
@@ -231,7 +246,8 @@ static bool open_step(struct mesh_member *member, const struct run_order *order,
         return false;
     step->own = calloc(count + 1, sizeof *step->own);
     step->paths = calloc(count + 1, sizeof(struct path *));
-    if (!step->own || !step->paths)
+    step->groups = calloc(order->collective == UNSET ? 1 : member->port_count + 1, sizeof *step->groups);
+    if (!step->own || !step->paths || !step->groups)
         return out_of_memory(error);
     for (; step->count < count; step->count++) {
         step->paths[step->count] = &step->own[step->count].path;
@@ -254,29 +270,58 @@ static void add_row(void *context, struct path *path, struct result *result)
     row_wire_add(&own->rows, &entry);
 }
 
+/* It takes the paths from `first` on that belong together. */
+static bool prepare_group(struct own_step *step, size_t *first, struct error *error)
+{
+    struct own_group *own = &step->groups[step->prepared];
+    const struct own_path *path = &step->own[*first];
+    const bool is_collective = step->order.collective != UNSET;
+    size_t end = *first;
+
+    while (end < step->count && (!is_collective || step->own[end].port == path->port))
+        end++;
+    own->point = step->point;
+    own->collective = is_collective ? path->port->collective : NULL;
+    own->group = (struct path_group){.paths = step->paths + *first,
+                                     .count = end - *first,
+                                     .point = &own->point,
+                                     .options.interval = step->order.interval,
+                                     .on_row = add_row,
+                                     .context = step};
+    *first = end;
+
+    const struct collective_run run = {.kind = (enum collective_kind)step->order.collective,
+                                       .ranks = path->order.ranks,
+                                       .serial = step->order.serial};
+    if (own->collective && !collective_prepare(own->collective, run, &own->group, &own->point, error))
+        return false;
+    paths_prepare(&own->group);
+    step->prepared++;
+    return true;
+}
+
 static bool prepare(struct mesh_member *member, struct job_task *task, struct error *error)
 {
     struct run_order order;
 
     if (!item_take(&task->request, run_order_fields, &order, error))
         return false;
-    if ((order.repeat == 1 || !member->step) && !open_step(member, &order, task, error))
+    if ((order.repeat == 1 || order.collective != UNSET || !member->step) &&
+        !open_step(member, &order, task, error))
         return false;
 
     struct own_step *step = member->step;
     step->order = order;
-    step->group = (struct path_group){.paths = step->paths,
-                                      .count = step->count,
-                                      .point = &step->point,
-                                      .options.interval = order.interval,
-                                      .on_row = add_row,
-                                      .context = step};
-    paths_prepare(&step->group);
-    step->is_prepared = true;
+    for (size_t first = 0; first < step->count;) {
+        if (step->prepared == member->port_count)
+            return protocol_error(error, "the paths of a port do not follow one another");
+        if (!prepare_group(step, &first, error))
+            return false;
+    }
     return true;
 }
 
-static void answer_for_path(struct own_step *step, struct own_path *own, struct buffer *out)
+static void answer_for_path(struct own_step *step, struct own_path *own, double waiting, struct buffer *out)
 {
     struct path *path = &own->path;
     const enum error_code code = path->measured.error.code;
@@ -291,10 +336,11 @@ static void answer_for_path(struct own_step *step, struct own_path *own, struct 
     }
     add_row(step, path, &path->result);
 
-    const struct path_answer answer = {.has_worked = row->status == STATUS_OK,
-                                       .is_unreachable = row->status == STATUS_FAILED &&
-                                                         (path->client.gone || code == ERROR_NO_DATA),
-                                       .rows = buffer_bytes(&own->rows)};
+    const struct path_answer answer = {
+        .has_worked = row->status == STATUS_OK,
+        .is_unreachable = row->status == STATUS_FAILED && (path->client.gone || code == ERROR_NO_DATA),
+        .waiting = isnan(waiting) ? UNSET : min64(llround(waiting * MILLION), MILLION),
+        .rows = buffer_bytes(&own->rows)};
     item_add(out, path_answer_fields, &answer);
     out->failed |= own->rows.failed;
     own->rows.size = 0;
@@ -303,13 +349,23 @@ static void answer_for_path(struct own_step *step, struct own_path *own, struct 
 static void run(struct mesh_member *member, struct buffer *answer)
 {
     struct own_step *step = member->step;
-
+    const struct own_group *const end = step->groups + step->prepared;
     /* --iters can take any time on a slow path, and the coordinator would give this member up. */
-    paths_start(&step->group, step->point.iters == UNSET ? NEVER : now_ns() + step->order.time_limit);
-    paths_finish(&step->group);
-    step->is_prepared = false;
-    for (size_t i = 0; i < step->count; i++)
-        answer_for_path(step, &step->own[i], answer);
+    const int64_t stop_at = step->point.iters == UNSET ? NEVER : now_ns() + step->order.time_limit;
+
+    for (struct own_group *own = step->groups; own < end; own++) {
+        if (own->collective)
+            collective_start(own->collective);
+        paths_start(&own->group, stop_at);
+    }
+    for (struct own_group *own = step->groups; own < end; own++) {
+        paths_finish(&own->group);
+
+        const double waiting = own->collective ? collective_finish(own->collective, &own->group) : NAN;
+        for (size_t i = 0; i < own->group.count; i++)
+            answer_for_path(step, (struct own_path *)own->group.paths[i], waiting, answer);
+    }
+    step->prepared = 0;
     if (step->order.repeat == step->order.repeats)
         close_step(member);
 }
@@ -317,7 +373,7 @@ static void run(struct mesh_member *member, struct buffer *answer)
 bool mesh_member_obey(void *context, struct job_task *task, struct error *error)
 {
     struct mesh_member *member = context;
-    const bool is_prepared = member->step && member->step->is_prepared;
+    const bool is_prepared = member->step && member->step->prepared;
 
     if (task->order == ORDER_LIST_PORTS)
         return list_ports(member, &task->answer, error);
@@ -336,7 +392,9 @@ void mesh_member_leave(void *context)
     struct mesh_member *member = context;
 
     close_step(member);
-    for (size_t i = 0; i < member->port_count; i++)
+    for (size_t i = 0; i < member->port_count; i++) {
         embedded_stop(&member->ports[i].server);
+        collective_close(member->ports[i].collective);
+    }
     free(member->ports);
 }

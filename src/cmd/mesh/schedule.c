@@ -20,7 +20,7 @@ static bool is_ring(const struct mesh_schedule *s)
 static bool keeps_to_rails(const struct mesh_schedule *s)
 {
     return s->pattern == MESH_RAIL || s->pattern == MESH_BISECTION || s->pattern == MESH_RAIL_RING ||
-           s->pattern == MESH_SAMPLE;
+           s->pattern == MESH_SAMPLE || s->is_collective;
 }
 
 bool schedule_is_one_step(const struct mesh_schedule *s)
@@ -123,6 +123,13 @@ uint32_t schedule_idle_ranks(const struct mesh_schedule *s)
     for (struct span span = first_span(s); span.count; span = span_after(s, span))
         idle += span.count == 1;
     return idle;
+}
+
+void schedule_count_peers(const struct mesh_schedule *s, uint32_t *counts)
+{
+    for (struct span span = first_span(s); span.count; span = span_after(s, span))
+        for (uint32_t place = 0; place < span.count; place++)
+            counts[s->members[span.start + place].rank] = span.count;
 }
 
 size_t schedule_largest_step(const struct mesh_schedule *s)
@@ -303,8 +310,9 @@ static void set_aside_faulty(struct mesh_schedule *s, const struct rank_table *r
 
 static bool list_members(struct mesh_schedule *s, const struct rank_table *ranks, struct error *error)
 {
-    /* A bisection of a single host takes all its ranks as one rail. */
-    const bool has_rails = keeps_to_rails(s) && !(s->pattern == MESH_BISECTION && ranks->host_count == 1);
+    /* A bisection or a collective on a single host takes all its ranks as one rail. */
+    const bool has_rails =
+        keeps_to_rails(s) && !((s->pattern == MESH_BISECTION || s->is_collective) && ranks->host_count == 1);
 
     s->members = calloc(ranks->count, sizeof *s->members);
     if (!s->members)
@@ -317,7 +325,7 @@ static bool list_members(struct mesh_schedule *s, const struct rank_table *ranks
         qsort_r(s->members, s->ranks, sizeof *s->members, by_rail, ranks->ends);
     if (s->pattern == MESH_SAMPLE)
         shuffle_rails(s);
-    if (!is_ring(s) && s->pattern != MESH_BISECTION)
+    if (!is_ring(s) && s->pattern != MESH_BISECTION && !s->is_collective)
         return true;
 
     struct rail_member *kept = calloc(ranks->count, sizeof *kept);
@@ -357,7 +365,10 @@ bool schedule_open(struct mesh_schedule *s, const struct rank_table *ranks, stru
 {
     if (ranks->count < 2)
         return fail(error, "mesh needs at least 2 ranks, and this job has 1; give it more hosts or tasks");
-    if (s->pattern == MESH_ALL_TO_ALL && ranks->count > MAX_ALL_TO_ALL)
+    if (s->pattern == MESH_ALL_TO_ALL && s->is_collective &&
+        (ranks->host_count > 1 ? ranks->host_count : ranks->count) > MAX_ALL_TO_ALL)
+        return fail(error, "alltoall takes up to %d ranks on a rail", MAX_ALL_TO_ALL);
+    if (s->pattern == MESH_ALL_TO_ALL && !s->is_collective && ranks->count > MAX_ALL_TO_ALL)
         return fail(error, "all-to-all takes up to %d ranks, not %u; --pattern pairs covers the same paths",
                     MAX_ALL_TO_ALL, ranks->count);
     if (s->receiver >= ranks->count)

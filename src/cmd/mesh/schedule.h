@@ -23,7 +23,8 @@ struct mesh_schedule {
     int64_t rounds;                 /* of a sample, or UNSET */
     const struct rank_pair *listed; /* of a retest, with none twice */
     size_t listed_count;
-    bool two_way; /* one path carries both directions, so a pair needs no second */
+    bool is_collective; /* each rail runs the pattern by itself, among its ranks that have no fault */
+    bool two_way;       /* one path carries both directions, so a pair needs no second */
 
     /* Set by schedule_open. The members are in the order of their rails, if the pattern keeps to rails. */
     struct rail_member *members;
@@ -51,6 +52,9 @@ size_t schedule_paths(const struct mesh_schedule *schedule); /* with the lost on
 
 /* The ranks that get no path, because no other host has their rail. */
 uint32_t schedule_idle_ranks(const struct mesh_schedule *schedule);
+
+/* For each rank that is a member: how many are paired among themselves with it. */
+void schedule_count_peers(const struct mesh_schedule *schedule, uint32_t *counts);
 
 /* Lists the paths of a step, and returns their number. There must be room for the largest step. */
 size_t schedule_largest_step(const struct mesh_schedule *schedule);
