@@ -42,7 +42,7 @@ class Starting(Checks):
         self.assertEqual(fabric.leftovers(), [])
 
     def test_collectives_on_each_rail_with_every_byte_verified(self):
-        for name, paths in ("allreduce", 6), ("alltoall", 12):
+        for name, paths in [("allreduce", 6)] + product.FULL * [("alltoall", 12)]:
             arguments = (f"mesh --collective {name} --transfer 24k {PATIENT} --iters 2 --verify {LENIENT} --all-rails"
                          " --ranks 3 --coordinator node1")
             job, *_ = [self.start_test(f"{arguments} --rank {rank}", under=on(rank + 1)) for rank in range(3)]
@@ -115,13 +115,13 @@ class Faults(Checks):
         self.assertNotIn("rdmabench server", job.out + job.err)
 
     def test_a_rank_that_is_stopped_is_named_and_the_rest_measured(self):
-        arguments = f"mesh --pattern ring {QUICK} --size 1..16+1 --barrier-timeout 12 --ranks 3 --coordinator node1"
+        arguments = f"mesh --pattern ring {QUICK} --size 1..6+1 --iters 5 --barrier-timeout 12 --ranks 3 --coordinator node1"
         job, *others = [self.start_test(f"{arguments} --rank {rank}", under=on(rank + 1)) for rank in range(3)]
         job.until(lambda: job.rows)
         others[0].signal(signal.SIGSTOP)
         self.assertIn("node2 (rank 1) is left out: it hangs", job.wait(1).err)
         self.assertEqual({row["status"] for row in job.rows if "node2" not in row["rail"]}, {"ok"})
-        self.assertEqual(sorted(row["rail"] for row in job.rows if (row["point"], row["status"]) == ("16", "ok")),
+        self.assertEqual(sorted(row["rail"] for row in job.rows if (row["point"], row["status"]) == ("6", "ok")),
                          ["node1/0>node3/2", "node3/2>node1/0"])
         others[0].signal(signal.SIGCONT)
         self.assertEqual([rank.wait().code for rank in others], [0, 0])

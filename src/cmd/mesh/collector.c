@@ -115,6 +115,7 @@ enum exit_code collector_close(struct collector *collector, bool is_quiet)
     if (!is_quiet && !collector->request->quiet)
         message_counts_print(&collector->notes, collector->out, "note: ", 1);
     fflush(collector->out);
+    collector->recorder.hides_verdict = is_quiet;
 
     const enum exit_code code = recorder_close(&collector->recorder);
 

@@ -270,7 +270,7 @@ static bool open_schedule(const struct mesh *mesh, const struct mesh_plan *plan,
 
     *schedule = (struct mesh_schedule){.pattern = plan->pattern,
                                        .receiver = (uint32_t)or_default(options->receiver, 0),
-                                       .rounds = options->rounds,
+                                       .rounds = plan->rounds ? plan->rounds : options->rounds,
                                        .is_collective = plan->is_collective,
                                        .two_way = is_on(point->bidirectional)};
     return schedule_open(schedule, &mesh->ranks, error);
