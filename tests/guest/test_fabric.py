@@ -48,7 +48,8 @@ class Starting(Checks):
             job, *_ = [self.start_test(f"{arguments} --rank {rank}", under=on(rank + 1)) for rank in range(3)]
             self.assertOnlyTheseFailed(job.wait(0), [], paths)
             for row in job.rows:
-                self.assertEqual(2 * [str(2 * 2 * (4 if name == "allreduce" else 1))], [row["messages"], row["verified"]])
+                self.assertEqual(2 * [str(2 * 2 * (4 if name == "allreduce" else 1))],
+                                 [row["messages"], row["verified"]])
                 self.assertAlmostEqual(float(row["bus_gbit_per_s"]) * float(row["lat_mean_ns"]) / 8 / 8192,
                                        4 if name == "allreduce" else 2, delta=0.01)
 
@@ -115,7 +116,7 @@ class Faults(Checks):
         self.assertNotIn("rdmabench server", job.out + job.err)
 
     def test_a_rank_that_is_stopped_is_named_and_the_rest_measured(self):
-        arguments = f"mesh --pattern ring {QUICK} --size 1..6+1 --iters 5 --barrier-timeout 12 --ranks 3 --coordinator node1"
+        arguments = f"mesh --pattern ring {QUICK} --size 1..6+1 --barrier-timeout 12 --ranks 3 --coordinator node1"
         job, *others = [self.start_test(f"{arguments} --rank {rank}", under=on(rank + 1)) for rank in range(3)]
         job.until(lambda: job.rows)
         others[0].signal(signal.SIGSTOP)

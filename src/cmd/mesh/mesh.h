@@ -45,7 +45,7 @@ enum { MAX_RETESTS = 3 };
 struct mesh_plan {
     const struct test_sweep *test;
     enum mesh_pattern pattern;
-    int64_t rounds; /* of a sample, or 0 for the request's */
+    int64_t rounds;     /* of a sample, or 0 for the request's */
     bool is_collective; /* the request's, on that pattern */
     double tolerance;   /* percent; NAN for the default */
     bool is_quiet;      /* prints neither the heading nor the points */
