@@ -16,6 +16,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#define STOPPED_ALONE "a signal has stopped it"
 #define LEAVE_WITHIN (4 * SECOND)
 #define START_WITHIN (60 * SECOND)
 
@@ -26,6 +27,7 @@ struct work {
     struct job_task task;
     struct error error;
     bool is_running, ok;
+    bool was_told_to_stop;
     pthread_t thread;
     int waker;
 };
@@ -99,6 +101,9 @@ static bool has_finished(struct work *work, int64_t deadline)
 
 static void send_answer(struct work *work, struct member *member)
 {
+    /* Work that this member alone has cut short would pass for the whole job's interruption. */
+    if (stop_requested() && !work->was_told_to_stop && !member->is_with_coordinator)
+        work->ok = fail(&work->error, STOPPED_ALONE);
     if (work->ok)
         link_send(&member->link, LINK_ANSWER, buffer_bytes(&work->task.answer));
     else
@@ -117,6 +122,7 @@ static bool take_messages(struct work *work, struct member *member)
             return false;
         if (type == LINK_HEARTBEAT)
             link_send(&member->link, LINK_HEARTBEAT, (struct bytes){0});
+        work->was_told_to_stop |= type == LINK_STOP;
         if (type == LINK_STOP && !stop_requested())
             raise(SIGTERM);
         if (type == LINK_ORDER && !begin_order(work, member, body))
@@ -138,7 +144,7 @@ static enum member_end obey_until_end(struct work *work, struct member *member)
         if (work->is_running && has_finished(work, 0))
             send_answer(work, member);
         if (stop_requested() && !work->is_running && !has_resigned) {
-            link_send_text(link, LINK_REFUSAL, "a signal has stopped it");
+            link_send_text(link, LINK_REFUSAL, STOPPED_ALONE);
             has_resigned = true;
         }
 

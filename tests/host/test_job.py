@@ -1,5 +1,7 @@
 """A mesh as a job, on the simulated device: each way to start one, whom it admits, and the faults that it outlives."""
 
+import contextlib
+import glob
 import json
 import os
 import signal
@@ -18,6 +20,15 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+def most_wakeups(pid):
+    """Of one thread: a paced sender that sleeps has one for each message."""
+    counts = [0]
+    for path in glob.glob(f"/proc/{pid}/task/*/schedstat"):
+        with contextlib.suppress(OSError), open(path) as file:
+            counts.append(int(file.read().split()[2]))
+    return max(counts)
 
 
 def hosts_of(row):
@@ -173,7 +184,7 @@ class StartedRanks(product.SimulatedCase):
         self.assertEqual([rank.wait().code for rank in others], [0, 0])
 
     def test_a_rank_that_is_killed_or_ended_is_named_and_the_rest_measured(self):
-        arguments = "--duration 50ms --warmup 0 --events --size 8 --timeout 20s --bidirectional"
+        arguments = "--duration 50ms --warmup 0 --events --size 8 --timeout 5s --bidirectional"
         for number, cause in (signal.SIGKILL, "it has died"), (signal.SIGTERM, "a signal"):
             job, *others = [self.numbered(rank, 5, arguments) for rank in range(5)]
             job.until(lambda: job.rows)
@@ -183,6 +194,14 @@ class StartedRanks(product.SimulatedCase):
             self.assertEqual(len(job.rows), 10)
             self.assertSays(job.out, "suspect node2")
             self.assertEqual([rank.wait().code for rank in others], [0, -9 if number == signal.SIGKILL else 0, 0, 0])
+
+    def test_a_signal_to_one_rank_in_mid_run_does_not_pass_for_ctrl_c(self):
+        job, other = [self.numbered(rank, 2, "--pattern ring -D 2s --rate 1k --warmup 0 --events --timeout 20s")
+                      for rank in range(2)]
+        job.until(lambda: most_wakeups(other.pid) > 200)
+        other.signal(signal.SIGTERM)
+        self.assertIn("node1 (rank 1) is left out: a signal has stopped it", job.wait(1).err)
+        self.assertNotIn("interrupted", [row["status"] for row in job.rows])
 
     def test_the_ranks_end_when_rank_0_is_killed(self):
         job, *others = [self.numbered(rank, 3, ENDLESS) for rank in range(3)]

@@ -105,6 +105,16 @@ class OneServer(Logins):
             self.write("localhost", host)
             self.assertSays(self.through("bw localhost --ssh", 1).err, advice)
 
+    def test_only_a_single_login_may_ask_on_the_terminal(self):
+        self.write("localhost", 'read -r password </dev/tty && [ "$password" = secret ] || exit 255\n')
+        for arguments, code in ("bw localhost --ssh", 0), ("mesh --hosts localhost,b", 1):
+            keyboard, terminal = os.openpty()
+            os.write(keyboard, b"secret\n")
+            under = ["sh", "-c", 'exec setsid --ctty "$@" <"$0"', os.ttyname(terminal)]
+            self.through(f"{arguments} {QUICK}", code, under=under)
+            os.close(keyboard)
+            os.close(terminal)
+
     def test_wrong_usage_starts_nothing(self):
         self.write("key", 40 * "k")
         os.chmod(self.path("key"), 0o600)
