@@ -6,6 +6,7 @@ include src/cmd/devices/Makefile.inc
 include src/cmd/mesh/Makefile.inc
 include src/cmd/report/Makefile.inc
 include src/cmd/tune/Makefile.inc
+include src/cmd/watch/Makefile.inc
 include src/config/Makefile.inc
 include src/ctrl/Makefile.inc
 include src/datapath/Makefile.inc

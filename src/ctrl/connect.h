@@ -16,8 +16,9 @@ struct destination {
     int64_t timeout;
     int64_t retry_for; /* how long to keep trying */
     bool tries_once;   /* for up to that long. If another try might work, the error's code is ERROR_NOT_YET */
-    const struct key *key;      /* or NULL */
-    bool is_exclusive;          /* wait until the server's port has no other client, and keep it so */
+    const struct key *key; /* or NULL */
+    bool is_exclusive;     /* wait until the server's port has no other client, and keep it so */
+    bool is_watcher; /* it only registers probes, so it takes no place on the server, and prints no notices */
     union address list_address; /* where the server has given its port list; its family is 0 if it has not */
 };
 

@@ -2,6 +2,7 @@
 #include "ctrl/messages.h"
 
 #include "config/settings.h"
+#include "verbs/ud_qps.h"
 
 #include <math.h>
 #include <string.h>
@@ -72,6 +73,7 @@ static const struct tlv_field caps_msg_fields[] = {
     {OPTIONAL("gid-is-named", gid_is_named, 1)},
     {TEXT("wanted-address", wanted_address)},
     {OPTIONAL("wants-exclusive", wants_exclusive, 1)},
+    {OPTIONAL("is-watcher", is_watcher, 1)},
     {OPTIONAL("wanted-gid-index", wanted_gid_index, UINT8_MAX)},
     {OPTIONAL("wants-proof", wants_proof, 1)},
     {0},
@@ -99,6 +101,14 @@ static const struct tlv_field trace_msg_fields[] = {
     {TEXT("hop-us", route.hop_us)},
     {TEXT("hop-lost", route.hop_lost)},
     {0},
+};
+#undef MESSAGE
+
+#define MESSAGE struct watch_msg
+static const struct tlv_field watch_msg_fields[] = {
+    {NUMBER("qpn", qpn, LARGEST_QPN)},     {NUMBER("flows", flows, MAX_UD_FLOWS)},
+    {OPTIONAL("tos", tos, UINT8_MAX)},     {NUMBER("path", path, UINT16_MAX)},
+    {OPTIONAL("token", token, INT64_MAX)}, {0},
 };
 #undef MESSAGE
 
@@ -222,6 +232,42 @@ void trace_msg_encode(struct buffer *out, const struct trace_msg *trace)
 bool trace_msg_decode(struct bytes in, struct trace_msg *trace, struct error *error)
 {
     return tlv_decode(in, trace_msg_fields, trace, error);
+}
+
+void watch_msg_encode(struct buffer *out, const struct watch_msg *watch)
+{
+    tlv_encode(out, watch_msg_fields, watch);
+}
+
+bool watch_msg_decode(struct bytes in, struct watch_msg *watch, struct error *error)
+{
+    if (!tlv_decode(in, watch_msg_fields, watch, error))
+        return false;
+    if (!watch->flows)
+        return protocol_error(error, "a watch has no flow");
+    return true;
+}
+
+void watch_probe_encode(uint8_t out[WATCH_PROBE_SIZE], const struct watch_probe *probe)
+{
+    put_number(out, (uint64_t)probe->token, 8);
+    put_number(out + 8, probe->path, 2);
+    put_number(out + 10, probe->flow, 2);
+    put_number(out + 12, (uint64_t)probe->sequence, 8);
+    put_number(out + 20, (uint64_t)probe->sent_at, 8);
+    put_number(out + 28, (uint64_t)probe->received, 8);
+}
+
+bool watch_probe_decode(struct bytes in, struct watch_probe *probe)
+{
+    probe->token = (int64_t)bytes_take_number(&in, 8);
+    probe->path = (uint32_t)bytes_take_number(&in, 2);
+    probe->flow = (uint32_t)bytes_take_number(&in, 2);
+    probe->sequence = (int64_t)bytes_take_number(&in, 8);
+    probe->sent_at = (int64_t)bytes_take_number(&in, 8);
+    probe->received = (int64_t)bytes_take_number(&in, 8);
+    return !in.overrun && !in.size && probe->token > 0 && probe->sequence >= 0 && probe->sent_at >= 0 &&
+           probe->received >= 0;
 }
 
 void plan_encode(struct buffer *out, const struct point *point)

@@ -32,6 +32,7 @@ enum message_type {
     MESSAGE_PROBE,           /* see session/datagrams.h */
     MESSAGE_PROBE_REPORT,
     MESSAGE_TRACE, /* see session/routes.h */
+    MESSAGE_WATCH, /* see server/echo.h */
     MESSAGE_TYPES,
     MESSAGE_SKIPPABLE = 128,               /* and above: a control connection ignores these */
     MESSAGE_PORT_LIST = MESSAGE_SKIPPABLE, /* see ctrl/port_list.h */
@@ -58,6 +59,7 @@ struct caps_msg {
         wanted_address[NAME_SIZE]; /* of the server's port, if the control connection takes another network */
     char wanted_device[NAME_SIZE], wanted_cpus[CPUS_TEXT_SIZE], wanted_gpu[NAME_SIZE];
     int64_t wants_rails, wants_exclusive;
+    int64_t is_watcher; /* it will send no plan */
 
     /* From the server. */
     int64_t wanted_gid_index; /* of the client's offers, or UNSET */
@@ -78,6 +80,23 @@ struct trace_msg {
     int64_t routers, probes;   /* see struct trace_request */
     struct route_report route; /* only its texts */
 };
+
+/* The client registers one path of `watch`, and the server answers with its own QP number and a token. */
+struct watch_msg {
+    int64_t qpn, flows;
+    int64_t tos;  /* or UNSET */
+    int64_t path; /* its number in the client */
+    int64_t token;
+};
+
+/* A datagram of `watch`. The server sends it back, with the number that it has received on this path. */
+struct watch_probe {
+    int64_t token;
+    uint32_t path, flow;
+    int64_t sequence, sent_at, received;
+};
+
+enum { WATCH_PROBE_SIZE = 36 };
 
 /* What arrived at one end. All are UNSET if nothing did. */
 struct probe_report {
@@ -123,6 +142,10 @@ void probe_report_encode(struct buffer *out, const struct probe_report *report);
 bool probe_report_decode(struct bytes in, struct probe_report *report, struct error *error);
 void trace_msg_encode(struct buffer *out, const struct trace_msg *trace);
 bool trace_msg_decode(struct bytes in, struct trace_msg *trace, struct error *error);
+void watch_msg_encode(struct buffer *out, const struct watch_msg *watch);
+bool watch_msg_decode(struct bytes in, struct watch_msg *watch, struct error *error);
+void watch_probe_encode(uint8_t out[WATCH_PROBE_SIZE], const struct watch_probe *probe);
+bool watch_probe_decode(struct bytes in, struct watch_probe *probe);
 
 void plan_encode(struct buffer *out, const struct point *point);
 

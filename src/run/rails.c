@@ -205,7 +205,8 @@ static void init_rail(struct rail *rail, const struct net_options *r, size_t ind
                .device = rail->devices[SIDE_CLIENT],
                .timeout = or_default(r->timeout, DEFAULT_TIMEOUT),
                .key = r->key,
-               .is_exclusive = r->exclusive},
+               .is_exclusive = r->exclusive,
+               .is_watcher = r->is_watcher},
         .places[SIDE_CLIENT] = {.device = rail->devices[SIDE_CLIENT],
                                 .cpus = r->cpus,
                                 .gpu = rail->gpus[SIDE_CLIENT],
@@ -218,7 +219,7 @@ static void init_rail(struct rail *rail, const struct net_options *r, size_t ind
                                 .gid_index = UNSET},
         .test_args = r->test_args,
         .finds_ports = *r->hosts,
-        .offers_ssh = *r->hosts && !r->started && !*r->test_args,
+        .offers_ssh = *r->hosts && !r->started && !r->is_watcher && !*r->test_args,
     };
     if (r->started) {
         const struct started_server *started = &r->started[list_length(r->hosts) > 1 ? index : 0];
@@ -355,8 +356,9 @@ static bool discover_rails(struct rails *rails, const struct net_options *r, str
     pairing->least_closeness = ROUTED;
     add_rails(rails, &followed, pairing, &query->path.client);
     if (!rails->count)
-        return fail(error, "no port here shares a subnet with one of the server's, or has a route to one; "
-                           "list its addresses instead of --all-rails");
+        return fail_with(error, ERROR_NOT_RDMA,
+                         "no port here shares a subnet with one of the server's, or has a route to one; "
+                         "list its addresses instead of --all-rails");
     return true;
 }
 

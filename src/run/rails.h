@@ -45,6 +45,7 @@ struct net_options {
     const struct key *key;                /* from that file or for this run, or NULL */
     const struct started_server *started; /* NULL, or one for each item of hosts */
     bool tcp, all_rails, prefer_ipv6, exclusive;
+    bool is_watcher;       /* see struct destination */
     const char *test_args; /* see struct caps_msg */
 };
 

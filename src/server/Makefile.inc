@@ -1,5 +1,7 @@
 librdmabench_a_SOURCES += \
 	src/server/client_conn.c \
+	src/server/echo.c \
+	src/server/echo.h \
 	src/server/log.c \
 	src/server/log.h \
 	src/server/server.c \

@@ -24,17 +24,22 @@
 #define WAIT_FOR_EXCLUSIVE_CLIENT (60 * SECOND)
 #define TURN_CHECK_PERIOD (50 * MILLISECOND)
 
+enum { WATCHER_REQUESTS = 2 };
+
 /* Every client's heartbeats come several times within this. */
 #define SHORTEST_BOUND SECOND
 
 static bool take_slot(struct server *server, struct error *error)
 {
     pthread_mutex_lock(&server->lock);
-    const bool has_room = server_has_room(server, server->clients, error);
+    const bool has_room = server->clients < server->options.max_clients;
     if (has_room)
         server->clients++;
     pthread_mutex_unlock(&server->lock);
-    return has_room;
+    if (!has_room)
+        return fail(error, "the server is full, with --max-clients %" PRId64 "; try again later",
+                    server->options.max_clients);
+    return true;
 }
 
 static void release_slot(void *context)
@@ -53,7 +58,7 @@ static bool admit(void *context, const union address *peer, struct error *error)
     const struct client_conn *conn = context;
     const bool is_over_tcp = conn->session.port.capabilities.link_layer == LINK_LAYER_IWARP;
 
-    return server_allows(conn->server, peer, is_over_tcp, error) && take_slot(conn->server, error);
+    return server_allows(&conn->server->options, peer, is_over_tcp, error) && take_slot(conn->server, error);
 }
 
 /* The clients of an embedded server are all of one run. */
@@ -249,7 +254,8 @@ static void log_session(struct client_conn *conn, bool clean, const struct error
               show_time((double)(now_ns() - conn->start_time)).text, failures.text);
 }
 
-/* A port scan or a health probe is not the client that --once waits for, and nor is one without the key. */
+/* A port scan or a health probe is not the client that --once waits for, and nor is one without the key or
+ * without a place. */
 static void record_for_once(const struct client_conn *conn, bool clean, const struct error *error)
 {
     const struct session *s = &conn->session;
@@ -259,7 +265,7 @@ static void record_for_once(const struct client_conn *conn, bool clean, const st
 
     if (conn->server->options.key && !s->is_greeted)
         return;
-    if (!*s->peer_caps.capabilities.version && !was_turned_away)
+    if (*s->peer_caps.capabilities.version ? !conn->has_slot : !was_turned_away)
         return;
     atomic_store(&conn->server->has_served, true);
     if (conn->failures || ended_in_failure(clean, error))
@@ -299,20 +305,68 @@ static bool await_turn(struct client_conn *conn, struct error *error)
     return true;
 }
 
+static bool register_watcher(struct client_conn *conn, struct bytes request, struct error *error)
+{
+    const struct session *s = &conn->session;
+    const struct point any = point_unset();
+    bool is_new = false;
+
+    if (probe_is_due(s, &any))
+        return protocol_error(error, "the client has not shown that the address which it named is its own");
+    if (!echo_register(&conn->server->echo, s, request, &is_new, error))
+        return false;
+    if (is_new)
+        log_event(&conn->server->log, "%s (%s) on %s: watches", address_host(&s->peer).text,
+                  s->peer_caps.capabilities.host, s->ends[SIDE_SERVER].device);
+    return true;
+}
+
+/* It holds no place, so it gets only a short time: for a proof, a registration, and its other rails. */
+static bool serve_watcher(struct client_conn *conn, struct error *error)
+{
+    struct session *s = &conn->session;
+    const int64_t deadline = now_ns() + FIRST_PLAN_WITHIN;
+    struct message message;
+
+    for (int requests = 0; requests <= WATCHER_REQUESTS; requests++) {
+        if (!ctrl_await_any(s->ctrl, max64(deadline - now_ns(), SECOND), &message, error))
+            return ctrl_state(s->ctrl, NULL) == CTRL_ENDED;
+        bool ok = false;
+        if (message.type == MESSAGE_PROBE)
+            ok = probe_serve(s, buffer_bytes(&message.body), error);
+        else if (message.type == MESSAGE_WATCH)
+            ok = register_watcher(conn, buffer_bytes(&message.body), error);
+        else
+            protocol_error(error, "%s sent an unexpected message", s->peer_name);
+        buffer_free(&message.body);
+        if (!ok)
+            return false;
+    }
+    return protocol_error(error, "a watcher sent too many requests");
+}
+
 /* True if the client ended the session with a goodbye or a refusal. */
 static bool run_session(struct client_conn *conn, const struct server_terms *terms, struct error *error)
 {
     struct server *server = conn->server;
     struct session *s = &conn->session;
 
+    if (!session_take_client_caps(s, error))
+        return false;
+    if (!is_on(s->peer_caps.is_watcher)) {
+        conn->has_slot = take_slot(server, error);
+        if (!conn->has_slot)
+            return false;
+    }
     if (!session_place_server(s, terms, error))
         return false;
     s->ignores_signals = server->options.embedded;
     if (!server->options.embedded)
         ctrl_obey_stop(s->ctrl);
-    conn->has_slot = take_slot(server, error);
-    if (!conn->has_slot)
-        return false;
+    if (is_on(s->peer_caps.is_watcher)) {
+        session_welcome(s, terms);
+        return serve_watcher(conn, error);
+    }
     conn->user = (struct port_user){.port = s->port.name,
                                     .process = s->peer_caps.process,
                                     .is_exclusive = is_on(s->peer_caps.wants_exclusive)};
@@ -365,7 +419,8 @@ static void serve_client(struct client_conn *conn, const struct connection *conn
         release_slot(conn);
     /* Of those who came for the list, only one with the wrong key is worth a line. */
     const bool came_for_list = wants_port_list || (conn->is_on_list_port && !s->is_greeted);
-    if (s->ctrl && (!came_for_list || error.code == ERROR_REJECTED))
+    const bool is_watcher = is_on(s->peer_caps.is_watcher);
+    if (s->ctrl && (came_for_list ? error.code == ERROR_REJECTED : !(is_watcher && clean)))
         log_session(conn, clean, &error);
     if (s->ctrl && !came_for_list)
         record_for_once(conn, clean, &error);

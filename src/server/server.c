@@ -127,6 +127,7 @@ struct server *server_open(const struct server_options *options, struct error *e
     server->waker = -1;
     pthread_mutex_init(&server->lock, NULL);
     pthread_mutex_init(&server->log.lock, NULL);
+    pthread_mutex_init(&server->echo.lock, NULL);
     pthread_mutex_init(&server->list_lock, NULL);
     pthread_mutex_init(&server->sharing.lock, NULL);
     server->lister = (struct listener){.fds = {{.fd = -1}, {.fd = -1}}};
@@ -140,14 +141,6 @@ struct server *server_open(const struct server_options *options, struct error *e
 uint16_t server_port(const struct server *server)
 {
     return server->listener.port;
-}
-
-bool server_has_room(const struct server *server, int64_t clients, struct error *error)
-{
-    if (clients >= server->options.max_clients)
-        return fail(error, "the server is full, with --max-clients %" PRId64 "; try again later",
-                    server->options.max_clients);
-    return true;
 }
 
 static void renew_list(struct server *server)
@@ -184,11 +177,9 @@ void server_list_ports(struct server *server, struct buffer *out)
     pthread_mutex_unlock(&server->list_lock);
 }
 
-bool server_allows(const struct server *server, const union address *peer, bool is_over_tcp,
+bool server_allows(const struct server_options *options, const union address *peer, bool is_over_tcp,
                    struct error *error)
 {
-    const struct server_options *options = &server->options;
-
     for (size_t i = 0; i < options->allowed_count; i++)
         if (subnet_holds(&options->allowed[i], peer))
             return true;
@@ -210,7 +201,7 @@ static bool has_room_to_greet(const struct server *server, struct error *error)
 
 static bool check_request(struct server *server, const struct conn_request *request, struct error *error)
 {
-    if (!server_allows(server, &request->peer, request->is_over_tcp, error))
+    if (!server_allows(&server->options, &request->peer, request->is_over_tcp, error))
         return false;
     if (request->reject_reason.status != STATUS_OK) {
         *error = request->reject_reason;
@@ -220,12 +211,6 @@ static bool check_request(struct server *server, const struct conn_request *requ
         }
         return false;
     }
-    pthread_mutex_lock(&server->lock);
-    const int64_t clients = server->clients;
-    pthread_mutex_unlock(&server->lock);
-    /* Only a holder of the key may hear of the server's limits. */
-    if (!server->options.key && !server_has_room(server, clients, error))
-        return false;
     return has_room_to_greet(server, error);
 }
 
@@ -274,7 +259,7 @@ static void handle_list_request(struct server *server)
 
     if (!listener_next(&server->lister, &request, &error))
         return;
-    if (server_allows(server, &request.peer, true, &error) && has_room_to_greet(server, &error))
+    if (server_allows(&server->options, &request.peer, true, &error) && has_room_to_greet(server, &error))
         start_conn(server, &request, true, &error);
     else
         conn_request_reject(&request, error.text);
@@ -418,11 +403,13 @@ static void server_stop(struct server *server)
 
 void server_close(struct server *server)
 {
+    echo_stop(&server->echo);
     listener_close(&server->lister);
     buffer_free(&server->port_list);
     listener_close(&server->listener);
     close_if_open(server->waker);
     pthread_mutex_destroy(&server->lock);
+    pthread_mutex_destroy(&server->echo.lock);
     pthread_mutex_destroy(&server->list_lock);
     pthread_mutex_destroy(&server->sharing.lock);
     pthread_mutex_destroy(&server->log.lock);

@@ -36,6 +36,10 @@ struct server_options server_defaults(void);
 /* Adds the subnets of one --allow, between commas. "any" stands for all. */
 bool server_options_allow(struct server_options *options, const char *list, struct error *error);
 
+/* By --allow, or with neither that nor a key by whether an address over TCP is public. */
+bool server_allows(const struct server_options *options, const union address *peer, bool is_over_tcp,
+                   struct error *error);
+
 /* A port that is down or a GPU that is missing fails a server with `once`. Any other logs it, and stays. */
 struct server *server_open(const struct server_options *options, struct error *error);
 uint16_t server_port(const struct server *server);

@@ -3,6 +3,7 @@
 #define SERVER_STATE_H
 
 #include "ctrl/listen.h"
+#include "server/echo.h"
 #include "server/log.h"
 #include "server/server.h"
 #include "server/sharing.h"
@@ -47,6 +48,7 @@ struct server {
     struct listener lister; /* see ctrl/port_list.h */
 
     struct sharing sharing;
+    struct echo echo;
 
     pthread_mutex_t list_lock; /* protects the two members below */
     struct buffer port_list;   /* the latest answer */
@@ -62,9 +64,5 @@ void *client_conn_main(void *argument);
 
 /* Adds the encoded list of the server's RDMA addresses. */
 void server_list_ports(struct server *server, struct buffer *out);
-
-bool server_allows(const struct server *server, const union address *peer, bool is_over_tcp,
-                   struct error *error);
-bool server_has_room(const struct server *server, int64_t clients, struct error *error);
 
 #endif

@@ -38,6 +38,9 @@ struct search {
     size_t best_count;
 };
 
+/* A watch connects again and again, and would fill its log. */
+#define notice(client, ...) ((client)->to.is_watcher ? (void)0 : print_error(__VA_ARGS__))
+
 static int64_t pair_mbit(const struct port_pair *pair)
 {
     return min64(pair->own->line_mbit, pair->peer->line_mbit);
@@ -162,9 +165,9 @@ static bool connect_best_pair(struct search *search, struct connection *connecti
         to.retry_for = given.timeout / (int64_t)search->best_count;
         if (ctrl_connect(&to, HELLO_CONTROL, connection, i ? &later : error)) {
             if (i)
-                print_error("the first choice of ports did not connect: %s", error->text);
-            print_error("%s is measured from %s to %s", given.host, show_port(pair->own).text,
-                        show_port(pair->peer).text);
+                notice(c, "the first choice of ports did not connect: %s", error->text);
+            notice(c, "%s is measured from %s to %s", given.host, show_port(pair->own).text,
+                   show_port(pair->peer).text);
             *error = (struct error){0};
             c->to = to;
             return true;
@@ -201,8 +204,8 @@ static bool connect_by_list(struct search *search, struct connection *connection
     c->to.list_address = search->given;
     c->to.tcp = is_on(search->list.tcp);
     if (follows)
-        print_error("the server at %s listens over %s, so this client does the same", c->to.host,
-                    c->to.tcp ? "TCP" : "rdma_cm");
+        notice(c, "the server at %s listens over %s, so this client does the same", c->to.host,
+               c->to.tcp ? "TCP" : "rdma_cm");
     if (c->to.tcp && follows && !names_a_port(search))
         name_ports_for_tcp(search);
     if (c->to.tcp || names_a_port(search))
@@ -293,6 +296,7 @@ static bool begin_session(struct client *c, const struct connection *connection,
                                        .key = c->to.key,
                                        .wants_rails = c->wants_rails,
                                        .is_exclusive = c->to.is_exclusive,
+                                       .is_watcher = c->to.is_watcher,
                                        .port_addresses = port_addresses};
 
     if (session_begin_client(&c->session, connection, &terms, error))
@@ -362,9 +366,10 @@ static bool change_to_list_port(struct client *c, struct error *error)
 
     if (error->code != ERROR_NOT_YET || !has_list_port(c) || !connect_over_list_port(c, &second))
         return false;
-    print_error("rdma_cm did not get through to %s, though other packets do, so a link may be dead; the "
-                "control connection takes TCP to %s",
-                c->to.host, address_host(&c->to.list_address).text);
+    notice(c,
+           "rdma_cm did not get through to %s, though other packets do, so a link may be dead; the "
+           "control connection takes TCP to %s",
+           c->to.host, address_host(&c->to.list_address).text);
     c->controls_over_list_port = true;
     return true;
 }
@@ -408,9 +413,10 @@ bool client_connect(struct client *c, struct error *error)
         return false;
     }
     if (!c->has_connected && c->session.peer_caps.timeout < c->to.timeout)
-        print_error("%s waits only %s for a silent client, whatever the client's --timeout; its own "
-                    "--timeout changes that",
-                    c->session.peer_name, show_duration(c->session.peer_caps.timeout).text);
+        notice(c,
+               "%s waits only %s for a silent client, whatever the client's --timeout; its own "
+               "--timeout changes that",
+               c->session.peer_name, show_duration(c->session.peer_caps.timeout).text);
     c->finds_ports = false;
     c->has_connected = true;
     return true;

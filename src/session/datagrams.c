@@ -18,7 +18,7 @@ struct exchange {
     struct probe_msg request; /* the client's */
     struct ibv_ah_attr ah_attr;
     struct ud_qps ud;
-    struct ibv_ah *ahs[FLOWS];
+    struct ibv_ah *ahs[MAX_UD_FLOWS];
     int64_t nonce, peer_qpn;
     int64_t sent, received;
     struct probe_report own, peer; /* what arrived here, and what arrived there */
@@ -56,15 +56,13 @@ static bool open_exchange(struct exchange *x, struct error *error)
         x->ah_attr.grh.traffic_class = (uint8_t)((x->ah_attr.grh.traffic_class & ~3) | ECN_SENT);
     x->nonce = (int64_t)(random_bits() >> 1);
     x->own = (struct probe_report){.nonce = UNSET, .tos = UNSET, .hop_limit = UNSET};
-    return ud_qps_open(&x->ud, &s->port, (uint16_t)pkey_index_of(s, x->request.pkey_index), DEPTH, false,
+    return ud_qps_open(&x->ud, &s->port, (uint16_t)pkey_index_of(s, x->request.pkey_index), DEPTH, UD_BRIEF,
                        error);
 }
 
 static void close_exchange(struct exchange *x)
 {
-    for (size_t flow = 0; flow < FLOWS; flow++)
-        if (x->ahs[flow])
-            ibv_destroy_ah(x->ahs[flow]);
+    ud_qps_destroy_ahs(x->ahs);
     ud_qps_close(&x->ud);
 }
 

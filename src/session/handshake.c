@@ -263,6 +263,7 @@ static void send_client_caps(const struct session *s, const struct client_terms 
                   address_host(&terms->port_addresses[SIDE_SERVER]).text);
     own.process = process_number();
     own.wants_rails = terms->wants_rails;
+    own.is_watcher = terms->is_watcher;
     own.wants_exclusive = terms->is_exclusive;
     own.gid_is_named = place->gid_index != UNSET;
     if (chooses_gids(s)) {
@@ -325,14 +326,20 @@ bool session_begin_client(struct session *s, const struct connection *connection
 
 /* The server. */
 
-static void list_rails(char *text, size_t size)
+/* Only those on which this server takes clients. */
+static void list_rails(const struct session *s, const struct server_terms *terms, char *text, size_t size)
 {
     struct rdma_address *list;
     const size_t count = addresses_list(&list);
 
-    for (size_t i = 0; i < count && strlen(text) + 2 * sizeof(struct phrase) < size; i++)
-        text_append(text, size, "%s %s %s;", port_name_show(&list[i].port).text,
-                    address_host(&list[i].subnet.address).text, list[i].active ? "up" : "down");
+    for (size_t i = 0; i < count && strlen(text) + 2 * sizeof(struct phrase) < size; i++) {
+        const union address *address = &list[i].subnet.address;
+
+        if (port_name_matches(&list[i].port, terms->place->device) &&
+            (!terms->is_bound || address_same_host(address, &s->local)))
+            text_append(text, size, "%s %s %s;", port_name_show(&list[i].port).text,
+                        address_host(address).text, list[i].active ? "up" : "down");
+    }
     free(list);
 }
 
@@ -461,13 +468,16 @@ static bool needs_proof(const struct session *s)
     return ah->is_global && memcmp(ah->grh.dgid.raw, s->port.gid.raw, sizeof s->port.gid.raw) != 0;
 }
 
-bool session_place_server(struct session *s, const struct server_terms *terms, struct error *error)
+bool session_take_client_caps(struct session *s, struct error *error)
 {
     struct message message;
 
-    if (!ctrl_await_any(s->ctrl, FIRST_CAPS_WITHIN + terms->timeout, &message, error) ||
-        !take_caps(s, &message, error))
-        return false;
+    return ctrl_await_any(s->ctrl, FIRST_CAPS_WITHIN + s->timeout, &message, error) &&
+           take_caps(s, &message, error);
+}
+
+bool session_place_server(struct session *s, const struct server_terms *terms, struct error *error)
+{
     if (!notify_peer_args(terms->observer, s->peer_caps.test_args, error))
         return false;
     if (!place_server(s, terms, error) || !check_link_layers(s, error))
@@ -491,7 +501,7 @@ void session_welcome(const struct session *s, const struct server_terms *terms)
     if (chooses_gids(s))
         own.wanted_gid_index = s->client_gid_index;
     if (is_on(s->peer_caps.wants_rails))
-        list_rails(own.rails, sizeof own.rails);
+        list_rails(s, terms, own.rails, sizeof own.rails);
     send_caps(s, &own);
 }
 
@@ -547,4 +557,14 @@ bool session_path_for(const struct session *s, const struct point *p, struct ib_
     const union address own = session_address_of(s, &s->port.gid);
     const union address peer = session_address_of(s, &path->ah.grh.dgid);
     return cm_sl_for_tos(&own, &peer, (uint8_t)p->tos, now_ns() + s->timeout, &path->ah.sl, &unused);
+}
+
+struct ibv_ah_attr session_ah_attr_for(const struct session *s, int64_t tos)
+{
+    struct point point = point_unset();
+    struct ib_path path;
+
+    point.tos = tos;
+    session_path_for(s, &point, &path);
+    return ib_path_ah_attr(&path, &point);
 }

@@ -58,7 +58,7 @@ struct client_terms {
     const struct placement *places; /* by side */
     const char *test_args;          /* or NULL */
     const struct key *key;          /* or NULL */
-    bool wants_rails, is_exclusive;
+    bool wants_rails, is_exclusive, is_watcher;
     const union address *port_addresses; /* by side; NULL if those of the connection choose the ports */
 };
 
@@ -78,8 +78,9 @@ bool session_begin_client(struct session *session, const struct connection *conn
 bool session_greet_client(struct session *session, const struct connection *connection,
                           const struct server_terms *terms, bool *wants_port_list, struct error *error);
 
-/* The server then takes the client's caps and opens its port, and when the client's turn has come, welcomes
- * it. */
+/* The server then takes the client's caps, opens its port, and when the client's turn has come, welcomes it.
+ */
+bool session_take_client_caps(struct session *session, struct error *error);
 bool session_place_server(struct session *session, const struct server_terms *terms, struct error *error);
 void session_welcome(const struct session *session, const struct server_terms *terms);
 
@@ -97,6 +98,9 @@ void session_explain_no_data(const struct session *session, struct error *error)
  * the traffic in the priority of the control connection. False if rdma_cm cannot tell.
  */
 bool session_path_for(const struct session *session, const struct point *point, struct ib_path *path);
+
+/* For that ToS, which may be UNSET. */
+struct ibv_ah_attr session_ah_attr_for(const struct session *session, int64_t tos);
 
 /* On RoCE, the IP address in a GID of either end. */
 union address session_address_of(const struct session *session, const union ibv_gid *gid);

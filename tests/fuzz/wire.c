@@ -2,6 +2,7 @@
 #include "fuzz.h"
 
 #include "../unit/samples.h"
+#include "cmd/watch/path_log.h"
 #include "config/layout.h"
 #include "config/negotiate.h"
 #include "ctrl/greeting.h"
@@ -21,6 +22,7 @@ enum target {
     PORT_LIST,
     CAPS,
     PROBE,
+    WATCH,
     TRACE,
     PLAN,
     STAGE,
@@ -156,6 +158,27 @@ static bool try_probe(struct bytes in)
     return true;
 }
 
+/* A registration, or else a series of answers. */
+static bool try_watch(struct bytes in)
+{
+    struct path_log log = {.flows = 4, .turn_ns = SECOND};
+    struct watch_probe probes[MOST_PROBES_IN_A_TURN], answer;
+    struct watch_msg message;
+    struct blackout outage;
+
+    if (watch_msg_decode(in, &message, &error))
+        require(message.flows >= 1 && message.flows <= 64);
+    for (int64_t now = SECOND; in.size; now += SECOND) {
+        require(path_log_turn(&log, now, probes) <= MOST_PROBES_IN_A_TURN);
+        if (watch_probe_decode(bytes_take(&in, WATCH_PROBE_SIZE), &answer) &&
+            path_log_answer(&log, &answer, now, &outage))
+            require(outage.ended > outage.began && outage.ended <= now);
+        if (in.overrun)
+            break;
+    }
+    return true;
+}
+
 static bool try_trace(struct bytes in)
 {
     struct trace_msg trace = {.route = ROUTE_UNKNOWN};
@@ -244,8 +267,8 @@ static void try_input(const uint8_t *data, size_t size)
     static bool (*const targets[TARGETS])(struct bytes) = {
         [FRAMES] = try_frames,       [HELLO] = try_hello,         [REJECTION] = try_rejection,
         [HANDSHAKE] = try_handshake, [PORT_LIST] = try_port_list, [CAPS] = try_caps,
-        [PROBE] = try_probe,         [TRACE] = try_trace,         [PLAN] = try_plan,
-        [STAGE] = try_stage,         [OUTCOME] = try_outcome};
+        [PROBE] = try_probe,         [WATCH] = try_watch,         [TRACE] = try_trace,
+        [PLAN] = try_plan,           [STAGE] = try_stage,         [OUTCOME] = try_outcome};
 
     error = (struct error){0};
     if (!targets[data[0] % TARGETS]((struct bytes){data + 1, size - 1, false}))
@@ -297,6 +320,17 @@ static void make_handshake_seeds(void)
     seed_from(PORT_LIST, &out);
     probe_msg_encode(&out, &(struct probe_msg){.qpn = 17, .within = SECOND});
     seed_from(PROBE, &out);
+    watch_msg_encode(&out, &(struct watch_msg){.qpn = 17, .flows = 16});
+    seed_from(WATCH, &out);
+    for (int64_t turn = 1; turn < 9; turn++) {
+        uint8_t probe[WATCH_PROBE_SIZE];
+
+        watch_probe_encode(probe,
+                           &(struct watch_probe){
+                               .token = turn > 6, .sequence = turn, .sent_at = turn * SECOND, .received = 1});
+        buffer_add(&out, probe, sizeof probe);
+    }
+    seed_from(WATCH, &out);
     trace_msg_encode(
         &out,
         &(struct trace_msg){.probes = 3, .route = {"192.0.2.1 * 2001:db8::1", "5 * 9", "0/3 3/3 1/3", 0, 0}});

@@ -2,6 +2,7 @@
 
 import json
 import re
+import string
 
 import metrics
 import simclock
@@ -22,8 +23,9 @@ class Case(simclock.ClockedCase):
                 for name, labels, value in metrics.parse(self.read("a.prom")) if "le" not in labels]
 
     def promtool(self, samples, **tests):
-        series = [{"series": f"{name}{selector(labels)}", "values": f"{value:f}x200"} for name, labels,
-                  value in samples]
+        series = [{"series": f"{name}{selector(labels)}",
+                   "values": value if isinstance(value, str) else f"{value:f}x200"}
+                  for name, labels, value in samples]
         self.write("test.yml", json.dumps({"rule_files": [f"{ROOT}/packaging/alerts.yml"],
                                            "tests": [{"interval": "1m", "input_series": series, **tests}]}))
         self.spawn([metrics.program("promtool"), "test", "rules", "test.yml"], {"LD_PRELOAD": ""}).wait(0)
@@ -31,7 +33,7 @@ class Case(simclock.ClockedCase):
     def assertFiring(self, samples, expected, at="10m"):
         """Expected are the alert and the instance of all that fire."""
         self.promtool(samples, promql_expr_test=[{
-            "expr": "count by (alertname, instance) (ALERTS)", "eval_time": at,
+            "expr": 'count by (alertname, instance) (ALERTS{alertstate="firing"})', "eval_time": at,
             "exp_samples": [{"labels": selector({"alertname": alert, "instance": instance}), "value": 1}
                             for alert, instance in expected]}])
 
@@ -103,7 +105,75 @@ class Alerts(Case):
         self.assertSummary(good + [metrics.Sample("rdmabench_link_errors", good[0].labels, 3)], "RdmaLinkErrors",
                            "a simnic0 to {server} simnic0: 3 link errors during the latest check")
 
+    def test_one_slow_direction_is_named(self):
+        self.clocked("bw -b --iters 2000 --prom a.prom", server={"GBPS": 50}, GBPS=97, DELAY_US=5)
+        # The one-way point in the good direction keeps RdmaLinkSlow quiet.
+        self.assertFiring(self.saved_series("a") + self.scrape("a", "bw --iters 2000"), [("RdmaDirectionSlow", "a")])
+
+    def test_loss_is_named(self):
+        good = self.scrape("a", "bw --iters 2000")
+        for name, few, many in ("retransmits", 4, 5), ("lost_messages", 0, 1):
+            rest = [sample for sample in good if sample.name != f"rdmabench_{name}"]
+            for count, firing in (few, []), (many, [("RdmaLinkLossy", "a")]):
+                self.assertFiring(rest + [metrics.Sample(f"rdmabench_{name}", good[0].labels, count)], firing)
+
+    def test_a_missed_threshold_is_named(self):
+        met = self.scrape("met", "lat --iters 200 --max-p99 1s")
+        self.clocked("lat --iters 200 --max-p99 1ns --prom a.prom", code=3)
+        self.assertFiring(met + self.saved_series("missed"), [("RdmaThresholdMissed", "missed")])
+
+    def test_a_failed_check_is_named(self):
+        self.assertFiring([metrics.Sample("rdmabench_check_passed", {"instance": host, "host": host}, passed)
+                           for host, passed in (("good", 1), ("bad", 0))], [("RdmaCheckFailed", "bad")])
+
     def test_a_check_that_stopped_is_named(self):
         samples = self.scrape("a", SWEEP)
         self.assertFiring(samples, [], at="119m")
         self.assertFiring(samples, [("RdmaCheckStale", "a")], at="121m")
+
+
+class Watch(Case):
+    """The series of a real watch, with made-up courses: a value for each minute, as promtool takes them."""
+
+    def setUp(self):
+        super().setUp()
+        self.server()
+        self.run_it("watch 127.0.0.1 --interval 80ms -D 0.6 --prom a.prom")
+        self.assertEqual(metrics.lint(self.read("a.prom")), "")
+        self.real = metrics.parse(self.read("a.prom"))
+
+    def series(self, instance, **changed):
+        courses = {"timestamp_seconds": "0+60x200", "probes_total": "0+480x200", "port_link_downs_total": "7x200",
+                   **changed}
+        port = [metrics.Sample("rdmabench_watch_port_link_downs_total", {"device": "simnic0"}, 0)]
+        real = [sample for sample in self.real if sample.name != port[0].name] + port
+        return [metrics.Sample(name, {**labels, "instance": instance},
+                               courses.get(name.removeprefix("rdmabench_watch_"), value))
+                for name, labels, value in real]
+
+    def test_each_fault_fires_its_alert_and_no_other(self):
+        faults = {"RdmaPathDown": {"up": "1x15 0x200", "lost_total": "0x15 0+960x200", "registered": "1x15 0x200"},
+                  "RdmaHostNotWatched": {"registered": "0x200"},
+                  "RdmaPathFlapping": {"outages_total": "0x10 1x10 2x200", "lost_total": "0x10 50x10 100x200"},
+                  "RdmaPathLossy": {"lost_total": "0+5x200"},
+                  "RdmaPortFlapped": {"port_link_downs_total": "7x10 8x200"},
+                  "RdmaWatchStale": {"timestamp_seconds": "0x200"}}
+        harmless = {"healthy": {},
+                    "one-outage": {"outages_total": "0x20 1x200", "lost_total": "0x20 50x200"},
+                    "rare-loss": {"lost_total": "0x20 2x200"},
+                    "just-down": {"up": "1x29 0x200"}}
+        samples = [sample for name, courses in {**faults, **harmless}.items()
+                   for sample in self.series(name, **courses)]
+        self.assertFiring(samples, [(alert, alert) for alert in faults], at="30m")
+
+    def test_each_panel_has_data(self):
+        with open(f"{ROOT}/packaging/grafana-watch.json") as file:
+            queries = [target["expr"] for panel in json.load(file)["panels"] for target in panel["targets"]]
+        values = {"instance": "a", "server": "127.0.0.1", "__rate_interval": "5m", "__range": "1h"}
+        counters = [metrics.Sample(f"rdmabench_watch_port_{name}_total", {"instance": "a", "device": "c"}, "0+1x200")
+                    for name in ("link_errors", "congestion", "priority_pause_seconds")]
+        for counter in counters:
+            self.assertIn(f"# TYPE {counter.name} counter", self.read("a.prom"))
+        self.promtool(self.series("a") + counters, promql_expr_test=[
+            {"expr": f"count({string.Template(query).substitute(values)}) > bool 0", "eval_time": "30m",
+             "exp_samples": [{"labels": "{}", "value": 1}]} for query in queries])

@@ -112,7 +112,7 @@ static void serve(struct conn_request *request, struct point_result *result)
     must(conn_request_detach(request, &error) &&
          conn_request_accept(request, DEFAULT_TIMEOUT, &connection, &error) &&
          session_greet_client(&session, &connection, &terms, &(bool){false}, &error) &&
-         session_place_server(&session, &terms, &error));
+         session_take_client_caps(&session, &error) && session_place_server(&session, &terms, &error));
     session_welcome(&session, &terms);
     while (ctrl_await(session.ctrl, MESSAGE_PLAN, 60 * SECOND, &plan, &error)) {
         must(plan_decode(buffer_bytes(&plan.body), &point, &error));
