@@ -20,30 +20,28 @@ enum sample { SAMPLE_BANDWIDTH, SAMPLE_LATENCY, SAMPLE_COUNT };
 
 /* What a sample measures unless the user says otherwise. */
 struct defaults {
-    const char *settings[8][2];
-    double tolerance; /* percent; NAN for that of mesh */
+    const char *settings; /* OPTION=VALUE, between spaces */
+    double tolerance;     /* percent; NAN for that of mesh */
 };
 
 /* Four QPs take four ECMP paths, and with 4 MiB in flight they fill 800 Gbit/s. */
 static const struct defaults hardware_defaults[SAMPLE_COUNT] = {
-    {{{"qps", "4"}, {"depth", "16"}}, NAN},
-    {{{"duration", "200ms"}, {"warmup", "20ms"}}, NAN},
+    [SAMPLE_BANDWIDTH] = {"qps=4 depth=16", NAN},
+    [SAMPLE_LATENCY] = {"duration=200ms warmup=20ms", NAN},
 };
 
 /*
- * A software device is as fast as the CPU that it gets. Its threads sleep, so that paths do not starve each
- * other, and a QP has one packet in flight, so that the kernel reorders none, which would count as loss.
+ * A software device is as fast as the CPU that it gets, and its round trip is mostly the wait for one. Its
+ * threads sleep, so that paths do not starve each other. A QP has one packet in flight and a long ACK
+ * timeout, since a packet that the kernel reorders or delays would count as lost.
  */
 static const struct defaults software_defaults[SAMPLE_COUNT] = {
-    {{{"qps", "4"},
-      {"depth", "1"},
-      {"size", "4k"},
-      {"events", "1"},
-      {"duration", "400ms"},
-      {"warmup", "20ms"}},
-     70},
-    {{{"op", "read"}, {"events", "1"}, {"duration", "100ms"}, {"warmup", "10ms"}}, 900},
+    [SAMPLE_BANDWIDTH] = {"qps=8 depth=1 size=4k events=1 qp-timeout=16 warmup=20ms", 70},
+    [SAMPLE_LATENCY] = {"op=read events=1 qp-timeout=16 duration=100ms warmup=10ms", 9900},
 };
+
+/* Half as many as for the bandwidth of 4,096 ports, which keeps their rows under 100 MB. */
+enum { LATENCY_ROUNDS = 6 };
 
 struct acceptance {
     struct accept_request request;
@@ -68,6 +66,7 @@ static bool make_test(struct test_sweep *test, enum sample sample, const struct 
                       const struct defaults *defaults, struct error *error)
 {
     static const char *const of_the_path[] = {"tos", "sl", "mtu", "pkey-index", NULL};
+    char list[128];
 
     *test = *given;
     test->sweep = (struct sweep){0};
@@ -85,11 +84,12 @@ static bool make_test(struct test_sweep *test, enum sample sample, const struct 
         if (axis->count && !axis->preset && applies && !copy_axis(&test->sweep.axes[i], axis, error))
             return false;
     }
-    for (size_t i = 0; defaults->settings[i][0]; i++) {
-        const struct setting *setting = setting_named(defaults->settings[i][0]);
+    text_copy(list, sizeof list, defaults->settings);
+    for (char *rest = list; rest;) {
+        const struct setting *setting = setting_named(strsep(&rest, "="));
+        const char *value = strsep(&rest, " ");
 
-        if (!sweep_axis(&test->sweep, setting)->count &&
-            !sweep_parse(&test->sweep, setting, defaults->settings[i][1], error))
+        if (!sweep_axis(&test->sweep, setting)->count && !sweep_parse(&test->sweep, setting, value, error))
             return false;
     }
     return test_sweep_finalize(test, error);
@@ -132,6 +132,8 @@ static bool measure_samples(struct acceptance *run, struct error *error)
                                            .on_finding = take_finding,
                                            .context = run};
     }
+    if (run->request.mesh.options.rounds == UNSET)
+        plans[SAMPLE_LATENCY].rounds = LATENCY_ROUNDS;
     run->ports = ranks->count;
     if (*ranks->left_out)
         fprintf(run->out, "%s\n", ranks->left_out);
@@ -166,8 +168,8 @@ static void name_the_rest(struct acceptance *run, enum exit_code of_mesh)
     if (of_mesh == EXIT_DONE || tally_of(run->fleet.checks, run->fleet.count).counts[LEVEL_FAIL])
         return;
     if (of_mesh == EXIT_MISSED)
-        add_problem(&topic, (struct problem){LEVEL_FAIL, "threshold missed", "see the rows' column 'missed'"},
-                    "some paths miss a threshold");
+        add_problem(&topic, (struct problem){LEVEL_FAIL, "failed rows", "see the rows' column 'missed'"},
+                    "some paths missed a threshold, or lost packets in one of their tests");
     else
         add_problem(&topic,
                     (struct problem){of_mesh == EXIT_CANNOT_TELL ? LEVEL_UNKNOWN : LEVEL_FAIL, "not measured",
