@@ -1,5 +1,7 @@
 """Each conclusion on the simulated link, with its cause planted and without it."""
 
+import itertools
+
 import simclock
 
 BLOCKS = "bw -s 64k -n 200 -t 16"
@@ -32,6 +34,20 @@ class Knee(simclock.ClockedCase):
         self.assertEqual([(row["size_bytes"], row["depth"]) for row in run.rows if row["knee"] == "1"],
                          [("4000", "8"), ("20000", "2")])
 
+    def test_a_full_line_is_the_limit_of_reads(self):
+        run = self.clocked("depth --op read -s 4k -n 3000 --repeat 1", GBPS=100, DELAY_US=5)
+        self.assertIn("line rate", run.out)
+        self.assertNotIn("more --qps", run.out)
+
+    def test_a_mix_is_reckoned_by_its_mean(self):
+        run = self.clocked("depth --mix io-read:4k:70+io-read:128k:30 -n 2000 --depth 1..16 --repeat 1", GBPS=10)
+        self.assertSays(run.out, r"IOPS x .* = 2\.[123] commands in flight")
+        self.assertNotIn("the hosts", run.out)
+
+    def test_a_pass_says_that_it_holds_at_the_knee(self):
+        run = self.clocked("depth -s 4000 -n 500 --depth 1..64 --min-gbit 7")
+        self.assertRegex(run.out, "PASS: .* at the knee")
+
 
 class Rnr(simclock.ClockedCase):
     def test_no_timer_is_named_without_rnr(self):
@@ -47,6 +63,31 @@ class Rnr(simclock.ClockedCase):
         run = self.clocked("rnr -s 4000 --rx-depth 4,512 --rnr-timer 10us,20us,10.24ms --recv-delay 1ms -n 100")
         self.assertIn("The best timers are 10us and 20us, which are alike", run.out)
 
+    def test_a_third_timer_changes_nothing_about_two(self):
+        for timers in "10us,640us", "10us,640us,10.24ms":
+            run = self.clocked(f"rnr --recv-delay 1ms --rnr-timer {timers} --rx-depth 4,16,512 -n 300",
+                               GBPS=1, DELAY_US=50)
+            self.assertIn("The best timer is 10us", run.out)
+
+    def test_an_srq_is_sized_as_a_whole(self):
+        run = self.clocked("rnr --srq --qps 1,4,16 --depth 64 --recv-delay 1ms --rate 50k -s 64 -n 400 "
+                           "--rnr-timer 10us,10.24ms --repeat 1", GBPS=1, DELAY_US=50)
+        self.assertEqual(run.out.count("RNR stops at --srq-size 64."), 3, run)
+
+
+class Transfers(simclock.ClockedCase):
+    def test_the_fixed_cost_and_the_sizes_that_reach_the_peak(self):
+        run = self.clocked("bw --transfer 4k..4m -s 64k -n 10")
+        self.assertSays(run.out, "fixed cost of 20.0 us", "peak of 8.00 Gbit/s", r"50% .* 19\.5\d KiB",
+                        r"90% .* 17[56]\.\d KiB")
+        self.write("saved.csv", self.read(run.csv))
+        self.run_it("report saved.csv --html page.html")
+        self.assertSays(self.read("page.html"), "fixed cost of 20.0 us", "against transfer")
+
+    def test_a_sweep_that_is_too_narrow(self):
+        self.assertIn("Cannot tell the peak", self.clocked("bw --transfer 1k,2k -n 10").out)
+        self.assertIn("Cannot tell the fixed cost", self.clocked("bw --transfer 1m,4m -n 10").out)
+
 
 class Load(simclock.ClockedCase):
     def test_the_last_round_trip_is_no_shortfall(self):
@@ -57,6 +98,41 @@ class Load(simclock.ClockedCase):
     def test_a_load_that_the_path_cannot_carry(self):
         run = self.clocked("load --op read -s 4000 --rate 100k,400k -D 10ms")
         self.assertSays(run.out, "Up to a load of 100k/s", r"At 400k/s, only 6\d\.\d% of the offered rate")
+
+    def test_a_threshold_takes_the_place_of_the_bound(self):
+        run = self.clocked("load --op io-read --arrivals poisson --max-p99 1.22ms -D 30ms", code=3,
+                           GBPS=1, DELAY_US=500, STEP_NS=5000)
+        steps = [row for row in run.rows if row["rate"]]
+        highest = list(itertools.takewhile(lambda row: float(row["lat_p99_ns"]) <= 1.22e6, steps))[-1]
+        self.assertIn(f"meets max-p99 1.22ms is {10 * (steps.index(highest) + 1)}%: "
+                      f"{float(highest['msg_per_s']) / 1000:.1f}k IOPS", run.out)
+        self.assertNotIn("keeps up", run.out)
+
+    def test_the_threshold_of_a_class_counts(self):
+        run = self.clocked("load --mix io-read:4k:50+io-read:64k:50 --max-p99 io-read:4k=1us -D 5ms --rate 1k,2k",
+                           code=3)
+        self.assertIn("No load meets", run.out)
+
+    def test_its_own_depth_is_not_called_the_paths_peak(self):
+        link = {"GBPS": 1, "DELAY_US": 5000, "STEP_NS": 50000}
+        self.assertIn("is that of --depth 128, and not the path's",
+                      self.clocked("load --op io-read --depth 128 -D 200ms", **link).out)
+        self.assertNotIn("not the path's", self.clocked("load --op io-read --depth 512 -D 200ms", **link).out)
+
+
+class Units(simclock.ClockedCase):
+    def test_each_test_counts_in_its_own_unit(self):
+        for arguments, unit in (("bw --op io-read", "IOPS"), ("connect", "conn/s"), ("register -s 4k,8k,16k", "reg/s")):
+            run = self.measure(f"{arguments} -n 20 --warmup 0", env={"SIMNIC_REGISTER_US": "100"})
+            self.run_it(f"report {run.csv} --html page.html")
+            shown = run.out + self.read("page.html") + self.run_it(f"compare {run.csv} {run.csv}", code=None).out
+            self.assertIn(unit, shown)
+            self.assertNotRegex(shown, r"msg/s|\b0 (IOPS|conn/s|reg/s)")
+
+    def test_the_page_of_commands_draws_iops_and_p99(self):
+        run = self.clocked("depth --op io-read -n 100 --depth 1..8 --repeat 1")
+        self.run_it(f"report {run.csv} --html page.html")
+        self.assertSays(self.read("page.html"), "IOPS against", "p99.* against")
 
 
 class LikelyLimit(simclock.ClockedCase):

@@ -26,7 +26,7 @@ struct move {
 /*
  * More QPs or threads are also tried with as many WRs in flight as before, which a bound on the latency may
  * allow. WRs that are posted or signalled together leave the queue partly empty, so that is also tried with a
- * deeper one.
+ * deeper one. Where a QP and a core are both at their limit, only a step in both gains.
  */
 /* clang-format off */
 static const struct move moves[] = {
@@ -39,6 +39,7 @@ static const struct move moves[] = {
     {KNOB_BATCH, {[KNOB_BATCH] = 1}},
     {KNOB_INLINE, {[KNOB_INLINE] = 1}},
     {KNOB_VERBS, {[KNOB_VERBS] = 1}},
+    {KNOB_QPS, {[KNOB_QPS] = 1, [KNOB_BATCH] = 1, [KNOB_SIGNAL_EVERY] = 1}},
     {KNOB_THREADS, {[KNOB_THREADS] = 1}},
     {KNOB_THREADS, {[KNOB_THREADS] = 1, [KNOB_DEPTH] = -1}},
 };
@@ -85,6 +86,18 @@ static bool is_better(const struct trial *trial, const struct trial *best)
     return trial->miss == 0 && trial->rate > LEAST_GAIN * best->rate;
 }
 
+/* A trial that is faster but misses a threshold may meet it with fewer WRs in flight. */
+static const struct trial *with_shorter_queue(struct tuner *tuner, const struct trial *trial)
+{
+    while (trial && trial->miss > 0 && trial->rate > LEAST_GAIN * tuner->best->rate && trial->choice.at[KNOB_DEPTH]) {
+        struct choice choice = trial->choice;
+
+        choice.at[KNOB_DEPTH]--;
+        trial = try_choice(tuner, &choice, MAX_TRIALS - RESERVED_TRIALS);
+    }
+    return trial;
+}
+
 /* Goes on while it gains. It looks two steps ahead, since one may gain too little to show. */
 static bool follow(struct tuner *tuner, const struct move *move, int lookahead)
 {
@@ -96,6 +109,7 @@ static bool follow(struct tuner *tuner, const struct move *move, int lookahead)
                                         ? try_choice(tuner, &choice, MAX_TRIALS - RESERVED_TRIALS)
                                         : NULL;
 
+        trial = with_shorter_queue(tuner, trial);
         if (!is_better(trial, tuner->best))
             continue;
         tuner->gains[move->knob] = fmax(tuner->gains[move->knob], 1) * trial->rate / tuner->best->rate;
