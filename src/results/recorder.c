@@ -115,7 +115,7 @@ static void tell_of_failure(struct recorder *recorder, const struct row *row, co
 
 static void keep_for_conclusions(struct recorder *recorder, const struct row *row)
 {
-    if (row->kind != recorder->whole || row_is_mesh(row))
+    if ((row->kind != recorder->whole && row->kind != KIND_CLASS) || row_is_mesh(row))
         return;
     if (!sweep_rows_add(&recorder->rows, row) ||
         (row->knee != UNSET && !sweep_rows_add(&recorder->block, row)))

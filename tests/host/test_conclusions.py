@@ -40,8 +40,8 @@ class Knee(simclock.ClockedCase):
         self.assertNotIn("more --qps", run.out)
 
     def test_a_mix_is_reckoned_by_its_mean(self):
-        run = self.clocked("depth --mix io-read:4k:70+io-read:128k:30 -n 2000 --depth 1..16 --repeat 1", GBPS=10)
-        self.assertSays(run.out, r"IOPS x .* = 2\.[123] commands in flight")
+        run = self.clocked("depth --mix io-read:4k:70+io-read:128k:30 -n 500 --depth 1..16 --repeat 1", GBPS=10)
+        self.assertSays(run.out, r"IOPS x .* = 2\.2 messages in flight")
         self.assertNotIn("the hosts", run.out)
 
     def test_a_pass_says_that_it_holds_at_the_knee(self):
@@ -102,7 +102,7 @@ class Load(simclock.ClockedCase):
     def test_a_threshold_takes_the_place_of_the_bound(self):
         run = self.clocked("load --op io-read --arrivals poisson --max-p99 1.22ms -D 30ms", code=3,
                            GBPS=1, DELAY_US=500, STEP_NS=5000)
-        steps = [row for row in run.rows if row["rate"]]
+        steps = [row for row in run.rows if row["offered_per_s"]]
         highest = list(itertools.takewhile(lambda row: float(row["lat_p99_ns"]) <= 1.22e6, steps))[-1]
         self.assertIn(f"meets max-p99 1.22ms is {10 * (steps.index(highest) + 1)}%: "
                       f"{float(highest['msg_per_s']) / 1000:.1f}k IOPS", run.out)
