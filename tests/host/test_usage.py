@@ -1,7 +1,9 @@
 """The command line and plan files, which need no device."""
 
 import glob
+import os
 import re
+import shlex
 
 from product import ROOT, Case
 
@@ -106,6 +108,36 @@ class CommandLine(Case):
     def test_help_gives_an_option_the_commands_own_meaning(self):
         self.assertSays(self.run_it("connect --help").out, "--depth N +connections being made at once")
         self.assertSays(self.run_it("bw --help").out, "--depth N +WRs in flight")
+
+
+class Manual(Case):
+    def command_lines(self):
+        for path in f"{ROOT}/README.md", *glob.glob(f"{ROOT}/docs/*.md"), *glob.glob(f"{ROOT}/man/*"):
+            if path.endswith(("md", ".1", ".5", ".7")):
+                with open(path) as page:
+                    text = page.read().replace("\\\n", " ")
+                shown = r"^ {4,}(?:.*[ /])?" if path.endswith("md") else "^"
+                yield from re.findall(rf"(?m){shown}rdmabench ((?:{self.commands}|--plan)(?: [^|&;>\n]*|$))", text)
+
+    def test_every_command_line_in_it_is_accepted(self):
+        """Nothing is run: where there is no --dry-run, --help ends the command once its options are read."""
+        self.commands = "|".join(self.run_it("--completions").out.split())
+        self.write("key", "k" * 32)
+        os.chmod(self.path("key"), 0o600)
+        lines = set(self.command_lines())
+        self.assertGreater(len(lines), 60)
+        for line in lines:
+            words = shlex.split(re.sub(r"--key-file \S+", "--key-file key", line), comments=True)
+            has_dry_run = words[0] == "--plan" or "--dry-run" in self.run_it(f"--completions {words[0]}").out
+            line = re.sub(r"--plan ([\w-]+)(?= |$)", rf"--plan {ROOT}/scripts/sweeps/\1.plan", shlex.join(words))
+            with self.subTest(line):
+                self.run_it([*shlex.split(line), "--dry-run" if has_dry_run else "--help"])
+
+    def test_its_links_lead_somewhere(self):
+        for path in f"{ROOT}/README.md", *glob.glob(f"{ROOT}/docs/*.md"):
+            with open(path) as page:
+                for target in re.findall(r"\]\((?!http)([^)#]+)", page.read()):
+                    self.assertTrue(os.path.exists(os.path.join(os.path.dirname(path), target)), f"{path}: {target}")
 
 
 class PlanFiles(Case):
