@@ -101,6 +101,8 @@ class Checking(WireCase):
     def test_loss_is_reported_as_retransmissions(self):
         self.wire.shape("loss 1%")
         self.assertSays(self.run_it(f"check {self.wire.beside}", 1).out, r"fail +loss +\d+ retransmissions")
+        self.assertSays(self.run_it(f"bw {self.wire.beside} -s 16k -t 4 -n 300 --warmup 0 --min-rate 1", 3).out,
+                        "FAIL: the path loses packets")
 
     def test_devices_that_cannot_reach_each_other_are_named_by_their_gids(self):
         for command in "check", "bw":

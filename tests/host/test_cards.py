@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 
 from mlx5rig import RigCase
 from shim import shimmed
@@ -89,6 +90,31 @@ class Quirks(CardCase):
             row = self.row("bw --op send-imm --verbs classic", 1,
                            client={"VENDOR": vendor, "REFUSES_OPCODE": SEND_WITH_IMM})
             self.assertEqual(row["status"], status, row)
+
+
+class LinkErrors(CardCase):
+    def set_counters(self, **counters):
+        for name, value in counters.items():
+            with open(f"{self.env['MLX5RIG_DIR']}/roce/class/infiniband/mlx5_0/ports/1/counters/{name}", "w") as file:
+                file.write(f"{value}\n")
+
+    def gate_while(self, thresholds, code, **counters):
+        """The last line of a gate that the counters rise in. The run is stopped meanwhile, so it cannot end first."""
+        run = self.start_test(f"bw -s 64 --rate 1k -D 1s --warmup 0 --interval 10ms {thresholds}")
+        run.until(lambda: run.rows).signal(signal.SIGSTOP)
+        self.set_counters(**counters)
+        run.signal(signal.SIGCONT)
+        return run.wait(code).out.splitlines()[-1]
+
+    def test_errors_during_a_run_fail_any_gate(self):
+        self.assertIn("PASS", self.gate_while("--min-rate 1", 0))
+        self.assertIn("link error", self.gate_while("--min-rate 1", 3, link_downed=1))
+
+    def test_a_saturated_counter_is_a_finding_and_hides_no_other(self):
+        self.assertIn("PASS", self.gate_while("--max-errors 0", 0))
+        self.set_counters(symbol_error=65535)
+        self.assertIn("stuck at its maximum", self.gate_while("--max-errors 0", 4))
+        self.assertIn("500 link errors", self.gate_while("--max-errors 0", 3, port_rcv_errors=500))
 
 
 class Rates(CardCase):

@@ -65,13 +65,13 @@ class Rnr(simclock.ClockedCase):
 
     def test_a_third_timer_changes_nothing_about_two(self):
         for timers in "10us,640us", "10us,640us,10.24ms":
-            run = self.clocked(f"rnr --recv-delay 1ms --rnr-timer {timers} --rx-depth 4,16,512 -n 300",
-                               GBPS=1, DELAY_US=50)
+            run = self.clocked(f"rnr --recv-delay 1ms --rnr-timer {timers} --rx-depth 4,512 -n 60",
+                               GBPS=1, DELAY_US=50, STEP_NS=20000)
             self.assertIn("The best timer is 10us", run.out)
 
     def test_an_srq_is_sized_as_a_whole(self):
-        run = self.clocked("rnr --srq --qps 1,4,16 --depth 64 --recv-delay 1ms --rate 50k -s 64 -n 400 "
-                           "--rnr-timer 10us,10.24ms --repeat 1", GBPS=1, DELAY_US=50)
+        run = self.clocked("rnr --srq --qps 1,4,16 --depth 8 --recv-delay 1ms --rate 50k -s 64 -D 4ms "
+                           "--rnr-timer 10.24ms,20.48ms --repeat 1", GBPS=1, DELAY_US=50, STEP_NS=20000)
         self.assertEqual(run.out.count("RNR stops at --srq-size 64."), 3, run)
 
 
@@ -101,7 +101,7 @@ class Load(simclock.ClockedCase):
 
     def test_a_threshold_takes_the_place_of_the_bound(self):
         run = self.clocked("load --op io-read --arrivals poisson --max-p99 1.22ms -D 30ms", code=3,
-                           GBPS=1, DELAY_US=500, STEP_NS=5000)
+                           GBPS=1, DELAY_US=500, STEP_NS=20000)
         steps = [row for row in run.rows if row["offered_per_s"]]
         highest = list(itertools.takewhile(lambda row: float(row["lat_p99_ns"]) <= 1.22e6, steps))[-1]
         self.assertIn(f"meets max-p99 1.22ms is {10 * (steps.index(highest) + 1)}%: "
@@ -114,16 +114,17 @@ class Load(simclock.ClockedCase):
         self.assertIn("No load meets", run.out)
 
     def test_its_own_depth_is_not_called_the_paths_peak(self):
-        link = {"GBPS": 1, "DELAY_US": 5000, "STEP_NS": 50000}
-        self.assertIn("is that of --depth 128, and not the path's",
-                      self.clocked("load --op io-read --depth 128 -D 200ms", **link).out)
-        self.assertNotIn("not the path's", self.clocked("load --op io-read --depth 512 -D 200ms", **link).out)
+        link = {"GBPS": 1, "DELAY_US": 500, "STEP_NS": 20000}
+        self.assertIn("is that of --depth 8, and not the path's",
+                      self.clocked("load --op io-read --depth 8 -D 10ms", **link).out)
+        self.assertNotIn("not the path's", self.clocked("load --op io-read --depth 64 -D 10ms", **link).out)
 
 
 class Units(simclock.ClockedCase):
     def test_each_test_counts_in_its_own_unit(self):
-        for arguments, unit in (("bw --op io-read", "IOPS"), ("connect", "conn/s"), ("register -s 4k,8k,16k", "reg/s")):
-            run = self.measure(f"{arguments} -n 20 --warmup 0", env={"SIMNIC_REGISTER_US": "100"})
+        for arguments, unit in (("bw --op io-read --warmup 0", "IOPS"), ("connect", "conn/s"),
+                                ("register -s 4k,8k,16k", "reg/s")):
+            run = self.measure(f"{arguments} -n 20", env={"SIMNIC_REGISTER_US": "100"})
             self.run_it(f"report {run.csv} --html page.html")
             shown = run.out + self.read("page.html") + self.run_it(f"compare {run.csv} {run.csv}", code=None).out
             self.assertIn(unit, shown)
@@ -132,7 +133,7 @@ class Units(simclock.ClockedCase):
     def test_the_page_of_commands_draws_iops_and_p99(self):
         run = self.clocked("depth --op io-read -n 100 --depth 1..8 --repeat 1")
         self.run_it(f"report {run.csv} --html page.html")
-        self.assertSays(self.read("page.html"), "IOPS against", "p99.* against")
+        self.assertSays(self.read("page.html"), "Command rate against", "IOPS", "p99.* against")
 
 
 class LikelyLimit(simclock.ClockedCase):

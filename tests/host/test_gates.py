@@ -69,6 +69,13 @@ class Strict(simclock.ClockedCase):
         self.assertEqual((lenient[:5], strict[:5]), ({0: "PASS:", 3: "FAIL:", 4: "CANNO"}[code], "FAIL:"))
         return lenient, strict
 
+    def test_ports_of_unequal_rates(self):
+        arguments, link = "bw -s 64k -n 200 --min-gbit 90%", {"GBPS": 49, "DELAY_US": 2}
+        _, strict = self.both_ways(arguments, server={"TWO_LANES": 1}, **link)
+        self.assertIn("the client's port runs at 100 Gbit/s and the server's at 50", strict)
+        self.assertIn("the server's at 50", self.clocked(arguments, server={"TWO_LANES": 1}, **link).out)
+        self.clocked(f"{arguments} --strict", TWO_LANES=1, **link)
+
     def test_a_collapsed_repeat_is_shown(self):
         stalls = self.stall_list(200 * [0] + 100 * [316_000] + 500 * [0])
         arguments = "bw -s 4000 -n 100 --repeat 8"

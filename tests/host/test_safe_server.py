@@ -177,6 +177,12 @@ class Sharing(Case):
         self.assertEqual([self.release(first), self.release(second)], ["2", "2"])
         self.assertEqual(self.others(self.start_test(self.quick)), "0")
 
+    def test_a_miss_beside_another_client_cannot_be_judged(self):
+        holder = self.hold()
+        self.assertRegex(self.measure(f"{self.quick} --min-gbit 10000", 4).out, "CANNOT TELL: .*--exclusive")
+        self.release(holder)
+        self.measure(f"{self.quick} --min-gbit 10000", 3)
+
     def test_a_runs_own_connections_are_no_other_clients(self):
         for arguments in f"lat {HOST} --background 4k", f"bw {HOST},{HOST}":
             client = self.start_test(f"{arguments} {self.tcp} {QUICK} --exclusive")

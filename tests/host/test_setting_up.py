@@ -41,6 +41,9 @@ class Connect(SimulatedCase):
         self.assertEqual(int(many["messages"]) + int(many["rejects"]), 200)
         self.assertIn(f"{many['rejects']} rejected: the server is full, with --max-clients 3", many["notes"])
         self.measure("connect 127.0.0.1 -n 200 -t 8 --max-errors 0", 3)
+        self.assertRegex(self.measure("connect 127.0.0.1 -n 200 -t 8 --min-rate 1", 3).out,
+                         r"FAIL: .*rejected connections .*--max-clients")
+        self.measure("connect 127.0.0.1 -n 200 -t 1 --min-rate 1")
 
     def test_a_request_that_overtakes_the_end_of_earlier_ones_is_not_rejected(self):
         """The server has room for the control connection and for the depth, and for no connection that has ended."""

@@ -65,7 +65,7 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device
 
 static int query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr, size_t size)
 {
-    enum { WIDTH_4X = 2, SPEED_EDR = 32, LINK_UP = 5 };
+    enum { WIDTH_4X = 2, WIDTH_2X = 16, SPEED_EDR = 32, LINK_UP = 5 };
     (void)context;
     if (!has_port(port))
         return errno = EINVAL;
@@ -77,7 +77,7 @@ static int query_port(struct ibv_context *context, uint8_t port, struct ibv_port
                                       .pkey_tbl_len = 1,
                                       .lid = self.lid,
                                       .sm_lid = 1,
-                                      .active_width = WIDTH_4X,
+                                      .active_width = settings.two_lanes ? WIDTH_2X : WIDTH_4X,
                                       .active_speed = SPEED_EDR,
                                       .phys_state = LINK_UP,
                                       .link_layer = IBV_LINK_LAYER_INFINIBAND};

@@ -79,6 +79,7 @@ void read_settings(struct arena *arena)
     settings.nap = whole("SIMNIC_NAP");
     settings.nap_after = (uint64_t)number("SIMNIC_NAP_AFTER", "100");
     settings.part_id = whole("SIMNIC_PART_ID");
+    settings.two_lanes = whole("SIMNIC_TWO_LANES");
     settings.ports = 1 + (whole("SIMNIC_DUAL_PORT") != 0);
     settings.no_dmabuf = whole("SIMNIC_NO_DMABUF");
     settings.test_cm_qps = !strcmp(text("SIMNIC_FAULT_ON", ""), "cm");

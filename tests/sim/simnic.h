@@ -201,7 +201,7 @@ extern struct settings {
     const char *net;
     bool moves_data, timed, nap, test_cm_qps, no_dmabuf;
     double delay_us, gbps, stall_us, slow_qp_us;
-    uint64_t stall_every, copy_below, nap_after, drop_every, part_id, ports, pause_every, pause_us;
+    uint64_t stall_every, copy_below, nap_after, drop_every, part_id, ports, two_lanes, pause_every, pause_us;
     uint64_t slow_qp, route_us, create_qp_us, register_us, deregister_us;
     uint64_t *stall_list_ns;
     size_t stall_list_length;
