@@ -65,7 +65,7 @@ class Rnr(simclock.ClockedCase):
 
     def test_a_third_timer_changes_nothing_about_two(self):
         for timers in "10us,640us", "10us,640us,10.24ms":
-            run = self.clocked(f"rnr --recv-delay 1ms --rnr-timer {timers} --rx-depth 4,512 -n 60",
+            run = self.clocked(f"rnr --recv-delay 1ms --rnr-timer {timers} --rx-depth 4,512 -n 60 --repeat 2",
                                GBPS=1, DELAY_US=50, STEP_NS=20000)
             self.assertIn("The best timer is 10us", run.out)
 

@@ -36,7 +36,7 @@ class Page(product.SimulatedCase):
 
     # These may differ between two files whose points match, but rows of one file that differ in them are not repeats.
     APART_IN_ONE_FILE = ("client server device server_device gpu server_gpu mmap server_mmap "
-                         "iters duration_s warmup_s cool_down_s per_qp").split()
+                         "iters duration_s warmup_s cool_down_s per_qp sender_rank").split()
 
     def setUp(self):
         super().setUp()
@@ -87,7 +87,7 @@ class Page(product.SimulatedCase):
         row = product.read_rows(self.path("a.csv"))[0]
         words = documented_words()
         self.assertIn(row["link"], words.pop("link"))
-        self.assertEqual(len(words), 10)
+        self.assertEqual(len(words), 11)
         for column, listed in words.items():
             samples.write(self.path("b.csv"), [{**row, column: "?"}], list(row))
             self.assertIn(f"none of {', '.join(listed)}\n", self.run_it("report b.csv --html -", code=2).err)
@@ -107,7 +107,7 @@ class Metrics(RigCase):
 
     def test_the_page_lists_those_that_are_written_with_their_types(self):
         written = set()
-        for arguments in "bw --qps 2 --min-rate 1", "bw -b --size 64", "lat --transport ud", "connect":
+        for arguments in "bw --qps 2 --min-rate 1", "bw -b", "lat --transport ud", "connect":
             self.pair(f"{arguments} --iters 64 --prom a.prom", env=shimmed(self, PAUSES=1))
             written |= set(re.findall(r"^# TYPE (\w+) (\w+)$", self.read("a.prom"), re.M))
         self.assertEqual(written, {(name, kind) for name, (kind, _) in entries("METRICS").items()})
