@@ -10,7 +10,7 @@ AM_PROG_AR
 AC_PROG_RANLIB
 AC_PROG_LN_S
 
-PKG_CHECK_MODULES([DEPS], [libibverbs librdmacm hwloc >= 2.1 numa json-c libsodium libnl-3.0])
+PKG_CHECK_MODULES([DEPS], [libibverbs librdmacm hwloc >= 2.1 numa json-c libsodium libevent_extra libevent_core libnl-3.0])
 
 # src/verbs/compat.h has what came after rdma-core 28, whose libibverbs is version 1.8.
 PKG_CHECK_EXISTS([libibverbs >= 1.8], [], [AC_MSG_ERROR([rdma-core 28 or later is needed])])

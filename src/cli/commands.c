@@ -99,6 +99,19 @@ static enum exit_code run_accept(struct cmdline *cmdline)
         .mesh = mesh_request_of(cmdline), .check = cmdline->options.check, .html = cmdline->options.html});
 }
 
+static enum exit_code run_watch(struct cmdline *cmdline)
+{
+    struct options *options = &cmdline->options;
+
+    options->net.hosts = first_operand(cmdline, "");
+    stop_signals_init();
+    return watch_run(&(struct watch_request){.options = options->watch,
+                                             .net = *with_carrier(&options->net),
+                                             .files = options->files,
+                                             .readers = &options->server,
+                                             .quiet = options->quiet});
+}
+
 static enum exit_code run_server(struct cmdline *cmdline)
 {
     const struct net_options *net = with_carrier(&cmdline->options.net);
@@ -252,6 +265,12 @@ const struct command_spec commands[COMMAND_COUNT] = {
                     "  srun --ntasks-per-node=1 rdmabench mesh --pattern incast --size 4k,1M\n"
                     "  mpirun --map-by ppr:2:node --bind-to none rdmabench mesh lat --device mlx5_0,mlx5_1\n",
         .common = "hosts pattern rounds groups tolerance op size bidirectional qps dscp min-gbit" USUAL,
+    },
+    [COMMAND_WATCH] = {
+        .name = "watch", .purpose = "loss and outages on the way to standing servers, until stopped", .run = run_watch,
+        .operands = "HOST[,HOST...]", .least_operands = 1, .most_operands = 1,
+        .examples = "  rdmabench watch 'node[01-16]' --listen :9743\n"
+                    "  rdmabench watch node2 --dscp 26 --duration 600s --csv outages.csv\n",
     },
     [COMMAND_SERVER] = {
         .name = "server", .purpose = "serve clients until stopped", .run = run_server,

@@ -7,6 +7,7 @@
 #include "cmd/compare/options.h"
 #include "cmd/mesh/mesh.h"
 #include "config/test_sweep.h"
+#include "cmd/watch/watch.h"
 #include "launch/launch.h"
 #include "results/io/files.h"
 #include "run/rails.h"
@@ -20,6 +21,7 @@ struct options {
     struct mesh_options mesh;
     struct launch_options launch;
     struct check_options check;
+    struct watch_options watch;
     const char *plan, *html;
     int64_t ib_port;
     struct compare_options compare;
