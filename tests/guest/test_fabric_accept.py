@@ -33,7 +33,7 @@ class Accepting(Case):
         for leaf, cable, netem in (1, "2_2", "rate 4mbit"), (2, "3_1", "loss 2%"):
             for tc, netdev in ("tc", f"e{cable}"), (f"tc -n leaf{leaf}", f"p{cable}"):
                 self.harm(f"{tc} qdisc add dev {netdev} root netem {netem}", f"{tc} qdisc del dev {netdev} root")
-        job = self.run_it(f"accept {ALL} --suspects suspects.csv --html page.html", 1)
+        job = self.start(f"accept {ALL} --suspects suspects.csv --html page.html").wait(1, limit=300)
         self.assertEqual(self.suspects(), [("node1", "rxe_1_1", "odd MTU"), ("node2", "rxe_2_2", "slow"),
                                            ("node3", "rxe_3_1", "packet loss"), ("node4", "rxe_4_2", "port down")], job)
         self.assertEqual(job.out.splitlines()[-2:], [
