@@ -2,17 +2,18 @@ unitdir = $(prefix)/lib/systemd/system
 completiondir = $(datadir)/bash-completion/completions
 plandir = $(pkgdatadir)/plans
 
-unit_DATA = packaging/rdmabench-server.service packaging/rdmabench-link@.service
+unit_DATA = packaging/rdmabench-server.service packaging/rdmabench-link@.service packaging/rdmabench-watch.service
 dist_unit_DATA = packaging/rdmabench-link@.timer
 dist_completion_DATA = packaging/completion/rdmabench
-dist_pkgdata_DATA = packaging/alerts.yml packaging/grafana.json packaging/link.conf
+dist_pkgdata_DATA = packaging/alerts.yml packaging/grafana.json packaging/grafana-watch.json packaging/link.conf
 plan_DATA = $(wildcard $(srcdir)/scripts/sweeps/*.plan)
 pkglibexec_SCRIPTS = packaging/link-check
 
-TEMPLATES = packaging/rdmabench-server.service.in packaging/rdmabench-link@.service.in packaging/link-check.in
+TEMPLATES = packaging/rdmabench-server.service.in packaging/rdmabench-link@.service.in \
+	packaging/rdmabench-watch.service.in packaging/link-check.in
 EXTRA_DIST += $(TEMPLATES) packaging/rdmabench.spec debian/changelog debian/control debian/copyright debian/rules \
 	debian/rdmabench-perftest.links debian/rdmabench-perftest.preinst debian/rdmabench-perftest.postrm \
-	debian/source/format packaging/no_udev.c packaging/Containerfile packaging/kubernetes
+	debian/source/format packaging/arc4random.c packaging/no_udev.c packaging/Containerfile packaging/kubernetes
 CLEANFILES += $(TEMPLATES:.in=)
 
 # Not by configure, which leaves ${prefix} in these paths.

@@ -13,7 +13,7 @@ Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc make systemd-rpm-macros
 BuildRequires:  pkgconfig(libibverbs) pkgconfig(librdmacm) pkgconfig(hwloc) pkgconfig(numa) pkgconfig(json-c)
-BuildRequires:  pkgconfig(libsodium) pkgconfig(libnl-3.0) libcsv-devel
+BuildRequires:  pkgconfig(libsodium) pkgconfig(libnl-3.0) pkgconfig(libevent_extra) libcsv-devel
 %if %{with pmix}
 BuildRequires:  pkgconfig(pmix)
 %endif
@@ -56,13 +56,13 @@ and come back when this package is removed. Install it on both ends.
 
 %if %{defined systemd_post}
 %post
-%systemd_post rdmabench-server.service
+%systemd_post rdmabench-server.service rdmabench-watch.service
 
 %preun
-%systemd_preun rdmabench-server.service 'rdmabench-link@*.timer'
+%systemd_preun rdmabench-server.service rdmabench-watch.service 'rdmabench-link@*.timer'
 
 %postun
-%systemd_postun_with_restart rdmabench-server.service
+%systemd_postun_with_restart rdmabench-server.service rdmabench-watch.service
 %endif
 
 # RPM has no diversions, and two packages cannot own one path. So scriptlets make the links, and follow perftest's package.

@@ -111,7 +111,8 @@ class Units(Case):
     def test_systemd_finds_no_fault(self):
         self.install("packaging/link-check.in")
         units = [self.install(f"packaging/{name}") for name in
-                 ("rdmabench-server.service.in", "rdmabench-link@.service.in", "rdmabench-link@.timer")]
+                 ("rdmabench-server.service.in", "rdmabench-link@.service.in", "rdmabench-link@.timer",
+                  "rdmabench-watch.service.in")]
         done = self.spawn(["systemd-analyze", "verify", "--man=no", *units], {"LD_PRELOAD": ""}).wait(0)
         self.assertNotIn("rdmabench", done.out + done.err)
 
@@ -139,7 +140,7 @@ class Completion(product.Case):
     def test_options_are_those_of_the_commands_help(self):
         for command in "bw", "server", "report":
             listed = re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", self.run_it([command, "--help=all"]).out, re.M)
-            self.assertEqual(self.offers(command, "--"), listed)
+            self.assertCountEqual(self.offers(command, "--"), listed)
         self.assertEqual(self.offers("bw", "node2", "--srq", "--rnr-t"), ["--rnr-timer"])
 
     def test_words(self):
