@@ -34,7 +34,7 @@ def manifest(name):
 
 class Manifests(SimulatedCase):
     def test_they_keep_to_the_schema(self):
-        for name, schema in ("server", "V1DaemonSet"), ("client", "V1Job"), ("mesh", "V1Job"):
+        for name, schema in ("server", "V1DaemonSet"), ("client", "V1Job"), ("mesh", "V1Job"), ("watch", "V1DaemonSet"):
             self.assertEqual(f"V1{validate(manifest(name), schema).kind}", schema)
             wrong = copy.deepcopy(manifest(name))
             wrong["spec"]["template"]["spec"]["hostnetwork"] = True
