@@ -13,7 +13,7 @@ NO_HANG = 15
 
 # A device that refuses one of these lacks the feature, and these columns show what was used or is known.
 PROBES = {"ibv_create_qp": {"verbs", "inline_bytes"}, "ibv_create_qp_ex": {"verbs", "inline_bytes"},
-          "ibv_query_qp": {"sl"}}
+          "ibv_create_cq_ex": {"verbs"}, "ibv_query_qp": {"sl", "unconfirmed"}}
 
 # The columns that two healthy runs need not have alike, though both fill them, and those that only one may fill.
 FIGURE = re.compile(r"time|run_id|qpn|seconds|.*_(ns|per_s|pct|cpus|switches|fairness)")
