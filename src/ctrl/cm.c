@@ -195,6 +195,17 @@ static enum attempt check_connect_event(const struct cm_event *event, const char
     return ATTEMPT_RETRY;
 }
 
+/* On RoCE, UNREACHABLE also tells of a changed neighbour entry. A request that is really lost meets the
+ * deadline. */
+static void await_connect_event(const struct rdma_cm_id *id, int64_t deadline, struct cm_event *event)
+{
+    const bool is_iwarp = id->verbs->device->transport_type == IBV_TRANSPORT_IWARP;
+
+    while (cm_next_event(id->channel, deadline, event) && event->type == RDMA_CM_EVENT_UNREACHABLE &&
+           !is_iwarp)
+        continue;
+}
+
 enum attempt cm_connect(struct rdma_cm_id *id, struct rdma_conn_param param, const struct hello *hello,
                         int64_t deadline, struct error *error)
 {
@@ -208,7 +219,7 @@ enum attempt cm_connect(struct rdma_cm_id *id, struct rdma_conn_param param, con
     if (rdma_connect(id, &param))
         event.status = -errno;
     else
-        cm_next_event(id->channel, deadline, &event);
+        await_connect_event(id, deadline, &event);
     return check_connect_event(&event, address_show(&peer).text, error);
 }
 

@@ -420,7 +420,9 @@ static void serve_client(struct client_conn *conn, const struct connection *conn
     /* Of those who came for the list, only one with the wrong key is worth a line. */
     const bool came_for_list = wants_port_list || (conn->is_on_list_port && !s->is_greeted);
     const bool is_watcher = is_on(s->peer_caps.is_watcher);
-    if (s->ctrl && (came_for_list ? error.code == ERROR_REJECTED : !(is_watcher && clean)))
+    if (!s->ctrl)
+        log_fault(&conn->server->log, "%s: %s", address_host(&s->peer).text, error.text);
+    else if (came_for_list ? error.code == ERROR_REJECTED : !(is_watcher && clean))
         log_session(conn, clean, &error);
     if (s->ctrl && !came_for_list)
         record_for_once(conn, clean, &error);

@@ -493,7 +493,7 @@ static void agree_and_run(struct client *c, const struct point *asked, struct ru
     c->gone = ctrl_state(c->session.ctrl, NULL) == CTRL_SILENT;
     if (c->gone && answers_on_list_port(c)) {
         text_append(result->error.text, sizeof result->error.text,
-                    " (the server answers over TCP, so it runs: a link is down)");
+                    " (the server still runs, and answers over TCP)");
         c->gone = false;
     }
 }

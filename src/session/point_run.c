@@ -405,6 +405,9 @@ void point_result_clear(struct point_result *result, const struct point *point)
 void run_agreed_point(struct session *s, const struct point *point, const struct error *reject_reason,
                       const struct run_options *options, struct point_result *result)
 {
+    /* Those from before the point must not count as its own. */
+    device_deliver_events(s->port.device);
+
     const int waker = ctrl_waker(s->ctrl);
     struct point_run run = {
         .session = s,

@@ -84,7 +84,7 @@ TEST(a_blackout_is_one_outage_with_its_start_and_end)
         run(&f, 40 * SECOND);
         assert_int_equal(f.outage_count, 1);
         expect_outage(f.outages, dark, is_whole ? TURN : FLOWS * TURN);
-        assert_true(!is_whole == f.outages->others_answered);
+        assert_true(!is_whole == blackout_is_partial(f.outages, TURN, 0));
         assert_true(f.log.totals.outages == 1 &&
                     f.log.totals.outage_ns == f.outages->ended - f.outages->began);
         assert_true(f.log.totals.lost == f.forward_lost && f.log.totals.forward_lost == f.forward_lost);
@@ -101,6 +101,17 @@ TEST(a_blackout_within_a_longer_one_of_other_flows_is_seen)
     expect_outage(&f.outages[0], f.dark[1], 2 * TURN);
     expect_outage(&f.outages[1], f.dark[0], FLOWS * TURN);
     assert_int_equal(f.outages[1].flows, 0x1111);
+}
+
+TEST(a_flow_that_comes_back_a_turn_late_leaves_a_blackout_whole)
+{
+    /* The first probe of all is at one turn, so that at 5 s is on flow 7. */
+    struct fabric f = {.dark = {{5 * SECOND, 8 * SECOND, ALL_FLOWS}, {8 * SECOND, 8 * SECOND + TURN, 1 << 7}},
+                       .seed = 1};
+
+    run(&f, 20 * SECOND);
+    assert_true(f.outage_count == 1 && f.outages->other_answered_at &&
+                !blackout_is_partial(f.outages, TURN, 0));
 }
 
 TEST(a_week_of_loss_is_counted_in_its_direction_and_is_no_outage)
@@ -139,6 +150,7 @@ TEST(the_timeout_is_the_smallest_whose_seventh_retry_comes_later)
 
 RUN_CASES(CASE(a_blackout_is_one_outage_with_its_start_and_end),
           CASE(a_blackout_within_a_longer_one_of_other_flows_is_seen),
+          CASE(a_flow_that_comes_back_a_turn_late_leaves_a_blackout_whole),
           CASE(a_week_of_loss_is_counted_in_its_direction_and_is_no_outage),
           CASE(answers_that_are_only_late_are_no_outage),
           CASE(the_timeout_is_the_smallest_whose_seventh_retry_comes_later))

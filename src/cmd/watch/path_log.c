@@ -98,6 +98,12 @@ bool blackout_is_outage(const struct blackout *b, int64_t now)
     return b->lost >= FEWEST_LOST && (b->ended ? b->ended : now) - b->began >= SHORTEST_OUTAGE;
 }
 
+bool blackout_is_partial(const struct blackout *b, int64_t turn_ns, int64_t now)
+{
+    return b->other_answered_at &&
+           (b->ended ? b->ended : now) - b->other_answered_at > (FEWEST_LOST - 2) * turn_ns + turn_ns / 2;
+}
+
 bool path_log_answer(struct path_log *log, const struct watch_probe *answer, int64_t now,
                      struct blackout *outage)
 {
@@ -116,7 +122,8 @@ bool path_log_answer(struct path_log *log, const struct watch_probe *answer, int
         if (answer->flow == b->first_flow) {
             ending = i;
         } else {
-            b->others_answered = true;
+            if (!b->other_answered_at)
+                b->other_answered_at = answer->sent_at;
             b->flows &= ~bit_of(answer->flow);
         }
     }

@@ -13,11 +13,11 @@ extern const int64_t rtt_bounds[RTT_BOUNDS];
 /* Flows that stopped answering together. The first is probed at every turn, until it answers. */
 struct blackout {
     uint32_t first_flow;
-    uint64_t flows;       /* a bit for each */
-    int64_t began, ended; /* when the first lost probe was sent, and the first that came back; or 0 */
-    int64_t lost;         /* of the first flow */
-    bool others_answered;
-    bool server_was_new; /* the server had forgotten this watcher, so the fabric may have been sound */
+    uint64_t flows;            /* a bit for each */
+    int64_t began, ended;      /* when the first lost probe was sent, and the first that came back; or 0 */
+    int64_t lost;              /* of the first flow */
+    int64_t other_answered_at; /* when the first probe on another flow that came back was sent; or 0 */
+    bool server_was_new;       /* the server had forgotten this watcher, so the fabric may have been sound */
 };
 
 /* They never fall. A probe is lost once its turn is over; those of a blackout have no direction until it
@@ -62,6 +62,10 @@ void path_log_restart(struct path_log *log);
 
 /* One or two lost probes are loss. A blackout that is longer is an outage. */
 bool blackout_is_outage(const struct blackout *blackout, int64_t now);
+
+/* Did other flows work meanwhile? Those that came back just before the first do not count. */
+bool blackout_is_partial(const struct blackout *blackout, int64_t turn_ns, int64_t now);
+
 bool path_log_has_outage(const struct path_log *log, int64_t now);
 
 /* Has no flow answered for that long? */

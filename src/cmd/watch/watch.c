@@ -189,7 +189,7 @@ static void make_outage_row(const struct watch *w, const struct outage *outage, 
     row->point.transport = TRANSPORT_UD;
     row->point.tos = w->prober.tos;
     row->seconds = (double)length / SECOND;
-    if (b->others_answered)
+    if (blackout_is_partial(b, w->prober.turn_ns, now_ns()))
         row_add_note(row, "%d of %u flows, so one of several equal-cost paths; see 'rdmabench paths'",
                      __builtin_popcountll(b->flows), w->prober.flows);
     else
