@@ -321,11 +321,11 @@ void recorder_end_point(struct recorder *recorder)
         summary_free(recorder->summaries.items[i]);
         free(recorder->summaries.items[i]);
     }
-    if (!recorder->summaries.count)
-        return;
+    const bool had_rows = recorder->summaries.count;
+
     list_free(&recorder->summaries);
     intern_free(&recorder->summary_keys);
-    if (is_mesh || conclusion_of(recorder) == CONCLUDE_PATHS)
+    if (!had_rows || is_mesh || conclusion_of(recorder) == CONCLUDE_PATHS)
         return;
     if (conclusion_of(recorder) != CONCLUDE_KNEE)
         recorder_settle(recorder, NULL, NULL);

@@ -144,8 +144,10 @@ static void compare_qps(const struct point_run *run, struct qp_summary *summary)
     double *rates = calloc(count, sizeof *rates);
     double sum = 0, squares = 0;
 
-    if (!rates)
+    if (!rates) {
+        error_set(&run->result->error, STATUS_FAILED, "out of memory");
         return;
+    }
     for (size_t i = 0; i < count; i++) {
         const struct qp_figures qp = figures_of(run, i);
 

@@ -297,4 +297,4 @@ class Review(Case):
         self.assertEqual(done.err, "")
         self.assertSays(done.out, "Bandwidth against size", "Latency histogram", "[Kk]nee", 'class="cell"',
                         "p99 latency against offered load")
-        self.assertSays(self.run_it("compare a.csv a.csv --tolerance 1000").out, "19 points compared.* 19 same")
+        self.assertSays(self.run_it("compare a.csv a.csv --tolerance 1000", None).out, "19 points compared.* 0 regressed")
