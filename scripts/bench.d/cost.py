@@ -42,7 +42,7 @@ WORKS = [
 
 
 def our_instructions(work: Work, qps: int = 1) -> float:
-    arguments = f"{work.ours} -s 8 -q {qps} --verbs {'extended' if work.extended else 'classic'} --warmup 0"
+    arguments = f"{work.ours} -s 8 -q {qps} --verbs {'extended' if work.extended else 'classic'} --warmup 0 --timeout 60"
     counts = work.counts[0], work.counts[1] * work.longer
     return per_message(lambda n: rdmabench(f"{arguments} -n {n}"), counts, receiver=work.receiver, short_runs=3)
 

@@ -15,8 +15,8 @@ WORKLOADS = {
 
 
 def count(arguments: str, verbs: str) -> float:
-    return float(per_message(lambda n: rdmabench(f"{SIGNALLED} {arguments} --verbs {verbs} --warmup 0 -n {n}"),
-                             (6400, 262400), short_runs=2))
+    command = f"{SIGNALLED} {arguments} --verbs {verbs} --warmup 0 --timeout 60"
+    return float(per_message(lambda n: rdmabench(f"{command} -n {n}"), (6400, 262400), short_runs=2))
 
 
 def added_instructions() -> Iterator[Figure]:
