@@ -1,10 +1,11 @@
 """Counts the instructions that a program spends on a message, outside the simulated device."""
 
 import collections
+import re
 import tempfile
 from collections.abc import Callable, Iterable
 
-from runs import Commands, simulate
+from runs import BY_THE_CLOCK, Commands, simulate
 
 Function = tuple[str, str]  # its object and its name
 
@@ -35,14 +36,17 @@ def outside_the_device(lines: Iterable[str]) -> int:
     device = sum(cost for (caller, callee), cost in calls.items()
                  if "libsimnic" in callee[0] and "libsimnic" not in caller[0])
     timing = sum(cost + own[caller] for (caller, callee), cost in calls.items() if "gettimeofday" in callee[1])
-    return own.total() - device - timing
+    by_the_clock = sum(cost for function, cost in own.items() if re.search(BY_THE_CLOCK, function[1]))
+    return own.total() - device - timing - by_the_clock
 
 
 def profile(commands: Commands, settings: str, receiver: bool) -> tuple[int, float]:
     """Instructions and messages."""
+    # Its other threads send heartbeats, and a histogram whose size follows the machine's noise.
+    only_workers = ["--toggle-collect=worker_run"] * commands.client[0].endswith("rdmabench")
     with tempfile.NamedTemporaryFile() as file:
         output = simulate(commands, f"MODE=null NAP=1 NAP_AFTER=0 {settings}",
-                          [*CALLGRIND, f"--callgrind-out-file={file.name}"], of_server=receiver)
+                          [*CALLGRIND, *only_workers, f"--callgrind-out-file={file.name}"], of_server=receiver)
         with open(file.name, errors="replace") as lines:
             return outside_the_device(lines), output.value("recvs" if receiver else "wrs")
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from figures import Figure
-from runs import BUILD, ROOT, Failure
+from runs import BUILD, BY_THE_CLOCK, ROOT, Failure
 
 DEVICE = "mlx5rig"
 RIG = BUILD / "tests/mlx5rig"
@@ -61,10 +61,12 @@ def count(work: Work, commands: list[str], *flags: str) -> float:
 
 
 def count_of(work: Work, arguments: str, program: Path = BUILD / "rdmabench") -> float:
+    """A transfer runs the functions of BY_THE_CLOCK too, so there they count."""
     meeting = "--tcp -p {PORT}"
     return count(work, [f"{program} server --once --bind 127.0.0.1 {meeting}",
                         f"{program} {arguments} 127.0.0.1 {meeting} --warmup 0 --timeout 60 -n {{N}}"],
-                 *["--trap"] * ("--verbs direct" in arguments))
+                 *["--trap"] * ("--verbs direct" in arguments),
+                 *["--by-the-clock", BY_THE_CLOCK] * ("--transfer" not in arguments))
 
 
 def our_count(work: Work, verbs: str, qps: int = 1) -> float:

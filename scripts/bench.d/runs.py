@@ -20,6 +20,10 @@ BUILD = ROOT / "build/plain"
 LIMIT = ("timeout", "-k", "2", "100")
 NOT_LISTENING = re.compile("no rdmabench server listens|Unable to init the socket connection|Connection refused|RDMA_CM_EVENT_REJECTED")
 SERVER_START_S = 20
+# A worker leaves its loop for these at most once a millisecond. Under callgrind that is every few messages, and more
+# often on a busy machine, so counting them would count the wall time.
+BY_THE_CLOCK = (r"^(worker_(progress|await|check_stall|completed|completed_at|received)|run_until_complete|"
+                r"round_completed|peak_observe|end_interval_if_asked|clock_ticks)\b")
 
 _serial = itertools.count()
 
