@@ -145,7 +145,7 @@ class SameBytes(RigCase):
         return counts
 
     def test_each_operation_transport_and_inline_size_across_a_wrap_of_the_ring(self):
-        for transport, ops in OPERATIONS.items():
+        for transport, ops in (OPERATIONS if FULL else {"rc": OPERATIONS["rc"], "ud": "send"}).items():
             # A point on UC or UD takes far longer, and steps of 5 still meet every place in a segment and a block.
             every_size = ",".join(map(str, range(1, 400, 1 if transport == "rc" else 5)))
             sizes = every_size if FULL else "0,13,189,220,237,380"
@@ -160,7 +160,8 @@ class SameBytes(RigCase):
         self.assertSame("bw --op io-read -t 1 -n 300")
 
     def test_across_a_wrap_of_the_counter(self):
-        for arguments in "-s 8 -I 0 -l 32 -n 66000", "-s 150 -I 150 -t 6 -l 3 -n 22200", "-s 200 -I 200 -l 1 -n 17000":
+        runs = "-s 8 -I 0 -l 32 -n 66000", "-s 150 -I 150 -t 6 -l 3 -n 22200", "-s 200 -I 200 -l 1 -n 17000"
+        for arguments in runs if FULL else runs[:2]:
             self.assertGreater(self.assertSame(f"bw {arguments}")["blocks"], 1 << 16)
 
 

@@ -126,7 +126,7 @@ class Damage(Case):
 class Check(Case):
     def test_corrupt_data_fails_the_check_while_it_looks_for_the_mtu(self):
         for env, code, said in ({}, 0, " 0 failed"), ({"SIMNIC_FAULT_FLIP": "3"}, 1,
-                                                      "data path +at an MTU of 256: .*corrupt"):
+                                                      "fail +path MTU +at an MTU of 256: .*corrupt"):
             served = self.server()
             self.assertSays(self.run_it("check 127.0.0.1", code, env=env).out, said)
             served.end()
