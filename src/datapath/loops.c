@@ -166,7 +166,8 @@ ALWAYS_INLINE enum pass depth1_pass(struct cq_group *group, const struct loop_mo
     struct ibv_wc wc;
     const struct polled polled = poll_up_to(group, SEND_CQ, 1, &wc, mode);
 
-    if (polled.count <= 0)
+    /* Most polls are empty, but only the way from a completion to the next post is in the sample. */
+    if (UNLIKELY(polled.count <= 0))
         return nothing_polled(&polled);
     if (!check_send(group, &polled, mode))
         return PASS_LAST;
