@@ -13,7 +13,7 @@ class Portable(GuestCase):
     program = PORTABLE
 
     def test_it_needs_only_glibc_and_rdma_core(self):
-        """The program for aarch64 is linked against a later rdma-core, and must ask no more of it."""
+        """The program for aarch64 must ask no more of rdma-core than the one that was linked against version 28."""
         symbols = []
         for program in PORTABLE, f"{ROOT}/build/portable-aarch64/bin/rdmabench":
             needs = sh(f"readelf --dynamic --dyn-syms --wide {program}")
