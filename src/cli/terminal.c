@@ -130,7 +130,8 @@ static void line_header(FILE *out, const struct test_sweep *test, size_t rails)
 static void line_row(FILE *out, const struct test_sweep *test, size_t rails, const struct row *row,
                      const struct summary *summary)
 {
-    fprintf(out, "%-*s", rails > 1 ? RAIL_WIDTH : 0, row->kind == KIND_TOTAL ? "total" : row->rail);
+    if (rails > 1)
+        fprintf(out, "%-*s", RAIL_WIDTH, row->kind == KIND_TOTAL ? "total" : row->rail);
     if (test->interval > 0)
         fprintf(out, "%-9.8s", summary ? "overall" : row->time + strlen("YYYY-MM-DDT"));
     for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++)

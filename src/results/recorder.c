@@ -93,7 +93,7 @@ static struct summary *summary_for(struct recorder *recorder, const struct row *
     uint32_t id;
 
     text_copy(key.rail, sizeof key.rail, row->rail);
-    if (!list_reserve(&recorder->summaries, 1) ||
+    if (!list_reserve(&recorder->summaries, 1) || /* NOLINT(bugprone-sizeof-expression): a list of pointers */
         !intern_add(&recorder->summary_keys, &key, sizeof key - sizeof key.rail + strlen(key.rail), &id))
         return NULL;
     if (id == recorder->summaries.count)

@@ -382,9 +382,9 @@ enum exit_code run_test_sweeps(struct test_sweep *tests, size_t count, const str
         print_error("%s", error.text);
         return EXIT_USAGE;
     }
-    run.recorder.on_summary = show_summary;
-    run.recorder.context = &run;
     if (topology_load(&error) && rails_open(&run.rails, net, &error)) {
+        run.recorder.on_summary = show_summary;
+        run.recorder.context = &run;
         plan(&run, tests, count);
         for (size_t i = 0; i < count && (!i || may_go_on(&run)); i++)
             run_test(&run, &tests[i], net);

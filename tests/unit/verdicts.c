@@ -290,7 +290,9 @@ static void check_agreement(bool is_mesh)
 {
     size_t codes[EXIT_INTERRUPTED + 1] = {0};
 
-    run_trials(getenv("FULL") && *getenv("FULL") ? 3000 : 200, is_mesh, false, codes);
+    const char *full = getenv("FULL");
+
+    run_trials(full && *full ? 3000 : 200, is_mesh, false, codes);
     expect(codes[EXIT_DONE] && codes[EXIT_FAILED] && codes[EXIT_MISSED] && codes[EXIT_CANNOT_TELL],
            "not every status was drawn: %zu, %zu, %zu and %zu", codes[0], codes[1], codes[3], codes[4]);
 }

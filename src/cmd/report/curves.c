@@ -162,7 +162,7 @@ static struct dot next_slowest(const struct report_section *section, uint32_t so
 
 bool draw_collective(const struct report_section *section, FILE *out)
 {
-    uint32_t sources[MAX_CURVES];
+    uint32_t sources[MAX_CURVES] = {0};
     struct plot *plot = plot_new(section->results, "transfer (bytes)", UNIT_SIZE, UNIT_GBIT);
 
     if (!plot)
