@@ -15,9 +15,9 @@ class Case(fabric.Case):
 
     def assertHealthy(self):
         job = self.measure(f"accept {ALL} --suspects suspects.csv", None)
+        self.assertEqual([row["missed"] for row in job.rows if row["verdict"] == "fail"], [], job)
         self.assertEqual((self.read("suspects.csv"), job.code), (HEADER, 0), job)
         self.assertEqual(job.out.splitlines()[-1], "PASS: no suspect among 8 ports on 4 hosts")
-        self.assertNotIn("fail", [row["verdict"] for row in job.rows])
         return job
 
 

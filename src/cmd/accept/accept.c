@@ -36,7 +36,7 @@ static const struct defaults hardware_defaults[SAMPLE_COUNT] = {
  * timeout, since a packet that the kernel reorders or delays would count as lost.
  */
 static const struct defaults software_defaults[SAMPLE_COUNT] = {
-    [SAMPLE_BANDWIDTH] = {"qps=8 depth=1 size=4k events=1 qp-timeout=16 warmup=20ms", 70},
+    [SAMPLE_BANDWIDTH] = {"qps=16 depth=1 size=4k events=1 qp-timeout=18 warmup=20ms", 70},
     [SAMPLE_LATENCY] = {"op=read events=1 qp-timeout=16 duration=100ms warmup=10ms", 9900},
 };
 
