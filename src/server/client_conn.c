@@ -402,7 +402,7 @@ static void serve_client(struct client_conn *conn, const struct connection *conn
                                        .test_args = options->test_args,
                                        .key = options->key,
                                        .observer = options->observer,
-                                       .is_bound = *options->bind && !options->tcp};
+                                       .is_bound = *options->bind && !options->tcp && !options->embedded};
     struct session *s = &conn->session;
     struct error error = {0};
     const char *refusal = NULL;

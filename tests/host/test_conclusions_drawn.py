@@ -78,11 +78,13 @@ class Peak(Drawn):
 class Receives(Drawn):
     def check(self, link):
         gap_ns = round(4 * link.each_ns)
-        held = 2 ** link.draw.randrange(2, 6) * link.draw.uniform(1.2, 1.7)
+        held = 2 ** link.draw.randrange(3, 6) * link.draw.uniform(1.2, 1.7)
+        # The simulated device takes a receive as the message leaves, so the link's delay holds it too.
+        recv_delay_ns = round(held * gap_ns - link.delay_ns)
         needed = 2 ** math.ceil(math.log2(held))
         timer_us = next(us for us in (10 * 2 ** n for n in range(1, 17)) if us * 1000 > 2 * link.delay_ns + 8 * gap_ns)
         run = self.run_on(link, f"rnr --rx-depth {needed // 4}..{needed * 2} --rnr-timer {timer_us}us,{2 * timer_us}us "
-                          f"-n {3 * needed} --rate {1e9 / gap_ns:.0f} --recv-delay {round(held * gap_ns)}ns --repeat 1",
+                          f"-n {3 * needed} --rate {1e9 / gap_ns:.0f} --recv-delay {recv_delay_ns}ns --repeat 1",
                           STEP_NS=gap_ns // 4)
         found = re.search(r"RNR stops at --rx-depth (\d+)", run.out)
         if found:
