@@ -51,16 +51,23 @@ class BadLinks(Case):
             self.assertNotIn("crashed", "".join(done.out + done.err for done in runs))
             self.heal(*link)
 
+    def even_out(self):
+        """With a delay that all labels share, their rates are the fabric's and not those of the guest's two CPUs."""
+        self.netem("leaf2", "p3_1", "delay 4ms")
+
     def test_a_dead_link(self):
+        self.even_out()
         self.assertNames("Dead", "loss 100%", [("leaf1", "up2")], "--timeout 0.7")
 
     def test_a_slow_link(self):
-        self.assertNames("Slow", "delay 20ms", [("spine2", "down1")])
+        self.even_out()
+        self.assertNames("Slow", "delay 40ms", [("spine2", "down1")])
 
     def test_a_lossy_link(self):
-        self.assertNames("Lossy", "loss 2%", [("spine2", "down2")], "-D 0.2")
+        self.assertNames("Lossy", "loss 2%", [("spine2", "down2")], "-D 0.3")
 
     def test_a_healthy_fabric_has_routes_and_no_finding(self):
+        self.even_out()
         for _ in range(RUNS):
             done = self.paths(0, "--dscp 26")
             self.assertSays(done.out, "All 12 flow labels are alike", "4 distinct paths forward and 4 in reverse")
@@ -71,6 +78,7 @@ class BadLinks(Case):
                 self.assertEqual((row["arrived_dscp"], row["reverse_arrived_dscp"]), ("26", "26"))
 
     def test_a_rewritten_dscp_and_cleared_ecn_bits(self):
+        self.even_out()
         load_modules("sch_ingress", "cls_u32", "act_pedit", "act_csum")
         tc = "ip netns exec leaf1 tc"
         self.harm(f"{tc} qdisc add dev p1_1 ingress && {tc} filter add dev p1_1 ingress protocol ip u32 match u32 0 0 "

@@ -15,7 +15,7 @@
 enum { DIRECTIONS = 2, MOST_LINKS = 4, MOST_TIED = DIRECTIONS * MAX_HOPS, MOST_PATHS = 256 };
 
 /* A lossy link now and then passes a label's one run, so a few good labels may cross it. */
-enum { BAD_FOR_EACH_GOOD = 3 };
+enum { BAD_FOR_EACH_GOOD = 2 };
 
 /* Fewer lost probes could be chance, and a shorter delay could be the router's own CPU. */
 enum { FEWEST_LOST = 2, LEAST_DELAY_US = 1000 };

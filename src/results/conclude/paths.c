@@ -16,7 +16,7 @@ enum { RUNS_TO_BE_SLOW = 4, RUNS_TO_BE_DEAD = 2, FEWEST_LABELS = 2, DIRECTIONS =
 
 /* The counters cover the whole port, so another job's retransmissions can fall into a few runs of any label.
  */
-enum { RUNS_TO_BE_LOSSY = 4, CLEAN_RUNS_TO_CLEAR = 2 };
+enum { RUNS_TO_BE_LOSSY = 4, CLEAN_RUNS_TO_CLEAR = 3 };
 
 /* The bound for a slow label, as a share of the usual rate. Noise lowers it from the first to the second. */
 #define HIGHEST_BOUND 0.8
@@ -256,9 +256,15 @@ static bool tell_links(FILE *text, struct curve curve, const struct norm *norm)
 
     if (!labels)
         return false;
-    for (size_t i = 0; i < curve.count; i++)
-        labels[i] = (struct traced_label){.health = healths[state_of(curve.points[i], norm)],
-                                          .routes = curve.points[i]->routes};
+    for (size_t i = 0; i < curve.count; i++) {
+        const struct curve_point *label = curve.points[i];
+
+        labels[i] = (struct traced_label){.health = healths[state_of(label, norm)], .routes = label->routes};
+        /* One that was cleared after a retransmission is no witness for its links. */
+        if (labels[i].health == LABEL_GOOD && label->retransmitting_runs &&
+            !nearly_all(norm->retransmitting, norm))
+            labels[i].health = LABEL_UNCLEAR;
+    }
     tell_bad_links(text, labels, curve.count, name_in_dns);
     free(labels);
     return true;
