@@ -4,6 +4,7 @@
 #include "launch/launch.h"
 #include "perftest/perftest.h"
 #include "util/clock.h"
+#include "util/text.h"
 #include "util/topology.h"
 #include "verbs/libmlx5.h"
 #include "verbs/rlimits.h"
@@ -20,6 +21,16 @@ static enum exit_code help(const char *topic)
     else
         help_overview(stdout);
     return EXIT_DONE;
+}
+
+/* What users of iperf3 and qperf type first, or NULL. */
+static const char *command_for_habit(const char *word)
+{
+    if (text_has_word("-s --server", word))
+        return "server";
+    if (text_has_word("-c --client bandwidth rc_bw", word))
+        return "bw HOST";
+    return text_has_word("latency ping rc_lat", word) ? "lat HOST" : NULL;
 }
 
 static enum exit_code dispatch(int count, char **words)
@@ -44,7 +55,9 @@ static enum exit_code dispatch(int count, char **words)
         help_completions(stdout, words[2], count > 3 ? words[3] : NULL);
         return EXIT_DONE;
     }
-    if (count > 1)
+    if (command_for_habit(first))
+        print_error("there is no command '%s'; here that is 'rdmabench %s'", first, command_for_habit(first));
+    else if (count > 1)
         print_error("there is no command '%.80s'; 'rdmabench --help' lists them", first);
     else
         help_overview(stderr);

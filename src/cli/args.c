@@ -32,6 +32,29 @@ static void build_getopt_tables(struct getopt_tables *getopt_tables, enum comman
     getopt_tables->longs[getopt_tables->count] = (struct option){0};
 }
 
+/* For the letters of perftest and iperf3 that are not ours. */
+static const char *advice_for_letter(int letter)
+{
+    switch (letter) {
+    case 'u':
+        return "perftest's is --qp-timeout here, and iperf3's --transport ud";
+    case 'R':
+        return "perftest's is the default here, and iperf3's --reverse";
+    case 'F':
+        return "perftest's is not needed here";
+    case 'P':
+        return "here that is --qps";
+    case 'J':
+        return "here that is --json -";
+    case 'o':
+        return "here that is --read-depth";
+    case 'S':
+        return "perftest's is --sl here, and iperf3's --tos";
+    default:
+        return "see --help";
+    }
+}
+
 /* A long name must be whole: an abbreviation that works today would break when an option is added. */
 static bool identify(const struct getopt_tables *getopt_tables, enum command command, const char *word,
                      int letter, struct option_spec *found, struct error *error)
@@ -45,10 +68,9 @@ static bool identify(const struct getopt_tables *getopt_tables, enum command com
             *found = getopt_tables->specs[i];
             return true;
         }
-    return fail(error,
-                command == COMMAND_SERVER ? "a server takes no -%c; test options go to the client"
-                                          : "there is no option -%c; see --help",
-                letter);
+    if (command == COMMAND_SERVER)
+        return fail(error, "a server takes no -%c; test options go to the client", letter);
+    return fail(error, "there is no option -%c; %s", letter, advice_for_letter(letter));
 }
 
 bool arguments_read(struct arguments *arguments, enum command command, int count, char *const *words,

@@ -264,7 +264,7 @@ const struct command_spec commands[COMMAND_COUNT] = {
         .examples = "  rdmabench mesh --hosts 'node[01-16]' --csv mesh.csv\n"
                     "  srun --ntasks-per-node=1 rdmabench mesh --pattern incast --size 4k,1M\n"
                     "  mpirun --map-by ppr:2:node --bind-to none rdmabench mesh lat --device mlx5_0,mlx5_1\n",
-        .common = "hosts pattern rounds groups tolerance op size bidirectional qps dscp min-gbit" USUAL,
+        .common = "hosts pattern groups tolerance collective transfer op size qps dscp min-gbit" USUAL,
     },
     [COMMAND_WATCH] = {
         .name = "watch", .purpose = "loss and outages on the way to standing servers, until stopped", .run = run_watch,

@@ -143,7 +143,7 @@ void help_completions(FILE *out, const char *command, const char *option)
             fprintf(out, "--%s\n", spec->name);
         else if (!strcmp(option, phrase("--%s", spec->name).text) ||
                  !strcmp(option, phrase("-%c", spec->letter).text))
-            for (; word && *word; word++)
+            for (; word && word <= spec->setting->words + spec->setting->max; word++)
                 fprintf(out, "%s\n", *word);
     }
 }

@@ -285,7 +285,7 @@ static const char *name_for_habit(const char *name)
         const char *ours, *theirs;
     } habits[] = {
         {"depth", "tx-depth queue-depth iodepth qd tx_depth"},
-        {"duration", "runtime time run_infinitely"},
+        {"duration", "runtime time time_based run_infinitely"},
         {"warmup", "ramp_time ramp-time omit margin"},
         {"threads", "numjobs jobs"},
         {"qps", "parallel qp num-qps"},
@@ -341,6 +341,10 @@ bool option_find(enum command command, const char *name, struct option_spec *fou
     for (enum command other = COMMAND_BW; other < COMMAND_COUNT; other++)
         if (find_exactly(other, name, found))
             return fail(error, "--%s does not apply to this command; see --help", name);
+    if (!strcmp(name, "version"))
+        return fail(error, "write 'rdmabench --version', without a command");
+    if (text_has_word("verbose report_gbits CPU-freq rdma_cm", name))
+        return fail(error, "there is no option --%s here, and none is needed", name);
     if (name_for_habit(name) && find_exactly(command, name_for_habit(name), found))
         return fail(error, "there is no option --%.60s; here that is --%s", name, found->name);
     for (size_t i = options_of(command, list); i--;)

@@ -336,7 +336,8 @@ static void take_result(void *context, const struct result *result)
         return;
     }
     if (row->kind != KIND_INTERVAL) {
-        message_counts_add_notes(&terminal->notes, locate(terminal, row, row->repeat).text, row->notes);
+        if (!terminal->quiet || row_has_faults(row))
+            message_counts_add_notes(&terminal->notes, locate(terminal, row, row->repeat).text, row->notes);
         return;
     }
     print_row(terminal, row, NULL);
@@ -367,7 +368,7 @@ static void note_slowest_repeat(struct terminal *terminal, const struct summary 
     const struct row *median = &summary->row;
     char text[ERROR_SIZE] = "";
 
-    if (summary->measured.count < 2)
+    if (summary->measured.count < 2 || terminal->quiet)
         return;
 
     const double *slowest = summary->slowest->figures;
@@ -422,7 +423,7 @@ static void end(void *context, const struct answers *answers)
                     show_time(histogram_summary(&terminal->histogram).p50 / 2).text);
     }
     /* The notes of a search are mostly about settings that it has left behind. */
-    if (terminal->quiet || terminal->test->is_searched)
+    if (terminal->test->is_searched)
         terminal->notes.count = 0;
     if (terminal->notes.count)
         fputc('\n', terminal->out);

@@ -56,7 +56,7 @@ struct word_list setting_words(const struct setting *setting)
 {
     struct word_list list = {""};
 
-    for (size_t i = 0; setting->words[i]; i++)
+    for (int64_t i = 0; i <= setting->max; i++)
         text_append(list.text, sizeof list.text, "%s%s", i ? " " : "", setting->words[i]);
     return list;
 }
@@ -147,7 +147,7 @@ static bool parse_value(const struct setting *setting, const char *text, int64_t
     switch (setting->kind) {
     case VALUE_WORD:
         *value = word_index(setting->words, text);
-        return *value != UNSET;
+        return *value != UNSET && *value <= setting->max;
     case VALUE_SWITCH:
         return parse_switch(text, value);
     case VALUE_SIZE:

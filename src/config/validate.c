@@ -78,12 +78,12 @@ static bool grouping_fits(const struct point *p, struct error *error)
     if ((point_paces_messages(p) || point_times_round_trips(p)) && (p->batch > 1 || p->signal_every > 1))
         return unsupported(error, "%s times every WR, so --batch and --signal-every must be 1",
                            point_is_paced(p) ? "--rate" : test_names[p->test]);
-    if (p->depth != UNSET && p->signal_every > p->depth)
-        return unsupported(error, "--signal-every %" PRId64 " is more than --depth %" PRId64, p->signal_every,
-                           p->depth);
     if (p->depth != UNSET && p->batch != UNSET && p->depth % p->batch)
         return unsupported(error, "--depth %" PRId64 " is not a multiple of --batch %" PRId64, p->depth,
                            p->batch);
+    if (p->depth != UNSET && p->signal_every > p->depth)
+        return unsupported(error, "--signal-every %" PRId64 " is more than --depth %" PRId64, p->signal_every,
+                           p->depth);
     if (p->batch != UNSET && p->signal_every != UNSET && p->batch % p->signal_every &&
         p->signal_every % p->batch)
         return unsupported(error,

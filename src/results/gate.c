@@ -283,8 +283,9 @@ static void write_failure(const struct gate *gate, const char *trouble, char *li
     text_append(line, size, "FAIL: %s", gate->missed ? gate->worst->text : trouble);
     if (gate->missed && gate->missed + gate->passed > 1)
         text_append(line, size, "; %zu missed and %zu passed", gate->missed, gate->passed);
-    /* A point that failed is the worst miss, and has said so. */
-    if (gate->missed && *trouble && !strstr(trouble, "measured") && !strstr(trouble, "failure"))
+    /* With thresholds, a point that failed is the worst miss, and has said so. */
+    if (gate->missed && *trouble &&
+        !(gate->is_set && (strstr(trouble, "measured") || strstr(trouble, "failure"))))
         text_append(line, size, "; %s", trouble);
     if (gate->unknown)
         text_append(line, size, "; %zu could not be judged (%s)", gate->unknown, gate->first_unknown.text);

@@ -410,7 +410,7 @@ enum exit_code recorder_close(struct recorder *recorder)
         outcome = gate_outcome(gate);
     }
     message_counts_print(&recorder->failures, stderr, "rdmabench: ", 2);
-    if (gate->is_set && !recorder->hides_verdict)
+    if (gate->is_set && gate->has_result && !recorder->hides_verdict)
         print_misses(gate);
     if (!gate->was_interrupted && !gate->has_result)
         message_counts_print(&recorder->refusals, stderr, "rdmabench: unsupported: ", 1);

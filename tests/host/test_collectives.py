@@ -45,6 +45,11 @@ class Collectives(simclock.ClockedCase):
             self.assertNear(re.search(r"busbw (\S+) GB/s", job.out)[1], size / time_ns * steps / ranks, 0.01)
             self.assertNotIn("wait for", job.out)
 
+    def test_quiet_leaves_the_answer(self):
+        job = self.collective("--collective allgather --transfer 64k --iters 1 --quiet", 2)
+        self.assertIn("bus bandwidth", job.out)
+        self.assertNotRegex(job.out, "among|note")
+
     def test_all_go_at_the_pace_of_a_slow_rank_which_is_named(self):
         for name, steps in ("allreduce", 6), ("alltoall", 3):
             job = self.collective(f"--collective {name} --transfer 256k --iters 3", 4, 3, odd={"GBPS": 4})

@@ -162,6 +162,11 @@ class Kinds(simclock.ClockedCase):
         self.assertRegex(self.clocked(f"{STREAM} --precision 1 --repeat 6", STALL_LIST=stalls).out,
                          r"known only to 5\.\d%, not to the 1% of --precision")
 
+    def test_quiet_hides_no_loss(self):
+        arguments = "bw -c ud --op send -s 1k -n 100 --quiet"
+        self.assertIn("50 of 100 messages were lost", self.clocked(arguments, FAULT_DROP_EVERY=2).out)
+        self.assertNotIn("note", self.clocked(arguments).out)
+
     def test_quiet_leaves_the_answer_and_the_verdict(self):
         self.assertRegex(self.clocked(f"{STREAM} --quiet --min-gbit 1").out,
                          r"\A +size +Gbit/s.*\n +4000 .*\nPASS.*\n\Z")

@@ -73,7 +73,8 @@ class Ending(Case):
         server = self.server(self.tcp, env={"SIMNIC_PAUSE_EVERY": "1", "SIMNIC_PAUSE_US": "60000000"})
         client = self.start_test(f"bw {HOST} {self.tcp} --reverse -D forever --interval 50ms --warmup 0 --timeout 60")
         # The worker is the only thread that sleeps with no descriptor to wait for.
-        server.until(lambda: any("nanosleep" in self.waits_in(server, task) for task in os.listdir(f"/proc/{server.pid}/task")))
+        server.until(lambda: any("nanosleep" in self.waits_in(server, task)
+                                 for task in os.listdir(f"/proc/{server.pid}/task")))
         server.signal(signal.SIGTERM)
         server.wait(0, 5)
         self.assertIn("1 connection still busy", server.err)

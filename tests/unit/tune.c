@@ -47,7 +47,8 @@ static double value_of(const struct choice *choice, enum knob knob)
 static bool is_possible(void *context, const struct choice *choice)
 {
     (void)context;
-    return choice->at[KNOB_BATCH] <= choice->at[KNOB_DEPTH] && choice->at[KNOB_SIGNAL_EVERY] <= choice->at[KNOB_DEPTH];
+    return choice->at[KNOB_BATCH] <= choice->at[KNOB_DEPTH] &&
+           choice->at[KNOB_SIGNAL_EVERY] <= choice->at[KNOB_DEPTH];
 }
 
 /* The least of what the wire, the QPs, the cores and the messages in flight allow. */
@@ -56,12 +57,14 @@ static struct trial work_out(const struct shape *s, const struct choice *c)
     const double threads = value_of(c, KNOB_THREADS), qps = threads * value_of(c, KNOB_QPS);
     const double together = fmax(value_of(c, KNOB_BATCH), value_of(c, KNOB_SIGNAL_EVERY));
     const double in_flight = qps * (value_of(c, KNOB_DEPTH) - (together - 1) / 2);
-    const double cpu = s->post * (c->at[KNOB_VERBS] ? s->second_interface : 1) + s->doorbell / value_of(c, KNOB_BATCH) + s->completion / value_of(c, KNOB_SIGNAL_EVERY);
+    const double cpu = s->post * (c->at[KNOB_VERBS] ? s->second_interface : 1) +
+                       s->doorbell / value_of(c, KNOB_BATCH) + s->completion / value_of(c, KNOB_SIGNAL_EVERY);
     const double nic = s->each_qp * (c->at[KNOB_INLINE] ? 1 : s->fetch);
     const double path_rate = fmin(fmin(1 / s->wire, qps / nic), in_flight / (s->wire + s->delay));
     const double latency = path_rate < threads / cpu ? in_flight / path_rate : s->wire + s->delay;
 
-    return (struct trial){*c, fmin(path_rate, threads / cpu), latency > s->longest ? latency / s->longest : 0};
+    return (struct trial){*c, fmin(path_rate, threads / cpu),
+                          latency > s->longest ? latency / s->longest : 0};
 }
 
 static bool measure(void *context, struct trial *trial)

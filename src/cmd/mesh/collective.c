@@ -304,6 +304,9 @@ static void rewrite_result(const struct collective *collective, struct result *r
     row->point.iters = time.samples;
     /* The other notes explain a stream's rate, and know nothing of the waits. */
     text_copy(row->notes, sizeof row->notes, row->warnings);
+    if (row_is_lossy(row))
+        row_add_note(row, "its ports lose packets: %lld retransmissions",
+                     (long long)row->counters.retransmits);
     row_add_note(row, "the rank waited for data for %s%% of the time", show_figure(100 * waiting).text);
     if (row->point.transfer != collective->asked_transfer)
         row_add_note(row, "--transfer is rounded up to whole messages for each rank, %s",

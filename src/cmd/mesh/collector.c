@@ -112,7 +112,7 @@ void collector_begin_plan(struct collector *collector, const struct mesh_plan *p
 
 enum exit_code collector_close(struct collector *collector, bool is_quiet)
 {
-    if (!is_quiet && !collector->request->quiet)
+    if (!is_quiet)
         message_counts_print(&collector->notes, collector->out, "note: ", 1);
     fflush(collector->out);
     collector->recorder.hides_verdict = is_quiet;
@@ -218,7 +218,7 @@ static void add_row(struct collector *collector, struct rank_pair pair, int64_t 
          side++)
         counters_add(&collector->incast_counters.items[2 * (size_t)pair.client + side],
                      &entry->counters[side]);
-    if (*row->notes)
+    if (*row->notes && (!collector->request->quiet || row_has_faults(row)))
         message_counts_add_notes(
             &collector->notes, test_sweep_locate(&collector->test, &row->point, row->rail).text, row->notes);
     recorder_add_row(&collector->recorder, row, entry->histogram);
@@ -379,7 +379,9 @@ static bool is_bad_path(void *context, const struct gate_row *row, double *ratio
         return false;
     if (judged->waiting && judged->waiting[path->from].is_awaited) {
         *ratio = NAN;
-        error_set(cause, STATUS_FAILED, "the other ranks of its rail wait for the sender");
+        error_set(cause, STATUS_FAILED, "%s",
+                  path->is_lossy ? "its ports lose packets, and the other ranks of its rail wait for it"
+                                 : "the other ranks of its rail wait for the sender");
         return true;
     }
 

@@ -307,8 +307,7 @@ static struct mesh_plan plan_of(const struct mesh_request *request)
     struct mesh_plan plan = {.test = request->test,
                              .pattern = (enum mesh_pattern)or_default(options->pattern, MESH_PAIRS),
                              .is_collective = options->collective != UNSET,
-                             .tolerance = options->tolerance,
-                             .is_quiet = request->quiet};
+                             .tolerance = options->tolerance};
 
     if (plan.is_collective)
         plan.pattern = options->collective == COLLECTIVE_ALLTOALL ? MESH_ALL_TO_ALL : MESH_RAIL_RING;

@@ -23,6 +23,8 @@ void print_job(const struct collector *collector, const struct mesh_schedule *sc
     const struct rank_table *ranks = collector->ranks;
     const struct test_sweep *test = &collector->test;
 
+    if (collector->request->quiet)
+        return;
     fprintf(collector->out, "%s among %u ranks on %u host%s: %s",
             test->kind == TEST_LAT ? "Median round trips" : "Bandwidth", ranks->count, ranks->host_count,
             plural(ranks->host_count), collector_traffic_name(collector));

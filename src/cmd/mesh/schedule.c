@@ -364,7 +364,8 @@ static bool place_listed(struct mesh_schedule *s, struct error *error)
 bool schedule_open(struct mesh_schedule *s, const struct rank_table *ranks, struct error *error)
 {
     if (ranks->count < 2)
-        return fail(error, "mesh needs at least 2 ranks, and this job has 1; give it more hosts or tasks");
+        return fail(error, "mesh needs at least 2 ranks, and this job has 1; give it more hosts or tasks, or "
+                           "a file of hosts as @FILE");
     if (s->pattern == MESH_ALL_TO_ALL && s->is_collective &&
         (ranks->host_count > 1 ? ranks->host_count : ranks->count) > MAX_ALL_TO_ALL)
         return fail(error, "alltoall takes up to %d ranks on a rail", MAX_ALL_TO_ALL);

@@ -89,7 +89,8 @@ static bool is_better(const struct trial *trial, const struct trial *best)
 /* A trial that is faster but misses a threshold may meet it with fewer WRs in flight. */
 static const struct trial *with_shorter_queue(struct tuner *tuner, const struct trial *trial)
 {
-    while (trial && trial->miss > 0 && trial->rate > LEAST_GAIN * tuner->best->rate && trial->choice.at[KNOB_DEPTH]) {
+    while (trial && trial->miss > 0 && trial->rate > LEAST_GAIN * tuner->best->rate &&
+           trial->choice.at[KNOB_DEPTH]) {
         struct choice choice = trial->choice;
 
         choice.at[KNOB_DEPTH]--;
