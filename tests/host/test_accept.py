@@ -52,6 +52,10 @@ class Accepting(SimulatedCase):
         self.assertRegex(job.out.splitlines()[-1], "^PASS: on 2 hosts")
         self.assertEqual([host["host"] for host in json.loads(self.read("here/c.json"))["hosts"]], ["a", "b"])
 
+    def test_one_host_is_sent_to_check_and_quiet_keeps_to_the_answer(self):
+        self.assertIn("'rdmabench check'", self.accept("--hosts a", 2).err)
+        self.assertNotRegex(self.accept("--hosts a,b --quiet", 3).out, "n/a|Checked|Bandwidth")
+
     def test_a_wrong_command_line_touches_no_file(self):
         self.write("notes.html", "my notes\n")
         for arguments in "--expect speed=1", "--html notes.html", "--csv s.csv", "--csv notes.html":

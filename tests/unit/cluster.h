@@ -73,7 +73,7 @@ static inline struct cluster cluster_open(struct cluster_shape shape)
 
 static inline void cluster_add(struct cluster *c, uint32_t from, uint32_t to, double figure)
 {
-    c->paths[c->map.path_count++] = (struct mesh_path){(uint16_t)from, (uint16_t)to, (float)figure, false};
+    c->paths[c->map.path_count++] = (struct mesh_path){(uint16_t)from, (uint16_t)to, .figure = (float)figure};
 }
 
 static inline struct mesh_finding cluster_find(const struct cluster *c)

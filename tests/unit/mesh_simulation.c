@@ -198,7 +198,8 @@ static struct mesh_path measure(const struct scenario *s, uint32_t from, uint32_
             factor = fault->factor;
     }
     return (struct mesh_path){(uint16_t)from, (uint16_t)to,
-                              (float)(HEALTHY_GBIT * factor * (1 + NOISE * normal(seed, &spare))), is_lossy};
+                              (float)(HEALTHY_GBIT * factor * (1 + NOISE * normal(seed, &spare))),
+                              .is_lossy = is_lossy};
 }
 
 static void run_all_pairs(struct cluster *c, const struct scenario *s, uint64_t *seed)

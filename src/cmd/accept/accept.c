@@ -165,7 +165,10 @@ static void name_the_rest(struct acceptance *run, enum exit_code of_mesh)
 {
     const struct topic topic = {fleet_rest(&run->fleet), "traffic", .part = "cluster"};
 
-    if (of_mesh == EXIT_DONE || tally_of(run->fleet.checks, run->fleet.count).counts[LEVEL_FAIL])
+    const struct tally tally = tally_of(run->fleet.checks, run->fleet.count);
+
+    if (of_mesh == EXIT_DONE || tally.counts[of_mesh == EXIT_CANNOT_TELL ? LEVEL_UNKNOWN : LEVEL_FAIL] ||
+        tally.counts[LEVEL_FAIL])
         return;
     if (of_mesh == EXIT_MISSED)
         add_problem(&topic, (struct problem){LEVEL_FAIL, "failed rows", "see the rows' column 'missed'"},
@@ -231,7 +234,8 @@ static void print_verdict(const struct acceptance *run, enum exit_code code)
 {
     struct buffer list = {0};
 
-    fleet_print(run->fleet.checks, run->fleet.count, run->out);
+    fleet_print(run->fleet.checks, run->fleet.count,
+                run->request.mesh.quiet ? LEVEL_UNKNOWN : LEVEL_NOT_CHECKED, run->out);
     list_failed_hosts(&list, run->fleet.checks, run->fleet.count);
     if (!list.failed && *list.data)
         fprintf(run->out, "To drain them: scontrol update NodeName=%s State=DRAIN Reason=rdmabench\n",
@@ -278,6 +282,11 @@ static enum exit_code check_and_measure(struct acceptance *run, struct job *job)
 {
     struct error error;
 
+    if (job_size(job) < 2) {
+        print_error("accept measures between hosts, and this job has one process; 'rdmabench check' gates a "
+                    "single host");
+        return EXIT_USAGE;
+    }
     if (!fleet_check(&run->fleet, job, &run->request.check, &error))
         return conclude_without_hosts(run, &error);
     const struct tally of_hosts = tally_of(run->fleet.checks, run->fleet.count);
@@ -288,9 +297,13 @@ static enum exit_code check_and_measure(struct acceptance *run, struct job *job)
         fprintf(run->out, "Checked %zu host%s; measuring a sample of the paths\n", run->hosts,
                 plural((int64_t)run->hosts));
     fflush(run->out);
-    const enum exit_code of_mesh = measure(run, job);
+    enum exit_code of_mesh = measure(run, job);
     if (of_mesh == EXIT_USAGE)
         return EXIT_USAGE;
+    /* Slow paths that busy CPUs explain leave the verdict open. A suspect beside them still makes it 3. */
+    const struct tally of_all = tally_of(run->fleet.checks, run->fleet.count);
+    if (of_mesh == EXIT_MISSED && of_all.counts[LEVEL_UNKNOWN] > of_hosts.counts[LEVEL_UNKNOWN])
+        of_mesh = EXIT_CANNOT_TELL;
     name_the_rest(run, of_mesh);
     return conclude(run, worse(tally_exit_code(&of_hosts), of_mesh));
 }

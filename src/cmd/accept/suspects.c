@@ -103,6 +103,54 @@ static bool is_listed(const struct host_check *fabric, const char *part, const c
     return false;
 }
 
+static bool touches(const struct mesh_map *map, const struct mesh_part *part, const struct mesh_path *path)
+{
+    return !part || mesh_part_holds(map, part, path->from) || mesh_part_holds(map, part, path->to);
+}
+
+/* Whether the path would not have been slow, had its threads kept their CPUs. */
+static bool lacked_cpu(const struct mesh_map *map, const struct mesh_path *path, double bound)
+{
+    enum { LEAST_PCT = 10, MOST_PCT = 90 }; /* a path under a tenth of its rate has another fault too */
+
+    if (isnan(path->figure) || path->is_lossy || path->off_cpu_pct < LEAST_PCT)
+        return false;
+    return map->point.test == TEST_LAT ||
+           path->figure / (1 - fmin(path->off_cpu_pct, MOST_PCT) / 100) >= bound;
+}
+
+/*
+ * If that holds for most of the bad paths between the ends of two parts, it says so and returns true. A part
+ * that is NULL stands for every end.
+ */
+static bool blame_cpus(struct fleet *fleet, const struct mesh_map *map, const struct mesh_part *one,
+                       const struct mesh_part *other, const char *name)
+{
+    size_t bad = 0, excused = 0;
+    unsigned most_pct = 0;
+
+    for (const struct mesh_path *path = map->paths; path < map->paths + map->path_count; path++) {
+        const double bound = map->bounds[path - map->paths];
+        const bool is_fast = map->point.test == TEST_LAT ? path->figure <= bound : path->figure >= bound;
+
+        if ((is_fast && !path->is_lossy) || !touches(map, one, path) || !touches(map, other, path))
+            continue;
+        bad++;
+        if (lacked_cpu(map, path, bound)) {
+            excused++;
+            most_pct = (unsigned)max64(most_pct, path->off_cpu_pct);
+        }
+    }
+    if (2 * excused <= bad)
+        return false;
+    add_problem(&(struct topic){fleet_rest(fleet), "traffic", "CPUs", .device = name},
+                (struct problem){LEVEL_UNKNOWN, "busy CPUs",
+                                 "stop other work on those hosts, or give free --cpus, and run it again"},
+                "%zu path%s slow, but their threads were off their CPUs for up to %u%% of the time", excused,
+                excused == 1 ? " is" : "s are", most_pct);
+    return true;
+}
+
 static void add_part(struct fleet *fleet, const struct mesh_map *map, const struct mesh_cause *cause,
                      const struct mesh_part *part, const char *evidence)
 {
@@ -139,12 +187,21 @@ static void add_path(struct fleet *fleet, const struct rank_table *ranks, const 
         text_append(name, sizeof name, "%s%s", i ? ">" : "", mesh_end_name(map, ends[i]).text);
     }
     struct host_check *fabric = fleet_rest(fleet);
-    if (!is_listed(fabric, "path", name))
+    const struct mesh_part ports[] = {{SCOPE_PORT, .end = ends[0]}, {SCOPE_PORT, .end = ends[1]}};
+    struct mesh_words evidence = {"it failed"};
+
+    if (!isnan(pair->path.figure))
+        text_copy(evidence.text, sizeof evidence.text,
+                  phrase("%s against %s", mesh_figure_show(&map->point, pair->path.figure).text,
+                         mesh_figure_show(&map->point, pair->usual).text)
+                      .text);
+    if (!is_listed(fabric, "path", name) && !blame_cpus(fleet, map, &ports[0], &ports[1], name))
         add_problem(&(struct topic){fabric, "traffic", "path", .device = name},
                     (struct problem){LEVEL_FAIL,
                                      symptom_of(map, isnan(pair->path.figure), pair->path.is_lossy),
                                      "'rdmabench paths' between the two finds a bad link"},
-                    "%s", mesh_pair_evidence(map, pair).text);
+                    "%s%s%s", evidence.text, pair->path.is_lossy ? ", with lost packets" : "",
+                    pair->both_ways ? "; the way back is bad too" : "");
 }
 
 void suspects_add(struct fleet *fleet, const struct rank_table *ranks, const struct mesh_map *map,
@@ -153,7 +210,8 @@ void suspects_add(struct fleet *fleet, const struct rank_table *ranks, const str
     const struct topic whole = {fleet_rest(fleet), "traffic", .part = "cluster"};
 
     add_faulty_ranks(fleet, ranks);
-    if (finding->is_below_line_rate && !is_listed(whole.check, "cluster", ""))
+    if (finding->is_below_line_rate && !is_listed(whole.check, "cluster", "") &&
+        !blame_cpus(fleet, map, NULL, NULL, ""))
         add_problem(&whole,
                     (struct problem){LEVEL_FAIL, "below line rate",
                                      "run 'rdmabench tune' and 'check --loopback' on two of the hosts"},
@@ -164,6 +222,8 @@ void suspects_add(struct fleet *fleet, const struct rank_table *ranks, const str
 
         if (has_only_faulty_ranks(ranks, map, &cause->part) ||
             (cause->has_rival && has_only_faulty_ranks(ranks, map, &cause->rival)))
+            continue;
+        if (blame_cpus(fleet, map, &cause->part, NULL, mesh_part_name(map, &cause->part).text))
             continue;
         if (cause->has_rival)
             text_append(evidence.text, sizeof evidence.text,
@@ -179,7 +239,8 @@ void suspects_add(struct fleet *fleet, const struct rank_table *ranks, const str
     }
     for (size_t i = 0; i < finding->pair_count; i++)
         add_path(fleet, ranks, map, &finding->pairs[i]);
-    if (finding->unlisted && finding->measured && !is_listed(whole.check, "cluster", ""))
+    if (finding->unlisted && finding->measured && !is_listed(whole.check, "cluster", "") &&
+        !blame_cpus(fleet, map, NULL, NULL, ""))
         add_problem(&whole,
                     (struct problem){LEVEL_FAIL, "scattered bad paths",
                                      "give --groups, so that uplinks can be named, and see the rows"},

@@ -107,7 +107,7 @@ static enum exit_code conclude_fleet(const struct check_request *request, const 
 {
     const struct check_files files = files_of(request);
 
-    fleet_print(checks, count, check_files_terminal(&files));
+    fleet_print(checks, count, LEVEL_NOT_CHECKED, check_files_terminal(&files));
     return conclude(request, checks, count);
 }
 

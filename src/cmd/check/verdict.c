@@ -99,13 +99,13 @@ static void print_of_host(const struct host_check *check, const struct finding *
     print_line(finding, where, out);
 }
 
-void fleet_print(const struct host_check *checks, size_t count, FILE *out)
+void fleet_print(const struct host_check *checks, size_t count, enum level least, FILE *out)
 {
     struct buffer list = {0};
 
     for (const struct host_check *check = checks; check < checks + count; check++)
         for (size_t i = 0; i < finding_count_of(check); i++)
-            if (findings_of(check)[i].level >= LEVEL_NOT_CHECKED && findings_of(check)[i].level < LEVEL_FAIL)
+            if (findings_of(check)[i].level >= least && findings_of(check)[i].level < LEVEL_FAIL)
                 add_to_kinds(&list, check, &findings_of(check)[i]);
     for (size_t i = 0; i < list.size / sizeof(struct kind); i++) {
         const struct kind *kind = (const struct kind *)list.data + i;

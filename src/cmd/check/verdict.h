@@ -10,8 +10,8 @@
 /* One host's findings from this one on. Ports with the same finding share a line. */
 void findings_print(const struct host_check *check, size_t first, FILE *out);
 
-/* Each failure, and a line for each kind of warning, however many hosts have it. */
-void fleet_print(const struct host_check *checks, size_t count, FILE *out);
+/* Each failure, and a line for each lesser kind of finding from `least` up, however many hosts have it. */
+void fleet_print(const struct host_check *checks, size_t count, enum level least, FILE *out);
 
 /* The hosts that have a failure, between commas, as scontrol takes them. The buffer's text ends with a NUL.
  */

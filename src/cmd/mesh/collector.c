@@ -60,6 +60,16 @@ static float take_figure(struct collector *collector, struct mesh_path path, con
     return (float)figure_get(mesh_figure(&collector->map.point), row);
 }
 
+/* A software device's own work looks like descheduling, so it excuses nothing. */
+static uint8_t off_cpu_pct_of(const struct row *row)
+{
+    double most = 0;
+
+    for (size_t side = 0; side < COUNT_OF(row->ends) && !is_on(row->software); side++)
+        most = fmax(most, fmax(row->ends[side].descheduled_pct, row->ends[side].throttled_pct));
+    return (uint8_t)fmin(most, 100);
+}
+
 static void take_summary(void *context, const struct summary *summary)
 {
     struct collector *collector = context;
@@ -67,7 +77,8 @@ static void take_summary(void *context, const struct summary *summary)
     struct mesh_path path = {.from = (uint16_t)row->sender_rank,
                              .to = (uint16_t)row->receiver_rank,
                              .figure = NAN,
-                             .is_lossy = row_has_faults(row)};
+                             .is_lossy = row_has_faults(row),
+                             .off_cpu_pct = off_cpu_pct_of(row)};
 
     if (summary->histogram && row->part < MAX_PARTS)
         histogram_merge(&collector->merged[row->part + 1], summary->histogram);
@@ -272,7 +283,7 @@ static int by_ends(const void *first, const void *second)
 static struct mesh_path combine_tests(const struct mesh_path *tests, size_t count)
 {
     struct mesh_path path = *tests;
-    double values[1 + MAX_RETESTS];
+    double values[1 + MAX_RETESTS], off_cpu_pcts[1 + MAX_RETESTS];
     size_t lossy = 0;
 
     count = at_most(count, COUNT_OF(values));
@@ -281,9 +292,11 @@ static struct mesh_path combine_tests(const struct mesh_path *tests, size_t coun
             return tests[i];
         values[i] = tests[i].figure;
         lossy += tests[i].is_lossy;
+        off_cpu_pcts[i] = tests[i].off_cpu_pct;
     }
     path.figure = (float)median_of(values, count);
     path.is_lossy = 2 * lossy > count;
+    path.off_cpu_pct = (uint8_t)median_of(off_cpu_pcts, count);
     return path;
 }
 

@@ -42,9 +42,10 @@ struct mesh_end {
 
 /* It is small, since there may be many millions. */
 struct mesh_path {
-    uint16_t from, to; /* indexes of ends */
-    float figure;      /* NAN if the path failed */
-    bool is_lossy;     /* see row_is_lossy() */
+    uint16_t from, to;   /* indexes of ends */
+    float figure;        /* NAN if the path failed */
+    bool is_lossy;       /* see row_has_faults() */
+    uint8_t off_cpu_pct; /* of the time, for which a thread of either end was descheduled or throttled */
 };
 
 /* One point of a mesh. There are 1 to MAX_RANKS ends, in any order, and no path is listed twice. */

@@ -1,0 +1,61 @@
+/* What accept makes of a mesh's finding. */
+#include "cluster.h"
+
+#include "cmd/accept/suspects.h"
+
+enum { HOSTS = 6 };
+
+/* The paths of node2, or only that to node3, have half the rate. */
+static const char *findings_with(uint8_t off_cpu_pct, bool is_one_path)
+{
+    static char text[ERROR_SIZE];
+    static struct rank_info infos[HOSTS];
+    struct cluster c = cluster_open((struct cluster_shape){HOSTS, 1, 0});
+    struct fleet fleet = {.checks = calloc(HOSTS + 1, sizeof *fleet.checks), .count = HOSTS};
+    float bounds[HOSTS * HOSTS];
+
+    expect(fleet.checks, "out of memory");
+    for (uint32_t from = 0; from < HOSTS; from++) {
+        text_copy(fleet.checks[from].host.name, NAME_SIZE, c.ends[from].host);
+        for (uint32_t to = 0; to < HOSTS; to++) {
+            const bool is_slow = is_one_path ? from == 2 && to == 3 : from == 2 || to == 2;
+
+            if (from != to)
+                c.paths[c.map.path_count++] = (struct mesh_path){
+                    (uint16_t)from, (uint16_t)to, is_slow ? 200 : 390, .off_cpu_pct = off_cpu_pct};
+        }
+    }
+    c.map.bounds = bounds;
+    const struct mesh_finding found = cluster_find(&c);
+    suspects_add(&fleet, &(struct rank_table){.info = infos, .count = HOSTS}, &c.map, &found);
+    *text = '\0';
+    for (const struct host_check *check = fleet.checks; check < fleet.checks + fleet.count; check++)
+        for (size_t i = 0; i < finding_count_of(check); i++) {
+            const struct finding *finding = &findings_of(check)[i];
+
+            text_append(text, sizeof text, "%s %s/%s %s: %s;", level_names[finding->level], check->host.name,
+                        finding->device, finding->cause, finding->evidence);
+        }
+    fleet_free(&fleet);
+    cluster_close(&c);
+    return text;
+}
+
+TEST(a_slow_port_is_a_suspect_unless_busy_cpus_explain_it)
+{
+    assert_string_equal(
+        findings_with(20, false),
+        "fail node2/mlx5_0 slow: of its 10 paths 10 are slow, at 200 Gbit/s against 389 Gbit/s;");
+    assert_string_equal(findings_with(50, false),
+                        "unknown /node2/mlx5_0 busy CPUs: 10 paths are slow, but their threads were off "
+                        "their CPUs for up to 50% of the time;");
+}
+
+TEST(so_is_a_single_path)
+{
+    assert_string_equal(findings_with(0, true),
+                        "fail /node2/mlx5_0>node3/mlx5_0 slow: 200 Gbit/s against 389 Gbit/s;");
+    expect_part(findings_with(50, true), "unknown /node2/mlx5_0>node3/mlx5_0 busy CPUs");
+}
+
+RUN_CASES(CASE(a_slow_port_is_a_suspect_unless_busy_cpus_explain_it), CASE(so_is_a_single_path))
