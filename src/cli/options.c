@@ -201,7 +201,7 @@ static const struct option_spec others[] = {
     {.name = "quiet", .commands = TESTS | ON(COMPARE) | ON(ACCEPT) | ON(WATCH), .group = GROUP_FILES, FLAG(quiet),
      .help = "print only the answer and the verdict"},
     {.name = "plan", .argument = "FILE", .commands = RUNS & ~ON(TUNE), TEXT(plan),
-     .help = "run the named sweeps of a file, or a ready plan: acceptance, caches, depth or rnr"},
+     .help = "run the named sweeps of a file, or a ready plan: acceptance, caches, depth, kv-cache, rnr or training"},
     {.name = "dry-run", .commands = RUNS & ~ON(TUNE), FLAG(dry_run),
      .help = "list the points and their time, and run nothing"},
 

@@ -173,6 +173,13 @@ static void weigh_errors(struct judgement *judgement, const struct thresholds *t
 {
     char list[MISS_SIZE];
 
+    /* The counters are those of the port. */
+    if (!t->has_max_errors && row_is_lossy(row) && row_errors(row) == row->counters.retransmits &&
+        row->other_clients > 0) {
+        lack(judgement, t,
+             "packets were sent again, but another client used the server's port; give --exclusive");
+        return;
+    }
     if (!t->has_max_errors) {
         list_errors(row, row_is_lossy(row), list);
         if (row_has_faults(row))

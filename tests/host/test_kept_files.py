@@ -142,6 +142,24 @@ class History(Case):
                         r"CANNOT TELL: the new run has no figures for 2 points .*1 of 3 planned")
         self.run_it(f"{lenient} --strict", 3)
 
+    def test_a_run_that_is_killed_before_its_first_row_is_no_pass(self):
+        run, compare = "bw -s 8 --warmup 0 --csv history.csv --append", "compare first.csv history.csv --tolerance 1e6"
+        self.run_it(f"{run} --iters 20")
+        self.write("first.csv", self.read("history.csv"))
+        killed = self.start(f"{run} -D 100")
+        killed.until(lambda: "history.csv.started" in self.files()).signal(signal.SIGKILL)
+        killed.wait()
+        self.assertIn("has written no row", self.run_it(compare, 4).out)
+        self.run_it(f"{run} --iters 20")
+        self.run_it(f"{compare} --figures p50")
+
+    def test_forgetting_append_loses_no_history(self):
+        for _ in "ab":
+            self.run_it(f"bw {QUICK} --csv history.csv --append")
+        history = self.read("history.csv")
+        self.assertIn("kept in history.csv.previous", self.run_it(f"bw {QUICK} --csv history.csv").err)
+        self.assertEqual(self.read("history.csv.previous"), history)
+
     def test_a_later_run_supersedes_one_that_did_not_reach_its_server(self):
         gate = f"bw {QUICK} {NO_SERVER} --min-rate 1 --csv history.csv --append"
         for is_up in True, False, True, True:

@@ -42,6 +42,10 @@ class OnLinks(simclock.ClockedCase):
         self.assertEqual({int(row["depth"]) * int(row["qps"]) for row in best_of(run)}, {4})
         self.assertRegex(run.out, r"\nPASS: 1 point met max-p99 30us.*\n$")
 
+    def test_the_threshold_of_a_class_bounds_it_too(self):
+        run = self.clocked("tune --mix io-read:4k:70+io-write:64k:30 -n 200 --threads 1 --max-p99 io-read=200us")
+        self.assertIn("PASS", run.out)
+
     def test_a_threshold_that_nothing_meets_fails(self):
         run = self.clocked("tune -s 4000 -n 200 --max-p99 10us", code=3)
         self.assertSays(run.out, "No setting met the thresholds", "FAIL")

@@ -3,6 +3,7 @@
 #include "cmd/compare/as_json.h"
 #include "cmd/compare/differences.h"
 #include "results/figures.h"
+#include "results/io/files.h"
 #include "results/io/out_file.h"
 
 #include <errno.h>
@@ -254,7 +255,10 @@ static struct name doubt_of(const struct comparison *comparison)
     const size_t unjudged = comparison->only_new + comparison->counts[CHANGE_UNMEASURED];
     struct name text = {""};
 
-    if (comparison->missing)
+    if (files_await_a_row(comparison->results->files.items[NEW].path))
+        text_append(text.text, sizeof text.text,
+                    "a later run began to append to the new file, and has written no row");
+    else if (comparison->missing)
         text_append(text.text, sizeof text.text, "the new run has no figures for %zu point%s of the old one",
                     comparison->missing, plural((int64_t)comparison->missing));
     else if (cut_short)

@@ -237,7 +237,7 @@ static void choose_figures(struct report_section *section)
     for (const enum figure *figure = usual_figures(section); *figure != FIGURE_COUNT; figure++)
         section->charted[count++] = *figure;
     for (enum figure figure = 0; figure < FIGURE_COUNT && section->test != TEST_RNR; figure++)
-        if (is_error_counter(figure) && has_counted(section, figure))
+        if (is_error_counter(figure) && figure != FIGURE_UNCOUNTED && has_counted(section, figure))
             section->charted[count++] = figure;
     section->charted[count] = FIGURE_COUNT;
 }

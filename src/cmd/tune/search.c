@@ -113,7 +113,8 @@ static bool follow(struct tuner *tuner, const struct move *move, int lookahead)
         trial = with_shorter_queue(tuner, trial);
         if (!is_better(trial, tuner->best))
             continue;
-        tuner->gains[move->knob] = fmax(tuner->gains[move->knob], 1) * trial->rate / tuner->best->rate;
+        if (trial->rate > tuner->best->rate)
+            tuner->gains[move->knob] = fmax(tuner->gains[move->knob], 1) * trial->rate / tuner->best->rate;
         tuner->best = trial;
         has_moved = true;
         times = 0;

@@ -21,6 +21,7 @@ struct tune {
     struct tuner tuner;
     const struct trial *cheapest;
     struct point best_in_force;
+    double class_miss; /* the worst of the classes of the point in progress, or 0 */
     int64_t verbs[3], inline_sizes[2];
     const char *about_direct; /* why --verbs direct was not tried, or NULL */
     FILE *out;
@@ -75,21 +76,30 @@ static bool is_possible(void *context, const struct choice *choice)
     return point_agree(&point, tune->prober->ends, &(struct error){0});
 }
 
+/* As in struct trial. Without thresholds too, a setting that loses messages is not the best. */
+static double miss_of(const struct tune *tune, struct row *row)
+{
+    thresholds_judge(tune->given, row);
+    if (row->verdict > ROW_PASSES || (row->verdict == UNSET && row_has_faults(row)))
+        return row->threshold_ratio > 1 ? row->threshold_ratio : 1e9;
+    return 0;
+}
+
 static bool measure(void *context, struct trial *trial)
 {
-    const struct tune *tune = context;
+    struct tune *tune = context;
     const struct point point = point_of(tune, &trial->choice);
     struct row row;
+
+    tune->class_miss = 0;
+
     const bool may_go_on = tune->prober->measure(tune->prober->context, &point, &row);
 
     if (row.status != STATUS_OK)
         return may_go_on;
     row.kind = KIND_POINT;
-    thresholds_judge(tune->given, &row);
     trial->rate = row.msg_per_s;
-    /* Without thresholds too, a setting that loses messages is not the best. */
-    if (row.verdict > ROW_PASSES || (row.verdict == UNSET && row_has_faults(&row)))
-        trial->miss = row.threshold_ratio > 1 ? row.threshold_ratio : 1e9;
+    trial->miss = fmax(miss_of(tune, &row), tune->class_miss);
     return may_go_on;
 }
 
@@ -250,8 +260,13 @@ static void print_gains(const struct tune *tune)
 
 static void on_summary(void *context, const struct summary *summary)
 {
-    if (row_has_traffic(&summary->row) && summary->row.part == UNSET)
-        ((struct tune *)context)->best_in_force = summary->row.point;
+    struct tune *tune = context;
+    struct row row = summary->row;
+
+    if (row_has_traffic(&row) && row.part == UNSET)
+        tune->best_in_force = row.point;
+    else if (row_has_traffic(&row))
+        tune->class_miss = fmax(tune->class_miss, miss_of(tune, &row));
 }
 
 static void on_test_end(void *context, const struct answers *answers)

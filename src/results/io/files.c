@@ -48,16 +48,42 @@ static void make_run_id(char *id, size_t size)
 static const struct file_format *const formats[GROWING_FILES] = {&csv_rows_format, &json_rows_format,
                                                                  &buckets_format};
 
-struct previous_name {
+struct file_name {
     char text[PATH_MAX];
 };
 
-static struct previous_name previous_of(const struct out_file *file)
+static struct file_name previous_of(const struct out_file *file)
 {
-    struct previous_name name = {""};
+    struct file_name name = {""};
 
     text_append(name.text, sizeof name.text, "%s.previous", file->path);
     return name;
+}
+
+/* An empty file beside one that is appended to. Without it, a run that is killed early would leave no trace.
+ */
+static struct file_name started_mark_of(const char *path)
+{
+    struct file_name name = {""};
+
+    text_append(name.text, sizeof name.text, "%s.started", path);
+    return name;
+}
+
+bool files_await_a_row(const char *csv)
+{
+    struct stat status;
+
+    return !lstat(started_mark_of(csv).text, &status) && S_ISREG(status.st_mode) && !status.st_size;
+}
+
+static void remove_started_mark(struct files *f)
+{
+    const struct out_file *file = &f->outputs[FILE_CSV].file;
+
+    if (f->may_be_marked && files_await_a_row(file->path))
+        unlink(started_mark_of(file->path).text);
+    f->may_be_marked = false;
 }
 
 /* The lock keeps another run's half-written row out of sight. */
@@ -120,7 +146,7 @@ static enum holding holding_of(const struct files *f, size_t output)
 static bool keep_previous(struct files *f, size_t output, struct error *error)
 {
     const struct out_file *file = &f->outputs[output].file;
-    const struct previous_name previous = previous_of(file);
+    const struct file_name previous = previous_of(file);
     const enum holding holding = holding_of(f, output);
 
     if (holding == HOLDS_NO_FIGURES || (holding == HOLDS_PART_OF_A_RUN && !access(previous.text, F_OK)))
@@ -129,7 +155,7 @@ static bool keep_previous(struct files *f, size_t output, struct error *error)
         error_prefix(error, "the results in %s must be kept until this run is whole: ", file->path);
         return false;
     }
-    f->has_kept_previous[output] = true;
+    f->previous[output] = holding;
     return true;
 }
 
@@ -169,6 +195,9 @@ bool files_open(struct files *f, const struct file_names *names, struct error *e
         if (f->outputs[i].file.is_file && !start(&f->outputs[i], i, names->append, &failure))
             error_merge(&f->error, &failure);
     }
+    f->may_be_marked = ok && f->outputs[FILE_CSV].file.is_file;
+    if (f->may_be_marked && names->append)
+        mknod(started_mark_of(names->csv).text, S_IFREG | DEFFILEMODE, 0);
     if (!ok)
         files_close(f, &(struct error){0});
     return ok;
@@ -180,15 +209,18 @@ bool files_close(struct files *f, struct error *error)
     struct error failure;
 
     files_revise(f, NULL, 0);
+    if (code == EXIT_DONE)
+        remove_started_mark(f);
     if (!json_finish(&f->outputs[FILE_JSON].file, &failure))
         error_merge(&f->error, &failure);
     for (size_t i = 0; i < GROWING_FILES; i++) {
         struct out_file *file = &f->outputs[i].file;
         const bool is_whole = code != EXIT_FAILED && code != EXIT_INTERRUPTED && f->error.status == STATUS_OK;
 
-        if (f->has_kept_previous[i] && is_whole)
+        /* One run does not replace a history: --append may have been forgotten. */
+        if (f->previous[i] != HOLDS_NO_FIGURES && f->previous[i] != HOLDS_SEVERAL_RUNS && is_whole)
             unlink(previous_of(file).text);
-        else if (f->has_kept_previous[i])
+        else if (f->previous[i] != HOLDS_NO_FIGURES)
             print_error("the earlier results are kept in %s", previous_of(file).text);
         if (!out_file_close(file, &failure))
             error_merge(&f->error, &failure);
@@ -218,6 +250,7 @@ size_t files_add_row(struct files *f, struct row *row, const struct histogram *h
     for (size_t i = FILE_CSV; i <= FILE_JSON; i++)
         if (!row_file_add(&f->outputs[i], row, &failure))
             error_merge(&f->error, &failure);
+    remove_started_mark(f);
     /* A mesh has one histogram for all the paths of a point. */
     if (!row_is_mesh(row))
         files_add_buckets(f, row, histogram);

@@ -19,7 +19,8 @@ enum { FILE_CSV, FILE_JSON, FILE_HISTOGRAM, GROWING_FILES };
  */
 struct files {
     struct row_file outputs[GROWING_FILES]; /* that of the histogram has no format */
-    bool has_kept_previous[GROWING_FILES];
+    enum holding previous[GROWING_FILES];   /* what this run has put into FILE.previous */
+    bool may_be_marked;                     /* FILE.started stands until the first row */
     struct prom *prom;
     char run_id[32];
     size_t rows;
@@ -28,6 +29,9 @@ struct files {
 };
 
 bool files_take_standard_output(const struct file_names *names);
+
+/* Has a run begun to append to this CSV file, and ended or got no further before its first row? */
+bool files_await_a_row(const char *csv);
 
 /* Refuses what could not be written or must not be replaced, before it touches any file. */
 bool files_open(struct files *files, const struct file_names *names, struct error *error);

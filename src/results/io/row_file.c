@@ -243,7 +243,7 @@ enum holding row_file_holding(const struct row_file *file)
 {
     FILE *in = file->file.is_file ? fopen(file->file.path, "re") : NULL;
     struct found_run run = {0};
-    bool has_figures = false, is_foreign = false;
+    bool has_figures = false, is_foreign = false, has_several = false;
     char *text = NULL;
     size_t room = 0, lines = 0;
 
@@ -254,7 +254,8 @@ enum holding row_file_holding(const struct row_file *file)
             is_foreign = lines && text[strspn(text, "] \r\n")] && strchr(text, '\n');
             continue;
         }
-        if (strcmp(id.text, run.id.text) != 0 && is_whole(&run))
+        has_several = strcmp(id.text, run.id.text) != 0 && is_whole(&run);
+        if (has_several)
             break;
         if (strcmp(id.text, run.id.text) != 0)
             run = (struct found_run){.id = id};
@@ -264,6 +265,8 @@ enum holding row_file_holding(const struct row_file *file)
     free(text);
     if (in)
         fclose(in);
+    if (has_several)
+        return HOLDS_SEVERAL_RUNS;
     if (is_foreign || is_whole(&run))
         return HOLDS_A_WHOLE_RUN;
     return has_figures ? HOLDS_PART_OF_A_RUN : HOLDS_NO_FIGURES;

@@ -45,7 +45,7 @@ void row_file_hold(struct row_file *file);
 bool row_file_revise(struct row_file *file, const char *run_id, const struct revision *revisions,
                      size_t count, struct error *error);
 
-enum holding { HOLDS_NO_FIGURES, HOLDS_PART_OF_A_RUN, HOLDS_A_WHOLE_RUN };
+enum holding { HOLDS_NO_FIGURES, HOLDS_PART_OF_A_RUN, HOLDS_A_WHOLE_RUN, HOLDS_SEVERAL_RUNS };
 
 /* Of the file as it was found. One that another program has saved again counts as whole. */
 enum holding row_file_holding(const struct row_file *file);
