@@ -355,6 +355,7 @@ void recorder_end_test(struct recorder *recorder, struct answers *answers)
     recorder->lacks_memory |= !conclude(&recorder->rows, answers);
     recorder_settle(recorder, is_bad_label, answers);
     sweep_rows_free(&recorder->rows);
+    sweep_rows_free(&recorder->block);
 }
 
 void recorder_fail(struct recorder *recorder, const struct test_sweep *test, const char *host,

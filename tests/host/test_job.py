@@ -192,7 +192,8 @@ class StartedRanks(product.SimulatedCase):
             self.assertIn(f"node2 (rank 2) is left out: {cause}", job.wait(1).err)
             self.assertEqual([row["status"] for row in job.rows if "node2" not in row["rail"]], 6 * ["ok"], job)
             self.assertEqual(len(job.rows), 10)
-            self.assertSays(job.out, "suspect node2")
+            # It may have finished most of its paths by then, and those that are left are listed singly.
+            self.assertSays(job.out, "(suspect|failed) .*node2")
             self.assertEqual([rank.wait().code for rank in others], [0, -9 if number == signal.SIGKILL else 0, 0, 0])
 
     def test_a_signal_to_one_rank_in_mid_run_does_not_pass_for_ctrl_c(self):

@@ -27,9 +27,12 @@ class Case(product.SimulatedCase):
         return page.partition('Verdict</h3><p class="lead">')[2].partition("<")[0]
 
     def stopped_after_a_row(self, arguments, name, number):
+        def text():
+            return self.read(name) if os.path.exists(self.path(name)) else ""
+
+        before = text()
         run = self.start(arguments)
-        before = self.files().get(name)
-        run.until(lambda: self.files().get(name) != before and len(self.files().get(name, "").splitlines()) > 1)
+        run.until(lambda: text() != before and len(text().splitlines()) > 1)
         run.signal(number)
         return run.wait()
 
@@ -147,7 +150,7 @@ class History(Case):
         self.run_it(f"{run} --iters 20")
         self.write("first.csv", self.read("history.csv"))
         killed = self.start(f"{run} -D 100")
-        killed.until(lambda: "history.csv.started" in self.files()).signal(signal.SIGKILL)
+        killed.until(lambda: os.path.exists(self.path("history.csv.started"))).signal(signal.SIGKILL)
         killed.wait()
         self.assertIn("has written no row", self.run_it(compare, 4).out)
         self.run_it(f"{run} --iters 20")
