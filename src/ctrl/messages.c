@@ -145,7 +145,7 @@ static const struct tlv_field stage_msg_fields[] = {
 /* A side_result, with the members that are not plain numbers or text converted for the wire. */
 struct packed_side_result {
     struct side_result side_result;
-    int64_t status, symptom;
+    int64_t status, symptom, no_data;
     struct bytes histogram;
 };
 
@@ -153,6 +153,7 @@ struct packed_side_result {
 static const struct tlv_field side_result_fields[] = {
     {NUMBER("status", status, STATUS_FAILED)},
     {NUMBER("symptom", symptom, 1)},
+    {OPTIONAL("no-data", no_data, 1)},
     {TEXT("error", side_result.error.text)},
     {NUMBER("completed", side_result.stats.completed, LARGE)},
     {NUMBER("window", side_result.stats.window, LARGE)},
@@ -428,6 +429,7 @@ void side_result_encode(struct buffer *out, const struct side_result *side_resul
         .side_result = *side_result,
         .status = side_result->error.status,
         .symptom = side_result->error.symptom,
+        .no_data = side_result->error.code == ERROR_NO_DATA ? 1 : UNSET,
         .histogram = buffer_bytes(&histogram),
     };
     tlv_encode(out, side_result_fields, &packed);
@@ -445,6 +447,7 @@ bool side_result_decode(struct bytes in, struct side_result *side_result, struct
         return protocol_error(error, "the peer's histogram is garbled");
     packed.side_result.error.status = (enum status)packed.status;
     packed.side_result.error.symptom = packed.symptom;
+    packed.side_result.error.code = is_on(packed.no_data) ? ERROR_NO_DATA : ERROR_OTHER;
     *side_result = packed.side_result;
     return true;
 }

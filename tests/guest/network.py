@@ -28,12 +28,10 @@ def load_modules(*names):
     sh(f"modprobe -d {os.environ['GUEST_MODULES']} -a {' '.join(names)}")
 
 
-def new_cgroup(case, controller, limits):
+def new_cgroup(case, limits):
     """A prefix that runs a command in a new cgroup, below one that has those files set."""
     group = f"/sys/fs/cgroup/limited{next(_numbers)}"
-    if not os.path.ismount("/sys/fs/cgroup"):
-        sh("mount -t cgroup2 none /sys/fs/cgroup")
-    sh(f"echo +{controller} >/sys/fs/cgroup/cgroup.subtree_control && mkdir -p {group}/inner")
+    sh(f"mkdir -p {group}/inner")
     for name, value in limits.items():
         sh(f"echo {value} >{group}/{name}")
     case.addCleanup(sh, f"rmdir {group}/inner {group}")
@@ -67,6 +65,8 @@ class Wire:
             sh(f"echo 1 >/proc/sys/net/ipv4/conf/{netdev}/accept_local && ip address add {address}/24 dev {netdev} &&"
                f"ip link set {netdev} up && tc qdisc add dev {netdev} root netem limit 10000 &&"
                f"rdma link add rxe_{netdev} type rxe netdev {netdev}")
+            # Two receiving CPUs would reorder packets, and that causes real loss and retransmissions.
+            sh(f"echo 1 | tee /sys/class/net/{netdev}/queues/rx-*/rps_cpus")
         for netdev, address, peer in (self.netdev, self.far, self.far_netdev), (self.far_netdev, self.near, self.netdev):
             sh(f"ip neighbour replace {address} dev {netdev} lladdr $(cat /sys/class/net/{peer}/address)")
 

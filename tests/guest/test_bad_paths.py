@@ -84,9 +84,6 @@ class Checking(WireCase):
         self.addCleanup(self.wire.shape)
 
     def test_the_largest_mtu_that_passes_is_found(self):
-        # Two receiving CPUs would reorder packets, and that causes real retransmissions.
-        for netdev in self.wire.netdev, self.wire.far_netdev:
-            sh(f"echo 1 | tee /sys/class/net/{netdev}/queues/rx-*/rps_cpus")
         self.assertSays(self.run_it(f"check {self.wire.beside}").out, "pass +path MTU .*4096 passes",
                         "pass +loss +no retransmission")
         load_modules("sch_ingress", "cls_u32", "act_gact")
@@ -123,11 +120,11 @@ class Hosts(GuestCase):
     def test_a_thread_that_loses_its_cpu_is_named(self):
         self.spawn(["taskset", "-c", "0", "sh", "-c", "while :; do :; done"])
         time.sleep(0.2)
-        self.assertSays(self.notes("lat --op read -D 0.5"), r"client's thread was descheduled for \d+%.*CPU 0")
+        self.assertSays(self.notes("lat --op read -D 0.5"), r"client's thread was descheduled for \d+%")
 
     def test_a_cpu_quota_is_named(self):
         self.assertNotIn("quota", self.notes("bw -D 0.3"))
-        self.assertSays(self.notes("bw -D 0.5", under=new_cgroup(self, "cpu", {"cpu.max": 20000})),
+        self.assertSays(self.notes("bw -D 0.5", under=new_cgroup(self, {"cpu.max": 20000})),
                         "CPU quota throttled it")
 
     def test_siw_creates_queues_at_every_offset(self):

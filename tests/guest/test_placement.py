@@ -33,7 +33,7 @@ class Placement(GuestCase):
         self.assertSays(self.measure(f"lat {RXE} --server-cpus 0", code=1).err, "--server-cpus 0 is outside.* 1")
 
     def test_the_cgroup_holds(self):
-        row = self.place("bw", under=new_cgroup(self, "cpuset", {"cpuset.cpus": 0, "cpuset.mems": 0}))
+        row = self.place("bw", under=new_cgroup(self, {"cpuset.cpus": 0, "cpuset.mems": 0}))
         self.assertEqual((row["client_cpus"], row["server_cpus"], row["numa_node"]), ("0", "0", "0"))
 
     def test_more_threads_than_cores_are_said_to_share(self):

@@ -86,7 +86,7 @@ class InACgroup(ServerCase):
     """Not for builds with a sanitizer, whose own memory would use up the limit."""
 
     def test_what_would_not_fit_the_cgroup_is_refused(self):
-        limited = new_cgroup(self, "memory", {"memory.max": "100M"})
+        limited = new_cgroup(self, {"memory.max": "100M"})
         message = "server's cgroup has room for .* within its memory limit of 100 MiB"
         server = self.server(under=limited)
         client = self.measure(f"bw {RXE} --working-set 128M,80M {QUICK}", code=1)
