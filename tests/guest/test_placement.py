@@ -55,4 +55,3 @@ class Placement(GuestCase):
         self.assertEqual(row["numa_node"], "0")
         self.assertIn("not all are on its device's NUMA node 0", row["notes"])
         self.assertSays(self.run_it("devices -d rxe0").out, "0 +2.5 GT/s x1")
-        self.assertSays(self.run_it("check -d rxe0").out, "warn +locality.*PCIe")

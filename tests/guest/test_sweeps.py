@@ -40,7 +40,7 @@ class Sweeps(GuestCase):
     def test_rnr_stops_at_a_receive_depth(self):
         done = self.measure(f"rnr {RXE} --op send,write-imm --srq=0,1 -r 2,256 --recv-delay 50ms --rnr-timer 10.24ms -n 8")
         self.assertEqual([int(row["rnr_naks"]) > 0 for row in done.rows], [True, False] * 4)
-        self.assertEqual(done.out.count("RNR stops at --rx-depth 256"), 4)
+        self.assertCountEqual(re.findall(r"RNR stops at --(\S+) 256", done.out), 2 * ["rx-depth", "srq-size"])
 
     def test_exhausted_retries_are_a_result_and_the_sweep_goes_on(self):
         done = self.measure(f"rnr {RXE} -r 1 --recv-delay 0.5s --rnr-timer 1.28ms --rnr-retry 0,2,7 -n 2")
