@@ -182,6 +182,7 @@ class Expecting(MachineCase):
                                         ("pcie=x32", "PCIe", "x16, where 32"), ("mtu=1024", "MTU", "4096, where 1024"),
                                         ("firmware=28.41.1000", "firmware", "20.39.1002, where 28.41.1000")):
             self.assertRegex(self.finding(subject, f"--expect {text}", 1), f"^fail: odd .*{expected} is expected")
+        self.run_it("check --expect link=InfiniBand")
 
     def test_a_wrong_command_line_touches_no_file(self):
         for arguments, message in (("--expect speed=400", "not 'speed'"), ("--expect mtu=9000", "MTU of RDMA"),

@@ -61,6 +61,8 @@ class CommandLine(Case):
             "bw --verbose": "none is needed",
             "bw --version": "without a command",
             "mesh --pattern retest": "; not 'retest'",
+            "check --expect gbit=400 --expect ports=1": "--expect is given twice",
+            "check --expect link=ethernet": "link takes ib, roce",
             "bw -Z": "no option -Z",
             "bw --size": "--size needs a value",
             "bw --csv --append": "--csv needs a value",

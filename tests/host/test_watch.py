@@ -42,6 +42,14 @@ class WatchCase(Case):
 
 
 class Watching(WatchCase):
+    def test_answers_that_come_late_are_not_lost(self):
+        server = self.server(f"-p {self.port}")
+        watch = self.until_answered(self.watch())
+        server.signal(signal.SIGSTOP)
+        watch.until(lambda: self.value("lost_total") >= 8)
+        server.signal(signal.SIGCONT)
+        self.assertRegex(self.stop(self.until_answered(watch, 40), None).out, r"probes, [0-4] lost")
+
     def test_a_healthy_path_passes_and_leaves_the_server_free(self):
         self.write("key", "a secret of sufficient length")
         os.chmod(self.path("key"), 0o600)

@@ -40,6 +40,17 @@ static bool parse_number(enum fact fact, char *text, double *number)
            (fact == FACT_GBIT || *number == (double)(int64_t)*number);
 }
 
+/* It becomes the word that the facts have. */
+static bool parse_link(char value[NAME_SIZE], struct error *error)
+{
+    const int64_t link = max64(word_index(link_layer_names, value), word_index(link_layer_titles, value));
+
+    if (link == UNSET)
+        return fail(error, "--expect link takes ib, roce, iwarp or efa, not '%s'", value);
+    text_copy(value, NAME_SIZE, link_layer_names[link]);
+    return true;
+}
+
 static bool parse_item(char *item, struct facts *expected, struct error *error)
 {
     const char *key = text_trim(strsep(&item, "="));
@@ -60,6 +71,8 @@ static bool parse_item(char *item, struct facts *expected, struct error *error)
     if (*expected->values[fact])
         return fail(error, "--expect names %s twice", key);
     text_copy(expected->values[fact], NAME_SIZE, value);
+    if (fact == FACT_LINK)
+        return parse_link(expected->values[fact], error);
     if (!fact_infos[fact].is_number)
         return true;
     if (!parse_number(fact, value, &number))

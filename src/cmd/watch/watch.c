@@ -335,9 +335,16 @@ static bool add_events(struct watch *w, struct error *error)
     return true;
 }
 
+/* The metric cannot fall, so it also holds the probes whose answers came after their turn. */
+static int64_t never_answered(const struct path_totals *totals)
+{
+    return min64(totals->lost, max64(totals->probes - totals->answers, 0));
+}
+
 static bool is_lossy(const struct path_totals *totals)
 {
-    return totals->lost >= FEWEST_LOST && totals->lost * PROBES_FOR_ONE_LOST > totals->probes;
+    return never_answered(totals) >= FEWEST_LOST &&
+           never_answered(totals) * PROBES_FOR_ONE_LOST > totals->probes;
 }
 
 static void record_open_outages(struct watch *w)
@@ -362,14 +369,14 @@ static size_t tell_losses(const struct watch *w)
         const struct path_totals *totals = &path->log.totals;
 
         probes += totals->probes;
-        lost += totals->lost;
+        lost += never_answered(totals);
         if (!is_lossy(totals) || lossy++ >= MOST_PATHS_NAMED)
             continue;
         tell_path(w, &path->names);
         fprintf(w->terminal,
                 " lost %" PRId64 " of %" PRId64 " probes: %" PRId64 " on the way there and %" PRId64
                 " on the way back are known.\n",
-                totals->lost, totals->probes, totals->forward_lost, totals->reverse_lost);
+                never_answered(totals), totals->probes, totals->forward_lost, totals->reverse_lost);
     }
     fprintf(w->terminal, "%zu path%s for %s: %" PRId64 " probes, %" PRId64 " lost, %" PRId64 " outage%s.\n",
             w->prober.paths.count, plural((int64_t)w->prober.paths.count),
@@ -410,7 +417,8 @@ static enum exit_code tell_summary(const struct watch *w)
         fprintf(w->terminal, "FAIL: %" PRId64 " outage%s, and %zu path%s lost more than 1 probe in 1,000\n",
                 w->outages, plural(w->outages), lossy, plural((int64_t)lossy));
     else
-        fputs("PASS: no outage, and no path lost more than 1 probe in 1,000\n", w->terminal);
+        fprintf(w->terminal, "PASS: no outage, and no path lost %d probes or more and over 1 in 1,000\n",
+                FEWEST_LOST);
     if (w->error.status != STATUS_OK || unreached)
         return EXIT_FAILED;
     return w->outages || lossy ? EXIT_MISSED : EXIT_DONE;

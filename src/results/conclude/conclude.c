@@ -12,7 +12,7 @@ struct kept_row {
     int64_t number;
     struct point point;
     enum status status;
-    bool is_total, is_iwarp, timer_unconfirmed, has_retransmits, is_lossy;
+    bool is_total, is_iwarp, timer_unconfirmed, has_retransmits;
     struct route_report routes[2];
     float figures[FIGURE_COUNT];
     int64_t class;         /* of a mix, if this row is kept only for that class's thresholds; else UNSET */
@@ -60,7 +60,6 @@ bool sweep_rows_add(struct sweep_rows *rows, const struct row *row)
         .point = row->point,
         .status = (enum status)row->status,
         .has_retransmits = row_has_traffic(row) && row->counters.retransmits > 0,
-        .is_lossy = row_is_lossy(row),
         .routes = {row->routes[SIDE_CLIENT], row->routes[SIDE_SERVER]},
         .is_total = row->kind == KIND_TOTAL,
         .is_iwarp = !strcmp(row->link, link_layer_names[LINK_LAYER_IWARP]),
@@ -109,7 +108,6 @@ static void join_repeats(struct curve_point *point, const struct kept_row *const
         point->repeats += isnan(repeats[i]->figures[FIGURE_RATE]) ? 0 : 1;
         point->timer_unconfirmed |= repeats[i]->timer_unconfirmed;
         point->retransmitting_runs += repeats[i]->has_retransmits;
-        point->lossy_runs += repeats[i]->is_lossy;
         for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++)
             route_add_report(&point->routes[side], &repeats[i]->routes[side]);
     }

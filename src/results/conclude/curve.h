@@ -14,8 +14,8 @@ struct curve_point {
     struct point point;
     enum status status; /* the worst of the repeats */
     size_t runs;
-    size_t repeats;                         /* those that have figures */
-    size_t retransmitting_runs, lossy_runs; /* with any retransmission; with as many as row_is_lossy() asks */
+    size_t repeats; /* those that have figures */
+    size_t retransmitting_runs;
     bool is_iwarp, timer_unconfirmed;
     struct route routes[2]; /* of `paths`, by the side that sends */
     struct range figures[FIGURE_COUNT];

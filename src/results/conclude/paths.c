@@ -38,8 +38,7 @@ struct baseline {
 /* What the labels are compared with. */
 struct norm {
     struct baseline rates[DIRECTIONS];
-    size_t measured, retransmitting,
-        lossy; /* labels with figures, and those of them whose every run was so */
+    size_t measured, retransmitting; /* labels with figures, and those of them whose every run was so */
 };
 
 enum state { HEALTHY, SLOW, LOSSY, DEAD, FAILED_ONCE, UNDECIDED, STATE_COUNT };
@@ -84,7 +83,6 @@ static struct norm norm_of(struct curve curve, double *scratch)
             continue;
         norm.measured++;
         norm.retransmitting += label->retransmitting_runs == label->repeats;
-        norm.lossy += label->lossy_runs == label->repeats;
     }
     return norm;
 }
@@ -325,8 +323,9 @@ static bool add_faults_and_retests(struct answer *answer, struct curve curve, co
     for (size_t i = 0; i < curve.count; i++) {
         const struct curve_point *label = curve.points[i];
         const enum state state = state_of(label, norm);
-        const bool is_fault =
-            state == HEALTHY ? label->lossy_runs && nearly_all(norm->lossy, norm) : has_bad_label;
+        const bool is_fault = state == HEALTHY
+                                  ? label->retransmitting_runs && nearly_all(norm->retransmitting, norm)
+                                  : has_bad_label;
 
         if (state == UNDECIDED && !ask_for_retest(answer, label))
             return false;
