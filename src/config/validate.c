@@ -271,6 +271,20 @@ static bool setup_fits(const struct point *p, struct error *error)
     return true;
 }
 
+bool point_suits_shared_stream(const struct point *p, struct error *error)
+{
+    static const char reason[] = "--multicast to several servers is one stream from the client";
+
+    if (point_is_pingpong(p))
+        return unsupported(error, "%s, and has no round trips; use bw without --reply-size, or give one HOST",
+                           reason);
+    if (is_on(p->reverse) || is_on(p->bidirectional))
+        return unsupported(error, "%s; leave out --reverse and --bidirectional, or give one HOST", reason);
+    if (p->cool_down > 0 || is_on(p->per_qp))
+        return unsupported(error, "%s; leave out --cool-down and --per-qp", reason);
+    return true;
+}
+
 bool point_is_possible(const struct point *point, struct error *error)
 {
     if (point_times_setup(point))

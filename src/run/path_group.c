@@ -74,6 +74,8 @@ static double measure_with_background(struct client *client, const struct point 
 /* A path that never got ready must not keep the others waiting. */
 static void finish_path(struct path *path, const struct session *session)
 {
+    if (path->member.stream)
+        stream_leave(&path->member);
     if (!path->measured.was_ready)
         latch_arrive(&path->group->sync.ready);
     result_make(&path->result, session, &path->measured, KIND_POINT);
@@ -85,12 +87,14 @@ static void *run_path(void *argument)
     const struct path_group *group = path->group;
     const struct point *point = group->point;
     struct row *row = &path->result.row;
+    struct run_options options = group->options;
     double background_gbit = 0;
 
+    options.member = path->member.stream ? &path->member : NULL;
     if (point->background > 0)
-        background_gbit = measure_with_background(&path->client, point, &group->options, &path->measured);
+        background_gbit = measure_with_background(&path->client, point, &options, &path->measured);
     else
-        client_measure(&path->client, point, &group->options, &path->measured);
+        client_measure(&path->client, point, &options, &path->measured);
     finish_path(path, path->client.has_connected ? &path->client.session : NULL);
     /* The server may not have seen this point, and its --once must not report a success. */
     if (row->status == STATUS_FAILED && path->client.connected)
@@ -132,6 +136,18 @@ static void on_part(void *context, const struct session *session, const struct p
     hand_over(context, session);
 }
 
+static void share_stream(struct path_group *group)
+{
+    shared_stream_init(&group->stream);
+    for (size_t i = 0; i < group->count; i++) {
+        struct path *path = group->paths[i];
+
+        path->member = (struct stream_member){0};
+        if (group->shares_stream && path->fault.status == STATUS_OK)
+            shared_stream_add(&group->stream, &path->member);
+    }
+}
+
 void paths_prepare(struct path_group *group)
 {
     group->observer = (struct observer){.context = group,
@@ -147,6 +163,7 @@ void paths_prepare(struct path_group *group)
     group->transfers = (struct transfer_sync)TRANSFER_SYNC_INITIALIZER;
     group->sync.transfers = group->shares_transfers ? &group->transfers : NULL;
     group->options.sync = &group->sync;
+    share_stream(group);
     for (size_t i = 0; i < group->count; i++) {
         struct path *path = group->paths[i];
 

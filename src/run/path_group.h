@@ -15,12 +15,13 @@ struct path {
 
     /* The runner's own. */
     struct path_group *group;
+    struct stream_member member;
     pthread_t thread;
     bool has_thread;
 };
 
 /*
- * One run of one point. The caller fills in the first seven members and leaves the others zero, and then
+ * One run of one point. The caller fills in the first eight members and leaves the others zero, and then
  * calls paths_prepare, paths_start and paths_finish, each once. Until the last returns, the paths are their
  * threads'.
  */
@@ -30,6 +31,7 @@ struct path_group {
     const struct point *point;
     struct run_options options; /* without .sync, which is the group's */
     bool shares_transfers;      /* each --transfer is spread over all the paths, as over rails */
+    bool shares_stream; /* the first path without a fault sends one multicast stream to all the servers */
 
     /* Gets the rows that come before a path's result: intervals, QPs, classes and steps. It may be NULL. */
     void (*on_row)(void *context, struct path *path, struct result *result);
@@ -37,6 +39,7 @@ struct path_group {
 
     struct run_sync sync;
     struct transfer_sync transfers;
+    struct shared_stream stream;
     struct observer observer; /* makes those rows, one at a time */
     struct result early;
 };

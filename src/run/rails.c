@@ -135,6 +135,11 @@ bool net_options_have_rails(const struct net_options *r)
     return r->all_rails || listed_rails(r) > 1;
 }
 
+bool net_options_have_servers(const struct net_options *r)
+{
+    return list_length(r->hosts) > 1;
+}
+
 static bool is_port_name(const char *text)
 {
     return port_name_parse(text, &(struct port_name){0});
@@ -426,7 +431,7 @@ static void open_listed_rails(struct rails *rails, const struct net_options *r, 
     rails->count = listed_rails(r);
     for (size_t i = 0; i < rails->count; i++)
         init_rail(&rails->list[i], r, i);
-    if (rails->count > 1)
+    if (rails->count > 1 && !r->shares_port)
         assign_local_ports(rails, pairing);
     name_rails(rails);
     connect_all(rails, r);

@@ -45,6 +45,7 @@ struct net_options {
     const struct key *key;                /* from that file or for this run, or NULL */
     const struct started_server *started; /* NULL, or one for each item of hosts */
     bool tcp, all_rails, prefer_ipv6, exclusive;
+    bool shares_port;      /* the rails are not spread over the local ports */
     bool is_watcher;       /* see struct destination */
     const char *test_args; /* see struct caps_msg */
 };
@@ -65,7 +66,8 @@ struct rails {
 };
 
 struct net_options net_options_defaults(void);
-bool net_options_have_rails(const struct net_options *net); /* perhaps more than one */
+bool net_options_have_rails(const struct net_options *net);   /* perhaps more than one */
+bool net_options_have_servers(const struct net_options *net); /* more than one HOST */
 bool net_options_are_valid(const struct net_options *net, struct error *error);
 
 /* Connects each rail. A rail that fails keeps its fault, and the others go on. Close even on failure. */

@@ -1,5 +1,6 @@
 #include "run/runner.h"
 
+#include "config/validate.h"
 #include "results/recorder.h"
 #include "util/clock.h"
 #include "util/topology.h"
@@ -16,7 +17,7 @@ struct runner {
     struct result total;
     struct progress progress;
     int64_t began, planned_time;
-    bool has_files, has_lost_terminal;
+    bool has_files, has_lost_terminal, has_servers;
 
     const struct test_sweep *test;
     int64_t point_number, repeat;
@@ -146,6 +147,7 @@ static void run_repeat(struct runner *run, const struct point *point)
         .on_row = save_early_row,
         .context = run,
         .shares_transfers = true,
+        .shares_stream = run->has_servers && is_on(point->multicast),
     };
 
     for (struct rail *rail = run->rails.list; rail < run->rails.list + run->rails.count; rail++)
@@ -164,7 +166,9 @@ static void run_repeat(struct runner *run, const struct point *point)
 
     struct result *whole = run->rails.count > 1 ? &run->total : &paths[0]->result;
 
-    if (whole == &run->total)
+    if (group.shares_stream)
+        result_total_of_stream(whole, results, group.count);
+    else if (whole == &run->total)
         result_total(whole, results, group.count);
     check_precision(run, &whole->row);
     drop_steps_without_peak(run, point, &whole->row);
@@ -346,6 +350,28 @@ static void plan(struct runner *run, struct test_sweep *tests, size_t count)
     run->began = now_ns();
 }
 
+static bool has_multicast(const struct test_sweep *test)
+{
+    const struct axis *axis = sweep_axis(&test->sweep, SETTING_OF(multicast));
+
+    for (size_t i = 0; i < axis->count; i++)
+        if (is_on(axis->values[i]))
+            return true;
+    return false;
+}
+
+static bool check_shared_stream(const struct test_sweep *test, struct error *error)
+{
+    for (size_t i = 0; i < test_sweep_size(test); i++) {
+        struct point point = test_sweep_point(test, i, 0);
+
+        point_fill_defaults(&point);
+        if (is_on(point.multicast) && !point_suits_shared_stream(&point, error))
+            return false;
+    }
+    return true;
+}
+
 static bool check_request(const struct test_sweep *tests, size_t count, const struct net_options *net,
                           const struct file_names *names, struct error *error)
 {
@@ -360,6 +386,8 @@ static bool check_request(const struct test_sweep *tests, size_t count, const st
         if (test_traits[test->kind].takes_one_rail)
             return fail(error, "%s tests one rail at a time; give one HOST and one --device",
                         test_names[test->kind]);
+        if (net_options_have_servers(net) && has_multicast(test) && !check_shared_stream(test, error))
+            return false;
         if (transfers->count && test_sweep_server_posts(test))
             return fail(error, "a transfer over several rails starts at the client; leave out --reverse and "
                                "--bidirectional");
@@ -375,14 +403,18 @@ enum exit_code run_test_sweeps(struct test_sweep *tests, size_t count, const str
 {
     struct runner run = {.observer = {.context = &run, .next = observer, .on_tick = show_progress},
                          .test = tests,
+                         .has_servers = net_options_have_servers(net),
                          .has_files = names->csv || names->json || names->histogram || names->prom};
+    struct net_options rails_net = *net;
     struct error error;
 
+    for (size_t i = 0; i < count; i++)
+        rails_net.shares_port |= run.has_servers && has_multicast(&tests[i]);
     if (!check_request(tests, count, net, names, &error) || !recorder_open(&run.recorder, names, &error)) {
         print_error("%s", error.text);
         return EXIT_USAGE;
     }
-    if (topology_load(&error) && rails_open(&run.rails, net, &error)) {
+    if (topology_load(&error) && rails_open(&run.rails, &rails_net, &error)) {
         run.recorder.on_summary = show_summary;
         run.recorder.context = &run;
         plan(&run, tests, count);

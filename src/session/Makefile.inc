@@ -28,4 +28,6 @@ librdmabench_a_SOURCES += \
 	src/session/routes.c \
 	src/session/routes.h \
 	src/session/setup_times.c \
-	src/session/setup_times.h
+	src/session/setup_times.h \
+	src/session/shared_stream.c \
+	src/session/shared_stream.h

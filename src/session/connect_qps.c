@@ -144,6 +144,8 @@ bool point_run_connect_qps(struct point_run *run, int64_t timeout_ns)
 
     if (iwarp && side == SIDE_SERVER && !point_run_listen(run, &own))
         return false;
+    if (run->options->member)
+        workers_qp_ctx(&run->workers, 0)->own.psn = run->options->member->stream->psn;
     workers_list_qp_infos(&run->workers, &list);
     own.list = buffer_bytes(&list);
     cpus_describe(run->cpu_slots, run->workers.count, own.cpus, sizeof own.cpus);

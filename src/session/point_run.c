@@ -1,6 +1,7 @@
 /* The stages of a point, from building its queues to the exchange of results. */
 #include "session/point_run.h"
 
+#include "config/validate.h"
 #include "mem/gpu.h"
 #include "session/connect_qps.h"
 #include "session/connect_test.h"
@@ -10,10 +11,13 @@
 #include "util/units.h"
 #include "util/wait.h"
 #include "verbs/rlimits.h"
+#include "worker/progress.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define PORT_STATE_LAG (200 * MILLISECOND)
 
@@ -115,7 +119,10 @@ static bool barrier_with_counts(struct point_run *run, enum stage stage, int64_t
     struct buffer list = {0};
     struct stage_msg own = stage_msg_for(stage), peer;
 
-    workers_list_sent(&run->workers, &list);
+    if (run->options->member)
+        buffer_add_number(&list, (uint64_t)run->options->member->stream->sent, 8);
+    else
+        workers_list_sent(&run->workers, &list);
     own.list = buffer_bytes(&list);
     const bool exchanged = point_run_exchange(run, &own, &peer, timeout_ns);
     buffer_free(&list);
@@ -123,6 +130,62 @@ static bool barrier_with_counts(struct point_run *run, enum stage stage, int64_t
         return false;
     if (!workers_take_sent(&run->workers, peer.list))
         return protocol_error(&run->error, "%s listed the wrong number of threads", run->session->peer_name);
+    return true;
+}
+
+/* Each path has agreed its point with its own server, and all must describe the same stream. */
+static bool agree_on_stream(struct point_run *run)
+{
+    const struct stream_member *member = run->options->member;
+    const char *device = run->session->port.capabilities.device;
+    const int64_t size = run->config.point.size;
+
+    if (!member)
+        return true;
+    if (!point_suits_shared_stream(&run->config.point, &run->error))
+        return false;
+
+    struct shared_stream *stream = member->stream;
+
+    if (member == stream->sender) {
+        text_copy(stream->device, sizeof stream->device, device);
+        stream->size = size;
+    }
+    if (!point_run_meet(run, STREAM_AGREED))
+        return false;
+    if (strcmp(device, stream->device) != 0)
+        return unsupported(
+            &run->error,
+            "the multicast stream leaves from %s, and this server is reached from %s; give one --device",
+            stream->device, device);
+    if (size != stream->size)
+        return unsupported(&run->error,
+                           "the multicast stream has messages of %" PRId64
+                           " bytes, and this server's MTU gives %" PRId64
+                           "; give a --size that suits every server",
+                           stream->size, size);
+    return true;
+}
+
+/* Every server of a shared stream is to hear what the one sender has sent. */
+static bool share_sent(struct point_run *run, enum stream_step step)
+{
+    const struct stream_member *member = run->options->member;
+
+    if (!member)
+        return true;
+
+    struct shared_stream *stream = member->stream;
+
+    if (member == stream->sender) {
+        stream->qpn = workers_qp_ctx(&run->workers, 0)->own.qpn;
+        stream->sent = worker_sent_to_receives(run->workers.threads);
+        stream->window = workers_window(&run->workers);
+    }
+    if (!point_run_meet(run, step))
+        return false;
+    run->result->qps.qpn = stream->qpn;
+    run->has_stream_totals = step == STREAM_MEASURED;
     return true;
 }
 
@@ -139,6 +202,8 @@ static bool start_together(struct point_run *run, int64_t timeout_ns)
         latch_wait(&run->options->sync->start);
     }
     if (!barrier(run, STAGE_READY, timeout_ns))
+        return false;
+    if (!point_run_meet(run, STREAM_READY))
         return false;
     run->measuring = true;
     intervals_start(run);
@@ -175,7 +240,11 @@ static bool connect_qps(struct point_run *run, int64_t timeout_ns)
 
 static bool warm_up(struct point_run *run, int64_t timeout_ns)
 {
+    if (!point_run_meet(run, STREAM_JOINED))
+        return false;
     if (!run_phase(run, PHASE_WARM_UP))
+        return false;
+    if (!share_sent(run, STREAM_WARMED))
         return false;
     if (!barrier_with_counts(run, STAGE_WARMED, timeout_ns))
         return false;
@@ -190,6 +259,8 @@ static bool measure(struct point_run *run, int64_t timeout_ns)
         return false;
     if (!run_phase(run, PHASE_MEASURE))
         return false;
+    if (!share_sent(run, STREAM_MEASURED))
+        return false;
     if (!barrier_with_counts(run, STAGE_MEASURED, duration > 0 ? duration + timeout_ns : NEVER))
         return false;
     return run_phase(run, PHASE_DRAIN);
@@ -202,6 +273,8 @@ static bool run_stages(struct point_run *run)
     if (test_of(&run->config.point)->opens_connections)
         return run->session->side == SIDE_CLIENT ? connect_test_as_client(run, timeout_ns)
                                                  : connect_test_as_server(run, timeout_ns);
+    if (!agree_on_stream(run))
+        return false;
     if (!build(run))
         return false;
     if (!connect_qps(run, timeout_ns))
@@ -263,6 +336,10 @@ static void send_side_result(struct point_run *run)
         describe_placement(run, own);
     if (run->measuring) {
         workers_total(&run->workers, &own->stats);
+        if (run->has_stream_totals) {
+            own->stats.completed = run->options->member->stream->sent;
+            own->stats.window = run->options->member->stream->window;
+        }
         own->stats.throttled_ppm = throttled_ppm(run, own->stats.cpu_window);
         own->counters = point_run_counters(run, &run->at_start);
         qp_counts_encode(&run->qp_counts, &run->workers);
@@ -348,6 +425,10 @@ static bool prepare(struct point_run *run, const struct point *point)
     run->config.point = *point;
     run->config.layout = layout_of(point, &s->port.capabilities, s->side);
     run->config.layout.footprint += huge_page_excess(point);
+    if (stream_is_sent_by_another(run->options->member)) {
+        run->config.layout.initiates = false;
+        run->config.layout.posts = false;
+    }
     run->config.queues = (struct qp_config){.port = &s->port,
                                             .ib_path = &s->ib_path,
                                             .point = &run->config.point,
@@ -367,6 +448,9 @@ static void run_and_end(struct point_run *run, bool prepared)
 {
     bool finished = prepared && run_stages(run);
 
+    /* The others must not wait while this path waits for a server that has failed. */
+    if (run->options->member)
+        stream_leave(run->options->member);
     /* The server stays to answer for intervals until the client has ended. */
     if (finished && run->session->side == SIDE_SERVER)
         finished = point_run_await_end(run, false);

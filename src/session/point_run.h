@@ -5,6 +5,7 @@
 #include "ctrl/hello.h"
 #include "session/handshake.h"
 #include "session/per_qp.h"
+#include "session/shared_stream.h"
 #include "util/route.h"
 #include "util/wait.h"
 #include "verbs/qp.h"
@@ -58,9 +59,10 @@ struct admission {
 struct run_options {
     const struct observer *observer;
     struct run_sync *sync;
-    struct admission admission; /* a server must set it */
-    int64_t interval;           /* between interval rows */
-    bool accepts_read_back;     /* a setting that the device reports differently is no reason to refuse */
+    struct stream_member *member; /* of a multicast stream to several servers, or NULL */
+    struct admission admission;   /* a server must set it */
+    int64_t interval;             /* between interval rows */
+    bool accepts_read_back;       /* a setting that the device reports differently is no reason to refuse */
     const struct point
         *asked; /* otherwise client_measure sets this: the settings that it must report as given */
 };

@@ -236,6 +236,27 @@ bool point_run_exchange(struct point_run *run, const struct stage_msg *own, stru
     return stage_msg_decode(buffer_bytes(&run->stages[own->stage]), peer, &run->error);
 }
 
+static bool stream_reached(const struct point_run *run, int step)
+{
+    return stream_all_reached(run->options->member->stream, (enum stream_step)step);
+}
+
+/* The other paths keep their own deadlines. */
+bool point_run_meet(struct point_run *run, enum stream_step step)
+{
+    struct stream_member *member = run->options->member;
+
+    if (!member)
+        return true;
+    stream_reach(member, step, ctrl_waker(run->session->ctrl));
+    if (!await(run, stream_reached, (int)step, NEVER))
+        return false;
+    if (!stream_sender_reached(member->stream, step))
+        return fail(&run->error,
+                    "the multicast stream ended with the first server's test; see that server's error");
+    return true;
+}
+
 bool point_run_last_interval(struct point_run *run)
 {
     const int64_t timeout_ns = run->session->timeout + run->config.layout.completion_timeout;
@@ -347,6 +368,8 @@ static void show_if_complete(struct point_run *run)
     if (!workers_take_interval(&run->workers, &own->stats))
         return;
     intervals->collecting = false;
+    if (stream_is_sent_by_another(run->options->member))
+        own->stats.window = own->stats.cpu_window;
     own->counters = point_run_counters(run, &run->at_interval);
     if (run->session->side == SIDE_SERVER || (is_on(p->bidirectional) && !op_takes_receive(p->op))) {
         struct buffer body = {0};

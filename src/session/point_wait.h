@@ -39,6 +39,7 @@ struct point_run {
     struct counter_reading at_start, at_interval;
     double throttled_at_start; /* see cgroup_throttled_ns() */
     bool measuring;            /* both ends have passed STAGE_READY */
+    bool has_stream_totals;    /* a shared stream has passed STREAM_MEASURED */
 
     struct buffer stages[STAGE_MEASURED + 1]; /* the peer's, up to peer_stage */
     enum stage peer_stage;
@@ -58,6 +59,9 @@ bool point_run_await_workers(struct point_run *run, enum phase phase);
 /* Sends this end's stage and waits for the peer's, whose bytes stay valid until the point ends. */
 bool point_run_exchange(struct point_run *run, const struct stage_msg *own, struct stage_msg *peer,
                         int64_t timeout_ns);
+
+/* Waits until the other paths of a shared stream, if there is one, have reached the step too. */
+bool point_run_meet(struct point_run *run, enum stream_step step);
 
 /* Shows what is left of the run as a last interval. */
 bool point_run_last_interval(struct point_run *run);

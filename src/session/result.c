@@ -546,3 +546,28 @@ void result_total(struct result *total, const struct result *const *rails, size_
                      "carry together",
                      100 * shortest / longest);
 }
+
+void result_total_of_stream(struct result *total, const struct result *const *servers, size_t count)
+{
+    const struct result *worst = servers[0];
+    double client_cpu_pct = NAN;
+    size_t measured = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct row *row = &servers[i]->row;
+
+        if (!row_has_traffic(row))
+            continue;
+        if (!measured || row->messages < worst->row.messages)
+            worst = servers[i];
+        client_cpu_pct = add_measured(client_cpu_pct, row->client_cpu_pct);
+        measured++;
+    }
+    result_total(total, &worst, 1);
+    total->row.client_cpu_pct = client_cpu_pct;
+    if (measured)
+        row_add_note(&total->row,
+                     "one multicast stream, so the total is that of the server that received least");
+    if (measured && measured < count)
+        row_add_note(&total->row, "only %zu of %zu servers are in the total", measured, count);
+}

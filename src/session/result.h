@@ -50,4 +50,7 @@ struct flow flow_from(const struct point_result *measured, enum side side);
 /* The rails of one point together. Those that failed add nothing. */
 void result_total(struct result *total, const struct result *const *rails, size_t count);
 
+/* For servers that got copies of one multicast stream, which must not be added up. */
+void result_total_of_stream(struct result *total, const struct result *const *servers, size_t count);
+
 #endif

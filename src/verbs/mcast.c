@@ -59,19 +59,19 @@ bool multicast_join(struct multicast *multicast, const union address *own_addres
         return false;
     if (!join_group(multicast->id, group_address(peer, address.any.sa_family), timeout, &peer_group, error))
         return false;
-    multicast->gid = own_group.ah_attr.grh.dgid;
-    multicast->lid = own_group.ah_attr.dlid;
+    multicast->gid = peer_group.ah_attr.grh.dgid;
+    multicast->lid = peer_group.ah_attr.dlid;
     if (ibv_attach_mcast(qp, &multicast->gid, multicast->lid))
         return unsupported(error, "the device cannot attach a QP to a multicast group");
     multicast->attached = qp;
     /* The destination is the group's, and the SL, ToS and hop limit are the point's where it has any. */
     if (ah->sl)
-        peer_group.ah_attr.sl = ah->sl;
-    peer_group.ah_attr.grh.traffic_class = ah->grh.traffic_class;
+        own_group.ah_attr.sl = ah->sl;
+    own_group.ah_attr.grh.traffic_class = ah->grh.traffic_class;
     if (ah->grh.hop_limit)
-        peer_group.ah_attr.grh.hop_limit = ah->grh.hop_limit;
-    *ah = peer_group.ah_attr;
-    peer->qpn = peer_group.qp_num;
+        own_group.ah_attr.grh.hop_limit = ah->grh.hop_limit;
+    *ah = own_group.ah_attr;
+    peer->qpn = own_group.qp_num;
     return true;
 }
 

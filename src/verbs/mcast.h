@@ -4,7 +4,7 @@
 
 #include "verbs/qp.h"
 
-/* Each end's UD QP receives from its own group, whose address comes from its PSN, and sends to the peer's. */
+/* Each end's UD QP sends to its own group, whose address comes from its PSN, and receives from the peer's. */
 struct multicast {
     struct rdma_cm_id *id;
     struct ibv_qp *attached;
@@ -12,7 +12,7 @@ struct multicast {
     uint16_t lid;
 };
 
-/* Changes ah and peer->qpn to those of the peer's group. Call multicast_leave even if this fails. */
+/* Changes ah and peer->qpn to those of this end's group. Call multicast_leave even if this fails. */
 bool multicast_join(struct multicast *multicast, const union address *own_address, struct ibv_qp *qp,
                     const struct qp_info *own, struct qp_info *peer, struct ibv_ah_attr *ah, int64_t timeout,
                     struct error *error);

@@ -303,10 +303,21 @@ void workers_add_samples(const struct workers *workers, size_t class_index, stru
     histogram_merge(into, &workers->taken[class_index]);
 }
 
-void workers_total(const struct workers *workers, struct side_stats *stats)
+int64_t workers_window(const struct workers *workers)
 {
     uint64_t started = UINT64_MAX, ended = 0;
 
+    for (const struct worker *w = workers->threads; w < workers->threads + workers->count; w++) {
+        if (!w->measuring)
+            continue;
+        started = min_ticks(started, w->started);
+        ended = max_ticks(ended, w->ended);
+    }
+    return span_ns(workers, started, ended);
+}
+
+void workers_total(const struct workers *workers, struct side_stats *stats)
+{
     side_stats_clear(stats, workers->config->ns_per_tick);
     for (size_t i = 0; i < workers->count; i++) {
         const struct worker *w = &workers->threads[i];
@@ -323,12 +334,10 @@ void workers_total(const struct workers *workers, struct side_stats *stats)
             stats->verified += group->verified;
             stats->unverified += group->unverified;
         }
-        started = min_ticks(started, w->started);
-        ended = max_ticks(ended, w->ended);
     }
     for (size_t class = 0; class < workers->config->layout.mix.count; class ++)
         workers_add_samples(workers, class, &stats->histogram);
-    stats->window = span_ns(workers, started, ended);
+    stats->window = workers_window(workers);
     stats->receive_window = receive_window(workers, stats->received);
     if (workers->count == 1)
         stats->peak_per_s = llround(workers->threads->peak_per_tick / workers->config->ns_per_tick *

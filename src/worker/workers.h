@@ -54,6 +54,9 @@ bool workers_take_interval(struct workers *workers, struct side_stats *stats);
 /* A number that changes as long as messages arrive. It may be read while the threads run. */
 int64_t workers_arrivals(const struct workers *workers);
 
+/* From the first post to the last completion, once the threads have done PHASE_MEASURE. */
+int64_t workers_window(const struct workers *workers);
+
 /* After workers_stop. */
 void workers_total(const struct workers *workers, struct side_stats *stats);
 void workers_add_samples(const struct workers *workers, size_t class_index, struct histogram *into);

@@ -32,6 +32,14 @@ class CommandLine(Case):
         self.assertEqual(len(self.points("bw -a --op WRITE,Read --tos 0..100+50 --verify=0,1")), 23 * 2 * 3 * 2)
         self.assertEqual(self.points("bw node2 -t4 -be"), ["bw --bidirectional=1 --events=1 --depth 4"])
 
+    def test_multicast_to_several_servers_is_one_stream_from_the_client(self):
+        for arguments, advice in (("lat", "no round trips"), ("bw --reply-size 8", "no round trips"),
+                                  ("bw --reverse=0,1", "leave out --reverse"), ("bw -b", "--bidirectional"),
+                                  ("bw --cool-down 1s", "--cool-down"), ("bw --per-qp", "--per-qp")):
+            with self.subTest(arguments):
+                refused = self.run_it(f"{arguments} 127.0.0.1,127.0.0.2 -c ud --op send --multicast", 2)
+                self.assertRegex(refused.err, f"one stream from the client.*{advice}")
+
     def test_presets_give_way_to_options(self):
         self.assertEqual(len(self.points("depth")), 11)
         self.assertEqual(len(self.points("rnr --rx-depth 8")), 4)
