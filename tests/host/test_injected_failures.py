@@ -17,7 +17,9 @@ PROBES = {"ibv_create_qp": {"verbs", "inline_bytes"}, "ibv_create_qp_ex": {"verb
 
 # The columns that two healthy runs need not have alike, though both fill them, and those that only one may fill.
 FIGURE = re.compile(r"time|run_id|qpn|seconds|.*_(ns|per_s|pct|cpus|switches|fairness)")
-BY_CHANCE = {"notes", "knee"}
+# A server that finds all its messages at the first poll has no time to take shares of.
+BY_CHANCE = {"notes", "knee", "server_descheduled_pct", "server_empty_poll_pct", "server_cpu_pct",
+             "server_throttled_pct"}
 
 
 def said(process):
