@@ -32,7 +32,8 @@ def words(command):
 
 def read_rows(path):
     with open(path, newline="") as file:
-        return list(csv.DictReader(file))
+        # Read first, since a running program may write the header after the reader has found none.
+        return list(csv.DictReader(file.readlines()))
 
 
 class Process:
