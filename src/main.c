@@ -55,8 +55,11 @@ static enum exit_code dispatch(int count, char **words)
         help_completions(stdout, words[2], count > 3 ? words[3] : NULL);
         return EXIT_DONE;
     }
-    if (command_for_habit(first))
-        print_error("there is no command '%s'; here that is 'rdmabench %s'", first, command_for_habit(first));
+
+    const char *meant = command_for_habit(first);
+
+    if (meant)
+        print_error("there is no command '%s'; here that is 'rdmabench %s'", first, meant);
     else if (count > 1)
         print_error("there is no command '%.80s'; 'rdmabench --help' lists them", first);
     else

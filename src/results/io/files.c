@@ -52,22 +52,23 @@ struct file_name {
     char text[PATH_MAX];
 };
 
-static struct file_name previous_of(const struct out_file *file)
+static struct file_name with_suffix(const char *path, const char *suffix)
 {
     struct file_name name = {""};
 
-    text_append(name.text, sizeof name.text, "%s.previous", file->path);
+    text_append(name.text, sizeof name.text, "%s%s", path, suffix);
     return name;
 }
 
-/* An empty file beside one that is appended to. Without it, a run that is killed early would leave no trace.
- */
+static struct file_name previous_of(const struct out_file *file)
+{
+    return with_suffix(file->path, ".previous");
+}
+
+/* An empty file beside one that is appended to, so that a run that is killed early leaves a trace. */
 static struct file_name started_mark_of(const char *path)
 {
-    struct file_name name = {""};
-
-    text_append(name.text, sizeof name.text, "%s.started", path);
-    return name;
+    return with_suffix(path, ".started");
 }
 
 bool files_await_a_row(const char *csv)
