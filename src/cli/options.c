@@ -63,7 +63,7 @@ static const struct option_spec others[] = {
      NUMBER(MAX_ERRORS, test.thresholds.max_errors, 0, INT64_C(1) << 60),
      .help = "allow this many retransmissions, link errors, lost messages and rejects"},
     {.name = "strict", .commands = TESTS, .group = GROUP_THRESHOLDS, FLAG(test.thresholds.strict),
-     .help = "thresholds hold for every repeat, direction, QP and interval, and a warning fails"},
+     .help = "thresholds hold for every repeat and interval, rates for every direction and QP; a warning fails"},
 
     {.name = "device", .letter = 'd', .argument = "NAME[:PORT]", .commands = ENDS | ON(DEVICES) | ON(ACCEPT) | ON(WATCH), .group = GROUP_ENDS,
      TEXT(net.devices),

@@ -171,7 +171,8 @@ static int64_t verdict_of(struct point_rows *point, double *scratch)
 
         if (row->verdict == ROW_CANNOT_TELL && !point->unknown)
             point->unknown = row;
-        if (row->verdict == ROW_PASSES)
+        /* A repeat that is in doubt, but within its bounds, still counts against a miss of the median. */
+        if (row->verdict == ROW_PASSES || (row->verdict == ROW_CANNOT_TELL && ratio <= 1))
             scratch[point->judged++] = fmin(ratio, 1);
         if (row->verdict != ROW_FAILS)
             continue;

@@ -96,16 +96,32 @@ int64_t row_errors(const struct row *row)
                      add_known(row->lost, row->rejects));
 }
 
-bool row_is_lossy(const struct row *row)
+static bool are_too_many(const struct row *row, int64_t retransmits)
 {
     enum { FEWEST_RETRANSMITS = 5, PACKETS_FOR_ONE = 1000, SMALLEST_USUAL_MTU = 1024 };
     const double bytes = (double)max64(point_payload(&row->point), 1);
     const double packets =
         (double)row->messages * ceil(bytes / (double)or_default(row->point.mtu, SMALLEST_USUAL_MTU));
 
-    if (row->counters.retransmits < FEWEST_RETRANSMITS || row->counters.rnr_naks > 0)
-        return false;
-    return row_has_traffic(row) && (double)row->counters.retransmits * PACKETS_FOR_ONE > packets;
+    return retransmits >= FEWEST_RETRANSMITS && row_has_traffic(row) &&
+           (double)retransmits * PACKETS_FOR_ONE > packets;
+}
+
+bool row_may_be_lossy(const struct row *row)
+{
+    return are_too_many(row, row->counters.retransmits);
+}
+
+/*
+ * The counters count events, not packets. An RNR NAK can bring two about: a sequence error for the packets
+ * behind the refused one, and an ACK timeout during the wait. Soft-RoCE counts one.
+ */
+bool row_is_lossy(const struct row *row)
+{
+    enum { RETRANSMITS_FOR_A_NAK = 2 };
+    const int64_t naks = min64(max64(row->counters.rnr_naks, 0), INT64_MAX / RETRANSMITS_FOR_A_NAK);
+
+    return are_too_many(row, row->counters.retransmits - RETRANSMITS_FOR_A_NAK * naks);
 }
 
 bool row_has_faults(const struct row *row)

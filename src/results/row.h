@@ -110,7 +110,10 @@ static inline bool row_ends_point(const struct row *row)
 /* What --max-errors counts, or UNSET if nothing counts any of it. */
 int64_t row_errors(const struct row *row);
 
-/* More than one packet in a thousand was sent again, and not for want of a receive. */
+/* More than one packet in a thousand was sent again, whether for loss or for want of a receive. */
+bool row_may_be_lossy(const struct row *row);
+
+/* The same, without the retransmissions that its RNR NAKs may have caused. */
 bool row_is_lossy(const struct row *row);
 
 /* It is lossy, or it has a lost message, a rejected connection or a link error. */

@@ -140,7 +140,7 @@ typedef LIST(struct repeat_set) repeat_set_list;
 uint32_t repeats_values(const struct results *results, const struct repeat_set *set, enum figure figure);
 struct range repeats_range(const struct results *results, const struct repeat_set *set, enum figure figure);
 
-/* Whether its repeats together are lossy, or have any fault: as row_is_lossy() and row_has_faults(). */
+/* Whether its repeats together are lossy, or have any fault: as row_is_lossy() and its like. */
 bool repeats_have(const struct results *results, const struct repeat_set *set,
                   bool (*test)(const struct row *row));
 

@@ -117,6 +117,28 @@ static void weigh_all_rates(struct judgement *judgement, const struct thresholds
                       1 / (double)(row->point.qps * row->point.threads));
 }
 
+/*
+ * From fewer samples, a percentile is only the longest of them, and the true one may be far above that. An
+ * interval is held to what it has, since its point must have enough.
+ */
+static void doubt_few_samples(struct judgement *judgement, const int64_t limits[PERCENTILE_COUNT],
+                              const struct row *row)
+{
+    static const int64_t fewest[PERCENTILE_COUNT] = {
+        [PERCENTILE_50] = 1, [PERCENTILE_99] = 100, [PERCENTILE_999] = 1000};
+    const int64_t samples = row->latency.samples;
+
+    if (samples <= 0 || row->kind == KIND_INTERVAL)
+        return;
+    /* The highest percentile comes first, because what is enough for it is enough for all. */
+    for (size_t i = PERCENTILE_COUNT; i--;)
+        if (limits[i] && samples < fewest[i])
+            doubt(judgement,
+                  "--%s needs %" PRId64 " latency samples in each repeat, and there %s %" PRId64
+                  "; raise --duration or --iters",
+                  percentile_options[i], fewest[i], samples == 1 ? "was" : "were", samples);
+}
+
 static void weigh_latencies(struct judgement *judgement, const struct thresholds *t,
                             const int64_t limits[PERCENTILE_COUNT], const struct row *row)
 {
@@ -135,6 +157,7 @@ static void weigh_latencies(struct judgement *judgement, const struct thresholds
         weigh(judgement, ratio, "a %s of %s is above --%s %s", titles[i], shown.text, percentile_options[i],
               show_duration(limits[i]).text);
     }
+    doubt_few_samples(judgement, limits, row);
 }
 
 static void weigh_bounds(struct judgement *judgement, const struct thresholds *t, const struct row *row)
@@ -169,6 +192,18 @@ static void list_errors(const struct row *row, bool with_retransmits, char list[
         text_append(list, MISS_SIZE, " (lower --depth, or raise the server's --max-clients)");
 }
 
+static void lack_cause_of_retransmits(struct judgement *judgement, const struct thresholds *t,
+                                      const struct counters *counters)
+{
+    char what[MISS_SIZE] = "";
+
+    text_append(what, sizeof what,
+                "%" PRId64 " retransmissions may be from loss or from the %" PRId64
+                " RNR NAK%s (raise --rx-depth, or give --max-errors)",
+                counters->retransmits, counters->rnr_naks, plural(counters->rnr_naks));
+    lack(judgement, t, what);
+}
+
 static void weigh_errors(struct judgement *judgement, const struct thresholds *t, const struct row *row)
 {
     char list[MISS_SIZE];
@@ -185,6 +220,8 @@ static void weigh_errors(struct judgement *judgement, const struct thresholds *t
         if (row_has_faults(row))
             weigh(judgement, (double)row_errors(row) + 1, "%s%s; --max-errors sets an allowance",
                   row_is_lossy(row) ? "the path loses packets: " : "", list);
+        if (row_may_be_lossy(row) && !row_is_lossy(row))
+            lack_cause_of_retransmits(judgement, t, &row->counters);
         return;
     }
     list_errors(row, true, list);

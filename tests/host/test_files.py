@@ -285,7 +285,7 @@ class Thresholds(Case):
                 self.assertEqual({row["status"] for row in done.rows}, {"ok"})
 
     def test_a_pass_exits_0(self):
-        self.assertNotIn("missed", self.measure("bw --iters 20 --min-gbit 0.0001 --max-p99 100s").err)
+        self.assertNotIn("missed", self.measure("bw --iters 100 --signal-every 1 --min-gbit 0.0001 --max-p99 100s").err)
 
 
 class Review(Case):

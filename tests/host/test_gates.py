@@ -39,7 +39,7 @@ class Verdicts(simclock.ClockedCase):
         """A read of 1000 bytes takes 21 us."""
         for option, passes, misses in (("--min-gbit", 0.38, 0.382), ("--min-rate", 47600, 47650),
                                        ("--max-p50", "21.1us", "20.9us"), ("--max-p99", "21.1us", "20.9us")):
-            self.clocked(f"lat --op read -s 1000 -n 50 {option} {passes}")
+            self.clocked(f"lat --op read -s 1000 -n 100 {option} {passes}")
             self.assertIn(option, last_line(self.clocked(f"lat --op read -s 1000 -n 50 {option} {misses}", code=3)))
 
     def test_the_worst_miss_comes_first_and_every_miss_is_on_record(self):
@@ -146,7 +146,7 @@ class Kinds(simclock.ClockedCase):
 
     def test_a_class_of_a_mix_has_its_own(self):
         """The small read takes 21 us, and the large one 84 us."""
-        mix = "lat --mix read:1000:50+read:64000:50 -n 200"
+        mix = "lat --mix read:1000:50+read:64000:50 -n 400"
         run = self.clocked(f"{mix} --max-p99 read:1000=22us,read:64000=90us")
         self.assertEqual([(row["kind"], row["verdict"]) for row in run.rows], [*2 * [("class", "pass")], ("point", "")])
         self.assertIn("read:64000: a p99 of 84", last_line(self.clocked(f"{mix} --max-p99 read=22us", code=3)))

@@ -173,7 +173,7 @@ class History(Case):
 
 class Revised(simclock.ClockedCase):
     def test_late_verdicts_reach_only_their_own_rows(self):
-        self.clocked("lat -n 20 --max-p99 1s --json shared.json")
+        self.clocked("lat -n 100 --max-p99 1s --json shared.json")
         earlier = json.loads(self.read("shared.json"))
         run = self.clocked("depth -s 4k,8k -t 1..32 -n 300 --repeat 1 --min-gbit 7 --json shared.json --append")
         saved = json.loads(self.read("shared.json"))

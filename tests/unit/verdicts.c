@@ -76,6 +76,7 @@ static void draw_row(struct trial *trial, const struct point *point, enum row_ki
     }
     row_set_traffic(row, llround(draw_figure(trial, 80, 90) * 1e9 / 8 / (double)row->point.size), SECOND);
     row->line_gbit_per_s = 100;
+    row->latency.samples = is_unlucky(trial) ? 50 : 1000;
     row->latency.p50 = row->latency.min = 1000;
     row->latency.p99 = draw_figure(trial, 10000, 5000);
     row->counters.retransmits = is_unlucky(trial) ? 1000000 : 0;

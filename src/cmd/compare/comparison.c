@@ -84,6 +84,8 @@ static enum change_kind fault_kind(const struct results *results, const struct p
 {
     if (repeats_have(results, &pair->sides[NEW], row_has_faults))
         return repeats_have(results, &pair->sides[OLD], row_has_faults) ? CHANGE_UNSURE : CHANGE_WORSE;
+    if (repeats_have(results, &pair->sides[NEW], row_may_be_lossy))
+        return CHANGE_UNSURE;
     return repeats_failure(&pair->sides[NEW]) ? CHANGE_UNSURE : CHANGE_UNMEASURED;
 }
 
