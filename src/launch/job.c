@@ -687,7 +687,7 @@ bool job_tend(struct job *job, struct error *error)
 }
 
 /* Waits for the members to end, so that nothing of the job is left when the coordinator exits. */
-static void dismiss(struct job *job)
+static void dismiss(struct job *job, enum link_message end)
 {
     const int64_t deadline = now_ns() + END_WITHIN;
 
@@ -702,7 +702,7 @@ static void dismiss(struct job *job)
             continue;
         job->awaited++;
         if (peer->member.has_joined)
-            send_to(job, peer, LINK_END, (struct bytes){0});
+            send_to(job, peer, end, (struct bytes){0});
         else
             lose(job, peer, &(struct error){.status = STATUS_INTERRUPTED});
     }
@@ -727,7 +727,7 @@ static void job_free(struct job *job)
 
 void job_close(struct job *job)
 {
-    dismiss(job);
+    dismiss(job, LINK_END);
     job_free(job);
 }
 
@@ -782,7 +782,7 @@ static enum exit_code coordinate(struct job *job, bool has_begun, const struct e
     else if (!request->usage)
         code = request->coordinate(job, request->coordinator_context);
     fflush(NULL);
-    dismiss(job);
+    dismiss(job, code == EXIT_USAGE ? LINK_END_FOR_USAGE : LINK_END);
     /* Unlike mpirun, srun would wait for the hung rank until the job's time is up. */
     if (job->has_hung_member && getenv("SLURM_STEP_ID"))
         pmix_client_abort(code);
@@ -851,12 +851,15 @@ static enum exit_code run_other_rank(const struct job_request *request, struct r
         return request->usage ? report(request->usage, EXIT_USAGE) : report(&error, EXIT_FAILED);
     }
 
-    const bool is_orphaned = member_serve(&member, &is_busy) == MEMBER_ORPHANED && !stop_requested();
-    if (is_orphaned && rendezvous->rank == 1)
+    enum member_end end = member_serve(&member, &is_busy);
+
+    if (end == MEMBER_ORPHANED && stop_requested())
+        end = MEMBER_DISMISSED;
+    if (end == MEMBER_ORPHANED && rendezvous->rank == 1)
         print_error("rank 0 has died or hangs, so the job ends");
     if (is_busy)
-        exit_with_a_thread_running(is_orphaned ? EXIT_FAILED : EXIT_DONE);
-    return is_orphaned ? EXIT_FAILED : EXIT_DONE;
+        exit_with_a_thread_running(member_exit_code(end));
+    return member_exit_code(end);
 }
 
 enum exit_code job_run(const struct job_request *request)

@@ -64,7 +64,8 @@ struct job_request {
 
 /*
  * It prints every failure of its own, and catches the signals to stop. The coordinator's exit status is the
- * job's: the other processes give 0, lest their launcher end the job.
+ * job's: the other processes give 0, lest their launcher end the job before the coordinator has. Only wrong
+ * usage, where nothing was measured, is the status of all.
  */
 enum exit_code job_run(const struct job_request *request);
 

@@ -7,7 +7,7 @@
 #include "util/text.h"
 
 /* Processes share a job only if this is equal. Raise the number when a message or an order changes. */
-#define JOB_VERSION PACKAGE_VERSION "-1"
+#define JOB_VERSION PACKAGE_VERSION "-2"
 
 enum { MAX_LINK_MESSAGE = 64 << 20, MAX_HANDSHAKE_MESSAGE = 4096 };
 
@@ -22,6 +22,7 @@ enum link_message {
     LINK_ANSWER,
     LINK_STOP, /* end the order at hand early, as on Ctrl-C */
     LINK_END,
+    LINK_END_FOR_USAGE, /* the same, when a command line of the job is wrong */
     LINK_MESSAGE_COUNT,
 };
 

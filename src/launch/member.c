@@ -111,15 +111,17 @@ static void send_answer(struct work *work, struct member *member)
     buffer_free(&work->task.answer);
 }
 
-/* False once the coordinator has ended the job. */
-static bool take_messages(struct work *work, struct member *member)
+/* False once the coordinator has ended the job, and then *end says how. */
+static bool take_messages(struct work *work, struct member *member, enum member_end *end)
 {
     enum link_message type;
     struct bytes body;
 
     while (link_take(&member->link, &type, &body)) {
-        if (type == LINK_END)
+        if (type == LINK_END || type == LINK_END_FOR_USAGE) {
+            *end = type == LINK_END ? MEMBER_DISMISSED : MEMBER_DISMISSED_FOR_USAGE;
             return false;
+        }
         if (type == LINK_HEARTBEAT)
             link_send(&member->link, LINK_HEARTBEAT, (struct bytes){0});
         work->was_told_to_stop |= type == LINK_STOP;
@@ -135,10 +137,11 @@ static enum member_end obey_until_end(struct work *work, struct member *member)
 {
     struct link *link = &member->link;
     bool has_resigned = member->is_with_coordinator;
+    enum member_end end;
 
     for (;;) {
-        if (!take_messages(work, member))
-            return MEMBER_DISMISSED;
+        if (!take_messages(work, member, &end))
+            return end;
         if (link->has_ended || (!member->is_with_coordinator && now_ns() > link->heard_at + member->patience))
             return MEMBER_ORPHANED;
         if (work->is_running && has_finished(work, 0))
@@ -179,6 +182,15 @@ enum member_end member_serve(struct member *member, bool *is_busy)
     return end;
 }
 
+enum exit_code member_exit_code(enum member_end end)
+{
+    static const enum exit_code codes[] = {[MEMBER_DISMISSED] = EXIT_DONE,
+                                           [MEMBER_DISMISSED_FOR_USAGE] = EXIT_USAGE,
+                                           [MEMBER_ORPHANED] = EXIT_FAILED};
+
+    return codes[end];
+}
+
 bool member_is_remote(void)
 {
     return process.is_remote;
@@ -200,8 +212,7 @@ enum exit_code member_run_remote(const struct job_request *request)
     process.member.request = request;
     link_send_fields(&process.member.link, LINK_HELLO, link_hello_fields, &hello);
 
-    const enum exit_code code =
-        member_serve(&process.member, &is_busy) == MEMBER_DISMISSED ? EXIT_DONE : EXIT_FAILED;
+    const enum exit_code code = member_exit_code(member_serve(&process.member, &is_busy));
     if (is_busy)
         _exit((int)code);
     return code;

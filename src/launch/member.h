@@ -15,8 +15,11 @@ struct member {
 
 enum member_end {
     MEMBER_DISMISSED,
-    MEMBER_ORPHANED, /* the coordinator has gone without a word */
+    MEMBER_DISMISSED_FOR_USAGE, /* a command line is wrong, and the coordinator has said how */
+    MEMBER_ORPHANED,            /* the coordinator has gone without a word */
 };
+
+enum exit_code member_exit_code(enum member_end end);
 
 /* With this process's version and host name. The usage may be NULL. */
 struct link_hello member_hello(const struct error *usage);

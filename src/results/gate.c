@@ -30,6 +30,7 @@ static void note_run(struct gate *gate, const struct row *row)
     if (row->planned > 0 && (!gate->planned || row->planned < gate->planned))
         gate->planned = row->planned;
     gate->done += row_ends_point(row);
+    gate->is_mesh |= row_is_mesh(row);
 }
 
 /* An endless run may have any number of intervals, so a point keeps only its worst. It is among the latest
@@ -70,6 +71,7 @@ static struct gate_row summarize(struct gate *gate, const struct row *row)
         .may_be_dead = test_of(&row->point)->sweeps_flow_labels,
         .is_loopback = is_on(row->loopback) && !test_of(&row->point)->is_local,
         .is_at_knee = test_of(&row->point)->conclusion == CONCLUDE_KNEE,
+        .is_mesh = row_is_mesh(row),
     };
 
     kept.path =
@@ -146,6 +148,7 @@ struct point_rows {
 static void note_statuses(struct gate *gate, const struct point_rows *point)
 {
     const struct gate_row *last = &point->rows[point->count - 1];
+    bool has_failed = false;
 
     for (const struct gate_row *row = point->rows; row <= last; row++) {
         const bool ends_as_meant = row->is_endless && row->has_figures;
@@ -157,7 +160,12 @@ static void note_statuses(struct gate *gate, const struct point_rows *point)
         gate->is_endless |= ends_as_meant;
         /* A dead flow label is what `paths` looks for: a finding, which has a ratio, and no failure of the
          * run. */
-        gate->has_failure |= row->status == STATUS_FAILED && !(row->may_be_dead && !isnan(row->ratio));
+        has_failed |= row->status == STATUS_FAILED && !(row->may_be_dead && !isnan(row->ratio));
+    }
+    gate->has_failure |= has_failed;
+    if (last->is_mesh && last->kind == KIND_POINT) {
+        gate->paths++;
+        gate->failed_paths += has_failed;
     }
 }
 
@@ -195,7 +203,7 @@ static struct gate_example example_of(const struct gate *gate, const struct poin
                                       const struct gate_row *row)
 {
     const char *where = gate_text(gate, row->where);
-    struct gate_example example = {.severity = severity_of(row)};
+    struct gate_example example = {.severity = severity_of(row), .was_told = row->was_told};
 
     text_append(example.text, sizeof example.text, "%s%s", where, *where ? ": " : "");
     if (row->verdict == ROW_FAILS && row->kind != KIND_INTERVAL && point->judged > 1)
@@ -221,8 +229,10 @@ static void count_miss(struct gate *gate, const struct point_rows *point)
 
 static void count_verdict(struct gate *gate, const struct point_rows *point, int64_t verdict)
 {
-    if (verdict == ROW_FAILS)
+    if (verdict == ROW_FAILS) {
         count_miss(gate, point);
+        gate->missed_and_told += point->worst_miss->was_told;
+    }
     if (verdict == ROW_CANNOT_TELL && !gate->unknown++)
         gate->first_unknown = example_of(gate, point, point->unknown);
     if (verdict != ROW_PASSES)
@@ -276,6 +286,8 @@ static struct phrase trouble_of(const struct gate *gate, bool is_cut_short)
         return phrase("nothing was measured");
     if (is_cut_short)
         return phrase("the run was cut short%s", progress.text);
+    if (gate->failed_paths)
+        return phrase("%zu of %zu paths could not be measured", gate->failed_paths, gate->paths);
     return phrase("%s", gate->has_failure ? "the run had a failure" : "");
 }
 
@@ -332,5 +344,6 @@ struct outcome gate_outcome(const struct gate *gate)
     }
     if (gate->was_interrupted)
         outcome.code = EXIT_INTERRUPTED;
+    outcome.is_verdict = gate->is_set || gate->missed || (gate->is_mesh && outcome.code == EXIT_FAILED);
     return outcome;
 }

@@ -19,13 +19,15 @@ struct gate_row {
     double ratio;
     int64_t verdict;
     uint8_t kind, part, status;
-    bool has_figures, miss_decides, is_endless, may_be_dead, is_loopback, is_at_knee;
-    size_t tag; /* the caller's */
+    bool has_figures, miss_decides, is_endless, may_be_dead, is_loopback, is_at_knee, is_mesh;
+    bool was_told; /* the caller sets it for a failure whose cause the user has seen */
+    size_t tag;    /* the caller's */
 };
 
 /* A point that missed, or that cannot be judged. */
 struct gate_example {
     double severity;
+    bool was_told;
     char text[2 * ERROR_SIZE];
 };
 
@@ -38,12 +40,14 @@ struct gate {
     bool is_set;                      /* some row had thresholds */
     char thresholds[THRESHOLDS_SIZE]; /* empty if the rows differ in them */
     size_t passed, missed, unknown;
+    size_t missed_and_told;
+    size_t paths, failed_paths; /* of a mesh, once for each point */
     size_t passed_on_median, passed_on_loopback, passed_off_knee;
     struct gate_example worst[LISTED_MISSES]; /* the first `missed` of them are in use, the worst first */
     struct gate_example first_unknown, first_on_median;
 
     int64_t planned, done; /* points; 0 are planned in the file of an earlier version */
-    bool has_result, has_failure, was_interrupted, is_endless;
+    bool has_result, has_failure, was_interrupted, is_endless, is_mesh;
 };
 
 /* Where says which point or rail it is, or is empty. Returns what is kept of the row, or NULL. */
@@ -64,6 +68,7 @@ void gate_settle(struct gate *gate, void (*tell)(void *context, const struct gat
 struct outcome {
     enum exit_code code;
     bool is_cut_short;
+    bool is_verdict; /* the line ends the output: there is a threshold, a miss, or a mesh that failed */
     char line[4 * ERROR_SIZE]; /* empty if there are no thresholds, and nothing went wrong */
 };
 

@@ -106,7 +106,7 @@ static void tell_of_failure(struct recorder *recorder, const struct row *row, co
 {
     if (row->kind == KIND_POINT && row->status == STATUS_UNSUPPORTED)
         message_counts_add(&recorder->refusals, "", row->error);
-    if (row->kind != KIND_POINT || row->status != STATUS_FAILED)
+    if (row->kind != KIND_POINT || row->status != STATUS_FAILED || recorder->cause_was_told)
         return;
     if (recorder->failures.count < MESSAGE_KINDS &&
         message_counts_add(&recorder->failures, where, row->error))
@@ -152,6 +152,7 @@ void recorder_add_row(struct recorder *recorder, struct row *row, const struct h
     struct gate_row *kept = gate_add_row(&recorder->gate, row, where.text);
 
     if (kept) {
+        kept->was_told = recorder->cause_was_told;
         kept->tag = recorder->open_rows.count;
         recorder->lacks_memory |= !list_add(&recorder->open_rows, open);
     }
@@ -384,11 +385,16 @@ bool recorder_can_write(const struct recorder *recorder)
 
 static void print_misses(const struct gate *gate)
 {
-    for (size_t i = 0; i < gate_listed_misses(gate); i++)
+    size_t left = gate->missed - gate->missed_and_told;
+
+    for (size_t i = 0; i < gate_listed_misses(gate); i++) {
+        if (gate->worst[i].was_told)
+            continue;
         print_error("missed: %s", gate->worst[i].text);
-    if (gate->missed > LISTED_MISSES)
-        print_error("missed: %zu more, by less; the column 'missed' of --csv and --json has every one",
-                    gate->missed - LISTED_MISSES);
+        left--;
+    }
+    if (left)
+        print_error("missed: %zu more, by less; the column 'missed' of --csv and --json has every one", left);
 }
 
 enum exit_code recorder_close(struct recorder *recorder)
@@ -417,7 +423,7 @@ enum exit_code recorder_close(struct recorder *recorder)
         message_counts_print(&recorder->refusals, stderr, "rdmabench: unsupported: ", 1);
     if (recorder->hides_verdict)
         return outcome.code;
-    if (gate->is_set || gate->missed)
+    if (outcome.is_verdict)
         fprintf(recorder->out, "%s\n", outcome.line);
     else if (outcome.is_cut_short && gate->has_result && !gate->was_interrupted)
         print_error("stopped after %lld of %lld points", (long long)gate->done, (long long)gate->planned);

@@ -27,12 +27,13 @@ struct open_row {
     bool waits_for_knee, is_typical, is_knee, is_revised;
 };
 
-/* The caller may set the first five members after recorder_open. */
+/* The caller may set the first six members after recorder_open. */
 struct recorder {
     int64_t planned; /* points of the whole run, once for each rail or path */
     void (*on_summary)(void *context, const struct summary *summary);
     void *context;
     const char *heading; /* for the message of the next failed row, as print_error_as takes it */
+    bool cause_was_told; /* of the next failed row, so that it is not printed again */
     bool hides_verdict;  /* the caller prints the last line */
 
     struct files files;

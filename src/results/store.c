@@ -2,6 +2,7 @@
 
 #include "results/io/cell_text.h"
 #include "results/io/csv_read.h"
+#include "results/io/files.h"
 #include "results/match.h"
 #include "stats/spread.h"
 
@@ -263,7 +264,8 @@ static bool resolve_times(struct results *results, const struct input_file *file
 
 static bool load_file(struct results *results, const char *path, struct error *error)
 {
-    const struct input_file file = {.path = path, .first_run = results->runs.count};
+    const struct input_file file = {
+        .path = path, .first_run = results->runs.count, .awaits_a_row = files_await_a_row(path)};
 
     if (!list_add(&results->files, file))
         return out_of_memory(error);
@@ -274,6 +276,8 @@ static bool load_file(struct results *results, const char *path, struct error *e
     intern_free(&loader.run_ids);
     if (!loaded)
         error_prefix(error, "%s: ", path);
+    else if (file.awaits_a_row)
+        print_error("%s: " AWAITS_A_ROW, path);
     return loaded;
 }
 

@@ -55,7 +55,11 @@ struct input_file {
     struct env_column env_columns[MAX_DETAILS];
     size_t env_column_count, first_run, runs, rows, buckets;
     bool software;
+    bool awaits_a_row; /* its latest run has left nothing but FILE.started */
 };
+
+#define AWAITS_A_ROW \
+    "a later run began to append to it and has written no row, so its rows are of earlier runs"
 
 struct saved_bucket {
     uint32_t run_id, number, repeat;

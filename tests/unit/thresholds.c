@@ -24,7 +24,8 @@ static struct row healthy_row(int64_t samples)
 
 static struct row judged(struct thresholds thresholds, struct row row)
 {
-    thresholds_judge(&(struct test_sweep){.kind = TEST_BW, .thresholds = thresholds, .interval = SECOND}, &row);
+    thresholds_judge(&(struct test_sweep){.kind = TEST_BW, .thresholds = thresholds, .interval = SECOND},
+                     &row);
     return row;
 }
 
@@ -108,16 +109,17 @@ TEST(loss_is_judged_beside_rnr)
     static const struct {
         int64_t retransmits, rnr_naks, verdict;
     } cases[] = {
-        {0, 5000, ROW_PASSES},      {100, 5000, ROW_PASSES}, {101, 5000, ROW_CANNOT_TELL},
-        {102, 1, ROW_CANNOT_TELL},  {103, 1, ROW_FAILS},     {10100, 5000, ROW_CANNOT_TELL},
-        {10101, 5000, ROW_FAILS},   {101, 0, ROW_FAILS},     {101, UNSET, ROW_FAILS},
+        {0, 5000, ROW_PASSES},     {100, 5000, ROW_PASSES}, {101, 5000, ROW_CANNOT_TELL},
+        {102, 1, ROW_CANNOT_TELL}, {103, 1, ROW_FAILS},     {10100, 5000, ROW_CANNOT_TELL},
+        {10101, 5000, ROW_FAILS},  {101, 0, ROW_FAILS},     {101, UNSET, ROW_FAILS},
     };
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        const struct row row =
-            judged((struct thresholds){.min_rate = 1}, with_counters(cases[i].retransmits, cases[i].rnr_naks));
+        const struct row row = judged((struct thresholds){.min_rate = 1},
+                                      with_counters(cases[i].retransmits, cases[i].rnr_naks));
 
-        expect(row.verdict == cases[i].verdict, "case %zu: verdict %" PRId64 ": %s", i, row.verdict, row.missed);
+        expect(row.verdict == cases[i].verdict, "case %zu: verdict %" PRId64 ": %s", i, row.verdict,
+               row.missed);
         assert_int_equal(row_is_lossy(&row), cases[i].verdict == ROW_FAILS);
     }
 }

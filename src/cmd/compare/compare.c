@@ -255,7 +255,7 @@ static struct name doubt_of(const struct comparison *comparison)
     const size_t unjudged = comparison->only_new + comparison->counts[CHANGE_UNMEASURED];
     struct name text = {""};
 
-    if (files_await_a_row(comparison->results->files.items[NEW].path))
+    if (comparison->results->files.items[NEW].awaits_a_row)
         text_append(text.text, sizeof text.text,
                     "a later run began to append to the new file, and has written no row");
     else if (comparison->missing)

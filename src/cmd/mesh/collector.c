@@ -264,7 +264,9 @@ void collector_add_failure(struct collector *collector, struct rank_pair pair, i
     point_fill_defaults(&entry.row.point);
     entry.row.status = STATUS_FAILED;
     text_copy(entry.row.error, sizeof entry.row.error, cause->text);
+    collector->recorder.cause_was_told = true;
     add_row(collector, pair, repeat, &entry);
+    collector->recorder.cause_was_told = false;
 }
 
 void collector_end_paths(struct collector *collector)

@@ -72,9 +72,11 @@ void collector_begin_plan(struct collector *collector, const struct mesh_plan *p
 bool collector_begin_point(struct collector *collector, const struct mesh_schedule *schedule,
                            const struct point *point, struct error *error);
 
-/* The rows of one run on one path, in their wire form; or the row of a run that could not take place. */
+/* The rows of one run on one path, in their wire form. */
 bool collector_add_rows(struct collector *collector, struct rank_pair pair, int64_t repeat, struct bytes rows,
                         struct error *error);
+
+/* The row of a run that could not take place, for a cause that was printed when its rank was left out. */
 void collector_add_failure(struct collector *collector, struct rank_pair pair, int64_t repeat,
                            const struct error *cause);
 

@@ -664,7 +664,7 @@ static enum exit_code coordinate(struct job *job, void *context)
 }
 
 /* Otherwise the files would still hold the run before. */
-void mesh_record_failure(const struct mesh_request *request, const struct error *cause)
+static void record_failure(const struct mesh_request *request, const struct error *cause, bool ends_with_fail)
 {
     struct recorder recorder;
 
@@ -672,13 +672,19 @@ void mesh_record_failure(const struct mesh_request *request, const struct error 
         print_error("%s", cause->text);
         return;
     }
+    recorder.gate.is_mesh = ends_with_fail;
     recorder_fail(&recorder, request->test, "", cause);
     recorder_close(&recorder);
 }
 
-static void record_failure(void *context, const struct error *cause)
+void mesh_record_failure(const struct mesh_request *request, const struct error *cause)
 {
-    mesh_record_failure(context, cause);
+    record_failure(request, cause, false);
+}
+
+static void end_with_failure(void *context, const struct error *cause)
+{
+    record_failure(context, cause, true);
 }
 
 enum exit_code mesh_refuse(const struct launch_options *launch, const struct error *usage)
@@ -698,7 +704,7 @@ enum exit_code mesh_run(const struct mesh_request *request)
                                          .barrier_timeout = request->options.barrier_timeout,
                                          .usage = mesh_check_request(request, &usage) ? NULL : &usage,
                                          .coordinate = coordinate,
-                                         .on_failure = record_failure,
+                                         .on_failure = end_with_failure,
                                          .coordinator_context = (void *)request,
                                          .obey = mesh_member_obey,
                                          .leave = mesh_member_leave,

@@ -2,6 +2,7 @@
 
 #include "cmd/report/html.h"
 #include "cmd/report/mesh_map.h"
+#include "cmd/report/setup.h"
 #include "results/conclude/conclude.h"
 #include "results/store.h"
 
@@ -98,6 +99,23 @@ static void put_table(const struct page_table *table, FILE *out)
     fputs("</tr>\n</table></div>\n", out);
 }
 
+/* Adds a line for the files whose latest run has no row, if there are any. */
+static void add_awaited_files(const struct results *results, const char *opening, char *text, size_t size)
+{
+    const struct input_file *first = NULL;
+    size_t count = 0;
+
+    for (size_t i = 0; i < results->files.count; i++)
+        if (results->files.items[i].awaits_a_row && !count++)
+            first = &results->files.items[i];
+    if (!first)
+        return;
+    text_append(text, size, "%s%s: " AWAITS_A_ROW, opening, file_name(results, first).text);
+    if (count > 1)
+        text_append(text, size, "; likewise %zu more file%s", count - 1, plural((int64_t)count - 1));
+    text_append(text, size, "\n");
+}
+
 void verdict_put(struct page_verdict *verdict, const struct results *results, const struct page_table *table,
                  FILE *out)
 {
@@ -119,15 +137,21 @@ void verdict_put(struct page_verdict *verdict, const struct results *results, co
     }
 
     const struct outcome outcome = gate_outcome(gate);
+    const bool has_line = outcome.is_verdict || outcome.is_cut_short;
 
-    if (!gate->is_set && !gate->missed && !outcome.is_cut_short)
+    /* A run without a row may have gone either way: it takes a pass away, but no failure. */
+    if (has_line && outcome.code != EXIT_DONE)
+        text_append(text, sizeof text, "%s\n", outcome.line);
+    add_awaited_files(results, *text ? "" : "CANNOT TELL: ", text, sizeof text);
+    if (!*text && !has_line)
         return;
-    text_append(text, sizeof text, "%s\n", outcome.line);
+    if (!*text)
+        text_append(text, sizeof text, "%s\n", outcome.line);
     for (size_t i = 1; i < gate_listed_misses(gate); i++)
         text_append(text, sizeof text, "%s\n", gate->worst[i].text);
     if (gate->missed > LISTED_MISSES)
         text_append(text, sizeof text, "%zu more missed by less.\n", gate->missed - LISTED_MISSES);
-    put_box("Verdict", text, strncmp(outcome.line, "PASS", strlen("PASS")) != 0, out);
+    put_box("Verdict", text, strncmp(text, "PASS", strlen("PASS")) != 0, out);
 }
 
 static void put_left_out(size_t count, FILE *out)

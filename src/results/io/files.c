@@ -71,19 +71,21 @@ static struct file_name started_mark_of(const char *path)
     return with_suffix(path, ".started");
 }
 
-bool files_await_a_row(const char *csv)
+bool files_await_a_row(const char *path)
 {
     struct stat status;
 
-    return !lstat(started_mark_of(csv).text, &status) && S_ISREG(status.st_mode) && !status.st_size;
+    return !lstat(started_mark_of(path).text, &status) && S_ISREG(status.st_mode) && !status.st_size;
 }
 
-static void remove_started_mark(struct files *f)
+static void remove_started_marks(struct files *f)
 {
-    const struct out_file *file = &f->outputs[FILE_CSV].file;
+    for (size_t i = 0; f->may_be_marked && i < GROWING_FILES; i++) {
+        const struct out_file *file = &f->outputs[i].file;
 
-    if (f->may_be_marked && files_await_a_row(file->path))
-        unlink(started_mark_of(file->path).text);
+        if (file->is_file && files_await_a_row(file->path))
+            unlink(started_mark_of(file->path).text);
+    }
     f->may_be_marked = false;
 }
 
@@ -196,9 +198,10 @@ bool files_open(struct files *f, const struct file_names *names, struct error *e
         if (f->outputs[i].file.is_file && !start(&f->outputs[i], i, names->append, &failure))
             error_merge(&f->error, &failure);
     }
-    f->may_be_marked = ok && f->outputs[FILE_CSV].file.is_file;
-    if (f->may_be_marked && names->append)
-        mknod(started_mark_of(names->csv).text, S_IFREG | DEFFILEMODE, 0);
+    f->may_be_marked = ok;
+    for (size_t i = 0; ok && names->append && i < GROWING_FILES; i++)
+        if (f->outputs[i].file.is_file)
+            mknod(started_mark_of(f->outputs[i].file.path).text, S_IFREG | DEFFILEMODE, 0);
     if (!ok)
         files_close(f, &(struct error){0});
     return ok;
@@ -211,7 +214,7 @@ bool files_close(struct files *f, struct error *error)
 
     files_revise(f, NULL, 0);
     if (code == EXIT_DONE)
-        remove_started_mark(f);
+        remove_started_marks(f);
     if (!json_finish(&f->outputs[FILE_JSON].file, &failure))
         error_merge(&f->error, &failure);
     for (size_t i = 0; i < GROWING_FILES; i++) {
@@ -251,7 +254,7 @@ size_t files_add_row(struct files *f, struct row *row, const struct histogram *h
     for (size_t i = FILE_CSV; i <= FILE_JSON; i++)
         if (!row_file_add(&f->outputs[i], row, &failure))
             error_merge(&f->error, &failure);
-    remove_started_mark(f);
+    remove_started_marks(f);
     /* A mesh has one histogram for all the paths of a point. */
     if (!row_is_mesh(row))
         files_add_buckets(f, row, histogram);

@@ -30,8 +30,8 @@ struct files {
 
 bool files_take_standard_output(const struct file_names *names);
 
-/* Has a run begun to append to this CSV file, and ended or got no further before its first row? */
-bool files_await_a_row(const char *csv);
+/* Has a run begun to append to this file, and ended or got no further before its first row? */
+bool files_await_a_row(const char *path);
 
 /* Refuses what could not be written or must not be replaced, before it touches any file. */
 bool files_open(struct files *files, const struct file_names *names, struct error *error);
