@@ -111,6 +111,18 @@ void arguments_free(struct arguments *arguments)
     buffer_free(&arguments->operands);
 }
 
+bool check_lists_are_whole(const struct arguments *arguments, struct error *error)
+{
+    const struct parsed_option *given = parsed_options_of(arguments);
+
+    for (size_t i = 0; i < option_count(arguments); i++)
+        for (size_t earlier = 0; given[i].option.one_list && earlier < i; earlier++)
+            if (given[earlier].option.name == given[i].option.name)
+                return fail(error, "--%s is given twice; give one list with commas, as in %s",
+                            given[i].option.name, given[i].option.one_list);
+    return true;
+}
+
 #define DIGITS "0123456789"
 
 static bool is_time(const struct option_spec *option)

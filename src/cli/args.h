@@ -44,6 +44,9 @@ bool arguments_read(struct arguments *arguments, enum command command, int count
                     int line, struct error *error);
 void arguments_free(struct arguments *arguments);
 
+/* Refuses an option with `one_list` that is given twice, since its first part would go unchecked. */
+bool check_lists_are_whole(const struct arguments *arguments, struct error *error);
+
 /* Both warn of what is valid, but probably not meant. The plan is the name of their file, or NULL. */
 void warn_of_repeated_options(const struct parsed_option *options, size_t count, const char *plan);
 void warn_of_ambiguous_values(const struct arguments *arguments, const char *plan);

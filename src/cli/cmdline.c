@@ -169,15 +169,6 @@ bool cmdline_apply(struct cmdline *cmdline, struct error *error)
     return make_test_sweeps(cmdline, top, error);
 }
 
-static size_t times_given(const struct arguments *arguments, const char *name)
-{
-    size_t count = 0;
-
-    for (size_t i = 0; i < option_count(arguments); i++)
-        count += !strcmp(parsed_options_of(arguments)[i].option.name, name);
-    return count;
-}
-
 bool cmdline_read(struct cmdline *cmdline, enum command command, int count, char *const *words,
                   struct error *error)
 {
@@ -189,8 +180,8 @@ bool cmdline_read(struct cmdline *cmdline, enum command command, int count, char
     for (size_t i = 0; i < option_count(&cmdline->arguments); i++)
         if (!strcmp(parsed_options_of(&cmdline->arguments)[i].option.name, "plan"))
             cmdline->options.plan = parsed_options_of(&cmdline->arguments)[i].value;
-    if (times_given(&cmdline->arguments, "expect") > 1)
-        return fail(error, "--expect is given twice; give one list with commas, as in ports=8,gbit=400");
+    if (!check_lists_are_whole(&cmdline->arguments, error))
+        return false;
     if (cmdline->options.plan && !plan_file_read(&cmdline->plan, cmdline->options.plan, error))
         return false;
     if (!cmdline_apply(cmdline, error))

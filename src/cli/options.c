@@ -146,7 +146,7 @@ static const struct option_spec others[] = {
      .help = "stop after this time", .by_default = "never"},
 
     {.name = "expect", .argument = "KEY=VALUE,...", .commands = ON(CHECK) | ON(ACCEPT), TEXT(check.expect),
-     .help = "what each host must have: ports, gbit, pcie, mtu, firmware"},
+     .help = "what each host must have: ports, gbit, pcie, mtu, firmware", .one_list = "ports=8,gbit=400"},
     {.name = "strict", .commands = ON(CHECK) | ON(ACCEPT), FLAG(check.strict),
      .help = "a warning fails too"},
     {.name = "loopback", .commands = ON(CHECK) | ON(ACCEPT), FLAG(check.loopback),

@@ -62,6 +62,7 @@ struct option_spec {
     int64_t min, max;
     const char *help;
     const char *by_default;        /* for the help, or NULL */
+    const char *one_list;          /* an example, if its list must be given whole and not in parts; or NULL */
     const struct setting *setting; /* for OPTION_WORD, it only lists the words */
 };
 

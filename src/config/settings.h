@@ -50,6 +50,7 @@ struct setting {
     const char *column;    /* NULL: it shares the column "direction" */
     int decimals;          /* the column shows the value divided by ten to this power */
     bool is_run_length;    /* it says how long a point runs, and not what is measured */
+    bool blank_is_default; /* a release left its column blank in some rows that ran with the default */
     bool is_client_only;   /* the server is not told of it */
 };
 

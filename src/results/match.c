@@ -18,6 +18,14 @@ static void forget_defaults(const struct axes *absent, struct point *key)
             axis_set(absent->at[a], key, UNSET);
 }
 
+static void fill_blanks(struct point *key)
+{
+    for (const struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++)
+        if (setting->blank_is_default && setting_get(setting, key) == UNSET &&
+            test_takes(test_of(key), setting->name))
+            setting_put(setting, key, setting->default_value);
+}
+
 static void forget(const struct axes *axes, struct point *key)
 {
     for (size_t a = 0; a < axes->count; a++)
@@ -34,9 +42,8 @@ static bool make_keys(struct results *results, const struct axes *left_out)
             continue;
         }
         struct point key = *point_of(results, rows[i].point);
-        /* Version 0.2.0 left this one blank in the rows of `register`. */
-        if (key.test == TEST_REGISTER && csv_row_is_measured(&rows[i]))
-            key.data_direct = or_default(key.data_direct, 0);
+        if (csv_row_is_measured(&rows[i]))
+            fill_blanks(&key);
         forget_defaults(&results->absent, &key);
         forget(left_out, &key);
         if (!intern_add(&results->points, &key, sizeof key, &rows[i].key))

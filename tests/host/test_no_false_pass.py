@@ -42,6 +42,15 @@ class SavedRuns(samples.Case):
             self.rdmabench("compare", saved("old.csv", 0), saved("new.csv", retransmits), "--tolerance", "5",
                            status=status)
 
+    def test_a_blank_that_a_release_left_matches_only_the_default(self):
+        def saved(name, data_direct):
+            return self.file(name, [samples.row(test="register", data_direct=data_direct)],
+                             header=[*samples.HEADER, "data_direct"])
+
+        for data_direct, status in (0, 0), (1, 1):
+            self.rdmabench("compare", saved("old.csv", ""), saved("new.csv", data_direct), "--tolerance", "5",
+                           status=status)
+
 
 class KilledBeforeItsFirstRow(product.SimulatedCase):
     env = {"SIMNIC_NAP": "1"}
