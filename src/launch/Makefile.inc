@@ -1,10 +1,13 @@
 librdmabench_a_SOURCES += \
+	src/launch/callers.c \
+	src/launch/callers.h \
 	src/launch/far_server.c \
 	src/launch/far_server.h \
 	src/launch/host_list.c \
 	src/launch/host_list.h \
 	src/launch/job.c \
 	src/launch/job.h \
+	src/launch/job_setup.h \
 	src/launch/launch.h \
 	src/launch/link.c \
 	src/launch/link.h \
@@ -14,5 +17,6 @@ librdmabench_a_SOURCES += \
 	src/launch/pmix_client.h \
 	src/launch/rendezvous.c \
 	src/launch/rendezvous.h \
+	src/launch/roles.c \
 	src/launch/ssh.c \
 	src/launch/ssh.h

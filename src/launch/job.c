@@ -1,10 +1,9 @@
 /* The coordinator's side of a job: starts or admits the members, gives orders, and notices who is lost. */
-#include "launch/job.h"
+#include "launch/job_setup.h"
 
-#include "ctrl/over_tcp.h"
+#include "launch/callers.h"
 #include "launch/member.h"
 #include "launch/pmix_client.h"
-#include "launch/rendezvous.h"
 #include "launch/ssh.h"
 #include "util/clock.h"
 #include "util/units.h"
@@ -40,15 +39,8 @@ struct peer {
     bool owes_answer, wants_to_write;
 };
 
-/* A TCP connection that has not yet shown that it belongs to this job. */
-struct caller {
-    struct link link;
-    union address address;
-    struct challenges challenges;
-};
-
-/* What an event of the epoll set is for. The index of the peer or caller is in the lower half. */
-enum source { SOURCE_LINK, SOURCE_ERRORS, SOURCE_CALLER, SOURCE_LISTENER };
+/* What an event of the epoll set is for. The index of the peer is in the lower half. */
+enum source { SOURCE_LINK, SOURCE_ERRORS, SOURCE_CALLERS };
 
 struct job {
     const struct job_request *request;
@@ -76,11 +68,7 @@ struct job {
 
     /* Over TCP. */
     struct rendezvous *rendezvous;
-    struct listener listener;
-    bool is_listening;
-    struct caller *callers; /* a ring: a new caller replaces the oldest */
-    uint32_t caller_count, calls, refusals;
-    uint8_t salt[SALT_SIZE];
+    struct callers *callers; /* NULL unless ranks are being admitted */
     struct member own_member;
     pthread_t own_thread;
     bool has_own_thread, is_busy;
@@ -106,12 +94,17 @@ int64_t job_patience(const struct job *job)
     return job->patience;
 }
 
+const struct error *job_usage(const struct job *job)
+{
+    return job->usage.status == STATUS_OK ? NULL : &job->usage;
+}
+
 const struct key *job_key(const struct job *job)
 {
     return &job->key;
 }
 
-static int64_t patience_of(const struct job_request *request)
+int64_t job_patience_of(const struct job_request *request)
 {
     if (request->usage)
         return USAGE_PATIENCE;
@@ -119,9 +112,9 @@ static int64_t patience_of(const struct job_request *request)
 }
 
 /* The coordinator sends no heartbeat while it writes files or waits for a pager. */
-static int64_t patience_with_coordinator(const struct job_request *request)
+int64_t job_patience_with_coordinator(const struct job_request *request)
 {
-    return 2 * patience_of(request) + END_WITHIN;
+    return 2 * job_patience_of(request) + END_WITHIN;
 }
 
 static bool is_lost(const struct peer *peer)
@@ -246,7 +239,7 @@ static bool advance_login(const struct job *job, struct peer *peer, struct error
 {
     const struct link_start start = {.key = {job->key.bytes, sizeof job->key.bytes, false},
                                      .words = buffer_bytes(&job->words),
-                                     .patience = patience_with_coordinator(job->request)};
+                                     .patience = job_patience_with_coordinator(job->request)};
 
     if (!login_advance(&peer->login, &job->ssh, &peer->link, error))
         return false;
@@ -281,66 +274,21 @@ static bool exchange(struct job *job, struct peer *peer, struct error *error)
     return false;
 }
 
-static void accept_caller(struct job *job)
+static struct link *admit(void *context, const struct link_hello *hello, int socket, struct error *error)
 {
-    const uint32_t slot = job->calls % job->caller_count;
-    struct caller *caller = &job->callers[slot];
-    struct conn_request request;
+    struct job *job = context;
+    struct peer *peer = &job->peers[hello->rank];
 
-    if (!job->is_listening || !listener_next(&job->listener, &request, &(struct error){0}))
-        return;
-    job->calls++;
-    link_close(&caller->link);
-    caller->link = link_on(request.socket, request.socket);
-    caller->address = request.peer;
-    watch(job, EPOLL_CTL_ADD, request.socket, EPOLLIN, SOURCE_CALLER, slot);
-    rendezvous_challenge(&caller->link, &caller->challenges);
-}
-
-static bool admit(struct job *job, struct caller *caller, struct bytes body, struct error *error)
-{
-    const union address local = tcp_local_address(caller->link.from);
-    struct link_hello hello;
-
-    if (!tlv_decode(body, link_hello_fields, &hello, error) ||
-        !rendezvous_check(job->rendezvous, &caller->challenges, &caller->address, &hello, error))
-        return false;
-
-    struct peer *peer = &job->peers[hello.rank];
-    if (peer->member.has_joined || is_lost(peer))
-        return fail(error, "the job already has a rank %" PRId64, hello.rank);
-    text_copy(hello.address, sizeof hello.address, address_host(&caller->address).text);
-    text_copy(hello.coordinator_address, sizeof hello.coordinator_address, address_host(&local).text);
-    if (!take_hello(job, peer, &hello, error)) {
+    if (peer->member.has_joined || is_lost(peer)) {
+        fail(error, "the job already has a rank %" PRId64, hello->rank);
+        return NULL;
+    }
+    if (!take_hello(job, peer, hello, error)) {
         lose(job, peer, error);
-        return false;
+        return NULL;
     }
-    rendezvous_welcome(job->rendezvous, &caller->challenges, job->salt, &caller->link);
-    peer->link = caller->link;
-    caller->link = (struct link){.from = -1, .to = -1, .has_ended = true};
-    watch(job, EPOLL_CTL_MOD, peer->link.from, EPOLLIN, SOURCE_LINK, index_of(job, peer));
-    return true;
-}
-
-static void hear_caller(struct job *job, struct caller *caller)
-{
-    enum link_message type;
-    struct bytes body;
-    struct error refusal;
-
-    link_fill(&caller->link);
-    if (!link_take(&caller->link, &type, &body)) {
-        if (caller->link.has_ended)
-            link_close(&caller->link);
-        return;
-    }
-    if (type == LINK_HELLO && !admit(job, caller, body, &refusal)) {
-        if (job->refusals++ < MAX_LOSSES_SHOWN)
-            print_error("a process at %s is not admitted: %s", address_host(&caller->address).text,
-                        refusal.text);
-        link_send_text(&caller->link, LINK_REFUSAL, refusal.text);
-    }
-    link_close(&caller->link);
+    watch(job, EPOLL_CTL_ADD, socket, EPOLLIN, SOURCE_LINK, index_of(job, peer));
+    return &peer->link;
 }
 
 static void handle_event(struct job *job, uint64_t data)
@@ -349,10 +297,8 @@ static void handle_event(struct job *job, uint64_t data)
     const uint32_t index = (uint32_t)data;
     struct error error;
 
-    if (source == SOURCE_LISTENER)
-        accept_caller(job);
-    else if (source == SOURCE_CALLER)
-        hear_caller(job, &job->callers[index]);
+    if (source == SOURCE_CALLERS)
+        callers_handle(job->callers, admit, job);
     else if (is_lost(&job->peers[index]))
         return;
     else if (source == SOURCE_ERRORS)
@@ -484,7 +430,7 @@ static bool has_files_for(uint32_t count)
     return getrlimit(RLIMIT_NOFILE, &files) || files.rlim_cur >= count + OTHER_FILES;
 }
 
-static struct job *job_new(const struct job_request *request, uint32_t size, struct error *error)
+struct job *job_new(const struct job_request *request, uint32_t size, struct error *error)
 {
     struct job *job = calloc(1, sizeof *job);
     struct peer *peers = calloc(size, sizeof *peers);
@@ -493,12 +439,12 @@ static struct job *job_new(const struct job_request *request, uint32_t size, str
     if (job && peers && epoll >= 0 && sodium_init() >= 0) {
         *job =
             (struct job){.request = request, .peers = peers, .size = size, .awaited = size, .epoll = epoll};
-        job->patience = patience_of(request);
+        job->patience = job_patience_of(request);
         job->login_limit = or_default(request->barrier_timeout, max64(DEFAULT_SILENCE, 5 * request->timeout));
         /* A member that has stopped must be found before those that wait for it are blamed. */
         job->silence = min64(job->login_limit, job->patience / 2);
         for (uint32_t i = 0; i < size; i++) {
-            peers[i].link = (struct link){.from = -1, .to = -1, .has_ended = true};
+            peers[i].link = LINK_CLOSED;
             peers[i].member.local_rank = UNSET;
         }
         return job;
@@ -552,13 +498,19 @@ static bool log_in(struct job *job, const struct host_list *hosts, bool may_prom
     return !stop_requested() || interrupted(error);
 }
 
+bool job_start_hosts(struct job *job, const struct host_list *hosts, struct error *error)
+{
+    member_add_command_line(&job->words);
+    return job->words.failed ? out_of_memory(error) : log_in(job, hosts, false, error);
+}
+
 static void stop_listening(struct job *job)
 {
-    if (job->is_listening)
-        listener_close(&job->listener);
-    job->is_listening = false;
-    for (uint32_t i = 0; i < job->caller_count; i++)
-        link_close(&job->callers[i].link);
+    if (!job->callers)
+        return;
+    watch(job, EPOLL_CTL_DEL, callers_fd(job->callers), 0, SOURCE_CALLERS, 0);
+    callers_close(job->callers);
+    job->callers = NULL;
 }
 
 static void *serve_own_member(void *argument)
@@ -631,7 +583,7 @@ static void name_absent_hosts(struct job *job)
     host_list_free(&hosts);
 }
 
-static bool admit_ranks(struct job *job, struct rendezvous *rendezvous, struct error *error)
+bool job_admit_ranks(struct job *job, struct rendezvous *rendezvous, struct error *error)
 {
     const int64_t deadline = now_ns() + job->patience;
     struct error absence;
@@ -640,18 +592,11 @@ static bool admit_ranks(struct job *job, struct rendezvous *rendezvous, struct e
     if (!has_files_for(job->size + SPARE_CALLERS))
         return fail(error, "each rank takes an open file in rank 0; raise the hard limit of ulimit -n to %u",
                     job->size + SPARE_CALLERS + OTHER_FILES);
-    job->callers = calloc(job->size + SPARE_CALLERS, sizeof *job->callers);
+    job->callers = callers_open(rendezvous, job->size + SPARE_CALLERS, deadline, error);
     if (!job->callers)
-        return out_of_memory(error);
-    for (; job->caller_count < job->size + SPARE_CALLERS; job->caller_count++)
-        job->callers[job->caller_count].link = (struct link){.from = -1, .to = -1, .has_ended = true};
-    job->is_listening = rendezvous_listen(rendezvous, &job->listener, deadline, error);
-    if (!job->is_listening)
         return false;
-    for (size_t i = 0; i < LISTENER_FAMILIES; i++)
-        watch(job, EPOLL_CTL_ADD, job->listener.fds[i].fd, EPOLLIN, SOURCE_LISTENER, 0);
-    randombytes_buf(job->salt, sizeof job->salt);
-    job->key = rendezvous_job_key(rendezvous, job->salt);
+    watch(job, EPOLL_CTL_ADD, callers_fd(job->callers), EPOLLIN, SOURCE_CALLERS, 0);
+    job->key = callers_job_key(job->callers);
     if (!start_own_member(job, error))
         return false;
     while (job->awaited && now_ns() < deadline && !stop_requested())
@@ -686,9 +631,9 @@ bool job_tend(struct job *job, struct error *error)
     return job->has_tender;
 }
 
-/* Waits for the members to end, so that nothing of the job is left when the coordinator exits. */
-static void dismiss(struct job *job, enum link_message end)
+struct job_remains job_dismiss(struct job *job, bool is_for_usage)
 {
+    const enum link_message end = is_for_usage ? LINK_END_FOR_USAGE : LINK_END;
     const int64_t deadline = now_ns() + END_WITHIN;
 
     atomic_store(&job->ends_tending, true);
@@ -713,21 +658,21 @@ static void dismiss(struct job *job, enum link_message end)
         disconnect(job, peer);
     if (job->has_own_thread)
         pthread_join(job->own_thread, NULL);
+    return (struct job_remains){.has_hung_member = job->has_hung_member, .has_running_thread = job->is_busy};
 }
 
-static void job_free(struct job *job)
+void job_free(struct job *job)
 {
     ssh_close(&job->ssh);
     buffer_free(&job->words);
     close_if_open(job->epoll);
-    free(job->callers);
     free(job->peers);
     free(job);
 }
 
 void job_close(struct job *job)
 {
-    dismiss(job, LINK_END);
+    job_dismiss(job, false);
     job_free(job);
 }
 
@@ -744,149 +689,4 @@ struct job *job_open_servers(const struct job_request *request, const struct hos
         return job;
     job_close(job);
     return NULL;
-}
-
-static enum exit_code report(const struct error *error, enum exit_code code)
-{
-    if (error->status == STATUS_INTERRUPTED)
-        return EXIT_INTERRUPTED;
-    print_error("%s", error->text);
-    return code;
-}
-
-static enum exit_code fail_to_begin(const struct job_request *request, const struct error *cause)
-{
-    if (request->usage)
-        return EXIT_USAGE;
-    if (!request->on_failure || cause->status == STATUS_INTERRUPTED)
-        return report(cause, EXIT_FAILED);
-    request->on_failure(request->coordinator_context, cause);
-    return EXIT_FAILED;
-}
-
-static _Noreturn void exit_with_a_thread_running(enum exit_code code)
-{
-    fflush(NULL);
-    _exit((int)code);
-}
-
-static enum exit_code coordinate(struct job *job, bool has_begun, const struct error *error)
-{
-    const struct job_request *request = job->request;
-    enum exit_code code = EXIT_USAGE;
-
-    if (!has_begun)
-        code = fail_to_begin(request, error);
-    else if (!request->usage && job->usage.status != STATUS_OK)
-        code = report(&job->usage, EXIT_USAGE);
-    else if (!request->usage)
-        code = request->coordinate(job, request->coordinator_context);
-    fflush(NULL);
-    dismiss(job, code == EXIT_USAGE ? LINK_END_FOR_USAGE : LINK_END);
-    /* Unlike mpirun, srun would wait for the hung rank until the job's time is up. */
-    if (job->has_hung_member && getenv("SLURM_STEP_ID"))
-        pmix_client_abort(code);
-    pmix_client_leave();
-    if (job->is_busy)
-        exit_with_a_thread_running(code);
-    job_free(job);
-    return code;
-}
-
-static enum exit_code run_through_ssh(const struct job_request *request)
-{
-    const struct launch_options *launch = request->launch;
-    struct host_list hosts = {0};
-    enum exit_code code = EXIT_USAGE;
-    struct error error;
-
-    if (request->usage) {
-        print_error("%s", request->usage->text);
-    } else if (launch->rank != UNSET || launch->ranks != UNSET || launch->coordinator) {
-        print_error("--hosts starts the ranks itself, so it takes no --rank, --ranks or --coordinator");
-    } else if (request->key) {
-        print_error("--hosts gives the job a fresh key, so it takes no --key-file");
-    } else if (!host_list_read(&hosts, launch->hosts, &error)) {
-        print_error("--hosts: %s", error.text);
-    } else {
-        struct job *job = job_new(request, (uint32_t)hosts.count, &error);
-
-        if (job) {
-            member_add_command_line(&job->words);
-            const bool ok = job->words.failed ? out_of_memory(&error) : log_in(job, &hosts, false, &error);
-            code = coordinate(job, ok, &error);
-        } else {
-            code = fail_to_begin(request, &error);
-        }
-    }
-    host_list_free(&hosts);
-    return code;
-}
-
-/* Rank 0 admits the others even if its command line is wrong, so that they end at once and in silence. */
-static enum exit_code run_rank_0(const struct job_request *request, struct rendezvous *rendezvous)
-{
-    struct error error;
-
-    if (request->usage)
-        print_error("%s", request->usage->text);
-
-    struct job *job = job_new(request, (uint32_t)rendezvous->ranks, &error);
-    if (!job)
-        return fail_to_begin(request, &error);
-
-    const bool has_begun = admit_ranks(job, rendezvous, &error);
-    return coordinate(job, has_begun, &error);
-}
-
-static enum exit_code run_other_rank(const struct job_request *request, struct rendezvous *rendezvous)
-{
-    struct member member = {.request = request, .patience = patience_with_coordinator(request)};
-    struct error error;
-    bool is_busy;
-
-    if (!rendezvous_call(rendezvous, member_hello(request->usage), now_ns() + patience_of(request),
-                         &member.link, &member.key, &error)) {
-        error_prefix(&error, "rank %" PRId64 ": ", rendezvous->rank);
-        return request->usage ? report(request->usage, EXIT_USAGE) : report(&error, EXIT_FAILED);
-    }
-
-    enum member_end end = member_serve(&member, &is_busy);
-
-    if (end == MEMBER_ORPHANED && stop_requested())
-        end = MEMBER_DISMISSED;
-    if (end == MEMBER_ORPHANED && rendezvous->rank == 1)
-        print_error("rank 0 has died or hangs, so the job ends");
-    if (is_busy)
-        exit_with_a_thread_running(member_exit_code(end));
-    return member_exit_code(end);
-}
-
-enum exit_code job_run(const struct job_request *request)
-{
-    struct rendezvous rendezvous;
-    struct error error;
-
-    if (member_is_remote())
-        return member_run_remote(request);
-    stop_signals_init();
-    if (request->launch->hosts)
-        return run_through_ssh(request);
-    if (sodium_init() < 0) {
-        print_error("libsodium cannot start");
-        return EXIT_FAILED;
-    }
-    if (request->launch->ssh_command && !request->usage) {
-        print_error("--ssh-command needs --hosts");
-        return EXIT_USAGE;
-    }
-    if (!rendezvous_read(&rendezvous, request->launch, request->key, &error))
-        return report(request->usage ? request->usage : &error, EXIT_USAGE);
-    if (!rendezvous_join(&rendezvous, now_ns() + patience_of(request), &error)) {
-        if (request->usage)
-            return report(request->usage, EXIT_USAGE);
-        return launch_is_first(request->launch) ? fail_to_begin(request, &error)
-                                                : report(&error, EXIT_FAILED);
-    }
-    return rendezvous.rank ? run_other_rank(request, &rendezvous) : run_rank_0(request, &rendezvous);
 }

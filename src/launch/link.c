@@ -45,7 +45,7 @@ void link_close(struct link *link)
         close_if_open(link->to);
     buffer_free(&link->in);
     buffer_free(&link->out);
-    *link = (struct link){.from = -1, .to = -1, .has_ended = true};
+    *link = LINK_CLOSED;
 }
 
 /* If the peer has gone, its last messages can still be read, and then the reading ends the link. */

@@ -36,6 +36,8 @@ struct link {
     bool has_ended; /* nothing more will arrive */
 };
 
+#define LINK_CLOSED ((struct link){.from = -1, .to = -1, .has_ended = true})
+
 struct link link_on(int from, int to);
 void link_close(struct link *link);
 

@@ -99,11 +99,19 @@ class WrongUsageInAJob(product.SimulatedCase):
         for own, others, cause in (("--rounds 2", "", "--rounds needs"), ("", "--rounds 2", "--rounds needs"),
                                    ("--csv notes.txt", "", "notes.txt"), ("--repeat 2", "", "other options")):
             job = f"--ranks 3 --coordinator localhost:{free_port()} {QUICK}"
-            *rest, first = [self.start(f"mesh --rank {rank} {job} {others if rank else own}",
-                                       env={"SIMNIC_HOST": f"node{rank}", "SIMNIC_LOG": "/dev/null"})
-                            for rank in (2, 1, 0)]
-            self.assertIn(cause, first.wait(2).err)
-            self.assertEqual([(rank.wait().code, rank.out + rank.err) for rank in rest], 2 * [(2, "")])
+            # A rank with a wrong command line has little patience, so it starts last.
+            ranks = {rank: self.start(f"mesh --rank {rank} {job} {others if rank else own}",
+                                      env={"SIMNIC_HOST": f"node{rank}", "SIMNIC_LOG": "/dev/null"})
+                     for rank in ((0, 1, 2) if others else (2, 1, 0))}
+            self.assertIn(cause, ranks.pop(0).wait(2).err)
+            self.assertEqual([(rank.wait().code, rank.out + rank.err) for rank in ranks.values()], 2 * [(2, "")])
+
+    def test_a_rank_that_its_launcher_stops_does_not_say_it_again(self):
+        with socket.create_server(("127.0.0.1", 0)) as rank_0:
+            rank = self.start(f"mesh --rank 1 --ranks 2 --coordinator 127.0.0.1:{rank_0.getsockname()[1]} --rounds 2")
+            with rank_0.accept()[0]:
+                rank.signal(signal.SIGTERM)
+                self.assertEqual(rank.wait(2).err, "")
 
 
 class JobThatCannotBegin(product.SimulatedCase):

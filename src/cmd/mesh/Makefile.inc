@@ -3,6 +3,7 @@ librdmabench_a_SOURCES += \
 	src/cmd/mesh/collective.h \
 	src/cmd/mesh/collector.c \
 	src/cmd/mesh/collector.h \
+	src/cmd/mesh/command.c \
 	src/cmd/mesh/dead_ports.c \
 	src/cmd/mesh/dead_ports.h \
 	src/cmd/mesh/groups.c \
@@ -18,4 +19,6 @@ librdmabench_a_SOURCES += \
 	src/cmd/mesh/ranks.c \
 	src/cmd/mesh/ranks.h \
 	src/cmd/mesh/schedule.c \
-	src/cmd/mesh/schedule.h
+	src/cmd/mesh/schedule.h \
+	src/cmd/mesh/start_up.c \
+	src/cmd/mesh/start_up.h

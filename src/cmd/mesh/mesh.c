@@ -1,25 +1,19 @@
-/* The coordinator of a mesh: finds the ranks' ports, and hands out each step's paths and point. */
+/* The coordinator of a mesh: hands out each step's paths and point, and takes their rows. */
 #include "cmd/mesh/mesh.h"
 
 #include "cmd/mesh/collector.h"
 #include "cmd/mesh/dead_ports.h"
-#include "cmd/mesh/groups.h"
 #include "cmd/mesh/orders.h"
 #include "cmd/mesh/print.h"
-#include "results/thresholds.h"
+#include "cmd/mesh/start_up.h"
 #include "util/clock.h"
-#include "util/hash.h"
 #include "util/units.h"
 #include "util/wait.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_FAULTS_SHOWN = 20 };
-
 #define PROGRESS_PERIOD (60 * SECOND)
-
-const char *const mesh_test_names[] = {"bw", "lat", NULL};
 
 /* A path of the step at hand. */
 struct step_path {
@@ -31,13 +25,10 @@ struct step_path {
 struct mesh {
     struct job *job;
     const struct mesh_request *request;
-    struct member_ports *members; /* until the ranks have their ports */
-    struct error usage;           /* what a member's first answer has shown to be wrong */
     struct rank_table ranks;
     struct dead_ports dead;
     uint32_t *rail_sizes; /* by rank, in the schedule at hand */
     struct collector *collector;
-    uint32_t faults_shown;
     bool has_broken_off;
 
     /* Of the step at hand. A member's paths go from its first up to the next member's first. */
@@ -51,216 +42,12 @@ struct mesh {
     int64_t start_time, last_progress_time;
 };
 
-int64_t mesh_fingerprint(const struct mesh_request *request)
-{
-    const struct test_sweep *test = request->test;
-    const int64_t shared[] = {
-        request->options.pattern, request->options.collective,      request->options.receiver,
-        request->options.rounds,  request->options.barrier_timeout, request->net.timeout,
-        request->net.all_rails};
-    char thresholds[THRESHOLDS_SIZE];
-    uint64_t hash = 0;
-
-    for (size_t i = 0; i < COUNT_OF(shared); i++)
-        hash = hash_number(hash, shared[i]);
-    if (!test)
-        return hash_finish(hash);
-    hash = hash_number(hash_number(hash, test->repeat), test->interval);
-    thresholds_list(&test->thresholds, thresholds, sizeof thresholds);
-    hash = hash_text(hash, thresholds);
-    for (const struct axis *axis = test->sweep.axes; axis < test->sweep.axes + SETTING_COUNT; axis++) {
-        hash = hash_number(hash, (int64_t)axis->count);
-        for (size_t i = 0; i < axis->count; i++)
-            hash = hash_number(hash, axis->values[i]);
-    }
-    return hash_finish(hash);
-}
-
-static bool check_lists(const struct net_options *net, struct error *error)
-{
-    if (strlen(net->devices) >= DEVICES_SIZE || rank_list_length(net->devices) > MAX_RAILS)
-        return fail(error, "--device takes up to %d items and %d characters", MAX_RAILS, DEVICES_SIZE - 1);
-    for (size_t i = 0; i < rank_list_length(net->devices) || i < rank_list_length(net->gpus); i++) {
-        const struct phrase device = rank_list_item(net->devices, i), gpu = rank_list_item(net->gpus, i);
-        struct net_options one = *net;
-
-        if (*net->gpus && !*gpu.text)
-            return fail(error, "--gpu has an empty item in its list");
-        if (*net->devices && !*device.text)
-            return fail(error, "--device has an empty item in its list");
-        one.devices = device.text;
-        one.gpus = gpu.text;
-        one.all_rails = false;
-        if (!net_options_are_valid(&one, error))
-            return false;
-    }
-    return true;
-}
-
-bool mesh_check_request(const struct mesh_request *request, struct error *error)
-{
-    const struct mesh_options *options = &request->options;
-    const struct test_sweep *test = request->test;
-
-    if (test && test_sweep_is_endless(test))
-        return fail(error, "mesh has no endless run, because rows are written only when a run ends; give a "
-                           "--duration");
-    if (options->collective != UNSET && options->pattern != UNSET)
-        return fail(error, "--collective has its own pattern; leave out --pattern");
-    if (test && options->collective != UNSET && !collective_check(test, error))
-        return false;
-    if (options->receiver != UNSET && options->pattern != MESH_INCAST)
-        return fail(error, "--receiver needs --pattern incast");
-    if (test && options->rounds != UNSET && options->pattern != MESH_SAMPLE)
-        return fail(error, "--rounds needs --pattern sample");
-    if (request->net.gid_index != UNSET && !request->net.tcp)
-        return fail(error, "--gid-index needs --tcp, because rdma_cm takes the GID from the address");
-    if ((!test || test->kind != TEST_LAT) && options->tolerance >= 100)
-        return fail(error, "--tolerance must be below 100 for bandwidth, or no path could be slow");
-    return check_lists(&request->net, error);
-}
-
-static void set_fault(struct mesh *mesh, uint32_t rank, const char *fate, const struct error *fault)
-{
-    mesh->ranks.info[rank].fault = *fault;
-    if (++mesh->faults_shown <= MAX_FAULTS_SHOWN)
-        print_error("%s is %s: %s", rank_port_name(&mesh->ranks, rank).text, fate, fault->text);
-    else if (mesh->faults_shown == MAX_FAULTS_SHOWN + 1)
-        print_error("more ports are left out, and are named only in the results");
-}
-
 /* The job has already told the user. */
 static void note_lost_members(struct mesh *mesh)
 {
     for (struct rank_info *info = mesh->ranks.info; info < mesh->ranks.info + mesh->ranks.count; info++)
         if (info->fault.status == STATUS_OK && job_member(mesh->job, info->member)->loss.status != STATUS_OK)
             info->fault = job_member(mesh->job, info->member)->loss;
-}
-
-static bool take_ports(void *context, uint32_t member, struct bytes answer, struct error *error)
-{
-    struct mesh *mesh = context;
-    struct member_ports *has = &mesh->members[member];
-    struct buffer ports = {0};
-    struct member_info info;
-    struct host_port port;
-    bool ok = item_take(&answer, member_info_fields, &info, error);
-
-    if (!ok)
-        return false;
-    if (info.build != mesh_build_hash())
-        return fail(error, "it runs another build of rdmabench; install the same one on every host");
-    if (info.fingerprint != mesh_fingerprint(mesh->request) && mesh->usage.status == STATUS_OK)
-        fail(&mesh->usage,
-             "%s/%u has other options than rank 0; only --device, --gid-index, --gpu and --cpus may differ",
-             job_member(mesh->job, member)->host, member);
-    text_copy(has->devices, sizeof has->devices, info.devices);
-    has->wants_tcp = info.tcp;
-    while (ok && answer.size && ports.size < MAX_RAILS * sizeof port) {
-        ok = item_take(&answer, host_port_fields, &port, error);
-        buffer_add(&ports, &port, sizeof port);
-    }
-    has->ports = (struct host_port *)ports.data;
-    has->count = ok ? ports.size / sizeof port : 0;
-    return ok && (!ports.failed || out_of_memory(error));
-}
-
-static bool assign_ports(struct mesh *mesh, struct error *error)
-{
-    const struct net_options *net = &mesh->request->net;
-    const uint32_t size = job_size(mesh->job);
-
-    for (uint32_t i = 0; i < size; i++)
-        job_order(mesh->job, i, ORDER_LIST_PORTS, &(struct buffer){0});
-    if (!job_collect(mesh->job, 0, take_ports, mesh))
-        return interrupted(error);
-    if (mesh->usage.status != STATUS_OK)
-        return fail(error, "%s", mesh->usage.text);
-    for (uint32_t i = 0; i < size; i++) {
-        const struct job_member *member = job_member(mesh->job, i);
-        struct member_ports *has = &mesh->members[i];
-
-        text_copy(has->host, sizeof has->host, *member->host ? member->host : phrase("rank%u", i).text);
-        has->address = member->address;
-        has->local_rank = member->local_rank;
-        has->fault = member->loss;
-    }
-    return ranks_assign(
-        &mesh->ranks, mesh->members, size,
-        job_has_whole_hosts(mesh->job) || net->all_rails || mesh->request->options.takes_all_ports, error);
-}
-
-static bool find_ranks(struct mesh *mesh, struct error *error)
-{
-    const uint32_t size = job_size(mesh->job);
-
-    mesh->members = calloc(size, sizeof *mesh->members);
-    if (!mesh->members)
-        return out_of_memory(error);
-
-    const bool ok = assign_ports(mesh, error);
-    for (uint32_t i = 0; i < size; i++)
-        free(mesh->members[i].ports);
-    free(mesh->members);
-    mesh->members = NULL;
-    if (!ok)
-        return false;
-    mesh->dead.records = calloc(mesh->ranks.count, sizeof *mesh->dead.records);
-    mesh->first_paths = calloc(size + 1, sizeof *mesh->first_paths);
-    mesh->rail_sizes = calloc(mesh->ranks.count, sizeof *mesh->rail_sizes);
-    if (!mesh->dead.records || !mesh->rail_sizes || !mesh->first_paths)
-        return out_of_memory(error);
-    return !mesh->request->options.groups || groups_read(mesh->request->options.groups, &mesh->ranks, error);
-}
-
-static bool take_servers(void *context, uint32_t member, struct bytes answer, struct error *error)
-{
-    struct mesh *mesh = context;
-    struct serve_answer server;
-    struct error fault;
-
-    while (answer.size) {
-        if (!item_take(&answer, serve_answer_fields, &server, error))
-            return false;
-        if (server.rank >= mesh->ranks.count || mesh->ranks.info[server.rank].member != member)
-            return protocol_error(error, "it serves a port that is not its own");
-        mesh->ranks.info[server.rank].port = server.port;
-        mesh->ranks.info[server.rank].is_software = server.is_software;
-        if (*server.fault) {
-            fail(&fault, "%s", server.fault);
-            set_fault(mesh, (uint32_t)server.rank, "left out", &fault);
-        }
-    }
-    return true;
-}
-
-static bool start_servers(struct mesh *mesh, struct error *error)
-{
-    const struct rank_table *ranks = &mesh->ranks;
-    struct buffer request = {0};
-
-    for (uint32_t member = 0; member < job_size(mesh->job); member++) {
-        request.size = 0;
-        for (uint32_t rank = ranks->first_ranks[member]; rank < ranks->first_ranks[member + 1]; rank++) {
-            const struct rank_info *info = &ranks->info[rank];
-            /* Each client may add a background stream, and the clients of the previous step may not have
-             * left. */
-            struct serve_order order = {.rank = rank,
-                                        .place = info->place,
-                                        .tcp = ranks->tcp,
-                                        .max_clients = 4 * (int64_t)ranks->count};
-
-            text_copy(order.device, sizeof order.device, info->port_name);
-            text_copy(order.address, sizeof order.address, info->address);
-            if (info->fault.status == STATUS_OK)
-                item_add(&request, serve_order_fields, &order);
-            else if (job_member(mesh->job, member)->loss.status == STATUS_OK)
-                set_fault(mesh, rank, "left out", &info->fault);
-        }
-        job_order(mesh->job, member, ORDER_SERVE, &request);
-    }
-    buffer_free(&request);
-    return job_collect(mesh->job, 0, take_servers, mesh) || interrupted(error);
 }
 
 static bool open_schedule(const struct mesh *mesh, const struct mesh_plan *plan, const struct point *point,
@@ -301,7 +88,7 @@ static bool add_up(const struct mesh *mesh, const struct mesh_plan *plan, struct
     return ok;
 }
 
-static struct mesh_plan plan_of(const struct mesh_request *request)
+struct mesh_plan mesh_plan_of(const struct mesh_request *request)
 {
     const struct mesh_options *options = &request->options;
     struct mesh_plan plan = {.test = request->test,
@@ -316,7 +103,7 @@ static struct mesh_plan plan_of(const struct mesh_request *request)
 
 static bool check_pattern(const struct mesh *mesh, struct error *error)
 {
-    const struct mesh_plan plan = plan_of(mesh->request);
+    const struct mesh_plan plan = mesh_plan_of(mesh->request);
     struct totals totals = {0};
 
     if (!add_up(mesh, &plan, &totals, error))
@@ -325,6 +112,14 @@ static bool check_pattern(const struct mesh *mesh, struct error *error)
         return fail(error, "--prom takes up to %d paths over all points, and this run has %zu; use --csv",
                     MAX_PROM_POINTS, totals.paths);
     return true;
+}
+
+static bool allocate_lists(struct mesh *mesh, struct error *error)
+{
+    mesh->dead.records = calloc(mesh->ranks.count, sizeof *mesh->dead.records);
+    mesh->first_paths = calloc(job_size(mesh->job) + 1, sizeof *mesh->first_paths);
+    mesh->rail_sizes = calloc(mesh->ranks.count, sizeof *mesh->rail_sizes);
+    return (mesh->dead.records && mesh->rail_sizes && mesh->first_paths) || out_of_memory(error);
 }
 
 static void mesh_free(struct mesh *mesh)
@@ -348,8 +143,8 @@ struct mesh *mesh_open(struct job *job, const struct mesh_request *request, enum
     }
     *mesh =
         (struct mesh){.job = job, .request = request, .start_time = now_ns(), .last_progress_time = now_ns()};
-    if (find_ranks(mesh, &error) && (!request->test || check_pattern(mesh, &error)) &&
-        start_servers(mesh, &error))
+    if (mesh_find_ranks(job, request, &mesh->ranks, &error) && allocate_lists(mesh, &error) &&
+        (!request->test || check_pattern(mesh, &error)) && mesh_start_servers(job, &mesh->ranks, &error))
         mesh->collector = collector_open(request, &mesh->ranks, &error);
     if (mesh->collector)
         return mesh;
@@ -492,7 +287,7 @@ static void give_up_dead_ports(struct mesh *mesh)
         "it was given up after several paths with working ports had failed; check its cable and switch port");
     for (uint32_t rank = 0; rank < mesh->ranks.count; rank++)
         if (!has_fault(mesh, rank) && dead_ports_has(&mesh->dead, rank))
-            set_fault(mesh, rank, "left out", &fault);
+            ranks_leave_out(&mesh->ranks, rank, &fault);
 }
 
 static bool run_step(struct mesh *mesh, const struct mesh_plan *plan, const struct point *point,
@@ -648,65 +443,4 @@ enum exit_code mesh_close(struct mesh *mesh, bool is_quiet)
     const enum exit_code code = collector_close(mesh->collector, is_quiet);
     mesh_free(mesh);
     return code;
-}
-
-static enum exit_code coordinate(struct job *job, void *context)
-{
-    const struct mesh_request *request = context;
-    const struct mesh_plan plan = plan_of(request);
-    enum exit_code code;
-    struct mesh *mesh = mesh_open(job, request, &code);
-
-    if (!mesh)
-        return code;
-    mesh_measure(mesh, &plan, 1);
-    return mesh_close(mesh, false);
-}
-
-/* Otherwise the files would still hold the run before. */
-static void record_failure(const struct mesh_request *request, const struct error *cause, bool ends_with_fail)
-{
-    struct recorder recorder;
-
-    if (!recorder_open(&recorder, &request->files, &(struct error){0})) {
-        print_error("%s", cause->text);
-        return;
-    }
-    recorder.gate.is_mesh = ends_with_fail;
-    recorder_fail(&recorder, request->test, "", cause);
-    recorder_close(&recorder);
-}
-
-void mesh_record_failure(const struct mesh_request *request, const struct error *cause)
-{
-    record_failure(request, cause, false);
-}
-
-static void end_with_failure(void *context, const struct error *cause)
-{
-    record_failure(context, cause, true);
-}
-
-enum exit_code mesh_refuse(const struct launch_options *launch, const struct error *usage)
-{
-    return job_run(
-        &(struct job_request){.launch = launch, .timeout = UNSET, .barrier_timeout = UNSET, .usage = usage});
-}
-
-enum exit_code mesh_run(const struct mesh_request *request)
-{
-    struct mesh_member member = {.net = &request->net, .fingerprint = mesh_fingerprint(request)};
-    struct error usage;
-
-    return job_run(&(struct job_request){.launch = &request->launch,
-                                         .key = request->net.key,
-                                         .timeout = request->net.timeout,
-                                         .barrier_timeout = request->options.barrier_timeout,
-                                         .usage = mesh_check_request(request, &usage) ? NULL : &usage,
-                                         .coordinate = coordinate,
-                                         .on_failure = end_with_failure,
-                                         .coordinator_context = (void *)request,
-                                         .obey = mesh_member_obey,
-                                         .leave = mesh_member_leave,
-                                         .member_context = &member});
 }

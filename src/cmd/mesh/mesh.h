@@ -63,6 +63,9 @@ struct mesh_plan {
     void *context;
 };
 
+/* The one plan of the mesh command. */
+struct mesh_plan mesh_plan_of(const struct mesh_request *request);
+
 /* What no rank may have different: a member's `fingerprint`. The request's test may be NULL. */
 int64_t mesh_fingerprint(const struct mesh_request *request);
 

@@ -359,6 +359,17 @@ void ranks_close(struct rank_table *ranks)
 }
 
 /* Two names must fit into a row's `rail`. */
+void ranks_leave_out(struct rank_table *ranks, uint32_t rank, const struct error *fault)
+{
+    enum { MAX_FAULTS_SHOWN = 20 };
+
+    ranks->info[rank].fault = *fault;
+    if (++ranks->faults_shown <= MAX_FAULTS_SHOWN)
+        print_error("%s is left out: %s", rank_port_name(ranks, rank).text, fault->text);
+    else if (ranks->faults_shown == MAX_FAULTS_SHOWN + 1)
+        print_error("more ports are left out, and are named only in the results");
+}
+
 struct phrase rank_name(const struct rank_table *ranks, uint32_t rank)
 {
     return phrase("%.60s/%u", ranks->info[rank].host, rank);

@@ -45,6 +45,7 @@ struct rank_table {
     uint32_t *hosts;       /* for each rank, the first rank on its host */
     uint32_t *first_ranks; /* for each member, and one more: its ranks go up to the next member's first */
     uint32_t count, host_count;
+    uint32_t faults_shown;
     bool tcp;                  /* whether the paths' control connections use TCP */
     char left_out[ERROR_SIZE]; /* a sentence on ports that no rank takes, or empty */
 };
@@ -57,6 +58,9 @@ struct rank_table {
 bool ranks_assign(struct rank_table *ranks, const struct member_ports *members, uint32_t member_count,
                   bool takes_all, struct error *error);
 void ranks_close(struct rank_table *ranks);
+
+/* Sets the rank's fault, and tells the user of the first few. */
+void ranks_leave_out(struct rank_table *ranks, uint32_t rank, const struct error *fault);
 
 /* HOST/RANK, as in a row's `rail`. */
 struct phrase rank_name(const struct rank_table *ranks, uint32_t rank);
