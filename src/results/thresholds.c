@@ -18,9 +18,10 @@ struct judgement {
         char text[MISS_SIZE];
     } misses[MAX_MISSES];
     size_t count;
-    double highest_ratio;  /* of the thresholds that were met too; NAN if there is none */
-    bool has_bound;        /* some threshold applies to the row */
-    char doubt[MISS_SIZE]; /* the first reason why it cannot be judged, or empty */
+    double highest_ratio;   /* of the thresholds that were met too; NAN if there is none */
+    bool has_bound;         /* some threshold applies to the row */
+    bool takes_few_samples; /* another row must have enough: an interval's point, or the best of a search */
+    char doubt[MISS_SIZE];  /* the first reason why it cannot be judged, or empty */
 };
 
 /* All of a row's traffic, or with --strict one direction or QP of it. */
@@ -117,10 +118,7 @@ static void weigh_all_rates(struct judgement *judgement, const struct thresholds
                       1 / (double)(row->point.qps * row->point.threads));
 }
 
-/*
- * From fewer samples, a percentile is only the longest of them, and the true one may be far above that. An
- * interval is held to what it has, since its point must have enough.
- */
+/* From fewer samples, a percentile is only the longest of them, and the true one may be far above that. */
 static void doubt_few_samples(struct judgement *judgement, const int64_t limits[PERCENTILE_COUNT],
                               const struct row *row)
 {
@@ -128,7 +126,7 @@ static void doubt_few_samples(struct judgement *judgement, const int64_t limits[
         [PERCENTILE_50] = 1, [PERCENTILE_99] = 100, [PERCENTILE_999] = 1000};
     const int64_t samples = row->latency.samples;
 
-    if (samples <= 0 || row->kind == KIND_INTERVAL)
+    if (samples <= 0 || judgement->takes_few_samples)
         return;
     /* The highest percentile comes first, because what is enough for it is enough for all. */
     for (size_t i = PERCENTILE_COUNT; i--;)
@@ -312,7 +310,7 @@ static bool is_whole_interval(const struct test_sweep *test, const struct row *r
 
 static void judge_class(const struct test_sweep *test, const struct thresholds *t, struct row *row)
 {
-    struct judgement judgement = {.highest_ratio = NAN};
+    struct judgement judgement = {.highest_ratio = NAN, .takes_few_samples = test->is_searched};
 
     for (const struct class_bound *bound = t->classes; bound < t->classes + t->class_count; bound++)
         if (class_bound_names(bound, row->point.op, row->point.size))
@@ -334,6 +332,7 @@ void thresholds_judge(const struct test_sweep *test, struct row *row)
     }
     if (row->kind == KIND_INTERVAL && (!t.strict || !is_whole_interval(test, row)))
         return;
+    judgement.takes_few_samples = row->kind == KIND_INTERVAL || test->is_searched;
     judgement.has_bound = t.strict || t.tolerance_is_given;
     weigh_health(&judgement, &t, row);
     if (row_has_traffic(row))

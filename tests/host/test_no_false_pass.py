@@ -44,7 +44,7 @@ class SavedRuns(samples.Case):
 
     def test_a_blank_that_a_release_left_matches_only_the_default(self):
         def saved(name, data_direct):
-            return self.file(name, [samples.row(test="register", data_direct=data_direct)],
+            return self.file(name, [samples.row(version="0.2.0", test="register", data_direct=data_direct)],
                              header=[*samples.HEADER, "data_direct"])
 
         for data_direct, status in (0, 0), (1, 1):

@@ -70,6 +70,14 @@ TEST(a_short_interval_leaves_the_count_to_its_point)
                      ROW_PASSES);
 }
 
+TEST(a_search_leaves_the_count_to_the_run_of_its_best)
+{
+    struct row row = healthy_row(50);
+
+    thresholds_judge(&(struct test_sweep){.thresholds.max_latency = {0, 9000}, .is_searched = true}, &row);
+    assert_int_equal(row.verdict, ROW_PASSES);
+}
+
 static enum exit_code end_of_short_repeats(int64_t repeats, int64_t slow)
 {
     static struct gate gate;
@@ -139,5 +147,6 @@ TEST(loss_that_rnr_may_explain_says_what_would_decide_it)
 RUN_CASES(CASE(a_percentile_passes_only_on_enough_samples),
           CASE(the_samples_asked_for_are_enough_for_every_percentile),
           CASE(a_median_needs_no_more_than_one_sample), CASE(a_short_interval_leaves_the_count_to_its_point),
+          CASE(a_search_leaves_the_count_to_the_run_of_its_best),
           CASE(short_repeats_fail_only_by_their_median), CASE(loss_is_judged_beside_rnr),
           CASE(loss_that_rnr_may_explain_says_what_would_decide_it))
