@@ -5,7 +5,7 @@ from product import BUILD
 LIBRARY = f"{BUILD}/tests/shim/libshim.so"
 
 
-def shimmed(case, **settings):
-    """An environment with these settings of tests/shim/README.md."""
-    preload = f"{LIBRARY} {case.env.get('LD_PRELOAD', '')}"
-    return {"LD_PRELOAD": preload, **{f"SHIM_{name}": str(value) for name, value in settings.items()}}
+def shimmed(case, env=None, **settings):
+    """An environment with these settings of tests/shim/README.md, on top of `env`."""
+    preload = f"{LIBRARY} {(env or case.env).get('LD_PRELOAD', '')}"
+    return {**(env or {}), "LD_PRELOAD": preload, **{f"SHIM_{name}": str(value) for name, value in settings.items()}}

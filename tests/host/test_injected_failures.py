@@ -5,8 +5,9 @@ import os
 import re
 
 from perftest import free_port
-from product import SimulatedCase, full_only
+from product import full_only
 from shim import shimmed
+from simclock import ClockedCase
 
 FILES = {"--json": "json", "--histogram": "buckets", "--prom": "prom"}
 NO_HANG = 15
@@ -15,11 +16,8 @@ NO_HANG = 15
 PROBES = {"ibv_create_qp": {"verbs", "inline_bytes"}, "ibv_create_qp_ex": {"verbs", "inline_bytes"},
           "ibv_create_cq_ex": {"verbs"}, "ibv_query_qp": {"sl", "unconfirmed"}}
 
-# The columns that two healthy runs need not have alike, though both fill them, and those that only one may fill.
+# The columns that two healthy runs need not have alike, though both fill them.
 FIGURE = re.compile(r"time|run_id|qpn|seconds|.*_(ns|per_s|pct|cpus|switches|fairness)")
-# A server that finds all its messages at the first poll has no time to take shares of.
-BY_CHANCE = {"notes", "knee", "server_descheduled_pct", "server_empty_poll_pct", "server_cpu_pct",
-             "server_throttled_pct"}
 
 
 def said(process):
@@ -33,8 +31,13 @@ def outcome(client, left_out):
 
 
 class Sweep:
-    """For a SimulatedCase with a carrier and arguments. The runs take turns, so that each reaches the same places."""
+    """For a ClockedCase with a carrier and arguments.
 
+    Each run must reach the same places. On the real clock they would depend on who polls first, and on how many digits
+    the figures have.
+    """
+
+    counts_cycles = False
     serial = itertools.count()
     maxDiff = None
 
@@ -42,8 +45,9 @@ class Sweep:
         """The client and the server, both ended. There is no client if the server did not start."""
         name = f"run{next(self.serial)}"
         both = f"{self.carrier} --port {free_port()} --timeout 1"
-        envs = {end: {"SIMNIC_NET": f"{self.env['SIMNIC_NET']}{name}", "SIMNIC_NAP": "1",
-                      **(shimmed(self, **settings) if end == side else {})} for end in ("client", "server")}
+        link = {"NET": f"{self.env['SIMNIC_NET']}{name}", "COPY_BELOW": 1 << 20}
+        envs = dict(zip(("client", "server"), self.environments(None, [None], link)))
+        envs[side] = shimmed(self, envs[side], **settings)
         server = self.start(f"server --once --bind 127.0.0.1 {both}", env=envs["server"])
         server.until(lambda: "listening" in server.out or server.code is not None)
         if server.code is not None:
@@ -69,7 +73,7 @@ class Sweep:
         if not client:
             self.assertNotEqual(server.code, 0, server)
         elif client.code == 0:
-            left_out = BY_CHANCE | PROBES.get(site.split()[0], set())
+            left_out = {"notes"} | PROBES.get(site.split()[0], set())
             self.assertEqual(outcome(client, left_out), outcome(healthy, left_out), "exit 0, with other results")
         elif any(row["status"] == "failed" and row["messages"] == "" and row["qpn"] for row in client.rows):
             self.assertEqual(server.code, 1, f"{client}\n{server}")
@@ -90,19 +94,21 @@ class Sweep:
         self.sweep("server")
 
 
-class Depth(Sweep, SimulatedCase):
+class Depth(Sweep, ClockedCase):
     carrier, arguments = "", "depth --op send -t 1,2 --repeat 1 -q 2 --per-qp --verify -s 64 -n 8"
 
 
-class Datagrams(Sweep, SimulatedCase):
+class Datagrams(Sweep, ClockedCase):
     carrier, arguments = "--tcp", "lat -c ud --srq --events --verbs classic -n 8 --interval 1"
 
 
 @full_only
-class Background(Sweep, SimulatedCase):
+class Background(Sweep, ClockedCase):
+    # The whole queue of the stream then completes in one step of the clock.
+    link = {"MODE": "timed", "GBPS": 0, "DELAY_US": 1000, "STEP_NS": 1_000_000}
     carrier, arguments = "", "lat --op write --background 4k --threads 2 -n 8"
 
 
 @full_only
-class BothWays(Sweep, SimulatedCase):
+class BothWays(Sweep, ClockedCase):
     carrier, arguments = "--tcp", "bw --op read -b --rate 10k -n 16"
