@@ -36,6 +36,11 @@ def read_rows(path):
         return list(csv.DictReader(file.readlines()))
 
 
+def signal_at(wr, number):
+    """An environment in which a process on the simulated device gets that signal as it posts that WR."""
+    return {"SIMNIC_SIGNAL": str(int(number)), "SIMNIC_SIGNAL_AT": str(wr)}
+
+
 class Process:
     """A command whose output goes to files, so that it can be read while it runs."""
 
@@ -55,7 +60,13 @@ class Process:
     out = property(lambda self: self._read(0))
     err = property(lambda self: self._read(1))
     code = property(lambda self: self.child.poll())
-    rows = property(lambda self: read_rows(self.csv) if os.path.exists(self.csv) else [])
+
+    @property
+    def rows(self):
+        """While it runs, a read may overtake a write, so a row with too few or too many cells is left out."""
+        is_running = self.code is None
+        rows = read_rows(self.csv) if os.path.exists(self.csv) else []
+        return [row for row in rows if not is_running or None not in (*row, *row.values())]
 
     def __str__(self):
         return f"{shlex.join(self.command)}\nexit {self.code}\n{self.out[-3000:]}{self.err[-6000:]}"

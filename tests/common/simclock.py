@@ -78,6 +78,21 @@ class ClockedCase(SimulatedCase):
         serving = self.start(arguments, env=server_env)
         return self.start([*arguments, "127.0.0.1"], env=client_env).wait(0), serving.wait(0)
 
+    def start_ranks(self, arguments, envs, per_host=1):
+        """A mesh with a rank for each environment."""
+        meeting = f"--ranks {len(envs)} --coordinator localhost:{perftest.free_port()}"
+        return [self.start_test(f"mesh {arguments} --warmup 0 --rank {rank} {meeting}",
+                                env={**env, "SIMNIC_HOST": f"node{rank // per_host}"}) for rank, env in enumerate(envs)]
+
+    def clocked_mesh(self, arguments, ranks, code=0, per_host=1, **every):
+        """Rank 0, ended. `ranks` has each one's own settings."""
+        job, *others = self.start_ranks(arguments, list(self.environments(ranks[0], ranks[1:], every)), per_host)
+        for process in others:
+            process.wait(0)
+        for row in job.wait(code).rows:
+            self.check_figures(row)
+        return job
+
     def stall_list(self, stalls_ns):
         """The path for STALL_LIST."""
         name = f"stalls{next(_serial)}"

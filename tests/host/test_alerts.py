@@ -7,6 +7,7 @@ import string
 import metrics
 import simclock
 from product import ROOT
+from test_watch import WatchCase
 
 SWEEP = "bw --size 8,4k,64k,1M --iters 2000"
 
@@ -95,7 +96,7 @@ class Alerts(Case):
         self.assertSummary(rounded, "RdmaLinkSlow", "slow simnic0 to {server} simnic0: 50% of the line rate")
 
     def test_a_dead_server_is_named(self):
-        self.run_it("bw 127.0.0.1 --size 8,64k --prom a.prom", code=1)
+        self.run_it("bw 127.0.0.1 --size 8,64k --timeout 0.1 --prom a.prom", code=1)
         dead = self.saved_series("dead")
         self.assertFiring(self.scrape("good", SWEEP) + dead, [("RdmaLinkDown", "dead")])
 
@@ -132,19 +133,19 @@ class Alerts(Case):
         self.assertFiring(samples, [("RdmaCheckStale", "a")], at="121m")
 
 
-class Watch(Case):
+class Watch(Case, WatchCase):
     """The series of a real watch, with made-up courses: a value for each minute, as promtool takes them."""
 
     def setUp(self):
         super().setUp()
-        self.server()
-        self.run_it("watch 127.0.0.1 --interval 80ms -D 0.6 --prom a.prom")
+        self.server(f"-p {self.port}")
+        self.stop(self.until_answered(self.watch("--prom a.prom")), None)
         self.assertEqual(metrics.lint(self.read("a.prom")), "")
         self.real = metrics.parse(self.read("a.prom"))
 
     def series(self, instance, **changed):
         courses = {"timestamp_seconds": "0+60x200", "probes_total": "0+480x200", "port_link_downs_total": "7x200",
-                   **changed}
+                   "up": "1x200", **changed}
         port = [metrics.Sample("rdmabench_watch_port_link_downs_total", {"device": "simnic0"}, 0)]
         real = [sample for sample in self.real if sample.name != port[0].name] + port
         return [metrics.Sample(name, {**labels, "instance": instance},

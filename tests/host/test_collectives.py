@@ -5,7 +5,7 @@ import signal
 
 import launch
 import simclock
-from test_job import free_port
+from product import signal_at
 
 DELAY_NS = 20_000
 
@@ -15,20 +15,9 @@ class Collectives(simclock.ClockedCase):
 
     counts_cycles = False
 
-    def start_ranks(self, arguments, envs):
-        meeting = f"--ranks {len(envs)} --coordinator localhost:{free_port()}"
-        return [self.start_test(f"mesh {arguments} --warmup 0 --rank {rank} {meeting}",
-                                env={**env, "SIMNIC_HOST": f"node{rank}"}) for rank, env in enumerate(envs)]
-
     def collective(self, arguments, ranks, code=0, odd=None, **both):
         """`odd` has the settings in which rank 2 differs."""
-        others = [odd if rank == 2 else None for rank in range(1, ranks)]
-        job, *others = self.start_ranks(arguments, list(self.environments(None, others, both)))
-        for process in others:
-            process.wait(0)
-        for row in job.wait(code).rows:
-            self.check_figures(row)
-        return job
+        return self.clocked_mesh(arguments, [odd if rank == 2 else None for rank in range(ranks)], code, **both)
 
     def test_time_and_bus_bandwidth_are_those_of_the_link(self):
         for name, ranks, steps, paths in ("allreduce", 4, 6, 4), ("allgather", 3, 2, 3), ("alltoall", 4, 3, 12):
@@ -76,11 +65,10 @@ class Collectives(simclock.ClockedCase):
 
     def test_the_next_point_goes_on_without_a_rank_that_was_killed(self):
         arguments = "--collective allreduce --transfer 6k..120k+6k --size 512 --iters 2 --events --tolerance 99.999"
-        job, *others = self.start_ranks(f"{arguments} --timeout 20s", 4 * [{}])
-        job.until(lambda: job.rows)
-        others[1].signal(signal.SIGKILL)
+        job, *_ = self.start_ranks(f"{arguments} --timeout 20s", [{}, {}, signal_at(100, signal.SIGKILL), {}])
         last = [row for row in job.wait(1).rows if (row["point"], row["status"]) == ("20", "ok")]
         self.assertEqual(launch.paths_of(last), [(0, 1), (1, 3), (3, 0)])
+        self.assertEqual([row["status"] for row in job.rows if row["point"] == "1"], 4 * ["ok"])
 
     def test_what_it_cannot_keep_to_is_refused(self):
         for arguments, reason in {

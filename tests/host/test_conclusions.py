@@ -128,7 +128,7 @@ class Units(simclock.ClockedCase):
             self.run_it(f"report {run.csv} --html page.html")
             shown = run.out + self.read("page.html") + self.run_it(f"compare {run.csv} {run.csv}", code=None).out
             self.assertIn(unit, shown)
-            self.assertNotRegex(shown, r"msg/s|\b0 (IOPS|conn/s|reg/s)")
+            self.assertNotRegex(shown, r"msg/s|(?<![\d.])0 (IOPS|conn/s|reg/s)")
 
     def test_the_page_of_commands_draws_iops_and_p99(self):
         run = self.clocked("depth --op io-read -n 100 --depth 1..8 --repeat 1")
@@ -155,6 +155,7 @@ class LikelyLimit(simclock.ClockedCase):
                             client={"PAUSE_EVERY": 50, "PAUSE_US": 1000}).rows
         self.assertNear(row["client_descheduled_pct"], 100 * 4e-3 / float(row["seconds"]), plus=0.06)
         self.assertIn("the likely limit is the host: the client's thread was descheduled for", row["notes"])
+        self.assertIn(f"uses CPU {row['client_cpus']}, choose another with --cpus", row["notes"])
         self.assertEqual(self.clocked(BLOCKS).rows[0]["client_descheduled_pct"], "0.0")
 
     def test_a_slow_receiver(self):

@@ -227,7 +227,7 @@ class Metrics(Case):
     def test_are_renamed_into_place_and_show_a_failure(self):
         self.run_it(f"bw {QUICK} --prom a.prom")
         with open(self.path("a.prom")) as scrape:
-            self.run_it("bw 127.0.0.1 --prom a.prom", code=1)
+            self.run_it("bw 127.0.0.1 --timeout 0.1 --prom a.prom", code=1)
             self.assertIn("rdmabench_bandwidth", scrape.read())
         success, when, failed, _ = metrics.parse(self.read("a.prom"))
         self.assertEqual((success.name, success.value, when.name, failed.name, failed.value),
@@ -288,13 +288,16 @@ class Thresholds(Case):
         self.assertNotIn("missed", self.measure("bw --iters 100 --signal-every 1 --min-gbit 0.0001 --max-p99 100s").err)
 
 
-class Review(Case):
+class Review(simclock.ClockedCase):
     def test_real_results_go_through_report_and_compare(self):
         for arguments in ("bw --op write,send --size 8..64", "lat --histogram h.csv", "depth --size 64 --depth 1..4",
                           "rnr --rx-depth 64,128 --rnr-timer 10us,20us", "load --size 64 --rate 20k,40k,60k"):
-            self.run_it(f"{arguments} --iters 30 --csv a.csv --append")
+            env, server_env = self.environments(None, [None], {})
+            server = self.server("--once", env=server_env)
+            self.run_it(f"{arguments} 127.0.0.1 --iters 30 --warmup 0 --csv a.csv --append", env=env)
+            server.wait(0)
         done = self.run_it("report a.csv h.csv --html -")
         self.assertEqual(done.err, "")
         self.assertSays(done.out, "Bandwidth against size", "Latency histogram", "[Kk]nee", 'class="cell"',
                         "p99 latency against offered load")
-        self.assertSays(self.run_it("compare a.csv a.csv --tolerance 1000", None).out, "19 points compared.* 0 regressed")
+        self.assertSays(self.run_it("compare a.csv a.csv --tolerance 5").out, "19 points compared.* 19 same")

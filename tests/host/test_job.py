@@ -1,34 +1,19 @@
 """A mesh as a job, on the simulated device: each way to start one, whom it admits, and the faults that it outlives."""
 
-import contextlib
-import glob
 import json
 import os
+import re
 import signal
 import socket
 
 import launch
 import product
+from perftest import free_port
 from test_ssh import Logins
 
 # So few messages give any rate, and no path is to be called slow.
 QUICK = "--size 8 --iters 20 --warmup 0 --events --timeout 20s --tolerance 99.999"
 ENDLESS = "--duration 50ms --warmup 0 --events --repeat 1000 --timeout 1s"
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-def most_wakeups(pid):
-    """Of one thread: a paced sender that sleeps has one for each message."""
-    counts = [0]
-    for path in glob.glob(f"/proc/{pid}/task/*/schedstat"):
-        with contextlib.suppress(OSError), open(path) as file:
-            counts.append(int(file.read().split()[2]))
-    return max(counts)
 
 
 def hosts_of(row):
@@ -104,7 +89,7 @@ class ThroughSsh(Logins):
         self.write("b", "exec sleep 1000\n")
         for number in signal.SIGINT, signal.SIGKILL:
             job = self.start_through("mesh --hosts a,b")
-            job.until(lambda: os.path.exists(self.path("pid.b")) and self.read("pid.b") and "b" in self.leftovers())
+            job.until(lambda: "b" in self.leftovers())
             job.signal(number)
             job.wait()
             self.until_nothing_is_left()
@@ -184,23 +169,21 @@ class StartedRanks(product.SimulatedCase):
         self.assertEqual([rank.wait().code for rank in others], [0, 0])
 
     def test_a_rank_that_is_killed_or_ended_is_named_and_the_rest_measured(self):
-        arguments = "--duration 50ms --warmup 0 --events --size 8 --timeout 5s --bidirectional"
+        """The signal comes in the first of its four paths."""
+        arguments = "--duration 50ms --warmup 0 --events --size 8 --timeout 5s --bidirectional --tolerance 99.999"
         for number, cause in (signal.SIGKILL, "it has died"), (signal.SIGTERM, "a signal"):
-            job, *others = [self.numbered(rank, 5, arguments) for rank in range(5)]
-            job.until(lambda: job.rows)
-            others[1].signal(number)
+            fate = product.signal_at(10, number)
+            job, *others = [self.numbered(rank, 5, arguments, **(fate if rank == 2 else {})) for rank in range(5)]
             self.assertIn(f"node2 (rank 2) is left out: {cause}", job.wait(1).err)
             self.assertEqual([row["status"] for row in job.rows if "node2" not in row["rail"]], 6 * ["ok"], job)
             self.assertEqual(len(job.rows), 10)
-            # It may have finished most of its paths by then, and those that are left are listed singly.
-            self.assertSays(job.out, "(suspect|failed) .*node2")
+            self.assertEqual(re.findall(r"suspect (\w+)", job.out), ["node2"], job)
             self.assertEqual([rank.wait().code for rank in others], [0, -9 if number == signal.SIGKILL else 0, 0, 0])
 
     def test_a_signal_to_one_rank_in_mid_run_does_not_pass_for_ctrl_c(self):
-        job, other = [self.numbered(rank, 2, "--pattern ring -D 2s --rate 1k --warmup 0 --events --timeout 20s")
-                      for rank in range(2)]
-        job.until(lambda: most_wakeups(other.pid) > 200)
-        other.signal(signal.SIGTERM)
+        arguments = "--pattern ring -D 0.5s --rate 1k --warmup 0 --events --timeout 20s"
+        job = self.numbered(0, 2, arguments)
+        self.numbered(1, 2, arguments, **product.signal_at(10, signal.SIGTERM))
         self.assertIn("node1 (rank 1) is left out: a signal has stopped it", job.wait(1).err)
         self.assertNotIn("interrupted", [row["status"] for row in job.rows])
 

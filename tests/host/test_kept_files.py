@@ -26,15 +26,10 @@ class Case(product.SimulatedCase):
         page = self.run_it(["report", *names, "--html", "-"]).out
         return page.partition('Verdict</h3><p class="lead">')[2].partition("<")[0]
 
-    def stopped_after_a_row(self, arguments, name, number):
-        def text():
-            return self.read(name) if os.path.exists(self.path(name)) else ""
-
-        before = text()
-        run = self.start(arguments)
-        run.until(lambda: text() != before and len(text().splitlines()) > 1)
-        run.signal(number)
-        return run.wait()
+    def stopped_after_a_row(self, arguments, number):
+        """The signal comes in the second point."""
+        return self.run_it(f"{arguments} --iters 20 --warmup 0", 130 if number == signal.SIGINT else -number,
+                           env=product.signal_at(30, number))
 
 
 class OtherContent(Case):
@@ -85,7 +80,7 @@ class Previous(Case):
             with self.subTest(number):
                 self.run_it(f"bw --iters 20 --size 1..256 {self.FILES}")
                 whole = {name: self.read(name) for name in ("a.csv", "a.json", "h.csv")}
-                self.stopped_after_a_row(f"bw --size 1..256 -D 0.2 --warmup 0 {self.FILES}", "a.csv", number)
+                self.stopped_after_a_row(f"bw --size 1..256 {self.FILES}", number)
                 self.assertEqual({name: self.read(f"{name}.previous") for name in whole}, whole)
                 self.assertEqual({row["planned"] for row in self.rows("a.csv")}, {"9"})
 
@@ -106,7 +101,7 @@ class Previous(Case):
         self.run_it(f"bw {QUICK} --csv a.csv")
         whole = self.read("a.csv")
         for _ in range(2):
-            self.stopped_after_a_row("bw --size 1..256 -D 0.2 --warmup 0 --csv a.csv", "a.csv", signal.SIGKILL)
+            self.stopped_after_a_row("bw --size 1..256 --csv a.csv", signal.SIGKILL)
         self.assertEqual(self.read("a.csv.previous"), whole)
 
     def test_a_whole_run_leaves_no_copy_even_if_it_misses(self):
@@ -118,35 +113,31 @@ class Previous(Case):
 class Killed(Case):
     def test_a_row_that_was_shown_is_saved_and_is_no_pass(self):
         for test in "depth --depth 1..1024", "bw --depth 1..1024":
-            run = self.start(f"{test} -s 64 -D 0.1 --warmup 0 --repeat 1 --min-rate 10 --csv a.csv --json a.json")
-            run.until_it_says("msg/s").until(lambda: len(run.out.partition("msg/s")[2].splitlines()) > 1)
-            run.signal(signal.SIGKILL)
-            run.wait()
-            self.assertGreaterEqual(len(json.loads(self.read("a.json"))), 1)
-            self.assertRegex(self.verdict_of("a.csv"),
-                             rf"^FAIL: the run was cut short after {len(self.rows('a.csv'))} of 11 planned points")
+            run = self.stopped_after_a_row(f"{test} -s 64 --repeat 1 --min-rate 1 --csv a.csv --json a.json",
+                                           signal.SIGKILL)
+            self.assertRegex(run.out, r"msg/s.*\n +64 +1 ")
+            self.assertEqual(len(json.loads(self.read("a.json"))), 1)
+            self.assertRegex(self.verdict_of("a.csv"), "^FAIL: the run was cut short after 1 of 11 planned points")
 
     def test_without_a_threshold_the_page_tells_of_it_too(self):
-        self.stopped_after_a_row("bw --size 8,64 -D 0.5 --warmup 0 --csv a.csv", "a.csv", signal.SIGKILL)
+        self.stopped_after_a_row("bw --size 8,64 --csv a.csv", signal.SIGKILL)
         self.assertIn("1 of 2 planned points", self.verdict_of("a.csv"))
 
 
 class History(Case):
     def test_the_latest_run_is_judged_for_what_it_lacks(self):
-        sweep = "bw --size 8,64,512 --warmup 0 --csv history.csv --append"
-        self.run_it(f"{sweep} --iters 20")
+        sweep = "bw --size 8,64,512 --csv history.csv --append"
+        self.run_it(f"{sweep} --iters 20 --warmup 0")
         self.write("first.csv", self.read("history.csv"))
         self.assertIn("PASS", self.run_it("compare first.csv history.csv --tolerance 5").out)
-        run = self.start(f"{sweep} -D 0.5")
-        run.until(lambda: len(self.rows("history.csv")) > 3).signal(signal.SIGKILL)
-        run.wait()
-        lenient = "compare first.csv history.csv --tolerance 1e6 --figures p50"
+        self.stopped_after_a_row(sweep, signal.SIGKILL)
+        lenient = "compare first.csv history.csv --tolerance 1e9 --figures p50"
         self.assertSays(self.run_it(lenient, 4).out, r"old: first.csv, from 20\d\d-", r"new: history.csv, from 20",
                         r"CANNOT TELL: the new run has no figures for 2 points .*1 of 3 planned")
         self.run_it(f"{lenient} --strict", 3)
 
     def test_a_run_that_is_killed_before_its_first_row_is_no_pass(self):
-        run, compare = "bw -s 8 --warmup 0 --csv history.csv --append", "compare first.csv history.csv --tolerance 1e6"
+        run, compare = "bw -s 8 --warmup 0 --csv history.csv --append", "compare first.csv history.csv --tolerance 1e9"
         self.run_it(f"{run} --iters 20")
         self.write("first.csv", self.read("history.csv"))
         killed = self.start(f"{run} -D 100")

@@ -4,6 +4,7 @@ import json
 
 import launch
 import product
+import simclock
 from test_job import QUICK
 
 
@@ -41,7 +42,7 @@ class Mesh(Job):
             self.assertIn(reason, job.err)
 
     def test_an_odd_job_sweeps_and_repeats_into_every_file(self):
-        job = self.mesh(3, f"lat {QUICK} --tolerance 10000 --size 8,64 --repeat 2 --label x"
+        job = self.mesh(3, f"lat {QUICK} --tolerance 1e9 --size 8,64 --repeat 2 --label x"
                            " --json m.json --histogram h.csv --prom m.prom")
         for point, size in ("1", "8"), ("2", "64"):
             for repeat in "12":
@@ -99,33 +100,36 @@ class Mesh(Job):
                          sorted(2 * ["classread", "classwrite", "pointmix"]))
 
 
-class Cluster(Job):
-    """Four hosts of two ranks, on simulated links of 0.2 Gbit/s that the prelude may slow down."""
+class SlowLinks(simclock.ClockedCase):
+    """A rank with SLOW sends at a quarter of the others' rate."""
 
-    HOSTS = "export SIMNIC_HOST=node$((PMIX_RANK / 2)) SIMNIC_MODE=timed SIMNIC_GBPS=0.2"
-    SLOW_LINKS = "--size 256k --depth 4 --iters 12 --warmup 0 --events --timeout 20s"
-
-    def cluster(self, arguments, slow="false", code=0):
-        return self.mesh(8, f"{self.SLOW_LINKS} {arguments}", code,
-                         prelude=f"{self.HOSTS}; if {slow}; then SIMNIC_GBPS=0.05; fi")
+    counts_cycles = False
+    STREAM = "--size 256k --depth 4 --iters 12 --events"
+    SLOW = {"GBPS": 2}
 
     def test_a_slow_rail_is_named_and_a_healthy_cluster_is_not_accused(self):
-        job = self.cluster("--pattern rail --tolerance 50", "[ $((PMIX_RANK % 2)) = 1 ]", code=3)
+        job = self.clocked_mesh(f"{self.STREAM} --pattern rail --tolerance 20", 4 * [None, self.SLOW], 3, per_host=2)
         self.assertEqual(launch.paths_of(job.rows), [(a, b) for a, b in launch.every_path(8) if a % 2 == b % 2])
         self.assertEqual({(row["sender_rail"], row["receiver_rail"]) for row in job.rows}, {("0", "0"), ("1", "1")})
         self.assertEqual(job.out.count("suspect"), 1, job)
         self.assertSays(job.out, r"suspect rail 1 .*on every host: of its 12 paths 12 are slow")
         self.assertEqual({(row["sender_rail"], row["verdict"]) for row in job.rows}, {("0", "pass"), ("1", "fail")})
-        self.assertNotIn("suspect", self.cluster("--pattern rail --tolerance 50").out)
+        self.assertNotIn("suspect", self.clocked_mesh(f"{self.STREAM} --pattern rail", 8 * [None], per_host=2).out)
 
     def test_a_slow_path_fails_the_job_without_any_option(self):
-        job = self.mesh(3, self.SLOW_LINKS, 3, prelude=f"{self.HOSTS}; SIMNIC_HOST=node$PMIX_RANK;"
-                        " [ $PMIX_RANK != 2 ] || SIMNIC_GBPS=0.05")
-        self.assertEqual([row["verdict"] for row in job.rows if row["sender"] == "node2"], ["fail", "fail"])
+        job = self.clocked_mesh(self.STREAM, [None, None, self.SLOW], 3)
+        self.assertEqual([row["sender"] for row in job.rows if row["verdict"] == "fail"], ["node2", "node2"])
+
+
+class Cluster(Job):
+    """Four hosts of two ranks."""
+
+    def cluster(self, arguments, code=0):
+        return self.mesh(8, f"{QUICK} {arguments}", code, prelude="export SIMNIC_HOST=node$((PMIX_RANK / 2))")
 
     def test_a_bisection_cuts_between_groups_over_tcp(self):
         self.write("leaves", "Host;Leaf\r\nnode0;a\r\n\r\nNODE1.example;b\r\nnode2;a\r\nnode3;b\r\nnode9;c\r\n")
-        job = self.cluster("--pattern bisection --groups leaves --tcp --tolerance 50")
+        job = self.cluster("--pattern bisection --groups leaves --tcp")
         groups = sorted(row["sender_group"] + row["receiver_group"] for row in job.rows)
         self.assertEqual(groups, 4 * ["ab"] + 4 * ["ba"])
         self.assertIn("between the halves", job.out)

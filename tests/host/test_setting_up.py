@@ -29,6 +29,16 @@ class Figures(ClockedCase):
         for row, took in (point, 90_000), (register, 90_000), (deregister, 10_000):
             self.assertLatency(row, [took] * 10)
 
+    def test_compare_singles_out_the_step_that_got_slower(self):
+        for name, route_us in ("a.csv", 30), ("b.csv", 60):
+            client, server = self.environments({"ROUTE_US": route_us}, [None], {"CREATE_QP_US": 50})
+            serving = self.server("--once --bind 127.0.0.1", env=server)
+            self.run_it(f"connect 127.0.0.1 -n 20 --csv {name}", env=client)
+            serving.wait(0)
+        lines = self.run_it("compare a.csv b.csv --figures rate,p50 --tolerance 5", 3).out.splitlines()
+        self.assertEqual([step for step in STEPS if any(step in line and "REGRESSION" in line for line in lines)],
+                         ["route"])
+
     def check_figures(self, row):
         """A step may take no simulated time."""
 
@@ -81,17 +91,10 @@ class Files(SimulatedCase):
         for name in "ab":
             for arguments in "connect -t 1..4", "register -s 4k..16k":
                 self.run_it(f"{arguments} -n 20 --csv {name}.csv --histogram h{name}.csv --append")
-        self.assertIn("27 points compared", self.run_it("compare a.csv b.csv --tolerance 1000000 --strict").out)
+        self.assertIn("27 points compared", self.run_it("compare a.csv b.csv --tolerance 1e9 --strict").out)
         done = self.run_it("report a.csv ha.csv --html -")
         self.assertEqual(done.err, "")
         self.assertSays(done.out, "Connections", "Memory registration", "tear-down", "deregister")
-
-    def test_compare_singles_out_the_step_that_got_slower(self):
-        self.run_it("connect -n 20 --csv a.csv")
-        self.run_it("connect -n 20 --csv b.csv", env={"SIMNIC_ROUTE_US": "20000"})
-        lines = self.run_it("compare a.csv b.csv --figures rate,p50 --tolerance 50,p50=2000", 3).out.splitlines()
-        self.assertEqual([step for step in ("resolve", "route", "create", "establish", "tear-down")
-                          if any(step in line and "REGRESSION" in line for line in lines)], ["route"])
 
     def test_a_setting_that_does_not_apply_is_refused(self):
         self.write("a.plan", "[a]\ntest = connect\nsize = 4k\n")

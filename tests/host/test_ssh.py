@@ -12,7 +12,7 @@ QUICK = "--iters 20 --warmup 0 --events --timeout 20s"
 SSH = """#!/bin/sh
 host=$1
 shift
-echo $$ >"pid.$host"
+echo $$ >".$$" && mv ".$$" "pid.$host"
 echo "$host $*" >>logins
 export SIMNIC_HOST="$host" SIMNIC_LOG=/dev/null TMPDIR="$PWD/tmp"
 [ ! -f "$host" ] || . "./$host"

@@ -70,7 +70,8 @@ class Ending(Case):
         return ""
 
     def test_sigterm_ends_it_while_a_thread_is_held(self):
-        server = self.server(self.tcp, env={"SIMNIC_PAUSE_EVERY": "1", "SIMNIC_PAUSE_US": "60000000"})
+        """The server's first WRs are its probes, which another thread posts."""
+        server = self.server(self.tcp, env={"SIMNIC_PAUSE_EVERY": "20", "SIMNIC_PAUSE_US": "60000000"})
         client = self.start_test(f"bw {HOST} {self.tcp} --reverse -D forever --interval 50ms --warmup 0 --timeout 60")
         # The worker is the only thread that sleeps with no descriptor to wait for.
         server.until(lambda: any("nanosleep" in self.waits_in(server, task)
@@ -78,7 +79,12 @@ class Ending(Case):
         server.signal(signal.SIGTERM)
         server.wait(0, 5)
         self.assertIn("1 connection still busy", server.err)
-        client.wait(1)
+        client.wait(1, 20)
+
+    def serves_and_has_logged(self, server):
+        """A client may exit before its thread on the server has written the last line."""
+        self.still_serves()
+        server.until(lambda: len(os.listdir(f"/proc/{server.pid}/task")) <= 2, 10)
 
     def test_a_log_that_nobody_reads_loses_lines_and_says_so(self):
         os.mkfifo(self.path("log"))
@@ -91,10 +97,9 @@ class Ending(Case):
         self.assertIn(b"listening", os.read(pipe, size))
         os.write(pipe, bytes(size))
         for _ in range(3):
-            self.still_serves()
-            server.until(lambda: len(os.listdir(f"/proc/{server.pid}/task")) <= 2, 10)
+            self.serves_and_has_logged(server)
         self.assertEqual(os.read(pipe, size), bytes(size))
-        self.still_serves()
+        self.serves_and_has_logged(server)
         self.assertSays(os.read(pipe, size).decode(), "not being read, and lost 6 lines\n.*connected")
         os.write(pipe, bytes(size))
         server.signal(signal.SIGTERM)

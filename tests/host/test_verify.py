@@ -3,6 +3,7 @@
 import itertools
 
 import product
+import simclock
 
 OPERATIONS = {
     "rc": ("send", "send-imm", "write", "write-imm", "read", "fetch-add", "cmp-swap"),
@@ -70,14 +71,18 @@ class Counts(Case):
                                  {"SIMNIC_FAULT_DROP_EVERY": str(dropped)}, code=None)
             self.assertEqual(int(row["verified"]), 201 if dropped else 401, row)
 
-    def test_what_the_warm_up_wrote_proves_no_uc_write(self):
-        """Every second write is lost, and the last must arrive for there to be a row."""
-        lossy = {"SIMNIC_FAULT_DROP_EVERY": "2"}
-        rows = [self.verified(f"bw -c uc -s 4k -n {count} --warmup 20ms", lossy, code=None)[0]
-                for count in (100, 101, 102, 103)]
-        for row in rows:
-            self.assertLessEqual(int(row["verified"] or 0), 52, row)
-        self.assertTrue(any(row["verified"] for row in rows))
+
+class WarmUp(simclock.ClockedCase):
+    # A copy takes no simulated time, so each WR gets a pause.
+    link = {"MODE": "copy", "PAUSE_EVERY": 1, "PAUSE_US": 1, "STEP_NS": 100_000}
+    counts_cycles = False
+
+    def test_what_it_wrote_proves_no_uc_write(self):
+        """Every second write is lost, and the last must arrive. After warm-ups of equal length, it does in one run."""
+        rows = [self.clocked(f"bw -c uc -s 4k -n {count} --warmup 1ms --verify", code=None, FAULT_DROP_EVERY=2).rows[0]
+                for count in (100, 101)]
+        row, = (row for row in rows if row["status"] == "ok")
+        self.assertEqual((int(row["verified"]), int(row["unverified"])), (int(row["messages"]) - 50, 50), row)
 
 
 class Damage(Case):

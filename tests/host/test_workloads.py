@@ -122,7 +122,7 @@ class Strict(Workloads, SimulatedCase):
     def test_report_and_compare_know_the_classes(self):
         for name, mix in ("a", PLAIN_MIX), ("b", PLAIN_MIX.upper()):
             self.run_it(f"lat --mix {mix},{IO_MIX} -n 200 --csv {name}.csv --histogram h{name}.csv --prom a.prom")
-        self.assertIn("7 points compared", self.run_it("compare a.csv b.csv --tolerance 100000 --strict").out)
+        self.assertIn("7 points compared", self.run_it("compare a.csv b.csv --tolerance 1e9 --strict").out)
         done = self.run_it("report a.csv ha.csv --html -")
         self.assertEqual(done.err, "")
         self.assertSays(done.out, "Latency histogram", "io-write", re.escape(PLAIN_MIX))

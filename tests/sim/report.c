@@ -71,6 +71,8 @@ void read_settings(struct arena *arena)
         read_stall_list(text("SIMNIC_STALL_LIST", ""));
     settings.pause_every = whole("SIMNIC_PAUSE_EVERY");
     settings.pause_us = whole("SIMNIC_PAUSE_US");
+    settings.signal = whole("SIMNIC_SIGNAL");
+    settings.signal_at = whole("SIMNIC_SIGNAL_AT");
     settings.route_us = whole("SIMNIC_ROUTE_US");
     settings.create_qp_us = whole("SIMNIC_CREATE_QP_US");
     settings.register_us = whole("SIMNIC_REGISTER_US");

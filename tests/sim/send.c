@@ -1,6 +1,8 @@
 /* The send queue: what may be posted, in what order it runs, and how it completes. */
 #include "simnic.h"
 
+#include <signal.h>
+
 void enter_qp(struct qp *qp)
 {
     if (!pthread_mutex_trylock(&qp->ibv.mutex))
@@ -98,9 +100,18 @@ static void pause_if_due(const struct qp *qp)
         usleep((useconds_t)settings.pause_us);
 }
 
+/* A signal from outside could come at any point of a run, or after it. */
+static void signal_if_due(const struct qp *qp)
+{
+    static _Atomic uint64_t posts;
+    if (settings.signal_at && qp->end->under_test && ++posts == settings.signal_at)
+        kill(getpid(), (int)settings.signal);
+}
+
 void submit(struct qp *qp, struct work *work)
 {
     pause_if_due(qp);
+    signal_if_due(qp);
     if (clock_is_simulated())
         simclock.progress();
     work->lands_at = 0;

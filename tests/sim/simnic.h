@@ -202,7 +202,7 @@ extern struct settings {
     bool moves_data, timed, nap, test_cm_qps, no_dmabuf;
     double delay_us, gbps, stall_us, slow_qp_us;
     uint64_t stall_every, copy_below, nap_after, drop_every, part_id, ports, two_lanes, pause_every, pause_us;
-    uint64_t slow_qp, route_us, create_qp_us, register_us, deregister_us;
+    uint64_t slow_qp, route_us, create_qp_us, register_us, deregister_us, signal, signal_at;
     uint64_t *stall_list_ns;
     size_t stall_list_length;
     struct fault flip, stale, cut;
