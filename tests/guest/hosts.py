@@ -4,7 +4,8 @@ from network import load_modules, sh
 
 COUNT = 4
 DEVICES = ",".join(f"rxe_host{number}" for number in range(COUNT))
-TO_FIND_THE_SLOW = "lat --size 16k --iters 3 --warmup 0 --events --qp-timeout 20 --timeout 20s --tolerance 100"
+# One packet at a time: a delay can reorder several, and that would make a healthy path lossy.
+TO_FIND_THE_SLOW = "lat --size 4k --iters 3 --warmup 0 --events --qp-timeout 20 --timeout 20s --tolerance 100"
 
 
 def make():

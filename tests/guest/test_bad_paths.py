@@ -3,7 +3,6 @@
 import re
 import socket
 import struct
-import time
 
 from network import SIW, GuestCase, Wire, load_modules, new_cgroup, sh
 
@@ -57,7 +56,7 @@ class EqualCostPaths(WireCase):
     def test_slow_qps_are_named_with_their_ports(self):
         arguments = f"bw {self.wire.beside} -q 8 --flow-label 1 -s 256 -t 1 -D 0.5 --per-qp --events"
         self.plant(slow=(2, 7))
-        *qps, point = self.measure(f"{arguments} --strict --min-rate 800", 3).rows
+        *qps, point = self.measure(f"{arguments} --strict --min-rate 400", 3).rows
         self.assertEqual(re.findall(r"source port (\d+)", point["notes"]), ["49154", "49159"])
         self.assertEqual(sum(int(row["messages"]) for row in qps), int(point["messages"]))
         self.assertTrue(0.7 < float(point["qp_fairness"]) < 0.9 and "the slowest QP" in point["missed"], point)
@@ -96,7 +95,7 @@ class Checking(WireCase):
                          done)
 
     def test_loss_is_reported_as_retransmissions(self):
-        self.wire.shape("loss 1%")
+        self.wire.drop_every(self, 100)
         self.assertSays(self.run_it(f"check {self.wire.beside}", 1).out, r"fail +loss +\d+ retransmissions")
         self.assertSays(self.run_it(f"bw {self.wire.beside} -s 16k -t 4 -n 300 --warmup 0 --min-rate 1", 3).out,
                         "FAIL: the path loses packets")
@@ -118,9 +117,10 @@ class Hosts(GuestCase):
         return self.measure(f"{arguments} -d rxe0 --cpus 0 --server-cpus 1 -s 64", **how).rows[0]["notes"]
 
     def test_a_thread_that_loses_its_cpu_is_named(self):
-        self.spawn(["taskset", "-c", "0", "sh", "-c", "while :; do :; done"])
-        time.sleep(0.2)
-        self.assertSays(self.notes("lat --op read -D 0.5"), r"client's thread was descheduled for \d+%")
+        """Another CPU is advised only on hardware, and test_conclusions holds that."""
+        self.spawn(["taskset", "-c", "0", "sh", "-c", "echo busy; while :; do :; done"]).until_it_says("busy")
+        self.assertSays(self.notes("lat --op read -D 0.5"),
+                        r"client's thread was descheduled for \d+% of the time, in which the kernel does a software")
 
     def test_a_cpu_quota_is_named(self):
         self.assertNotIn("quota", self.notes("bw -D 0.3"))

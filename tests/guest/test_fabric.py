@@ -14,7 +14,8 @@ from network import sh
 
 PATIENT = f"{QUICK} --timeout 20s"
 ALL = "--hosts node[1-4]"
-LENIENT = "--tolerance 99.999"  # Under emulation, a path may well be slow.
+# Under emulation a path may well be slow, and an ACK so late that its packets are sent again, as if they were lost.
+LENIENT = "--tolerance 99.999 --qp-timeout 20"
 
 
 class Checks(fabric.Case):

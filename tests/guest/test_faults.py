@@ -49,6 +49,10 @@ class FaultCase(GuestCase):
         self.assertEqual(points(client)[:2], ["ok", "failed"], client)
         return server
 
+    def until_idle(self, server):
+        """A client keeps its place until its thread ends, which is after the log's line. A sanitizer has a thread too."""
+        server.until(lambda: len(os.listdir(f"/proc/{server.pid}/task")) <= 2, NO_HANG)
+
     def still_serves(self, host):
         self.measure(f"bw {host} {QUICK}")
 
@@ -163,8 +167,7 @@ class BadMessages(FaultCase):
                 with self.subTest(host=host, fault=fault):
                     before = len(server.err)
                     self.spawn([ROGUE, "client", host, fault]).wait(0, NO_HANG)
-                    server.until(lambda: len(server.err) > before, NO_HANG)
-                    self.assertSays(server.err[before:], message)
+                    server.until(lambda: re.search(message, server.err[before:]), NO_HANG)
             self.still_serves(host)
             server.end()
 
@@ -189,7 +192,9 @@ class Peers(FaultCase):
                 server.until_it_says(message, NO_HANG)
                 self.assertEqual(points(client), ["ok"])
                 client.signal(signal.SIGKILL)
+                self.until_idle(server)
                 self.still_serves(host)
+                self.until_idle(server)
 
 
 class Signals(FaultCase):
@@ -300,9 +305,10 @@ class Loss(FaultCase):
         client = self.start_test(f"bw {self.wire.path} -s 64 -t 4 -D 0 --interval 0.2 --qp-timeout 18 --timeout 20")
         client.until(lambda: len(client.rows) > 1)
         self.wire.shape("delay 1s")
+        # An interval may be empty by chance too, but only the pause gives such a latency.
+        client.until(lambda: any(float(row["lat_max_ns"] or 0) > 1e9 for row in client.rows))
         client.until(lambda: any(row["messages"] == "0" for row in client.rows))
         self.wire.shape()
-        client.until(lambda: int(client.rows[-1]["messages"]) > 0)
         client.signal(signal.SIGINT)
         self.assertSays(client.wait(130).out, "worst interval ended at .*: 0 Gbit/s")
         self.assertGreater(float(client.rows[-1]["lat_max_ns"]), 1e9)

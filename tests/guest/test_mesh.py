@@ -8,7 +8,13 @@ import network
 
 # Sleeping threads leave the guest's two CPUs to the devices.
 QUICK = "--size 4k --depth 4 --iters 40 --warmup 0 --events"
-PATIENT = f"{QUICK} --timeout 20s --tolerance 99.999"
+# Under emulation a path may well be slow, and an ACK so late that its packets are sent again, as if they were lost.
+PATIENT = f"{QUICK} --timeout 20s --tolerance 99.999 --qp-timeout 20"
+
+
+def measured(rows):
+    """Without the verdict, which a row gets only when the other paths are known."""
+    return [{**row, "verdict": None, "missed": None, "threshold_ratio": None} for row in rows]
 
 
 class Mesh(launch.Launching, network.GuestCase):
@@ -40,7 +46,7 @@ class Mesh(launch.Launching, network.GuestCase):
 
     def test_incast_gives_shares_fairness_and_counters(self):
         hosts.shape(self, 3, "rate 1mbit")
-        job = self.mesh(4, f"{PATIENT} --pattern incast --qp-timeout 20")
+        job = self.mesh(4, f"{PATIENT} --pattern incast")
         self.assertAllMeasured(job, [(1, 0), (2, 0), (3, 0)])
         rates = {f"{row['sender']}/{row['device']}": float(row["msg_per_s"]) for row in job.rows}
         lines = [line.split() for line in job.out.splitlines() if line.startswith("  node")]
@@ -62,10 +68,11 @@ class Mesh(launch.Launching, network.GuestCase):
     def test_when_mpirun_ends_the_job_for_a_dead_rank_it_has_saved_its_rows(self):
         job = self.start_mesh(4, f"{PATIENT} --repeat 1000")
         job.until(lambda: len(job.rows) > 2)
-        finished = [(row["rail"], row["status"], row["msg_per_s"]) for row in job.rows[:2]]
+        finished = job.rows[:2]
         self.signal_rank(3, signal.SIGKILL)
         self.assertNotEqual(job.wait().code, 0)
-        self.assertEqual([(row["rail"], "ok", row["msg_per_s"]) for row in job.rows[:2]], finished)
+        self.assertEqual(measured(job.rows[:2]), measured(finished))
+        self.assertEqual([row["status"] for row in finished], ["ok", "ok"])
         for row in job.rows:
             self.check_figures(row)
 
@@ -84,7 +91,7 @@ class Rails(launch.Launching, network.GuestCase):
     def test_a_slow_rail_is_named(self):
         for number in range(hosts.COUNT):
             hosts.shape(self, number, "delay 5ms" + " rate 200kbit" * (number % 2))
-        self.assertSays(self.mesh(4, f"{hosts.TO_FIND_THE_SLOW} --size 4k --iters 2", code=3).out, "suspect rail 1")
+        self.assertSays(self.mesh(4, f"{hosts.TO_FIND_THE_SLOW} --iters 2", code=3).out, "suspect rail 1")
 
     def test_it_runs_over_tcp(self):
         job = self.mesh(4, f"{PATIENT} --pattern rail --tcp")

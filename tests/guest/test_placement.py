@@ -55,3 +55,7 @@ class Placement(GuestCase):
         self.assertEqual(row["numa_node"], "0")
         self.assertIn("not all are on its device's NUMA node 0", row["notes"])
         self.assertSays(self.run_it("devices -d rxe0").out, "0 +2.5 GT/s x1")
+        # A software device's traffic crosses no PCIe link. tests/host/test_check.py has the links of a card.
+        checked = self.run_it("check -d rxe0").out
+        self.assertSays(checked, "pass +locality +rxe0: this process may run on its NUMA node 0")
+        self.assertNotIn("PCIe", checked)

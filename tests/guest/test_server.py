@@ -39,7 +39,7 @@ class Serving(ServerCase):
             self.refused(f"bw {host} {carrier}", "refused: the server is full, with --max-clients 1")
             holder.end()
             server.until_it_says("interrupted")
-            server.until(lambda: len(os.listdir(f"/proc/{server.pid}/task")) <= 2)
+            self.until_idle(server)
             self.still_serves(f"{host} {carrier}")
             server.end()
 
@@ -132,6 +132,7 @@ class Endurance(test_faults.FaultCase):
         for host in RXE, SIW:
             self.still_serves(host)
         self.visit(chance, 9)
+        self.still_serves(RXE)  # The request of the last client, which was killed, may still be on its way.
         before, memory = self.state(server), self.status(server, "RssAnon")
         self.visit(chance, 1000 if FULL else 30)
         server.until(lambda: self.state(server) == before, NO_HANG)

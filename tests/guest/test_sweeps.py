@@ -30,7 +30,7 @@ class Sweeps(GuestCase):
         self.assertSays(done.out, "(?s)rx-depth .*(knee is at --rx-depth|No knee found)")
 
     def test_the_stall_follows_the_timer(self):
-        done = self.measure(f"rnr {RXE} -r 1 -t 1 --recv-delay 20ms --rnr-timer 40.96ms,163.84ms,code:0 -n 3")
+        done = self.measure(f"rnr {RXE} -r 1 -t 1 --recv-delay 20ms --rnr-timer 40.96ms,245.76ms,code:0 -n 3")
         for row in done.rows:
             self.assertGreater(int(row["rnr_naks"]), 0, row)
             self.assertGreater(float(row["lat_max_ns"]), 900 * float(row["rnr_timer_us"]), row)
