@@ -191,17 +191,19 @@ static void exchange(struct ctrl *ctrl)
 
 static void check_silence(struct ctrl *ctrl)
 {
+    const int64_t now = now_ns();
+    const bool has_timed_out = now - ctrl->received_at >= ctrl->timeout;
     struct error silent;
 
     if (ctrl->first_delivery_by && !ctrl->has_delivered && !ctrl->peer_is_rdmabench &&
-        now_ns() >= ctrl->first_delivery_by) {
+        (has_timed_out || now >= ctrl->first_delivery_by)) {
         fail_with(
             &silent, ERROR_NOT_YET,
             "%s accepted the connection, but no packet passes on it: a link is down, or drops RC packets",
             ctrl->peer);
         end_ctrl(ctrl, CTRL_SILENT, &silent);
     }
-    if (now_ns() - ctrl->received_at < ctrl->timeout)
+    if (!has_timed_out)
         return;
     error_set(&silent, STATUS_FAILED, "%s has been silent for %s: %s; --timeout waits longer", ctrl->peer,
               show_duration(ctrl->timeout).text,
