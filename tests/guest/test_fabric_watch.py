@@ -1,10 +1,13 @@
 """watch reports blackouts on a routed fabric, with their true starts and lengths."""
 
 import datetime
+import json
 import re
 import signal
 import time
+from collections import Counter
 
+from network import sh
 from test_fabric_paths import CLIENT, SERVER, Case
 
 INTERVAL, FLOWS = 0.8, 16
@@ -20,10 +23,21 @@ class Blackouts(Case):
         watch.until(lambda: watch.out.count("outage of") > told)
         return began, ended
 
+    def busiest_uplink(self, watch):
+        """Soft-RoCE takes a flow's source port from its QP's number, so some uplink may carry no flow."""
+        def sent():
+            links = json.loads(sh("ip -n leaf1 -json -statistics link"))
+            return Counter({link["ifname"]: link["stats64"]["tx"]["packets"] for link in links
+                            if link["ifname"].startswith("up")})
+
+        before = sent()
+        watch.until(lambda: (sent() - before).total() >= 2 * FLOWS)
+        return "leaf1", (sent() - before).most_common(1)[0][0]
+
     def test_a_cable_and_an_uplink(self):
         watch = self.start_test(f"watch {SERVER} --bind {CLIENT} --interval {INTERVAL} --flows {FLOWS}")
         watch.until_it_says("watching")
-        truths = [self.blackout(watch, link, 2) for link in (("leaf2", "p3_1"), ("leaf1", "up2"))]
+        truths = [self.blackout(watch, link, 2) for link in (("leaf2", "p3_1"), self.busiest_uplink(watch))]
         watch.signal(signal.SIGTERM)
         cable, uplink = watch.wait(3).rows
         self.assertEqual(cable["notes"], "every flow")
