@@ -336,7 +336,7 @@ struct outcome gate_outcome(const struct gate *gate)
     if (*trouble.text || gate->missed) {
         outcome.code = *trouble.text ? EXIT_FAILED : EXIT_MISSED;
         write_failure(gate, trouble.text, outcome.line, sizeof outcome.line);
-    } else if (gate->is_set && (gate->unknown || !gate->passed)) {
+    } else if (gate->unknown || (gate->is_set && !gate->passed)) {
         outcome.code = EXIT_CANNOT_TELL;
         write_doubt(gate, outcome.line, sizeof outcome.line);
     } else if (gate->is_set) {
@@ -344,6 +344,7 @@ struct outcome gate_outcome(const struct gate *gate)
     }
     if (gate->was_interrupted)
         outcome.code = EXIT_INTERRUPTED;
-    outcome.is_verdict = gate->is_set || gate->missed || (gate->is_mesh && outcome.code == EXIT_FAILED);
+    outcome.is_verdict =
+        gate->is_set || gate->missed || gate->unknown || (gate->is_mesh && outcome.code == EXIT_FAILED);
     return outcome;
 }

@@ -264,9 +264,14 @@ void recorder_settle(struct recorder *recorder, fault_finder *finder, void *cont
         struct error cause;
         double ratio;
 
-        if (!open || row->kind != KIND_POINT || has_failed_already || !finder(context, row, &ratio, &cause))
+        if (!open || row->kind != KIND_POINT || has_failed_already)
             continue;
-        gate_revise(gate, row, ROW_FAILS, ratio, cause.text);
+
+        const int64_t verdict = finder(context, row, &ratio, &cause);
+
+        if (verdict == UNSET)
+            continue;
+        gate_revise(gate, row, verdict, ratio, cause.text);
         open->is_revised = true;
     }
     revise_files(recorder);
@@ -334,18 +339,21 @@ void recorder_end_point(struct recorder *recorder)
         settle_knees(recorder);
 }
 
-static bool is_bad_label(void *context, const struct gate_row *row, double *ratio, struct error *cause)
+static int64_t judge_label(void *context, const struct gate_row *row, double *ratio, struct error *cause)
 {
     const struct answers *answers = context;
 
     for (const struct answer *answer = answers->list; answer < answers->list + answers->count; answer++)
-        for (size_t i = 0; i < answer->faults.count; i++)
-            if (answer->faults.items[i].point_number == row->point) {
-                *ratio = answer->faults.items[i].ratio;
-                error_set(cause, STATUS_FAILED, "%s", answer->faults.items[i].text);
-                return true;
-            }
-    return false;
+        for (size_t i = 0; i < answer->faults.count; i++) {
+            const struct point_fault *fault = &answer->faults.items[i];
+
+            if (fault->point_number != row->point)
+                continue;
+            *ratio = fault->is_doubt ? NAN : fault->ratio;
+            error_set(cause, STATUS_FAILED, "%s", fault->text);
+            return fault->is_doubt ? ROW_CANNOT_TELL : ROW_FAILS;
+        }
+    return UNSET;
 }
 
 void recorder_end_test(struct recorder *recorder, struct answers *answers)
@@ -354,7 +362,7 @@ void recorder_end_test(struct recorder *recorder, struct answers *answers)
     if (recorder->block_points)
         settle_knees(recorder);
     recorder->lacks_memory |= !conclude(&recorder->rows, answers);
-    recorder_settle(recorder, is_bad_label, answers);
+    recorder_settle(recorder, judge_label, answers);
     sweep_rows_free(&recorder->rows);
     sweep_rows_free(&recorder->block);
 }

@@ -63,12 +63,12 @@ void recorder_add_row(struct recorder *recorder, struct row *row, const struct h
 /* After the last repeat: gives each rail's or path's summary to on_summary, and then those of the parts. */
 void recorder_end_point(struct recorder *recorder);
 
-/* What only the comparison of points can show. It is false for a row that is in order. */
-typedef bool fault_finder(void *context, const struct gate_row *row, double *ratio, struct error *cause);
+/* What only the comparison of points can show. It gives a row's new verdict, or UNSET to leave it. */
+typedef int64_t fault_finder(void *context, const struct gate_row *row, double *ratio, struct error *cause);
 
 /*
- * The verdicts of a mesh's rows wait for this, which ends each of its points once all paths are in. Rows that
- * the finder names fail. It may be NULL.
+ * The verdicts of a mesh's rows wait for this, which ends each of its points once all paths are in. The
+ * finder may be NULL.
  */
 void recorder_settle(struct recorder *recorder, fault_finder *finder, void *context);
 

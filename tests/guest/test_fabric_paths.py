@@ -7,15 +7,23 @@ from network import load_modules, sh
 from product import FULL
 
 CLIENT, SERVER = "10.1.1.2", "10.1.3.2"
-RUNS = 20 if FULL else 1
+RUNS, FLOWS = (20, 16) if FULL else (1, 12)
+NAMES_A_LINK = r"\blinks?\b[:,]|which link"
 
-# A router answers from the address of the link by which a probe came in. Node 1 is on leaf 1, and node 3 on leaf 2.
+# Node 1 is on leaf 1, and node 3 on leaf 2. A router answers from the address of the link by which a probe came in.
 LEAF1, SPINE2, LEAF2 = r"(10.1.1.1|10.101.2.1)", r"10.10[12].2.2", r"(10.1.3.1|10.102.2.1)"
-NEAR_LINK, FAR_LINK = (f"between {a} and {b}, in one direction or both" for a, b in ((LEAF1, SPINE2), (SPINE2, LEAF2)))
-LINKS = {("leaf1", "up2"): f"from {LEAF1} to {SPINE2}, forward|{NEAR_LINK}",
-         ("spine2", "down2"): f"from {SPINE2} to {LEAF2}, forward|{FAR_LINK}",
-         ("leaf2", "up2"): f"from {LEAF2} to {SPINE2}, reverse|{FAR_LINK}",
-         ("spine2", "down1"): f"from {SPINE2} to {LEAF1}, reverse|{NEAR_LINK}"}
+FORWARD = {("leaf1", "up2"): (LEAF1, SPINE2), ("spine2", "down2"): (SPINE2, LEAF2)}
+REVERSE = {("spine2", "down1"): (SPINE2, LEAF1), ("leaf2", "up2"): (LEAF2, SPINE2)}
+ADDRESSES = {"up2": {"leaf1": "10.101.2.1 and 10.101.2.2", "leaf2": "10.102.2.2 and 10.102.2.1"},
+             "down1": {"spine2": "10.101.2.1 and 10.101.2.2"}, "down2": {"spine2": "10.102.2.2 and 10.102.2.1"}}
+
+
+def finding_for(kind, link, is_symmetric):
+    """No probe crosses a dead link, so its routers may be known by their other addresses."""
+    ends = FORWARD.get(link) or REVERSE[link]
+    one_way = f"from {ends[0]} to {ends[1]}, {'forward' if link in FORWARD else 'reverse'}"
+    both = " and ".join(ends if link in FORWARD else ends[::-1]) if kind == "Dead" else ADDRESSES[link[1]][link[0]]
+    return rf"{kind} link: ({one_way}{f'|between {both}, in one direction or both' * is_symmetric})\."
 
 
 class Case(fabric.Case):
@@ -36,20 +44,32 @@ class Case(fabric.Case):
 
 class BadLinks(Case):
     def paths(self, code, options=""):
-        return self.measure(f"paths {SERVER} --bind {CLIENT} --flows 12 -s 256 -t 4 --events {options}", code)
+        return self.measure(f"paths {SERVER} --bind {CLIENT} --flows {FLOWS} -s 256 -t 4 --events {options}", code)
 
-    def assertNames(self, kind, what, links, options=""):
-        """In 19 of 20 runs."""
-        for link in LINKS if FULL else links:
-            self.netem(*link, what)
-            finding = rf"{kind} link: ({LINKS[link]})\."
-            runs = [self.paths(3, options) for _ in range(RUNS)]
-            wrong = [done for done in runs if not re.search(finding, done.out)
-                     or len(re.findall(r"\blinks?\b[:,]|which link", done.out)) != 1]
-            print(f"# {kind} {link}: named exactly in {RUNS - len(wrong)} of {RUNS} runs")
-            self.assertLessEqual(len(wrong), RUNS // 20, wrong and wrong[0])
-            self.assertNotIn("crashed", "".join(done.out + done.err for done in runs))
-            self.heal(*link)
+    def hash_for(self, run):
+        """Each run has other routes. In every second one the leaves hash alike, so a label returns the way it went."""
+        seeding = "ip netns exec leaf{} sh -c 'echo {} >/proc/sys/net/ipv4/fib_multipath_hash_seed'"
+        for leaf, seed in (1, 1 + run), (2, 1 + run + 100 * (run % 2)):
+            self.harm(seeding.format(leaf, seed), seeding.format(leaf, 1))
+        return run % 2 == 0
+
+    def assertNames(self, kind, what, link, options=""):
+        """In 19 of 20 runs, for each direction. Both of a spine's links take their turn."""
+        for links in (FORWARD, REVERSE) if FULL else ([link],):
+            wrong = []
+            for run in range(RUNS):
+                link = list(links)[run // 2 % len(links)]
+                finding = finding_for(kind, link, self.hash_for(run))
+                self.netem(*link, what)
+                done = self.paths(None, options)
+                self.heal(*link)
+                self.assertNotIn("crashed", done.out + done.err)
+                if done.code != 3 or not re.search(finding, done.out) or len(re.findall(NAMES_A_LINK, done.out)) != 1:
+                    wrong.append(run)
+                    print(f"# run {run}, {link}: {done}", flush=True)
+            print(f"# {kind}, {list(links)}: named exactly in {RUNS - len(wrong)} of {RUNS} runs", flush=True)
+            with self.subTest(links):
+                self.assertLessEqual(len(wrong), RUNS // 20)
 
     def even_out(self):
         """With a delay that all labels share, their rates are the fabric's and not those of the guest's two CPUs."""
@@ -57,20 +77,23 @@ class BadLinks(Case):
 
     def test_a_dead_link(self):
         self.even_out()
-        self.assertNames("Dead", "loss 100%", [("leaf1", "up2")], "--timeout 0.7")
+        self.assertNames("Dead", "loss 100%", ("leaf1", "up2"), "--timeout 0.7")
 
     def test_a_slow_link(self):
         self.even_out()
-        self.assertNames("Slow", "delay 40ms", [("spine2", "down1")])
+        self.assertNames("Slow", "delay 40ms", ("spine2", "down1"))
 
     def test_a_lossy_link(self):
-        self.assertNames("Lossy", "loss 2%", [("spine2", "down2")], "-D 0.3")
+        self.assertNames("Lossy", "loss 2%", ("spine2", "down2"), "-D 0.3")
 
     def test_a_healthy_fabric_has_routes_and_no_finding(self):
         self.even_out()
-        for _ in range(RUNS):
+        for run in range(RUNS):
+            self.hash_for(run)
             done = self.paths(0, "--dscp 26")
-            self.assertSays(done.out, "All 12 flow labels are alike", "4 distinct paths forward and 4 in reverse")
+            forward, reverse = (len({row[hops] for row in done.rows}) for hops in ("hops", "reverse_hops"))
+            self.assertSays(done.out, f"All {FLOWS} flow labels are alike",
+                            f"{forward} distinct paths forward and {reverse} in reverse")
             self.assertNotRegex(done.out, "link|DSCP|ECN")
             for row in done.rows:
                 self.assertRegex(row["hops"], r"^10.1.1.1 10.101.(\d).2 10.102.\1.1$")
@@ -97,7 +120,17 @@ class ControlConnection(Case):
         for spine in range(1, 5):
             label = next(row["flow_label"] for row in rows if f".{spine}.2 " not in row["hops"] + row["reverse_hops"])
             self.netem("leaf1", f"up{spine}", "loss 100%")
-            done = self.measure(f"bw {SERVER} --bind {CLIENT} --flow-label {label} --timeout 1 {fabric.QUICK}")
+            done = self.measure(f"bw {SERVER} --bind {CLIENT} --flow-label {label} --timeout 3 {fabric.QUICK}")
             detours += "the control connection takes TCP" in done.err
             self.heal("leaf1", f"up{spine}")
         self.assertGreaterEqual(detours, 1)
+
+    def test_a_control_qp_that_connects_and_delivers_nothing_is_left(self):
+        """Of RC, only flow label 1 passes. At this --timeout, the time for the first delivery is all of it."""
+        load_modules("sch_ingress", "cls_u32", "act_gact")
+        tc = "ip netns exec leaf1 tc"
+        match = f"{tc} filter add dev p1_1 ingress protocol ip prio 1 u32 match ip dport 4791 0xffff match"
+        self.harm(f"{tc} qdisc add dev p1_1 ingress && {match} ip sport 49153 0xffff action pass && "
+                  f"{match} u8 0 0xe0 at 28 action drop", f"{tc} qdisc del dev p1_1 ingress")
+        done = self.measure(f"bw {SERVER} --bind {CLIENT} --flow-label 1 --timeout 1 {fabric.QUICK}")
+        self.assertIn("the control connection takes TCP", done.err)

@@ -110,14 +110,14 @@ static void add_row(struct trial *trial, const struct point *point, enum row_kin
     recorder_add_row(&trial->recorder, &row, NULL);
 }
 
-static bool is_slow_path(void *context, const struct gate_row *row, double *ratio, struct error *cause)
+static int64_t judge_path(void *context, const struct gate_row *row, double *ratio, struct error *cause)
 {
     struct trial *trial = context;
 
     *ratio = 2;
     error_set(cause, STATUS_FAILED, "slow, \"by comparison\"");
     trial->has_unsound_row |= trial->has_slow_path && row->has_figures && row->sender_rank == 1;
-    return trial->has_slow_path && row->has_figures && row->sender_rank == 1;
+    return trial->has_slow_path && row->has_figures && row->sender_rank == 1 ? ROW_FAILS : UNSET;
 }
 
 static void add_points(struct trial *trial)
@@ -142,7 +142,7 @@ static void add_points(struct trial *trial)
         }
         recorder_end_point(&trial->recorder);
         if (trial->is_mesh)
-            recorder_settle(&trial->recorder, is_slow_path, trial);
+            recorder_settle(&trial->recorder, judge_path, trial);
     }
     recorder_end_test(&trial->recorder, &answers);
     answers_free(&answers);

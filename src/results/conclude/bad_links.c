@@ -326,6 +326,21 @@ static void tell_link(const struct evidence *e, const struct suspect *s)
     fprintf(e->text, ", %s", direction_names[s->direction]);
 }
 
+/* Each direction's probes give the address of the end at which they come in, unless the link is dead. */
+static void tell_both_ends(const struct evidence *e, const struct tie *tie)
+{
+    for (size_t i = 0; i < DIRECTIONS; i++) {
+        const struct suspect *opposite = &tie->list[1 - i];
+
+        fputs(i ? " and " : "between ", e->text);
+        if (opposite->is_cut)
+            tell_near_end(e, &tie->list[i]);
+        else
+            tell_router(e, address_at(opposite->route, opposite->index));
+    }
+    fputs(", in one direction or both", e->text);
+}
+
 /* Marks the suspect's labels as explained, and returns the word for them. */
 static enum label_health explain(struct evidence *e, const struct suspect *s)
 {
@@ -368,13 +383,11 @@ static void tell_finding(struct evidence *e, const struct tie *tie, const char *
     else
         fprintf(e->text, "The evidence fits %zu links, of which one is %s: ", tie->count,
                 health_names[health]);
+    if (is_one_link(tie))
+        tell_both_ends(e, tie);
     for (size_t i = 0; i < tie->count; i++) {
         mark_cut(e, &tie->list[i]);
-        if (is_one_link(tie)) {
-            fputs(i ? " and " : "between ", e->text);
-            tell_near_end(e, &tie->list[i]);
-            fputs(i ? ", in one direction or both" : "", e->text);
-        } else {
+        if (!is_one_link(tie)) {
             fputs(i ? "; or " : "", e->text);
             tell_link(e, &tie->list[i]);
         }

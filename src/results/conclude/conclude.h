@@ -30,7 +30,8 @@ struct retest {
 /* A point whose rows fail, by what only the comparison with other points shows. */
 struct point_fault {
     int64_t point_number;
-    double ratio; /* above 1, and finite: the higher, the worse */
+    bool is_doubt; /* its rows cannot be judged, and do not fail */
+    double ratio;  /* above 1, and finite: the higher, the worse */
     char text[ERROR_SIZE];
 };
 
@@ -41,6 +42,7 @@ struct answer {
     char *text;                /* plain text, a sentence or two on each line: the answer, then its evidence */
     bool is_decided;           /* false if the text says "no knee found" or "cannot tell" */
     int64_t knee_point;        /* the point that the column knee marks, also when undecided; or UNSET */
+    size_t bad_labels;         /* of paths; if there are any, the text's second line is about their link */
     LIST(struct point_fault) faults;
     LIST(struct retest) retests;
 };

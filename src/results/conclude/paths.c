@@ -14,6 +14,9 @@
 /* A label is slow or dead only if it is so in this many runs, and in every one. */
 enum { RUNS_TO_BE_SLOW = 4, RUNS_TO_BE_DEAD = 2, FEWEST_LABELS = 2, DIRECTIONS = 2 };
 
+/* Where the control's runs scatter, this many decide. */
+enum { MOST_RUNS = 8 };
+
 /* The counters cover the whole port, so another job's retransmissions can fall into a few runs of any label.
  */
 enum { RUNS_TO_BE_LOSSY = 4, CLEAN_RUNS_TO_CLEAR = 3 };
@@ -39,9 +42,12 @@ struct baseline {
 struct norm {
     struct baseline rates[DIRECTIONS];
     size_t measured, retransmitting; /* labels with figures, and those of them whose every run was so */
+
+    /* A good label, or NULL. It is retested beside the slow ones, and shows what the hosts could do then. */
+    const struct curve_point *control;
 };
 
-enum state { HEALTHY, SLOW, LOSSY, DEAD, FAILED_ONCE, UNDECIDED, STATE_COUNT };
+enum state { HEALTHY, SLOW, LOSSY, DEAD, FAILED_ONCE, UNDECIDED, LIKE_CONTROL, STATE_COUNT };
 
 /* The upper quartile is a healthy label's rate even when half of them are slow. */
 static struct baseline baseline_of(struct curve curve, enum figure figure, double *scratch)
@@ -70,6 +76,19 @@ static bool is_slow(const struct curve_point *label, const struct baseline *base
     return label->figures[direction_figures[direction]].high < baselines[direction].bound;
 }
 
+static bool is_slow_either_way(const struct curve_point *label, const struct baseline *baselines)
+{
+    return is_slow(label, baselines, 0) || is_slow(label, baselines, 1);
+}
+
+/* The one with the most runs, so that it stays the control; at first, the fastest. */
+static bool is_better_control(const struct curve_point *a, const struct curve_point *b)
+{
+    if (a->runs != b->runs)
+        return a->runs > b->runs;
+    return a->figures[FIGURE_RATE].low > b->figures[FIGURE_RATE].low;
+}
+
 static struct norm norm_of(struct curve curve, double *scratch)
 {
     struct norm norm = {0};
@@ -83,6 +102,10 @@ static struct norm norm_of(struct curve curve, double *scratch)
             continue;
         norm.measured++;
         norm.retransmitting += label->retransmitting_runs == label->repeats;
+        if (label->status == STATUS_OK && 2 * label->retransmitting_runs < label->runs &&
+            !is_slow_either_way(label, norm.rates) &&
+            (!norm.control || is_better_control(label, norm.control)))
+            norm.control = label;
     }
     return norm;
 }
@@ -102,6 +125,25 @@ static enum state loss_state_of(const struct curve_point *label, const struct no
     return label->repeats - label->retransmitting_runs >= CLEAN_RUNS_TO_CLEAR ? HEALTHY : UNDECIDED;
 }
 
+/* For a label that has never reached the bound. Busy hosts do that to any label, and so to the control. */
+static enum state slow_state_of(const struct curve_point *label, const struct norm *norm)
+{
+    if (label->runs < RUNS_TO_BE_SLOW)
+        return UNDECIDED;
+    if (!norm->control || norm->control->runs < label->runs)
+        return SLOW;
+    for (size_t direction = 0; direction < DIRECTIONS; direction++) {
+        const struct baseline *baseline = &norm->rates[direction];
+        const struct range *control = &norm->control->figures[direction_figures[direction]];
+        const double best = label->figures[direction_figures[direction]].high;
+
+        if (best < baseline->bound * fmin(control->median / baseline->usual, 1) &&
+            (best < HIGHEST_BOUND * control->low || label->runs >= MOST_RUNS))
+            return SLOW;
+    }
+    return label->runs < MOST_RUNS ? UNDECIDED : LIKE_CONTROL;
+}
+
 static enum state state_of(const struct curve_point *label, const struct norm *norm)
 {
     if (!label->repeats)
@@ -111,8 +153,8 @@ static enum state state_of(const struct curve_point *label, const struct norm *n
 
     if (loss != HEALTHY)
         return loss;
-    if (is_slow(label, norm->rates, 0) || is_slow(label, norm->rates, 1))
-        return label->runs >= RUNS_TO_BE_SLOW ? SLOW : UNDECIDED;
+    if (is_slow_either_way(label, norm->rates))
+        return slow_state_of(label, norm);
     return label->status == STATUS_FAILED ? FAILED_ONCE : HEALTHY;
 }
 
@@ -123,7 +165,8 @@ static void tell_label(FILE *text, const struct curve_point *label, enum state s
                                         [LOSSY] = "Lossy",
                                         [DEAD] = "Dead",
                                         [FAILED_ONCE] = "Unreliable",
-                                        [UNDECIDED] = "Cannot tell"};
+                                        [UNDECIDED] = "Cannot tell",
+                                        [LIKE_CONTROL] = "Cannot tell"};
     const int64_t flow_label = label->point.flow_label;
 
     fprintf(text, "%s: UDP source port %u (flow label %" PRId64 ")", words[state],
@@ -139,6 +182,8 @@ static void tell_label(FILE *text, const struct curve_point *label, enum state s
         fprintf(text, ", %zu of %zu runs gave no figure", label->runs - label->repeats, label->runs);
     else if (!label->retransmitting_runs)
         fprintf(text, " in %zu run%s", label->runs, plural((int64_t)label->runs));
+    if (state == LIKE_CONTROL)
+        fputs(", but a good label was slow beside it: run this on idle hosts", text);
     fputs(state == UNDECIDED ? "; more runs would decide it.\n" : ".\n", text);
 }
 
@@ -220,8 +265,10 @@ static bool add_fault(struct answer *answer, const struct curve_point *label, en
                                         [SLOW] = "slow",
                                         [LOSSY] = "lossy",
                                         [DEAD] = "dead",
-                                        [FAILED_ONCE] = "unreliable"};
+                                        [FAILED_ONCE] = "unreliable",
+                                        [LIKE_CONTROL] = "slow, or the hosts were busy"};
     struct point_fault fault = {.point_number = label->number,
+                                .is_doubt = state == LIKE_CONTROL,
                                 .ratio = state == DEAD ? DEAD_RATIO : LEAST_RATIO};
 
     for (size_t direction = 0; direction < DIRECTIONS; direction++)
@@ -248,8 +295,9 @@ static struct phrase name_in_dns(const char *address)
 static bool tell_links(FILE *text, struct curve curve, const struct norm *norm)
 {
     static const enum label_health healths[] = {
-        [HEALTHY] = LABEL_GOOD, [SLOW] = LABEL_SLOW,           [LOSSY] = LABEL_LOSSY,
-        [DEAD] = LABEL_DEAD,    [FAILED_ONCE] = LABEL_UNCLEAR, [UNDECIDED] = LABEL_UNCLEAR};
+        [HEALTHY] = LABEL_GOOD,        [SLOW] = LABEL_SLOW,           [LOSSY] = LABEL_LOSSY,
+        [DEAD] = LABEL_DEAD,           [FAILED_ONCE] = LABEL_UNCLEAR, [UNDECIDED] = LABEL_UNCLEAR,
+        [LIKE_CONTROL] = LABEL_UNCLEAR};
     struct traced_label *labels = calloc(curve.count, sizeof *labels);
 
     if (!labels)
@@ -301,7 +349,7 @@ static bool tell_header(const struct answer_writer *out, struct curve curve, siz
  * slow once. */
 static const struct curve_point *tell_labels(FILE *text, struct curve curve, const struct norm *norm)
 {
-    static const enum state worst_first[] = {DEAD, LOSSY, SLOW, FAILED_ONCE, UNDECIDED};
+    static const enum state worst_first[] = {DEAD, LOSSY, SLOW, FAILED_ONCE, UNDECIDED, LIKE_CONTROL};
     const struct curve_point *example = NULL;
 
     for (size_t k = 0; k < COUNT_OF(worst_first); k++)
@@ -320,19 +368,24 @@ static const struct curve_point *tell_labels(FILE *text, struct curve curve, con
 static bool add_faults_and_retests(struct answer *answer, struct curve curve, const struct norm *norm,
                                    bool has_bad_label)
 {
+    bool needs_control = false;
+
     for (size_t i = 0; i < curve.count; i++) {
         const struct curve_point *label = curve.points[i];
         const enum state state = state_of(label, norm);
         const bool is_fault = state == HEALTHY
                                   ? label->retransmitting_runs && nearly_all(norm->retransmitting, norm)
-                                  : has_bad_label;
+                                  : has_bad_label || state == LIKE_CONTROL;
 
+        needs_control |= state == UNDECIDED && is_slow_either_way(label, norm->rates);
         if (state == UNDECIDED && !ask_for_retest(answer, label))
             return false;
         if (state != UNDECIDED && is_fault && !add_fault(answer, label, state, norm->rates))
             return false;
     }
-    return true;
+    /* One that is itself undecided is on the list already. */
+    return !needs_control || !norm->control || state_of(norm->control, norm) == UNDECIDED ||
+           ask_for_retest(answer, norm->control);
 }
 
 bool conclude_paths(const struct answer_writer *out, struct curve curve)
@@ -348,9 +401,10 @@ bool conclude_paths(const struct answer_writer *out, struct curve curve)
     free(scratch);
     for (size_t i = 0; i < curve.count; i++)
         counts[state_of(curve.points[i], &norm)]++;
-    if (!add_faults_and_retests(out->answer, curve, &norm, counts[SLOW] || counts[LOSSY] || counts[DEAD]))
+    out->answer->bad_labels = counts[SLOW] + counts[LOSSY] + counts[DEAD];
+    if (!add_faults_and_retests(out->answer, curve, &norm, out->answer->bad_labels))
         return false;
-    out->answer->is_decided = !counts[UNDECIDED] && curve.count >= FEWEST_LABELS;
+    out->answer->is_decided = !counts[UNDECIDED] && !counts[LIKE_CONTROL] && curve.count >= FEWEST_LABELS;
     if (*out->answer->title)
         fprintf(out->chart, "With %s:\n", out->answer->title);
     tell_headline(out->text, counts, curve.count, &norm);
