@@ -16,6 +16,7 @@
 enum job_order {
     ORDER_START_SERVER, /* launch/far_server.c */
     ORDER_CHECK_HOST,   /* cmd/check */
+    ORDER_SEARCH_LINKS, /* cmd/accept */
     ORDER_LIST_PORTS,   /* this and the rest: cmd/mesh */
     ORDER_SERVE,
     ORDER_PREPARE,

@@ -20,6 +20,14 @@ class Case(fabric.Case):
         self.assertEqual(job.out.splitlines()[-1], "PASS: no suspect among 8 ports on 4 hosts")
         return job
 
+    def assertNamesUplink(self, options, loss):
+        self.harm(f"tc -n leaf1 qdisc add dev up2 root netem loss {loss}", "tc -n leaf1 qdisc del dev up2 root")
+        job = self.measure(f"accept {options} --suspects suspects.csv", 3)
+        link, = (row for row in product.read_rows(self.path("suspects.csv")) if row["part"] == "link")
+        self.assertRegex(link["evidence"], r"Lossy link: .*10\.101\.2\.[12]")
+        self.assertEqual({host for host, _, _ in self.suspects()}, {""}, job)
+        self.assertIn("fail", [row["verdict"] for row in job.rows])
+
 
 class Accepting(Case):
     def test_a_healthy_fabric_passes_with_no_options(self):
@@ -54,7 +62,14 @@ class Accepting(Case):
 
 
 @product.full_only
-class TenRuns(Case):
+class LongRuns(Case):
     def test_ten_healthy_runs_list_nothing(self):
         for _ in range(10):
             self.assertHealthy()
+
+    def test_two_percent_of_loss_on_one_uplink_of_four_is_named(self):
+        self.write("leaves.txt", "node1 leaf1\nnode2 leaf1\nnode3 leaf2\nnode4 leaf2\n")
+        self.assertNamesUplink(f"{ALL} --groups leaves.txt", "2%")
+
+    def test_a_lossy_uplink_between_two_ports_is_named_and_neither_host(self):
+        self.assertNamesUplink("--hosts node[1,3] --timeout 6s", "5%")

@@ -31,6 +31,12 @@ class Accepting(SimulatedCase):
         self.assertRegex(job.out.splitlines()[-1], "^FAIL: ")
         self.assertEqual({row["verdict"] for row in read_rows(self.path("rows.csv")) if row["test"] == "bw"}, {"fail"})
 
+    def test_a_slow_qp_where_flow_labels_steer_nothing_names_no_link_and_loses_no_host(self):
+        self.env = {**self.env, "SIMNIC_SLOW_QP": "1", "SIMNIC_SLOW_QP_US": "100000"}
+        self.accept("--hosts a,b --csv rows.csv", 3)
+        self.assertEqual({row["status"] for row in read_rows(self.path("rows.csv"))}, {"ok"})
+        self.assertNotIn("link", [part for _, part, _ in self.suspects()])
+
     def test_a_host_that_does_not_start_is_named_once_and_the_rest_is_measured(self):
         job = self.accept("--hosts a,gone,b --csv rows.csv --expect gbit=100", 1)
         self.assertEqual([suspect for suspect in self.suspects() if suspect[0]], [("gone", "host", "no answer")])

@@ -27,7 +27,8 @@ static const char *findings_with(uint8_t off_cpu_pct, bool is_one_path)
     }
     c.map.bounds = bounds;
     const struct mesh_finding found = cluster_find(&c);
-    suspects_add(&fleet, &(struct rank_table){.info = infos, .count = HOSTS}, &c.map, &found);
+    suspects_add(&fleet, &(struct rank_table){.info = infos, .count = HOSTS}, &c.map, &found,
+                 &(struct link_search){0});
     *text = '\0';
     for (const struct host_check *check = fleet.checks; check < fleet.checks + fleet.count; check++)
         for (size_t i = 0; i < finding_count_of(check); i++) {
@@ -58,4 +59,41 @@ TEST(so_is_a_single_path)
     expect_part(findings_with(50, true), "unknown /node2/mlx5_0>node3/mlx5_0 busy CPUs");
 }
 
-RUN_CASES(CASE(a_slow_port_is_a_suspect_unless_busy_cpus_explain_it), CASE(so_is_a_single_path))
+/* Two groups of three hosts. The paths of node2 may be slow, some have a slow QP, and one retransmits. */
+static const char *searches_with(bool has_slow_host, bool has_slow_qps, bool finds_a_link)
+{
+    static char text[ERROR_SIZE];
+    static struct rank_info infos[HOSTS];
+    struct cluster c = cluster_open((struct cluster_shape){HOSTS, 1, 3});
+    struct link_search search = {.ranks = &(struct rank_table){.info = infos, .count = HOSTS}};
+    float bounds[HOSTS * HOSTS];
+
+    for (uint16_t from = 0; from < HOSTS; from++)
+        for (uint16_t to = 0; to < HOSTS; to++)
+            if (from != to)
+                c.paths[c.map.path_count++] =
+                    (struct mesh_path){from, to, has_slow_host && (from == 2 || to == 2) ? 200 : 390,
+                                       .has_slow_qp = has_slow_qps && (to == from + 3 || to == from + 1),
+                                       .has_retransmits = has_slow_qps && from == 4 && to == 1};
+    c.map.bounds = bounds;
+    const struct mesh_finding found = cluster_find(&c);
+    *text = '\0';
+    for (const struct mesh_path *path; (path = link_search_next(&search, &c.map, &found));) {
+        search.searched[search.count++] = (struct searched_path){path->from, path->to, finds_a_link};
+        text_append(text, sizeof text, "%u>%u ", path->from, path->to);
+    }
+    cluster_close(&c);
+    return text;
+}
+
+TEST(links_are_searched_between_groups_where_no_port_is_at_fault)
+{
+    assert_string_equal(searches_with(false, false, false), "");
+    assert_string_equal(searches_with(true, false, false), "");
+    assert_string_equal(searches_with(false, true, false), "4>1 0>3 2>5 ");
+    assert_string_equal(searches_with(true, true, false), "4>1 0>3 ");
+    assert_string_equal(searches_with(false, true, true), "4>1 ");
+}
+
+RUN_CASES(CASE(links_are_searched_between_groups_where_no_port_is_at_fault),
+          CASE(a_slow_port_is_a_suspect_unless_busy_cpus_explain_it), CASE(so_is_a_single_path))

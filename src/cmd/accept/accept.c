@@ -1,6 +1,7 @@
 /* Checks every host, measures a sample of the mesh with retests, and gives one verdict on both. */
 #include "cmd/accept/accept.h"
 
+#include "cmd/accept/links.h"
 #include "cmd/accept/retest.h"
 #include "cmd/accept/suspects.h"
 #include "cmd/check/expect.h"
@@ -47,6 +48,7 @@ struct acceptance {
     struct accept_request request;
     struct fleet fleet;
     struct mesh *mesh;
+    struct link_search links;
     FILE *out;
     size_t hosts, ports;
 };
@@ -99,14 +101,23 @@ static void take_finding(void *context, const struct mesh_map *map, const struct
 {
     struct acceptance *run = context;
 
-    suspects_add(&run->fleet, mesh_ranks(run->mesh), map, finding);
-    if (run->request.mesh.quiet || !finding->measured)
-        return;
-    fprintf(run->out, "%s on %zu paths: median %s, worst %s\n",
-            map->point.test == TEST_LAT ? "Round trip" : "Bandwidth", finding->measured,
-            mesh_figure_show(&map->point, finding->median).text,
-            mesh_figure_show(&map->point, finding->worst).text);
+    if (!run->request.mesh.quiet && finding->measured)
+        fprintf(run->out, "%s on %zu paths: median %s, worst %s\n",
+                map->point.test == TEST_LAT ? "Round trip" : "Bandwidth", finding->measured,
+                mesh_figure_show(&map->point, finding->median).text,
+                mesh_figure_show(&map->point, finding->worst).text);
     fflush(run->out);
+    link_search_run(&run->links, map, finding, &run->fleet);
+    suspects_add(&run->fleet, mesh_ranks(run->mesh), map, finding, &run->links);
+}
+
+static const char *fault_of(void *context, const struct mesh_map *map, const struct mesh_path *path)
+{
+    const struct acceptance *run = context;
+
+    return map->point.test == TEST_BW && has_bad_link_between(&run->links, path->from, path->to)
+               ? "some flow labels of this path cross a bad link"
+               : NULL;
 }
 
 static bool measure_samples(struct acceptance *run, struct error *error)
@@ -130,6 +141,7 @@ static bool measure_samples(struct acceptance *run, struct error *error)
                                            .is_quiet = true,
                                            .choose_retests = choose_retests,
                                            .on_finding = take_finding,
+                                           .fault_of = fault_of,
                                            .context = run};
     }
     if (run->request.mesh.options.rounds == UNSET)
@@ -152,6 +164,8 @@ static enum exit_code measure(struct acceptance *run, struct job *job)
     run->mesh = mesh_open(job, &run->request.mesh, &code);
     if (!run->mesh)
         return code;
+    run->links = (struct link_search){.job = job, .ranks = mesh_ranks(run->mesh)};
+
     const bool ok = measure_samples(run, &error);
     code = mesh_close(run->mesh, true);
     if (ok)
@@ -202,7 +216,7 @@ static bool save_page(const struct acceptance *run, enum exit_code code, struct 
             const char *const row[] = {check->host.name, finding->device,   finding->part,
                                        finding->cause,   finding->evidence, finding->remedy};
 
-            for (size_t k = 0; k < COUNT_OF(row) && finding->level == LEVEL_FAIL; k++)
+            for (size_t k = 0; k < COUNT_OF(row) && finding->level >= LEVEL_UNKNOWN; k++)
                 ok &= list_add(&cells, row[k]);
         }
     const struct phrase verdict = verdict_of(run, code);
@@ -381,6 +395,8 @@ static bool obey(void *context, struct job_task *task, struct error *error)
 
     if (task->order == ORDER_CHECK_HOST)
         return fleet_answer(task, &member->request->check, &member->request->mesh.net, error);
+    if (task->order == ORDER_SEARCH_LINKS)
+        return link_search_answer(task, &member->request->mesh.net, error);
     return mesh_member_obey(&member->mesh, task, error);
 }
 

@@ -87,7 +87,7 @@ static const char *remedy_for(enum mesh_scope scope)
         [SCOPE_PORT] = "reseat or replace its cable, and see its switch port",
         [SCOPE_HOST] = "run 'rdmabench check --loopback' there, and see what else it runs",
         [SCOPE_RAIL] = "see that rail's switches",
-        [SCOPE_UPLINKS] = "see that switch's uplinks; 'rdmabench paths' finds one bad link among several",
+        [SCOPE_UPLINKS] = "see that switch's uplinks, and first any link that is named",
         [SCOPE_SPINE] = "see the spines, and whether they are oversubscribed by design",
     };
 
@@ -199,13 +199,20 @@ static void add_path(struct fleet *fleet, const struct rank_table *ranks, const 
         add_problem(&(struct topic){fabric, "traffic", "path", .device = name},
                     (struct problem){LEVEL_FAIL,
                                      symptom_of(map, isnan(pair->path.figure), pair->path.is_lossy),
-                                     "'rdmabench paths' between the two finds a bad link"},
+                                     "see the links between the two, and first any that is named"},
                     "%s%s%s", evidence.text, pair->path.is_lossy ? ", with lost packets" : "",
                     pair->both_ways ? "; the way back is bad too" : "");
 }
 
+/* Of two ports that the rows cannot tell apart, neither is at fault if a link between them is. */
+static bool is_for_a_link(const struct link_search *links, const struct mesh_cause *cause)
+{
+    return cause->has_rival && cause->part.scope <= SCOPE_HOST && cause->rival.scope <= SCOPE_HOST &&
+           has_bad_link_between(links, cause->part.end, cause->rival.end);
+}
+
 void suspects_add(struct fleet *fleet, const struct rank_table *ranks, const struct mesh_map *map,
-                  const struct mesh_finding *finding)
+                  const struct mesh_finding *finding, const struct link_search *links)
 {
     const struct topic whole = {fleet_rest(fleet), "traffic", .part = "cluster"};
 
@@ -220,7 +227,7 @@ void suspects_add(struct fleet *fleet, const struct rank_table *ranks, const str
          cause++) {
         struct mesh_words evidence = {""};
 
-        if (has_only_faulty_ranks(ranks, map, &cause->part) ||
+        if (is_for_a_link(links, cause) || has_only_faulty_ranks(ranks, map, &cause->part) ||
             (cause->has_rival && has_only_faulty_ranks(ranks, map, &cause->rival)))
             continue;
         if (blame_cpus(fleet, map, &cause->part, NULL, mesh_part_name(map, &cause->part).text))
@@ -238,7 +245,8 @@ void suspects_add(struct fleet *fleet, const struct rank_table *ranks, const str
             add_part(fleet, map, cause, &cause->rival, evidence.text);
     }
     for (size_t i = 0; i < finding->pair_count; i++)
-        add_path(fleet, ranks, map, &finding->pairs[i]);
+        if (!has_bad_link_between(links, finding->pairs[i].path.from, finding->pairs[i].path.to))
+            add_path(fleet, ranks, map, &finding->pairs[i]);
     if (finding->unlisted && finding->measured && !is_listed(whole.check, "cluster", "") &&
         !blame_cpus(fleet, map, NULL, NULL, ""))
         add_problem(&whole,

@@ -78,7 +78,11 @@ static void take_summary(void *context, const struct summary *summary)
                              .to = (uint16_t)row->receiver_rank,
                              .figure = NAN,
                              .is_lossy = row_has_faults(row),
-                             .off_cpu_pct = off_cpu_pct_of(row)};
+                             .off_cpu_pct = off_cpu_pct_of(row),
+                             .has_retransmits = row->counters.retransmits > 0,
+                             .has_slow_qp =
+                                 2 * row->qp_min_gbit_per_s * (double)(row->point.qps * row->point.threads) <
+                                 row->gbit_per_s};
 
     if (summary->histogram && row->part < MAX_PARTS)
         histogram_merge(&collector->merged[row->part + 1], summary->histogram);
@@ -294,6 +298,8 @@ static struct mesh_path combine_tests(const struct mesh_path *tests, size_t coun
             return tests[i];
         values[i] = tests[i].figure;
         lossy += tests[i].is_lossy;
+        path.has_retransmits |= tests[i].has_retransmits;
+        path.has_slow_qp |= tests[i].has_slow_qp;
         off_cpu_pcts[i] = tests[i].off_cpu_pct;
     }
     path.figure = (float)median_of(values, count);
@@ -378,12 +384,13 @@ static bool find_awaited_ranks(struct collector *collector, struct error *error)
 }
 
 struct judged_map {
+    const struct mesh_plan *plan;
     const struct rank_waiting *waiting; /* or NULL */
     const struct mesh_map *map;
     bool weighs_loss;
 };
 
-static bool is_bad_path(void *context, const struct gate_row *row, double *ratio, struct error *cause)
+static int64_t judge_path(void *context, const struct gate_row *row, double *ratio, struct error *cause)
 {
     const struct judged_map *judged = context;
     const struct mesh_map *map = judged->map;
@@ -391,13 +398,13 @@ static bool is_bad_path(void *context, const struct gate_row *row, double *ratio
     const struct mesh_path *path = bsearch(&key, map->paths, map->path_count, sizeof key, by_ends);
 
     if (!path || !row->has_figures)
-        return false;
+        return UNSET;
     if (judged->waiting && judged->waiting[path->from].is_awaited) {
         *ratio = NAN;
         error_set(cause, STATUS_FAILED, "%s",
                   path->is_lossy ? "its ports lose packets, and the other ranks of its rail wait for it"
                                  : "the other ranks of its rail wait for the sender");
-        return true;
+        return ROW_FAILS;
     }
 
     const double bound = map->bounds[path - map->paths];
@@ -408,11 +415,19 @@ static bool is_bad_path(void *context, const struct gate_row *row, double *ratio
         error_set(cause, STATUS_FAILED, "%s is slow: a path of this mesh should reach %s",
                   mesh_figure_show(&map->point, path->figure).text,
                   mesh_figure_show(&map->point, bound).text);
-        return true;
+        return ROW_FAILS;
     }
+
+    const char *fault =
+        judged->plan->fault_of ? judged->plan->fault_of(judged->plan->context, map, path) : NULL;
+
+    if (!fault && path->is_lossy && judged->weighs_loss)
+        fault = "the path loses packets";
+    if (!fault)
+        return UNSET;
     *ratio = NAN;
-    error_set(cause, STATUS_FAILED, "the path loses packets");
-    return path->is_lossy && judged->weighs_loss;
+    error_set(cause, STATUS_FAILED, "%s", fault);
+    return ROW_FAILS;
 }
 
 bool collector_end_point(struct collector *collector, struct error *error)
@@ -435,8 +450,8 @@ bool collector_end_point(struct collector *collector, struct error *error)
         print_point(collector, &found);
     if (ok && collector->plan->on_finding)
         collector->plan->on_finding(collector->plan->context, map, &found);
-    recorder_settle(&collector->recorder, ok ? is_bad_path : NULL,
-                    &(struct judged_map){collector->waiting, map, ok && found.weighs_loss});
+    recorder_settle(&collector->recorder, ok ? judge_path : NULL,
+                    &(struct judged_map){collector->plan, collector->waiting, map, ok && found.weighs_loss});
     free(map->bounds);
     map->bounds = NULL;
     return ok;

@@ -60,6 +60,9 @@ struct mesh_plan {
 
     /* Gets each point's final finding. */
     void (*on_finding)(void *context, const struct mesh_map *map, const struct mesh_finding *finding);
+
+    /* Then tells why the rows of a path fail, for what the mesh itself cannot see; or gives NULL. */
+    const char *(*fault_of)(void *context, const struct mesh_map *map, const struct mesh_path *path);
     void *context;
 };
 

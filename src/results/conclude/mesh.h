@@ -46,6 +46,7 @@ struct mesh_path {
     float figure;        /* NAN if the path failed */
     bool is_lossy;       /* see row_has_faults() */
     uint8_t off_cpu_pct; /* of the time, for which a thread of either end was descheduled or throttled */
+    bool has_retransmits, has_slow_qp; /* signs of one bad link among several, which alone condemn nothing */
 };
 
 /* One point of a mesh. There are 1 to MAX_RANKS ends, in any order, and no path is listed twice. */
