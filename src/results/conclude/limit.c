@@ -101,7 +101,7 @@ static double retransmission_cost(const struct row *row)
     const bool timed_out = row->point.qp_timeout > 0 && row->latency.max - row->latency.min >= timeout;
 
     /* What was sent behind an RNR NAK is sent again too. */
-    if (row->counters.rnr_naks > 0)
+    if (row->counters.rnr_naks > 0 && !row_is_lossy(row))
         return 0;
     return stall_share(row, row->counters.retransmits, timed_out ? timeout : fmax(row->latency.min, 0));
 }
@@ -317,7 +317,7 @@ static void note_counters(struct row *row)
         row_add_note(row, "%" PRId64 " RNR NAK%s, each a stall of %s; raise --rx-depth or lower --rnr-timer",
                      counters->rnr_naks, plural(counters->rnr_naks),
                      show_duration(row->point.rnr_timer).text);
-    if (counters->retransmits > 0 && counters->rnr_naks <= 0)
+    if (counters->retransmits > 0 && (counters->rnr_naks <= 0 || row_is_lossy(row)))
         note_retransmissions(row);
     if (counters->congestion > 0)
         row_add_note(row, "%" PRId64 " congestion marks and notices", counters->congestion);
