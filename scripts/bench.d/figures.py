@@ -16,7 +16,7 @@ TOOLS = ("perftest", "ucx_perftest", "bare_loop", "rdmabench")
 HEADLINES = re.compile(r"Write, posted singly, 1 in 64 signalled: |Read latency, statistics included: |"
                        r"Write, 32 to a doorbell: `--verbs|`io-read`.*initiator|A verified read|"
                        r"`--verify` fills.* on 1 thread|23 sizes|Peak memory for|Maximum with one stall|"
-                       r"8-byte writes, each")
+                       r"8-byte writes, each|Watching|A server that")
 
 
 @dataclasses.dataclass
