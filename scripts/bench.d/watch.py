@@ -14,6 +14,7 @@ from runs import BUILD, Failure, Output, free_port, run
 
 PEERS, RAILS = 64, 8
 SETTLING_S, MEASURED_S = 20, 60
+PROBES_A_SECOND = 8
 HOUR, WEEK = 3600, 7 * 24 * 3600
 # Preamble, Ethernet, IPv4, UDP, BTH, DETH, ICRC, FCS and the gap between frames.
 FRAMING = 8 + 14 + 20 + 8 + 12 + 8 + 4 + 4 + 12
@@ -96,21 +97,16 @@ def many_watchers() -> Iterator[Figure]:
     yield Figure(f"{name}: a test's rate, against that without them", "%", share, goal="at least 99", met=share >= 99)
 
 
-def peak_kib_after(seconds: int) -> float:
-    """On the simulated clock. libevent must take the calls that this clock stands behind."""
-    port = free_port()
-    with contextlib.ExitStack() as stack:
-        clock = {"LD_PRELOAD": f"{BUILD}/tests/sim/libsimclock.so {SIMNIC}", "SIMCLOCK_PROCESSES": "2",
-                 "SIMCLOCK_FILE": stack.enter_context(tempfile.NamedTemporaryFile()).name,
-                 "EVENT_NOEPOLL": "1", "EVENT_PRECISE_TIMER": "1"}
-        Process(stack, f"server -p {port}", **clock).until_it_says("listening")
-        watch = Process(stack, f"watch 127.0.0.1 -p {port} -D {seconds} --prom watch.prom --csv watch.csv", **clock)
-        watch.child.wait()
-        output = passed(watch.end())
-    probes = re.findall(r"(\d+) probes, 0 lost", output.err)
-    if not probes or int(probes[0]) < 7 * seconds:
-        raise Failure(f"the watch did not probe throughout:\n{output.err}")
-    return output.value("peak_kib")
+def peak_kib_after(watch: Process, seconds: int) -> int:
+    """The metrics tell the simulated time, by the number of probes."""
+    metrics = watch.log.with_name("watch.prom")
+    while True:
+        probes = re.search(r"probes_total{.*} (\d+)", metrics.read_text()) if metrics.exists() else None
+        if probes and int(probes[1]) >= PROBES_A_SECOND * seconds:
+            return int(Path(f"/proc/{watch.child.pid}/status").read_text().partition("VmHWM:")[2].split()[0])
+        if watch.child.poll() is not None:
+            raise Failure(f"the watch has ended:\n{watch.log.read_text()}")
+        time.sleep(0.2)
 
 
 def cost() -> Iterator[Figure]:
@@ -119,6 +115,16 @@ def cost() -> Iterator[Figure]:
 
 
 def memory() -> Iterator[Figure]:
-    growth = (peak_kib_after(WEEK) - peak_kib_after(HOUR)) * 1024 / 1e6
-    yield Figure("Watching one path: peak memory for a simulated week, over that for an hour", "MB", growth,
+    """On the simulated clock. libevent must use the calls that this clock stands behind."""
+    port = free_port()
+    with contextlib.ExitStack() as stack:
+        clock = {"LD_PRELOAD": f"{BUILD}/tests/sim/libsimclock.so {SIMNIC}", "SIMCLOCK_PROCESSES": "2",
+                 "SIMCLOCK_FILE": stack.enter_context(tempfile.NamedTemporaryFile()).name,
+                 "EVENT_NOEPOLL": "1", "EVENT_PRECISE_TIMER": "1"}
+        Process(stack, f"server -p {port}", **clock).until_it_says("listening")
+        watch = Process(stack, f"watch 127.0.0.1 -p {port} --prom watch.prom --csv watch.csv", **clock)
+        hour, week = (peak_kib_after(watch, seconds) for seconds in (HOUR, WEEK))
+        passed(watch.end())
+    growth = (week - hour) * 1024 / 1e6
+    yield Figure("Watching one path: growth of peak memory from an hour to a simulated week", "MB", growth,
                  goal="at most 1", met=growth <= 1)

@@ -68,13 +68,13 @@ static const char *searches_with(bool has_slow_host, bool has_slow_qps, bool fin
     struct link_search search = {.ranks = &(struct rank_table){.info = infos, .count = HOSTS}};
     float bounds[HOSTS * HOSTS];
 
-    for (uint16_t from = 0; from < HOSTS; from++)
-        for (uint16_t to = 0; to < HOSTS; to++)
+    for (uint32_t from = 0; from < HOSTS; from++)
+        for (uint32_t to = 0; to < HOSTS; to++)
             if (from != to)
-                c.paths[c.map.path_count++] =
-                    (struct mesh_path){from, to, has_slow_host && (from == 2 || to == 2) ? 200 : 390,
-                                       .has_slow_qp = has_slow_qps && (to == from + 3 || to == from + 1),
-                                       .has_retransmits = has_slow_qps && from == 4 && to == 1};
+                c.paths[c.map.path_count++] = (struct mesh_path){
+                    (uint16_t)from, (uint16_t)to, has_slow_host && (from == 2 || to == 2) ? 200 : 390,
+                    .has_slow_qp = has_slow_qps && (to == from + 3 || to == from + 1),
+                    .has_retransmits = has_slow_qps && from == 4 && to == 1};
     c.map.bounds = bounds;
     const struct mesh_finding found = cluster_find(&c);
     *text = '\0';
