@@ -4,10 +4,12 @@ import re
 
 import fabric
 from network import load_modules, sh
-from product import FULL
+from product import FULL, full_only
 
 CLIENT, SERVER = "10.1.1.2", "10.1.3.2"
 RUNS, FLOWS = (20, 16) if FULL else (1, 12)
+# The router behind a dead link is known only if the labels have reached all the others.
+FOR_DEAD = "--timeout 0.7" + " --flows 24" * FULL
 NAMES_A_LINK = r"\blinks?\b[:,]|which link"
 
 # Node 1 is on leaf 1, and node 3 on leaf 2. A router answers from the address of the link by which a probe came in.
@@ -77,7 +79,25 @@ class BadLinks(Case):
 
     def test_a_dead_link(self):
         self.even_out()
-        self.assertNames("Dead", "loss 100%", ("leaf1", "up2"), "--timeout 0.7")
+        self.assertNames("Dead", "loss 100%", ("leaf1", "up2"), FOR_DEAD)
+
+    @full_only
+    def test_a_link_that_is_dead_both_ways(self):
+        """Unless the leaves hash alike, each direction has its own labels, and so its own line."""
+        self.even_out()
+        links, named = (("leaf1", "up2"), ("spine2", "down1")), 0
+        for link in links:
+            self.netem(*link, "loss 100%")
+        for run in range(RUNS):
+            is_symmetric = self.hash_for(run)
+            done = self.paths(3, FOR_DEAD)
+            found = len(re.findall("|".join(finding_for("Dead", link, is_symmetric) for link in links), done.out))
+            is_exact = found == len(re.findall(NAMES_A_LINK, done.out)) == (1 if is_symmetric else 2)
+            named += is_exact
+            if not is_exact:
+                print(f"# run {run}: {done}", flush=True)
+        print(f"# Dead both ways: named exactly in {named} of {RUNS} runs")
+        self.assertGreaterEqual(named, RUNS - 1)
 
     def test_a_slow_link(self):
         self.even_out()

@@ -9,6 +9,9 @@ struct fabric {
     enum label_health fault; /* LABEL_GOOD for none */
     size_t direction, link;  /* link 1 leads to the spine, and link 2 away from it */
     bool is_symmetric, has_silent_spines, probes_show_nothing;
+    bool answers_follow_flow; /* as in Linux, the far leaf hashes its answer as it would the opposite flow */
+    bool is_dead_both_ways;
+    size_t labels; /* 0 for all */
 };
 
 static char output[4096];
@@ -49,6 +52,26 @@ static struct route route_through(const struct fabric *f, size_t direction, int6
     return route;
 }
 
+/* The first hop of that direction whose probe or answer meets the dead link, or HOPS. */
+static size_t first_silent_hop(const struct fabric *f, size_t direction, const int64_t spines[2])
+{
+    const size_t link = direction == f->direction ? f->link : HOPS - f->link;
+    const bool is_own_dead = direction == f->direction || f->is_dead_both_ways;
+    const bool is_opposite_dead = direction != f->direction || f->is_dead_both_ways;
+
+    if (spines[direction] == BAD_SPINE && (is_own_dead || link == 1))
+        return link;
+    return is_opposite_dead && spines[1 - direction] == BAD_SPINE ? 2 : HOPS;
+}
+
+static void lose_answers(const struct fabric *f, const int64_t spines[2], struct route routes[2])
+{
+    for (size_t direction = 0; direction < 2; direction++)
+        for (size_t i = first_silent_hop(f, direction, spines); i < HOPS; i++)
+            if (i == 2 || spines[direction] == BAD_SPINE)
+                routes[direction].hops[i] = (struct hop){.sent = 3, .lost = 3};
+}
+
 static void examine(const struct fabric *f, uint64_t *seed)
 {
     static struct route routes[LABELS][2];
@@ -62,10 +85,13 @@ static void examine(const struct fabric *f, uint64_t *seed)
             spines[1] = spines[0];
         for (size_t direction = 0; direction < 2; direction++)
             routes[i][direction] = route_through(f, direction, spines[direction], seed);
-        labels[i] = (struct traced_label){.health = spines[f->direction] == BAD_SPINE ? f->fault : LABEL_GOOD,
-                                          .routes = routes[i]};
+        if (f->answers_follow_flow)
+            lose_answers(f, spines, routes[i]);
+        const bool is_bad = spines[f->direction] == BAD_SPINE ||
+                            (f->is_dead_both_ways && spines[1 - f->direction] == BAD_SPINE);
+        labels[i] = (struct traced_label){.health = is_bad ? f->fault : LABEL_GOOD, .routes = routes[i]};
     }
-    tell_bad_links(text, labels, LABELS, name_leaf);
+    tell_bad_links(text, labels, f->labels ? f->labels : LABELS, name_leaf);
     fclose(text);
 }
 
@@ -99,6 +125,47 @@ TEST(each_fault_is_named_at_each_link_in_19_of_20_trials)
             expect(20 * named >= 19 * TRIALS, "'%s' in %d of %d trials; the last: %s", finding.text, named,
                    TRIALS, output);
         }
+}
+
+/* Whether a line that says "Dead link" has a router of another spine, or the leaf that is not on the link. */
+static bool names_another_link(const struct fabric *f)
+{
+    const bool is_at_leaf1 = (f->link == 1) == !f->direction;
+
+    for (const char *line = strstr(output, "Dead link"); line; line = strstr(line + 1, "Dead link")) {
+        const char *end = strstr(line, ". "), *leaf = strstr(line, is_at_leaf1 ? "10.1.3.1" : "10.1.1.1");
+
+        if (leaf && leaf < end)
+            return true;
+        for (const char *at = strstr(line, "10.10"); at && at < end; at = strstr(at + 1, "10.10"))
+            if (at[strlen("10.10N.")] != '0' + BAD_SPINE)
+                return true;
+    }
+    return false;
+}
+
+TEST(answers_that_a_dead_link_takes_do_not_move_the_blame)
+{
+    uint64_t seed = 5;
+
+    for (size_t place = 0; place < 16; place++) {
+        const struct fabric f = {.fault = LABEL_DEAD,
+                                 .direction = place % 2,
+                                 .link = 1 + place / 2 % 2,
+                                 .is_symmetric = place / 4 % 2,
+                                 .is_dead_both_ways = place / 8,
+                                 .answers_follow_flow = true,
+                                 .labels = 24};
+        int named = 0;
+
+        for (int trial = 0; trial < TRIALS; trial++) {
+            examine(&f, &seed);
+            expect(!names_another_link(&f), "at place %zu: %s", place, output);
+            named += strstr(output, "Dead link") && !strstr(output, "fits") &&
+                     !strstr(output, "Cannot tell") && !strstr(output, "does not answer");
+        }
+        expect(20 * named >= 19 * TRIALS, "place %zu: in %d of %d trials", place, named, TRIALS);
+    }
 }
 
 TEST(a_healthy_fabric_has_only_its_paths_counted)
@@ -147,6 +214,7 @@ TEST(a_report_reads_back_and_adds_up)
 }
 
 RUN_CASES(CASE(each_fault_is_named_at_each_link_in_19_of_20_trials),
+          CASE(answers_that_a_dead_link_takes_do_not_move_the_blame),
           CASE(a_healthy_fabric_has_only_its_paths_counted),
           CASE(two_links_that_the_probes_do_not_tell_apart_are_both_named), CASE(silent_routers_name_no_link),
           CASE(a_report_reads_back_and_adds_up))

@@ -20,6 +20,8 @@ enum { BAD_FOR_EACH_GOOD = 2 };
 /* Fewer lost probes could be chance, and a shorter delay could be the router's own CPU. */
 enum { FEWEST_LOST = 2, LEAST_DELAY_US = 1000 };
 
+#define SMALL_CHANCE 0.05
+
 static const char *const direction_names[DIRECTIONS] = {"forward", "reverse"};
 static const char *const health_names[] = {
     [LABEL_DEAD] = "dead", [LABEL_SLOW] = "slow", [LABEL_LOSSY] = "lossy"};
@@ -32,6 +34,7 @@ struct evidence {
     size_t count;
     router_namer *name_of;
     bool seeks_dead;         /* otherwise slow and lossy, since one fault causes both */
+    bool is_symmetric;       /* as far as the good labels show, one returns over the links that it went by */
     size_t cuts[DIRECTIONS]; /* the dead links that have been named */
 };
 
@@ -92,7 +95,16 @@ static int64_t score_of(const struct evidence *e, struct suspect *s)
     return 2 * (int64_t)(s->bad - s->good) + s->is_cut;
 }
 
-/* The suspects with the best score that one label crosses. They are in the order of its two routes. */
+static bool have_same_labels(const struct evidence *e, const struct suspect *a, const struct suspect *b)
+{
+    for (const struct traced_label *label = e->labels; label < e->labels + e->count; label++)
+        if (is_sought(e, label) && fits(a, label) != fits(b, label))
+            return false;
+    return true;
+}
+
+/* The suspects of one label that have the best score and the same bad labels. They are in the order of its
+ * two routes. */
 struct tie {
     struct suspect list[MOST_TIED];
     size_t count;
@@ -115,7 +127,7 @@ static struct tie best_of_label(const struct evidence *e, const struct traced_la
 
             if (score > tie.score)
                 tie = (struct tie){.score = score};
-            if (score && score == tie.score)
+            if (score && score == tie.score && (!tie.count || have_same_labels(e, tie.list, &s)))
                 tie.list[tie.count++] = s;
         }
     }
@@ -193,18 +205,40 @@ static bool delay_begins_at(const struct evidence *e, const struct suspect *s, s
     return true;
 }
 
+/*
+ * Probes also seem to end where only the next router's answer is lost, on a dead link of the opposite
+ * direction. That is likely if the router has just one way on, and other labels pass there.
+ */
+static bool may_have_lost_answer(const struct evidence *e, const struct suspect *s)
+{
+    const char *next = NULL;
+
+    for (const struct traced_label *label = e->labels; label < e->labels + e->count; label++) {
+        const struct route *route = &label->routes[s->direction];
+        const char *address = address_at(route, s->index + 1);
+
+        if (strcmp(address_at(route, s->index), address_at(s->route, s->index)) != 0 || !*address)
+            continue;
+        if (next && strcmp(next, address) != 0)
+            return false;
+        next = address;
+    }
+    return next != NULL;
+}
+
 /* Leaves the suspects at which the probes' trouble begins, the first of each direction, if there are any. */
 static struct phrase break_tie(const struct evidence *e, struct tie *tie)
 {
     struct phrase why = {""};
     size_t kept = 0;
 
-    for (size_t i = 0; i < tie->count && !e->seeks_dead; i++) {
+    for (size_t i = 0; i < tie->count; i++) {
         const struct suspect s = tie->list[i];
 
         if (kept && tie->list[kept - 1].direction == s.direction)
             continue;
-        if (delay_begins_at(e, &s, &why) || loss_begins_at(e, &s, &why))
+        if (e->seeks_dead ? s.is_cut && !e->is_symmetric && !may_have_lost_answer(e, &s)
+                          : delay_begins_at(e, &s, &why) || loss_begins_at(e, &s, &why))
             tie->list[kept++] = s;
     }
     if (kept)
@@ -216,11 +250,12 @@ static struct phrase break_tie(const struct evidence *e, struct tie *tie)
  * Where the hash is symmetric, a label takes the same links both ways. A router's answer returns over the
  * link that the probe came by, so that link may then be the suspect in both directions.
  */
-static bool is_one_link(const struct tie *tie)
+static bool is_one_link(const struct evidence *e, const struct tie *tie)
 {
     const struct suspect *a = &tie->list[0], *b = &tie->list[1];
 
-    return tie->count == 2 && a->direction != b->direction && a->route->count == b->route->count &&
+    return e->is_symmetric && tie->count == 2 && a->direction != b->direction &&
+           a->route->count == b->route->count &&
            a->index + a->is_cut + b->index + b->is_cut == a->route->count;
 }
 
@@ -247,47 +282,72 @@ static int likeness(const struct route *a, const struct route *b, size_t index)
     return (int)max64(same_router, max64(link_before, link_after));
 }
 
-static int best_likeness(const struct evidence *e, const struct suspect *s, const struct route *opposite)
+static size_t known_hops(const struct route *route)
 {
-    int best = 0;
+    size_t known = 0;
 
-    for (const struct traced_label *label = e->labels; label < e->labels + e->count; label++) {
-        const struct route *route = &label->routes[s->direction];
+    for (size_t i = 0; i < route->count; i++)
+        known += *address_at(route, i) != '\0';
+    return known;
+}
 
-        if (route->count == opposite->count && !fits(s, label))
-            best = (int)max64(best, likeness(route, opposite, s->index + 1));
+/* For each address that answered at that distance, the most complete route through it. Returns their number.
+ */
+static size_t list_routers(const struct evidence *e, size_t direction, size_t index,
+                           const struct route *routes[MOST_PATHS])
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < e->count && count < MOST_PATHS; i++) {
+        const struct route *route = &e->labels[i].routes[direction];
+        size_t place = 0;
+
+        if (!*address_at(route, index))
+            continue;
+        while (place < count && strcmp(address_at(routes[place], index), address_at(route, index)) != 0)
+            place++;
+        if (place == count)
+            routes[count++] = route;
+        else if (known_hops(route) > known_hops(routes[place]))
+            routes[place] = route;
     }
-    return best;
+    return count;
+}
+
+/* Of one path among that many, that no label takes it. */
+static double chance_of_missing(const struct evidence *e, size_t paths)
+{
+    return pow(1 - 1 / (double)paths, (double)e->count);
 }
 
 /*
  * No probe reaches the router behind a dead link, but the opposite direction comes through it. If several
  * routers answer at that distance, it is the one whose addresses are least like any that this direction saw.
- * NULL unless one stands out.
+ * NULL unless one stands out, and this direction can hardly have missed it by chance.
  */
 static const char *router_behind(const struct evidence *e, const struct suspect *s)
 {
     const size_t mirrored = s->route->count - 2 - s->index;
+    const struct route *seen[MOST_PATHS], *candidates[MOST_PATHS];
+    const size_t seen_count = list_routers(e, s->direction, s->index + 1, seen);
+    const size_t count = list_routers(e, 1 - s->direction, mirrored, candidates);
     const char *found = NULL;
-    int least = INT32_MAX;
-    bool is_alone = false;
+    int64_t least = INT64_MAX;
 
-    for (const struct traced_label *label = e->labels; label < e->labels + e->count; label++) {
-        const struct route *opposite = &label->routes[1 - s->direction];
-        const char *address = address_at(opposite, mirrored);
+    if (count > 1 && (count != seen_count + 1 || chance_of_missing(e, count) > SMALL_CHANCE))
+        return NULL;
+    for (size_t i = 0; i < count; i++) {
+        int64_t like = 0;
 
-        if (opposite->count != s->route->count || !*address || (found && !strcmp(found, address)))
-            continue;
-        const int like = best_likeness(e, s, opposite);
-        if (like < least) {
-            least = like;
-            found = address;
-            is_alone = true;
-        } else if (like == least) {
-            is_alone = false;
-        }
+        if (candidates[i]->count != s->route->count)
+            return NULL;
+        for (size_t k = 0; k < seen_count; k++)
+            like = max64(like, likeness(seen[k], candidates[i], s->index + 1));
+        if (like <= least)
+            found = like < least ? address_at(candidates[i], mirrored) : NULL;
+        least = min64(least, like);
     }
-    return is_alone ? found : NULL;
+    return found;
 }
 
 static void tell_router(const struct evidence *e, const char *address)
@@ -378,16 +438,16 @@ static void tell_finding(struct evidence *e, const struct tie *tie, const char *
     const struct suspect *first = tie->list;
     const enum label_health health = explain(e, first);
 
-    if (tie->count == 1 || is_one_link(tie))
+    if (tie->count == 1 || is_one_link(e, tie))
         fprintf(e->text, "%s link: ", health_titles[health]);
     else
         fprintf(e->text, "The evidence fits %zu links, of which one is %s: ", tie->count,
                 health_names[health]);
-    if (is_one_link(tie))
+    if (is_one_link(e, tie))
         tell_both_ends(e, tie);
     for (size_t i = 0; i < tie->count; i++) {
         mark_cut(e, &tie->list[i]);
-        if (!is_one_link(tie)) {
+        if (!is_one_link(e, tie)) {
             fputs(i ? "; or " : "", e->text);
             tell_link(e, &tie->list[i]);
         }
@@ -423,20 +483,32 @@ static size_t tell_links(struct evidence *e)
     return count_sought(e);
 }
 
-static size_t known_hops(const struct route *route)
-{
-    size_t known = 0;
-
-    for (size_t i = 0; i < route->count; i++)
-        known += *address_at(route, i) != '\0';
-    return known;
-}
-
 static bool may_be_one_path(const struct route *a, const struct route *b)
 {
     for (size_t i = 0; i < MAX_HOPS; i++)
         if (*address_at(a, i) && *address_at(b, i) && strcmp(address_at(a, i), address_at(b, i)) != 0)
             return false;
+    return true;
+}
+
+static bool has_symmetric_hash(const struct traced_label *labels, size_t count)
+{
+    const struct route *paths[MOST_PATHS];
+    size_t known = 0;
+
+    for (const struct traced_label *label = labels; label < labels + count && known < MOST_PATHS; label++) {
+        const struct route *routes = label->routes;
+        bool is_new = label->health == LABEL_GOOD && known_hops(&routes[0]) == routes[0].count &&
+                      known_hops(&routes[1]) == routes[1].count && routes[0].count && routes[1].count;
+
+        for (size_t k = 0; is_new && k < known; k++) {
+            is_new = !may_be_one_path(&routes[0], &paths[k][0]);
+            if (is_new == may_be_one_path(&routes[1], &paths[k][1]))
+                return false;
+        }
+        if (is_new)
+            paths[known++] = routes;
+    }
     return true;
 }
 
@@ -462,8 +534,7 @@ static size_t count_paths(const struct evidence *e, size_t direction)
 static void tell_coverage(const struct evidence *e)
 {
     const size_t forward = count_paths(e, 0), reverse = count_paths(e, 1);
-    const double most = (double)(forward > reverse ? forward : reverse);
-    const double missed = pow(most / (most + 1), (double)e->count);
+    const double missed = chance_of_missing(e, 1 + (forward > reverse ? forward : reverse));
 
     if (!forward && !reverse)
         return;
@@ -474,13 +545,18 @@ static void tell_coverage(const struct evidence *e)
     if (missed < 0.001)
         fputs("under 0.1%.\n", e->text);
     else
-        fprintf(e->text, "%.1f%%%s.\n", 100 * missed, missed > 0.05 ? "; more --flows lowers that" : "");
+        fprintf(e->text, "%.1f%%%s.\n", 100 * missed,
+                missed > SMALL_CHANCE ? "; more --flows lowers that" : "");
 }
 
 void tell_bad_links(FILE *text, struct traced_label *labels, size_t count, router_namer *name_of)
 {
-    struct evidence e = {
-        .text = text, .labels = labels, .count = count, .name_of = name_of, .seeks_dead = true};
+    struct evidence e = {.text = text,
+                         .labels = labels,
+                         .count = count,
+                         .name_of = name_of,
+                         .seeks_dead = true,
+                         .is_symmetric = has_symmetric_hash(labels, count)};
     size_t unexplained = tell_links(&e), hops = 0, answered = 0;
 
     e.seeks_dead = false;

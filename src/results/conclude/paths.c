@@ -47,7 +47,7 @@ struct norm {
     const struct curve_point *control;
 };
 
-enum state { HEALTHY, SLOW, LOSSY, DEAD, FAILED_ONCE, UNDECIDED, LIKE_CONTROL, STATE_COUNT };
+enum state { HEALTHY, SLOW, LOSSY, DEAD, UNRELIABLE, UNDECIDED, LIKE_CONTROL, STATE_COUNT };
 
 /* The upper quartile is a healthy label's rate even when half of them are slow. */
 static struct baseline baseline_of(struct curve curve, enum figure figure, double *scratch)
@@ -153,9 +153,11 @@ static enum state state_of(const struct curve_point *label, const struct norm *n
 
     if (loss != HEALTHY)
         return loss;
+    if (label->status == STATUS_FAILED && label->runs - label->repeats >= RUNS_TO_BE_DEAD)
+        return UNRELIABLE;
     if (is_slow_either_way(label, norm->rates))
         return slow_state_of(label, norm);
-    return label->status == STATUS_FAILED ? FAILED_ONCE : HEALTHY;
+    return label->status == STATUS_FAILED ? UNRELIABLE : HEALTHY;
 }
 
 static void tell_label(FILE *text, const struct curve_point *label, enum state state,
@@ -164,7 +166,7 @@ static void tell_label(FILE *text, const struct curve_point *label, enum state s
     static const char *const words[] = {[SLOW] = "Slow",
                                         [LOSSY] = "Lossy",
                                         [DEAD] = "Dead",
-                                        [FAILED_ONCE] = "Unreliable",
+                                        [UNRELIABLE] = "Unreliable",
                                         [UNDECIDED] = "Cannot tell",
                                         [LIKE_CONTROL] = "Cannot tell"};
     const int64_t flow_label = label->point.flow_label;
@@ -265,7 +267,7 @@ static bool add_fault(struct answer *answer, const struct curve_point *label, en
                                         [SLOW] = "slow",
                                         [LOSSY] = "lossy",
                                         [DEAD] = "dead",
-                                        [FAILED_ONCE] = "unreliable",
+                                        [UNRELIABLE] = "unreliable",
                                         [LIKE_CONTROL] = "slow, or the hosts were busy"};
     struct point_fault fault = {.point_number = label->number,
                                 .is_doubt = state == LIKE_CONTROL,
@@ -295,8 +297,8 @@ static struct phrase name_in_dns(const char *address)
 static bool tell_links(FILE *text, struct curve curve, const struct norm *norm)
 {
     static const enum label_health healths[] = {
-        [HEALTHY] = LABEL_GOOD,        [SLOW] = LABEL_SLOW,           [LOSSY] = LABEL_LOSSY,
-        [DEAD] = LABEL_DEAD,           [FAILED_ONCE] = LABEL_UNCLEAR, [UNDECIDED] = LABEL_UNCLEAR,
+        [HEALTHY] = LABEL_GOOD,        [SLOW] = LABEL_SLOW,          [LOSSY] = LABEL_LOSSY,
+        [DEAD] = LABEL_DEAD,           [UNRELIABLE] = LABEL_UNCLEAR, [UNDECIDED] = LABEL_UNCLEAR,
         [LIKE_CONTROL] = LABEL_UNCLEAR};
     struct traced_label *labels = calloc(curve.count, sizeof *labels);
 
@@ -349,7 +351,7 @@ static bool tell_header(const struct answer_writer *out, struct curve curve, siz
  * slow once. */
 static const struct curve_point *tell_labels(FILE *text, struct curve curve, const struct norm *norm)
 {
-    static const enum state worst_first[] = {DEAD, LOSSY, SLOW, FAILED_ONCE, UNDECIDED, LIKE_CONTROL};
+    static const enum state worst_first[] = {DEAD, LOSSY, SLOW, UNRELIABLE, UNDECIDED, LIKE_CONTROL};
     const struct curve_point *example = NULL;
 
     for (size_t k = 0; k < COUNT_OF(worst_first); k++)
