@@ -32,6 +32,13 @@ static bool move_to_rts(const struct ud_qps *ud, struct ibv_qp *qp, struct error
            qp_modify(qp, &(struct ibv_qp_attr){.qp_state = IBV_QPS_RTS}, IBV_QP_SQ_PSN, error);
 }
 
+/* For a QP in error. It keeps its number, which the peer knows. */
+static bool restart_qp(const struct ud_qps *ud, struct ibv_qp *qp, struct error *error)
+{
+    return qp_modify(qp, &(struct ibv_qp_attr){.qp_state = IBV_QPS_RESET}, 0, error) &&
+           move_to_rts(ud, qp, error);
+}
+
 static struct ibv_qp *create_qp(const struct ud_qps *ud, uint32_t sends, uint32_t receives,
                                 struct error *error)
 {
@@ -186,6 +193,15 @@ static void read_ip_header(const struct ud_qps *ud, const uint8_t *grh, struct d
     }
 }
 
+/* A datagram that is too long can put the QP in error, and on Soft-RoCE so does a netdev that goes down. */
+static void restart_receiver(struct ud_qps *ud)
+{
+    ud->flushed_receives = 0;
+    if (restart_qp(ud, ud->receiver, &(struct error){0}))
+        for (uint32_t slot = 0; slot < ud->depth; slot++)
+            post_receive(ud, slot);
+}
+
 bool ud_qps_receive(struct ud_qps *ud, struct datagram *datagram)
 {
     struct ibv_wc wc;
@@ -204,9 +220,13 @@ bool ud_qps_receive(struct ud_qps *ud, struct datagram *datagram)
         /* A QP in error would flush the same receive for ever. */
         if (wc.status != IBV_WC_WR_FLUSH_ERR)
             post_receive(ud, wc.wr_id);
+        else
+            ud->flushed_receives++;
         if (is_whole)
             return true;
     }
+    if (ud->flushed_receives == ud->depth)
+        restart_receiver(ud);
     return false;
 }
 
@@ -264,8 +284,7 @@ static bool prepare_sender(const struct ud_qps *ud, struct ud_sender *sender, st
         return false;
     if (!sender->has_failed || sender->outstanding)
         return true;
-    sender->has_failed = !qp_modify(sender->qp, &(struct ibv_qp_attr){.qp_state = IBV_QPS_RESET}, 0, error) ||
-                         !move_to_rts(ud, sender->qp, error);
+    sender->has_failed = !restart_qp(ud, sender->qp, error);
     return !sender->has_failed;
 }
 

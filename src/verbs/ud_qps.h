@@ -36,6 +36,7 @@ struct ud_qps {
     uint8_t *slots; /* the receives' buffers, then the sends' */
     uint32_t *free_sends, free_send_count;
     struct ibv_qp *receiver;
+    uint32_t flushed_receives;
     struct ud_sender senders[MAX_UD_FLOWS];
 };
 

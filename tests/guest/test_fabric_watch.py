@@ -8,6 +8,7 @@ import time
 from collections import Counter
 
 from network import sh
+from product import full_only
 from test_fabric_paths import CLIENT, SERVER, Case
 
 INTERVAL, FLOWS = 0.8, 16
@@ -50,3 +51,19 @@ class Blackouts(Case):
         longest = max(float(row["seconds"]) for row in (cable, uplink)) + INTERVAL / FLOWS
         timeout = int(re.search(r"--qp-timeout (\d+), or NCCL_IB_TIMEOUT=\1\.", watch.out)[1])
         self.assertTrue(7 * 4.096e-6 * 2 ** (timeout - 1) < longest <= 7 * 4.096e-6 * 2 ** timeout, watch)
+
+    @full_only
+    def test_it_goes_on_after_either_netdev_was_down(self):
+        """It comes last, since the kernel's own QP for rdma_cm may stay failed."""
+        watch = self.start_test(f"watch {SERVER} --bind {CLIENT} --interval {INTERVAL} --flows {FLOWS}")
+        watch.until_it_says("watching")
+        for host in 1, 3:
+            told = watch.out.count("outage of")
+            restore = f"ip link set e{host}_1 up; ip route replace default via 10.1.{host}.1 dev e{host}_1 table 100{host}"
+            self.harm(f"ip link set e{host}_1 down", restore)
+            time.sleep(2)
+            sh(restore)
+            watch.until(lambda: watch.out.count("outage of") > told, 20)
+        self.busiest_uplink(watch)
+        watch.signal(signal.SIGTERM)
+        self.assertNotIn("had not ended", watch.wait(3).out)

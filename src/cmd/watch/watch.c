@@ -374,8 +374,8 @@ static size_t tell_losses(const struct watch *w)
             continue;
         tell_path(w, &path->names);
         fprintf(w->terminal,
-                " lost %" PRId64 " of %" PRId64 " probes: %" PRId64 " on the way there and %" PRId64
-                " on the way back are known.\n",
+                " lost %" PRId64 " of %" PRId64 " probes: at least %" PRId64 " on the way there, and %" PRId64
+                " on the way back.\n",
                 never_answered(totals), totals->probes, totals->forward_lost, totals->reverse_lost);
     }
     fprintf(w->terminal, "%zu path%s for %s: %" PRId64 " probes, %" PRId64 " lost, %" PRId64 " outage%s.\n",
