@@ -20,11 +20,11 @@ class Case(fabric.Case):
         self.assertEqual(job.out.splitlines()[-1], "PASS: no suspect among 8 ports on 4 hosts")
         return job
 
-    def assertNamesUplink(self, options, loss):
+    def assertNamesUplink(self, options, loss, kind="Lossy", code=3):
         self.harm(f"tc -n leaf1 qdisc add dev up2 root netem loss {loss}", "tc -n leaf1 qdisc del dev up2 root")
-        job = self.measure(f"accept {options} --suspects suspects.csv", 3)
+        job = self.measure(f"accept {options} --suspects suspects.csv", code)
         link, = (row for row in product.read_rows(self.path("suspects.csv")) if row["part"] == "link")
-        self.assertRegex(link["evidence"], r"Lossy link: .*10\.101\.2\.[12]")
+        self.assertRegex(link["evidence"], rf"{kind} link: .*10\.10[12]\.2\.2")
         self.assertEqual({host for host, _, _ in self.suspects()}, {""}, job)
         self.assertIn("fail", [row["verdict"] for row in job.rows])
 
@@ -73,3 +73,7 @@ class LongRuns(Case):
 
     def test_a_lossy_uplink_between_two_ports_is_named_and_neither_host(self):
         self.assertNamesUplink("--hosts node[1,3] --timeout 6s", "5%")
+
+    def test_a_dead_uplink_drains_no_host(self):
+        self.write("leaves.txt", "node1 leaf1\nnode2 leaf1\nnode3 leaf2\nnode4 leaf2\n")
+        self.assertNamesUplink("--hosts node[1-4] --timeout 3s --groups leaves.txt", "100%", "Dead", 1)

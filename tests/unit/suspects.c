@@ -5,8 +5,9 @@
 
 enum { HOSTS = 6 };
 
-/* The paths of node2, or only that to node3, have half the rate. */
-static const char *findings_with(uint8_t off_cpu_pct, bool is_one_path)
+/* The paths of node2, or only that to node3, have half the rate, but not those with the spared host. */
+static const char *findings_beside(const struct link_search *links, uint8_t off_cpu_pct, bool is_one_path,
+                                   uint32_t spared)
 {
     static char text[ERROR_SIZE];
     static struct rank_info infos[HOSTS];
@@ -18,7 +19,8 @@ static const char *findings_with(uint8_t off_cpu_pct, bool is_one_path)
     for (uint32_t from = 0; from < HOSTS; from++) {
         text_copy(fleet.checks[from].host.name, NAME_SIZE, c.ends[from].host);
         for (uint32_t to = 0; to < HOSTS; to++) {
-            const bool is_slow = is_one_path ? from == 2 && to == 3 : from == 2 || to == 2;
+            const bool is_slow =
+                is_one_path ? from == 2 && to == 3 : (from == 2 || to == 2) && from != spared && to != spared;
 
             if (from != to)
                 c.paths[c.map.path_count++] = (struct mesh_path){
@@ -27,8 +29,7 @@ static const char *findings_with(uint8_t off_cpu_pct, bool is_one_path)
     }
     c.map.bounds = bounds;
     const struct mesh_finding found = cluster_find(&c);
-    suspects_add(&fleet, &(struct rank_table){.info = infos, .count = HOSTS}, &c.map, &found,
-                 &(struct link_search){0});
+    suspects_add(&fleet, &(struct rank_table){.info = infos, .count = HOSTS}, &c.map, &found, links);
     *text = '\0';
     for (const struct host_check *check = fleet.checks; check < fleet.checks + fleet.count; check++)
         for (size_t i = 0; i < finding_count_of(check); i++) {
@@ -40,6 +41,20 @@ static const char *findings_with(uint8_t off_cpu_pct, bool is_one_path)
     fleet_free(&fleet);
     cluster_close(&c);
     return text;
+}
+
+static const char *findings_with(uint8_t off_cpu_pct, bool is_one_path)
+{
+    return findings_beside(&(struct link_search){0}, off_cpu_pct, is_one_path, HOSTS);
+}
+
+TEST(beside_a_bad_link_a_port_is_a_suspect_only_if_all_its_paths_are_bad)
+{
+    const struct link_search links = {.searched = {{0, 5, true}}, .count = 1};
+
+    expect_part(findings_beside(&(struct link_search){0}, 0, false, 1), "fail node2/mlx5_0 slow");
+    assert_string_equal(findings_beside(&links, 0, false, 1), "");
+    expect_part(findings_beside(&links, 0, false, HOSTS), "fail node2/mlx5_0 slow");
 }
 
 TEST(a_slow_port_is_a_suspect_unless_busy_cpus_explain_it)
@@ -95,5 +110,6 @@ TEST(links_are_searched_between_groups_where_no_port_is_at_fault)
     assert_string_equal(searches_with(false, true, true), "4>1 ");
 }
 
-RUN_CASES(CASE(links_are_searched_between_groups_where_no_port_is_at_fault),
+RUN_CASES(CASE(beside_a_bad_link_a_port_is_a_suspect_only_if_all_its_paths_are_bad),
+          CASE(links_are_searched_between_groups_where_no_port_is_at_fault),
           CASE(a_slow_port_is_a_suspect_unless_busy_cpus_explain_it), CASE(so_is_a_single_path))

@@ -56,17 +56,24 @@ static bool is_at_fault(const struct link_search *search, const struct mesh_map 
     return search->ranks->info[end].fault.status != STATUS_OK;
 }
 
-/* A port is searched from once, and a group until a link is found. Without groups, all ports are of one. */
-static bool was_searched(const struct link_search *search, const struct mesh_map *map, uint32_t end)
+bool is_behind_bad_link(const struct link_search *search, const struct mesh_map *map, uint32_t end)
 {
     const char *group = map->ends[end].group;
 
     for (const struct searched_path *done = search->searched; done < search->searched + search->count; done++)
-        if (done->from == end || done->to == end ||
-            (done->has_bad_link &&
-             (!strcmp(map->ends[done->from].group, group) || !strcmp(map->ends[done->to].group, group))))
+        if (done->has_bad_link &&
+            (!strcmp(map->ends[done->from].group, group) || !strcmp(map->ends[done->to].group, group)))
             return true;
     return false;
+}
+
+/* A port is searched from once, and a group until a link is found. */
+static bool was_searched(const struct link_search *search, const struct mesh_map *map, uint32_t end)
+{
+    for (const struct searched_path *done = search->searched; done < search->searched + search->count; done++)
+        if (done->from == end || done->to == end)
+            return true;
+    return is_behind_bad_link(search, map, end);
 }
 
 /* 0 for none. A path that failed comes late, since it may not even connect. */
@@ -146,11 +153,12 @@ void link_search_run(struct link_search *search, const struct mesh_map *map,
         text_append(name, sizeof name, "%s>%s", mesh_end_name(map, path->from).text,
                     mesh_end_name(map, path->to).text);
         if (*answer.finding)
-            add_problem(&(struct topic){fleet_rest(fleet), "traffic", "link", .device = name},
-                        (struct problem){LEVEL_FAIL, "bad link",
-                                         "reseat or replace that link; 'rdmabench paths' between the two "
-                                         "ports gives all the evidence"},
-                        "%s", answer.finding);
+            add_problem(
+                &(struct topic){fleet_rest(fleet), "traffic", "link", .device = name},
+                (struct problem){
+                    LEVEL_FAIL, "bad link",
+                    "reseat or replace that link, and run this again, since it can hide other faults"},
+                "%s", answer.finding);
     }
 }
 

@@ -30,6 +30,9 @@ void link_search_run(struct link_search *search, const struct mesh_map *map,
 /* Whether a bad link was found between the two ports. */
 bool has_bad_link_between(const struct link_search *search, uint32_t a, uint32_t b);
 
+/* Whether a bad link was found from or to that port's group. Without groups, all ports are of one. */
+bool is_behind_bad_link(const struct link_search *search, const struct mesh_map *map, uint32_t end);
+
 /* A member's answer to ORDER_SEARCH_LINKS. */
 bool link_search_answer(struct job_task *task, const struct net_options *net, struct error *error);
 

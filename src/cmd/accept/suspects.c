@@ -87,7 +87,7 @@ static const char *remedy_for(enum mesh_scope scope)
         [SCOPE_PORT] = "reseat or replace its cable, and see its switch port",
         [SCOPE_HOST] = "run 'rdmabench check --loopback' there, and see what else it runs",
         [SCOPE_RAIL] = "see that rail's switches",
-        [SCOPE_UPLINKS] = "see that switch's uplinks, and first any link that is named",
+        [SCOPE_UPLINKS] = "see that switch's uplinks",
         [SCOPE_SPINE] = "see the spines, and whether they are oversubscribed by design",
     };
 
@@ -151,6 +151,11 @@ static bool blame_cpus(struct fleet *fleet, const struct mesh_map *map, const st
     return true;
 }
 
+static size_t bad_paths_of(const struct mesh_cause *cause)
+{
+    return cause->failed + (size_t)max64((int64_t)cause->slow, (int64_t)cause->lossy);
+}
+
 static void add_part(struct fleet *fleet, const struct mesh_map *map, const struct mesh_cause *cause,
                      const struct mesh_part *part, const char *evidence)
 {
@@ -158,7 +163,7 @@ static void add_part(struct fleet *fleet, const struct mesh_map *map, const stru
     const struct mesh_end *end = &map->ends[part->end];
     const struct phrase rail = phrase("rail %u", part->rail);
     const char *const devices[SCOPE_COUNT] = {end->device, "", rail.text, end->group, ""};
-    const size_t bad = cause->failed + (size_t)max64((int64_t)cause->slow, (int64_t)cause->lossy);
+    const size_t bad = bad_paths_of(cause);
     const bool has_failed = 2 * cause->failed > bad, is_lossy = 2 * cause->lossy >= bad;
     struct host_check *check = part->scope <= SCOPE_HOST ? host_of(fleet, end) : fleet_rest(fleet);
     const struct topic topic = {check, "traffic", parts[part->scope], .device = devices[part->scope]};
@@ -199,16 +204,22 @@ static void add_path(struct fleet *fleet, const struct rank_table *ranks, const 
         add_problem(&(struct topic){fabric, "traffic", "path", .device = name},
                     (struct problem){LEVEL_FAIL,
                                      symptom_of(map, isnan(pair->path.figure), pair->path.is_lossy),
-                                     "see the links between the two, and first any that is named"},
+                                     "see both cables, and the links between the two"},
                     "%s%s%s", evidence.text, pair->path.is_lossy ? ", with lost packets" : "",
                     pair->both_ways ? "; the way back is bad too" : "");
 }
 
-/* Of two ports that the rows cannot tell apart, neither is at fault if a link between them is. */
-static bool is_for_a_link(const struct link_search *links, const struct mesh_cause *cause)
+/*
+ * A bad link harms the paths whose QPs happen to cross it, and by chance those may be most paths of one port.
+ * Of two ports that the rows cannot tell apart, neither is at fault if a link between them is.
+ */
+static bool is_for_a_link(const struct link_search *links, const struct mesh_map *map,
+                          const struct mesh_cause *cause)
 {
-    return cause->has_rival && cause->part.scope <= SCOPE_HOST && cause->rival.scope <= SCOPE_HOST &&
-           has_bad_link_between(links, cause->part.end, cause->rival.end);
+    if (!is_behind_bad_link(links, map, cause->part.end))
+        return false;
+    return cause->part.scope >= SCOPE_UPLINKS || bad_paths_of(cause) < cause->paths ||
+           (cause->has_rival && has_bad_link_between(links, cause->part.end, cause->rival.end));
 }
 
 void suspects_add(struct fleet *fleet, const struct rank_table *ranks, const struct mesh_map *map,
@@ -227,7 +238,7 @@ void suspects_add(struct fleet *fleet, const struct rank_table *ranks, const str
          cause++) {
         struct mesh_words evidence = {""};
 
-        if (is_for_a_link(links, cause) || has_only_faulty_ranks(ranks, map, &cause->part) ||
+        if (is_for_a_link(links, map, cause) || has_only_faulty_ranks(ranks, map, &cause->part) ||
             (cause->has_rival && has_only_faulty_ranks(ranks, map, &cause->rival)))
             continue;
         if (blame_cpus(fleet, map, &cause->part, NULL, mesh_part_name(map, &cause->part).text))
@@ -245,7 +256,8 @@ void suspects_add(struct fleet *fleet, const struct rank_table *ranks, const str
             add_part(fleet, map, cause, &cause->rival, evidence.text);
     }
     for (size_t i = 0; i < finding->pair_count; i++)
-        if (!has_bad_link_between(links, finding->pairs[i].path.from, finding->pairs[i].path.to))
+        if (!is_behind_bad_link(links, map, finding->pairs[i].path.from) &&
+            !is_behind_bad_link(links, map, finding->pairs[i].path.to))
             add_path(fleet, ranks, map, &finding->pairs[i]);
     if (finding->unlisted && finding->measured && !is_listed(whole.check, "cluster", "") &&
         !blame_cpus(fleet, map, NULL, NULL, ""))

@@ -332,7 +332,8 @@ static void answer_for_path(struct own_step *step, struct own_path *own, double 
     /* A client's own words would advise starting a server. */
     if (code == ERROR_NOT_YET) {
         row->error[strcspn(row->error, ";")] = '\0';
-        text_append(row->error, sizeof row->error, "; one of the two ports is dead, or no route joins them");
+        text_append(row->error, sizeof row->error,
+                    "; one of the two ports or a link between them is dead, or no route joins them");
     }
     add_row(step, path, &path->result);
 
