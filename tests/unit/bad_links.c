@@ -11,7 +11,9 @@ struct fabric {
     bool is_symmetric, has_silent_spines, probes_show_nothing;
     bool answers_follow_flow; /* as in Linux, the far leaf hashes its answer as it would the opposite flow */
     bool is_dead_both_ways;
-    size_t labels; /* 0 for all */
+    bool has_lossy_cable;    /* that all share, and that loses so little that a label may be clean */
+    bool has_talking_leaves; /* behind silent spines */
+    size_t labels;           /* 0 for all */
 };
 
 static char output[4096];
@@ -40,7 +42,7 @@ static struct route route_through(const struct fabric *f, size_t direction, int6
         struct hop *hop = &route.hops[i];
 
         hop->sent = is_bad ? 300 : 1;
-        if (fault == LABEL_DEAD || (i && f->has_silent_spines)) {
+        if (fault == LABEL_DEAD || (i && f->has_silent_spines && !(i == 2 && f->has_talking_leaves))) {
             hop->lost = hop->sent;
             continue;
         }
@@ -90,6 +92,9 @@ static void examine(const struct fabric *f, uint64_t *seed)
         const bool is_bad = spines[f->direction] == BAD_SPINE ||
                             (f->is_dead_both_ways && spines[1 - f->direction] == BAD_SPINE);
         labels[i] = (struct traced_label){.health = is_bad ? f->fault : LABEL_GOOD, .routes = routes[i]};
+        if (f->has_lossy_cable)
+            labels[i].health =
+                (enum label_health[]){LABEL_LOSSY, LABEL_UNCLEAR, LABEL_GOOD}[draw_below(seed, 7) / 3];
     }
     tell_bad_links(text, labels, f->labels ? f->labels : LABELS, name_leaf);
     fclose(text);
@@ -198,6 +203,31 @@ TEST(silent_routers_name_no_link)
     }
 }
 
+TEST(a_dead_link_beside_a_silent_router_is_not_placed)
+{
+    uint64_t seed = 6;
+
+    examine(
+        &(struct fabric){
+            .fault = LABEL_DEAD, .link = 2, .has_silent_spines = true, .has_talking_leaves = true},
+        &seed);
+    expect_part(output, "Cannot tell which link");
+    assert_null(strstr(output, "a router that does not answer"));
+}
+
+TEST(slight_loss_on_a_cable_is_not_put_on_a_link_between_switches)
+{
+    uint64_t seed = 7;
+    int blamed = 0;
+
+    for (int trial = 0; trial < TRIALS; trial++) {
+        examine(&(struct fabric){.has_lossy_cable = true, .labels = 16}, &seed);
+        blamed += strstr(output, "link:") || strstr(output, "fits");
+    }
+    assert_in_range(blamed, 0, TRIALS / 20);
+    expect_part(output, "such as a host's cable");
+}
+
 TEST(a_report_reads_back_and_adds_up)
 {
     const struct route_report report = {"192.0.2.1 * 2001:db8::1 <b>", "50 * 70 x", "0/3 3/3 1/3 9/1", UNSET,
@@ -217,4 +247,6 @@ RUN_CASES(CASE(each_fault_is_named_at_each_link_in_19_of_20_trials),
           CASE(answers_that_a_dead_link_takes_do_not_move_the_blame),
           CASE(a_healthy_fabric_has_only_its_paths_counted),
           CASE(two_links_that_the_probes_do_not_tell_apart_are_both_named), CASE(silent_routers_name_no_link),
+          CASE(a_dead_link_beside_a_silent_router_is_not_placed),
+          CASE(slight_loss_on_a_cable_is_not_put_on_a_link_between_switches),
           CASE(a_report_reads_back_and_adds_up))

@@ -3,12 +3,13 @@
 
 #include "results/conclude/conclude.h"
 
-enum { LABELS = 32, TRIALS = 100, NEVER_BUSY = 1000000 };
+enum { LABELS = 32, FEW = 3, TRIALS = 100, NEVER_BUSY = 1000000 };
 
 struct model {
     int64_t busy_from, busy_to; /* in these runs the hosts reach half the rate */
     int64_t stall_percent;      /* and in this share of the others */
     double slow_share;          /* of the rate, for every fourth label */
+    double rest_share;          /* if not 0, for all labels but the first few */
 };
 
 struct trial {
@@ -32,6 +33,8 @@ static void run_label(struct trial *trial, int64_t label)
     row.point.size = 64 * KIB;
     row.point.flow_label = row.point_number = label;
     row.forward_gbit_per_s = noise * fmin(is_busy ? 200 : 400, label % 4 ? 400 : 400 * model->slow_share);
+    if (model->rest_share > 0 && label > FEW)
+        row.forward_gbit_per_s *= model->rest_share;
     row.gbit_per_s = row.forward_gbit_per_s;
     row.msg_per_s = row.gbit_per_s * 1e9 / 8 / (double)row.point.size;
     trial->runs++;
@@ -39,7 +42,7 @@ static void run_label(struct trial *trial, int64_t label)
 }
 
 struct tally {
-    int exact, alike, undecided, wrong;
+    int exact, alike, undecided, wrong, slow_rest;
 };
 
 static void count_answer(const struct answer *answer, struct tally *tally)
@@ -48,6 +51,7 @@ static void count_answer(const struct answer *answer, struct tally *tally)
 
     for (size_t i = 0; i < answer->faults.count; i++)
         blames_good_label |= !answer->faults.items[i].is_doubt && answer->faults.items[i].point_number % 4;
+    tally->slow_rest += answer->bad_labels == LABELS - FEW;
     if (blames_good_label || (answer->bad_labels && answer->bad_labels != LABELS / 4))
         tally->wrong++;
     else if (answer->bad_labels)
@@ -92,6 +96,12 @@ TEST(hosts_that_are_busy_through_four_retests_name_nothing)
     assert_int_equal(run_trials(&(struct model){27, 60, .slow_share = 1}).alike, TRIALS);
 }
 
+TEST(a_few_fast_labels_show_that_the_rest_are_slow_unless_they_were_flukes)
+{
+    assert_int_equal(run_trials(&(struct model){.slow_share = 1, .rest_share = 0.5}).slow_rest, TRIALS);
+    assert_int_equal(run_trials(&(struct model){3, NEVER_BUSY, .slow_share = 1}).alike, TRIALS);
+}
+
 TEST(frequent_stalls_seldom_name_a_label)
 {
     assert_in_range(run_trials(&(struct model){.stall_percent = 20, .slow_share = 1}).wrong, 0, TRIALS / 20);
@@ -105,5 +115,6 @@ TEST(a_slow_link_is_named_on_idle_hosts_and_on_busy_ones_that_still_outrun_it)
 
 RUN_CASES(CASE(hosts_that_become_busy_and_stay_so_leave_it_undecided),
           CASE(hosts_that_are_busy_through_four_retests_name_nothing),
+          CASE(a_few_fast_labels_show_that_the_rest_are_slow_unless_they_were_flukes),
           CASE(frequent_stalls_seldom_name_a_label),
           CASE(a_slow_link_is_named_on_idle_hosts_and_on_busy_ones_that_still_outrun_it))

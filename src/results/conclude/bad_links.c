@@ -74,6 +74,32 @@ static bool fits(const struct suspect *s, const struct traced_label *label)
            (!s->is_cut || ends_at(route, s->index));
 }
 
+/* Probes that end before a router that never answers may have ended on either side of it. */
+static bool is_answered_at(const struct evidence *e, size_t direction, size_t index)
+{
+    for (size_t i = 0; i < e->count; i++)
+        if (*address_at(&e->labels[i].routes[direction], index))
+            return true;
+    return false;
+}
+
+/* Slight loss on a link that all share makes some labels lossy by chance, and leaves others clean or unclear.
+ */
+static bool is_loss_elsewhere_too(const struct evidence *e, const struct suspect *s)
+{
+    size_t elsewhere[LABEL_UNCLEAR + 1] = {0}, lossy = 0;
+
+    for (const struct traced_label *label = e->labels; label < e->labels + e->count; label++) {
+        if (fits(s, label))
+            lossy += label->health == LABEL_LOSSY;
+        else if (!label->is_explained)
+            elsewhere[label->health]++;
+    }
+    return lossy && !e->seeks_dead &&
+           (elsewhere[LABEL_UNCLEAR] >= lossy ||
+            elsewhere[LABEL_UNCLEAR] + elsewhere[LABEL_LOSSY] > elsewhere[LABEL_GOOD]);
+}
+
 /* 0 for one that is no suspect. */
 static int64_t score_of(const struct evidence *e, struct suspect *s)
 {
@@ -90,6 +116,8 @@ static int64_t score_of(const struct evidence *e, struct suspect *s)
         }
     }
     if (!good_elsewhere || s->good * BAD_FOR_EACH_GOOD > s->bad || (e->seeks_dead && s->good))
+        return 0;
+    if (s->is_cut ? !is_answered_at(e, s->direction, s->index + 1) : is_loss_elsewhere_too(e, s))
         return 0;
     /* Of two with the same labels, probes that end are the better evidence. */
     return 2 * (int64_t)(s->bad - s->good) + s->is_cut;
@@ -478,7 +506,7 @@ static size_t tell_links(struct evidence *e)
         /* Some hop of a single label is often on no other's route, which alone shows nothing. */
         if (tie.list->bad == 1 && !tie.list->is_cut && !*why.text && count_sought(e) > 1)
             break;
-        tell_finding(e, &tie, why.text);
+        tell_finding(e, &tie, tie.list->is_cut ? "each address names a router, and not its port" : why.text);
     }
     return count_sought(e);
 }
@@ -549,6 +577,14 @@ static void tell_coverage(const struct evidence *e)
                 missed > SMALL_CHANCE ? "; more --flows lowers that" : "");
 }
 
+static bool has_unexplained_loss(const struct evidence *e)
+{
+    for (size_t i = 0; i < e->count; i++)
+        if (e->labels[i].health == LABEL_LOSSY && !e->labels[i].is_explained)
+            return true;
+    return false;
+}
+
 void tell_bad_links(FILE *text, struct traced_label *labels, size_t count, router_namer *name_of)
 {
     struct evidence e = {.text = text,
@@ -576,6 +612,9 @@ void tell_bad_links(FILE *text, struct traced_label *labels, size_t count, route
                 "Cannot tell which link is at fault for %zu bad label%s: no hop sets %s apart from the good "
                 "ones.\n",
                 unexplained, plural((int64_t)unexplained), unexplained == 1 ? "it" : "them");
+    if (has_unexplained_loss(&e))
+        fputs("The loss may also be slight, and on a link that all labels share, such as a host's cable.\n",
+              text);
     /* A dead link also takes some of the routers' own answers. */
     if (10 * answered < 7 * hops || (unexplained && answered < hops))
         fprintf(text, "Routers answered for %zu of %zu hops: the others are silent, or limit their ICMP.\n",

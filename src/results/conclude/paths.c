@@ -26,6 +26,10 @@ enum { RUNS_TO_BE_LOSSY = 4, CLEAN_RUNS_TO_CLEAR = 3 };
 #define LOWEST_BOUND 0.4
 #define NOISE_WIDTHS 4
 
+/* A label that is this much faster than the upper quartile, in the median of so many runs, sets the rate. */
+#define FAR_ABOVE 1.5
+enum { RUNS_TO_BE_FAST = 3 };
+
 /* A dead label is listed before any slow one. */
 #define DEAD_RATIO 1000
 #define LEAST_RATIO 1.0001
@@ -36,6 +40,7 @@ static const char *const direction_names[DIRECTIONS] = {"forward", "reverse"};
 /* What a healthy label gives in one direction. All are NAN if nothing was sent that way. */
 struct baseline {
     double usual, bound;
+    bool is_of_few; /* over three quarters of the labels are far below it */
 };
 
 /* What the labels are compared with. */
@@ -58,16 +63,18 @@ static struct baseline baseline_of(struct curve curve, enum figure figure, doubl
         if (!isnan(median_at(curve.points[i], figure)))
             scratch[count++] = median_at(curve.points[i], figure);
     if (!count)
-        return (struct baseline){NAN, NAN};
+        return (struct baseline){.usual = NAN, .bound = NAN};
     sort_ascending(scratch, count);
-    const double usual = scratch[count * 3 / 4];
+    const double usual = scratch[count * 3 / 4], highest = scratch[count - 1];
 
+    if (highest > FAR_ABOVE * usual)
+        return (struct baseline){highest, HIGHEST_BOUND * highest, true};
     /* The noise is the median distance from it among the faster half, scaled to a standard deviation. */
     for (size_t i = count / 2; i < count; i++)
         scratch[near++] = fabs(scratch[i] - usual);
     const double noise = 2.7 * median_of(scratch, near);
     return (struct baseline){
-        usual, fmax(fmin(HIGHEST_BOUND * usual, usual - NOISE_WIDTHS * noise), LOWEST_BOUND * usual)};
+        usual, fmax(fmin(HIGHEST_BOUND * usual, usual - NOISE_WIDTHS * noise), LOWEST_BOUND * usual), false};
 }
 
 /* One good run clears a label, since noise only ever slows a run down. */
@@ -157,6 +164,8 @@ static enum state state_of(const struct curve_point *label, const struct norm *n
         return UNRELIABLE;
     if (is_slow_either_way(label, norm->rates))
         return slow_state_of(label, norm);
+    if ((norm->rates[0].is_of_few || norm->rates[1].is_of_few) && label->runs < RUNS_TO_BE_FAST)
+        return UNDECIDED;
     return label->status == STATUS_FAILED ? UNRELIABLE : HEALTHY;
 }
 
