@@ -59,7 +59,7 @@ class Blackouts(Case):
         watch.until_it_says("watching")
         for host in 1, 3:
             told = watch.out.count("outage of")
-            restore = f"ip link set e{host}_1 up; ip route replace default via 10.1.{host}.1 dev e{host}_1 table 100{host}"
+            restore = f"ip link set e{host}_1 up; ip route replace default via 10.1.{host}.1 table 100{host}"
             self.harm(f"ip link set e{host}_1 down", restore)
             time.sleep(2)
             sh(restore)
