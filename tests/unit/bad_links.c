@@ -11,9 +11,10 @@ struct fabric {
     bool is_symmetric, has_silent_spines, probes_show_nothing;
     bool answers_follow_flow; /* as in Linux, the far leaf hashes its answer as it would the opposite flow */
     bool is_dead_both_ways;
-    bool has_lossy_cable;    /* that all share, and that loses so little that a label may be clean */
-    bool has_talking_leaves; /* behind silent spines */
-    size_t labels;           /* 0 for all */
+    bool has_lossy_cable;       /* that all share, and that loses so little that a label may be clean */
+    bool has_stray_retransmits; /* in half of the good labels */
+    bool has_talking_leaves;    /* behind silent spines */
+    size_t labels;              /* 0 for all */
 };
 
 static char output[4096];
@@ -92,9 +93,11 @@ static void examine(const struct fabric *f, uint64_t *seed)
         const bool is_bad = spines[f->direction] == BAD_SPINE ||
                             (f->is_dead_both_ways && spines[1 - f->direction] == BAD_SPINE);
         labels[i] = (struct traced_label){.health = is_bad ? f->fault : LABEL_GOOD, .routes = routes[i]};
+        if (f->has_stray_retransmits && !is_bad && i % 2)
+            labels[i].health = LABEL_CLEARED;
         if (f->has_lossy_cable)
             labels[i].health =
-                (enum label_health[]){LABEL_LOSSY, LABEL_UNCLEAR, LABEL_GOOD}[draw_below(seed, 7) / 3];
+                (enum label_health[]){LABEL_LOSSY, LABEL_CLEARED, LABEL_GOOD}[draw_below(seed, 7) / 3];
     }
     tell_bad_links(text, labels, f->labels ? f->labels : LABELS, name_leaf);
     fclose(text);
@@ -228,6 +231,18 @@ TEST(slight_loss_on_a_cable_is_not_put_on_a_link_between_switches)
     expect_part(output, "such as a host's cable");
 }
 
+TEST(lost_probes_name_a_link_despite_stray_retransmissions_elsewhere)
+{
+    uint64_t seed = 8;
+    int named = 0;
+
+    for (int trial = 0; trial < TRIALS; trial++) {
+        examine(&(struct fabric){.fault = LABEL_LOSSY, .link = 1, .has_stray_retransmits = true}, &seed);
+        named += strstr(output, "Lossy link: from 10.1.1.1 (leaf1) to 10.101.2.2, forward") != NULL;
+    }
+    assert_in_range(named, TRIALS * 19 / 20, TRIALS);
+}
+
 TEST(a_report_reads_back_and_adds_up)
 {
     const struct route_report report = {"192.0.2.1 * 2001:db8::1 <b>", "50 * 70 x", "0/3 3/3 1/3 9/1", UNSET,
@@ -249,4 +264,5 @@ RUN_CASES(CASE(each_fault_is_named_at_each_link_in_19_of_20_trials),
           CASE(two_links_that_the_probes_do_not_tell_apart_are_both_named), CASE(silent_routers_name_no_link),
           CASE(a_dead_link_beside_a_silent_router_is_not_placed),
           CASE(slight_loss_on_a_cable_is_not_put_on_a_link_between_switches),
+          CASE(lost_probes_name_a_link_despite_stray_retransmissions_elsewhere),
           CASE(a_report_reads_back_and_adds_up))

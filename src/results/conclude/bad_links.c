@@ -18,7 +18,7 @@ enum { DIRECTIONS = 2, MOST_LINKS = 4, MOST_TIED = DIRECTIONS * MAX_HOPS, MOST_P
 enum { BAD_FOR_EACH_GOOD = 2 };
 
 /* Fewer lost probes could be chance, and a shorter delay could be the router's own CPU. */
-enum { FEWEST_LOST = 2, LEAST_DELAY_US = 1000 };
+enum { FEWEST_LOST = 2, MANY_LOST = 8, LEAST_DELAY_US = 1000 };
 
 #define SMALL_CHANCE 0.05
 
@@ -83,9 +83,48 @@ static bool is_answered_at(const struct evidence *e, size_t direction, size_t in
     return false;
 }
 
-/* Slight loss on a link that all share makes some labels lossy by chance, and leaves others clean or unclear.
+/* The probes to one hop, of the suspect's bad labels or of the good ones. */
+static struct hop probes_to(const struct evidence *e, const struct suspect *s, size_t index, bool of_good)
+{
+    struct hop sum = {0};
+
+    for (const struct traced_label *label = e->labels; label < e->labels + e->count; label++) {
+        const struct route *route = &label->routes[s->direction];
+        const bool counts = of_good ? label->health == LABEL_GOOD : is_sought(e, label) && fits(s, label);
+
+        if (!counts || !*address_at(route, index))
+            continue;
+        sum.sent += route->hops[index].sent;
+        sum.lost += route->hops[index].lost;
+        if (route->hops[index].least_us && (!sum.least_us || route->hops[index].least_us < sum.least_us))
+            sum.least_us = route->hops[index].least_us;
+    }
+    return sum;
+}
+
+/*
+ * A fault on the link into a router shows in the probes to it and to the next, and not in those to the one
+ * before. A router that limits its ICMP, or is slow to answer, shows in its own alone.
  */
-static bool is_loss_elsewhere_too(const struct evidence *e, const struct suspect *s)
+static bool loss_begins_at(const struct evidence *e, const struct suspect *s, struct phrase *why)
+{
+    const struct hop own = probes_to(e, s, s->index, false);
+    const struct hop before = s->index ? probes_to(e, s, s->index - 1, false) : (struct hop){0};
+    const struct hop after = probes_to(e, s, s->index + 1, false);
+
+    if (own.lost < FEWEST_LOST || 2 * own.lost > own.sent || 4 * before.lost >= own.lost ||
+        (after.sent && 8 * after.lost < own.lost && own.lost > MANY_LOST))
+        return false;
+    *why = phrase("%" PRId64 " of %" PRId64 " probes were lost there, and %" PRId64 " a hop before", own.lost,
+                  own.sent, before.lost);
+    return true;
+}
+
+/*
+ * Slight loss on a link that all share makes some labels lossy by chance, and others clean or cleared. With
+ * such labels on other routes, only many lost probes still speak against the suspect.
+ */
+static bool may_be_shared_loss(const struct evidence *e, const struct suspect *s)
 {
     size_t elsewhere[LABEL_UNCLEAR + 1] = {0}, lossy = 0;
 
@@ -95,9 +134,11 @@ static bool is_loss_elsewhere_too(const struct evidence *e, const struct suspect
         else if (!label->is_explained)
             elsewhere[label->health]++;
     }
-    return lossy && !e->seeks_dead &&
-           (elsewhere[LABEL_UNCLEAR] >= lossy ||
-            elsewhere[LABEL_UNCLEAR] + elsewhere[LABEL_LOSSY] > elsewhere[LABEL_GOOD]);
+    if (!lossy || e->seeks_dead ||
+        (elsewhere[LABEL_CLEARED] < lossy &&
+         elsewhere[LABEL_CLEARED] + elsewhere[LABEL_LOSSY] <= elsewhere[LABEL_GOOD]))
+        return false;
+    return probes_to(e, s, s->index, false).lost < MANY_LOST || !loss_begins_at(e, s, &(struct phrase){""});
 }
 
 /* 0 for one that is no suspect. */
@@ -117,7 +158,7 @@ static int64_t score_of(const struct evidence *e, struct suspect *s)
     }
     if (!good_elsewhere || s->good * BAD_FOR_EACH_GOOD > s->bad || (e->seeks_dead && s->good))
         return 0;
-    if (s->is_cut ? !is_answered_at(e, s->direction, s->index + 1) : is_loss_elsewhere_too(e, s))
+    if (s->is_cut ? !is_answered_at(e, s->direction, s->index + 1) : may_be_shared_loss(e, s))
         return 0;
     /* Of two with the same labels, probes that end are the better evidence. */
     return 2 * (int64_t)(s->bad - s->good) + s->is_cut;
@@ -176,48 +217,11 @@ static struct tie best_of_all(const struct evidence *e)
     return best;
 }
 
-/* The probes to one hop, of the suspect's bad labels or of the good ones. */
-static struct hop probes_to(const struct evidence *e, const struct suspect *s, size_t index, bool of_good)
-{
-    struct hop sum = {0};
-
-    for (const struct traced_label *label = e->labels; label < e->labels + e->count; label++) {
-        const struct route *route = &label->routes[s->direction];
-        const bool counts = of_good ? label->health == LABEL_GOOD : is_sought(e, label) && fits(s, label);
-
-        if (!counts || !*address_at(route, index))
-            continue;
-        sum.sent += route->hops[index].sent;
-        sum.lost += route->hops[index].lost;
-        if (route->hops[index].least_us && (!sum.least_us || route->hops[index].least_us < sum.least_us))
-            sum.least_us = route->hops[index].least_us;
-    }
-    return sum;
-}
-
 static int64_t extra_delay_us(const struct evidence *e, const struct suspect *s, size_t index)
 {
     const int64_t bad = probes_to(e, s, index, false).least_us, good = probes_to(e, s, index, true).least_us;
 
     return bad && good ? bad - good : 0;
-}
-
-/*
- * A fault on the link into a router shows in the probes to it and to the next, and not in those to the one
- * before. A router that limits its ICMP, or is slow to answer, shows in its own alone.
- */
-static bool loss_begins_at(const struct evidence *e, const struct suspect *s, struct phrase *why)
-{
-    const struct hop own = probes_to(e, s, s->index, false);
-    const struct hop before = s->index ? probes_to(e, s, s->index - 1, false) : (struct hop){0};
-    const struct hop after = probes_to(e, s, s->index + 1, false);
-
-    if (own.lost < FEWEST_LOST || 2 * own.lost > own.sent || 4 * before.lost >= own.lost ||
-        (after.sent && 8 * after.lost < own.lost && own.lost > 8))
-        return false;
-    *why = phrase("%" PRId64 " of %" PRId64 " probes were lost there, and %" PRId64 " a hop before", own.lost,
-                  own.sent, before.lost);
-    return true;
 }
 
 static bool delay_begins_at(const struct evidence *e, const struct suspect *s, struct phrase *why)

@@ -6,7 +6,8 @@
 
 #include <stdio.h>
 
-enum label_health { LABEL_GOOD, LABEL_DEAD, LABEL_SLOW, LABEL_LOSSY, LABEL_UNCLEAR };
+/* A cleared label had retransmissions and then clean runs, and so is no witness for its links. */
+enum label_health { LABEL_GOOD, LABEL_DEAD, LABEL_SLOW, LABEL_LOSSY, LABEL_CLEARED, LABEL_UNCLEAR };
 
 struct traced_label {
     enum label_health health;

@@ -317,10 +317,9 @@ static bool tell_links(FILE *text, struct curve curve, const struct norm *norm)
         const struct curve_point *label = curve.points[i];
 
         labels[i] = (struct traced_label){.health = healths[state_of(label, norm)], .routes = label->routes};
-        /* One that was cleared after a retransmission is no witness for its links. */
         if (labels[i].health == LABEL_GOOD && label->retransmitting_runs &&
             !nearly_all(norm->retransmitting, norm))
-            labels[i].health = LABEL_UNCLEAR;
+            labels[i].health = LABEL_CLEARED;
     }
     tell_bad_links(text, labels, curve.count, name_in_dns);
     free(labels);
