@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import statistics
 
 from network import OTHER_RXE, RXE, SIW, GuestCase
@@ -76,7 +77,7 @@ class Sweeps(GuestCase):
         for number, row in enumerate(steps, 1):
             self.assertAlmostEqual(float(row["offered_per_s"]), float(peak["msg_per_s"]) * number / 10, delta=1)
         self.assertEqual(len(steps), 10)
-        self.assertSays(done.out, "The peak is", r"100% \|")
+        self.assertSays(done.out, r"The peak (is|of) [\d.]+\w? msg/s", r"100% \|")
 
     def test_latency_under_a_background_stream(self):
         for host in RXE, SIW, "":
@@ -116,12 +117,13 @@ class Rails(GuestCase):
         self.server("--tcp")
         self.check_total(self.measure("bw localhost --tcp -d rxe0,rxe1 --server-device rxe0,rxe1 -s 64 -n 20").rows, ["rxe0", "rxe1"])
 
-    def test_rails_start_together(self):
+    def test_rails_run_at_the_same_time(self):
+        """Neither ends by itself, so in turn the second would never have traffic."""
         self.server()
-        rows = self.measure(f"bw {RXE},{SIW} -s 64 -t 4 -D 0.6 --interval 0.2").rows
-        order = [row["rail"] for row in rows if row["kind"] == "interval"]
-        self.assertTrue(order.index(RXE) < len(order) - 1 - order[::-1].index(SIW) and
-                        order.index(SIW) < len(order) - 1 - order[::-1].index(RXE), order)
+        client = self.start_test(f"bw {RXE},{SIW} -s 64 -t 4 -D forever --interval 0.2")
+        client.until(lambda: {row["rail"] for row in client.rows if row["messages"] not in (None, "", "0")} >= {RXE, SIW})
+        client.signal(signal.SIGINT)
+        self.assertEqual([row["rail"] for row in client.wait().rows if row["kind"] == "point"], [RXE, SIW], client)
 
 
 class ReadySweeps(GuestCase):
