@@ -1,6 +1,6 @@
 /*
  * A path of several QPs can keep its rate though one of them crosses a bad link. So a path is searched when
- * it is bad and no port, host or rail explains that, and also when it only had retransmissions or a slow QP.
+ * it is bad and no port or host explains that, and also when it only had retransmissions or a slow QP.
  */
 #include "cmd/accept/links.h"
 

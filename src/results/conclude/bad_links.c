@@ -470,20 +470,22 @@ static void tell_finding(struct evidence *e, const struct tie *tie, const char *
     const struct suspect *first = tie->list;
     const enum label_health health = explain(e, first);
 
-    if (tie->count == 1 || is_one_link(e, tie))
+    if (is_one_link(e, tie)) {
         fprintf(e->text, "%s link: ", health_titles[health]);
-    else
+        tell_both_ends(e, tie);
+    } else if (tie->count == 1) {
+        fprintf(e->text, "%s link: ", health_titles[health]);
+        tell_link(e, first);
+    } else {
         fprintf(e->text, "The evidence fits %zu links, of which one is %s: ", tie->count,
                 health_names[health]);
-    if (is_one_link(e, tie))
-        tell_both_ends(e, tie);
-    for (size_t i = 0; i < tie->count; i++) {
-        mark_cut(e, &tie->list[i]);
-        if (!is_one_link(e, tie)) {
+        for (size_t i = 0; i < tie->count; i++) {
             fputs(i ? "; or " : "", e->text);
             tell_link(e, &tie->list[i]);
         }
     }
+    for (size_t i = 0; i < tie->count; i++)
+        mark_cut(e, &tie->list[i]);
     fprintf(e->text, ". %s %zu bad label%s and %zu of the %zu good ones%s%s.\n",
             first->is_cut ? "Probes end there for" : "It is on the route of", first->bad,
             plural((int64_t)first->bad), first->good, count_health(e, LABEL_GOOD), *why ? "; " : "", why);

@@ -93,6 +93,12 @@ static double stall_share(const struct row *row, int64_t stalls, double each_ns)
     return fmin(fmax((double)stalls, 0) * each_ns / SECOND / row->seconds / sending_qps(&row->point), 1);
 }
 
+/* What was sent behind an RNR NAK is sent again too. */
+static bool rnr_explains_retransmits(const struct row *row)
+{
+    return row->counters.rnr_naks > 0 && !row_is_lossy(row);
+}
+
 /* A sequence error resends what is on the wire, which takes one round trip. An ACK timeout shows in the
  * maximum. */
 static double retransmission_cost(const struct row *row)
@@ -100,8 +106,7 @@ static double retransmission_cost(const struct row *row)
     const double timeout = ldexp(ACK_TIMEOUT_UNIT, (int)row->point.qp_timeout);
     const bool timed_out = row->point.qp_timeout > 0 && row->latency.max - row->latency.min >= timeout;
 
-    /* What was sent behind an RNR NAK is sent again too. */
-    if (row->counters.rnr_naks > 0 && !row_is_lossy(row))
+    if (rnr_explains_retransmits(row))
         return 0;
     return stall_share(row, row->counters.retransmits, timed_out ? timeout : fmax(row->latency.min, 0));
 }
@@ -317,7 +322,7 @@ static void note_counters(struct row *row)
         row_add_note(row, "%" PRId64 " RNR NAK%s, each a stall of %s; raise --rx-depth or lower --rnr-timer",
                      counters->rnr_naks, plural(counters->rnr_naks),
                      show_duration(row->point.rnr_timer).text);
-    if (counters->retransmits > 0 && (counters->rnr_naks <= 0 || row_is_lossy(row)))
+    if (counters->retransmits > 0 && !rnr_explains_retransmits(row))
         note_retransmissions(row);
     if (counters->congestion > 0)
         row_add_note(row, "%" PRId64 " congestion marks and notices", counters->congestion);
